@@ -1,0 +1,40 @@
+// Package fault holds the kinds of error that mflq reports. The public
+// packages re-export them, so that errors.Is gives one answer everywhere.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+var (
+	// ErrInput marks an argument or file that is malformed.
+	ErrInput = errors.New("bad input")
+	// ErrNoSolution marks a well-formed problem that has no answer.
+	ErrNoSolution = errors.New("no solution")
+	// ErrNotConverged marks training that stopped short of an answer.
+	ErrNotConverged = errors.New("not converged")
+)
+
+// kinded matches a sentinel without putting the sentinel's words in the message.
+type kinded struct {
+	error
+	kind error
+}
+
+func (e kinded) Unwrap() []error { return []error{e.kind, e.error} }
+
+// Input formats an error that matches ErrInput.
+func Input(format string, args ...any) error {
+	return kinded{fmt.Errorf(format, args...), ErrInput}
+}
+
+// NoSolution formats an error that matches ErrNoSolution.
+func NoSolution(format string, args ...any) error {
+	return kinded{fmt.Errorf(format, args...), ErrNoSolution}
+}
+
+// NotConverged formats an error that matches ErrNotConverged.
+func NotConverged(format string, args ...any) error {
+	return kinded{fmt.Errorf(format, args...), ErrNotConverged}
+}
