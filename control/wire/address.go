@@ -1,0 +1,61 @@
+package wire
+
+import (
+	"cmp"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// DefaultAddress is where the daemon listens unless told otherwise.
+const DefaultAddress = "127.0.0.1:7410"
+
+// A Scheme is a way to carry states and inputs.
+type Scheme string
+
+const (
+	UDP    Scheme = "udp" // one frame a datagram
+	Raw    Scheme = "raw" // one datagram of bare doubles, as Simulink's UDP blocks send them
+	Shared Scheme = "shm" // frames in a shared-memory file
+)
+
+// An Address says where a daemon listens.
+type Address struct {
+	Scheme Scheme
+	Place  string // host:port, or the file's path
+}
+
+// ParseAddress reads HOST:PORT, udp:HOST:PORT, raw:HOST:PORT or shm:NAME, with
+// or without "//" after the scheme. No host means loopback, no text at all means
+// [DefaultAddress], and a NAME without a slash is a file in /dev/shm.
+func ParseAddress(text string) (Address, error) {
+	a := Address{UDP, cmp.Or(text, DefaultAddress)}
+	prefix, rest, _ := strings.Cut(text, ":")
+	if scheme := Scheme(prefix); scheme == UDP || scheme == Raw || scheme == Shared {
+		a = Address{scheme, strings.TrimPrefix(rest, "//")}
+	}
+	if a.Scheme == Shared && a.Place != "" {
+		if !strings.Contains(a.Place, "/") {
+			a.Place = "/dev/shm/" + a.Place
+		}
+		return a, nil
+	}
+	if !strings.Contains(a.Place, ":") {
+		a.Place = ":" + a.Place
+	}
+	host, port, err := net.SplitHostPort(a.Place)
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		return Address{}, fault.Input("%q is not an address; write HOST:PORT, raw:HOST:PORT or shm:NAME", text)
+	}
+	a.Place = net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
+	return a, nil
+}
+
+func (a Address) String() string {
+	if a.Scheme == UDP {
+		return a.Place
+	}
+	return string(a.Scheme) + ":" + a.Place
+}
