@@ -1,0 +1,206 @@
+package recording
+
+import (
+	"cmp"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// MaxAgents is the most rows that one step may have.
+const MaxAgents = 10_000_000
+
+// Sizes says how many columns of each kind a game calls for. A recording may
+// leave out all of the adversary's. With no states, the file is a signal, and
+// only the adversary's columns are read.
+type Sizes struct{ States, Inputs, Adversary int }
+
+// Frame is one step of a recording, with a row for each agent.
+type Frame struct {
+	Step int64
+	Line int // where it starts in the file
+	// Agents are the rows' labels, in a fixed order whatever the file's.
+	Agents []string
+	// X, U and W are the states and each player's inputs. U and W are empty
+	// where they were left blank, as they are beside a run's last state.
+	X, U, W []float64
+	// Mean is the first row's xbar, if the file has it.
+	Mean []float64
+}
+
+// Follows reports whether f and the frame before it form a transition.
+func (f *Frame) Follows(before *Frame) bool {
+	return f.Step == before.Step+1 && len(before.U) > 0 && slices.Equal(f.Agents, before.Agents)
+}
+
+// Reader reads a recording a step at a time.
+type Reader struct {
+	*table
+	step, agent   int // columns; agent is −1 if there is none
+	x, u, w, mean []int
+	row           []string // read, and not yet part of a frame
+	frames        [2]Frame
+	count         int // frames returned
+}
+
+// NewReader reads the header of a recording. Name is for its messages.
+func NewReader(name string, source io.Reader, sizes Sizes) (*Reader, error) {
+	t, err := newTable(name, source)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{table: t, step: slices.Index(t.header, Step), agent: slices.Index(t.header, Agent)}
+	seen := map[string]bool{}
+	for _, column := range t.header {
+		if seen[column] && (column == Step || column == Agent || numbered.MatchString(column)) {
+			return nil, t.errorf("the column %s appears twice", column)
+		}
+		seen[column] = true
+	}
+	signal := sizes.States == 0
+	if r.w, err = r.columns(Adversary, sizes.Adversary, "inputs of player 2", signal); err != nil || signal {
+		return r, err
+	}
+	var errs [3]error
+	r.x, errs[0] = r.columns(State, sizes.States, "states", true)
+	r.u, errs[1] = r.columns(Input, sizes.Inputs, "inputs of player 1", true)
+	r.mean, errs[2] = r.columns(Mean, sizes.States, "states", false)
+	return r, cmp.Or(errs[:]...)
+}
+
+var numbered = regexp.MustCompile(`^(` + State + `|` + Input + `|` + Adversary + `|` + Mean + `)(\d+)$`)
+
+// columns finds the columns of a vector. Unless required, it may be wholly absent.
+func (r *Reader) columns(stem string, count int, of string, required bool) ([]int, error) {
+	columns := slices.Repeat([]int{-1}, count)
+	for i, name := range r.header {
+		parts := numbered.FindStringSubmatch(name)
+		if parts == nil || parts[1] != stem {
+			continue
+		}
+		entry, err := strconv.Atoi(parts[2])
+		if err != nil || entry < 1 || entry > count || columns[entry-1] >= 0 {
+			return nil, r.errorf("there is a column %.40s, but the game has %d %s, numbered from 1", name, count, of)
+		}
+		columns[entry-1], required = i, true
+	}
+	if !required {
+		return nil, nil
+	}
+	if missing := slices.Index(columns, -1); missing >= 0 {
+		return nil, r.errorf("there is no column %s, but the game has %d %s", Column(stem, missing), count, of)
+	}
+	return columns, nil
+}
+
+// Next returns the next step, or io.EOF. It drops a last step whose final row
+// was cut short. A frame stays valid through one more call.
+func (r *Reader) Next() (*Frame, error) {
+	f, before := &r.frames[r.count%2], &r.frames[(r.count+1)%2]
+	*f = Frame{Agents: f.Agents[:0], X: f.X[:0], U: f.U[:0], W: f.W[:0], Mean: f.Mean[:0]}
+	for {
+		var err error
+		if r.row == nil {
+			if r.row, err = r.next(); err == io.EOF && len(f.Agents) > 0 {
+				break
+			} else if err != nil {
+				return nil, err
+			}
+		}
+		step, err := r.stepNumber()
+		if err == nil && len(f.Agents) > 0 && step != f.Step {
+			break
+		}
+		if err == nil && r.count > 0 && step <= before.Step {
+			err = r.errorf("step %d comes after step %d; sort the rows by step, and number a later run on from the one before, leaving a gap", step, before.Step)
+		}
+		if err == nil {
+			f.Step, f.Line = step, cmp.Or(f.Line, r.line)
+			err = r.addRow(f)
+		}
+		r.row = nil
+		if err != nil && r.count > 0 && r.x != nil && r.cutShort() {
+			return nil, io.EOF
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	r.count++
+	return f, r.sortAgents(f)
+}
+
+func (r *Reader) stepNumber() (int64, error) {
+	step, err := r.number(r.row, r.step)
+	if err == nil && (step != math.Trunc(step) || math.Abs(step) > 1<<53) {
+		err = r.errorf("step is %q, but must be a whole number that rises by 1 from one step to the next", r.row[r.step])
+	}
+	return int64(step), err
+}
+
+func (r *Reader) addRow(f *Frame) (err error) {
+	filled := func(column int) bool { return column >= 0 && column < len(r.row) && r.row[column] != "" }
+	read := func(values *[]float64, columns []int) {
+		for i := 0; i < len(columns) && err == nil; i++ {
+			var v float64
+			v, err = r.number(r.row, columns[i])
+			*values = append(*values, v)
+		}
+	}
+	first, label := len(f.Agents) == 0, ""
+	switch {
+	case filled(r.agent):
+		label = r.row[r.agent]
+	case r.agent >= 0:
+		return r.errorf("agent is missing")
+	case !first:
+		return r.errorf("step %d has a second row, but there is no %q column to tell them apart", f.Step, Agent)
+	}
+	if len(f.Agents) == MaxAgents {
+		return r.errorf("step %d has more than %d agents", f.Step, MaxAgents)
+	}
+	f.Agents = append(f.Agents, label)
+	read(&f.X, r.x)
+	if acted := slices.ContainsFunc(r.u, filled); !first && acted && len(f.U) == 0 {
+		return r.errorf("this row has inputs, but the row on line %d of the same step has none", f.Line)
+	} else if acted || len(f.U) > 0 || r.x == nil {
+		read(&f.U, r.u)
+		read(&f.W, r.w)
+	}
+	if first && slices.ContainsFunc(r.mean, filled) {
+		read(&f.Mean, r.mean)
+	}
+	return err
+}
+
+// byLabel orders numbers by value, and is a total order on any other text.
+func byLabel(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b)) }
+
+// sortAgents orders a frame's rows by label, and refuses one that is repeated.
+func (r *Reader) sortAgents(f *Frame) error {
+	if !slices.IsSortedFunc(f.Agents, byLabel) {
+		order := make([]int, len(f.Agents))
+		for i := range order {
+			order[i] = i
+		}
+		slices.SortFunc(order, func(i, j int) int { return byLabel(f.Agents[i], f.Agents[j]) })
+		f.Agents, f.X, f.U, f.W = reorder(f.Agents, order), reorder(f.X, order), reorder(f.U, order), reorder(f.W, order)
+	}
+	for i, label := range f.Agents[1:] {
+		if label == f.Agents[i] {
+			r.line = f.Line
+			return r.errorf("step %d has two rows for agent %.40q", f.Step, label)
+		}
+	}
+	return nil
+}
+
+func reorder[T any](rows []T, order []int) []T {
+	width, sorted := len(rows)/len(order), make([]T, 0, len(rows))
+	for _, i := range order {
+		sorted = append(sorted, rows[i*width:][:width]...)
+	}
+	return sorted
+}
