@@ -1,0 +1,187 @@
+package main
+
+import "fmt"
+
+// A machine has sixteen vector registers of four float64 lanes, and thirteen
+// integer registers. Each kernel is written once against it; a back end turns
+// the calls into one processor's assembly. Destinations come first.
+type machine interface {
+	begin(f function)
+	// ret returns from the function. It may appear more than once.
+	ret()
+	arg(dst gpr, name string)
+	argSplat(dst vec, name string)
+	result(src gpr)
+	// resultFloat returns lane 0.
+	resultFloat(src vec)
+
+	label(name string)
+	jump(to string)
+	jumpIf(a gpr, c condition, b operand, to string)
+	// jumpUnlessGreater compares lane 0, and jumps if either is NaN.
+	jumpUnlessGreater(a, b vec, to string)
+	// countDown decrements the counter, and jumps unless that leaves zero.
+	countDown(counter gpr, to string)
+
+	set(dst gpr, src operand)
+	add(dst gpr, src operand)
+	sub(dst gpr, src operand)
+	mul(dst, src gpr)
+	and(dst gpr, mask imm)
+	address(dst gpr, src mem)
+	loadInt(dst gpr, src mem)
+	storeInt(dst mem, src gpr)
+
+	load(dst vec, src mem)
+	store(dst mem, src vec)
+	// loadFirst and storeFirst touch only count lanes of memory; a load zeroes the rest.
+	// loadFirst may overwrite spare.
+	loadFirst(dst vec, src mem, count int, spare vec)
+	// storeFirst may overwrite src.
+	storeFirst(dst mem, src vec, count int)
+	splat(dst vec, src mem)
+	splatBits(dst vec, bits uint64)
+	splatLane(dst, src vec, lane int)
+	zero(dst vec)
+	move(dst, src vec)
+	do(op binary, dst, a, b vec)
+	sqrt(dst, src vec)
+	shiftLeft(dst, src vec, bits int)
+	shiftRight(dst, src vec, bits int)
+}
+
+const (
+	lanes     = 4
+	wordBytes = 8
+	vecBytes  = lanes * wordBytes
+	absBits   = 1<<63 - 1
+)
+
+type (
+	vec int
+	gpr int
+	imm int
+	// An operand is a gpr or an imm.
+	operand any
+)
+
+// mem is the address base + index·scale + offset, in bytes. A zero scale means no index.
+type mem struct {
+	base, index   gpr
+	scale, offset int
+}
+
+func at(base gpr, offset int) mem { return mem{base: base, offset: offset} }
+
+func indexed(base, index gpr, scale int) mem { return mem{base: base, index: index, scale: scale} }
+
+func (m mem) plus(bytes int) mem {
+	m.offset += bytes
+	return m
+}
+
+type condition int
+
+const (
+	equal condition = iota
+	notEqual
+	less
+	atLeast
+)
+
+// binary is a lane-wise operation of a and b, or a shuffle of them.
+type binary int
+
+const (
+	fadd  binary = iota
+	fsub         // a − b
+	fmul         //
+	fdiv         // a / b
+	fmax         // unspecified where a lane is NaN
+	fmin         // likewise
+	fma          // dst + a·b
+	fnma         // dst − a·b
+	fless        // all ones where a < b
+	bitAnd
+	bitAndNot // a &^ b
+	bitOr
+	bitXor
+	intAdd
+	intSub
+	evenLanes  // a0 b0 a2 b2
+	oddLanes   // a1 b1 a3 b3
+	lowHalves  // a0 a1 b0 b1
+	highHalves // a2 a3 b2 b3
+)
+
+// A function is one kernel. Every parameter, and the result, is one word wide.
+type function struct {
+	name, doc string
+	// params is a Go parameter list, such as "dst, a *float64, n int".
+	params string
+	// returns is "", "int" or "float64".
+	returns string
+	body    func(m machine)
+}
+
+func (f function) signature() string { return fmt.Sprintf("(%s) %s", f.params, f.returns) }
+
+var labelCount int
+
+// newLabel returns a name that no other label of the function has.
+func newLabel(hint string) string {
+	labelCount++
+	return fmt.Sprintf("%s%d", hint, labelCount)
+}
+
+// repeat runs body counter times, which must be at least once.
+func repeat(m machine, counter gpr, body func()) {
+	top := newLabel("loop")
+	m.label(top)
+	body()
+	m.countDown(counter, top)
+}
+
+// while runs body for as long as a compares with b as c says.
+func while(m machine, a gpr, c condition, b operand, body func()) {
+	top, done := newLabel("while"), newLabel("done")
+	m.jumpIf(a, c^1, b, done)
+	m.label(top)
+	body()
+	m.jumpIf(a, c, b, top)
+	m.label(done)
+}
+
+// choose runs arm(v) for the value v of selector, which lies in [low, high].
+// An arm must end in a jump or a return.
+func choose(m machine, selector gpr, low, high int, arm func(v int)) {
+	if low == high {
+		arm(low)
+		return
+	}
+	middle, upper := (low+high+1)/2, newLabel("upper")
+	m.jumpIf(selector, atLeast, imm(middle), upper)
+	choose(m, selector, low, middle-1, arm)
+	m.label(upper)
+	choose(m, selector, middle, high, arm)
+}
+
+// foldLanes combines the lanes of v with op, and leaves the result in lane 0.
+func foldLanes(m machine, op binary, v, spare vec) {
+	m.do(highHalves, spare, v, v)
+	m.do(op, v, v, spare)
+	m.do(oddLanes, spare, v, v)
+	m.do(op, v, v, spare)
+}
+
+// transpose4 transposes the four registers from v, using the four from spare.
+func transpose4(m machine, v, spare vec) {
+	for i := vec(0); i < 4; i += 2 {
+		m.do(evenLanes, spare+i, v+i, v+i+1)
+		m.do(oddLanes, spare+i+1, v+i, v+i+1)
+	}
+	for i := range vec(2) {
+		m.do(lowHalves, v+i, spare+i, spare+i+2)
+		m.do(highHalves, v+i+2, spare+i, spare+i+2)
+	}
+}

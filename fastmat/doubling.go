@@ -1,0 +1,49 @@
+package fastmat
+
+// doubling is the structure-preserving doubling algorithm (Anderson, 1978; Chu,
+// Fan, Lin and Wang, 2004) for X = H + AᵀX(I + GX)⁻¹A. Step k holds in H the
+// optimal cost of 2ᵏ stages.
+type doubling struct {
+	a, g, h            *Matrix
+	identity           *Matrix
+	w, carried, t1, t2 *Matrix
+	swaps              []int
+	steps              int
+}
+
+func newDoubling(n, problems int) *doubling {
+	d := &doubling{swaps: make([]int, n)}
+	allocate(problems,
+		shape{&d.a, n, n}, shape{&d.g, n, n}, shape{&d.h, n, n}, shape{&d.identity, n, n},
+		shape{&d.w, n, n}, shape{&d.carried, n, n}, shape{&d.t1, n, n}, shape{&d.t2, n, n})
+	d.identity.AddDiagonal(1)
+	return d
+}
+
+// run doubles until the squared norm of A, which carries what H still lacks, is under the tolerance.
+func (d *doubling) run(tolerance float64, limit int) bool {
+	for d.steps = 1; d.steps <= limit; d.steps++ {
+		// W = (I + GH)⁻¹
+		d.w.MulAdd(d.identity, 1, d.g, d.h)
+		if !d.w.invert(d.swaps) {
+			return false
+		}
+		// H += AᵀH W A
+		d.carried.Mul(d.w, d.a)
+		d.t1.Mul(d.h, d.a)
+		d.h.symmetricProduct(d.h, d.t1, d.carried, transposed)
+		// The next A = A W A
+		d.t1.Mul(d.a, d.carried)
+		size := Dot(d.t1, d.t1)
+		if size <= tolerance || !finite(size) {
+			return size <= tolerance
+		}
+		// G += A W G Aᵀ
+		d.carried.symmetricProduct(nil, d.w, d.g, 0)
+		d.t2.Transpose(d.a)
+		d.w.Mul(d.carried, d.t2)
+		d.g.symmetricProduct(d.g, d.a, d.w, 0)
+		d.a, d.t1 = d.t1, d.a
+	}
+	return false
+}

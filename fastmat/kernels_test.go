@@ -1,0 +1,226 @@
+package fastmat
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// testSizes has every size to 40, and some that cross the looped kernels' own boundaries.
+func testSizes() []int {
+	sizes := []int{47, 64, 65, 97, 130}
+	for n := 1; n <= 40; n++ {
+		sizes = append(sizes, n)
+	}
+	return sizes
+}
+
+// withKernels runs f on the assembly, if there is any, or on the twins.
+func withKernels(assembly bool, f func()) {
+	defer func(old bool) { useAssembly = old }(useAssembly)
+	useAssembly = assembly && assemblyName() != ""
+	f()
+}
+
+func onEachKernel(t *testing.T, test func(t *testing.T)) {
+	for _, assembly := range []bool{true, false} {
+		withKernels(assembly, func() { t.Run(Kernels(), test) })
+	}
+}
+
+// guards hands out memory between NaNs of a known pattern: reading one spoils a result, and writing one is seen.
+type guards struct {
+	*rand.Rand
+	fences [][]float64
+}
+
+const fenceBits, fenceLen = 0x7ff8dead0000beef, 8
+
+func newGuards(seed int) *guards { return &guards{Rand: rand.New(rand.NewPCG(uint64(seed), 1))} }
+
+func (g *guards) zeros(n int) []float64 {
+	all := make([]float64, n+2*fenceLen)
+	for _, fence := range [][]float64{all[:fenceLen], all[fenceLen+n:]} {
+		for i := range fence {
+			fence[i] = math.Float64frombits(fenceBits)
+		}
+		g.fences = append(g.fences, fence)
+	}
+	return all[fenceLen:][:n:n]
+}
+
+func (g *guards) normals(n int) []float64 {
+	values := g.zeros(n)
+	for i := range values {
+		values[i] = g.NormFloat64()
+	}
+	return values
+}
+
+func (g *guards) matrix(rows, cols, problems int) *Matrix {
+	m := newMatrix(rows, cols, problems)
+	m.data = g.zeros(m.capacity)
+	for i := range rows {
+		for j := range m.Row(i) {
+			m.Row(i)[j] = g.NormFloat64()
+		}
+	}
+	return m
+}
+
+func (g *guards) check(t *testing.T) {
+	t.Helper()
+	for _, fence := range g.fences {
+		for _, v := range fence {
+			if math.Float64bits(v) != fenceBits {
+				t.Fatal("a kernel wrote outside its destination")
+			}
+		}
+	}
+}
+
+// agree runs a kernel and its twin on equal inputs, and compares all they return, padding included.
+func agree(t *testing.T, name string, seed int, run func(g *guards) []float64) {
+	t.Helper()
+	var results [2][]float64
+	for i, assembly := range []bool{true, false} {
+		g := newGuards(seed)
+		withKernels(assembly, func() { results[i] = run(g) })
+		g.check(t)
+	}
+	for i, want := range results[1] {
+		if got := results[0][i]; !(math.Abs(got-want) <= 1e-11*(1+math.Abs(want))) {
+			t.Fatalf("%s: value %d is %v, but the twin has %v", name, i, got, want)
+		}
+	}
+}
+
+// eachShape visits every test size, and the small ones again with one problem a lane.
+func eachShape(visit func(n, problems int)) {
+	for _, n := range testSizes() {
+		visit(n, 1)
+		if n <= largestByLane {
+			visit(n, vectorLen)
+		}
+	}
+}
+
+func TestProductsMatchTwins(t *testing.T) {
+	eachShape(func(n, problems int) {
+		for _, dims := range [][3]int{{n, n, n}, {n, 3, 7}, {5, n, 2}, {6, 1, n}, {n, 0, n}, {0, n, n}} {
+			rows, depth, cols := dims[0], dims[1], dims[2]
+			agree(t, fmt.Sprint(dims, problems), n, func(g *guards) (all []float64) {
+				a, aT, b := g.matrix(rows, depth, problems), g.matrix(depth, rows, problems), g.matrix(depth, cols, problems)
+				c, m := g.matrix(rows, cols, problems), g.matrix(rows, cols, problems)
+				products := []func(){
+					func() { m.Mul(a, b) }, func() { m.TMul(aT, b) },
+					func() { m.MulAdd(c, -0.7, a, b) }, func() { m.TMulAdd(m, 0.3, aT, b) },
+				}
+				if rows == cols && problems == 1 {
+					products = append(products, func() { m.SymMulAdd(c, 2, a, b) }, func() { m.SymTMulAdd(m, -1, aT, b) })
+				}
+				for _, product := range products {
+					product()
+					all = append(all, m.data...)
+				}
+				return all
+			})
+		}
+	})
+}
+
+func TestEntrywiseKernelsMatchTwins(t *testing.T) {
+	eachShape(func(n, problems int) {
+		for _, cols := range []int{n, 3} {
+			agree(t, fmt.Sprint(n, cols, problems), n, func(g *guards) (all []float64) {
+				a, b, m, mT := g.matrix(n, cols, problems), g.matrix(n, cols, problems), g.matrix(n, cols, problems), g.matrix(cols, n, problems)
+				m.AddScaled(a, -1.5, b)
+				mT.Transpose(m)
+				if n == cols {
+					m.Symmetrize()
+				}
+				return append(append(append(all, Dot(a, b), a.MaxAbs()), m.data...), mT.data...)
+			})
+		}
+	})
+}
+
+func TestSweepMatchesTwin(t *testing.T) {
+	eachShape(func(n, problems int) {
+		for _, rule := range []pivotRule{largePivots, positivePivots} {
+			for _, shift := range []float64{3 * float64(n), -3 * float64(n)} {
+				agree(t, fmt.Sprint(n, problems, rule, shift), n, func(g *guards) []float64 {
+					m := g.matrix(n, n, problems)
+					m.AddDiagonal(shift)
+					if problems == 1 && n%3 == 0 {
+						m.Set(n/2, n/2, 0.001)
+					}
+					stopped := m.sweep(0, n, rule)
+					return append([]float64{float64(stopped)}, m.data...)
+				})
+			}
+		}
+	})
+}
+
+func TestFeedbackMatchesTwin(t *testing.T) {
+	for _, n := range testSizes() {
+		for _, m := range []int{1, 2, 3, 4, 7, n} {
+			agree(t, fmt.Sprint(n, m), n, func(g *guards) []float64 {
+				const agents = 37
+				limit := g.normals(m)
+				for i := range limit {
+					limit[i] = 2 * math.Sqrt(float64(n)) * (1 + math.Abs(limit[i]))
+				}
+				f := NewFeedback(g.matrix(m, n, 1), g.matrix(m, n, 1), g.normals(n), g.normals(m), nil, limit)
+				u, all, x := g.zeros(m), g.zeros(agents*m), g.normals(agents*n)
+				one := f.Step(u, g.normals(n), g.normals(n))
+				mean := f.Mean(x)
+				many := f.StepAround(all, x, mean)
+				return append(append(append([]float64{float64(one), float64(many)}, u...), all...), mean...)
+			})
+		}
+	}
+}
+
+func TestProductsMatchGonum(t *testing.T) {
+	onEachKernel(t, func(t *testing.T) {
+		for _, n := range testSizes() {
+			g := newGuards(n)
+			a, b, c := g.matrix(n, 5, 1), g.matrix(5, n, 1), g.matrix(n, n, 1)
+			c.Symmetrize()
+			var ab, gram mat.Dense
+			ab.Mul(a, b)
+			gram.Mul(b.T(), b)
+			gram.Scale(-2, &gram)
+			gram.Add(c, &gram)
+
+			got := New(n, n)
+			got.Mul(a, b)
+			if !mat.EqualApprox(got, &ab, 1e-12) {
+				t.Errorf("Mul is wrong at size %d", n)
+			}
+			got.SymTMulAdd(c, -2, b, b)
+			if !mat.EqualApprox(got, &gram, 1e-12) || !mat.Equal(got, got.T()) {
+				t.Errorf("SymTMulAdd is wrong at size %d", n)
+			}
+		}
+	})
+}
+
+func TestInfinityInPaddingReachesNoResult(t *testing.T) {
+	onEachKernel(t, func(t *testing.T) {
+		a, spoiled, back := New(1, 1), New(1, 1), New(1, 1)
+		a.Set(0, 0, math.Inf(1))
+		spoiled.Mul(a, a)
+		spoiled.Set(0, 0, -3)
+		back.Transpose(spoiled)
+		a.Mul(back, spoiled)
+		if got := [3]float64{spoiled.MaxAbs(), Dot(spoiled, back), a.At(0, 0)}; got != [3]float64{3, 9, 9} {
+			t.Errorf("got %v", got)
+		}
+	})
+}

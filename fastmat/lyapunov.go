@@ -1,0 +1,134 @@
+package fastmat
+
+import "math"
+
+const (
+	// maxDoublings follows 2⁴⁶ steps, which tells a pole 5e-13 inside the unit
+	// circle from one on it. Much past that, rounding alone moves a pole inside.
+	maxDoublings = 46
+	// roundOff is the relative size of a remainder that cannot change a sum.
+	roundOff = 0x1p-53
+)
+
+// Lyapunov solves discrete Lyapunov equations of one size by doubling
+// (Smith, 1968): the sum over 2t steps is the sum over t, plus the same carried by Aᵗ.
+// Powers that vanish prove stability, so no eigenvalue is needed.
+type Lyapunov struct {
+	power, next, powerT, carried *Matrix
+	// doublings counts the squarings of the last solve.
+	doublings int
+}
+
+// NewLyapunov returns a solver for n×n equations.
+func NewLyapunov(n int) *Lyapunov { return newLyapunov(n, 1) }
+
+func newLyapunov(n, problems int) *Lyapunov {
+	l := &Lyapunov{}
+	allocate(problems, shape{&l.power, n, n}, shape{&l.next, n, n}, shape{&l.powerT, n, n}, shape{&l.carried, n, n})
+	return l
+}
+
+// Solve finds X = Q + A X Aᵀ for a symmetric Q. It reports whether ρ(A) < 1 and X is finite.
+func (l *Lyapunov) Solve(x, a, q *Matrix) bool {
+	l.power.Transpose(a)
+	x.Copy(q)
+	return l.sum(x, nil)
+}
+
+// SolveT finds X = Q + AᵀX A, as Solve does.
+func (l *Lyapunov) SolveT(x, a, q *Matrix) bool {
+	l.power.Copy(a)
+	x.Copy(q)
+	return l.sum(x, nil)
+}
+
+// SolvePair finds P = Q + FᵀP F and S = W + F S Fᵀ from the same powers of F, as Solve does.
+func (l *Lyapunov) SolvePair(p, s, f, q, w *Matrix) bool {
+	l.power.Copy(f)
+	p.Copy(q)
+	s.Copy(w)
+	return l.sum(p, s)
+}
+
+// sum grows p, and s if there is one, from their first terms.
+func (l *Lyapunov) sum(p, s *Matrix) bool {
+	size := Dot(l.power, l.power)
+	for l.doublings = 1; l.doublings <= maxDoublings && finite(size); l.doublings++ {
+		l.carry(p, l.power)
+		if s != nil {
+			l.powerT.Transpose(l.power)
+			l.carry(s, l.powerT)
+		}
+		// What is left is carried by the square of this power, whose norm is at most size.
+		if summed(size*size, p, s) {
+			return settle(p) && (s == nil || settle(s))
+		}
+		size = l.square()
+	}
+	return false
+}
+
+// carry sets x += fᵀx f.
+func (l *Lyapunov) carry(x, f *Matrix) {
+	l.carried.Mul(x, f)
+	x.symmetricProduct(x, f, l.carried, transposed)
+}
+
+// square squares the power and returns its squared Frobenius norm.
+func (l *Lyapunov) square() float64 {
+	l.next.Mul(l.power, l.power)
+	l.power, l.next = l.next, l.power
+	return Dot(l.power, l.power)
+}
+
+// summed reports whether a remainder of the given size, relative to the
+// largest entries of p and s, is lost even on their smallest.
+func summed(remainder float64, p, s *Matrix) bool {
+	return remainder <= roundOff && remainder <= mildSpread*roundOff*p.spread() &&
+		(s == nil || remainder <= mildSpread*roundOff*s.spread())
+}
+
+// mildSpread is the ratio between diagonal entries that is no sign of bad scaling.
+const mildSpread = 64
+
+// spread returns the ratio of the least magnitude on the diagonal to the greatest.
+// Its floor ends the sum for a state that carries no cost at all.
+func (m *Matrix) spread() float64 {
+	const floor = 1e-60
+	least, greatest := math.Inf(1), 0.0
+	for i := range m.rows {
+		for _, v := range m.data[i*(m.stride+m.problems):][:m.problems] {
+			v = math.Abs(v)
+			if v < least {
+				least = v
+			}
+			if v > greatest {
+				greatest = v
+			}
+		}
+	}
+	if ratio := least / greatest; ratio > floor {
+		return ratio
+	}
+	return floor
+}
+
+// settle makes x exactly symmetric, and reports whether it is finite.
+func settle(x *Matrix) bool {
+	x.Symmetrize()
+	return finite(x.MaxAbs())
+}
+
+// Stable reports whether ρ(A) < 1.
+func (l *Lyapunov) Stable(a *Matrix) bool {
+	l.power.Copy(a)
+	size := Dot(a, a)
+	for l.doublings = 0; l.doublings <= maxDoublings && finite(size); l.doublings++ {
+		// Any norm under 1 bounds ρ; the margin is for the rounding in the powers.
+		if size < 0.5 {
+			return true
+		}
+		size = l.square()
+	}
+	return false
+}

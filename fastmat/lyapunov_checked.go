@@ -1,0 +1,72 @@
+package fastmat
+
+import (
+	"cmp"
+	"math"
+	"math/cmplx"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// A checkedLyapunov solves X = Q + A X Aᵀ, and vouches for the result by its residual.
+type checkedLyapunov struct {
+	*Lyapunov
+	aT, residual *Matrix
+	scales       []float64
+}
+
+func newCheckedLyapunov(n, problems int) *checkedLyapunov {
+	c := &checkedLyapunov{Lyapunov: newLyapunov(n, problems), scales: make([]float64, n)}
+	allocate(problems, shape{&c.aT, n, n}, shape{&c.residual, n, n})
+	return c
+}
+
+// solvePlain leaves the residual for accurate to judge.
+func (c *checkedLyapunov) solvePlain(x, a, q *Matrix) bool {
+	c.aT.Transpose(a)
+	if !c.SolveT(x, c.aT, q) {
+		return false
+	}
+	c.carried.Mul(x, c.aT)
+	c.residual.Sub(q, x)
+	c.residual.MulAdd(c.residual, 1, a, c.carried)
+	return c.doublings <= plainDoublings
+}
+
+func (c *checkedLyapunov) accurate(x *Matrix, problem int) bool {
+	return c.residual.smallBeside(x, residualTolerance(c.doublings), problem, c.scales)
+}
+
+// refine corrects X by residuals of twice the precision, until the correction is round-off.
+func (c *checkedLyapunov) refine(x, a, q *Matrix) error {
+	n := x.rows
+	residual, scratch, correction := newWide(n, n), newWide(n, n), New(n, n)
+	c.aT.Transpose(a)
+	x.Zero()
+	if refined(func() (float64, bool) {
+		residual.set(1, q)
+		residual.addStageDefect(x, wide{high: c.aT}, scratch)
+		if !c.SolveT(correction, c.aT, residual.high) {
+			return 0, false
+		}
+		x.Add(x, correction)
+		return relativeChange(correction, x, 1e-30*x.MaxAbs()), true
+	}) {
+		return nil
+	}
+	return whyNotSummed(a)
+}
+
+func whyNotSummed(a *Matrix) error {
+	var eigen mat.Eigen
+	if eigen.Factorize(a.Dense(), mat.EigenNone) {
+		mode := slices.MaxFunc(eigen.Values(nil), func(x, y complex128) int { return cmp.Compare(cmplx.Abs(x), cmplx.Abs(y)) })
+		if cmplx.Abs(mode) >= 1-math.Ldexp(64, -maxDoublings) {
+			return fault.NoSolution("A is not stable: its mode at %s has modulus %.6g, which must be under 1", formatMode(mode), cmplx.Abs(mode))
+		}
+	}
+	return fault.NoSolution("the solution is beyond float64: the powers of A grow too much before they decay, or X overflows; try a better conditioned basis for the states")
+}

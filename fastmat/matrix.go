@@ -1,0 +1,172 @@
+package fastmat
+
+import (
+	"unsafe"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+const (
+	vectorLen   = 4 // float64 values in one vector
+	vectorBytes = 32
+	entryBytes  = 8
+)
+
+// Matrix is a dense row-major matrix. It implements [mat.Matrix].
+//
+// Rows and columns are padded to whole vectors. The padding is zero unless an
+// infinity has been multiplied into it, and never reaches a result.
+type Matrix struct {
+	data []float64
+	*layout
+}
+
+// New returns a zero matrix. Either size may be zero.
+func New(rows, cols int) *Matrix { return newMatrix(rows, cols, 1) }
+
+func newMatrix(rows, cols, problems int) *Matrix {
+	l := layoutOf(rows, cols, problems)
+	return &Matrix{alignedFloats(l.capacity), l}
+}
+
+// alignedFloats returns zeros that start on a vector's boundary, so that no load straddles cache lines.
+func alignedFloats(n int) []float64 {
+	// Go's size classes align most multiples of a vector already.
+	data := make([]float64, n)
+	if misalignment(data) != 0 {
+		data = make([]float64, n+vectorLen)
+		data = data[(vectorLen-misalignment(data))%vectorLen:][:n]
+	}
+	return data
+}
+
+func misalignment(data []float64) int {
+	return int(uintptr(unsafe.Pointer(unsafe.SliceData(data))) % vectorBytes / entryBytes)
+}
+
+// A shape asks for a matrix of a size, to be stored through the pointer.
+type shape struct {
+	matrix     **Matrix
+	rows, cols int
+}
+
+// allocate makes a solver's matrices from one block of memory.
+func allocate(problems int, shapes ...shape) {
+	matrices, total := make([]Matrix, len(shapes)), 0
+	for i, s := range shapes {
+		matrices[i].layout = layoutOf(s.rows, s.cols, problems)
+		total += matrices[i].capacity
+	}
+	data := alignedFloats(total)
+	for i, s := range shapes {
+		m := &matrices[i]
+		m.data, data = data[:m.capacity:m.capacity], data[m.capacity:]
+		*s.matrix = m
+	}
+}
+
+// From returns a copy of a.
+func From(a mat.Matrix) *Matrix {
+	m := New(a.Dims())
+	m.Load(a)
+	return m
+}
+
+// Dims returns the numbers of rows and columns.
+func (m *Matrix) Dims() (rows, cols int) { return m.rows, m.cols }
+
+// Row returns row i itself, not a copy.
+func (m *Matrix) Row(i int) []float64 {
+	if uint(i) >= uint(m.rows) {
+		panic(mat.ErrRowAccess)
+	}
+	return m.data[i*m.stride:][:m.width:m.width]
+}
+
+// At returns the entry in row i and column j.
+func (m *Matrix) At(i, j int) float64 { return m.Row(i)[j] }
+
+// Set changes the entry in row i and column j.
+func (m *Matrix) Set(i, j int, v float64) { m.Row(i)[j] = v }
+
+// entry locates an entry of one of the problems that m holds.
+func (m *Matrix) entry(i, j, problem int) *float64 {
+	return &m.data[i*m.stride+j*m.problems+problem]
+}
+
+// T returns gonum's view of the transpose. Kernels need [Matrix.Transpose].
+func (m *Matrix) T() mat.Matrix { return mat.Transpose{Matrix: m} }
+
+// Load copies a, which has m's shape, into m.
+func (m *Matrix) Load(a mat.Matrix) {
+	rows, cols := a.Dims()
+	m.mustBe(rows, cols)
+	switch a := a.(type) {
+	case *Matrix:
+		m.Copy(a)
+	case *mat.Dense:
+		raw := a.RawMatrix()
+		m.loadRows(raw.Data, raw.Stride, 0)
+	default:
+		m.Zero()
+		for i := range rows {
+			for j := range cols {
+				m.Set(i, j, a.At(i, j))
+			}
+		}
+	}
+}
+
+// loadRows fills one problem from rows that lie stride apart.
+func (m *Matrix) loadRows(src []float64, stride, problem int) {
+	for i := range m.rows {
+		from, to := src[i*stride:][:m.cols], m.data[i*m.stride:][:m.stride]
+		if m.problems == 1 {
+			clear(to[copy(to, from):])
+			continue
+		}
+		for j, v := range from {
+			to[j*vectorLen+problem] = v
+		}
+	}
+}
+
+// storeRows is the inverse of loadRows.
+func (m *Matrix) storeRows(dst []float64, stride, problem int) {
+	for i := range m.rows {
+		from, to := m.data[i*m.stride:][:m.stride], dst[i*stride:][:m.cols]
+		if m.problems == 1 {
+			copy(to, from)
+			continue
+		}
+		for j := range to {
+			to[j] = from[j*vectorLen+problem]
+		}
+	}
+}
+
+// Dense returns a copy for gonum, or nil if m has no entries, which gonum cannot hold.
+func (m *Matrix) Dense() *mat.Dense {
+	if m.vectors == 0 {
+		return nil
+	}
+	data := make([]float64, m.rows*m.cols)
+	m.storeRows(data, m.cols, 0)
+	return mat.NewDense(m.rows, m.cols, data)
+}
+
+func (m *Matrix) first() *float64 { return unsafe.SliceData(m.data) }
+
+func (m *Matrix) mustBe(rows, cols int) {
+	if m.rows != rows || m.cols != cols {
+		panic(mat.ErrShape)
+	}
+}
+
+func (m *Matrix) mustMatch(a *Matrix) { m.mustBe(a.rows, a.cols) }
+
+func (m *Matrix) mustNotBe(a *Matrix) {
+	if m == a {
+		panic("fastmat: the destination is also an operand")
+	}
+}

@@ -1,0 +1,109 @@
+package fastmat
+
+// tilesPerCall bounds one call into assembly, which the scheduler cannot interrupt.
+const tilesPerCall = 64
+
+// Mul sets m = a b.
+func (m *Matrix) Mul(a, b *Matrix) { m.product(nil, 1, a, b, 0) }
+
+// TMul sets m = aᵀb.
+func (m *Matrix) TMul(a, b *Matrix) { m.product(nil, 1, a, b, transposed) }
+
+// MulAdd sets m = c + α a b.
+func (m *Matrix) MulAdd(c *Matrix, alpha float64, a, b *Matrix) { m.product(c, alpha, a, b, 0) }
+
+// TMulAdd sets m = c + α aᵀb.
+func (m *Matrix) TMulAdd(c *Matrix, alpha float64, a, b *Matrix) {
+	m.product(c, alpha, a, b, transposed)
+}
+
+// SymMulAdd is MulAdd for a result known to be symmetric. It computes about
+// half, and leaves m exactly symmetric.
+func (m *Matrix) SymMulAdd(c *Matrix, alpha float64, a, b *Matrix) {
+	m.product(c, alpha, a, b, upperOnly)
+	m.mirror()
+}
+
+// SymTMulAdd is TMulAdd for a result known to be symmetric, as SymMulAdd.
+func (m *Matrix) SymTMulAdd(c *Matrix, alpha float64, a, b *Matrix) {
+	m.product(c, alpha, a, b, upperOnly|transposed)
+	m.mirror()
+}
+
+// symmetricProduct is for iterations, which do not mind asymmetry at round-off
+// level: up to two vectors a row, mirroring costs more than it saves.
+func (m *Matrix) symmetricProduct(c, a, b *Matrix, how productForm) {
+	if m.cols <= 2*vectorLen {
+		m.product(c, 1, a, b, how)
+		return
+	}
+	m.product(c, 1, a, b, how|upperOnly)
+	m.mirror()
+}
+
+type productForm uint8
+
+const (
+	transposed productForm = 1 << iota // of a
+	upperOnly                          // the blocks below the diagonal are left as they are
+)
+
+// product sets m = c + α op(a) b, or m = op(a) b if c is nil.
+func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm) {
+	rows, depth, aRow, aStep := a.rows, a.cols, a.stride, a.problems
+	if how&transposed != 0 {
+		rows, depth, aRow, aStep = depth, rows, aStep, aRow
+	}
+	m.mustBe(rows, b.cols)
+	b.mustBe(depth, m.cols)
+	m.mustNotBe(a)
+	m.mustNotBe(b)
+	var add *float64
+	if c != nil {
+		m.mustMatch(c)
+		add = c.first()
+	}
+	if !useAssembly || depth == 0 {
+		productGo(m, c, alpha, a, b, depth, aRow, aStep, how&upperOnly != 0)
+		return
+	}
+	tiles := m.whole
+	if how&upperOnly != 0 {
+		tiles = m.upper
+	}
+	for len(tiles) > 0 {
+		count := min(len(tiles), tilesPerCall)
+		if m.problems == 1 {
+			productAsm(m.first(), add, a.first(), b.first(), &tiles[0].kind, count, depth, aRow*entryBytes, aStep*entryBytes, m.stride*entryBytes, alpha)
+		} else {
+			productLanesAsm(m.first(), add, a.first(), b.first(), &tiles[0].kind, count, depth, aRow*entryBytes, aStep*entryBytes, m.stride*entryBytes, alpha)
+		}
+		tiles = tiles[count:]
+	}
+}
+
+// productGo reads entry (i, p) of op(a) at i·aRow + p·aStep.
+func productGo(dst, c *Matrix, alpha float64, a, b *Matrix, depth, aRow, aStep int, upper bool) {
+	lane := dst.problems / vectorLen // 1 where each lane has an entry of its own in a
+	for i := range dst.rows {
+		start := 0
+		if upper {
+			start = i / vectorLen * vectorLen * dst.problems
+		}
+		for j := start; j < dst.width; j += vectorLen {
+			var s0, s1, s2, s3 float64
+			for p := range depth {
+				x, y := a.data[i*aRow+p*aStep:], (*[vectorLen]float64)(b.data[p*b.stride+j:])
+				s0 += x[0] * y[0]
+				s1 += x[lane] * y[1]
+				s2 += x[2*lane] * y[2]
+				s3 += x[3*lane] * y[3]
+			}
+			if c != nil {
+				z := (*[vectorLen]float64)(c.data[i*c.stride+j:])
+				s0, s1, s2, s3 = z[0]+alpha*s0, z[1]+alpha*s1, z[2]+alpha*s2, z[3]+alpha*s3
+			}
+			*(*[vectorLen]float64)(dst.data[i*dst.stride+j:]) = [vectorLen]float64{s0, s1, s2, s3}
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package fastmat
+
+import "math"
+
+// Riccati solves discrete algebraic Riccati equations of one size:
+//
+//	X = Q + AᵀX A − (AᵀX B + S) K,   K = (R + BᵀX B)⁻¹(BᵀX A + Sᵀ),   ρ(A − BK) < 1
+//
+// Q and R are symmetric, and may be singular or indefinite.
+type Riccati struct {
+	doubling *doubling
+	inputs   *Solver
+	powers   *Lyapunov
+	// closed is A − BK and curvature is R + BᵀX B, for the last X that was checked.
+	closed, curvature      *Matrix
+	residual, xf, xb       *Matrix
+	bT, sT, slope, weighed *Matrix
+	scales                 []float64
+	// refiner is made when a problem first needs it.
+	refiner *refiner
+}
+
+// An equation is the data of a Riccati equation. s may be nil.
+type equation struct{ a, b, q, r, s *Matrix }
+
+// NewRiccati returns a solver for n states and m inputs.
+func NewRiccati(n, m int) *Riccati { return newRiccati(n, m, 1) }
+
+func newRiccati(n, m, problems int) *Riccati {
+	r := &Riccati{
+		doubling: newDoubling(n, problems), inputs: newSolver(m, n, problems), powers: newLyapunov(n, problems),
+		scales: make([]float64, n),
+	}
+	allocate(problems,
+		shape{&r.closed, n, n}, shape{&r.curvature, m, m}, shape{&r.residual, n, n}, shape{&r.xf, n, n}, shape{&r.xb, n, m},
+		shape{&r.bT, m, n}, shape{&r.sT, m, n}, shape{&r.slope, m, n}, shape{&r.weighed, m, n})
+	return r
+}
+
+// Solve finds the stabilising solution x and its gain k; s may be nil.
+//
+// No answer is returned without a residual at round-off and a stable closed
+// loop. An error matches [ErrNoSolution] and names the cause; where that is a
+// mode of A, it holds a [*ModeError]. Solve allocates only to word an error, and
+// the first time that a problem is too hard for plain doubling.
+func (r *Riccati) Solve(x, k, a, b, q, weight, s *Matrix) error {
+	e := equation{a, b, q, weight, s}
+	if r.solvePlain(x, k, e) && r.accurate(x, 0) {
+		return nil
+	}
+	return r.refine(x, k, e)
+}
+
+func (r *Riccati) refine(x, k *Matrix, e equation) error {
+	if r.refiner == nil {
+		r.refiner = newRefiner(r, e.b.rows, e.b.cols)
+	}
+	return r.refiner.solve(x, k, e)
+}
+
+// plainDoublings is as far as plain doubling goes. A slower closed loop
+// magnifies rounding too much for a residual in working precision to vouch for X.
+const plainDoublings = 14
+
+// solvePlain doubles from X = 0, and reports whether that gave a stable closed
+// loop. It leaves the residual for accurate to judge.
+func (r *Riccati) solvePlain(x, k *Matrix, e equation) bool {
+	if !r.double(e, roundOff, plainDoublings) {
+		return false
+	}
+	x.Copy(r.doubling.h)
+	x.Symmetrize()
+	if !r.closeLoop(k, x, e) {
+		return false
+	}
+	// Q − X + FᵀX F + Kᵀ(RK − 2Sᵀ) is second order in the error of K, and its symmetric part is the residual.
+	r.xf.Mul(x, r.closed)
+	r.weighed.Mul(e.r, k)
+	if e.s != nil {
+		r.weighed.AddScaled(r.weighed, -2, r.sT)
+	}
+	r.residual.Sub(e.q, x)
+	r.residual.TMulAdd(r.residual, 1, k, r.weighed)
+	r.residual.TMulAdd(r.residual, 1, r.closed, r.xf)
+	return r.powers.Stable(r.closed)
+}
+
+// double runs the doubling on G = B R⁻¹Bᵀ, A − B R⁻¹Sᵀ and Q − S R⁻¹Sᵀ.
+func (r *Riccati) double(e equation, tolerance float64, limit int) bool {
+	d, inverse := r.doubling, r.inputs.inverse
+	inverse.Copy(e.r)
+	if !inverse.invert(r.inputs.swaps) {
+		return false
+	}
+	r.bT.Transpose(e.b)
+	r.weighed.Mul(inverse, r.bT)
+	d.g.symmetricProduct(nil, e.b, r.weighed, 0)
+	if e.s == nil {
+		d.a.Copy(e.a)
+		d.h.Copy(e.q)
+	} else {
+		r.sT.Transpose(e.s)
+		r.weighed.Mul(inverse, r.sT)
+		d.a.MulAdd(e.a, -1, e.b, r.weighed)
+		d.h.MulAdd(e.q, -1, e.s, r.weighed)
+	}
+	return d.run(tolerance, limit)
+}
+
+// closeLoop finds the gain that is stationary for x, with its curvature and closed loop.
+func (r *Riccati) closeLoop(k, x *Matrix, e equation) bool {
+	r.xb.Mul(x, e.b)
+	r.curvature.TMulAdd(e.r, 1, e.b, r.xb)
+	if e.s == nil {
+		r.slope.TMul(r.xb, e.a)
+	} else {
+		r.sT.Transpose(e.s)
+		r.slope.TMulAdd(r.sT, 1, r.xb, e.a)
+	}
+	if !r.inputs.Solve(k, r.curvature, r.slope) {
+		return false
+	}
+	r.closed.MulAdd(e.a, -1, e.b, k)
+	return true
+}
+
+// accurate judges one problem's residual. Entry (i, j) is measured against
+// √|XᵢᵢXⱼⱼ|, so that units do not matter.
+func (r *Riccati) accurate(x *Matrix, problem int) bool {
+	return r.residual.smallBeside(x, residualTolerance(r.doubling.steps), problem, r.scales)
+}
+
+// residualTolerance aims at an error of 1e-12 in X. That error is the residual
+// summed over the closed loop's life, which is some 2^doublings/16 stages.
+func residualTolerance(doublings int) float64 {
+	return 1e-12 * 16 / float64(max(64, int(1)<<doublings))
+}
+
+// smallBeside reports whether the symmetric part of m is within tolerance·√|xᵢᵢxⱼⱼ|. scales is scratch space.
+func (m *Matrix) smallBeside(x *Matrix, tolerance float64, problem int, scales []float64) bool {
+	data, stride, step := m.data[problem:], m.stride, m.problems
+	for i := range scales {
+		scales[i] = math.Sqrt(math.Abs(x.data[problem+i*(stride+step)]))
+		allowed := 2 * tolerance * scales[i]
+		for j, scale := range scales[:i+1] {
+			if !(math.Abs(data[i*stride+j*step]+data[j*stride+i*step]) <= allowed*scale) {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,65 @@
+package fastmat
+
+import (
+	"fmt"
+	"math"
+	"math/cmplx"
+	"math/rand/v2"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+func randomDense(rng *rand.Rand, rows, cols int) *mat.Dense {
+	m := mat.NewDense(rows, cols, nil)
+	m.Apply(func(int, int, float64) float64 { return rng.NormFloat64() }, m)
+	return m
+}
+
+func radius(a mat.Matrix) (largest float64) {
+	var eigen mat.Eigen
+	if !eigen.Factorize(a, mat.EigenNone) {
+		return math.NaN()
+	}
+	for _, v := range eigen.Values(nil) {
+		largest = max(largest, cmplx.Abs(v))
+	}
+	return largest
+}
+
+func withRadius(rng *rand.Rand, n int, wanted float64) *mat.Dense {
+	a := randomDense(rng, n, n)
+	a.Scale(wanted/radius(a), a)
+	return a
+}
+
+func eye(n int) *mat.Dense {
+	m := New(n, n)
+	m.AddDiagonal(1)
+	return m.Dense()
+}
+
+func BenchmarkKernels(b *testing.B) {
+	for _, n := range []int{2, 3, 4, 5, 8, 12, 16, 21, 32, 64, 256} {
+		rng, m := rand.New(rand.NewPCG(1, uint64(n))), min(max(1, n/2), 4+4*(n/16))
+		stable, a, input := From(withRadius(rng, n, 0.95)), From(withRadius(rng, n, 1.05)), From(randomDense(rng, n, m))
+		q, r, x, k := From(eye(n)), From(eye(m)), New(n, n), New(m, n)
+		lyapunov, riccati, swaps := NewLyapunov(n), NewRiccati(n, m), make([]int, n)
+		feedback, state, u := NewFeedback(k, k, nil, nil, nil, nil), make([]float64, n), make([]float64, m)
+		shifted := From(a)
+		shifted.AddDiagonal(3)
+		for name, work := range map[string]func(){
+			"product":  func() { x.Mul(a, stable) },
+			"invert":   func() { x.Copy(shifted); x.invert(swaps) },
+			"lyapunov": func() { lyapunov.SolveT(x, stable, q) },
+			"riccati":  func() { _ = riccati.Solve(x, k, a, input, q, r, nil) },
+			"step":     func() { feedback.Step(u, state, state) },
+		} {
+			b.Run(fmt.Sprintf("%s/%03d", name, n), func(b *testing.B) {
+				for b.Loop() {
+					work()
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,252 @@
+package fastmat
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// A Stack is matrices of one shape, end to end, each row by row. A stack of
+// one matrix serves every problem of a call. The zero Stack is an absent matrix.
+type Stack struct {
+	Rows, Cols int
+	Data       []float64
+}
+
+// StackOf returns a stack of the one matrix m, sharing its memory where it can. m may be nil.
+func StackOf(m *mat.Dense) Stack {
+	if m == nil {
+		return Stack{}
+	}
+	raw := m.RawMatrix()
+	if raw.Stride != raw.Cols {
+		raw = mat.DenseCopyOf(m).RawMatrix()
+	}
+	return Stack{raw.Rows, raw.Cols, raw.Data[:raw.Rows*raw.Cols]}
+}
+
+func (s Stack) absent() bool { return s.Rows == 0 && s.Cols == 0 && len(s.Data) == 0 }
+
+func (s Stack) shared() bool { return len(s.Data) == s.Rows*s.Cols }
+
+// at returns the matrix of a problem.
+func (s Stack) at(index int) []float64 {
+	if s.shared() {
+		return s.Data
+	}
+	return s.Data[index*s.Rows*s.Cols:][:s.Rows*s.Cols]
+}
+
+// An argument is a stack with what is needed to check it.
+type argument struct {
+	Stack
+	name      string
+	symmetric bool
+}
+
+// validate words what is wrong with one problem's matrix.
+func (a argument) validate(index int) error {
+	if a.absent() {
+		return nil
+	}
+	m := mat.NewDense(a.Rows, a.Cols, a.at(index))
+	if err := check.Finite(a.name, m); err != nil || !a.symmetric {
+		return err
+	}
+	return check.Symmetric(a.name, m)
+}
+
+// exactlySymmetric is the quick test that spares most weights from validate.
+func (a argument) exactlySymmetric(index int) bool {
+	data, n := a.at(index), a.Rows
+	for i := 1; i < n; i++ {
+		for j, v := range data[i*n:][:i] {
+			if v != data[j*n+i] {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// load fills m with the problems from first on, and reports whether they are
+// symmetric where they must be. Non-finite entries are left for the solve to trip over.
+func (a argument) load(m *Matrix, first int) bool {
+	exact := true
+	for problem := range m.problems {
+		m.loadRows(a.at(first+problem), a.Cols, problem)
+		if a.symmetric && !a.exactlySymmetric(first+problem) {
+			if a.validate(first+problem) != nil {
+				return false
+			}
+			exact = false
+		}
+	}
+	if !exact {
+		m.Symmetrize()
+	}
+	return true
+}
+
+// problemCount checks that the stacks agree in length, and returns it.
+func problemCount(arguments []argument) (int, error) {
+	count, setBy := 1, ""
+	for _, a := range arguments {
+		if a.absent() || a.shared() {
+			continue
+		}
+		size := a.Rows * a.Cols
+		if len(a.Data)%size != 0 {
+			return 0, fault.Input("%s has %d values, which do not make whole %d×%d matrices", a.name, len(a.Data), a.Rows, a.Cols)
+		}
+		if setBy != "" && len(a.Data)/size != count {
+			return 0, fault.Input("%s stacks %d matrices, but %s stacks %d", a.name, len(a.Data)/size, setBy, count)
+		}
+		count, setBy = len(a.Data)/size, a.name
+	}
+	return count, nil
+}
+
+// A Failure is the error of one problem in a stack.
+type Failure struct {
+	Index int
+	Err   error
+}
+
+// StackError lists, in order, the problems of a stack that failed. Their
+// results are NaN; the others' are good.
+type StackError struct {
+	Failures []Failure
+	// Count is the number of problems in the stack.
+	Count int
+}
+
+func (e *StackError) Error() string {
+	first := e.Failures[0]
+	if e.Count == 1 {
+		return first.Err.Error()
+	}
+	return fmt.Sprintf("%d of %d problems failed; at index %d: %v", len(e.Failures), e.Count, first.Index, first.Err)
+}
+
+// Unwrap returns the first failure's error.
+func (e *StackError) Unwrap() error { return e.Failures[0].Err }
+
+// A job is one call on a stack.
+type job struct {
+	// arguments has A first, and B second if the equation has one.
+	arguments [5]argument
+	// x and k receive the solutions and gains; k is nil unless the gain must be a minimiser.
+	x, k  []float64
+	n, m  int
+	count int
+}
+
+// largestByLane is the size up to which four problems share a vector. Above it, one fills the vectors well alone.
+const largestByLane = 8
+
+// run solves every problem, on up to workers goroutines.
+func (j *job) run(ctx context.Context, workers int) error {
+	// A chunk is some 100 µs of work, or one problem. It does not depend on the
+	// workers, so neither do the results.
+	size := j.n + j.m
+	chunk := max(1, 100_000/(200+size*size*size))
+	if j.n <= largestByLane {
+		chunk = vectorsFor(chunk) * vectorLen
+	}
+	var failures []Failure
+	if j.count <= chunk {
+		failures = j.solveRange(0, j.count)
+	} else {
+		failures = j.share(ctx, chunk, workers)
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	if failures == nil {
+		return nil
+	}
+	return &StackError{failures, j.count}
+}
+
+// share hands out chunks. Its receiver is a copy, so that a call on one problem keeps its job off the heap.
+func (j job) share(ctx context.Context, chunk, workers int) (failures []Failure) {
+	if workers <= 0 {
+		workers = runtime.GOMAXPROCS(0)
+	}
+	var (
+		taken atomic.Int64
+		lock  sync.Mutex
+		group sync.WaitGroup
+	)
+	work := func() {
+		for ctx.Err() == nil {
+			end := int(taken.Add(int64(chunk)))
+			if end-chunk >= j.count {
+				return
+			}
+			if failed := j.solveRange(end-chunk, min(end, j.count)); failed != nil {
+				lock.Lock()
+				failures = append(failures, failed...)
+				lock.Unlock()
+			}
+		}
+	}
+	for range min(workers-1, j.count/chunk) {
+		group.Go(work)
+	}
+	work()
+	group.Wait()
+	slices.SortFunc(failures, func(a, b Failure) int { return cmp.Compare(a.Index, b.Index) })
+	return failures
+}
+
+// solveRange takes four problems at a time where it can, and solves alone each that this leaves open.
+func (j *job) solveRange(from, to int) (failures []Failure) {
+	single := borrow(j.n, j.m, 1)
+	defer single.release()
+	alone := func(index int) {
+		if err := single.solveOne(j, index); err != nil {
+			failures = append(failures, Failure{index, err})
+			j.spoil(index)
+		}
+	}
+	if max(j.n, j.m) <= largestByLane && to-from >= vectorLen {
+		group := borrow(j.n, j.m, vectorLen)
+		defer group.release()
+		for fresh := true; from+vectorLen <= to; from += vectorLen {
+			var solved [vectorLen]bool
+			if fresh = !group.load(j, from, fresh); !fresh {
+				solved = group.solveFour(j, from, single)
+			}
+			for problem, done := range solved {
+				if !done {
+					alone(from + problem)
+				}
+			}
+		}
+	}
+	for ; from < to; from++ {
+		alone(from)
+	}
+	return failures
+}
+
+func (j *job) spoil(index int) {
+	for _, result := range [][]float64{j.x, j.k} {
+		size := len(result) / j.count
+		for i := range size {
+			result[index*size+i] = math.NaN()
+		}
+	}
+}

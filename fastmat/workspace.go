@@ -1,0 +1,143 @@
+package fastmat
+
+import (
+	"sync"
+
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// A workspace solves users' equations of one size: Riccati, or Lyapunov when there are no inputs.
+type workspace struct {
+	// arguments are in the job's order: A, B, Q, R and S.
+	arguments [5]*Matrix
+	x, k      *Matrix
+	riccati   *Riccati
+	curvature *Matrix
+	cholesky  *Cholesky
+	lyapunov  *checkedLyapunov
+	pool      *sync.Pool
+}
+
+type workspaceKey struct{ n, m, problems int32 }
+
+var (
+	poolsLock sync.RWMutex
+	pools     = map[workspaceKey]*sync.Pool{}
+)
+
+func borrow(n, m, problems int) *workspace {
+	key := workspaceKey{int32(n), int32(m), int32(problems)}
+	poolsLock.RLock()
+	pool := pools[key]
+	poolsLock.RUnlock()
+	if pool == nil {
+		pool = new(sync.Pool)
+		poolsLock.Lock()
+		pools[key] = pool
+		poolsLock.Unlock()
+	}
+	if w, ok := pool.Get().(*workspace); ok {
+		return w
+	}
+	w := &workspace{pool: pool}
+	a := &w.arguments
+	allocate(problems, shape{&a[0], n, n}, shape{&a[1], n, m}, shape{&a[2], n, n}, shape{&a[3], m, m}, shape{&a[4], n, m},
+		shape{&w.x, n, n}, shape{&w.k, m, n})
+	if m == 0 {
+		w.lyapunov = newCheckedLyapunov(n, problems)
+	} else {
+		w.riccati, w.curvature, w.cholesky = newRiccati(n, m, problems), New(m, m), NewCholesky(m)
+	}
+	return w
+}
+
+func (w *workspace) release() { w.pool.Put(w) }
+
+// load reads the problems from first on. Unless fresh, it keeps the matrices that all problems share.
+func (w *workspace) load(j *job, first int, fresh bool) bool {
+	for i := range j.arguments {
+		if a := &j.arguments[i]; !a.absent() && (fresh || !a.shared()) && !a.load(w.arguments[i], first) {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *workspace) equation(j *job) equation {
+	e := equation{w.arguments[0], w.arguments[1], w.arguments[2], w.arguments[3], w.arguments[4]}
+	if j.arguments[4].absent() {
+		e.s = nil
+	}
+	return e
+}
+
+var errNotMinimiser = fault.NoSolution("the cost has no minimum: R + B'XB is not positive definite at the stabilising solution, so its gain is stationary but no minimiser; check the signs of Q, R and N")
+
+// solveOne solves a problem with all the means there are.
+func (w *workspace) solveOne(j *job, index int) error {
+	e := w.equation(j)
+	// An entry that is not finite spoils the residual, so only a failure needs validating.
+	if !w.load(j, index, true) || !w.solvePlain(e) || !w.accurate(0) {
+		for _, a := range j.arguments {
+			if err := a.validate(index); err != nil {
+				return err
+			}
+		}
+		if err := w.refine(e); err != nil {
+			return err
+		}
+	}
+	if j.k != nil && !w.minimises(w.riccati, 0) {
+		return errNotMinimiser
+	}
+	w.store(j, index, 0)
+	return nil
+}
+
+// solveFour solves the loaded problems by plain doubling, and reports those for which that was enough.
+func (w *workspace) solveFour(j *job, first int, single *workspace) (solved [vectorLen]bool) {
+	if !w.solvePlain(w.equation(j)) {
+		return solved
+	}
+	for problem := range solved {
+		if w.accurate(problem) && (j.k == nil || single.minimises(w.riccati, problem)) {
+			w.store(j, first+problem, problem)
+			solved[problem] = true
+		}
+	}
+	return solved
+}
+
+func (w *workspace) solvePlain(e equation) bool {
+	if w.riccati == nil {
+		return w.lyapunov.solvePlain(w.x, e.a, e.q)
+	}
+	return w.riccati.solvePlain(w.x, w.k, e)
+}
+
+func (w *workspace) accurate(problem int) bool {
+	if w.riccati == nil {
+		return w.lyapunov.accurate(w.x, problem)
+	}
+	return w.riccati.accurate(w.x, problem)
+}
+
+func (w *workspace) refine(e equation) error {
+	if w.riccati == nil {
+		return w.lyapunov.refine(w.x, e.a, e.q)
+	}
+	return w.riccati.refine(w.x, w.k, e)
+}
+
+// minimises reports whether R + BᵀX B > 0 for one of the problems that r last solved.
+func (w *workspace) minimises(r *Riccati, problem int) bool {
+	r.curvature.storeRows(w.curvature.data, w.curvature.stride, problem)
+	return w.cholesky.Factor(w.curvature)
+}
+
+func (w *workspace) store(j *job, index, problem int) {
+	w.x.storeRows(j.x[index*j.n*j.n:], j.n, problem)
+	if j.k != nil {
+		w.k.storeRows(j.k[index*j.m*j.n:], j.n, problem)
+	}
+}
