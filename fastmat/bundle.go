@@ -1,6 +1,10 @@
 package fastmat
 
-import "gonum.org/v1/gonum/mat"
+import (
+	"unsafe"
+
+	"gonum.org/v1/gonum/mat"
+)
 
 // BundleSize is how many matrices a Bundle holds.
 const BundleSize = 8
@@ -19,12 +23,8 @@ type Bundle struct {
 
 // NewBundle returns a Bundle of zero matrices.
 func NewBundle(rows, cols int) Bundle {
-	// A power of two of bytes is aligned to a cache line by Go's allocator.
-	capacity := 1
-	for capacity < rows*cols && capacity < 512 {
-		capacity *= 2
-	}
-	return Bundle{rows, cols, make([]Lanes, rows*cols, max(capacity, rows*cols))}
+	floats := alignedFloats(rows * cols * BundleSize)
+	return Bundle{rows, cols, unsafe.Slice((*Lanes)(unsafe.Pointer(unsafe.SliceData(floats))), rows*cols)}
 }
 
 // Repeat returns a Bundle with m in every lane.
@@ -83,17 +83,22 @@ func (b Bundle) Scatter(stack []float64, count int) {
 // AddScaled adds alpha·a to b.
 func (b Bundle) AddScaled(alpha float64, a Bundle) {
 	b.mustBe(a.rows, a.cols)
-	addScaledLanes(b.data, a.data, alpha)
+	if useAssembly && len(b.data) > 0 {
+		combineAsm(&b.data[0][0], &b.data[0][0], &a.data[0][0], 2*len(b.data), 1, alpha)
+		return
+	}
+	for e := range b.data {
+		for lane, v := range &a.data[e] {
+			b.data[e][lane] += alpha * v
+		}
+	}
 }
 
 // Dot returns tr(bᵀa) for each lane.
 func (b Bundle) Dot(a Bundle) Lanes {
 	b.mustBe(a.rows, a.cols)
 	var sum [1]Lanes
-	p := laneProduct{dst: sum[:], a: a.data, b: b.data, aDepth: 1, bDepth: 1, depth: len(b.data), repeats: 1}
-	if p.depth > 0 {
-		p.tile(1, 1)
-	}
+	Bundle{1, 1, sum[:]}.addProduct(a.data, 0, 1, Bundle{len(b.data), 1, b.data}, false)
 	return sum[0]
 }
 

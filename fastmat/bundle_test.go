@@ -85,9 +85,10 @@ func TestPropagateMatchesItsTwinAndTheRecurrence(t *testing.T) {
 		want, twin := laneMatrices(path), NewBundle(steps+1, n)
 		twin.Copy(path)
 
-		path.Propagate(ft)
-		p := laneProduct{dst: twin.data[n:], a: twin.data, b: ft.data, aDepth: 1, bDepth: n, depth: n, repeats: steps, dstNext: n, aNext: n}
-		p.tileGo(1, n)
+		f := NewTransition(n)
+		f.Load(1, ft)
+		f.Propagate(path)
+		f.propagateGo(twin)
 
 		fts, paths, twins := laneMatrices(ft), laneMatrices(path), laneMatrices(twin)
 		for lane, w := range want {

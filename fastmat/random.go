@@ -3,6 +3,7 @@ package fastmat
 import (
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // Streams is an independent random stream for each lane of a Bundle. A lane's
@@ -11,7 +12,7 @@ import (
 // The generator is Doty-Humphrey's SFC64, and each 64 bits give two variates.
 // They are shaped in single precision, which doubles the speed: a normal is
 // accurate to about 1e-6 and reaches 6.5 standard deviations.
-type Streams struct {
+type Streams struct { // the kernels rely on this layout
 	a, b, c [BundleSize]uint64 // by slot
 	counter uint64
 }
@@ -63,6 +64,17 @@ func (s *Streams) fill(dst []Lanes, scale []float64, normal bool) {
 	}
 }
 
+func (s *Streams) pairs(dst []Lanes, scale []float64, normal bool) {
+	switch {
+	case !useAssembly:
+		s.pairsGo(dst, scale, normal)
+	case normal:
+		normalAsm(&dst[0][0], &scale[0], &s.a[0], &variateConstants[0][0], len(dst)/2)
+	default:
+		uniformAsm(&dst[0][0], &scale[0], &s.a[0], &variateConstants[0][0], len(dst)/2)
+	}
+}
+
 // pairsGo defines the variate kernels, which fill an even number of entries.
 func (s *Streams) pairsGo(dst []Lanes, scale []float64, normal bool) {
 	for e := 0; e < len(dst); e += 2 {
@@ -89,6 +101,7 @@ const (
 	uniformUnit  = 1.7320508075688772 / (1 << 31) // √3 for the largest int32
 	angleUnit    = 1.0 / (1 << 31)
 	rootHalfBits = 0x3f3504f3 // √½ as a float32
+	logBias      = rootHalfBits + 31<<23
 	mantissaBits = 1<<23 - 1
 )
 
@@ -101,11 +114,25 @@ var (
 	cosSeries = [...]float32{0.000858190619, -0.0208106275, 0.253650745, -1.23369821, 0.999999953}
 )
 
+// variateConstants are the kernels' constants, each filling a vector, in the
+// order in which _gen/random.go names them.
+var variateConstants = func() (table [32][8]uint32) {
+	words := []uint32{math.Float32bits(uniformUnit), math.Float32bits(angleUnit), 1, logBias, mantissaBits, rootHalfBits}
+	for _, c := range slices.Concat([]float32{1, -2 * math.Ln2}, logSeries[:], sinSeries[:], cosSeries[:]) {
+		words = append(words, math.Float32bits(c))
+	}
+	table[0] = [8]uint32{1, 0, 1, 0, 1, 0, 1, 0} // 64-bit ones
+	for i, w := range words {
+		table[1+i] = [8]uint32{w, w, w, w, w, w, w, w}
+	}
+	return table
+}()
+
 // boxMuller returns r·cos θ and r·sin θ, with r = ±√(−2 ln u). The upper 31
 // bits of radius give u and its lowest bit the sign, so θ needs half a circle.
 func boxMuller(radius, angle uint32) (x, y float32) {
 	// u = 2ᵏ(1+f)
-	split := math.Float32bits(float32(int32(radius>>1|1))) - (rootHalfBits + 31<<23)
+	split := math.Float32bits(float32(int32(radius>>1|1))) - logBias
 	k, f := float32(int32(split)>>23), math.Float32frombits(split&mantissaBits+rootHalfBits)-1
 	r := float32(math.Sqrt(float64(fma32(k, -2*math.Ln2, float32(f*horner(logSeries[:], f))))))
 	r = math.Float32frombits(math.Float32bits(r) ^ radius<<31)

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/mmcloughlin/avo/ir"
+	op "github.com/mmcloughlin/avo/operand"
+)
+
+// A singleMachine can also treat a vector register as eight lanes of 32 bits.
+type singleMachine interface {
+	machine
+	do32(o single, dst, a, b vec)
+	unary32(o single, dst, src vec)
+	shift32(o single, dst, src vec, bits int)
+	// widen converts the low (0) or high (1) four float32 lanes to float64.
+	// The two registers must differ.
+	widen(dst, src vec, half int)
+}
+
+// single is an operation on 32-bit lanes, as each processor spells it.
+type single struct {
+	x86 string
+	arm armWord
+}
+
+var (
+	fmul32   = single{"VMULPS", armWord{"fmul.4s", 0x6e20dc00}}
+	fsub32   = single{"VSUBPS", armWord{"fsub.4s", 0x4ea0d400}}
+	fma32    = single{"VFMADD231PS", armWord{"fmla.4s", 0x4e20cc00}}
+	intAdd32 = single{"VPADDD", armWord{"add.4s", 0x4ea08400}}
+	intSub32 = single{"VPSUBD", armWord{"sub.4s", 0x6ea08400}}
+	// The low, or high, words of the 64-bit lanes a0 a1 b0 b1 a2 a3 b2 b3.
+	lowWords  = single{"VSHUFPS", armWord{"uzp1.4s", 0x4e801800}}
+	highWords = single{"VSHUFPS", armWord{"uzp2.4s", 0x4e805800}}
+
+	sqrt32      = single{"VSQRTPS", armWord{"fsqrt.4s", 0x6ea1f800}}
+	intToFloat  = single{"VCVTDQ2PS", armWord{"scvtf.4s", 0x4e21d800}}
+	left32      = single{"VPSLLD", armWord{"shl.4s", 0x4f005400}}
+	right32     = single{"VPSRLD", armWord{"ushr.4s", 0x6f000400}}
+	signedRight = single{"VPSRAD", armWord{"sshr.4s", 0x4f000400}}
+)
+
+func (m *avx2) emit32(o single, operands ...op.Op) {
+	m.Instruction(&ir.Instruction{Opcode: o.x86, Operands: operands, Inputs: operands, Outputs: operands[len(operands)-1:]})
+}
+
+func (m *avx2) do32(o single, dst, a, b vec) {
+	switch o {
+	case lowWords:
+		m.emit32(o, op.U8(0x88), ymm(b), ymm(a), ymm(dst))
+	case highWords:
+		m.emit32(o, op.U8(0xdd), ymm(b), ymm(a), ymm(dst))
+	default:
+		m.emit32(o, ymm(b), ymm(a), ymm(dst))
+	}
+}
+
+func (m *avx2) unary32(o single, dst, src vec) { m.emit32(o, ymm(src), ymm(dst)) }
+
+func (m *avx2) shift32(o single, dst, src vec, bits int) {
+	m.emit32(o, op.U8(bits), ymm(src), ymm(dst))
+}
+
+func (m *avx2) widen(dst, src vec, half int) {
+	if half == 1 {
+		m.VEXTRACTF128(op.U8(1), ymm(src), xmm(dst))
+		src = dst
+	}
+	m.VCVTPS2PD(xmm(src), ymm(dst))
+}
+
+func (m *neon) do32(o single, dst, a, b vec)   { m.encode(o.arm, dst, a, b) }
+func (m *neon) unary32(o single, dst, src vec) { m.encode(o.arm, dst, src, -1) }
+
+func (m *neon) shift32(o single, dst, src vec, bits int) {
+	field := 64 - bits
+	if o == left32 {
+		field = 32 + bits
+	}
+	m.encode(armWord{fmt.Sprintf("%s #%d", o.arm.name, bits), o.arm.bits | uint32(field)<<16}, dst, src, -1)
+}
+
+func (m *neon) widen(dst, src vec, half int) {
+	for i, w := range []armWord{{"fcvtl", 0x0e617800}, {"fcvtl2", 0x4e617800}} {
+		to, from := low(dst)+i, low(src)+half
+		m.emit("WORD $%#08x // %s v%d, v%d", w.bits|uint32(to|from<<5), w.name, to, from)
+	}
+}
