@@ -1,0 +1,152 @@
+package control
+
+import (
+	"cmp"
+	"slices"
+	"unsafe"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// A Controller computes one player's inputs. It copies what it needs from its
+// policy, allocates only to report an error, and is for one goroutine at a time.
+//
+// A state that is not finite is an error, and u then holds u_ref within its
+// limits. After any other error u is untouched. u may overlap no other argument.
+type Controller struct {
+	feedback       *fastmat.Feedback
+	states, inputs int
+	outcome        fastmat.Outcome
+	xRef, uRef     []float64 // the policy's own
+}
+
+// NewController returns player 1's controller, with the policy's setpoint and limits.
+func NewController(p *Policy) (*Controller, error) {
+	if err := p.Validate(); err != nil {
+		return nil, err
+	}
+	return newController(p.K1, p.L1, p.Setpoint), nil
+}
+
+// NewAdversary returns player 2's controller, which shares x_ref but has no u_ref and no limits.
+func NewAdversary(p *Policy) (*Controller, error) {
+	if err := p.Validate(); err != nil {
+		return nil, err
+	}
+	states, _, inputs := p.Dims()
+	if inputs == 0 {
+		return nil, fault.Input("the policy has no gains for player 2")
+	}
+	negated := func(gain *mat.Dense) *mat.Dense {
+		result := mat.NewDense(inputs, states, nil)
+		if gain != nil {
+			result.Scale(-1, gain)
+		}
+		return result
+	}
+	return newController(negated(p.K2), negated(p.L2), Setpoint{XRef: p.XRef}), nil
+}
+
+func newController(k, l *mat.Dense, s Setpoint) *Controller {
+	inputs, states := k.Dims()
+	c := &Controller{states: states, inputs: inputs, xRef: make([]float64, states), uRef: make([]float64, inputs)}
+	copy(c.xRef, s.XRef)
+	copy(c.uRef, s.URef)
+	c.feedback = fastmat.NewFeedback(k, l, s.XRef, s.URef, s.UMin, s.UMax)
+	return c
+}
+
+// Dims returns the length of one agent's state and input.
+func (c *Controller) Dims() (states, inputs int) { return c.states, c.inputs }
+
+// Clamped reports whether a limit changed an input in the last step.
+func (c *Controller) Clamped() bool { return c.outcome == fastmat.Clamped }
+
+// Step sets one agent's input u from its state x and the population's mean xbar.
+// A lone agent passes x for xbar.
+func (c *Controller) Step(u, x, xbar []float64) error {
+	if len(u) != c.inputs || len(x) != c.states || len(xbar) != c.states || overlap(u, x) || overlap(u, xbar) {
+		return c.misfit(u, x, xbar, 1)
+	}
+	if c.outcome = c.feedback.Step(u, x, xbar); c.outcome == fastmat.NotFinite {
+		return c.notFinite(x, xbar)
+	}
+	return nil
+}
+
+// StepAll sets a whole population's inputs. u and x have a row for each agent,
+// end to end, and the mean is that of the rows.
+func (c *Controller) StepAll(u, x []float64) error {
+	if len(x) == c.states {
+		return c.Step(u, x, x)
+	}
+	if len(x) == 0 || len(x)%c.states != 0 {
+		return c.misfit(u, x, nil, 0)
+	}
+	return c.StepAround(u, x, c.feedback.Mean(x))
+}
+
+// StepAround is [Controller.StepAll] for part of a population, whose mean is given.
+func (c *Controller) StepAround(u, x, xbar []float64) error {
+	if len(x) == c.states {
+		return c.Step(u, x, xbar)
+	}
+	agents := len(x) / c.states
+	if agents == 0 || len(x) != agents*c.states || len(u) != agents*c.inputs || len(xbar) != c.states || overlap(u, x) || overlap(u, xbar) {
+		return c.misfit(u, x, xbar, agents)
+	}
+	if c.outcome = c.feedback.StepAround(u, x, xbar); c.outcome == fastmat.NotFinite {
+		return c.notFinite(x, xbar)
+	}
+	return nil
+}
+
+// SetReference moves the setpoint, and may be called before every step.
+// A nil argument restores that part of the policy's own.
+func (c *Controller) SetReference(xRef, uRef []float64) error {
+	if err := (Setpoint{XRef: xRef, URef: uRef}).Validate(c.states, c.inputs); err != nil {
+		return err
+	}
+	if xRef == nil {
+		xRef = c.xRef
+	}
+	if uRef == nil {
+		uRef = c.uRef
+	}
+	c.feedback.SetReference(xRef, uRef)
+	return nil
+}
+
+func overlap(a, b []float64) bool {
+	start := func(s []float64) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }
+	return start(a) < start(b)+8*uintptr(len(b)) && start(b) < start(a)+8*uintptr(len(a))
+}
+
+func (c *Controller) misfit(u, x, xbar []float64, agents int) error {
+	switch {
+	case agents == 0 || len(x) != agents*c.states:
+		return fault.Input("x has %d entries, but an agent has %d states", len(x), c.states)
+	case len(xbar) != c.states:
+		return fault.Input("xbar has %d entries, but there are %d states", len(xbar), c.states)
+	case len(u) != agents*c.inputs:
+		return fault.Input("u has %d entries, but must have %d", len(u), agents*c.inputs)
+	}
+	return fault.Input("u shares memory with x or xbar")
+}
+
+func (c *Controller) notFinite(x, xbar []float64) error {
+	first := func(name string, v []float64) error {
+		i := slices.IndexFunc(v, func(entry float64) bool { return !finite(entry) })
+		switch {
+		case i < 0:
+			return nil
+		case len(v) == c.states:
+			return fault.Input("%s is not finite: entry %d is %v", name, i+1, v[i])
+		}
+		return fault.Input("%s is not finite: row %d, column %d is %v", name, i/c.states+1, i%c.states+1, v[i])
+	}
+	return cmp.Or(first("x", x), first("xbar", xbar), fault.Input("the input is not finite: x is so large that it overflows"))
+}

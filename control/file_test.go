@@ -1,0 +1,85 @@
+package control
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func TestFileRoundTripsExactly(t *testing.T) {
+	random, path := rand.New(rand.NewPCG(2, 1)), filepath.Join(t.TempDir(), "policy.json")
+	for n := 1; n < 6; n++ {
+		p := randomPolicy(random, n, 3)
+		p.K1.SetCol(0, []float64{math.SmallestNonzeroFloat64, -math.MaxFloat64, 1e21})
+		if err := p.Save(path); err != nil {
+			t.Fatal(err)
+		}
+		if got := must(LoadPolicy(path)); !reflect.DeepEqual(got, p) || !json.Valid(must(os.ReadFile(path))) {
+			t.Errorf("saved %+v, loaded %+v", p, got)
+		}
+	}
+}
+
+func TestFailedSaveKeepsTheFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "policy.json")
+	if scalarPolicy(1, 1).Save(path) != nil || scalarPolicy(math.NaN(), 1).Save(path) == nil || must(LoadPolicy(path)).K1.At(0, 0) != 1 {
+		t.Fail()
+	}
+}
+
+// Files that users hold must open in every later release, so this one never changes.
+func TestStoredPolicyOpens(t *testing.T) {
+	p := must(LoadPolicy("testdata/cart.json"))
+	if p.Dt != 0.1 || p.L1.At(0, 1) != 2.5 || p.K2.At(0, 0) != 0.125 || p.XRef[0] != 2 || !math.IsInf(p.UMin[0], -1) || p.UMax[0] != 4 || p.Plant.ABar.At(1, 1) != -0.01 {
+		t.Errorf("%+v", p)
+	}
+}
+
+func TestBadFilesNameTheirFault(t *testing.T) {
+	const start = "format: mflq-policy/1\nK1: [1, 2]\n"
+	for _, c := range []struct{ text, want string }{
+		{"K1: 1\nL1: 1", "f: not a policy"},
+		{"A: [[1]]\nB1: [1]", `f:1: unknown key "A"`},
+		{"format: mflq-policy/2", `f:1: format is "mflq-policy/2"`},
+		{start, "f: L1 is missing"},
+		{start + "L1: [1]", "f:3: L1 is 1×1, but must be 1×2"},
+		{start + "L1: [1, .nan]", "f:3: L1 is not finite: row 1, column 2"},
+		{start + "L1: [1, 2]\ndt: -1", "f:4: dt is -1"},
+		{start + "L1: [1, 2]\nx_ref: [1]", "f:4: x_ref has 1 entries, but there are 2 states"},
+		{start + "L1: [1, 2]\nu_min: 2\nu_max: 1", "f:4: u_min is above u_max"},
+		{start + "L1: [1, 2]\nu_min: .inf", "f:4: u_min is not finite"},
+		{start + "L1: [1, 2]\nplant:\n  B1: [1, 2]", "f:4: plant needs both A and B1"},
+		{start + "L1: [1, 2]\nplant:\n  B1: [1, 2]\n  A: 1", "f:6: plant.A is 1×1, but must be 2×2"},
+	} {
+		if _, err := ParsePolicy("f", []byte(c.text)); !errors.Is(err, ErrInput) || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %q", err, c.want)
+		}
+	}
+}
+
+func FuzzParsePolicy(f *testing.F) {
+	f.Add(must(os.ReadFile("testdata/cart.json")))
+	f.Add([]byte("format: mflq-policy/1\nK1: &k\n- [1, 2]\nL1: *k\nu_max: .inf\nplant: {A: [*k, *k], b1: [0, 1]}"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		p, err := ParsePolicy("f", data)
+		if err != nil {
+			if !errors.Is(err, ErrInput) {
+				t.Fatal(err)
+			}
+			return
+		}
+		must(NewController(p))
+		_ = p.CheckStable()
+		written := must(p.MarshalJSON())
+		if again := must(must(ParsePolicy("f", written)).MarshalJSON()); !bytes.Equal(written, again) {
+			t.Fatalf("%s became %s", written, again)
+		}
+	})
+}
