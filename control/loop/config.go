@@ -1,0 +1,143 @@
+// Package loop runs a policy against a machine: it takes states from a
+// transport, answers with inputs, and gives a safe output when states stop.
+//
+// A [Loop] is the loop itself, and a [Daemon] adds what a service needs:
+// reloading on a signal, systemd's notifications and Prometheus metrics.
+//
+// The loop has a thread of its own, on which it neither allocates, locks nor
+// logs. It is soft real-time: the kernel and Go's collector can still delay it.
+package loop
+
+import (
+	"cmp"
+	"log/slog"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// Config sets a loop up. The zero value answers framed UDP on loopback, in lockstep.
+type Config struct {
+	Listen    string // see wire.ParseAddress
+	ReplyPort int    // send UDP replies to this port of the peer; zero: the port that it sent from
+	Simulate  bool   // drive a simulation of the policy's plant instead of listening
+	Agents    int    // the most rows in shared memory (zero: 10,000), or the number simulated (zero: 10)
+
+	Rate    float64       // ticks a second; zero: lockstep, which answers each state as it arrives
+	Spin    time.Duration // busy-wait this long before each tick, or in lockstep after each reply; zero: not at all, but 2 ms for shared memory in lockstep
+	Timeout time.Duration // silence after which a state is stale; zero: five steps, and 100 ms at least
+	Ticks   uint64        // stop after this many outputs of the policy; zero: never
+
+	SafeOutput    []float64 // one value, or one an input; nil: u_ref, clamped
+	AllowUnstable bool      // run a policy that leaves its plant unstable
+
+	Record string    // a new CSV file for states and inputs
+	Dither []float64 // the standard deviation of the common and of each agent's excitation: one value, or one an input
+	Seed   uint64    // for the dither and the simulation
+
+	Priority   int   // the loop thread's FIFO priority, 1 to 99; zero: ordinary scheduling
+	CPUs       []int // the processors that the loop's thread may use; nil: any
+	LockMemory bool  // keep the process's pages in RAM
+
+	Logger *slog.Logger // nil: slog.Default()
+}
+
+const (
+	minRate, maxRate = 0.01, 100_000
+	// rateTolerance lets 333 Hz stand for a step of 3 ms.
+	rateTolerance = 0.005
+	// maxValues bounds the states, or the inputs, of one frame.
+	maxValues = wire.MaxRegion / 16
+)
+
+// Validate reports a setting that is wrong whatever the policy.
+func (c *Config) Validate() error {
+	address, err := wire.ParseAddress(c.Listen)
+	switch {
+	case err != nil:
+		return err
+	case c.Simulate && c.Listen != "":
+		return fault.Input("a simulated plant takes no address to listen on")
+	case c.ReplyPort < 0 || c.ReplyPort > math.MaxUint16:
+		return fault.Input("the reply port is %d, but must be from 1 to 65535", c.ReplyPort)
+	case c.ReplyPort != 0 && (c.Simulate || address.Scheme == wire.Shared):
+		return fault.Input("a reply port needs a UDP address")
+	case c.Agents < 0:
+		return fault.Input("the number of agents is %d, but must be positive", c.Agents)
+	case c.Rate != 0 && !(c.Rate >= minRate && c.Rate <= maxRate):
+		return fault.Input("the rate is %v, but must be from %v to %v ticks a second", c.Rate, minRate, maxRate)
+	case c.Spin < 0 || c.Timeout < 0:
+		return fault.Input("the spin and the timeout cannot be negative")
+	case c.Timeout != 0 && c.Timeout < c.period():
+		return fault.Input("the timeout of %v is shorter than the period of %v, so states would go stale between ticks", c.Timeout, c.period())
+	case c.Priority < 0 || c.Priority > 99:
+		return fault.Input("the priority is %d, but must be from 1 to 99", c.Priority)
+	case slices.ContainsFunc(c.CPUs, func(cpu int) bool { return cpu < 0 }):
+		return fault.Input("processors count from 0, but %v is given", c.CPUs)
+	case slices.ContainsFunc(c.Dither, func(v float64) bool { return !(v >= 0 && v <= 1e100) }):
+		return fault.Input("the dither is %v, but must be finite and not negative", c.Dither)
+	case slices.ContainsFunc(c.SafeOutput, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }):
+		return fault.Input("the safe output %v is not finite", c.SafeOutput)
+	}
+	return nil
+}
+
+// complete checks c against the policy, and fills in the defaults.
+func (c *Config) complete(p *control.Policy, scheme wire.Scheme) (err error) {
+	states, inputs, _ := p.Dims()
+	if c.Rate != 0 && p.Dt != 0 && math.Abs(c.Rate*p.Dt-1) > rateTolerance {
+		return fault.Input("the rate of %v Hz contradicts the policy's dt of %v s, which needs %.6g Hz", c.Rate, p.Dt, 1/p.Dt)
+	}
+	if c.Simulate && p.Plant == nil {
+		return fault.Input("the policy has no plant to simulate; solve and train write one")
+	}
+	if c.SafeOutput, err = perInput("the safe output", c.SafeOutput, inputs); err != nil {
+		return err
+	}
+	if c.Dither, err = perInput("the dither", c.Dither, inputs); err != nil {
+		return err
+	}
+	switch {
+	case c.Simulate:
+		c.Agents = cmp.Or(c.Agents, 10)
+	case scheme == wire.Shared:
+		c.Agents = cmp.Or(c.Agents, 10_000)
+		if c.Rate == 0 {
+			c.Spin = cmp.Or(c.Spin, 2*time.Millisecond)
+		}
+	default:
+		fits := (wire.MaxDatagram - wire.HeaderSize) / 8 / max(states, inputs)
+		if c.Agents > fits {
+			return fault.Input("a datagram holds %d agents of this policy, not %d; listen on shared memory, shm:NAME", fits, c.Agents)
+		}
+		c.Agents = cmp.Or(c.Agents, fits)
+	}
+	if most := maxValues / max(states, inputs); c.Agents > most {
+		return fault.Input("%d agents are more than the limit of %d for this policy", c.Agents, most)
+	}
+	step := max(c.period(), time.Duration(min(p.Dt, 1/minRate)*float64(time.Second)))
+	c.Timeout = cmp.Or(c.Timeout, max(5*step, 100*time.Millisecond))
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	return nil
+}
+
+func (c *Config) period() time.Duration {
+	if c.Rate == 0 {
+		return 0
+	}
+	return time.Duration(math.Round(float64(time.Second) / c.Rate))
+}
+
+func perInput(name string, values []float64, inputs int) ([]float64, error) {
+	switch len(values) {
+	case 0:
+		return nil, nil
+	case 1, inputs:
+		return slices.Repeat(values, inputs/len(values)), nil
+	}
+	return nil, fault.Input("%s has %d values, but the policy has %d inputs", name, len(values), inputs)
+}

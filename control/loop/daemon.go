@@ -1,0 +1,128 @@
+package loop
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// A Daemon is a loop run as a service. SIGHUP reloads its policy file, and systemd,
+// where it is in charge, hears of readiness, reloads and the loop's progress.
+type Daemon struct {
+	Config
+	Metrics string // the HOST:PORT that serves Prometheus's /metrics, on loopback if it has no host; "": none
+}
+
+// Validate reports a setting that is wrong whatever the policy.
+func (d *Daemon) Validate() error {
+	if address, err := wire.ParseAddress(d.Metrics); err != nil || address.Scheme != wire.UDP {
+		return fault.Input("the metrics address is %q, but must be HOST:PORT", d.Metrics)
+	}
+	return d.Config.Validate()
+}
+
+// Run serves policy, which was read from path, until ctx ends. It takes over the process's SIGHUP and SIGPIPE.
+func (d *Daemon) Run(ctx context.Context, policy *control.Policy, path string) (Stats, error) {
+	if err := d.Validate(); err != nil {
+		return Stats{}, err
+	}
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Ignore(syscall.SIGHUP) // a late one must not cut the exit short
+	signal.Ignore(syscall.SIGPIPE)      // a closed log must not end control
+	if runtime.GOMAXPROCS(0) < 2 {
+		runtime.GOMAXPROCS(2) // the loop keeps one to itself
+	}
+
+	var metrics net.Listener
+	if d.Metrics != "" {
+		address, _ := wire.ParseAddress(d.Metrics)
+		var err error
+		if metrics, err = net.Listen("tcp", address.Place); err != nil {
+			return Stats{}, err
+		}
+		defer metrics.Close()
+	}
+	l, err := New(policy, d.Config)
+	if err != nil {
+		return Stats{}, err
+	}
+	if metrics != nil {
+		defer l.serveMetrics(metrics).Close()
+		l.config.Logger.Info("serving metrics", "url", "http://"+metrics.Addr().String()+"/metrics")
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	var service sync.WaitGroup
+	service.Go(func() { l.feedWatchdog(ctx) })
+	service.Go(func() {
+		l.notify(systemd.SdNotifyReady)
+		for {
+			select {
+			case <-hangups:
+				l.reloadFile(path)
+			case <-ctx.Done():
+				l.notify(systemd.SdNotifyStopping)
+				return
+			}
+		}
+	})
+	err = l.Run(ctx)
+	cancel()
+	service.Wait()
+	return l.Stats(), err
+}
+
+func (l *Loop) reloadFile(path string) {
+	l.notify(fmt.Sprintf("%s\nMONOTONIC_USEC=%d", systemd.SdNotifyReloading, monotonicMicroseconds()))
+	policy, err := control.LoadPolicy(path)
+	if err == nil {
+		err = l.Reload(policy)
+	}
+	if err != nil {
+		l.config.Logger.Error("reload refused; the running policy stays", "file", path, "error", err)
+		l.notify(systemd.SdNotifyReady + "\nSTATUS=the last reload was refused; see the log")
+		return
+	}
+	l.config.Logger.Info("policy swapped", "file", path, "swaps", l.server.law.Load().swaps)
+	l.notify(systemd.SdNotifyReady + "\nSTATUS=")
+}
+
+// feedWatchdog vouches for the loop only while it advances, so that systemd restarts one that is stuck.
+func (l *Loop) feedWatchdog(ctx context.Context) {
+	interval, err := systemd.SdWatchdogEnabled(false)
+	if err != nil || interval == 0 {
+		return
+	}
+	ticker := time.NewTicker(interval / 3)
+	defer ticker.Stop()
+	for last := uint64(0); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if beats := l.beats.Load(); beats != last {
+			last = beats
+			l.notify(systemd.SdNotifyWatchdog)
+		}
+	}
+}
+
+func (l *Loop) notify(state string) {
+	if _, err := systemd.SdNotify(false, state); err != nil {
+		l.config.Logger.Warn("cannot notify systemd", "error", err)
+	}
+}

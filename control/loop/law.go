@@ -1,0 +1,94 @@
+package loop
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// A law is a policy that has been checked and made ready, off the loop.
+type law struct {
+	policy     control.Policy
+	controller *control.Controller
+	safe       []float64 // one agent's safe output
+	swaps      uint32
+	moved      bool // the controller holds a frame's reference, not the policy's
+}
+
+func newLaw(p control.Policy, config *Config) (*law, error) {
+	controller, err := control.NewController(&p)
+	if err != nil {
+		return nil, err
+	}
+	if p.Plant != nil && !config.AllowUnstable {
+		if err := p.CheckStable(); err != nil {
+			return nil, err
+		}
+	}
+	// The caller may go on to edit its policy.
+	p.Setpoint = control.Setpoint{XRef: slices.Clone(p.XRef), URef: slices.Clone(p.URef), UMin: slices.Clone(p.UMin), UMax: slices.Clone(p.UMax)}
+	_, inputs := controller.Dims()
+	safe := make([]float64, inputs)
+	copy(safe, p.URef)
+	copy(safe, config.SafeOutput)
+	if p.Clamp(safe) && config.SafeOutput != nil {
+		return nil, fault.Input("the safe output %v is outside the policy's limits", config.SafeOutput)
+	}
+	return &law{policy: p, controller: controller, safe: safe}, nil
+}
+
+// successor makes the law that replaces l, unless the change could surprise the machine.
+func (l *law) successor(p control.Policy, config *Config) (*law, error) {
+	if err := p.Validate(); err != nil {
+		return nil, err
+	}
+	old := &l.policy
+	states, inputs, _ := p.Dims()
+	oldStates, oldInputs := l.controller.Dims()
+	switch {
+	case states != oldStates || inputs != oldInputs:
+		return nil, fault.Input("it has %d states and %d inputs, but the running policy has %d and %d", states, inputs, oldStates, oldInputs)
+	case math.Abs(p.Dt-old.Dt) > 1e-9*old.Dt:
+		return nil, fault.Input("it changes dt from %v to %v", old.Dt, p.Dt)
+	}
+	err := cmp.Or(dropped("x_ref", old.XRef, p.XRef), dropped("u_ref", old.URef, p.URef), dropped("u_min", old.UMin, p.UMin), dropped("u_max", old.UMax, p.UMax))
+	if err != nil {
+		return nil, err
+	}
+	if p.Plant == nil {
+		// The machine is still the same, so the last known plant judges the new gains.
+		p.Plant, p.K2, p.L2 = old.Plant, nil, nil
+	}
+	next, err := newLaw(p, config)
+	if err == nil {
+		next.swaps = l.swaps + 1
+	}
+	return next, err
+}
+
+func dropped(name string, old, next []float64) error {
+	for i, v := range old {
+		if !math.IsInf(v, 0) && (next == nil || math.IsInf(next[i], 0)) {
+			return fault.Input("it drops %s, which the running policy sets", name)
+		}
+	}
+	return nil
+}
+
+// apply computes the inputs for r. It fails on values that are not finite, or that overflow.
+func (l *law) apply(u []float64, r *wire.Request) error {
+	if r.Reference != nil || l.moved {
+		if err := l.controller.SetReference(r.Reference, nil); err != nil {
+			return err
+		}
+		l.moved = r.Reference != nil
+	}
+	if r.Mean != nil {
+		return l.controller.StepAround(u, r.X, r.Mean)
+	}
+	return l.controller.StepAll(u, r.X)
+}

@@ -1,0 +1,109 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/control/wire"
+)
+
+// A clock reads the time since the loop was made. Tests put a fake one in its place.
+type clock interface {
+	now() time.Duration
+	sleepUntil(time.Duration)
+	spinUntil(time.Duration)
+}
+
+// A Loop serves one policy to one peer at a time. Its methods may be called from any goroutine.
+type Loop struct {
+	config  Config
+	address string
+	clock   clock
+	server  *server
+
+	started, stopping atomic.Bool
+	beats             atomic.Uint64 // rises as long as the loop advances
+	grants            atomic.Pointer[[]Grant]
+	reloading         sync.Mutex
+}
+
+// New checks the policy and the settings, and starts to listen. [Loop.Run]
+// must follow, to serve and then to release what New opened.
+func New(policy *control.Policy, config Config) (*Loop, error) {
+	if err := errors.Join(config.Validate(), policy.Validate()); err != nil {
+		return nil, err
+	}
+	address, _ := wire.ParseAddress(config.Listen)
+	if err := config.complete(policy, address.Scheme); err != nil {
+		return nil, err
+	}
+	if err := supports(&config); err != nil {
+		return nil, err
+	}
+	law, err := newLaw(*policy, &config)
+	if err != nil {
+		return nil, err
+	}
+	s := newServer(law, &config, address.Scheme == wire.Raw)
+	l := &Loop{config: config, clock: newSystemClock(), server: s}
+	if s.transport, l.address, err = listen(address, policy, &config); err != nil {
+		return nil, err
+	}
+	if config.Record != "" {
+		if s.recorder, err = newRecorder(config.Record, s.states, s.inputs, s.agents, config.Logger); err != nil {
+			s.transport.Close()
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+// Address returns where the loop listens, with the port that it was given if it asked for 0.
+func (l *Loop) Address() string { return l.address }
+
+// Run serves until ctx ends or Config.Ticks is reached, and then sends the safe output. A loop runs once.
+func (l *Loop) Run(ctx context.Context) error {
+	if l.started.Swap(true) {
+		return errors.New("the loop has already run")
+	}
+	defer context.AfterFunc(ctx, func() { l.stopping.Store(true) })()
+	ended := make(chan struct{})
+	var others sync.WaitGroup
+	others.Go(func() { l.narrate(ended) })
+	if recorder := l.server.recorder; recorder != nil {
+		others.Go(func() { recorder.run(ended) })
+	}
+	go func() {
+		defer close(ended)
+		// Never unlocked, so that the thread ends here and its priority with it.
+		runtime.LockOSThread()
+		grants := prepareThread(&l.config)
+		l.grants.Store(&grants)
+		defer l.server.stop()
+		if l.config.Rate == 0 {
+			l.lockstep()
+		} else {
+			l.ticking()
+		}
+	}()
+	others.Wait()
+	return l.server.transport.Close()
+}
+
+// Reload checks a policy and swaps it in between two ticks. It refuses, and keeps
+// the running policy, if the new one is malformed or unstable, changes the sizes
+// or dt, or drops a limit or setpoint.
+func (l *Loop) Reload(policy *control.Policy) error {
+	l.reloading.Lock()
+	defer l.reloading.Unlock()
+	next, err := l.server.law.Load().successor(*policy, &l.config)
+	if err == nil {
+		l.server.law.Store(next)
+	}
+	return err
+}

@@ -1,0 +1,86 @@
+package loop
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// narration is the least time between two log lines of one kind.
+const narration = 250 * time.Millisecond
+
+// narrate logs what the counters show, until the loop has ended. The loop itself
+// never logs, so neither a flood of bad frames nor a stalled log can hold it up.
+func (l *Loop) narrate(ended <-chan struct{}) {
+	log, s, c := l.config.Logger, l.server, l.server.counters
+	log.Info("listening", "address", l.address, "states", s.states, "inputs", s.inputs, "agents", s.agents, "rate", l.config.Rate, "timeout", l.config.Timeout)
+	if s.law.Load().policy.Plant == nil {
+		log.Warn("the policy has no plant, so its stability is not checked")
+	}
+	seen := map[*atomic.Uint64]uint64{}
+	news := func(counter *atomic.Uint64) uint64 {
+		last := seen[counter]
+		seen[counter] = counter.Load()
+		return seen[counter] - last
+	}
+	ticker := time.NewTicker(narration)
+	defer ticker.Stop()
+	for round, granted, last := 1, false, false; !last; round++ {
+		select {
+		case <-ticker.C:
+		case <-ended:
+			last = true
+		}
+		if grants := l.grants.Load(); grants != nil && !granted {
+			granted = true
+			l.logGrants(*grants)
+		}
+		l.logPhases(news(&c.engagements), news(&c.failsafes))
+		for why, reason := range reasons {
+			if count := news(&c.rejected[why]); count > 0 {
+				log.Warn("frames rejected", "count", count, "reason", reason.name, "meaning", reason.meaning)
+			}
+		}
+		if round%4 != 0 && !last {
+			continue
+		}
+		if count := news(&c.skipped); count > 0 {
+			log.Warn("overrun: ticks skipped", "count", count)
+		}
+		if count := news(&c.unsent); count > 0 {
+			log.Warn("replies not sent", "count", count)
+		}
+		if s.recorder != nil {
+			if count := news(&s.recorder.dropped); count > 0 {
+				log.Warn("steps dropped from the recording", "count", count)
+			}
+		}
+		if plant, ok := s.transport.(*simulation); ok {
+			log.Info("simulating", "ticks", c.ticks.Load(), "distance", float32(plant.latest()))
+		}
+	}
+}
+
+func (l *Loop) logGrants(grants []Grant) {
+	for _, grant := range grants {
+		if grant.Granted {
+			l.config.Logger.Info("granted", "what", grant.What)
+		} else {
+			l.config.Logger.Warn("not granted", "what", grant.What, "why", grant.Why)
+		}
+	}
+}
+
+// logPhases tells of the changes of phase, ending with the one that holds.
+func (l *Loop) logPhases(engagements, failsafes uint64) {
+	log, c := l.config.Logger, l.server.counters
+	resumed := phase(c.phase.Load()) == active
+	if engagements > 0 && !resumed {
+		log.Info("active", "peer", c.peerName())
+	}
+	if failsafes > 0 {
+		log.Warn("failsafe: the state is stale", "count", failsafes, "timeout", l.config.Timeout)
+	}
+	if engagements > 0 && resumed {
+		log.Info("active", "peer", c.peerName())
+	}
+}

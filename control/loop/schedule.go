@@ -1,0 +1,104 @@
+package loop
+
+import "time"
+
+const (
+	// housekeeping is the longest that the loop waits before it looks at the time and its stop flag.
+	housekeeping = 10 * time.Millisecond
+	// quiet is how long before a tick the loop stops reading and sleeps to the absolute deadline.
+	quiet = 100 * time.Microsecond
+	// backlog bounds the frames read at a tick, so that a flood cannot hold the output back.
+	backlog = 64
+)
+
+// lockstep answers each state as it arrives.
+func (l *Loop) lockstep() {
+	var spinUntil time.Duration
+	for l.running() {
+		spinUntil = l.answerNext(spinUntil)
+	}
+}
+
+// answerNext waits briefly for one frame, busily if spinUntil is set, and returns the next spinUntil.
+func (l *Loop) answerNext(spinUntil time.Duration) time.Duration {
+	s := l.server
+	length, from, ok := 0, peer{}, false
+	if spinUntil != 0 {
+		length, from, ok = s.transport.poll(s.spare.in)
+	} else {
+		length, from, ok = s.transport.receive(s.spare.in, housekeeping)
+	}
+	now := l.clock.now()
+	if ok && s.admit(length, from, now) {
+		s.answer(now)
+		done := l.clock.now()
+		s.counters.response.add(done - now)
+		if l.config.Spin == 0 {
+			return 0
+		}
+		return done + l.config.Spin
+	}
+	s.expire(now)
+	if now > spinUntil {
+		return 0
+	}
+	return spinUntil
+}
+
+// ticking answers the newest state on a fixed grid of deadlines.
+func (l *Loop) ticking() {
+	period := l.config.period()
+	for deadline := l.clock.now() + period; l.await(deadline); {
+		deadline = l.tick(deadline, period)
+	}
+}
+
+// await returns at the deadline, or with false when the loop must stop. It reads
+// frames as they come: left to queue, the newest would be the ones dropped.
+func (l *Loop) await(deadline time.Duration) bool {
+	wake := deadline - l.config.Spin
+	for l.running() {
+		wait := wake - quiet - l.clock.now()
+		if wait <= 0 {
+			l.clock.sleepUntil(wake)
+			l.clock.spinUntil(deadline)
+			return true
+		}
+		l.take(min(wait, housekeeping))
+	}
+	return false
+}
+
+// tick makes one output, and returns the next deadline.
+func (l *Loop) tick(deadline, period time.Duration) time.Duration {
+	s, woke := l.server, l.clock.now()
+	for i := 0; i < backlog && l.take(0); i++ {
+	}
+	s.broken = s.broken || woke-deadline >= period
+	s.answer(woke)
+	done := l.clock.now()
+	s.counters.lateness.add(woke - deadline)
+	s.counters.response.add(done - woke)
+
+	// Deadlines that have passed are skipped, never made up in a burst.
+	skipped := (done - deadline) / period
+	if skipped > 0 {
+		s.broken = true
+		s.counters.skipped.Add(uint64(skipped))
+	}
+	return deadline + (skipped+1)*period
+}
+
+func (l *Loop) take(wait time.Duration) bool {
+	s := l.server
+	length, from, ok := s.transport.receive(s.spare.in, wait)
+	if ok {
+		s.admit(length, from, l.clock.now())
+	}
+	return ok
+}
+
+func (l *Loop) running() bool {
+	l.beats.Add(1)
+	return !l.stopping.Load() && (l.config.Ticks == 0 || l.server.counters.ticks.Load() < l.config.Ticks)
+}

@@ -1,0 +1,97 @@
+package loop
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/control/wire"
+)
+
+// simulationNoise is the standard deviation of each state's noise in a step. States start with 1.
+const simulationNoise = 1e-3
+
+// A simulation is the policy's own plant in place of a peer: each reply moves it one step.
+type simulation struct {
+	drift, push    *control.Controller // Ax + Āx̄ and Bu + B̄ū, from the setpoint
+	x, next, force []float64
+	xRef           []float64
+	reply          *wire.Buffer
+	random         *rand.Rand
+
+	sequence uint64
+	unread   bool
+	start    float64
+	distance atomic.Uint64 // the bits of the latest root-mean-square distance from x_ref
+}
+
+func newSimulation(p *control.Policy, config *Config) (*simulation, error) {
+	states, inputs, _ := p.Dims()
+	drift, driftErr := meanFieldProduct(p.Plant.A, p.Plant.ABar, p.XRef)
+	push, pushErr := meanFieldProduct(p.Plant.B1, p.Plant.B1Bar, p.URef)
+	size := config.Agents * states
+	s := &simulation{
+		drift: drift, push: push, xRef: make([]float64, states),
+		x: make([]float64, size), next: make([]float64, size), force: make([]float64, size),
+		reply: wire.NewBuffer(config.Agents * inputs), random: rand.New(rand.NewPCG(config.Seed, 2)),
+	}
+	copy(s.xRef, p.XRef)
+	s.settle(1)
+	s.start = s.latest()
+	return s, cmp.Or(driftErr, pushErr)
+}
+
+// meanFieldProduct computes M(v − v̄) + (M + M̄)(v̄ − reference), which has the form of player 2's law.
+func meanFieldProduct(m, bar *mat.Dense, reference []float64) (*control.Controller, error) {
+	total := mat.DenseCopyOf(m)
+	if bar != nil {
+		total.Add(m, bar)
+	}
+	return control.NewAdversary(&control.Policy{K1: m, L1: m, K2: m, L2: total, Setpoint: control.Setpoint{XRef: reference}})
+}
+
+// settle makes next, with noise, the state's offset from the setpoint.
+func (s *simulation) settle(noise float64) {
+	for i := range s.next {
+		s.next[i] += noise * s.random.NormFloat64()
+		s.x[i] = s.xRef[i%len(s.xRef)] + s.next[i]
+	}
+	s.distance.Store(math.Float64bits(floats.Norm(s.next, 2) / math.Sqrt(float64(len(s.next)))))
+	s.sequence++
+	s.unread = true
+}
+
+func (s *simulation) latest() float64 { return math.Float64frombits(s.distance.Load()) }
+
+func (s *simulation) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool) {
+	if !s.unread {
+		if wait > 0 {
+			nap(wait)
+		}
+		return 0, peer{}, false
+	}
+	s.unread = false
+	return len(dst.PutRequest(wire.Request{X: s.x}, len(s.xRef), s.sequence)), peer{}, true
+}
+
+func (s *simulation) poll(dst *wire.Buffer) (int, peer, bool) { return s.receive(dst, 0) }
+
+// send steps the plant. One that has overflowed sends no more states.
+func (s *simulation) send(frame []byte, _ peer) bool {
+	var header wire.Header
+	u, err := s.reply.ParseReply(copy(s.reply.Bytes, frame), &header)
+	if err != nil || len(u) == 0 || s.drift.StepAll(s.next, s.x) != nil || s.push.StepAll(s.force, u) != nil {
+		return false
+	}
+	floats.Add(s.next, s.force)
+	s.settle(simulationNoise)
+	return true
+}
+
+func (s *simulation) Close() error { return nil }

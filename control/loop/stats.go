@@ -1,0 +1,118 @@
+package loop
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// A phase is where the loop stands with its peer.
+type phase uint32
+
+const (
+	waiting phase = iota
+	active
+	failsafe
+)
+
+var phaseNames = [...]string{waiting: "waiting", active: "active", failsafe: "failsafe"}
+
+// A reason is why a frame was rejected.
+type reason int
+
+const (
+	noReason reason = iota - 1
+	notFrame
+	wrongSize
+	notFinite
+	outOfOrder
+	otherPeer
+)
+
+var reasons = [...]struct{ name, meaning string }{
+	notFrame:   {"not_a_frame", "it has no MFLQ header; bare doubles need a raw: address"},
+	wrongSize:  {"wrong_size", "its version, flags, width, rows or length does not fit the policy"},
+	notFinite:  {"not_finite", "a value is NaN or infinite, or the input would overflow"},
+	outOfOrder: {"out_of_order", "its sequence number does not rise"},
+	otherPeer:  {"other_peer", "another peer is being served"},
+}
+
+// counters are written by the loop, and read by anyone.
+type counters struct {
+	ticks, clamped, skipped, failsafes, unsent, engagements atomic.Uint64
+	rejected                                                [len(reasons)]atomic.Uint64
+	phase                                                   atomic.Uint32
+	lateness, response                                      histogram
+
+	peerLock sync.Mutex
+	peer     peer
+}
+
+// engage notes that a peer is being served. Rather than wait for a reader, it leaves the name out of date.
+func (c *counters) engage(p peer) {
+	if c.peerLock.TryLock() {
+		c.peer = p
+		c.peerLock.Unlock()
+	}
+	c.phase.Store(uint32(active))
+	c.engagements.Add(1)
+}
+
+func (c *counters) peerName() string {
+	c.peerLock.Lock()
+	defer c.peerLock.Unlock()
+	return c.peer.String()
+}
+
+// Stats is what a loop has done so far.
+type Stats struct {
+	Phase     string            `json:"phase"`     // waiting, active or failsafe
+	Ticks     uint64            `json:"ticks"`     // outputs of the policy
+	Clamped   uint64            `json:"clamped"`   // those in which a limit was reached
+	Skipped   uint64            `json:"skipped"`   // deadlines lost to overruns
+	Failsafes uint64            `json:"failsafes"` // times that the state went stale
+	Unsent    uint64            `json:"unsent"`    // replies that the system would not take
+	Rejected  map[string]uint64 `json:"rejected"`  // frames, by reason
+	Swaps     uint32            `json:"swaps"`
+	Recorded  uint64            `json:"recorded"` // steps written
+	Dropped   uint64            `json:"dropped"`  // steps that the recording lost
+	Lateness  Latency           `json:"lateness"` // from a deadline to its tick's start
+	Response  Latency           `json:"response"` // from a tick's start, or in lockstep from reading a frame, to the reply
+	Grants    []Grant           `json:"grants,omitempty"`
+	Distance  *Distance         `json:"distance,omitempty"` // for a simulated plant
+}
+
+// A Grant is the system's answer to a request for priority, processors or locked memory.
+type Grant struct {
+	What    string `json:"what"`
+	Granted bool   `json:"granted"`
+	Why     string `json:"why,omitempty"`
+}
+
+// Distance is the root mean square of the simulated states' offsets from the setpoint.
+type Distance struct {
+	Start  float64 `json:"start"`
+	Latest float64 `json:"latest"`
+}
+
+// Stats reads the counters, without disturbing the loop.
+func (l *Loop) Stats() Stats {
+	s, c := l.server, l.server.counters
+	stats := Stats{
+		Phase: phaseNames[c.phase.Load()], Ticks: c.ticks.Load(), Clamped: c.clamped.Load(), Skipped: c.skipped.Load(),
+		Failsafes: c.failsafes.Load(), Unsent: c.unsent.Load(), Rejected: map[string]uint64{}, Swaps: s.law.Load().swaps,
+		Lateness: c.lateness.summary(), Response: c.response.summary(),
+	}
+	for why, reason := range reasons {
+		stats.Rejected[reason.name] = c.rejected[why].Load()
+	}
+	if s.recorder != nil {
+		stats.Recorded, stats.Dropped = s.recorder.recorded.Load(), s.recorder.dropped.Load()
+	}
+	if grants := l.grants.Load(); grants != nil {
+		stats.Grants = *grants
+	}
+	if plant, ok := s.transport.(*simulation); ok {
+		stats.Distance = &Distance{plant.start, plant.latest()}
+	}
+	return stats
+}

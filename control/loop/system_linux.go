@@ -1,0 +1,80 @@
+package loop
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func supports(*Config) error { return nil }
+
+// systemClock reads Go's monotonic clock, which needs no system call, and sleeps on the kernel's.
+type systemClock struct {
+	start  time.Time
+	offset time.Duration // CLOCK_MONOTONIC at start
+}
+
+func newSystemClock() *systemClock {
+	c := &systemClock{start: time.Now(), offset: math.MaxInt64}
+	// Both count the same ticks; the least of a few differences is the truest.
+	for range 8 {
+		var kernel unix.Timespec
+		now := c.now()
+		_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &kernel) // fails only for an unknown clock
+		c.offset = min(c.offset, time.Duration(kernel.Nano())-now)
+	}
+	return c
+}
+
+func (c *systemClock) now() time.Duration { return time.Since(c.start) }
+
+func (c *systemClock) sleepUntil(deadline time.Duration) {
+	at := unix.NsecToTimespec(int64(c.offset + deadline))
+	for c.now() < deadline && errors.Is(unix.ClockNanosleep(unix.CLOCK_MONOTONIC, unix.TIMER_ABSTIME, &at, nil), unix.EINTR) {
+	}
+}
+
+func (c *systemClock) spinUntil(deadline time.Duration) {
+	for c.now() < deadline {
+	}
+}
+
+// nap is a sleep that may be shorter than Go's millisecond.
+func nap(length time.Duration) {
+	interval := unix.NsecToTimespec(int64(length))
+	_ = unix.Nanosleep(&interval, nil) // waking early does no harm
+}
+
+// prepareThread asks for what config wants of the calling thread, and reports what it got.
+func prepareThread(config *Config) (grants []Grant) {
+	// The default slack would let each wake-up come 50 µs late.
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0)
+	ask := func(what string, err error, remedy string) {
+		grant := Grant{What: what, Granted: err == nil}
+		if err != nil {
+			grant.Why = fmt.Sprintf("%v; %s", err, remedy)
+		}
+		grants = append(grants, grant)
+	}
+	if config.LockMemory {
+		ask("locked memory", unix.Mlockall(unix.MCL_CURRENT|unix.MCL_FUTURE), "it needs CAP_IPC_LOCK or LimitMEMLOCK=infinity")
+	}
+	if len(config.CPUs) > 0 {
+		var set unix.CPUSet
+		for _, cpu := range config.CPUs {
+			set.Set(cpu)
+		}
+		ask(fmt.Sprint("processors ", config.CPUs), unix.SchedSetaffinity(0, &set), "the process may not use them")
+	}
+	if config.Priority != 0 {
+		attributes := unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: uint32(config.Priority)}
+		ask(fmt.Sprint("FIFO priority ", config.Priority), unix.SchedSetAttr(0, &attributes, 0), "it needs CAP_SYS_NICE or LimitRTPRIO")
+	}
+	return grants
+}
+
+// monotonicMicroseconds is the stamp that systemd wants on a reload.
+func monotonicMicroseconds() int64 { return newSystemClock().offset.Microseconds() }

@@ -1,0 +1,33 @@
+//go:build !linux
+
+package loop
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// supports refuses what needs Linux's timers and scheduler. A simulation may tick, as no machine depends on it.
+func supports(c *Config) error {
+	if c.Rate != 0 && !c.Simulate || c.Spin != 0 || c.Priority != 0 || len(c.CPUs) > 0 || c.LockMemory {
+		return fault.Input("on %s the daemon runs lockstep UDP only: a rate, spinning, shared memory, priority, pinning and locked memory need Linux", runtime.GOOS)
+	}
+	return nil
+}
+
+type systemClock struct{ start time.Time }
+
+func newSystemClock() *systemClock { return &systemClock{time.Now()} }
+
+func (c *systemClock) now() time.Duration                { return time.Since(c.start) }
+func (c *systemClock) sleepUntil(deadline time.Duration) { time.Sleep(deadline - c.now()) }
+func (c *systemClock) spinUntil(deadline time.Duration)  { c.sleepUntil(deadline) }
+
+func nap(length time.Duration) { time.Sleep(length) }
+
+func prepareThread(*Config) []Grant { return nil }
+
+// monotonicMicroseconds has no reader where there is no systemd.
+func monotonicMicroseconds() int64 { return 0 }

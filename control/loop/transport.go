@@ -1,0 +1,107 @@
+package loop
+
+import (
+	"net"
+	"time"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/control/wire"
+)
+
+// A transport carries frames, without allocating.
+type transport interface {
+	// receive waits about as long as wait for a frame, and may give up early.
+	receive(dst *wire.Buffer, wait time.Duration) (length int, from peer, ok bool)
+	// poll is one short round of busy-waiting for a frame.
+	poll(dst *wire.Buffer) (length int, from peer, ok bool)
+	// send never waits, and reports whether the frame left.
+	send(frame []byte, to peer) bool
+	Close() error
+}
+
+// listen opens the transport, and returns the address that it got.
+func listen(address wire.Address, policy *control.Policy, config *Config) (transport, string, error) {
+	states, inputs, _ := policy.Dims()
+	switch {
+	case config.Simulate:
+		plant, err := newSimulation(policy, config)
+		return plant, "simulation", err
+	case address.Scheme == wire.Shared:
+		region, err := wire.CreateRegion(address.Place, states, inputs, config.Agents)
+		return &shared{Region: region}, address.String(), err
+	}
+	conn, err := net.ListenPacket("udp", address.Place)
+	if err != nil {
+		return nil, "", err
+	}
+	address.Place = conn.LocalAddr().String()
+	socket, err := newSocket(conn.(*net.UDPConn), config)
+	if address.Scheme == wire.Raw {
+		return &raw{transport: socket, states: states, body: new(wire.Buffer)}, address.String(), err
+	}
+	return socket, address.String(), err
+}
+
+// raw gives datagrams of bare doubles the header that they lack, and takes it off replies.
+type raw struct {
+	transport
+	states   int
+	sequence uint64
+	body     *wire.Buffer // a view past the header of the buffer being filled
+}
+
+func (r *raw) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool) {
+	r.body.Bytes = dst.Bytes[wire.HeaderSize:]
+	length, from, ok := r.transport.receive(r.body, wait)
+	if !ok {
+		return 0, from, false
+	}
+	r.sequence++
+	header := wire.Header{Width: uint16(r.states), Rows: uint32(length / (8 * r.states)), Sequence: r.sequence}
+	if wire.IsFrame(r.body.Bytes[:length]) {
+		header.Rows = 0 // a framed client's header must not pass for three states
+	}
+	dst.PutHeader(&header, 0)
+	return wire.HeaderSize + length, from, true
+}
+
+func (r *raw) poll(dst *wire.Buffer) (int, peer, bool) { return r.receive(dst, 0) }
+
+func (r *raw) send(frame []byte, to peer) bool { return r.transport.send(frame[wire.HeaderSize:], to) }
+
+// shared serves a shared-memory file. Nothing signals a new frame, so it naps between looks.
+type shared struct {
+	*wire.Region
+	naps int // since the last frame
+}
+
+func (s *shared) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool) {
+	// Naps lengthen as a silence goes on, so that an idle daemon costs little.
+	const shortest, longest, busyNaps = 50 * time.Microsecond, time.Millisecond, 20_000
+	length, ok := s.Request.Read(dst.Bytes, 1)
+	switch s.naps++; {
+	case ok:
+		s.naps = 0
+	case wait > 0 && s.naps < busyNaps:
+		nap(min(wait, shortest))
+	case wait > 0:
+		nap(min(wait, longest))
+	}
+	return length, peer{}, ok
+}
+
+func (s *shared) poll(dst *wire.Buffer) (int, peer, bool) {
+	const tries = 4096
+	length, ok := s.Request.Read(dst.Bytes, tries)
+	if ok {
+		s.naps = 0
+	} else {
+		wire.Yield()
+	}
+	return length, peer{}, ok
+}
+
+func (s *shared) send(frame []byte, _ peer) bool {
+	s.Reply.Write(frame)
+	return true
+}

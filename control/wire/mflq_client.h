@@ -1,0 +1,212 @@
+/* A client of `ctrlrun run`, over UDP or shared memory. C99 or C++, for GCC or
+ * Clang on a little-endian POSIX host. A step allocates nothing. Under a strict
+ * -std=c99, include this file before any other.
+ *
+ *     mflq_client client;
+ *     if (mflq_open_udp(&client, "127.0.0.1", "7410", states, inputs) != 0) ...
+ *     int status = mflq_step(&client, x, agents, NULL, NULL, u);
+ *     if (status < 0) ...
+ *     mflq_close(&client);
+ */
+#ifndef MFLQ_CLIENT_H
+#define MFLQ_CLIENT_H
+
+#ifndef _DEFAULT_SOURCE
+#define _DEFAULT_SOURCE
+#endif
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <time.h>
+#include <unistd.h>
+
+/* What mflq_step returns. u holds inputs only when this is not negative. */
+enum {
+    MFLQ_OK = 0,
+    MFLQ_CLAMPED = 1,   /* at least one input is held at a limit */
+    MFLQ_FAILSAFE = 2,  /* u is the safe output */
+    MFLQ_ERROR = -1,    /* errno says why */
+    MFLQ_TIMEOUT = -2,
+    MFLQ_REJECTED = -3  /* the daemon's log says why */
+};
+
+typedef struct {
+    int timeout_ms; /* how long to wait for a reply; opening sets 1000 */
+    uint32_t swaps; /* how many times the policy had been swapped, at the last reply */
+
+    /* The rest is private. */
+    int fd;
+    uint32_t states, inputs, agents;
+    uint64_t sequence, seen;
+    unsigned char *memory;
+    size_t size;
+    uint64_t *request, *reply; /* each slot's stamp; its frame follows */
+} mflq_client;
+
+typedef struct {
+    char magic[4];
+    uint8_t version, code;
+    uint16_t width;
+    uint32_t rows, swaps;
+    uint64_t sequence;
+} mflq_header;
+
+static inline int64_t mflq_now_(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static inline void mflq_init_(mflq_client *c, uint32_t states, uint32_t inputs) {
+    memset(c, 0, sizeof *c);
+    c->timeout_ms = 1000;
+    c->fd = -1;
+    c->states = states;
+    c->inputs = inputs;
+    /* Counting from the clock keeps the numbers rising across a restart. */
+    c->sequence = (uint64_t)mflq_now_(CLOCK_REALTIME);
+}
+
+static inline void mflq_close(mflq_client *c) {
+    if (c->memory) munmap(c->memory, c->size);
+    if (c->fd >= 0) close(c->fd);
+    c->memory = NULL;
+    c->fd = -1;
+}
+
+static inline int mflq_abandon_(mflq_client *c, int why) {
+    mflq_close(c);
+    errno = why;
+    return MFLQ_ERROR;
+}
+
+/* Both ways to open return 0, or MFLQ_ERROR with errno set. */
+static inline int mflq_open_udp(mflq_client *c, const char *host, const char *port, uint32_t states, uint32_t inputs) {
+    struct addrinfo hints, *found, *choice;
+    int why;
+    mflq_init_(c, states, inputs);
+    memset(&hints, 0, sizeof hints);
+    hints.ai_socktype = SOCK_DGRAM;
+    if (getaddrinfo(host, port, &hints, &found) != 0) return mflq_abandon_(c, EADDRNOTAVAIL);
+    /* Like the daemon, take a name's IPv4 address if it has one. */
+    for (choice = found; choice->ai_family != AF_INET && choice->ai_next;) choice = choice->ai_next;
+    c->fd = socket(choice->ai_family, SOCK_DGRAM, 0);
+    why = c->fd >= 0 && connect(c->fd, choice->ai_addr, choice->ai_addrlen) == 0 ? 0 : errno;
+    freeaddrinfo(found);
+    return why ? mflq_abandon_(c, why) : 0;
+}
+
+/* errno is EBUSY if the daemon has a client, and EINVAL if the file or the sizes are wrong. */
+static inline int mflq_open_shm(mflq_client *c, const char *path, uint32_t states, uint32_t inputs) {
+    struct { char magic[8]; uint32_t states, inputs, agents, reply_offset; } region;
+    struct stat file;
+    void *memory;
+    mflq_init_(c, states, inputs);
+    c->fd = open(path, O_RDWR | O_CLOEXEC);
+    if (c->fd < 0 || fstat(c->fd, &file) != 0) return mflq_abandon_(c, errno);
+    if (read(c->fd, &region, sizeof region) != (ssize_t)sizeof region || memcmp(region.magic, "MFLQSHM1", 8) != 0 ||
+        region.states != states || region.inputs != inputs ||
+        (uint64_t)file.st_size < region.reply_offset + 32 + 8 * (uint64_t)region.agents * inputs)
+        return mflq_abandon_(c, EINVAL);
+    if (flock(c->fd, LOCK_EX | LOCK_NB) != 0) return mflq_abandon_(c, EBUSY);
+    c->size = (size_t)file.st_size;
+    memory = mmap(NULL, c->size, PROT_READ | PROT_WRITE, MAP_SHARED, c->fd, 0);
+    if (memory == MAP_FAILED) return mflq_abandon_(c, errno);
+    c->memory = (unsigned char *)memory;
+    c->agents = region.agents;
+    c->request = (uint64_t *)memory + 128 / 8;
+    c->reply = (uint64_t *)memory + region.reply_offset / 8;
+    return 0;
+}
+
+/* The two exchanges take the request in four parts, and the reply in two: its
+ * header and u. They return the reply's length, or a failure. */
+static inline ssize_t mflq_exchange_udp_(mflq_client *c, struct iovec *request, struct iovec *reply) {
+    const mflq_header *header = (const mflq_header *)reply[0].iov_base;
+    const int64_t deadline = mflq_now_(CLOCK_MONOTONIC) + (int64_t)c->timeout_ms * 1000000;
+    struct pollfd readable = {c->fd, POLLIN, 0};
+    int64_t left;
+    if (writev(c->fd, request, 4) < 0) return MFLQ_ERROR;
+    while ((left = deadline - mflq_now_(CLOCK_MONOTONIC)) > 0) {
+        ssize_t length;
+        if (poll(&readable, 1, (int)(left / 1000000) + 1) < 1) continue;
+        if ((length = readv(c->fd, reply, 2)) < 0) return MFLQ_ERROR;
+        if (length >= (ssize_t)sizeof *header && header->sequence == c->sequence) return length;
+    }
+    return MFLQ_TIMEOUT;
+}
+
+/* A slot's stamp counts in its low half, which is odd during a write, and has the frame's length in its high half. */
+static inline ssize_t mflq_exchange_shm_(mflq_client *c, struct iovec *request, struct iovec *reply) {
+    const mflq_header *header = (const mflq_header *)reply[0].iov_base;
+    const uint32_t writing = (uint32_t)__atomic_load_n(c->request, __ATOMIC_RELAXED) | 1;
+    uint64_t length = 0, tries;
+    int64_t start = 0;
+    int part;
+    __atomic_store_n(c->request, writing, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    for (part = 0; part < 4; length += request[part++].iov_len)
+        if (request[part].iov_len) memcpy((char *)(c->request + 1) + length, request[part].iov_base, request[part].iov_len);
+    __atomic_store_n(c->request, length << 32 | (uint32_t)(writing + 1), __ATOMIC_RELEASE);
+
+    for (tries = 1;; tries++) {
+        const uint64_t stamp = __atomic_load_n(c->reply, __ATOMIC_ACQUIRE);
+        if (stamp != c->seen && stamp % 2 == 0) {
+            memcpy(reply[0].iov_base, c->reply + 1, sizeof *header);
+            memcpy(reply[1].iov_base, c->reply + 4, reply[1].iov_len);
+            __atomic_thread_fence(__ATOMIC_ACQUIRE);
+            if (__atomic_load_n(c->reply, __ATOMIC_RELAXED) != stamp) continue;
+            c->seen = stamp;
+            if (header->sequence == c->sequence) return (ssize_t)(stamp >> 32);
+        }
+        if (tries % 4096 == 0) {
+            const int64_t now = mflq_now_(CLOCK_MONOTONIC);
+            const struct timespec nap = {0, 50000};
+            if (!start) start = now;
+            if (now - start > (int64_t)c->timeout_ms * 1000000) return MFLQ_TIMEOUT;
+            if (now - start < 2000000) sched_yield();
+            else nanosleep(&nap, NULL);
+        }
+    }
+}
+
+/* Sends the states x, one row an agent, and waits for the inputs u. xbar is the
+ * population's mean, or NULL for the rows' mean. x_ref is a setpoint for this
+ * step alone, or NULL for the policy's. */
+static inline int mflq_step(mflq_client *c, const double *x, uint32_t agents, const double *xbar, const double *x_ref, double *u) {
+    const size_t row = sizeof(double) * c->states, size = sizeof(double) * c->inputs * agents;
+    mflq_header sent = {{'M', 'F', 'L', 'Q'}, 1, (uint8_t)((xbar ? 1 : 0) | (x_ref ? 2 : 0)), (uint16_t)c->states, agents, 0, ++c->sequence};
+    mflq_header got = sent;
+    struct iovec request[4] = {{&sent, sizeof sent}, {(void *)x, row * agents}, {(void *)xbar, xbar ? row : 0}, {(void *)x_ref, x_ref ? row : 0}};
+    struct iovec reply[2] = {{&got, sizeof got}, {u, size}};
+    ssize_t length;
+    if (c->fd < 0 || (c->memory && agents > c->agents)) {
+        errno = c->fd < 0 ? EBADF : EMSGSIZE;
+        return MFLQ_ERROR;
+    }
+    length = c->memory ? mflq_exchange_shm_(c, request, reply) : mflq_exchange_udp_(c, request, reply);
+    if (length < 0) {
+        /* The daemon may have recorded inputs that never arrived. A skipped number marks the gap. */
+        c->sequence++;
+        return (int)length;
+    }
+    c->swaps = got.swaps;
+    if (got.code > MFLQ_FAILSAFE) return MFLQ_REJECTED;
+    if (got.width != c->inputs || (size_t)length != sizeof got + size) {
+        errno = EPROTO;
+        return MFLQ_ERROR;
+    }
+    return got.code;
+}
+
+#endif
