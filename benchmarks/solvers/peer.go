@@ -1,0 +1,60 @@
+package main
+
+/*
+#cgo LDFLAGS: -ldl
+#include <dlfcn.h>
+#include <stdlib.h>
+
+typedef void (*way)(long calls, const double *in, double *out);
+static way nth(void *ways, int i) { return ((way *)ways)[i]; }
+static void call(way f, long calls, const double *in, double *out) { f(calls, in, out); }
+*/
+import "C"
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"runtime"
+	"unsafe"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/benchmarks/measure"
+)
+
+func eigenLibrary(states int) string { return fmt.Sprintf("eigen_%d.so", states) }
+
+// buildPeers brings the libraries up to date. Suites run in the benchmarks folder.
+func buildPeers(libraries []string) {
+	args := []string{"-s", "-C", "solvers/peer", fmt.Sprint("-j", runtime.NumCPU())}
+	for _, library := range libraries {
+		args = append(args, "../../../build/peers/"+library)
+	}
+	build := exec.Command("make", args...)
+	build.Stderr = os.Stderr
+	if err := build.Run(); err != nil {
+		log.Fatalf("building the peers needs make, g++ and Eigen (libeigen3-dev): %v", err)
+	}
+}
+
+// peerWays returns each way that a library has of doing the work. They all write to out.
+func peerWays(library, work string, out []float64, inputs ...*mat.Dense) (ways []measure.Work) {
+	path, symbol := C.CString("../build/peers/"+library), C.CString(work+"_ways")
+	defer C.free(unsafe.Pointer(path))
+	defer C.free(unsafe.Pointer(symbol))
+	handle := C.dlopen(path, C.RTLD_NOW)
+	if handle == nil {
+		log.Fatal(C.GoString(C.dlerror()))
+	}
+	var in []float64
+	for _, m := range inputs {
+		in = append(in, m.RawMatrix().Data...)
+	}
+	for list := C.dlsym(handle, symbol); C.nth(list, C.int(len(ways))) != nil; {
+		way := C.nth(list, C.int(len(ways)))
+		ways = append(ways, func(calls int) { C.call(way, C.long(calls), (*C.double)(&in[0]), (*C.double)(&out[0])) })
+	}
+	return ways
+}
