@@ -1,0 +1,150 @@
+// Python's arguments as Go reads them, and Go's arrays as NumPy's.
+#include "extension.h"
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/arrayobject.h>
+
+static PyObject *as_array;
+
+int mflq_init_arrays(void) {
+    import_array1(-1);
+    PyObject *arrays = PyImport_ImportModule("mflq._arrays");
+    if (!arrays) return -1;
+    as_array = PyObject_GetAttrString(arrays, "as_array");
+    Py_DECREF(arrays);
+    return as_array ? PyType_Ready(&ArgsType) : -1;
+}
+
+static int is_plain(PyObject *object) {
+    PyArrayObject *array = (PyArrayObject *)object;
+    return PyArray_CheckExact(object) && PyArray_TYPE(array) == NPY_DOUBLE && PyArray_ISCARRAY_RO(array);
+}
+
+static void describe_array(Value *value, PyArrayObject *array) {
+    value->rank = PyArray_NDIM(array);
+    value->data = PyArray_DATA(array);
+    value->size = 1;
+    for (int i = 0; i < value->rank; i++) {
+        value->size *= PyArray_DIM(array, i);
+        if (i < MAX_RANK) value->shape[i] = PyArray_DIM(array, i);
+    }
+}
+
+static PyObject *describe_text(Value *value, PyObject *text) {
+    PyObject *bytes = PyUnicode_EncodeFSDefault(text);
+    if (!bytes) return NULL;
+    value->rank = RANK_TEXT;
+    value->data = PyBytes_AS_STRING(bytes);
+    value->size = PyBytes_GET_SIZE(bytes);
+    return bytes;
+}
+
+static PyObject *describe_number(Value *value, double number) {
+    PyObject *owner = PyFloat_FromDouble(number);
+    if (!owner) return NULL;
+    value->data = &((PyFloatObject *)owner)->ob_fval;
+    value->size = 1;
+    return owner;
+}
+
+// Fills value, which is zero but for its name, and returns the owner of its memory.
+PyObject *mflq_describe(Value *value, PyObject *object) {
+    if (is_plain(object)) {
+        describe_array(value, (PyArrayObject *)object);
+        return Py_NewRef(object);
+    }
+    if (object == Py_None) {
+        value->rank = RANK_ABSENT;
+        return Py_NewRef(object);
+    }
+    if (PyUnicode_Check(object)) return describe_text(value, object);
+    if (PyFloat_Check(object)) return describe_number(value, PyFloat_AS_DOUBLE(object));
+    if (PyLong_Check(object) || PyArray_IsScalar(object, Integer)) {
+        PyObject *index = PyNumber_Index(object);
+        if (!index) return NULL;
+        uint64_t whole = PyLong_AsUnsignedLongLong(index);
+        Py_DECREF(index);
+        if (!PyErr_Occurred()) {
+            value->whole = whole;
+            return describe_number(value, (double)whole);
+        }
+        PyErr_Clear();
+    }
+    PyObject *array = PyObject_CallFunction(as_array, "sO", value->name, object);
+    if (array) describe_array(value, (PyArrayObject *)array);
+    return array;
+}
+
+// As mflq_describe for an array to be written: the caller's, or a new one for None.
+PyObject *mflq_describe_output(Value *value, PyObject *out, int rank, const Py_ssize_t *shape) {
+    PyArrayObject *array = (PyArrayObject *)out;
+    if (out == Py_None) {
+        out = PyArray_SimpleNew(rank, (npy_intp *)shape, NPY_DOUBLE);
+    } else if (PyArray_Check(out) && PyArray_TYPE(array) == NPY_DOUBLE && PyArray_ISCARRAY(array)) {
+        Py_INCREF(out);
+    } else {
+        return mflq_refuse("out must be a writable, C-contiguous NumPy array of float64");
+    }
+    if (out) describe_array(value, (PyArrayObject *)out);
+    return out;
+}
+
+// Copies data into a new array. code is NumPy's letter for the type of its entries.
+PyObject *mflq_array(int rank, const Py_ssize_t *shape, const void *data, char code) {
+    PyObject *array = PyArray_SimpleNewFromDescr(rank, (npy_intp *)shape, PyArray_DescrFromType(code));
+    if (array && data) memcpy(PyArray_DATA((PyArrayObject *)array), data, PyArray_NBYTES((PyArrayObject *)array));
+    return array;
+}
+
+// Args holds the keyword arguments of one call. As an integer it is their bridge.Address.
+typedef struct {
+    PyObject_VAR_HEAD
+    PyObject *names, *owners;
+    Values values;
+    Value items[];
+} Args;
+
+PyObject *mflq_args(PyObject *module, PyObject *const *args, Py_ssize_t positional, PyObject *names) {
+    if (positional) return PyErr_Format(PyExc_TypeError, "args() takes keywords only");
+    Py_ssize_t count = names ? PyTuple_GET_SIZE(names) : 0;
+    Args *self = (Args *)PyType_GenericAlloc(&ArgsType, count);
+    if (!self) return NULL;
+    self->names = Py_XNewRef(names);
+    self->values = (Values){self->items, count, count};
+    if (!(self->owners = PyTuple_New(count))) goto fail;
+    for (Py_ssize_t i = 0; i < count; i++) {
+        Value *value = &self->items[i];
+        value->name = PyUnicode_AsUTF8AndSize(PyTuple_GET_ITEM(names, i), &value->name_size);
+        PyObject *owner = value->name ? mflq_describe(value, args[i]) : NULL;
+        if (!owner) goto fail;
+        PyTuple_SET_ITEM(self->owners, i, owner);
+    }
+    return (PyObject *)self;
+fail:
+    Py_DECREF(self);
+    return NULL;
+}
+
+Values *mflq_values(PyObject *args) {
+    if (Py_IS_TYPE(args, &ArgsType)) return &((Args *)args)->values;
+    PyErr_SetString(PyExc_TypeError, "expected the result of args()");
+    return NULL;
+}
+
+static PyObject *args_address(PyObject *self) { return PyLong_FromVoidPtr(mflq_values(self)); }
+
+static void args_dealloc(Args *self) {
+    Py_XDECREF(self->names);
+    Py_XDECREF(self->owners);
+    PyObject_Free(self);
+}
+
+PyTypeObject ArgsType = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "mflq._mflq.Args",
+    .tp_basicsize = sizeof(Args),
+    .tp_itemsize = sizeof(Value),
+    .tp_dealloc = (destructor)args_dealloc,
+    .tp_as_number = &(PyNumberMethods){.nb_index = args_address},
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+};

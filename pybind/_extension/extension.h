@@ -1,0 +1,55 @@
+// The hand-written part of the extension module; gopy generates the rest.
+#ifndef MFLQ_EXTENSION_H
+#define MFLQ_EXTENSION_H
+
+#include <Python.h>
+#include <stdint.h>
+
+enum { RANK_TEXT = -1, RANK_ABSENT = -2, MAX_RANK = 3 };
+
+// The twin of bridge.Value.
+typedef struct {
+    const char *name;
+    Py_ssize_t name_size, rank, shape[MAX_RANK], size;
+    void *data;
+    uint64_t whole;
+} Value;
+
+// The twin of bridge.Args, a Go slice.
+typedef struct {
+    Value *items;
+    Py_ssize_t count, capacity;
+} Values;
+
+// Written in glue.go. All need the GIL, and set an exception when they fail.
+PyObject *goRead(int64_t handle, char *name, Py_ssize_t size);
+PyObject *goDirect(char *name, Py_ssize_t size, Values *args);
+int goStep(int64_t controller, Value *x_xbar_out, int many);
+void goRelease(int64_t handle);
+
+// module.c
+extern int mflq_forked;
+int mflq_init(PyObject *module);
+int mflq_usable(void);
+PyObject *mflq_error(const char *kind, PyObject *message);
+void mflq_raise(PyObject *error);
+PyObject *mflq_refuse(const char *format, ...);
+PyObject *mflq_handle(int64_t id);
+PyObject *mflq_none(void);
+PyObject *mflq_list_add(PyObject *list, PyObject *item);
+PyObject *mflq_dict_add(PyObject *dict, PyObject *key, PyObject *item);
+int mflq_check_signals(void);
+
+// arrays.c
+extern PyTypeObject ArgsType;
+int mflq_init_arrays(void);
+PyObject *mflq_args(PyObject *module, PyObject *const *args, Py_ssize_t positional, PyObject *names);
+Values *mflq_values(PyObject *args);
+PyObject *mflq_describe(Value *value, PyObject *object);
+PyObject *mflq_describe_output(Value *value, PyObject *out, int rank, const Py_ssize_t *shape);
+PyObject *mflq_array(int rank, const Py_ssize_t *shape, const void *data, char code);
+
+// stepper.c
+extern PyTypeObject StepperType;
+
+#endif

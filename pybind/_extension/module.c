@@ -1,0 +1,132 @@
+// What the module adds to gopy's functions: handles, exceptions and the guard against fork.
+#include "extension.h"
+
+#include <pthread.h>
+
+static PyObject *errors;
+
+// A forked child has Go's locks but none of its threads, so entering Go there could hang.
+int mflq_forked;
+
+static void mark_forked(void) { mflq_forked = 1; }
+
+int mflq_usable(void) {
+    if (!mflq_forked) return 1;
+    mflq_raise(mflq_error("Error", PyUnicode_FromString(
+        "mflq cannot run in a process that was forked after importing it; start processes with "
+        "multiprocessing.get_context('spawn'), or use threads")));
+    return 0;
+}
+
+// The functions below take over their Python arguments, and pass on a NULL among them.
+
+PyObject *mflq_error(const char *kind, PyObject *message) {
+    return PyObject_CallMethod(errors, kind, "N", message);
+}
+
+void mflq_raise(PyObject *error) {
+    if (error) PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
+}
+
+PyObject *mflq_list_add(PyObject *list, PyObject *item) {
+    if (!item || PyList_Append(list, item) < 0) Py_CLEAR(list);
+    Py_XDECREF(item);
+    return list;
+}
+
+PyObject *mflq_dict_add(PyObject *dict, PyObject *key, PyObject *item) {
+    if (!key || !item || PyDict_SetItem(dict, key, item) < 0) Py_CLEAR(dict);
+    Py_XDECREF(key);
+    Py_XDECREF(item);
+    return dict;
+}
+
+PyObject *mflq_refuse(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    mflq_raise(mflq_error("InputError", PyUnicode_FromFormatV(format, args)));
+    va_end(args);
+    return NULL;
+}
+
+PyObject *mflq_none(void) { Py_RETURN_NONE; }
+
+int mflq_check_signals(void) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    int status = PyErr_CheckSignals();
+    PyGILState_Release(state);
+    return status;
+}
+
+// Handle owns a bridge.Handle, and as an integer is that handle.
+typedef struct {
+    PyObject_HEAD
+    int64_t id;
+} Handle;
+
+static PyTypeObject HandleType;
+
+PyObject *mflq_handle(int64_t id) {
+    Handle *self = PyObject_New(Handle, &HandleType);
+    if (self) self->id = id;
+    return (PyObject *)self;
+}
+
+static void handle_dealloc(Handle *self) {
+    if (!mflq_forked) goRelease(self->id);
+    PyObject_Free(self);
+}
+
+static PyObject *handle_id(Handle *self) { return PyLong_FromLongLong(self->id); }
+
+static PyObject *handle_read(Handle *self, PyObject *name) {
+    Py_ssize_t size;
+    const char *text = PyUnicode_AsUTF8AndSize(name, &size);
+    return text && mflq_usable() ? goRead(self->id, (char *)text, size) : NULL;
+}
+
+static PyTypeObject HandleType = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "mflq._mflq.Handle",
+    .tp_basicsize = sizeof(Handle),
+    .tp_dealloc = (destructor)handle_dealloc,
+    .tp_as_number = &(PyNumberMethods){.nb_index = (unaryfunc)handle_id},
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_methods = (PyMethodDef[]){{"read", (PyCFunction)handle_read, METH_O}, {NULL}},
+};
+
+// call(function, *args) calls one of gopy's functions and takes charge of the handle that it returns.
+static PyObject *call(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    if (count < 1) return PyErr_Format(PyExc_TypeError, "call() needs a function");
+    PyObject *id = mflq_usable() ? PyObject_Vectorcall(args[0], args + 1, count - 1, NULL) : NULL;
+    if (!id) return NULL;
+    PyObject *handle = mflq_handle(PyLong_AsLongLong(id));
+    Py_DECREF(id);
+    return handle;
+}
+
+// direct(name, args) calls a function of the package direct, and returns its result.
+static PyObject *direct(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    if (count != 2) return PyErr_Format(PyExc_TypeError, "direct() needs a name and arguments");
+    Py_ssize_t size;
+    const char *name = PyUnicode_AsUTF8AndSize(args[0], &size);
+    Values *values = name ? mflq_values(args[1]) : NULL;
+    return values && mflq_usable() ? goDirect((char *)name, size, values) : NULL;
+}
+
+static PyMethodDef functions[] = {
+    {"args", (PyCFunction)mflq_args, METH_FASTCALL | METH_KEYWORDS},
+    {"call", (PyCFunction)call, METH_FASTCALL},
+    {"direct", (PyCFunction)direct, METH_FASTCALL},
+    {NULL},
+};
+
+int mflq_init(PyObject *module) {
+    pthread_atfork(NULL, NULL, mark_forked);
+    errors = PyImport_ImportModule("mflq._errors");
+    int failed = !errors || mflq_init_arrays() || PyModule_AddFunctions(module, functions) ||
+                 PyModule_AddType(module, &ArgsType) || PyModule_AddType(module, &HandleType) ||
+                 PyModule_AddType(module, &StepperType);
+    return -failed;
+}

@@ -1,0 +1,214 @@
+package bridge
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// Ranks that mark a Value as something other than an array.
+const (
+	rankText   = -1
+	rankAbsent = -2
+)
+
+// Value is one argument from Python: text, a number or a C-ordered float64
+// array. Its memory is Python's, and lasts only as long as the call. The
+// extension fills it as the struct of the same layout in extension.h.
+//
+// An accessor that finds the wrong kind of value ends the call, as [Must] does.
+type Value struct {
+	name  string
+	rank  int
+	shape [3]int
+	size  int // entries, or bytes of text
+	data  unsafe.Pointer
+	whole uint64 // the exact value of a Python int that fits, else zero
+}
+
+// Args are the named arguments of a call.
+type Args []Value
+
+// Address is where Python has laid out a call's Args. It has no methods, since
+// gopy would bind them and every type that they mention.
+type Address int64
+
+// ArgsAt returns the arguments at an address.
+func ArgsAt(address Address) Args { return **(**Args)(unsafe.Pointer(&address)) }
+
+// Get returns the named argument. Python passes every name, if only as None.
+func (a Args) Get(name string) *Value {
+	for i := range a {
+		if a[i].name == name {
+			return &a[i]
+		}
+	}
+	panic("no argument is named " + name)
+}
+
+// Name is the argument's name in Python.
+func (v *Value) Name() string { return v.name }
+
+// Given reports whether the argument is other than None.
+func (v *Value) Given() bool { return v.rank != rankAbsent }
+
+// Refuse ends the call with an input error about this argument.
+func (v *Value) Refuse(format string, args ...any) {
+	panic(refusal{fault.Input("%s "+format, append([]any{v.name}, args...)...)})
+}
+
+// Text returns a copy of a string or path, or "" if it is absent.
+func (v *Value) Text() string {
+	if v.Given() && v.rank != rankText {
+		v.Refuse("must be a string")
+	}
+	return string(unsafe.Slice((*byte)(v.data), v.size))
+}
+
+// Array returns the shape and entries of a number or array.
+func (v *Value) Array() (shape []int, entries []float64) {
+	v.Require()
+	return v.shape[:v.rank], v.Entries()
+}
+
+// Require refuses anything but a number or array.
+func (v *Value) Require() {
+	if uint(v.rank) > uint(len(v.shape)) {
+		v.refuseKind()
+	}
+}
+
+func (v *Value) refuseKind() {
+	switch v.rank {
+	case rankAbsent:
+		v.Refuse("is required")
+	case rankText:
+		v.Refuse("must be numeric, not the string %.40q", v.Text())
+	}
+	v.Refuse("has %d dimensions, which is too many", v.rank)
+}
+
+// Shape returns an array's shape as Python writes it.
+func (v *Value) Shape() string { return tuple(v.shape[:v.rank]) }
+
+// Entries returns an array's entries, row by row, whatever its shape.
+func (v *Value) Entries() []float64 { return unsafe.Slice((*float64)(v.data), v.size) }
+
+// Rank returns an array's number of dimensions, and is negative for anything else.
+func (v *Value) Rank() int { return v.rank }
+
+// Vector returns the entries of a number, flat array, row or column, or nil if absent.
+func (v *Value) Vector() []float64 {
+	if v.rank == 1 {
+		return v.Entries()
+	}
+	return v.flatten()
+}
+
+func (v *Value) flatten() []float64 {
+	if !v.Given() {
+		return nil
+	}
+	shape, entries := v.Array()
+	if len(shape) > 2 || len(shape) == 2 && min(shape[0], shape[1]) != 1 {
+		v.Refuse("must be a vector, but its shape is %s", v.Shape())
+	}
+	return entries
+}
+
+// Repeated returns a copy of a vector, in which a number stands for all size entries.
+func (v *Value) Repeated(size int) []float64 {
+	if v.rank == 0 {
+		return slices.Repeat(v.Entries(), size)
+	}
+	return slices.Clone(v.Vector())
+}
+
+// Own returns a copy of [Value.Matrix], which may outlast the call.
+func (v *Value) Own() *mat.Dense {
+	if !v.Given() {
+		return nil
+	}
+	return mat.DenseCopyOf(v.Matrix())
+}
+
+// Shaped returns the entries of an array that must have the given shape.
+func (v *Value) Shaped(want ...int) []float64 {
+	shape, entries := v.Array()
+	if !slices.Equal(shape, want) {
+		v.Refuse("has shape %s, but must have shape %s", v.Shape(), tuple(want))
+	}
+	return entries
+}
+
+func tuple(shape []int) string {
+	if len(shape) == 1 {
+		return fmt.Sprintf("(%d,)", shape[0])
+	}
+	return "(" + strings.ReplaceAll(strings.Trim(fmt.Sprint(shape), "[]"), " ", ", ") + ")"
+}
+
+// Matrix returns a view of a matrix, or nil if it is absent. A number or flat
+// array is a row.
+func (v *Value) Matrix() *mat.Dense {
+	if !v.Given() {
+		return nil
+	}
+	shape, entries := v.Array()
+	switch {
+	case len(entries) == 0:
+		v.Refuse("is empty")
+	case len(shape) > 2:
+		v.Refuse("must be a matrix, but its shape is %s", v.Shape())
+	case len(shape) == 2:
+		return mat.NewDense(shape[0], shape[1], entries)
+	}
+	return mat.NewDense(1, len(entries), entries)
+}
+
+// Positive returns a number above zero, or zero, which is Go's way of asking
+// for the default, if it is absent.
+func (v *Value) Positive() float64 {
+	if !v.Given() {
+		return 0
+	}
+	x := v.number()
+	if !(x > 0) || math.IsInf(x, 0) {
+		v.Refuse("must be positive and finite, not %v", x)
+	}
+	return x
+}
+
+// Count is Positive for a whole number, which may be written as 2e7.
+func (v *Value) Count() int {
+	x := v.Positive()
+	if x != math.Trunc(x) || x >= 1<<62 {
+		v.Refuse("must be a whole number below 2**62, not %v", x)
+	}
+	return int(x)
+}
+
+// Flag returns a bool, or false if it is absent.
+func (v *Value) Flag() bool { return v.Given() && v.number() != 0 }
+
+// Seed returns a whole number of up to 64 bits exactly, or zero if it is absent.
+func (v *Value) Seed() uint64 {
+	if v.Given() && v.number() != float64(v.whole) {
+		v.Refuse("must be an int from 0 to 2**64 - 1, not %v", v.number())
+	}
+	return v.whole
+}
+
+func (v *Value) number() float64 {
+	shape, entries := v.Array()
+	if len(shape) != 0 {
+		v.Refuse("must be one number, but its shape is %s", v.Shape())
+	}
+	return entries[0]
+}

@@ -1,0 +1,110 @@
+package bridge
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// Array becomes a float64 NumPy array, or a float if it has no dimensions.
+type Array struct {
+	Shape []int
+	Data  []float64
+}
+
+// Record becomes a dict.
+type Record = map[string]any
+
+// Opaque wraps a value that Python is to hold by a handle of its own.
+type Opaque struct{ Value any }
+
+// Parted is a value whose parts are made only when Python asks for them by
+// name. Part runs with the GIL held, and returns nil for a name that it lacks.
+type Parted interface {
+	Part(name string) any
+}
+
+// Read returns a part of the value behind h, or the whole of it if name is
+// empty, as [Export] does.
+func (h Handle) Read(name string) (_ any, err error) {
+	defer Recover(&err)
+	value := As[any](h)
+	if name != "" {
+		value = value.(Parted).Part(name)
+	}
+	return Export(value), nil
+}
+
+// Export reduces value to the types that have a twin in Python: nil, bool,
+// int64, float64, string, error, []uint64, Array, Opaque, []any and Record.
+// A struct becomes a Record keyed by its JSON names.
+func Export(value any) any {
+	switch value := value.(type) {
+	case nil, error, []uint64, Array, Opaque:
+		return value
+	case []float64:
+		if value == nil {
+			return nil
+		}
+		return Array{[]int{len(value)}, value}
+	case *mat.Dense:
+		if value == nil {
+			return nil
+		}
+		raw := value.RawMatrix()
+		if raw.Stride != raw.Cols {
+			raw = mat.DenseCopyOf(value).RawMatrix()
+		}
+		return Array{[]int{raw.Rows, raw.Cols}, raw.Data[:raw.Rows*raw.Cols]}
+	}
+	return exportKind(reflect.ValueOf(value))
+}
+
+func exportKind(v reflect.Value) any {
+	switch v.Kind() {
+	case reflect.Bool:
+		return v.Bool()
+	case reflect.Int, reflect.Int64:
+		return v.Int()
+	case reflect.Float64:
+		return v.Float()
+	case reflect.String:
+		return v.String()
+	case reflect.Pointer:
+		if v.IsNil() {
+			return nil
+		}
+		return Export(v.Elem().Interface())
+	case reflect.Slice, reflect.Array:
+		list := make([]any, v.Len())
+		for i := range list {
+			list[i] = Export(v.Index(i).Interface())
+		}
+		return list
+	case reflect.Map:
+		record := Record{}
+		for key, item := range v.Seq2() {
+			record[key.String()] = Export(item.Interface())
+		}
+		return record
+	case reflect.Struct:
+		return exportStruct(v)
+	}
+	panic(fmt.Sprintf("%v has no twin in Python", v.Type()))
+}
+
+func exportStruct(v reflect.Value) Record {
+	record := Record{}
+	for _, field := range reflect.VisibleFields(v.Type()) {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name == "" {
+			name = field.Name
+		}
+		if field.IsExported() && !field.Anonymous && name != "-" {
+			record[name] = Export(v.FieldByIndex(field.Index).Interface())
+		}
+	}
+	return record
+}

@@ -1,0 +1,71 @@
+// Package bridge carries values, errors and callbacks between Python and the
+// facade. It is plain Go: the cgo that touches Python's objects lives in the
+// extension, which installs itself here as the [Interpreter].
+package bridge
+
+import (
+	"fmt"
+	"runtime/debug"
+
+	"github.com/go-python/gopy/gopyh"
+)
+
+// Handle stands for a Go value that Python holds. Zero stands for none.
+type Handle int64
+
+// Keep returns a handle that keeps value alive until it is released.
+func Keep(value any) Handle {
+	h := gopyh.Register("", &value)
+	gopyh.IncRef(h)
+	return Handle(h)
+}
+
+// Release ends the handle.
+func (h Handle) Release() { gopyh.DecRef(gopyh.CGoHandle(h)) }
+
+// As returns the value behind h, or the zero T for the zero handle.
+func As[T any](h Handle) (value T) {
+	if h == 0 {
+		return value
+	}
+	return (*gopyh.VarFromHandle(gopyh.CGoHandle(h), "").(*any)).(T)
+}
+
+// Do runs the whole of a call from Python, and keeps its result for Python.
+func Do(work func() (any, error)) (_ Handle, err error) {
+	defer Recover(&err)
+	value, err := work()
+	if err != nil {
+		return 0, err
+	}
+	return Keep(value), nil
+}
+
+// With is [Do] for a call with named arguments.
+func With(address Address, work func(Args) (any, error)) (Handle, error) {
+	return Do(func() (any, error) { return work(ArgsAt(address)) })
+}
+
+// refusal is the panic by which [Must] ends a call.
+type refusal struct{ error }
+
+// Must returns value, or ends the call with err at the nearest [Recover]. It
+// lets a call unpack its arguments in expressions.
+func Must[T any](value T, err error) T {
+	if err != nil {
+		panic(refusal{err})
+	}
+	return value
+}
+
+// Recover, when deferred, turns a panic into an error. One that escaped would
+// abort the interpreter.
+func Recover(err *error) {
+	switch cause := recover().(type) {
+	case nil:
+	case refusal:
+		*err = cause.error
+	default:
+		*err = fmt.Errorf("internal error in mflq: %v\n%s", cause, debug.Stack())
+	}
+}

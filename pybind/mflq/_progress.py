@@ -1,0 +1,53 @@
+"""Progress of long calls."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from . import _mflq as go
+from ._errors import InputError
+
+Progress = bool | Callable[[int, int | None], object] | None
+
+QUIET_SECONDS = 1.0
+
+
+class _Reporter:
+    """Go calls this some 25 times a second. A call that ends sooner pays for no bar."""
+
+    bar: Any = None
+    started: float | None = None
+
+    def __init__(self, label: str, progress: Progress) -> None:
+        self.label, self.progress = label, progress
+
+    def __call__(self, done: int, total: int) -> None:
+        if callable(self.progress):
+            self.progress(done, total or None)
+            return
+        self.started = self.started or time.monotonic()
+        if self.bar is None and (self.progress or time.monotonic() > self.started + QUIET_SECONDS):
+            from tqdm import tqdm
+
+            # Unless it was asked for, the bar shows on a terminal only.
+            disable = False if self.progress else None
+            self.bar = tqdm(desc=self.label, unit="", unit_scale=True, leave=False, disable=disable)
+        if self.bar is not None:
+            self.bar.total = total or None
+            self.bar.update(done - self.bar.n)
+
+
+def long_call(
+    label: str, progress: Progress, function: Callable[..., int], *args: object
+) -> go.Handle:
+    """Call a Go function whose last parameter is a callable for its progress."""
+    if progress is False:
+        return go.call(function, *args, 0)
+    if not (progress is None or progress is True or callable(progress)):
+        raise InputError("progress must be True, False, None or a function of (done, total)")
+    reporter = _Reporter(label, progress)
+    try:
+        return go.call(function, *args, id(reporter))
+    finally:
+        if reporter.bar is not None:
+            reporter.bar.close()

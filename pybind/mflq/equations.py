@@ -1,0 +1,124 @@
+"""Riccati and Lyapunov equations, with the arguments of SciPy and python-control."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _mflq as go
+from ._arrays import Array, as_array
+from ._errors import InputError, stack_error
+from ._progress import Progress, long_call
+
+
+def dare(
+    A: ArrayLike,
+    B: ArrayLike,
+    Q: ArrayLike,
+    R: ArrayLike,
+    S: ArrayLike | None = None,
+    *,
+    workers: int | None = None,
+    progress: Progress = None,
+) -> Array:
+    """Return the stabilising solution X of the discrete algebraic Riccati equation
+
+        A'XA - X - (A'XB + S) (R + B'XB)^-1 (B'XA + S') + Q = 0
+
+    A and Q are (n, n), B and S (n, m), and R (m, m). Q and R are symmetric, and may be
+    singular or indefinite; a number means that multiple of the identity. The answer is
+    checked by its residual and its closed loop.
+
+    Leading dimensions make a stack of problems, and broadcast. A stack is solved on
+    `workers` threads (all cores by default).
+
+    Raises:
+        NoSolution: There is no stabilising solution. For a stack, the exception's `failures`
+            has each cause by index, and its `result` the other answers, with NaN in the gaps.
+    """
+    X = go.direct("dare", go.args(A=A, B=B, Q=Q, R=R, S=S))
+    if X is None:
+        return _stack(go.facade_DareStack, workers, progress, A=A, B=B, Q=Q, R=R, S=S)
+    return X
+
+
+def dlyap(
+    A: ArrayLike, Q: ArrayLike, *, workers: int | None = None, progress: Progress = None
+) -> Array:
+    """Return the solution X of A X A' - X + Q = 0, for a stable A. Both are (n, n).
+
+    Stacks work as in `dare`.
+
+    Raises:
+        NoSolution: A has an eigenvalue on or outside the unit circle.
+    """
+    X = go.direct("dlyap", go.args(A=A, Q=Q))
+    return _stack(go.facade_DlyapStack, workers, progress, A=A, Q=Q) if X is None else X
+
+
+def dlqr(
+    A: Any,
+    B: ArrayLike | None = None,
+    Q: ArrayLike | None = None,
+    R: ArrayLike | None = None,
+    N: ArrayLike | None = None,
+) -> tuple[Array, Array, NDArray[np.complex128]]:
+    """Return the law u = -K x that minimises the sum of x'Qx + u'Ru + 2 x'Nu for x' = Ax + Bu.
+
+    Call it as dlqr(A, B, Q, R, N=None), or as dlqr(system, Q, R, N=None) with a discrete
+    state-space object of python-control or SciPy. Shapes are as in `dare`.
+
+    Returns:
+        K, (m, n); the Riccati solution S, (n, n); and the eigenvalues E of A - BK.
+
+    Raises:
+        NoSolution: No stabilising gain minimises the cost.
+    """
+    if type(A) is not np.ndarray and hasattr(A, "A") and hasattr(A, "B"):
+        if not _is_discrete(A):
+            raise InputError("the system is continuous; discretise it first, as system.sample(dt)")
+        if B is not None:
+            # The weights, where given by position, are each one place early.
+            weights = [B, *(weight for weight in (Q, R, N) if weight is not None)]
+            if len(weights) > 3:
+                raise InputError("a system is followed by Q, R and N only")
+            Q, R, N = (*weights, None, None)[:3]
+        A, B = A.A, A.B
+    K, S, closed_loop = go.direct("dlqr", go.args(A=A, B=B, Q=Q, R=R, N=N))
+    return K, S, np.linalg.eigvals(closed_loop).astype(complex)
+
+
+def _is_discrete(system: Any) -> bool:
+    # A dt of None means continuous to SciPy, but either to python-control.
+    return system.isdtime() if hasattr(system, "isdtime") else bool(getattr(system, "dt", True))
+
+
+def _stack(
+    function: Any, workers: int | None, progress: Progress, **given: ArrayLike | None
+) -> Array:
+    """Solve a stack, which Go takes with its leading dimensions broadcast into one."""
+    arrays = {name: as_array(name, value) for name, value in given.items() if value is not None}
+    stacks = {name: array for name, array in arrays.items() if array.ndim > 2}
+    try:
+        leading = np.broadcast_shapes(*(array.shape[:-2] for array in stacks.values()))
+    except ValueError:
+        shapes = ", ".join(f"{name} is {array.shape}" for name, array in stacks.items())
+        raise InputError(f"the stacks do not broadcast: {shapes}") from None
+    count = math.prod(leading)
+    for name, array in stacks.items():
+        shape = array.shape[-2:]
+        if array.shape[:-2] != leading:
+            array = np.broadcast_to(array, leading + shape)
+        arrays[name] = array.reshape(count, *shape)
+    if "A" not in arrays:
+        raise InputError("A is required")
+    states = min(np.atleast_2d(arrays["A"]).shape[-2:])  # Go refuses an A that is not square.
+    X = np.empty((count, states, states))
+    args = go.args(**given | arrays, X=X, workers=workers)
+    errors = long_call("solving", progress, function, args).read("")
+    X = X.reshape(*leading, states, states)
+    if errors:
+        indices = range(count) if len(leading) == 1 else list(np.ndindex(leading))
+        raise stack_error({indices[each["Index"]]: each["Err"] for each in errors}, count, X)
+    return X

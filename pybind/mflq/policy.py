@@ -1,0 +1,125 @@
+"""A feedback law, and the controller that runs it."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from . import _mflq as go
+from ._arrays import Array, Path, frozen, frozen_or_none, path_text
+from ._errors import InputError
+from ._held import Held, handle_of, part
+
+
+class Policy(Held):
+    """A feedback law for both players, which cannot be changed once made.
+
+        u1 = clamp(u_ref - K1 (x - xbar) - L1 (xbar - x_ref))    player 1 minimises
+        u2 =               K2 (x - xbar) + L2 (xbar - x_ref)     player 2 maximises
+
+    Attributes:
+        K1, L1: Player 1's gains, (m1, n). For plain feedback u = -K x, both are K.
+        K2, L2: Player 2's gains, (m2, n). None counts as zero.
+        dt: The step in seconds that the gains assume, or None.
+        x_ref, u_ref, u_min, u_max: Player 1's setpoint and limits, or None. A number
+            given for one of them stands for every entry.
+    """
+
+    K1 = part(frozen)
+    L1 = part(frozen)
+    K2 = part(frozen_or_none)
+    L2 = part(frozen_or_none)
+    dt = part[float | None]()
+    x_ref = part(frozen_or_none)
+    u_ref = part(frozen_or_none)
+    u_min = part(frozen_or_none)
+    u_max = part(frozen_or_none)
+
+    def __init__(
+        self,
+        *,
+        K1: ArrayLike,
+        L1: ArrayLike,
+        K2: ArrayLike | None = None,
+        L2: ArrayLike | None = None,
+        dt: float | None = None,
+        x_ref: ArrayLike | None = None,
+        u_ref: ArrayLike | None = None,
+        u_min: ArrayLike | None = None,
+        u_max: ArrayLike | None = None,
+    ) -> None:
+        given = go.args(
+            K1=K1, L1=L1, K2=K2, L2=L2, dt=dt, x_ref=x_ref, u_ref=u_ref, u_min=u_min, u_max=u_max
+        )
+        self.__dict__["_handle"] = go.call(go.facade_NewPolicy, given, 0)
+
+    @classmethod
+    def load(cls, path: Path) -> "Policy":
+        """Read a policy file."""
+        return cls._of(go.call(go.facade_LoadPolicy, go.args(path=path_text(path))))
+
+    def save(self, path: Path) -> None:
+        """Write a policy file, atomically, in numbers that read back exactly."""
+        go.call(go.facade_SavePolicy, self._handle, go.args(path=path_text(path)))
+
+    def replace(self, **changes: ArrayLike | None) -> "Policy":
+        """Return a copy with some of the constructor's arguments changed.
+
+        It keeps the plant that a solved policy carries for checks of stability.
+        """
+        parts = Held.__getstate__(self)
+        if unknown := changes.keys() - parts.keys():
+            raise InputError(f"a policy has no {min(unknown)}; it has {', '.join(parts)}")
+        return self._of(go.call(go.facade_NewPolicy, go.args(**parts | changes), self._handle))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"file": self._handle.read("file")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__["_handle"] = go.call(go.facade_ParsePolicy, go.args(**state))
+
+    def __repr__(self) -> str:
+        inputs, states = self.K1.shape
+        held = ", ".join(k for k, v in Held.__getstate__(self).items() if v is not None)
+        return f"<mflq.Policy: states={states}, inputs={inputs}; has {held}>"
+
+
+class Controller(go.Stepper):
+    """Runs one player's law of a `Policy`, with its setpoint and limits.
+
+    Threads may share a controller. With player=2 it gives the adversary's input,
+    u2 = K2 (x - xbar) + L2 (xbar - x_ref).
+    """
+
+    def __init__(self, policy: Policy, *, player: int = 1) -> None:
+        law = handle_of("policy", policy, Policy)
+        handle = go.call(go.facade_NewController, law, go.args(player=player))
+        super().__init__(handle, handle.read("inputs"))
+        self._policy, self._player = policy, player
+
+    @property
+    def policy(self) -> Policy:
+        """The policy that this was made from."""
+        return self._policy
+
+    @property
+    def clamped(self) -> bool:
+        """Whether the last step brought any input within its limits."""
+        return self._handle.read("clamped")
+
+    def set_reference(self, x_ref: ArrayLike | None = None, u_ref: ArrayLike | None = None) -> None:
+        """Move the setpoint, as often as every tick. None means the policy's own."""
+        go.direct("set_reference", go.args(controller=int(self._handle), x_ref=x_ref, u_ref=u_ref))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _controller, (self._policy, self._player, *self._handle.read("reference"))
+
+    def __repr__(self) -> str:
+        return f"<mflq.Controller: player {self._player} of {self._policy!r}>"
+
+
+def _controller(
+    policy: Policy, player: int, x_ref: Array | None, u_ref: Array | None
+) -> Controller:
+    controller = Controller(policy, player=player)
+    controller.set_reference(x_ref, u_ref)
+    return controller

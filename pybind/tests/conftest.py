@@ -1,0 +1,30 @@
+import json
+import os
+from pathlib import Path
+
+import matplotlib
+import pytest
+from problems import random_game
+
+import mflq
+
+matplotlib.use("agg")
+
+
+@pytest.fixture(scope="session")
+def game():
+    return random_game(seed=0)
+
+
+@pytest.fixture(scope="session")
+def policy(game):
+    return mflq.solve(game).policy
+
+
+def pytest_generate_tests(metafunc):
+    """Give a test that asks for riccati_case or game_case each case in $MFLQ_CASES."""
+    for name, file in (("riccati_case", "riccati.json"), ("game_case", "games.json")):
+        if name in metafunc.fixturenames:
+            folder = os.environ.get("MFLQ_CASES")
+            cases = json.loads(Path(folder, file).read_text()) if folder else []
+            metafunc.parametrize(name, cases, ids=[case["name"] for case in cases])
