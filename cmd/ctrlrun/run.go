@@ -56,6 +56,7 @@ With --json the log is JSON too.`,
 	flags.IntVar(&daemon.Priority, "priority", 0, "FIFO priority of the loop's thread, 1 to 99")
 	flags.IntSliceVar(&daemon.CPUs, "cpu", nil, "pin the loop's thread to these `processors`")
 	flags.BoolVar(&daemon.LockMemory, "lock-memory", false, "keep the process in RAM")
+	flags.BoolVar(&daemon.KeepAwake, "keep-awake", false, "keep every processor out of its sleep states")
 	flags.StringVar(&daemon.Metrics, "metrics", "", "serve Prometheus metrics at this `address`")
 	return cmd
 }

@@ -42,12 +42,13 @@ type Config struct {
 	Priority   int   // the loop thread's FIFO priority, 1 to 99; zero: ordinary scheduling
 	CPUs       []int // the processors that the loop's thread may use; nil: any
 	LockMemory bool  // keep the process's pages in RAM
+	KeepAwake  bool  // keep every processor out of its sleep states, which costs power and shortens wake-ups
 
 	Logger *slog.Logger // nil: slog.Default()
 }
 
 const (
-	minRate, maxRate = 0.01, 100_000
+	minRate, maxRate = 0.01, 20_000
 	// rateTolerance lets 333 Hz stand for a step of 3 ms.
 	rateTolerance = 0.005
 	// maxValues bounds the states, or the inputs, of one frame.

@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -42,9 +41,6 @@ func (d *Daemon) Run(ctx context.Context, policy *control.Policy, path string) (
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Ignore(syscall.SIGHUP) // a late one must not cut the exit short
 	signal.Ignore(syscall.SIGPIPE)      // a closed log must not end control
-	if runtime.GOMAXPROCS(0) < 2 {
-		runtime.GOMAXPROCS(2) // the loop keeps one to itself
-	}
 
 	var metrics net.Listener
 	if d.Metrics != "" {

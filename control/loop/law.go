@@ -7,23 +7,22 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/fault"
 )
 
 // A law is a policy that has been checked and made ready, off the loop.
 type law struct {
-	policy     control.Policy
-	controller *control.Controller
-	safe       []float64 // one agent's safe output
-	swaps      uint32
-	moved      bool // the controller holds a frame's reference, not the policy's
+	policy         control.Policy
+	feedback       *fastmat.Feedback // unlike a control.Controller, it allocates nothing to refuse a state
+	states, inputs int
+	xRef, safe     []float64 // safe is one agent's safe output
+	swaps          uint32
+	moved          bool // feedback holds a frame's reference, not the policy's
 }
 
+// newLaw takes a valid policy.
 func newLaw(p control.Policy, config *Config) (*law, error) {
-	controller, err := control.NewController(&p)
-	if err != nil {
-		return nil, err
-	}
 	if p.Plant != nil && !config.AllowUnstable {
 		if err := p.CheckStable(); err != nil {
 			return nil, err
@@ -31,14 +30,16 @@ func newLaw(p control.Policy, config *Config) (*law, error) {
 	}
 	// The caller may go on to edit its policy.
 	p.Setpoint = control.Setpoint{XRef: slices.Clone(p.XRef), URef: slices.Clone(p.URef), UMin: slices.Clone(p.UMin), UMax: slices.Clone(p.UMax)}
-	_, inputs := controller.Dims()
-	safe := make([]float64, inputs)
+	states, inputs, _ := p.Dims()
+	xRef, safe := make([]float64, states), make([]float64, inputs)
+	copy(xRef, p.XRef)
 	copy(safe, p.URef)
 	copy(safe, config.SafeOutput)
 	if p.Clamp(safe) && config.SafeOutput != nil {
 		return nil, fault.Input("the safe output %v is outside the policy's limits", config.SafeOutput)
 	}
-	return &law{policy: p, controller: controller, safe: safe}, nil
+	feedback := fastmat.NewFeedback(p.K1, p.L1, p.XRef, p.URef, p.UMin, p.UMax)
+	return &law{policy: p, feedback: feedback, states: states, inputs: inputs, xRef: xRef, safe: safe}, nil
 }
 
 // successor makes the law that replaces l, unless the change could surprise the machine.
@@ -48,10 +49,9 @@ func (l *law) successor(p control.Policy, config *Config) (*law, error) {
 	}
 	old := &l.policy
 	states, inputs, _ := p.Dims()
-	oldStates, oldInputs := l.controller.Dims()
 	switch {
-	case states != oldStates || inputs != oldInputs:
-		return nil, fault.Input("it has %d states and %d inputs, but the running policy has %d and %d", states, inputs, oldStates, oldInputs)
+	case states != l.states || inputs != l.inputs:
+		return nil, fault.Input("it has %d states and %d inputs, but the running policy has %d and %d", states, inputs, l.states, l.inputs)
 	case math.Abs(p.Dt-old.Dt) > 1e-9*old.Dt:
 		return nil, fault.Input("it changes dt from %v to %v", old.Dt, p.Dt)
 	}
@@ -79,16 +79,17 @@ func dropped(name string, old, next []float64) error {
 	return nil
 }
 
-// apply computes the inputs for r. It fails on values that are not finite, or that overflow.
-func (l *law) apply(u []float64, r *wire.Request) error {
-	if r.Reference != nil || l.moved {
-		if err := l.controller.SetReference(r.Reference, nil); err != nil {
-			return err
-		}
-		l.moved = r.Reference != nil
+// apply computes the inputs for r.
+func (l *law) apply(u []float64, r *wire.Request) fastmat.Outcome {
+	if r.Reference != nil {
+		l.feedback.SetReference(r.Reference, nil)
+	} else if l.moved {
+		l.feedback.SetReference(l.xRef, nil)
 	}
-	if r.Mean != nil {
-		return l.controller.StepAround(u, r.X, r.Mean)
+	l.moved = r.Reference != nil
+	mean := r.Mean
+	if mean == nil {
+		mean = l.feedback.Mean(r.X)
 	}
-	return l.controller.StepAll(u, r.X)
+	return l.feedback.StepAround(u, r.X, mean)
 }

@@ -17,6 +17,7 @@ type clock interface {
 	now() time.Duration
 	sleepUntil(time.Duration)
 	spinUntil(time.Duration)
+	breathe() // pauses for the garbage collector
 }
 
 // A Loop serves one policy to one peer at a time. Its methods may be called from any goroutine.
@@ -25,6 +26,8 @@ type Loop struct {
 	address string
 	clock   clock
 	server  *server
+
+	breathed time.Duration // the loop's own
 
 	started, stopping atomic.Bool
 	beats             atomic.Uint64 // rises as long as the loop advances
@@ -66,7 +69,9 @@ func New(policy *control.Policy, config Config) (*Loop, error) {
 // Address returns where the loop listens, with the port that it was given if it asked for 0.
 func (l *Loop) Address() string { return l.address }
 
-// Run serves until ctx ends or Config.Ticks is reached, and then sends the safe output. A loop runs once.
+// Run serves until ctx ends or Config.Ticks is reached, and then sends the safe output. A loop
+// runs once. Meanwhile GOMAXPROCS is one higher, and a garbage collection may make the
+// program's other goroutines wait some milliseconds for a moment that suits the loop.
 func (l *Loop) Run(ctx context.Context) error {
 	if l.started.Swap(true) {
 		return errors.New("the loop has already run")
@@ -82,14 +87,10 @@ func (l *Loop) Run(ctx context.Context) error {
 		defer close(ended)
 		// Never unlocked, so that the thread ends here and its priority with it.
 		runtime.LockOSThread()
-		grants := prepareThread(&l.config)
+		grants, release := prepareThread(&l.config)
+		defer release()
 		l.grants.Store(&grants)
-		defer l.server.stop()
-		if l.config.Rate == 0 {
-			l.lockstep()
-		} else {
-			l.ticking()
-		}
+		hold(l.serve)
 	}()
 	others.Wait()
 	return l.server.transport.Close()

@@ -9,7 +9,18 @@ const (
 	quiet = 100 * time.Microsecond
 	// backlog bounds the frames read at a tick, so that a flood cannot hold the output back.
 	backlog = 64
+	// breath is the least time between two pauses for the garbage collector.
+	breath = 5 * time.Millisecond
 )
+
+func (l *Loop) serve() {
+	if l.config.Rate == 0 {
+		l.lockstep()
+	} else {
+		l.ticking()
+	}
+	l.server.stop()
+}
 
 // lockstep answers each state as it arrives.
 func (l *Loop) lockstep() {
@@ -33,12 +44,14 @@ func (l *Loop) answerNext(spinUntil time.Duration) time.Duration {
 		s.answer(now)
 		done := l.clock.now()
 		s.counters.response.add(done - now)
+		l.breathe(done)
 		if l.config.Spin == 0 {
 			return 0
 		}
 		return done + l.config.Spin
 	}
 	s.expire(now)
+	l.breathe(now)
 	if now > spinUntil {
 		return 0
 	}
@@ -58,13 +71,17 @@ func (l *Loop) ticking() {
 func (l *Loop) await(deadline time.Duration) bool {
 	wake := deadline - l.config.Spin
 	for l.running() {
-		wait := wake - quiet - l.clock.now()
+		now := l.clock.now()
+		wait := wake - quiet - now
 		if wait <= 0 {
 			l.clock.sleepUntil(wake)
 			l.clock.spinUntil(deadline)
 			return true
 		}
 		l.take(min(wait, housekeeping))
+		if now = l.clock.now(); wake-now > time.Millisecond {
+			l.breathe(now)
+		}
 	}
 	return false
 }
@@ -79,6 +96,7 @@ func (l *Loop) tick(deadline, period time.Duration) time.Duration {
 	done := l.clock.now()
 	s.counters.lateness.add(woke - deadline)
 	s.counters.response.add(done - woke)
+	l.breathe(done)
 
 	// Deadlines that have passed are skipped, never made up in a burst.
 	skipped := (done - deadline) / period
@@ -96,6 +114,14 @@ func (l *Loop) take(wait time.Duration) bool {
 		s.admit(length, from, l.clock.now())
 	}
 	return ok
+}
+
+// breathe is called where the next output is furthest off.
+func (l *Loop) breathe(now time.Duration) {
+	if now-l.breathed >= breath {
+		l.breathed = now
+		l.clock.breathe()
+	}
 }
 
 func (l *Loop) running() bool {

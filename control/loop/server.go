@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/fastmat"
 )
 
 // A server turns frames into replies. It is told the time, and never reads a clock.
@@ -44,7 +45,7 @@ type exchange struct {
 func newServer(l *law, config *Config, raw bool) *server {
 	s := &server{session: session{timeout: config.Timeout}, counters: new(counters), agents: config.Agents, raw: raw, lockstep: config.Rate == 0, stride: 1}
 	s.law.Store(l)
-	s.states, s.inputs = l.controller.Dims()
+	s.states, s.inputs = l.states, l.inputs
 	newExchange := func() *exchange {
 		// The one value to spare makes a frame that was too long for the buffer look too long.
 		return &exchange{in: wire.NewBuffer((s.agents+2)*s.states + 1), out: wire.NewBuffer(s.agents * s.inputs)}
@@ -91,13 +92,11 @@ func (s *server) judge(e *exchange, length int, from peer, now time.Duration) re
 
 func (s *server) compute(e *exchange) bool {
 	e.law, e.u, e.status = s.law.Load(), e.out.Values[:int(e.header.Rows)*s.inputs], wire.OK
-	if e.law.apply(e.u, &e.request) != nil {
-		return false
-	}
-	if e.law.controller.Clamped() {
+	outcome := e.law.apply(e.u, &e.request)
+	if outcome == fastmat.Clamped {
 		e.status = wire.Clamped
 	}
-	return true
+	return outcome != fastmat.NotFinite
 }
 
 func (s *server) reject(e *exchange, why reason, from peer) {

@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"cmp"
 	"math"
 	"math/rand/v2"
 	"sync/atomic"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/fastmat"
 )
 
 // simulationNoise is the standard deviation of each state's noise in a step. States start with 1.
@@ -19,7 +19,7 @@ const simulationNoise = 1e-3
 
 // A simulation is the policy's own plant in place of a peer: each reply moves it one step.
 type simulation struct {
-	drift, push    *control.Controller // Ax + Āx̄ and Bu + B̄ū, from the setpoint
+	drift, push    *fastmat.Feedback // Ax + Āx̄ and Bu + B̄ū, from the setpoint
 	x, next, force []float64
 	xRef           []float64
 	reply          *wire.Buffer
@@ -31,29 +31,30 @@ type simulation struct {
 	distance atomic.Uint64 // the bits of the latest root-mean-square distance from x_ref
 }
 
-func newSimulation(p *control.Policy, config *Config) (*simulation, error) {
+func newSimulation(p *control.Policy, config *Config) *simulation {
 	states, inputs, _ := p.Dims()
-	drift, driftErr := meanFieldProduct(p.Plant.A, p.Plant.ABar, p.XRef)
-	push, pushErr := meanFieldProduct(p.Plant.B1, p.Plant.B1Bar, p.URef)
 	size := config.Agents * states
 	s := &simulation{
-		drift: drift, push: push, xRef: make([]float64, states),
-		x: make([]float64, size), next: make([]float64, size), force: make([]float64, size),
+		drift: meanFieldProduct(p.Plant.A, p.Plant.ABar, p.XRef), push: meanFieldProduct(p.Plant.B1, p.Plant.B1Bar, p.URef),
+		xRef: make([]float64, states),
+		x:    make([]float64, size), next: make([]float64, size), force: make([]float64, size),
 		reply: wire.NewBuffer(config.Agents * inputs), random: rand.New(rand.NewPCG(config.Seed, 2)),
 	}
 	copy(s.xRef, p.XRef)
 	s.settle(1)
 	s.start = s.latest()
-	return s, cmp.Or(driftErr, pushErr)
+	return s
 }
 
-// meanFieldProduct computes M(v − v̄) + (M + M̄)(v̄ − reference), which has the form of player 2's law.
-func meanFieldProduct(m, bar *mat.Dense, reference []float64) (*control.Controller, error) {
-	total := mat.DenseCopyOf(m)
+// meanFieldProduct computes M(v − v̄) + (M + M̄)(v̄ − reference), which is a feedback law with its sign turned.
+func meanFieldProduct(m, bar *mat.Dense, reference []float64) *fastmat.Feedback {
+	var own, common mat.Dense
+	own.Scale(-1, m)
+	common.CloneFrom(&own)
 	if bar != nil {
-		total.Add(m, bar)
+		common.Sub(&own, bar)
 	}
-	return control.NewAdversary(&control.Policy{K1: m, L1: m, K2: m, L2: total, Setpoint: control.Setpoint{XRef: reference}})
+	return fastmat.NewFeedback(&own, &common, reference, nil, nil, nil)
 }
 
 // settle makes next, with noise, the state's offset from the setpoint.
@@ -86,9 +87,10 @@ func (s *simulation) poll(dst *wire.Buffer) (int, peer, bool) { return s.receive
 func (s *simulation) send(frame []byte, _ peer) bool {
 	var header wire.Header
 	u, err := s.reply.ParseReply(copy(s.reply.Bytes, frame), &header)
-	if err != nil || len(u) == 0 || s.drift.StepAll(s.next, s.x) != nil || s.push.StepAll(s.force, u) != nil {
+	if err != nil || len(u) == 0 || s.drift.StepAround(s.next, s.x, s.drift.Mean(s.x)) == fastmat.NotFinite {
 		return false
 	}
+	s.push.StepAround(s.force, u, s.push.Mean(u))
 	floats.Add(s.next, s.force)
 	s.settle(simulationNoise)
 	return true

@@ -55,29 +55,27 @@ func newSocket(conn *net.UDPConn, config *Config) (*socket, error) {
 	return s, nil
 }
 
-func (s *socket) receive(dst *wire.Buffer, wait time.Duration) (length int, from peer, ok bool) {
-	if wait == 0 {
-		return s.poll(dst)
+func (s *socket) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool) {
+	if s.lockstep && wait > 0 {
+		return s.read(dst, 0)
 	}
-	if !s.lockstep {
+	if wait > 0 {
 		// The socket's own timeout counts in jiffies, too coarse beside a deadline.
 		timeout := unix.NsecToTimespec(int64(wait))
-		readable := [1]unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}}
-		if count, _ := unix.Ppoll(readable[:], &timeout, nil); count < 1 {
-			return 0, from, false
+		readable := unix.PollFd{Fd: int32(s.fd), Events: unix.POLLIN}
+		if count, _, _ := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&readable)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0); count != 1 {
+			return 0, peer{}, false
 		}
-		return s.poll(dst)
 	}
-	size := uint32(len(from))
-	n, _, errno := unix.Syscall6(unix.SYS_RECVFROM, uintptr(s.fd), uintptr(unsafe.Pointer(&dst.Bytes[0])), uintptr(len(dst.Bytes)),
-		0, uintptr(unsafe.Pointer(&from)), uintptr(unsafe.Pointer(&size)))
-	return int(n), from, errno == 0
+	return s.poll(dst)
 }
 
-func (s *socket) poll(dst *wire.Buffer) (length int, from peer, ok bool) {
+func (s *socket) poll(dst *wire.Buffer) (int, peer, bool) { return s.read(dst, unix.MSG_DONTWAIT) }
+
+func (s *socket) read(dst *wire.Buffer, flags uintptr) (length int, from peer, ok bool) {
 	size := uint32(len(from))
 	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.fd), uintptr(unsafe.Pointer(&dst.Bytes[0])), uintptr(len(dst.Bytes)),
-		unix.MSG_DONTWAIT, uintptr(unsafe.Pointer(&from)), uintptr(unsafe.Pointer(&size)))
+		flags, uintptr(unsafe.Pointer(&from)), uintptr(unsafe.Pointer(&size)))
 	return int(n), from, errno == 0
 }
 

@@ -81,7 +81,7 @@ type Stats struct {
 	Distance  *Distance         `json:"distance,omitempty"` // for a simulated plant
 }
 
-// A Grant is the system's answer to a request for priority, processors or locked memory.
+// A Grant is the system's answer to a request for a real-time option.
 type Grant struct {
 	What    string `json:"what"`
 	Granted bool   `json:"granted"`

@@ -1,10 +1,11 @@
 package loop
 
 import (
-	"errors"
 	"fmt"
 	"math"
+	"os"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -33,7 +34,8 @@ func (c *systemClock) now() time.Duration { return time.Since(c.start) }
 
 func (c *systemClock) sleepUntil(deadline time.Duration) {
 	at := unix.NsecToTimespec(int64(c.offset + deadline))
-	for c.now() < deadline && errors.Is(unix.ClockNanosleep(unix.CLOCK_MONOTONIC, unix.TIMER_ABSTIME, &at, nil), unix.EINTR) {
+	for c.now() < deadline {
+		_, _, _ = unix.RawSyscall6(unix.SYS_CLOCK_NANOSLEEP, unix.CLOCK_MONOTONIC, unix.TIMER_ABSTIME, uintptr(unsafe.Pointer(&at)), 0, 0, 0)
 	}
 }
 
@@ -45,11 +47,11 @@ func (c *systemClock) spinUntil(deadline time.Duration) {
 // nap is a sleep that may be shorter than Go's millisecond.
 func nap(length time.Duration) {
 	interval := unix.NsecToTimespec(int64(length))
-	_ = unix.Nanosleep(&interval, nil) // waking early does no harm
+	unix.RawSyscallNoError(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&interval)), 0, 0) // waking early does no harm
 }
 
 // prepareThread asks for what config wants of the calling thread, and reports what it got.
-func prepareThread(config *Config) (grants []Grant) {
+func prepareThread(config *Config) (grants []Grant, release func()) {
 	// The default slack would let each wake-up come 50 µs late.
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0)
 	ask := func(what string, err error, remedy string) {
@@ -62,6 +64,16 @@ func prepareThread(config *Config) (grants []Grant) {
 	if config.LockMemory {
 		ask("locked memory", unix.Mlockall(unix.MCL_CURRENT|unix.MCL_FUTURE), "it needs CAP_IPC_LOCK or LimitMEMLOCK=infinity")
 	}
+	release = func() {}
+	if config.KeepAwake {
+		// The kernel honours a wake-up latency of zero for as long as this file is open.
+		file, err := os.OpenFile("/dev/cpu_dma_latency", os.O_WRONLY, 0)
+		if err == nil {
+			_, err = file.Write(make([]byte, 4))
+			release = func() { file.Close() }
+		}
+		ask("processors kept awake", err, "it needs write access to that file")
+	}
 	if len(config.CPUs) > 0 {
 		var set unix.CPUSet
 		for _, cpu := range config.CPUs {
@@ -73,7 +85,7 @@ func prepareThread(config *Config) (grants []Grant) {
 		attributes := unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: uint32(config.Priority)}
 		ask(fmt.Sprint("FIFO priority ", config.Priority), unix.SchedSetAttr(0, &attributes, 0), "it needs CAP_SYS_NICE or LimitRTPRIO")
 	}
-	return grants
+	return grants, release
 }
 
 // monotonicMicroseconds is the stamp that systemd wants on a reload.

@@ -11,8 +11,8 @@ import (
 
 // supports refuses what needs Linux's timers and scheduler. A simulation may tick, as no machine depends on it.
 func supports(c *Config) error {
-	if c.Rate != 0 && !c.Simulate || c.Spin != 0 || c.Priority != 0 || len(c.CPUs) > 0 || c.LockMemory {
-		return fault.Input("on %s the daemon runs lockstep UDP only: a rate, spinning, shared memory, priority, pinning and locked memory need Linux", runtime.GOOS)
+	if c.Rate != 0 && !c.Simulate || c.Spin != 0 || c.Priority != 0 || len(c.CPUs) > 0 || c.LockMemory || c.KeepAwake {
+		return fault.Input("on %s the daemon runs lockstep UDP only: a rate, shared memory and the real-time options need Linux", runtime.GOOS)
 	}
 	return nil
 }
@@ -25,9 +25,13 @@ func (c *systemClock) now() time.Duration                { return time.Since(c.s
 func (c *systemClock) sleepUntil(deadline time.Duration) { time.Sleep(deadline - c.now()) }
 func (c *systemClock) spinUntil(deadline time.Duration)  { c.sleepUntil(deadline) }
 
+func (c *systemClock) breathe() {}
+
+func hold(f func()) { f() }
+
 func nap(length time.Duration) { time.Sleep(length) }
 
-func prepareThread(*Config) []Grant { return nil }
+func prepareThread(*Config) ([]Grant, func()) { return nil, func() {} }
 
 // monotonicMicroseconds has no reader where there is no systemd.
 func monotonicMicroseconds() int64 { return 0 }

@@ -24,8 +24,7 @@ func listen(address wire.Address, policy *control.Policy, config *Config) (trans
 	states, inputs, _ := policy.Dims()
 	switch {
 	case config.Simulate:
-		plant, err := newSimulation(policy, config)
-		return plant, "simulation", err
+		return newSimulation(policy, config), "simulation", nil
 	case address.Scheme == wire.Shared:
 		region, err := wire.CreateRegion(address.Place, states, inputs, config.Agents)
 		return &shared{Region: region}, address.String(), err

@@ -1,0 +1,50 @@
+package loop
+
+import (
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Every 10 ms Go preempts a goroutine that has not yielded, and a locked thread
+// then resumes only with the help of another, which has ordinary priority. On a
+// busy machine that loses whole ticks. So the loop holds its P, as sync.Pool does,
+// and waits in raw system calls. While it does, it must never park: no channel,
+// no lock and no allocation. The runtime promises to keep these two symbols
+// (go.dev/issue/67401).
+
+//go:linkname procPin runtime.procPin
+func procPin() int
+
+//go:linkname procUnpin runtime.procUnpin
+func procUnpin()
+
+var addingProcessor sync.Mutex
+
+// hold runs f beyond the reach of Go's scheduler, on a P that it adds for the purpose.
+func hold(f func()) {
+	addProcessors(1)
+	defer addProcessors(-1)
+	procPin()
+	f()
+	procUnpin()
+}
+
+func addProcessors(count int) {
+	addingProcessor.Lock()
+	defer addingProcessor.Unlock()
+	runtime.GOMAXPROCS(max(1, runtime.GOMAXPROCS(0)+count))
+}
+
+// breathe lets the collector have the loop's P and stack for a moment, within hold.
+// Nothing between the unpin and the pin checks the stack, so nothing there yields.
+func (*systemClock) breathe() {
+	moment := unix.NsecToTimespec(int64(20 * time.Microsecond))
+	procUnpin()
+	_, _, _ = syscall.Syscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&moment)), 0, 0)
+	procPin()
+}
