@@ -40,7 +40,7 @@ func newTable(src *source, prefix string, node *yaml.Node, keys []string) *Table
 		written, value := pair[0], resolve(pair[1])
 		i := slices.IndexFunc(keys, func(key string) bool { return strings.EqualFold(key, strings.TrimSpace(written.Value)) })
 		if i < 0 {
-			t.fail(written, "unknown key %s; %s", describe(written), suggest(written.Value, keys))
+			t.fail(written, "unknown key %s; %s", describe(written), Suggest(written.Value, keys))
 			break
 		}
 		name := prefix + keys[i]
@@ -58,7 +58,8 @@ func newTable(src *source, prefix string, node *yaml.Node, keys []string) *Table
 	return t
 }
 
-func suggest(unknown string, keys []string) string {
+// Suggest names the key nearest to an unknown one, or all of them if none is near.
+func Suggest(unknown string, keys []string) string {
 	const shown = 40
 	unknown = strings.ToLower(unknown[:min(len(unknown), shown)])
 	distance := func(key string) int { return levenshtein.ComputeDistance(unknown, strings.ToLower(key)) }
