@@ -1,0 +1,78 @@
+package game
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// definiteMargin is how near zero an eigenvalue counts as zero, once the
+// matrix is scaled to a unit diagonal. That scaling makes units irrelevant.
+const definiteMargin = 1e-10
+
+// factorsWith reports whether m is positive definite once each diagonal entry
+// has gone through adjust.
+func factorsWith(m *fastmat.Matrix, adjust func(diagonal float64) float64) bool {
+	n, _ := m.Dims()
+	shifted := fastmat.New(n, n)
+	shifted.Copy(m)
+	for i := range n {
+		shifted.Set(i, i, adjust(m.At(i, i)))
+	}
+	return fastmat.NewCholesky(n).Factor(shifted)
+}
+
+// definite reports whether m is positive definite by more than round-off.
+func definite(m *fastmat.Matrix) bool {
+	return factorsWith(m, func(d float64) float64 { return d * (1 - definiteMargin) })
+}
+
+// requireSemidefinite refuses m, the sum of terms, if it is negative by more
+// than their round-off. It clears the rows whose diagonal is round-off below zero.
+func requireSemidefinite(name string, m *fastmat.Matrix, terms []*mat.Dense) error {
+	if m.MaxAbs() == 0 {
+		return nil
+	}
+	n, _ := m.Dims()
+	size := 0.0
+	for _, term := range terms {
+		if term != nil {
+			size = max(size, mat.Max(term), -mat.Min(term))
+		}
+	}
+	slack := 4 * float64(n) * epsilon * size
+	if !factorsWith(m, func(d float64) float64 { return d*(1+definiteMargin) + slack }) {
+		return fault.Input("%s is not positive semi-definite: its least eigenvalue is %.3g", name, leastEigenvalue(m))
+	}
+	for i := range n {
+		if m.At(i, i) <= 0 {
+			for j := range n {
+				m.Set(i, j, 0)
+				m.Set(j, i, 0)
+			}
+		}
+	}
+	return nil
+}
+
+// eigenvalueRange returns the extreme eigenvalues of a symmetric m, or NaN if
+// it is empty or not finite.
+func eigenvalueRange(m *fastmat.Matrix) (least, greatest float64) {
+	n, _ := m.Dims()
+	var eigen mat.EigenSym
+	if n == 0 || !finite(m) || !eigen.Factorize(mat.NewSymDense(n, m.Dense().RawMatrix().Data), false) {
+		return math.NaN(), math.NaN()
+	}
+	values := eigen.Values(nil)
+	return values[0], values[n-1]
+}
+
+func leastEigenvalue(m *fastmat.Matrix) float64 {
+	least, _ := eigenvalueRange(m)
+	return least
+}
+
+func finite(m *fastmat.Matrix) bool { return m.MaxAbs() <= math.MaxFloat64 }

@@ -1,0 +1,230 @@
+package game
+
+import (
+	"math"
+
+	"github.com/mflq/mflq/fastmat"
+)
+
+// An Evaluator works out what a pair of gains is worth in one block, and how
+// each player could do better. It allocates only when it is made. The matrices
+// that it returns are its own, and hold until the next evaluation.
+//
+// With F = A − B₁K₁ + B₂K₂ and the discount γ:
+//
+//	P  = Q + K₁ᵀR₁K₁ − K₂ᵀR₂K₂ + γFᵀPF     cost = tr(PW)
+//	Σ  = W + γFΣFᵀ                          gradient in Kⱼ = 2EⱼΣ
+//	E₁ =  R₁K₁ − γB₁ᵀPF                     H₁ = R₁ + γB₁ᵀPB₁
+//	E₂ = −R₂K₂ + γB₂ᵀPF                     H₂ = R₂ − γB₂ᵀPB₂
+type Evaluator struct {
+	// P is the value matrix of the gains last evaluated.
+	P *fastmat.Matrix
+
+	block *Block
+	// The discount is folded into the dynamics: a = √γA, and f = √γF.
+	a, q, f, stage *fastmat.Matrix
+	// fHeld and stageHeld lack the terms of the player that Vary moves.
+	fHeld, stageHeld *fastmat.Matrix
+	sigma, scratch   *fastmat.Matrix
+	scale, gap       []float64
+	lyapunov         *fastmat.Lyapunov
+	cholesky         *fastmat.Cholesky
+	sides            [2]side
+}
+
+// A side is one player's part of an evaluation.
+type side struct {
+	k              *fastmat.Matrix // the caller's gain
+	b              *fastmat.Matrix // √γB
+	rk, bp         *fastmat.Matrix // ±RK and bᵀP
+	e, h           *fastmat.Matrix
+	newton         *fastmat.Matrix // H⁻¹E
+	o              *fastmat.Matrix
+	cross          *fastmat.Matrix // γBᵀPB between the opponent's inputs and this player's
+	reaction       *fastmat.Matrix // the opponent's H⁻¹ times cross
+	cholesky       *fastmat.Cholesky
+	inputs         int
+	differentiated bool // e, h, newton, definite and residual are current
+	definite       bool
+	residual       float64
+}
+
+// NewEvaluator returns an evaluator for b.
+func NewEvaluator(b *Block) *Evaluator {
+	n, m1, m2 := b.Sizes()
+	square := func() *fastmat.Matrix { return fastmat.New(n, n) }
+	e := &Evaluator{
+		P: square(), a: square(), q: square(), f: square(), stage: square(),
+		fHeld: square(), stageHeld: square(), sigma: square(), scratch: square(),
+		scale: make([]float64, n), gap: make([]float64, n),
+		lyapunov: fastmat.NewLyapunov(n), cholesky: fastmat.NewCholesky(n),
+	}
+	for p, m := range [2]int{m1, m2} {
+		others := m1 + m2 - m
+		e.sides[p] = side{
+			b: fastmat.New(n, m), rk: fastmat.New(m, n), bp: fastmat.New(m, n),
+			e: fastmat.New(m, n), newton: fastmat.New(m, n), h: fastmat.New(m, m), o: fastmat.New(m, m),
+			cross: fastmat.New(others, m), reaction: fastmat.New(others, m),
+			cholesky: fastmat.NewCholesky(m), inputs: m,
+		}
+	}
+	e.Use(b)
+	return e
+}
+
+// Use turns the evaluator to another block of the same sizes.
+func (e *Evaluator) Use(b *Block) {
+	e.block = b
+	e.Relax(b.Gamma, 0)
+}
+
+// Relax evaluates an easier block from now on: one with the given discount,
+// and with ridge times each state's own scale added to Q's diagonal.
+func (e *Evaluator) Relax(discount, ridge float64) {
+	root := math.Sqrt(discount)
+	e.a.Scale(root, e.block.A)
+	for p := range e.sides {
+		e.sides[p].b.Scale(root, e.block.B[p])
+	}
+	e.q.Copy(e.block.Q)
+	if ridge > 0 {
+		for i, c := range e.block.unitCost {
+			e.q.Row(i)[i] += ridge * c
+		}
+	}
+}
+
+// Evaluate finds P for the gains k, and reports whether they are admissible:
+// γρ(F)² < 1. Later calls read k, so it must stay as it is until they are done.
+func (e *Evaluator) Evaluate(k Gains) bool {
+	e.Hold(Player2, k[Player2])
+	return e.Vary(Player1, k[Player1])
+}
+
+// Hold fixes p's gain for the calls of Vary that follow.
+func (e *Evaluator) Hold(p Player, k *fastmat.Matrix) {
+	e.include(e.fHeld, e.stageHeld, e.a, e.q, p, k)
+}
+
+// Vary is Evaluate for p's gain against the opponent's held one.
+func (e *Evaluator) Vary(p Player, k *fastmat.Matrix) bool {
+	e.include(e.f, e.stage, e.fHeld, e.stageHeld, p, k)
+	e.sides[Player1].differentiated, e.sides[Player2].differentiated = false, false
+	return e.lyapunov.SolveT(e.P, e.f, e.stage)
+}
+
+// include adds p's terms to a closed loop and a stage cost.
+func (e *Evaluator) include(f, stage, fWithout, stageWithout *fastmat.Matrix, p Player, k *fastmat.Matrix) {
+	s := &e.sides[p]
+	s.k = k
+	f.MulAdd(fWithout, p.Sign(), s.b, k)
+	s.rk.Mul(e.block.signedR[p], k)
+	stage.SymTMulAdd(stageWithout, 1, k, s.rk)
+}
+
+// Cost returns tr(Pw).
+func (e *Evaluator) Cost(w *fastmat.Matrix) float64 { return fastmat.Dot(e.P, w) }
+
+// Covariance returns the discounted second moment Σ = w + γFΣFᵀ.
+func (e *Evaluator) Covariance(w *fastmat.Matrix) *fastmat.Matrix {
+	e.lyapunov.Solve(e.sigma, e.f, w)
+	return e.sigma
+}
+
+// E returns p's natural gradient, halved.
+func (e *Evaluator) E(p Player) *fastmat.Matrix { return e.differentiate(p).e }
+
+// H returns the curvature of the cost in p's gain alone, signed so that it is
+// positive definite at a saddle point, and whether it is so here.
+func (e *Evaluator) H(p Player) (h *fastmat.Matrix, definite bool) {
+	s := e.differentiate(p)
+	return s.h, s.definite
+}
+
+// Residual measures how far p's gain is from its best response, relative to the
+// stage cost and whatever the units. It is +Inf unless p's H is positive definite.
+func (e *Evaluator) Residual(p Player) float64 { return e.differentiate(p).residual }
+
+// Improve sets dst to p's gain after a step of policy iteration, K ∓ H⁻¹E. It
+// needs H positive definite. dst may be the gain that was evaluated.
+func (e *Evaluator) Improve(dst *fastmat.Matrix, p Player) {
+	s := e.differentiate(p)
+	dst.AddScaled(s.k, p.Sign(), s.newton)
+}
+
+// O returns the curvature in p's gain when the opponent responds to it,
+// Oₚ = Hₚ + XᵀH⁻¹X with the opponent's H, and the reaction H⁻¹X: to first order, a
+// change D in p's gain changes that response by sign(p)·H⁻¹X·D. It reports
+// false if the opponent's H is singular.
+func (e *Evaluator) O(p Player) (o, reaction *fastmat.Matrix, ok bool) {
+	s, opponent := e.differentiate(p), e.differentiate(p.Other())
+	s.cross.Mul(opponent.bp, s.b)
+	if opponent.definite {
+		opponent.cholesky.Solve(s.reaction, s.cross)
+	} else if !fastmat.NewSolver(opponent.inputs, s.inputs).Solve(s.reaction, opponent.h, s.cross) {
+		return nil, nil, false
+	}
+	s.o.SymTMulAdd(s.h, 1, s.cross, s.reaction)
+	return s.o, s.reaction, true
+}
+
+func (e *Evaluator) differentiate(p Player) *side {
+	s := &e.sides[p]
+	if s.differentiated {
+		return s
+	}
+	s.differentiated = true
+	if s.inputs == 0 {
+		s.definite, s.residual = true, 0
+		return s
+	}
+	s.bp.TMul(s.b, e.P)
+	s.e.MulAdd(s.rk, p.Sign(), s.bp, e.f)
+	s.h.SymMulAdd(e.block.R[p], -p.Sign(), s.bp, s.b)
+	s.residual = math.Inf(1)
+	if s.definite = s.cholesky.Factor(s.h); s.definite {
+		s.cholesky.Solve(s.newton, s.e)
+		s.residual = e.residual(s)
+	}
+	return s
+}
+
+// valueShare is the part of a state's value that counts towards its scale in
+// the residual. It keeps the scale above the round-off in P.
+const valueShare = 1e-4
+
+// residual is the largest √((EᵀH⁻¹E)ᵢᵢ / scaleᵢ). EᵀH⁻¹E is what the player's
+// best move would gain in a step, and its share of the Riccati residual.
+func (e *Evaluator) residual(s *side) float64 {
+	for i, c := range e.block.unitCost {
+		// With player 2's term counted twice over, all terms of the stage cost add.
+		e.scale[i], e.gap[i] = e.stage.At(i, i)+valueShare*(math.Abs(e.P.At(i, i))+c), 0
+	}
+	addColumnDots(e.scale, -2, e.sides[Player2].k, e.sides[Player2].rk)
+	addColumnDots(e.gap, 1, s.e, s.newton)
+	worst := 0.0
+	for i, gap := range e.gap {
+		if ratio := gap / e.scale[i]; !(ratio <= worst) {
+			if worst = ratio; math.IsNaN(ratio) {
+				return math.Inf(1)
+			}
+		}
+	}
+	return math.Sqrt(worst)
+}
+
+// addColumnDots adds alpha times the diagonal of aᵀb to dst.
+func addColumnDots(dst []float64, alpha float64, a, b *fastmat.Matrix) {
+	rows, _ := a.Dims()
+	for r := range rows {
+		left, right := a.Row(r)[:len(dst)], b.Row(r)[:len(dst)]
+		for i := range dst {
+			dst[i] += alpha * left[i] * right[i]
+		}
+	}
+}
+
+// Nonnegative reports whether P is positive semi-definite, up to round-off.
+func (e *Evaluator) Nonnegative() bool {
+	return e.block.nonnegative(e.P, e.scratch, e.cholesky)
+}

@@ -1,0 +1,205 @@
+package game
+
+import (
+	"cmp"
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// A Game is a checked [Spec]. It never changes, so goroutines may share it.
+type Game struct {
+	given     Spec
+	discrete  Spec // in discrete time, with absent matrices still nil
+	blocks    [2]*Block
+	meanField bool
+	perStep   bool
+}
+
+// New checks spec and copies it into a game. Its errors match [ErrInput].
+func New(spec Spec) (*Game, error) {
+	if err := spec.validate(); err != nil {
+		return nil, err
+	}
+	g := &Game{given: spec.clone()}
+	g.discrete = g.given
+	s := &g.discrete
+	s.Gamma = cmp.Or(s.Gamma, 1)
+	if s.Continuous {
+		if err := s.discretise(); err != nil {
+			return nil, err
+		}
+	}
+	g.meanField = anyNonzero(s.ABar, s.B1Bar, s.B2Bar, s.QBar, s.R1Bar, s.R2Bar)
+	g.perStep = s.Gamma == 1 && anyNonzero(s.NoiseCov, s.NoiseCovCommon)
+	if err := g.split(); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+func anyNonzero(matrices ...*mat.Dense) bool {
+	for _, m := range matrices {
+		if m != nil && (mat.Max(m) > 0 || mat.Min(m) < 0) {
+			return true
+		}
+	}
+	return false
+}
+
+// Spec returns a copy of what the game was made from.
+func (g *Game) Spec() Spec { return g.given.clone() }
+
+// Discrete returns a copy of the game in discrete time, with every default
+// filled in. Only player 2's matrices, if it is absent, and the setpoint may be nil.
+func (g *Game) Discrete() Spec {
+	s := g.discrete.clone()
+	size := s.sizes()
+	s.InitCov = cmp.Or(s.InitCov, scaledIdentity(size[states], 1))
+	s.InitCovCommon = cmp.Or(s.InitCovCommon, scaledIdentity(size[states], 1))
+	for _, f := range s.matrices() {
+		if *f.value == nil && size[f.cols] > 0 {
+			*f.value = mat.NewDense(size[f.rows], size[f.cols], nil)
+		}
+	}
+	if s.InitMean == nil {
+		s.InitMean = make([]float64, size[states])
+	}
+	return s
+}
+
+// Sizes returns the number of states, and of each player's inputs.
+func (g *Game) Sizes() (n, m1, m2 int) { return g.blocks[Deviation].Sizes() }
+
+// Gamma returns the discount.
+func (g *Game) Gamma() float64 { return g.discrete.Gamma }
+
+// MeanField reports whether any barred term is nonzero. If none is, the blocks
+// differ only in their covariances, and have the same equilibrium.
+func (g *Game) MeanField() bool { return g.meanField }
+
+// PerStep reports whether the game's cost is an average per step, as it is
+// with noise and no discount. Otherwise the cost is a total.
+func (g *Game) PerStep() bool { return g.perStep }
+
+// Blocks returns the [Deviation] and [Mean] blocks, which must not be changed.
+func (g *Game) Blocks() [2]*Block { return g.blocks }
+
+// Gains checks policy against the game and copies out each block's gains.
+// A missing K2 or L2 counts as zero.
+func (g *Game) Gains(policy *control.Policy) ([2]Gains, error) {
+	if policy == nil {
+		return [2]Gains{}, fault.Input("the policy is missing")
+	}
+	if err := policy.Validate(); err != nil {
+		return [2]Gains{}, err
+	}
+	n, m1, m2 := g.Sizes()
+	switch pn, pm1, pm2 := policy.Dims(); {
+	case pn != n || pm1 != m1:
+		return [2]Gains{}, fault.Input("K1 is %d×%d, but the game needs %d×%d (inputs by states)", pm1, pn, m1, n)
+	case pm2 != 0 && pm2 != m2:
+		return [2]Gains{}, fault.Input("the policy gives player 2 %d inputs, but the game gives it %d", pm2, m2)
+	}
+	var gains [2]Gains
+	for i, given := range [2][2]*mat.Dense{{policy.K1, policy.K2}, {policy.L1, policy.L2}} {
+		gains[i] = g.blocks[i].NewGains()
+		for p, k := range given {
+			if k != nil {
+				gains[i][p].Load(k)
+			}
+		}
+	}
+	return gains, nil
+}
+
+// Policy copies the blocks' gains into a policy, with the game's step, setpoint
+// and plant. Those last two share the game's storage: replace them, but do not
+// write into them.
+func (g *Game) Policy(gains [2]Gains) *control.Policy {
+	s := &g.discrete
+	return &control.Policy{
+		K1: gains[Deviation][Player1].Dense(), L1: gains[Mean][Player1].Dense(),
+		K2: gains[Deviation][Player2].Dense(), L2: gains[Mean][Player2].Dense(),
+		Dt:       s.Dt,
+		Setpoint: s.Setpoint,
+		Plant:    &control.Plant{A: s.A, ABar: s.ABar, B1: s.B1, B1Bar: s.B1Bar, B2: s.B2, B2Bar: s.B2Bar},
+	}
+}
+
+// split builds the two blocks.
+func (g *Game) split() (err error) {
+	s := &g.discrete
+	size := s.sizes()
+	n := size[states]
+	// weight is a checked sum of symmetric terms; err keeps the first fault.
+	weight := func(name string, extent int, terms ...*mat.Dense) *fastmat.Matrix {
+		w := sum(extent, extent, terms...)
+		w.Symmetrize()
+		if err == nil {
+			err = requireSemidefinite(name, w, terms)
+		}
+		return w
+	}
+	y := &Block{
+		Name: "deviation", Gamma: s.Gamma,
+		A: sum(n, n, s.A),
+		B: [2]*fastmat.Matrix{sum(n, size[inputs1], s.B1), sum(n, size[inputs2], s.B2)},
+		Q: weight("Q", n, s.Q),
+		R: [2]*fastmat.Matrix{weight("R1", size[inputs1], s.R1), weight("R2", size[inputs2], s.R2)},
+	}
+	y.prepare()
+	z := new(Block)
+	*z = *y
+	z.Name = "mean"
+	if g.meanField {
+		z.barred = true
+		z.A = sum(n, n, s.A, s.ABar)
+		z.B = [2]*fastmat.Matrix{sum(n, size[inputs1], s.B1, s.B1Bar), sum(n, size[inputs2], s.B2, s.B2Bar)}
+		z.Q = weight("Q_bar + Q", n, s.Q, s.QBar)
+		z.R = [2]*fastmat.Matrix{weight("R1_bar + R1", size[inputs1], s.R1, s.R1Bar), weight("R2_bar + R2", size[inputs2], s.R2, s.R2Bar)}
+		z.prepare()
+	}
+	identity := scaledIdentity(n, 1)
+	y.Init = weight("init_cov", n, cmp.Or(s.InitCov, identity))
+	z.Init = weight("init_cov_common", n, cmp.Or(s.InitCovCommon, identity))
+	y.Noise = weight("noise_cov", n, s.NoiseCov)
+	z.Noise = weight("noise_cov_common", n, s.NoiseCovCommon)
+	for i, left := range s.InitMean {
+		for j, right := range s.InitMean {
+			z.Init.Row(i)[j] += left * right
+		}
+	}
+	g.blocks = [2]*Block{y, z}
+	for _, b := range g.blocks {
+		b.excite(g.perStep)
+	}
+	return err
+}
+
+// epsilon is the spacing of float64 at 1.
+const epsilon = 0x1p-52
+
+// sum adds the terms that are not nil. An entry that cancels down to round-off
+// is zero, so that a barred term can switch its partner off.
+func sum(rows, cols int, terms ...*mat.Dense) *fastmat.Matrix {
+	total := fastmat.New(rows, cols)
+	for _, term := range terms {
+		if term == nil {
+			continue
+		}
+		for i := range rows {
+			row := total.Row(i)
+			for j, v := range term.RawRowView(i) {
+				if row[j] += v; math.Abs(row[j]) <= 4*epsilon*math.Abs(v) {
+					row[j] = 0
+				}
+			}
+		}
+	}
+	return total
+}

@@ -1,0 +1,217 @@
+package game
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// An AssumptionReport tests the assumptions under which nested gradient methods
+// are proved to converge. They are sufficient, not necessary: a game may fail
+// them and still have a saddle point that training reaches.
+type AssumptionReport struct {
+	A1        bool             `json:"A1"` // in both blocks
+	A2        bool             `json:"A2"` // in both blocks
+	Deviation BlockAssumptions `json:"deviation"`
+	Mean      BlockAssumptions `json:"mean"`
+}
+
+// BlockAssumptions holds least eigenvalues at the stabilising root of one
+// block's Riccati equation. An assumption holds if all of its margins are
+// positive. A margin is NaN if there is no root, or no such matrix.
+type BlockAssumptions struct {
+	A1 bool `json:"A1"`
+	P  Real `json:"P"`
+	// NetQ is the margin of Q − K₂ᵀR₂K₂.
+	NetQ Real `json:"net_Q"`
+
+	A2 bool `json:"A2"`
+	W  Real `json:"W"`
+	H1 Real `json:"H1"`
+	H2 Real `json:"H2"`
+	O1 Real `json:"O1"`
+	O2 Real `json:"O2"`
+
+	Reason string `json:"reason,omitempty"` // why there is no root
+}
+
+// Assumptions reports on A1, that the Riccati equation has a root P ≻ 0 with
+// Q − K₂ᵀR₂K₂ ≻ 0, and on A2, that W, H₁, H₂, O₁ and O₂ are positive definite there.
+func Assumptions(g *Game) (*AssumptionReport, error) {
+	y, z := g.blocks[Deviation].assumptions(), g.blocks[Mean].assumptions()
+	return &AssumptionReport{y.A1 && z.A1, y.A2 && z.A2, y, z}, nil
+}
+
+func (b *Block) assumptions() BlockAssumptions {
+	unknown := Real(math.NaN())
+	report := BlockAssumptions{P: unknown, NetQ: unknown, W: Real(leastEigenvalue(b.W)), H1: unknown, H2: unknown, O1: unknown, O2: unknown}
+	s := borrowSolver(b)
+	defer solvers.Put(s)
+	if err := s.root(b, 1); err != nil {
+		report.Reason = s.explain(b, err).Error()
+		return report
+	}
+	k := b.NewGains()
+	s.unstack(k)
+	e := NewEvaluator(b)
+	if !e.Evaluate(k) {
+		report.Reason = b.notAdmissible(k).Error()
+		return report
+	}
+	// Evaluate holds player 2, so its held stage cost is Q − K₂ᵀR₂K₂.
+	report.P, report.NetQ = Real(leastEigenvalue(e.P)), Real(leastEigenvalue(e.stageHeld))
+	report.A1 = definite(e.P) && definite(e.stageHeld)
+	// Each O is at least its H once both are positive definite.
+	report.A2 = definite(b.W)
+	for p, margins := range [2][2]*Real{{&report.H1, &report.O1}, {&report.H2, &report.O2}} {
+		h, positive := e.H(Player(p))
+		report.A2 = report.A2 && positive
+		*margins[0] = Real(leastEigenvalue(h))
+		if o, _, ok := e.O(Player(p)); ok {
+			*margins[1] = Real(leastEigenvalue(o))
+		}
+	}
+	return report
+}
+
+// Advantage returns how much more it costs to follow other for one step and
+// policy thereafter, than policy throughout, for an agent at x when the
+// population's mean is xbar. Noise does not enter.
+func Advantage(g *Game, policy, other *control.Policy, x, xbar []float64) (float64, error) {
+	n, _, _ := g.Sizes()
+	for i, state := range [][]float64{x, xbar} {
+		name := []string{"x", "xbar"}[i]
+		if len(state) != n {
+			return 0, fault.Input("%s has %d entries, but there are %d states", name, len(state), n)
+		}
+		if err := check.Finite(name, mat.NewDense(n, 1, state)); err != nil {
+			return 0, err
+		}
+	}
+	forms, _, err := g.advantages(policy, other)
+	if err != nil {
+		return 0, err
+	}
+	y, z := mat.NewVecDense(n, nil), mat.NewVecDense(n, xbar)
+	y.SubVec(mat.NewVecDense(n, x), z)
+	return mat.Inner(y, forms[Deviation], y) + mat.Inner(z, forms[Mean], z), nil
+}
+
+// CostDifference returns other's cost less policy's, as the discounted sum of
+// [Advantage] along other's trajectories. Unlike a subtraction of the two
+// costs, it keeps its digits when they are close.
+func CostDifference(g *Game, policy, other *control.Policy) (float64, error) {
+	forms, gains, err := g.advantages(policy, other)
+	if err != nil {
+		return 0, err
+	}
+	evaluators, err := g.evaluate(gains)
+	if err != nil {
+		return 0, err
+	}
+	difference := 0.0
+	for i, e := range evaluators {
+		difference += fastmat.Dot(forms[i], e.Covariance(g.blocks[i].W))
+	}
+	return difference, nil
+}
+
+// advantages returns each block's advantage as a quadratic form, and other's gains.
+func (g *Game) advantages(policy, other *control.Policy) (forms [2]*fastmat.Matrix, to [2]Gains, err error) {
+	from, err := g.Gains(policy)
+	if err != nil {
+		return forms, to, err
+	}
+	if to, err = g.Gains(other); err != nil {
+		return forms, to, err
+	}
+	evaluators, err := g.evaluate(from)
+	if err != nil {
+		return forms, to, err
+	}
+	n, _, _ := g.Sizes()
+	for i, e := range evaluators {
+		// Σⱼ Dⱼᵀ(2Eⱼ ± RⱼDⱼ) + γΔFᵀPΔF, for changes Dⱼ in the gains
+		form, shift, weighted := fastmat.New(n, n), fastmat.New(n, n), fastmat.New(n, n)
+		changes, pulls := g.blocks[i].NewGains(), g.blocks[i].NewGains()
+		for p := range Player(2) {
+			change, pull := changes[p], pulls[p]
+			change.Sub(to[i][p], from[i][p])
+			pull.Scale(2, e.E(p))
+			pull.MulAdd(pull, 1, g.blocks[i].signedR[p], change)
+			form.TMulAdd(form, 1, change, pull)
+			shift.MulAdd(shift, p.Sign(), e.sides[p].b, change)
+		}
+		weighted.Mul(e.P, shift)
+		form.TMulAdd(form, 1, shift, weighted)
+		forms[i] = form
+	}
+	return forms, to, nil
+}
+
+// A PLReport holds the two-sided Polyak-Łojasiewicz inequalities of both blocks.
+type PLReport struct {
+	Deviation PLBlock `json:"deviation"`
+	Mean      PLBlock `json:"mean"`
+}
+
+// A PLBlock holds each player's inequality in one block.
+type PLBlock struct {
+	Player1 PLBound `json:"player1"`
+	Player2 PLBound `json:"player2"`
+}
+
+// A PLBound is the inequality Gap ≤ Bound. Both are +Inf if the player has no
+// best response, and zero if it has no inputs.
+type PLBound struct {
+	// Gap is what the player would gain by its best response.
+	Gap Real `json:"gap"`
+	// Bound is ¼‖Σ*‖‖Σ⁻¹‖²‖H⁻¹‖·tr(∇ᵀ∇), with Σ* the second moment under that
+	// response. It is +Inf if Σ is singular.
+	Bound Real `json:"bound"`
+}
+
+// PLBounds bounds each player's gain from a best response by its squared
+// gradient. The policy must be admissible.
+func PLBounds(g *Game, policy *control.Policy) (*PLReport, error) {
+	gains, err := g.Gains(policy)
+	if err != nil {
+		return nil, err
+	}
+	evaluators, err := g.evaluate(gains)
+	if err != nil {
+		return nil, err
+	}
+	block := func(i int) PLBlock {
+		return PLBlock{evaluators[i].plBound(Player1, gains[i]), evaluators[i].plBound(Player2, gains[i])}
+	}
+	return &PLReport{block(Deviation), block(Mean)}, nil
+}
+
+func (e *Evaluator) plBound(p Player, k Gains) PLBound {
+	b, infinite := e.block, Real(math.Inf(1))
+	if e.sides[p].inputs == 0 || b.W.MaxAbs() == 0 {
+		return PLBound{}
+	}
+	response, _, err := b.respond(p, k)
+	best := NewEvaluator(b)
+	h, positive := e.H(p)
+	if err != nil || !positive || !best.Evaluate(response) {
+		return PLBound{infinite, infinite}
+	}
+	gap := Real(max(p.Sign()*(best.Cost(b.W)-e.Cost(b.W)), 0))
+	sigma := e.Covariance(b.W)
+	if !definite(sigma) {
+		return PLBound{gap, infinite}
+	}
+	half := fastmat.New(k[p].Dims())
+	half.Mul(e.E(p), sigma)
+	_, spread := eigenvalueRange(best.Covariance(b.W))
+	least := leastEigenvalue(sigma)
+	return PLBound{gap, Real(spread * fastmat.Dot(half, half) / (least * least * leastEigenvalue(h)))}
+}

@@ -1,0 +1,181 @@
+package train
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/train/game"
+)
+
+const (
+	// maxIterations ends training that has no budget.
+	maxIterations = 200_000
+	// doubtAfter is the iteration at which slow training checks that it has a goal.
+	doubtAfter = 64
+)
+
+// A modelOracle takes exact gradients from the game's matrices. The blocks are
+// independent, so each has a learner, unless they would take the same steps.
+type modelOracle struct {
+	*run
+	learners []*learner
+	byBlock  [2]*learner
+}
+
+func newModelOracle(r *run) *modelOracle {
+	o := &modelOracle{run: r}
+	o.learners = o.byBlock[:]
+	if r.blocksAgree() {
+		r.gains[game.Mean], o.learners = r.gains[game.Deviation], o.byBlock[:1]
+	}
+	for i := range o.learners {
+		o.learners[i] = borrowLearner(r, i)
+	}
+	o.byBlock[game.Mean] = o.learners[len(o.learners)-1]
+	return o
+}
+
+// blocksAgree reports whether both blocks would go through the same gains.
+func (r *run) blocksAgree() bool {
+	if r.game.MeanField() {
+		return false
+	}
+	blocks, k, l := r.game.Blocks(), r.gains[game.Deviation], r.gains[game.Mean]
+	return (r.opts.Start == nil || mat.Equal(k[0], l[0]) && mat.Equal(k[1], l[1])) &&
+		(!r.needsCovariance() || mat.Equal(blocks[0].Excitation(), blocks[1].Excitation()))
+}
+
+func (r *run) needsCovariance() bool { return r.opts.Method == Gradient || r.opts.Project }
+
+func (o *modelOracle) release() {
+	for _, l := range o.learners {
+		l.release()
+	}
+}
+
+// begin readies the user's own start, or refuses it.
+func (o *modelOracle) begin() error {
+	for _, l := range o.learners {
+		if l.admissible = l.Evaluate(l.k); !l.admissible {
+			certificate, _ := game.Certify(o.game, o.opts.Start)
+			radius := [2]game.Real{certificate.Deviation.SpectralRadius, certificate.Mean.SpectralRadius}[l.index]
+			return fault.Input("start is not admissible in the %s block: the closed loop has spectral radius %.6g, and a finite cost needs it below %.6g; leave start out to have one found",
+				l.block.Name, radius, 1/math.Sqrt(l.block.Gamma))
+		}
+	}
+	return nil
+}
+
+func (o *modelOracle) start() error {
+	for _, l := range o.learners {
+		if !l.start() {
+			return cmp.Or(o.ctx.Err(), o.refusal(), fault.NotConverged("training found no start in the %s block; give one", l.block.Name))
+		}
+	}
+	return nil
+}
+
+func (o *modelOracle) respond(p game.Player) error {
+	for _, l := range o.learners {
+		// The automatic start and each of the leader's steps end in a response, so
+		// only the user's start lacks one.
+		if !l.responded && !l.respond(p, o.opts.InnerSteps) {
+			return cmp.Or(o.ctx.Err(), o.refusal(), fault.Input(
+				"start gives the leader no finite worst case: player %d has no best response to it in the %s block; leave start out to have one found", p+1, l.block.Name))
+		}
+	}
+	return nil
+}
+
+func (o *modelOracle) advance(movers ...game.Player) error {
+	for _, l := range o.learners {
+		if !l.settled {
+			l.advance(movers)
+		}
+	}
+	if err := o.ctx.Err(); err != nil || !o.failed() {
+		return err
+	}
+	return errStop
+}
+
+func (o *modelOracle) failed() bool {
+	return o.byBlock[game.Deviation].failure != "" || o.byBlock[game.Mean].failure != ""
+}
+
+func (o *modelOracle) observe(record *Record) (stop bool) {
+	squares := 0.0
+	for i, l := range o.byBlock {
+		record.Cost += l.cost(o.game.Blocks()[i].W)
+		if !l.settled {
+			record.Step[i], squares = l.eta, squares+l.mapping*l.mapping
+		}
+	}
+	record.MappingNorm, record.GradientNorm = math.Sqrt(squares), math.NaN()
+	stop = true
+	for _, l := range o.learners {
+		record.Residual = max(record.Residual, l.assess())
+		stop = stop && l.settled
+	}
+	if o.opts.budgeted() {
+		return stop
+	}
+	return stop || record.Iteration == maxIterations || (record.Iteration == doubtAfter && o.refusal() != nil)
+}
+
+// refusal returns the reason why the game has no saddle point, if it has none.
+// Training asks only when it is in trouble, and takes no gains from the answer.
+func (r *run) refusal() error {
+	_, err := game.Solve(r.game)
+	return err
+}
+
+func (o *modelOracle) finish(result *Result) error {
+	last := o.history.last()
+	result.Cost = last.Cost
+	var flaw error
+	for _, l := range o.learners {
+		if l.failure != "" && (!l.admissible || l.Flaw() != nil) {
+			flaw = fmt.Errorf("in the %s block at iteration %d, %s", l.block.Name, last.Iteration, l.failure)
+			break
+		}
+		if own := l.Flaw(); own != nil && flaw == nil && l.settled {
+			flaw = fmt.Errorf("the gains settled, but not at a saddle point: %w", own)
+		} else if own != nil && flaw == nil {
+			flaw = fmt.Errorf("after %d iterations, %w", last.Iteration, own)
+		}
+	}
+	if flaw == nil {
+		result.Converged, result.Reason = true, "the gains are a certified saddle point"
+		return nil
+	}
+	result.Reason = flaw.Error()
+	solution, err := game.Solve(o.game)
+	switch {
+	case err != nil && !o.opts.budgeted():
+		return err
+	case err != nil:
+		result.Reason = err.Error()
+	case o.opts.Project:
+		result.Reason = o.exclusion(solution) + result.Reason
+	}
+	return nil
+}
+
+// exclusion says so if the projection rules the equilibrium out.
+func (o *modelOracle) exclusion(solution *game.Solution) string {
+	for i, k := range []*mat.Dense{solution.Policy.K2, solution.Policy.L2} {
+		p := o.projectors[i]
+		var spectrum mat.EigenSym
+		if !p.contains(fastmat.From(k)) && spectrum.Factorize(symmetric(p.left), false) {
+			return fmt.Sprintf("the projection excludes the equilibrium of the %s block, where Q - K2'R2 K2 has the eigenvalue %.3g, below zeta = %.3g, so only training without it can get there; ",
+				o.game.Blocks()[i].Name, spectrum.RawValues()[0]+p.zeta, p.zeta)
+		}
+	}
+	return ""
+}

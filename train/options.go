@@ -1,0 +1,191 @@
+package train
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/train/game"
+)
+
+// A Method is an update rule. Player 1 subtracts its step from its gain, and
+// player 2 adds it; [game.Evaluator] defines the terms.
+type Method string
+
+// The update rules. A follower or a lone player has H in place of O.
+const (
+	Gradient    Method = "gradient"     // η·2EΣ
+	Natural     Method = "natural"      // η·2E
+	GaussNewton Method = "gauss-newton" // η·2O⁻¹E
+	QuasiNewton Method = "quasi-newton" // O⁻¹E; nested only, and never projected
+)
+
+// A Scheme says who moves when.
+type Scheme string
+
+// The schemes. With one player they are all the same.
+const (
+	Nested       Scheme = "nested"       // the follower best-responds to each step of the leader
+	Alternating  Scheme = "alternating"  // InnerSteps of the follower, then one of the leader
+	Simultaneous Scheme = "simultaneous" // both step from the same point
+)
+
+// An Oracle is a source of costs and gradients.
+type Oracle string
+
+// The built-in oracles.
+const (
+	Model      Oracle = "model"      // exact, from the game's matrices
+	MKV        Oracle = "mkv"        // sampled from the mean-field (McKean-Vlasov) simulator
+	Population Oracle = "population" // sampled from a finite number of agents
+)
+
+// An Estimator turns sampled costs into a gradient.
+type Estimator string
+
+// The estimators.
+const (
+	TwoPoint Estimator = "two-point" // opposite perturbations on the same noise
+	OnePoint Estimator = "one-point"
+)
+
+// Options chooses a learner. The zero value of each field selects its default,
+// and setting one overrides nothing else.
+type Options struct {
+	// Method defaults to QuasiNewton where that applies, to GaussNewton
+	// elsewhere on the model, and to Natural on samples.
+	Method Method
+	Scheme Scheme // default Nested
+	Leader int    // 1 or 2; default 2
+
+	// Project keeps player 2, who must lead, where Q − K₂ᵀR₂K₂ ⪰ ζI.
+	Project bool
+	Zeta    float64 // ζ; default 1e-6 of Q's least eigenvalue
+
+	// Step fixes η, and turns backtracking off.
+	Step float64
+	// Start replaces the automatic start, and must be admissible.
+	Start *control.Policy
+	// Iterations caps the leader's steps. Reaching it is not an error.
+	Iterations int
+	// InnerSteps is the follower's steps to each of the leader's: their number
+	// when alternating, and a cap on them when nested on the model.
+	InnerSteps int
+	// Tolerance is the residual at which training on the model stops: 1e-10 by
+	// default, and at most [game.CertifiedResidual].
+	Tolerance float64
+
+	Oracle Oracle // default Model
+
+	// The rest of the choices are for sampled oracles.
+	Estimator Estimator // default TwoPoint
+	Seed      uint64
+	Samples   int64   // the budget of simulated steps; reaching it is not an error
+	Radius    float64 // of the perturbations
+	Horizon   int     // the steps of a rollout
+	Batch     int     // the perturbations behind a gradient
+	Agents    int     // for Population
+	Workers   int     // default all cores
+
+	// Progress receives each record as it is made, on the goroutine that called Train.
+	Progress func(Record)
+}
+
+const (
+	newtonStep        = 0.5
+	defaultTolerance  = 1e-10
+	defaultInnerSteps = 10
+)
+
+func (o *Options) sampled() bool { return o.Oracle != Model }
+
+// budgeted reports whether the caller takes whatever training reaches.
+func (o *Options) budgeted() bool { return o.Iterations > 0 || o.Samples > 0 }
+
+// Validate reports an option that is out of range, or a combination that has no
+// meaning for any game.
+func (o Options) Validate() error { return o.resolve() }
+
+// resolve fills in the named choices, and checks them.
+func (o *Options) resolve() error {
+	o.Scheme, o.Leader = cmp.Or(o.Scheme, Nested), cmp.Or(o.Leader, 2)
+	o.Oracle, o.Estimator = cmp.Or(o.Oracle, Model), cmp.Or(o.Estimator, TwoPoint)
+	switch {
+	case o.Method != "":
+	case o.sampled():
+		o.Method = Natural
+	case o.Scheme == Nested && !o.Project && (o.Step == 0 || o.Step == newtonStep):
+		o.Method = QuasiNewton
+	default:
+		o.Method = GaussNewton
+	}
+	return cmp.Or(
+		oneOf("method", o.Method, Gradient, Natural, GaussNewton, QuasiNewton),
+		oneOf("scheme", o.Scheme, Nested, Alternating, Simultaneous),
+		oneOf("leader", o.Leader, 1, 2),
+		oneOf("oracle", o.Oracle, Model, MKV, Population),
+		oneOf("estimator", o.Estimator, TwoPoint, OnePoint),
+		o.checkNumbers(),
+		o.checkCombination(),
+	)
+}
+
+func oneOf[T comparable](name string, value T, choices ...T) error {
+	if slices.Contains(choices, value) {
+		return nil
+	}
+	return fault.Input("%s is %#v, but must be one of %v", name, value, slices.Clone(choices))
+}
+
+func (o *Options) checkNumbers() error {
+	for _, number := range [...]struct {
+		name        string
+		value       float64
+		sampledOnly bool
+	}{
+		{"zeta", o.Zeta, false}, {"step", o.Step, false}, {"tolerance", o.Tolerance, false},
+		{"iterations", float64(o.Iterations), false}, {"inner_steps", float64(o.InnerSteps), false},
+		{"workers", float64(o.Workers), false},
+		{"samples", float64(o.Samples), true}, {"radius", o.Radius, true}, {"horizon", float64(o.Horizon), true},
+		{"batch", float64(o.Batch), true}, {"agents", float64(o.Agents), true},
+	} {
+		switch {
+		case number.value == 0:
+		case !(number.value > 0) || math.IsInf(number.value, 0):
+			return fault.Input("%s is %v, but must be positive and finite", number.name, number.value)
+		case number.sampledOnly && !o.sampled():
+			return fault.Input("%s has no meaning for the model oracle, which takes no samples; choose the oracle mkv or population", number.name)
+		}
+	}
+	if o.Tolerance > game.CertifiedResidual {
+		return fault.Input("tolerance is %v, but a certified saddle point needs %g or less; to stop sooner, set iterations", o.Tolerance, game.CertifiedResidual)
+	}
+	return nil
+}
+
+func (o *Options) checkCombination() error {
+	quasiNewton := o.Method == QuasiNewton
+	switch {
+	case o.sampled() && (quasiNewton || o.Method == GaussNewton):
+		return fault.Input("%s needs the model, for its curvature; on samples use gradient or natural", o.Method)
+	case quasiNewton && o.Scheme != Nested:
+		return fault.Input("quasi-newton is nested only, as it assumes a best response; for %s steps use gauss-newton", o.Scheme)
+	case quasiNewton && o.Project:
+		return fault.Input("quasi-newton is never projected; gauss-newton takes the same step, and can be")
+	case quasiNewton && o.Step != 0 && o.Step != newtonStep:
+		return fault.Input("quasi-newton has the step 0.5; for a step of %v use gauss-newton", o.Step)
+	case o.Project && o.Leader != 2:
+		return fault.Input("projection bounds player 2's gain, so it needs player 2 to lead")
+	case o.Zeta != 0 && !o.Project:
+		return fault.Input("zeta has no meaning without projection")
+	case o.InnerSteps != 0 && o.Scheme == Simultaneous:
+		return fault.Input("inner_steps has no meaning for simultaneous steps, which have no follower")
+	case o.Estimator != TwoPoint && !o.sampled():
+		return fault.Input("estimator has no meaning for the model oracle, which takes no samples; choose the oracle mkv or population")
+	case o.Tolerance != 0 && o.sampled():
+		return fault.Input("tolerance has no meaning on samples; set samples or iterations")
+	}
+	return nil
+}

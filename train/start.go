@@ -1,0 +1,124 @@
+package train
+
+import (
+	"github.com/mflq/mflq/train/game"
+)
+
+const (
+	maxStages = 400
+	// doubtStage is the stage at which a slow climb checks that it has a goal.
+	doubtStage = 12
+)
+
+// start finds admissible gains. With two players, the follower's is its best
+// response, so the leader's has a finite worst case.
+func (l *learner) start() bool {
+	if !l.climb() {
+		return false
+	}
+	if l.lone || l.leader == game.Player1 {
+		return true
+	}
+	return l.respond(game.Player1, 0)
+}
+
+// climb finds a first gain for player 1. Zero serves at a low enough discount.
+// From there, each step of policy iteration makes room to raise the discount,
+// until it is back at the block's own.
+func (l *learner) climb() bool {
+	target := l.block.Gamma
+	if l.passes() {
+		return true
+	}
+	// Where Q gives an unstable mode little or no cost, policy iteration leaves it
+	// on the edge and the climb stalls. A ridge on Q pulls it in.
+	ridges := [...]float64{0, 1e8, 1e24}
+	if l.block.Degenerate() {
+		ridges[0] = 1e-2
+	}
+	for _, ridge := range ridges {
+		reached, hopeless := l.climbWith(ridge)
+		l.Relax(target, 0)
+		if reached && (ridge == 0 || l.passes()) {
+			return true
+		}
+		if hopeless || l.ctx.Err() != nil {
+			break
+		}
+	}
+	return false
+}
+
+func (l *learner) climbWith(ridge float64) (reached, hopeless bool) {
+	target := l.block.Gamma
+	passesAt := func(discount float64) bool {
+		l.Relax(discount, ridge)
+		return l.passes()
+	}
+	l.k[game.Player1].Zero()
+	discount := target / 2
+	for !passesAt(discount) {
+		if discount /= 2; discount < 1e-200 || l.ctx.Err() != nil {
+			return false, false
+		}
+	}
+	for stage := range maxStages {
+		if stage == doubtStage && l.refusal() != nil {
+			return false, true
+		}
+		if _, definite := l.H(game.Player1); !definite {
+			return false, l.refusal() != nil
+		}
+		l.improveFirstGain()
+		// The ridge fades, since the game that it alters may have no saddle point.
+		ridge *= 0.7
+		next := target
+		for !passesAt(next) {
+			if next = (next + discount) / 2; next <= discount*(1+1e-14) || l.ctx.Err() != nil {
+				return false, l.refusal() != nil
+			}
+		}
+		if discount = next; discount == target {
+			return true, false
+		}
+	}
+	return false, false
+}
+
+// opposed reports whether player 1's first gain must withstand player 2's best response.
+func (l *learner) opposed() bool { return !l.lone && l.leader == game.Player1 }
+
+// passes reports whether player 1's gain will do as a start.
+func (l *learner) passes() bool {
+	l.k[game.Player2].Zero()
+	if l.opposed() {
+		return l.respond(game.Player2, 0)
+	}
+	l.admissible = l.Evaluate(l.k)
+	return l.admissible
+}
+
+// improveFirstGain takes a quasi-Newton step of player 1.
+func (l *learner) improveFirstGain() {
+	if !l.opposed() {
+		l.Improve(l.k[game.Player1], game.Player1)
+		return
+	}
+	o, _, _ := l.O(game.Player1)
+	newton := *l.stepper
+	newton.method = QuasiNewton
+	newton.step(l.k[game.Player1], l.k[game.Player1], game.Player1, newtonStep, slope{e: l.E(game.Player1), curvature: o})
+}
+
+// stabilise gives p a gain that is admissible against its opponent's, if there is one.
+func (l *learner) stabilise(p game.Player) bool {
+	b := l.block.Facing(p, l.k)
+	alone := *l.run
+	alone.lone = true
+	helper := learner{workspace: workspace{Evaluator: game.NewEvaluator(b)}, run: &alone, block: b, k: b.NewGains()}
+	if !helper.climb() {
+		return false
+	}
+	l.k[p].Scale(-p.Sign(), helper.k[game.Player1])
+	return true
+}
