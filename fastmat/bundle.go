@@ -84,7 +84,7 @@ func (b Bundle) Scatter(stack []float64, count int) {
 func (b Bundle) AddScaled(alpha float64, a Bundle) {
 	b.mustBe(a.rows, a.cols)
 	if useAssembly && len(b.data) > 0 {
-		combineAsm(&b.data[0][0], &b.data[0][0], &a.data[0][0], 2*len(b.data), 1, alpha)
+		combineAsm(&b.data[0][0], &b.data[0][0], &a.data[0][0], BundleSize*len(b.data), 1, alpha)
 		return
 	}
 	for e := range b.data {

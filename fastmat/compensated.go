@@ -2,15 +2,20 @@ package fastmat
 
 import "math"
 
-// A wide matrix is the unevaluated sum high + low, which holds about 32 digits.
+// A precise matrix is the unevaluated sum high + low, which holds about 32 digits.
 // low may be nil in an operand.
-type wide struct{ high, low *Matrix }
+type precise struct{ high, low *Matrix }
 
-func newWide(rows, cols int) wide { return wide{New(rows, cols), New(rows, cols)} }
+func newPrecise(rows, cols int) precise { return precise{New(rows, cols), New(rows, cols)} }
 
 // set makes w = α a, for an α that is a power of two or its negative.
-func (w wide) set(alpha float64, a *Matrix) {
+func (w precise) set(alpha float64, a *Matrix) {
 	w.high.Scale(alpha, a)
+	w.low.Zero()
+}
+
+func (w precise) zero() {
+	w.high.Zero()
 	w.low.Zero()
 }
 
@@ -22,7 +27,7 @@ func twoSum(a, b float64) (sum, err float64) {
 }
 
 // subtract makes w −= a.
-func (w wide) subtract(a *Matrix) {
+func (w precise) subtract(a *Matrix) {
 	for i := range a.rows {
 		high, low := w.high.Row(i), w.low.Row(i)
 		for j, v := range a.Row(i) {
@@ -33,7 +38,7 @@ func (w wide) subtract(a *Matrix) {
 }
 
 // addProduct makes w += sign·op(a) b, with the compensated dot product of Ogita, Rump and Oishi (2005).
-func (w wide) addProduct(sign float64, a, b wide, how productForm) {
+func (w precise) addProduct(sign float64, a, b precise, how productForm) {
 	for i := range w.high.rows {
 		high, low := w.high.Row(i), w.low.Row(i)
 		for p := range b.high.rows {
@@ -68,17 +73,16 @@ func (w wide) addProduct(sign float64, a, b wide, how productForm) {
 }
 
 // addStageDefect makes w += FᵀX F − X, with xf as scratch space.
-func (w wide) addStageDefect(x *Matrix, f, xf wide) {
-	xf.high.Zero()
-	xf.low.Zero()
-	xf.addProduct(1, wide{high: x}, f, 0)
+func (w precise) addStageDefect(x *Matrix, f, xf precise) {
+	xf.zero()
+	xf.addProduct(1, precise{high: x}, f, 0)
 	w.subtract(x)
 	w.addProduct(1, f, xf, transposed)
 	w.high.Symmetrize()
 }
 
 // symmetrize makes w = (w + wᵀ)/2 without losing digits.
-func (w wide) symmetrize() {
+func (w precise) symmetrize() {
 	w.low.Symmetrize()
 	for i := range w.high.rows {
 		for j := range i {

@@ -17,3 +17,8 @@ func assemblyName() string {
 	}
 	return ""
 }
+
+// VBMI2 leaves out the first processors with AVX-512, which lower their clock to run it.
+func hasWide() bool {
+	return cpuid.CPU.Supports(cpuid.AVX512F, cpuid.AVX512DQ, cpuid.AVX512VL, cpuid.AVX512VBMI2)
+}

@@ -5,3 +5,5 @@ package fastmat
 const noAssembly = "fastmat: this build has no assembly"
 
 func assemblyName() string { return "" }
+
+func hasWide() bool { return false }

@@ -13,5 +13,6 @@
 //
 // Kernels are assembly on amd64 with AVX2 and FMA, and on arm64. Each has a
 // plain Go twin, which runs elsewhere, under the build tag noasm, or when the
-// environment has MFLQ_KERNELS=generic.
+// environment has MFLQ_KERNELS=generic. Some also have an AVX-512 form, which
+// MFLQ_KERNELS=avx2 turns off.
 package fastmat

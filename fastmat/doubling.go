@@ -7,17 +7,33 @@ type doubling struct {
 	a, g, h            *Matrix
 	identity           *Matrix
 	w, carried, t1, t2 *Matrix
-	swaps              []int
-	steps              int
+	inverter
+	steps int
 }
 
 func newDoubling(n, problems int) *doubling {
-	d := &doubling{swaps: make([]int, n)}
+	d := &doubling{inverter: inverter{swaps: make([]int, n)}}
 	allocate(problems,
 		shape{&d.a, n, n}, shape{&d.g, n, n}, shape{&d.h, n, n}, shape{&d.identity, n, n},
-		shape{&d.w, n, n}, shape{&d.carried, n, n}, shape{&d.t1, n, n}, shape{&d.t2, n, n})
+		shape{&d.w, n, n}, shape{&d.carried, n, n}, shape{&d.t1, n, n}, shape{&d.t2, n, n}, shape{&d.scales, 1, n})
 	d.identity.AddDiagonal(1)
 	return d
+}
+
+// runQuickly is run, but in one kernel where there is one. That kernel does not
+// pivot, so only a residual can vouch for its result.
+func (d *doubling) runQuickly(tolerance float64, limit int) bool {
+	if !d.a.oneVector() {
+		return d.run(tolerance, limit)
+	}
+	d.t2.Transpose(d.a)
+	a, aT, g, h, identity, w, t := d.a.first(), d.t2.first(), d.g.first(), d.h.first(), d.identity.first(), d.w.first(), d.t1.first()
+	if d.a.vector == wideLen {
+		d.steps = doubleWide(a, aT, g, h, identity, w, t, d.a.rows, limit, tolerance)
+	} else {
+		d.steps = doubleAsm(a, aT, g, h, identity, w, t, d.a.rows, limit, tolerance)
+	}
+	return d.steps < limit
 }
 
 // run doubles until the squared norm of A, which carries what H still lacks, is under the tolerance.
@@ -25,7 +41,7 @@ func (d *doubling) run(tolerance float64, limit int) bool {
 	for d.steps = 1; d.steps <= limit; d.steps++ {
 		// W = (I + GH)⁻¹
 		d.w.MulAdd(d.identity, 1, d.g, d.h)
-		if !d.w.invert(d.swaps) {
+		if !d.invert(d.w) {
 			return false
 		}
 		// H += AᵀH W A

@@ -5,7 +5,7 @@ import "math"
 // Copy sets m = a.
 func (m *Matrix) Copy(a *Matrix) {
 	m.mustMatch(a)
-	copy(m.data[:m.vectors*vectorLen], a.data)
+	copy(m.data[:m.length], a.data)
 }
 
 // Zero sets every entry to zero.
@@ -26,15 +26,18 @@ func (m *Matrix) AddScaled(a *Matrix, alpha float64, b *Matrix) { m.combine(1, a
 func (m *Matrix) combine(alpha float64, a *Matrix, beta float64, b *Matrix) {
 	m.mustMatch(a)
 	m.mustMatch(b)
-	if useAssembly {
-		combineAsm(m.first(), a.first(), b.first(), m.vectors, alpha, beta)
-	} else {
+	switch {
+	case m.vector == wideLen:
+		combineWide(m.first(), a.first(), b.first(), m.length, alpha, beta)
+	case useAssembly:
+		combineAsm(m.first(), a.first(), b.first(), m.length, alpha, beta)
+	default:
 		combineGo(m, alpha, a, beta, b)
 	}
 }
 
 func combineGo(dst *Matrix, alpha float64, a *Matrix, beta float64, b *Matrix) {
-	for i := range dst.vectors * vectorLen {
+	for i := range dst.length {
 		dst.data[i] = alpha*a.data[i] + beta*b.data[i]
 	}
 }
@@ -60,13 +63,17 @@ func (m *Matrix) Trace() float64 {
 // Dot returns tr(aᵀb), the sum of the products of like entries.
 func Dot(a, b *Matrix) float64 {
 	a.mustMatch(b)
-	if useAssembly {
-		// A NaN may have come from the padding, so the twin decides.
-		if sum := dotAsm(a.first(), b.first(), a.vectors); !math.IsNaN(sum) {
-			return sum
-		}
+	sum := math.NaN()
+	if a.vector == wideLen {
+		sum = dotWide(a.first(), b.first(), a.length)
+	} else if useAssembly {
+		sum = dotAsm(a.first(), b.first(), a.length)
 	}
-	return dotGo(a, b)
+	// A kernel's NaN may have come from the padding, so the twin decides.
+	if math.IsNaN(sum) {
+		return dotGo(a, b)
+	}
+	return sum
 }
 
 func dotGo(a, b *Matrix) float64 {
@@ -82,12 +89,16 @@ func dotGo(a, b *Matrix) float64 {
 
 // MaxAbs returns the largest magnitude of an entry, or NaN if one is NaN.
 func (m *Matrix) MaxAbs() float64 {
-	if useAssembly {
-		if largest := maxAbsAsm(m.first(), m.vectors); !math.IsNaN(largest) {
-			return largest
-		}
+	largest := math.NaN()
+	if m.vector == wideLen {
+		largest = maxAbsWide(m.first(), m.length)
+	} else if useAssembly {
+		largest = maxAbsAsm(m.first(), m.length)
 	}
-	return maxAbsGo(m)
+	if math.IsNaN(largest) {
+		return maxAbsGo(m)
+	}
+	return largest
 }
 
 func maxAbsGo(m *Matrix) float64 {

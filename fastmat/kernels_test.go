@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -18,16 +19,35 @@ func testSizes() []int {
 	return sizes
 }
 
-// withKernels runs f on the assembly, if there is any, or on the twins.
-func withKernels(assembly bool, f func()) {
-	defer func(old bool) { useAssembly = old }(useAssembly)
-	useAssembly = assembly && assemblyName() != ""
+// A level is one choice of kernels.
+type level struct{ assembly, wide bool }
+
+// levels lists what this processor runs, the twins last.
+func levels() (all []level) {
+	if hasWide() {
+		all = append(all, level{true, true})
+	}
+	if assemblyName() != "" {
+		all = append(all, level{true, false})
+	}
+	return append(all, level{})
+}
+
+// run calls f with the level's kernels. Matrices made under another level must not be used in it.
+func (l level) run(f func()) {
+	choose := func(l level) {
+		useAssembly, useWide = l.assembly, l.wide
+		clear(sharedLayouts[:])
+		clear(pools)
+	}
+	defer choose(level{useAssembly, useWide})
+	choose(l)
 	f()
 }
 
 func onEachKernel(t *testing.T, test func(t *testing.T)) {
-	for _, assembly := range []bool{true, false} {
-		withKernels(assembly, func() { t.Run(Kernels(), test) })
+	for _, l := range levels() {
+		l.run(func() { t.Run(Kernels(), test) })
 	}
 }
 
@@ -60,12 +80,21 @@ func (g *guards) normals(n int) []float64 {
 	return values
 }
 
-func (g *guards) matrix(rows, cols, problems int) *Matrix {
-	m := newMatrix(rows, cols, problems)
+// matrix has normal entries. Lanes past the fourth repeat the first four, so that all levels draw alike.
+func (g *guards) matrix(rows, cols int, byLane bool) *Matrix {
+	m := New(rows, cols)
+	if byLane {
+		m = newMatrix(rows, cols, widestVector())
+	}
 	m.data = g.zeros(m.capacity)
 	for i := range rows {
-		for j := range m.Row(i) {
-			m.Row(i)[j] = g.NormFloat64()
+		row := m.Row(i)
+		for j := range row {
+			if j%m.problems < vectorLen {
+				row[j] = g.NormFloat64()
+			} else {
+				row[j] = row[j-vectorLen]
+			}
 		}
 	}
 	return m
@@ -82,49 +111,64 @@ func (g *guards) check(t *testing.T) {
 	}
 }
 
-// agree runs a kernel and its twin on equal inputs, and compares all they return, padding included.
+// agree runs each level's kernel and the twin on equal inputs, and compares all that they return.
 func agree(t *testing.T, name string, seed int, run func(g *guards) []float64) {
 	t.Helper()
-	var results [2][]float64
-	for i, assembly := range []bool{true, false} {
+	var results [][]float64
+	for _, l := range levels() {
 		g := newGuards(seed)
-		withKernels(assembly, func() { results[i] = run(g) })
+		l.run(func() { results = append(results, slices.Clone(run(g))) })
 		g.check(t)
 	}
-	for i, want := range results[1] {
-		if got := results[0][i]; !(math.Abs(got-want) <= 1e-11*(1+math.Abs(want))) {
-			t.Fatalf("%s: value %d is %v, but the twin has %v", name, i, got, want)
+	for l, result := range results {
+		for i, want := range results[len(results)-1] {
+			if got := result[i]; !(math.Abs(got-want) <= 1e-11*(1+math.Abs(want))) {
+				t.Fatalf("%s at level %+v: value %d is %v, but the twin has %v", name, levels()[l], i, got, want)
+			}
 		}
 	}
 }
 
+// entries lists the first four problems of m, and then the size of its padding, which must stay zero.
+func entries(m *Matrix) (values []float64) {
+	padding := 0.0
+	for i, v := range m.data {
+		if i/m.stride >= m.rows || i%m.stride >= m.width {
+			padding += math.Abs(v)
+		} else if i%m.problems < vectorLen {
+			values = append(values, v)
+		}
+	}
+	return append(values, padding)
+}
+
 // eachShape visits every test size, and the small ones again with one problem a lane.
-func eachShape(visit func(n, problems int)) {
+func eachShape(visit func(n int, byLane bool)) {
 	for _, n := range testSizes() {
-		visit(n, 1)
+		visit(n, false)
 		if n <= largestByLane {
-			visit(n, vectorLen)
+			visit(n, true)
 		}
 	}
 }
 
 func TestProductsMatchTwins(t *testing.T) {
-	eachShape(func(n, problems int) {
+	eachShape(func(n int, byLane bool) {
 		for _, dims := range [][3]int{{n, n, n}, {n, 3, 7}, {5, n, 2}, {6, 1, n}, {n, 0, n}, {0, n, n}} {
 			rows, depth, cols := dims[0], dims[1], dims[2]
-			agree(t, fmt.Sprint(dims, problems), n, func(g *guards) (all []float64) {
-				a, aT, b := g.matrix(rows, depth, problems), g.matrix(depth, rows, problems), g.matrix(depth, cols, problems)
-				c, m := g.matrix(rows, cols, problems), g.matrix(rows, cols, problems)
+			agree(t, fmt.Sprint(dims, byLane), n, func(g *guards) (all []float64) {
+				a, aT, b := g.matrix(rows, depth, byLane), g.matrix(depth, rows, byLane), g.matrix(depth, cols, byLane)
+				c, m := g.matrix(rows, cols, byLane), g.matrix(rows, cols, byLane)
 				products := []func(){
 					func() { m.Mul(a, b) }, func() { m.TMul(aT, b) },
 					func() { m.MulAdd(c, -0.7, a, b) }, func() { m.TMulAdd(m, 0.3, aT, b) },
 				}
-				if rows == cols && problems == 1 {
+				if rows == cols && !byLane {
 					products = append(products, func() { m.SymMulAdd(c, 2, a, b) }, func() { m.SymTMulAdd(m, -1, aT, b) })
 				}
 				for _, product := range products {
 					product()
-					all = append(all, m.data...)
+					all = append(all, entries(m)...)
 				}
 				return all
 			})
@@ -133,33 +177,33 @@ func TestProductsMatchTwins(t *testing.T) {
 }
 
 func TestEntrywiseKernelsMatchTwins(t *testing.T) {
-	eachShape(func(n, problems int) {
+	eachShape(func(n int, byLane bool) {
 		for _, cols := range []int{n, 3} {
-			agree(t, fmt.Sprint(n, cols, problems), n, func(g *guards) (all []float64) {
-				a, b, m, mT := g.matrix(n, cols, problems), g.matrix(n, cols, problems), g.matrix(n, cols, problems), g.matrix(cols, n, problems)
+			agree(t, fmt.Sprint(n, cols, byLane), n, func(g *guards) (all []float64) {
+				a, b, m, mT := g.matrix(n, cols, byLane), g.matrix(n, cols, byLane), g.matrix(n, cols, byLane), g.matrix(cols, n, byLane)
 				m.AddScaled(a, -1.5, b)
 				mT.Transpose(m)
 				if n == cols {
 					m.Symmetrize()
 				}
-				return append(append(append(all, Dot(a, b), a.MaxAbs()), m.data...), mT.data...)
+				return append(append(append(all, Dot(a, b)/float64(max(1, a.problems/vectorLen)), a.MaxAbs()), entries(m)...), entries(mT)...)
 			})
 		}
 	})
 }
 
 func TestSweepMatchesTwin(t *testing.T) {
-	eachShape(func(n, problems int) {
+	eachShape(func(n int, byLane bool) {
 		for _, rule := range []pivotRule{largePivots, positivePivots} {
 			for _, shift := range []float64{3 * float64(n), -3 * float64(n)} {
-				agree(t, fmt.Sprint(n, problems, rule, shift), n, func(g *guards) []float64 {
-					m := g.matrix(n, n, problems)
+				agree(t, fmt.Sprint(n, byLane, rule, shift), n, func(g *guards) []float64 {
+					m := g.matrix(n, n, byLane)
 					m.AddDiagonal(shift)
-					if problems == 1 && n%3 == 0 {
+					if !byLane && n%3 == 0 {
 						m.Set(n/2, n/2, 0.001)
 					}
-					stopped := m.sweep(0, n, rule)
-					return append([]float64{float64(stopped)}, m.data...)
+					stopped := (&inverter{scales: g.matrix(1, n, byLane)}).sweep(m, 0, rule)
+					return append([]float64{float64(stopped)}, entries(m)...)
 				})
 			}
 		}
@@ -175,7 +219,7 @@ func TestFeedbackMatchesTwin(t *testing.T) {
 				for i := range limit {
 					limit[i] = 2 * math.Sqrt(float64(n)) * (1 + math.Abs(limit[i]))
 				}
-				f := NewFeedback(g.matrix(m, n, 1), g.matrix(m, n, 1), g.normals(n), g.normals(m), nil, limit)
+				f := NewFeedback(g.matrix(m, n, false), g.matrix(m, n, false), g.normals(n), g.normals(m), nil, limit)
 				u, all, x := g.zeros(m), g.zeros(agents*m), g.normals(agents*n)
 				one := f.Step(u, g.normals(n), g.normals(n))
 				mean := f.Mean(x)
@@ -190,7 +234,7 @@ func TestProductsMatchGonum(t *testing.T) {
 	onEachKernel(t, func(t *testing.T) {
 		for _, n := range testSizes() {
 			g := newGuards(n)
-			a, b, c := g.matrix(n, 5, 1), g.matrix(5, n, 1), g.matrix(n, n, 1)
+			a, b, c := g.matrix(n, 5, false), g.matrix(5, n, false), g.matrix(n, n, false)
 			c.Symmetrize()
 			var ab, gram mat.Dense
 			ab.Mul(a, b)

@@ -1,19 +1,51 @@
 package fastmat
 
-import "sync/atomic"
+import (
+	"math"
+	"sync/atomic"
+)
 
-// A layout is what matrices of one shape share: their padding, and the order
-// in which a product fills them.
+// A layout is what matrices of one shape share: their padding, their kernels,
+// and the order in which a product fills them.
 type layout struct {
 	rows, cols int
-	// problems is 1, or 4 where each entry is a vector with one problem a lane.
+	// problems is 1, or else each entry is a vector with one problem a lane.
 	problems int
 	width    int // values in a row, without padding
+	vector   int // values in a vector
+	across   int // vectors in a row
 	stride   int // values from one row to the next
-	vectors  int // vectors in all the rows
+	length   int // values in all the rows
 	capacity int // values to allocate
+	kernels  kernelSet
 	// whole covers the matrix with tiles, and upper its blocks on and above the diagonal.
 	whole, upper []tile
+	// step is a row's worth of zeros and then of ones, from which a sweep reads its masks.
+	step []uint64
+}
+
+type kernelSet uint8
+
+const (
+	goKernels kernelSet = iota
+	asmKernels
+	wideKernels
+	asmLaneKernels
+	wideLaneKernels
+)
+
+func kernelsFor(width, problems int) kernelSet {
+	if !useAssembly {
+		return goKernels
+	}
+	set := asmKernels
+	if problems > 1 {
+		set = asmLaneKernels
+	}
+	if vectorFor(width) == wideLen {
+		set++
+	}
+	return set
 }
 
 // A tile is a block of a product that stays in registers. The assembly reads these fields.
@@ -24,14 +56,19 @@ type tile struct {
 	bytesIntoTotal int
 }
 
-// tallestTile gives the most rows of a tile that is 1, 2 or 3 vectors wide.
-var tallestTile = [...]int{1: 6, 2: 6, 3: 4}
+// tallestTiles gives the most rows of a tile that is 1, 2 or 3 vectors wide.
+func (l *layout) tallestTiles() [4]int {
+	if l.vector == wideLen {
+		return [4]int{1: 8, 2: 8, 3: 8}
+	}
+	return [4]int{1: 6, 2: 6, 3: 4}
+}
 
 // tileKind is the place of a shape in the generator's tileShapes.
-func tileKind(rows, vectors int) int {
-	kind := rows - 1
-	for _, tallest := range tallestTile[:vectors] {
-		kind += tallest
+func (l *layout) tileKind(rows, vectors int) int {
+	kind, tallest := rows-1, l.tallestTiles()
+	for _, count := range tallest[:vectors] {
+		kind += count
 	}
 	return kind
 }
@@ -45,42 +82,49 @@ func layoutOf(rows, cols, problems int) *layout {
 	if rows > largestShared || cols > largestShared {
 		return newLayout(rows, cols, problems)
 	}
-	shared := &sharedLayouts[problems/vectorLen][rows][cols]
+	shared := &sharedLayouts[min(problems-1, 1)][rows][cols]
 	if shared.Load() == nil {
 		shared.CompareAndSwap(nil, newLayout(rows, cols, problems))
 	}
 	return shared.Load()
 }
 
-func vectorsFor(values int) int { return (values + vectorLen - 1) / vectorLen }
+// partsOf returns how many parts of a given size it takes to hold count things.
+func partsOf(count, size int) int { return (count + size - 1) / size }
 
 func newLayout(rows, cols, problems int) *layout {
 	l := &layout{rows: rows, cols: cols, problems: problems, width: cols * problems}
-	across := vectorsFor(l.width)
-	l.stride = across * vectorLen
+	l.vector, l.kernels = vectorFor(l.width), kernelsFor(l.width, problems)
+	l.across = partsOf(l.width, l.vector)
+	l.stride = l.across * l.vector
 	if l.stride >= 64 && l.stride%32 == 0 {
 		// Such rows would crowd into a few sets of the cache.
-		l.stride += vectorLen
+		l.stride += l.vector
 	}
-	l.vectors = rows * l.stride / vectorLen
-	l.capacity = vectorsFor(rows) * vectorLen * l.stride
+	l.length = rows * l.stride
+	l.capacity = partsOf(rows, vectorLen) * vectorLen * l.stride
 
-	l.whole = l.cover(nil, 0, rows, 0, across)
+	l.whole = l.cover(nil, 0, rows, 0)
 	if rows == cols {
-		for row := 0; row < rows; row += vectorLen {
-			l.upper = l.cover(l.upper, row, min(row+vectorLen, rows), row*problems/vectorLen, across)
+		for row := 0; row < rows; row += l.vector {
+			l.upper = l.cover(l.upper, row, min(row+l.vector, rows), row*problems/l.vector)
+		}
+		l.step = make([]uint64, 2*l.stride)
+		for i := range l.stride {
+			l.step[l.stride+i] = math.MaxUint64
 		}
 	}
 	return l
 }
 
-// cover tiles the given rows and vectors, a column of tiles at a time so that
-// its part of b stays in the cache.
-func (l *layout) cover(tiles []tile, top, bottom, left, right int) []tile {
-	split(left, right, len(tallestTile)-1, func(vector, vectors int) {
-		split(top, bottom, tallestTile[vectors], func(row, rows int) {
-			offset := vector * vectorBytes
-			tiles = append(tiles, tile{tileKind(rows, vectors), row, offset, row*l.stride*entryBytes + offset})
+// cover tiles the given rows from a vector on, a column of tiles at a time so
+// that its part of b stays in the cache.
+func (l *layout) cover(tiles []tile, top, bottom, left int) []tile {
+	tallest := l.tallestTiles()
+	split(left, l.across, len(tallest)-1, func(vector, vectors int) {
+		split(top, bottom, tallest[vectors], func(row, rows int) {
+			offset := vector * l.vector * entryBytes
+			tiles = append(tiles, tile{l.tileKind(rows, vectors), row, offset, row*l.stride*entryBytes + offset})
 		})
 	})
 	return tiles
@@ -89,9 +133,14 @@ func (l *layout) cover(tiles []tile, top, bottom, left, right int) []tile {
 // split cuts [from, to) into the fewest parts of at most the given length. It
 // keeps them even, since a small tile waits on the latency of its sums.
 func split(from, to, longest int, visit func(start, length int)) {
-	for parts := (to - from + longest - 1) / longest; parts > 0; parts-- {
-		length := (to - from + parts - 1) / parts
+	for parts := partsOf(to-from, longest); parts > 0; parts-- {
+		length := partsOf(to-from, parts)
 		visit(from, length)
 		from += length
 	}
+}
+
+// oneVector reports whether a row is one vector, for which whole doubling loops are kernels.
+func (l *layout) oneVector() bool {
+	return l.across == 1 && (l.kernels == asmKernels || l.kernels == wideKernels)
 }

@@ -44,6 +44,10 @@ func (l *Lyapunov) SolveT(x, a, q *Matrix) bool {
 
 // SolvePair finds P = Q + FᵀP F and S = W + F S Fᵀ from the same powers of F, as Solve does.
 func (l *Lyapunov) SolvePair(p, s, f, q, w *Matrix) bool {
+	if f.oneVector() {
+		// Two runs of the whole loop in one kernel beat sharing its squares.
+		return l.SolveT(p, f, q) && l.Solve(s, f, w)
+	}
 	l.power.Copy(f)
 	p.Copy(q)
 	s.Copy(w)
@@ -52,20 +56,36 @@ func (l *Lyapunov) SolvePair(p, s, f, q, w *Matrix) bool {
 
 // sum grows p, and s if there is one, from their first terms.
 func (l *Lyapunov) sum(p, s *Matrix) bool {
-	size := Dot(l.power, l.power)
-	for l.doublings = 1; l.doublings <= maxDoublings && finite(size); l.doublings++ {
-		l.carry(p, l.power)
+	for l.doublings = 1; l.doublings <= maxDoublings; l.doublings++ {
+		if s == nil && p.oneVector() {
+			l.doublings += l.carryMany(p, maxDoublings+1-l.doublings) - 1
+		} else {
+			l.carry(p, l.power)
+		}
 		if s != nil {
 			l.powerT.Transpose(l.power)
 			l.carry(s, l.powerT)
 		}
 		// What is left is carried by the square of this power, whose norm is at most size.
+		size := Dot(l.power, l.power)
 		if summed(size*size, p, s) {
 			return settle(p) && (s == nil || settle(s))
 		}
-		size = l.square()
+		if !finite(size) {
+			break
+		}
+		l.square()
 	}
 	return false
+}
+
+// carryMany carries and squares in one kernel, until the sum may be complete.
+func (l *Lyapunov) carryMany(x *Matrix, limit int) (carries int) {
+	const rootRoundOff = 0x1.6ap-27
+	if x.vector == wideLen {
+		return sumPowersWide(x.first(), l.power.first(), x.rows, limit, rootRoundOff)
+	}
+	return sumPowersAsm(x.first(), l.power.first(), x.rows, limit, rootRoundOff)
 }
 
 // carry sets x += fᵀx f.
@@ -74,11 +94,9 @@ func (l *Lyapunov) carry(x, f *Matrix) {
 	x.symmetricProduct(x, f, l.carried, transposed)
 }
 
-// square squares the power and returns its squared Frobenius norm.
-func (l *Lyapunov) square() float64 {
+func (l *Lyapunov) square() {
 	l.next.Mul(l.power, l.power)
 	l.power, l.next = l.next, l.power
-	return Dot(l.power, l.power)
 }
 
 // summed reports whether a remainder of the given size, relative to the
@@ -122,13 +140,12 @@ func settle(x *Matrix) bool {
 // Stable reports whether ρ(A) < 1.
 func (l *Lyapunov) Stable(a *Matrix) bool {
 	l.power.Copy(a)
-	size := Dot(a, a)
-	for l.doublings = 0; l.doublings <= maxDoublings && finite(size); l.doublings++ {
+	for range maxDoublings {
 		// Any norm under 1 bounds ρ; the margin is for the rounding in the powers.
-		if size < 0.5 {
-			return true
+		if size := Dot(l.power, l.power); size < 0.5 || !finite(size) {
+			return size < 0.5
 		}
-		size = l.square()
+		l.square()
 	}
 	return false
 }

@@ -43,12 +43,12 @@ func (c *checkedLyapunov) accurate(x *Matrix, problem int) bool {
 // refine corrects X by residuals of twice the precision, until the correction is round-off.
 func (c *checkedLyapunov) refine(x, a, q *Matrix) error {
 	n := x.rows
-	residual, scratch, correction := newWide(n, n), newWide(n, n), New(n, n)
+	residual, scratch, correction := newPrecise(n, n), newPrecise(n, n), New(n, n)
 	c.aT.Transpose(a)
 	x.Zero()
 	if refined(func() (float64, bool) {
 		residual.set(1, q)
-		residual.addStageDefect(x, wide{high: c.aT}, scratch)
+		residual.addStageDefect(x, precise{high: c.aT}, scratch)
 		if !c.SolveT(correction, c.aT, residual.high) {
 			return 0, false
 		}

@@ -7,9 +7,9 @@ import (
 )
 
 const (
-	vectorLen   = 4 // float64 values in one vector
-	vectorBytes = 32
-	entryBytes  = 8
+	vectorLen  = 4 // float64 values in one vector
+	wideLen    = 8 // and in a wide one
+	entryBytes = 8
 )
 
 // Matrix is a dense row-major matrix. It implements [mat.Matrix].
@@ -29,19 +29,19 @@ func newMatrix(rows, cols, problems int) *Matrix {
 	return &Matrix{alignedFloats(l.capacity), l}
 }
 
-// alignedFloats returns zeros that start on a vector's boundary, so that no load straddles cache lines.
+// alignedFloats returns zeros that start on a wide vector's boundary, so that no load straddles cache lines.
 func alignedFloats(n int) []float64 {
 	// Go's size classes align most multiples of a vector already.
 	data := make([]float64, n)
 	if misalignment(data) != 0 {
-		data = make([]float64, n+vectorLen)
-		data = data[(vectorLen-misalignment(data))%vectorLen:][:n]
+		data = make([]float64, n+wideLen)
+		data = data[(wideLen-misalignment(data))%wideLen:][:n]
 	}
 	return data
 }
 
 func misalignment(data []float64) int {
-	return int(uintptr(unsafe.Pointer(unsafe.SliceData(data))) % vectorBytes / entryBytes)
+	return int(uintptr(unsafe.Pointer(unsafe.SliceData(data))) / entryBytes % wideLen)
 }
 
 // A shape asks for a matrix of a size, to be stored through the pointer.
@@ -126,7 +126,7 @@ func (m *Matrix) loadRows(src []float64, stride, problem int) {
 			continue
 		}
 		for j, v := range from {
-			to[j*vectorLen+problem] = v
+			to[j*m.problems+problem] = v
 		}
 	}
 }
@@ -140,14 +140,14 @@ func (m *Matrix) storeRows(dst []float64, stride, problem int) {
 			continue
 		}
 		for j := range to {
-			to[j] = from[j*vectorLen+problem]
+			to[j] = from[j*m.problems+problem]
 		}
 	}
 }
 
 // Dense returns a copy for gonum, or nil if m has no entries, which gonum cannot hold.
 func (m *Matrix) Dense() *mat.Dense {
-	if m.vectors == 0 {
+	if m.length == 0 {
 		return nil
 	}
 	data := make([]float64, m.rows*m.cols)
@@ -163,7 +163,11 @@ func (m *Matrix) mustBe(rows, cols int) {
 	}
 }
 
-func (m *Matrix) mustMatch(a *Matrix) { m.mustBe(a.rows, a.cols) }
+func (m *Matrix) mustMatch(a *Matrix) {
+	if m.layout != a.layout {
+		m.mustBe(a.rows, a.cols)
+	}
+}
 
 func (m *Matrix) mustNotBe(a *Matrix) {
 	if m == a {

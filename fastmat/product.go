@@ -33,7 +33,7 @@ func (m *Matrix) SymTMulAdd(c *Matrix, alpha float64, a, b *Matrix) {
 // symmetricProduct is for iterations, which do not mind asymmetry at round-off
 // level: up to two vectors a row, mirroring costs more than it saves.
 func (m *Matrix) symmetricProduct(c, a, b *Matrix, how productForm) {
-	if m.cols <= 2*vectorLen {
+	if m.across <= 2 || m.problems > 1 {
 		m.product(c, 1, a, b, how)
 		return
 	}
@@ -63,28 +63,32 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 		m.mustMatch(c)
 		add = c.first()
 	}
-	if !useAssembly || depth == 0 {
-		productGo(m, c, alpha, a, b, depth, aRow, aStep, how&upperOnly != 0)
-		return
-	}
 	tiles := m.whole
 	if how&upperOnly != 0 {
 		tiles = m.upper
 	}
-	for len(tiles) > 0 {
-		count := min(len(tiles), tilesPerCall)
-		if m.problems == 1 {
-			productAsm(m.first(), add, a.first(), b.first(), &tiles[0].kind, count, depth, aRow*entryBytes, aStep*entryBytes, m.stride*entryBytes, alpha)
-		} else {
-			productLanesAsm(m.first(), add, a.first(), b.first(), &tiles[0].kind, count, depth, aRow*entryBytes, aStep*entryBytes, m.stride*entryBytes, alpha)
+	kernels, aRow, aStep, stride := m.kernels, aRow*entryBytes, aStep*entryBytes, m.stride*entryBytes
+	if kernels == goKernels || depth == 0 {
+		productGo(m, c, alpha, a, b, depth, aRow/entryBytes, aStep/entryBytes, how&upperOnly != 0)
+		return
+	}
+	for ; len(tiles) > 0; tiles = tiles[min(len(tiles), tilesPerCall):] {
+		switch plan, count := &tiles[0].kind, min(len(tiles), tilesPerCall); kernels {
+		case asmKernels:
+			productAsm(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
+		case wideKernels:
+			productWide(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
+		case asmLaneKernels:
+			productLanesAsm(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
+		default:
+			productLanesWide(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
 		}
-		tiles = tiles[count:]
 	}
 }
 
 // productGo reads entry (i, p) of op(a) at i·aRow + p·aStep.
 func productGo(dst, c *Matrix, alpha float64, a, b *Matrix, depth, aRow, aStep int, upper bool) {
-	lane := dst.problems / vectorLen // 1 where each lane has an entry of its own in a
+	lane := min(dst.problems-1, 1) // 1 where each lane has an entry of its own in a
 	for i := range dst.rows {
 		start := 0
 		if upper {

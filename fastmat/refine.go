@@ -14,13 +14,13 @@ import "math"
 type refiner struct {
 	riccati                       *Riccati
 	balancer                      *balancer
-	closed, xf, weighed, residual wide
+	closed, xf, weighed, residual precise
 }
 
 func newRefiner(r *Riccati, n, m int) *refiner {
 	return &refiner{
 		riccati: r, balancer: newBalancer(n, m),
-		closed: newWide(n, n), xf: newWide(n, n), weighed: newWide(m, n), residual: newWide(n, n),
+		closed: newPrecise(n, n), xf: newPrecise(n, n), weighed: newPrecise(m, n), residual: newPrecise(n, n),
 	}
 }
 
@@ -28,20 +28,23 @@ func newRefiner(r *Riccati, n, m int) *refiner {
 // chance, and irrational-looking values keep clear of hand-made data.
 var shifts = [...]float64{0.8317, 1.9e3, 3.7e-4, 4.3e8}
 
-func (f *refiner) solve(x, k *Matrix, given equation) error {
+func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 	e := f.balancer.balance(given)
-	for _, shift := range shifts {
-		x.Zero()
-		x.AddDiagonal(shift)
-		if f.converge(x, k, e) {
-			f.balancer.restore(x, k)
-			if finite(x.MaxAbs()) && finite(k.MaxAbs()) {
-				return nil
-			}
-			return errOverflow
+	x.rescale(x, f.balancer.states, 1, f.balancer.states, 1)
+	solved := near && f.converge(x, k, e)
+	for i := 0; !solved; i++ {
+		if i == len(shifts) {
+			return diagnose(e)
 		}
+		x.Zero()
+		x.AddDiagonal(shifts[i])
+		solved = f.converge(x, k, e)
 	}
-	return diagnose(e)
+	f.balancer.restore(x, k)
+	if !finite(x.MaxAbs()) || !finite(k.MaxAbs()) {
+		return errOverflow
+	}
+	return nil
 }
 
 // converge corrects x until the correction is round-off, and reports whether it
@@ -54,7 +57,7 @@ func (f *refiner) converge(x, k *Matrix, e equation) bool {
 		}
 		f.findResidual(x, k, e)
 		defect := equation{a: f.closed.high, b: e.b, q: f.residual.high, r: r.curvature}
-		if !r.double(defect, roundOff*roundOff, maxDoublings) {
+		if !r.reduce(defect) || !r.doubling.run(roundOff*roundOff, maxDoublings) {
 			return 0, false
 		}
 		correction := r.doubling.h
@@ -86,15 +89,15 @@ func refined(correct func() (change float64, ok bool)) bool {
 
 // findResidual computes Q − X + FᵀX F + Kᵀ(RK − 2Sᵀ), with F = A − BK, and keeps its symmetric part.
 func (f *refiner) findResidual(x, k *Matrix, e equation) {
-	gain := wide{high: k}
+	gain := precise{high: k}
 	f.closed.set(1, e.a)
-	f.closed.addProduct(-1, wide{high: e.b}, gain, 0)
+	f.closed.addProduct(-1, precise{high: e.b}, gain, 0)
 	if e.s == nil {
-		f.weighed.set(0, k)
+		f.weighed.zero()
 	} else {
 		f.weighed.set(-2, f.riccati.sT)
 	}
-	f.weighed.addProduct(1, wide{high: e.r}, gain, 0)
+	f.weighed.addProduct(1, precise{high: e.r}, gain, 0)
 	f.residual.set(1, e.q)
 	f.residual.addProduct(1, gain, f.weighed, transposed)
 	if e.s != nil {

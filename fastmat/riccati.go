@@ -45,17 +45,19 @@ func newRiccati(n, m, problems int) *Riccati {
 // the first time that a problem is too hard for plain doubling.
 func (r *Riccati) Solve(x, k, a, b, q, weight, s *Matrix) error {
 	e := equation{a, b, q, weight, s}
-	if r.solvePlain(x, k, e) && r.accurate(x, 0) {
+	stable := r.solvePlain(x, k, e)
+	if stable && r.accurate(x, 0) {
 		return nil
 	}
-	return r.refine(x, k, e)
+	return r.refine(x, k, e, stable)
 }
 
-func (r *Riccati) refine(x, k *Matrix, e equation) error {
+// refine takes over from plain doubling, and from its x if that was near.
+func (r *Riccati) refine(x, k *Matrix, e equation, near bool) error {
 	if r.refiner == nil {
 		r.refiner = newRefiner(r, e.b.rows, e.b.cols)
 	}
-	return r.refiner.solve(x, k, e)
+	return r.refiner.solve(x, k, e, near)
 }
 
 // plainDoublings is as far as plain doubling goes. A slower closed loop
@@ -65,7 +67,7 @@ const plainDoublings = 14
 // solvePlain doubles from X = 0, and reports whether that gave a stable closed
 // loop. It leaves the residual for accurate to judge.
 func (r *Riccati) solvePlain(x, k *Matrix, e equation) bool {
-	if !r.double(e, roundOff, plainDoublings) {
+	if !r.reduce(e) || !r.doubling.runQuickly(roundOff, plainDoublings) {
 		return false
 	}
 	x.Copy(r.doubling.h)
@@ -85,16 +87,15 @@ func (r *Riccati) solvePlain(x, k *Matrix, e equation) bool {
 	return r.powers.Stable(r.closed)
 }
 
-// double runs the doubling on G = B R⁻¹Bᵀ, A − B R⁻¹Sᵀ and Q − S R⁻¹Sᵀ.
-func (r *Riccati) double(e equation, tolerance float64, limit int) bool {
+// reduce starts the doubling at G = B R⁻¹Bᵀ, A − B R⁻¹Sᵀ and Q − S R⁻¹Sᵀ.
+func (r *Riccati) reduce(e equation) bool {
 	d, inverse := r.doubling, r.inputs.inverse
-	inverse.Copy(e.r)
-	if !inverse.invert(r.inputs.swaps) {
+	if !r.inputs.factor(e.r) {
 		return false
 	}
 	r.bT.Transpose(e.b)
 	r.weighed.Mul(inverse, r.bT)
-	d.g.symmetricProduct(nil, e.b, r.weighed, 0)
+	d.g.Mul(e.b, r.weighed)
 	if e.s == nil {
 		d.a.Copy(e.a)
 		d.h.Copy(e.q)
@@ -104,7 +105,7 @@ func (r *Riccati) double(e equation, tolerance float64, limit int) bool {
 		d.a.MulAdd(e.a, -1, e.b, r.weighed)
 		d.h.MulAdd(e.q, -1, e.s, r.weighed)
 	}
-	return d.run(tolerance, limit)
+	return true
 }
 
 // closeLoop finds the gain that is stationary for x, with its curvature and closed loop.
@@ -117,7 +118,7 @@ func (r *Riccati) closeLoop(k, x *Matrix, e equation) bool {
 		r.sT.Transpose(e.s)
 		r.slope.TMulAdd(r.sT, 1, r.xb, e.a)
 	}
-	if !r.inputs.Solve(k, r.curvature, r.slope) {
+	if !r.inputs.solve(k, r.curvature, r.slope) {
 		return false
 	}
 	r.closed.MulAdd(e.a, -1, e.b, k)

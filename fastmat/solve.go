@@ -4,46 +4,61 @@ package fastmat
 //
 // It runs the root-free Cholesky elimination A = L D Lᵀ, and carries each step
 // through the rows above the pivot too. That leaves A⁻¹, so a solve is one product.
-type Cholesky struct{ inverse *Matrix }
+type Cholesky struct {
+	inverter
+	inverse *Matrix
+}
 
 // NewCholesky returns a factorisation for n×n matrices.
-func NewCholesky(n int) *Cholesky { return &Cholesky{New(n, n)} }
+func NewCholesky(n int) *Cholesky {
+	c := &Cholesky{}
+	allocate(1, shape{&c.inverse, n, n}, shape{&c.scales, 1, n})
+	return c
+}
 
 // Factor reports whether a is positive definite: whether every entry of D is positive.
 func (c *Cholesky) Factor(a *Matrix) bool {
 	c.inverse.Copy(a)
-	return c.inverse.sweep(0, a.rows, positivePivots) == a.rows && finite(c.inverse.MaxAbs())
+	return c.sweep(c.inverse, 0, positivePivots) == a.rows && finite(c.inverse.MaxAbs()+a.Trace())
 }
 
 // Solve sets dst = A⁻¹b for the last A, which Factor must have accepted. dst may not be b.
 func (c *Cholesky) Solve(dst, b *Matrix) { dst.Mul(c.inverse, b) }
 
-// Solver solves square systems by elimination with row pivoting.
+// Solver solves square systems by elimination with pivoting.
 type Solver struct {
+	inverter
 	inverse, residual *Matrix
-	swaps             []int
 }
 
 // NewSolver returns a solver for n equations and cols right-hand sides.
 func NewSolver(n, cols int) *Solver { return newSolver(n, cols, 1) }
 
 func newSolver(n, cols, problems int) *Solver {
-	s := &Solver{swaps: make([]int, n)}
-	allocate(problems, shape{&s.inverse, n, n}, shape{&s.residual, n, cols})
+	s := &Solver{inverter: inverter{swaps: make([]int, n)}}
+	allocate(problems, shape{&s.inverse, n, n}, shape{&s.residual, n, cols}, shape{&s.scales, 1, n})
 	return s
 }
 
 // Solve sets dst = a⁻¹b, and reports whether that exists and is finite. dst may not be a or b.
-func (s *Solver) Solve(dst, a, b *Matrix) bool {
-	s.inverse.Copy(a)
-	if !s.inverse.invert(s.swaps) {
+func (s *Solver) Solve(dst, a, b *Matrix) bool { return s.solve(dst, a, b) && finite(dst.MaxAbs()) }
+
+func (s *Solver) solve(dst, a, b *Matrix) bool {
+	if !s.factor(a) {
 		return false
 	}
 	dst.Mul(s.inverse, b)
 	// One step of refinement gives the small residual that an inverse alone does not.
-	s.residual.MulAdd(b, -1, a, dst)
-	dst.MulAdd(dst, 1, s.inverse, s.residual)
-	return finite(dst.MaxAbs())
+	if a.rows > 1 {
+		s.residual.MulAdd(b, -1, a, dst)
+		dst.MulAdd(dst, 1, s.inverse, s.residual)
+	}
+	return true
+}
+
+func (s *Solver) factor(a *Matrix) bool {
+	s.inverse.Copy(a)
+	return s.invert(s.inverse)
 }
 
 func finite(v float64) bool { return v-v == 0 } //nolint:staticcheck // NaN exactly when v is not finite

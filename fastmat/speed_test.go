@@ -44,13 +44,13 @@ func BenchmarkKernels(b *testing.B) {
 		rng, m := rand.New(rand.NewPCG(1, uint64(n))), min(max(1, n/2), 4+4*(n/16))
 		stable, a, input := From(withRadius(rng, n, 0.95)), From(withRadius(rng, n, 1.05)), From(randomDense(rng, n, m))
 		q, r, x, k := From(eye(n)), From(eye(m)), New(n, n), New(m, n)
-		lyapunov, riccati, swaps := NewLyapunov(n), NewRiccati(n, m), make([]int, n)
+		lyapunov, riccati, solver := NewLyapunov(n), NewRiccati(n, m), NewSolver(n, n)
 		feedback, state, u := NewFeedback(k, k, nil, nil, nil, nil), make([]float64, n), make([]float64, m)
 		shifted := From(a)
 		shifted.AddDiagonal(3)
 		for name, work := range map[string]func(){
 			"product":  func() { x.Mul(a, stable) },
-			"invert":   func() { x.Copy(shifted); x.invert(swaps) },
+			"invert":   func() { x.Copy(shifted); solver.invert(x) },
 			"lyapunov": func() { lyapunov.SolveT(x, stable, q) },
 			"riccati":  func() { _ = riccati.Solve(x, k, a, input, q, r, nil) },
 			"step":     func() { feedback.Step(u, state, state) },

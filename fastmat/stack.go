@@ -152,7 +152,7 @@ type job struct {
 	count int
 }
 
-// largestByLane is the size up to which four problems share a vector. Above it, one fills the vectors well alone.
+// largestByLane is the size up to which problems share a vector. Above it, one fills the vectors well alone.
 const largestByLane = 8
 
 // run solves every problem, on up to workers goroutines.
@@ -162,7 +162,7 @@ func (j *job) run(ctx context.Context, workers int) error {
 	size := j.n + j.m
 	chunk := max(1, 100_000/(200+size*size*size))
 	if j.n <= largestByLane {
-		chunk = vectorsFor(chunk) * vectorLen
+		chunk = partsOf(chunk, wideLen) * wideLen
 	}
 	var failures []Failure
 	if j.count <= chunk {
@@ -211,7 +211,7 @@ func (j job) share(ctx context.Context, chunk, workers int) (failures []Failure)
 	return failures
 }
 
-// solveRange takes four problems at a time where it can, and solves alone each that this leaves open.
+// solveRange takes a problem a lane where it can, and solves alone each that this leaves open.
 func (j *job) solveRange(from, to int) (failures []Failure) {
 	single := borrow(j.n, j.m, 1)
 	defer single.release()
@@ -221,15 +221,15 @@ func (j *job) solveRange(from, to int) (failures []Failure) {
 			j.spoil(index)
 		}
 	}
-	if max(j.n, j.m) <= largestByLane && to-from >= vectorLen {
-		group := borrow(j.n, j.m, vectorLen)
+	if lanes := widestVector(); max(j.n, j.m) <= largestByLane && to-from >= lanes {
+		group := borrow(j.n, j.m, lanes)
 		defer group.release()
-		for fresh := true; from+vectorLen <= to; from += vectorLen {
-			var solved [vectorLen]bool
+		for fresh := true; from+lanes <= to; from += lanes {
+			var solved [wideLen]bool
 			if fresh = !group.load(j, from, fresh); !fresh {
-				solved = group.solveFour(j, from, single)
+				solved = group.solveByLane(j, from, single)
 			}
-			for problem, done := range solved {
+			for problem, done := range solved[:lanes] {
 				if !done {
 					alone(from + problem)
 				}

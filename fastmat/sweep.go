@@ -4,7 +4,7 @@ import "math"
 
 // A pivotRule says which diagonal entries a sweep accepts as they stand.
 type pivotRule struct {
-	// threshold is the least ratio of a pivot to the largest entry below it.
+	// threshold is the least ratio of a pivot to the largest entry on its right.
 	threshold float64
 	// keep masks the pivot's bits before the comparison: all of them, or all but the sign.
 	keep uint64
@@ -17,103 +17,116 @@ var (
 	largePivots = pivotRule{1.0 / 8, math.MaxInt64}
 )
 
-// allButLane has, for each lane, a vector of ones in the other three.
-var allButLane = func() (masks [vectorLen * vectorLen]uint64) {
-	for i := range masks {
-		if i/vectorLen != i%vectorLen {
-			masks[i] = math.MaxUint64
-		}
-	}
-	return masks
-}()
+// An inverter is the scratch space for inverting matrices of one size in place.
+type inverter struct {
+	// scales has, for each swept column, the factor −1/pivot that it still lacks.
+	scales *Matrix
+	swaps  []int
+}
 
 // pivotsPerCall bounds one call into assembly.
 const pivotsPerCall = 32
 
-// sweep runs Gauss-Jordan elimination in place on pivots from, from+1, ... and
-// returns the first that the rule refuses, or to. Once every pivot is swept, m
+// sweep runs Gauss-Jordan elimination on m from the given pivot, and returns the
+// first pivot that the rule refuses. If that is none, it returns the size, and m
 // holds its inverse. A matrix of several problems takes its pivots as they come.
-func (m *Matrix) sweep(from, to int, rule pivotRule) int {
-	if !useAssembly {
-		return sweepGo(m, from, to, rule)
-	}
-	vectors, stride, keep := vectorsFor(m.width), m.stride*entryBytes, math.Float64frombits(rule.keep)
-	if m.problems > 1 {
-		return sweepLanesAsm(m.first(), &allButLane[0], m.rows, from, to, vectors, stride, rule.threshold, keep)
-	}
-	for from < to {
-		end := min(to, from+pivotsPerCall)
-		if from = sweepAsm(m.first(), &allButLane[0], m.rows, from, end, vectors, stride, rule.threshold, keep); from < end {
-			break
+func (v *inverter) sweep(m *Matrix, from int, rule pivotRule) int {
+	a, scales, stride, keep := m.first(), v.scales.first(), m.stride*entryBytes, math.Float64frombits(rule.keep)
+	for to := from; from == to && to < m.rows; {
+		to = min(m.rows, from+pivotsPerCall)
+		switch step := &m.step[m.stride]; m.kernels {
+		case asmKernels:
+			from = sweepAsm(a, scales, step, m.rows, from, to, m.across, stride, rule.threshold, keep)
+		case wideKernels:
+			from = sweepWide(a, scales, step, m.rows, from, to, m.across, stride, rule.threshold, keep)
+		case asmLaneKernels:
+			from = sweepLanesAsm(a, scales, step, m.rows, from, to, m.across, stride, rule.threshold, keep)
+		case wideLaneKernels:
+			from = sweepLanesWide(a, scales, step, m.rows, from, to, m.across, stride, rule.threshold, keep)
+		default:
+			from = sweepGo(m, v.scales.Row(0), from, to, rule)
 		}
 	}
 	return from
 }
 
-func sweepGo(m *Matrix, from, to int, rule pivotRule) int {
+// sweepGo leaves each pivot's column as it is, and scales it at the end. So an
+// elimination is one multiply-add along a whole row.
+func sweepGo(m *Matrix, scales []float64, from, to int, rule pivotRule) int {
 	for k := from; k < to; k++ {
+		pivotRow := m.Row(k)
 		if m.problems == 1 {
-			largest := 0.0
-			for i := k + 1; i < m.rows; i++ {
-				largest = max(largest, math.Abs(m.At(i, k)))
+			largest := math.Abs(pivotRow[largestFrom(pivotRow, min(k+1, m.rows-1))])
+			if k == m.rows-1 {
+				largest = 0
 			}
-			if !(math.Float64frombits(math.Float64bits(m.At(k, k))&rule.keep) > rule.threshold*largest) {
+			if !(math.Float64frombits(math.Float64bits(pivotRow[k])&rule.keep) > rule.threshold*largest) {
 				return k
 			}
 		}
 		for problem := range m.problems {
-			pivotRow, column := m.Row(k), k*m.problems+problem
-			scale := 1 / pivotRow[column]
-			pivotRow[column] = 1
+			column := k*m.problems + problem
+			scales[column], pivotRow[column] = -1/pivotRow[column], 0
 			for j := problem; j < len(pivotRow); j += m.problems {
-				pivotRow[j] *= scale
+				pivotRow[j] *= -scales[column]
 			}
 			for i := range m.rows {
-				if i == k {
-					continue
-				}
 				row := m.Row(i)
-				factor := row[column]
-				row[column] = 0
-				for j := problem; j < len(row); j += m.problems {
+				for j, factor := problem, row[column]; j < len(row); j += m.problems {
 					row[j] -= factor * pivotRow[j]
 				}
+			}
+			pivotRow[column] = -1
+		}
+	}
+	if to == m.rows {
+		for i := range m.rows {
+			for j, row := 0, m.Row(i); j < len(row); j++ {
+				row[j] *= scales[j]
 			}
 		}
 	}
 	return to
 }
 
-// invert replaces m by its inverse, with row pivoting, and reports whether it
-// met no zero pivot. swaps is scratch space for one int a row.
-func (m *Matrix) invert(swaps []int) bool {
+// largestFrom returns the place of the largest magnitude in row[from:].
+func largestFrom(row []float64, from int) int {
+	best := from
+	for j := from + 1; j < len(row); j++ {
+		if math.Abs(row[j]) > math.Abs(row[best]) {
+			best = j
+		}
+	}
+	return best
+}
+
+// invert replaces m by its inverse, with column pivoting, and reports whether it met no zero pivot.
+func (v *inverter) invert(m *Matrix) bool {
+	refused := v.sweep(m, 0, largePivots)
+	return refused == m.rows || v.swapAndFinish(m, refused)
+}
+
+func (v *inverter) swapAndFinish(m *Matrix, refused int) bool {
 	n := m.rows
-	first := m.sweep(0, n, largePivots)
-	for k := first; k < n; {
-		best := k
-		for i := k + 1; i < n; i++ {
-			if math.Abs(m.data[i*m.stride+k]) > math.Abs(m.data[best*m.stride+k]) {
-				best = i
-			}
+	for k := refused; k < n; {
+		best := largestFrom(m.Row(k), k)
+		for i := 0; i < m.length; i += m.stride {
+			m.data[i+k], m.data[i+best] = m.data[i+best], m.data[i+k]
 		}
-		here, there := m.Row(k), m.Row(best)
-		for j := range here {
-			here[j], there[j] = there[j], here[j]
-		}
-		next := m.sweep(k, n, largePivots)
+		next := v.sweep(m, k, largePivots)
 		if next == k {
 			return false
 		}
-		for swaps[k], k = best, k+1; k < next; k++ {
-			swaps[k] = k
+		for v.swaps[k], k = best, k+1; k < next; k++ {
+			v.swaps[k] = k
 		}
 	}
-	// Swapped rows of a matrix are swapped columns of its inverse.
-	for k := n - 1; k >= first; k-- {
-		if other := swaps[k]; other != k {
-			for i := range n {
-				row := m.data[i*m.stride:]
-				row[k], row[other] = row[other], row[k]
+	// Swapped columns of a matrix are swapped rows of its inverse.
+	for k := n - 1; k >= refused; k-- {
+		if v.swaps[k] != k {
+			here, there := m.Row(k), m.Row(v.swaps[k])
+			for j := range here {
+				here[j], there[j] = there[j], here[j]
 			}
 		}
 	}

@@ -4,13 +4,15 @@ package fastmat
 func (m *Matrix) Transpose(a *Matrix) {
 	m.mustBe(a.cols, a.rows)
 	m.mustNotBe(a)
-	switch {
-	case !useAssembly || m.vectors == 0:
+	switch to, from := m.stride*entryBytes, a.stride*entryBytes; {
+	case !useAssembly || m.length == 0:
 		transposeGo(m, a)
 	case m.problems == 1:
-		transposeAsm(m.first(), a.first(), vectorsFor(a.rows), vectorsFor(a.cols), m.stride*entryBytes, a.stride*entryBytes)
+		transposeAsm(m.first(), a.first(), partsOf(a.rows, vectorLen), partsOf(a.cols, vectorLen), to, from)
+	case m.problems == vectorLen:
+		transposeLanesAsm(m.first(), a.first(), a.rows, a.cols, to, from)
 	default:
-		transposeLanesAsm(m.first(), a.first(), a.rows, a.cols, m.stride*entryBytes, a.stride*entryBytes)
+		transposeLanesWide(m.first(), a.first(), a.rows, a.cols, to, from)
 	}
 }
 
@@ -27,8 +29,8 @@ func transposeGo(dst, a *Matrix) {
 // Symmetrize sets m = (m + mᵀ)/2.
 func (m *Matrix) Symmetrize() {
 	m.mustBe(m.cols, m.rows)
-	if useAssembly && m.vectors > 0 && m.problems == 1 {
-		symmetrizeAsm(m.first(), vectorsFor(m.rows), m.stride*entryBytes)
+	if useAssembly && m.length > 0 && m.problems == 1 {
+		symmetrizeAsm(m.first(), partsOf(m.rows, vectorLen), m.stride*entryBytes)
 	} else {
 		symmetrizeGo(m, m.rows)
 	}
@@ -37,8 +39,8 @@ func (m *Matrix) Symmetrize() {
 // mirror completes a product of which only the upper blocks were computed.
 func (m *Matrix) mirror() {
 	m.mustBe(m.cols, m.rows)
-	if useAssembly && m.vectors > 0 {
-		mirrorAsm(m.first(), vectorsFor(m.rows), m.stride*entryBytes)
+	if useAssembly && m.length > 0 {
+		mirrorAsm(m.first(), partsOf(m.rows, vectorLen), m.stride*entryBytes)
 	} else {
 		symmetrizeGo(m, vectorLen)
 	}

@@ -77,13 +77,13 @@ var errNotMinimiser = fault.NoSolution("the cost has no minimum: R + B'XB is not
 func (w *workspace) solveOne(j *job, index int) error {
 	e := w.equation(j)
 	// An entry that is not finite spoils the residual, so only a failure needs validating.
-	if !w.load(j, index, true) || !w.solvePlain(e) || !w.accurate(0) {
+	if near := w.load(j, index, true) && w.solvePlain(e); !near || !w.accurate(0) {
 		for _, a := range j.arguments {
 			if err := a.validate(index); err != nil {
 				return err
 			}
 		}
-		if err := w.refine(e); err != nil {
+		if err := w.refine(e, near); err != nil {
 			return err
 		}
 	}
@@ -94,12 +94,12 @@ func (w *workspace) solveOne(j *job, index int) error {
 	return nil
 }
 
-// solveFour solves the loaded problems by plain doubling, and reports those for which that was enough.
-func (w *workspace) solveFour(j *job, first int, single *workspace) (solved [vectorLen]bool) {
+// solveByLane solves the loaded problems by plain doubling, and reports those for which that was enough.
+func (w *workspace) solveByLane(j *job, first int, single *workspace) (solved [wideLen]bool) {
 	if !w.solvePlain(w.equation(j)) {
 		return solved
 	}
-	for problem := range solved {
+	for problem := range w.x.problems {
 		if w.accurate(problem) && (j.k == nil || single.minimises(w.riccati, problem)) {
 			w.store(j, first+problem, problem)
 			solved[problem] = true
@@ -122,11 +122,11 @@ func (w *workspace) accurate(problem int) bool {
 	return w.riccati.accurate(w.x, problem)
 }
 
-func (w *workspace) refine(e equation) error {
+func (w *workspace) refine(e equation, near bool) error {
 	if w.riccati == nil {
 		return w.lyapunov.refine(w.x, e.a, e.q)
 	}
-	return w.riccati.refine(w.x, w.k, e)
+	return w.riccati.refine(w.x, w.k, e, near)
 }
 
 // minimises reports whether R + BᵀX B > 0 for one of the problems that r last solved.

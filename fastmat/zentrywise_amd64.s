@@ -4,16 +4,16 @@
 
 #include "textflag.h"
 
-// func combineAsm(dst *float64, a *float64, b *float64, vectors int, alpha float64, beta float64)
+// func combineAsm(dst *float64, a *float64, b *float64, length int, alpha float64, beta float64)
 // Requires: AVX
 TEXT ·combineAsm(SB), NOSPLIT, $0-48
 	MOVQ         dst+0(FP), AX
 	MOVQ         a+8(FP), BX
 	MOVQ         b+16(FP), CX
-	MOVQ         vectors+24(FP), DX
+	MOVQ         length+24(FP), DX
 	VBROADCASTSD alpha+32(FP), Y2
 	VBROADCASTSD beta+40(FP), Y3
-	CMPQ         DX, $+4
+	CMPQ         DX, $+16
 	JLT          done2
 
 while1:
@@ -40,12 +40,12 @@ while1:
 	ADDQ        $+128, AX
 	ADDQ        $+128, BX
 	ADDQ        $+128, CX
-	SUBQ        $+4, DX
-	CMPQ        DX, $+4
+	SUBQ        $+16, DX
+	CMPQ        DX, $+16
 	JGE         while1
 
 done2:
-	CMPQ DX, $+1
+	CMPQ DX, $+4
 	JLT  done4
 
 while3:
@@ -57,25 +57,25 @@ while3:
 	ADDQ        $+32, AX
 	ADDQ        $+32, BX
 	ADDQ        $+32, CX
-	SUBQ        $+1, DX
-	CMPQ        DX, $+1
+	SUBQ        $+4, DX
+	CMPQ        DX, $+4
 	JGE         while3
 
 done4:
 	VZEROUPPER
 	RET
 
-// func dotAsm(a *float64, b *float64, vectors int) float64
+// func dotAsm(a *float64, b *float64, length int) float64
 // Requires: AVX
 TEXT ·dotAsm(SB), NOSPLIT, $0-32
 	MOVQ   a+0(FP), AX
 	MOVQ   b+8(FP), BX
-	MOVQ   vectors+16(FP), CX
+	MOVQ   length+16(FP), CX
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
-	CMPQ   CX, $+4
+	CMPQ   CX, $+16
 	JLT    done2
 
 while1:
@@ -93,12 +93,12 @@ while1:
 	VFMADD231PD Y5, Y4, Y3
 	ADDQ        $+128, AX
 	ADDQ        $+128, BX
-	SUBQ        $+4, CX
-	CMPQ        CX, $+4
+	SUBQ        $+16, CX
+	CMPQ        CX, $+16
 	JGE         while1
 
 done2:
-	CMPQ CX, $+1
+	CMPQ CX, $+4
 	JLT  done4
 
 while3:
@@ -107,8 +107,8 @@ while3:
 	VFMADD231PD Y5, Y4, Y0
 	ADDQ        $+32, AX
 	ADDQ        $+32, BX
-	SUBQ        $+1, CX
-	CMPQ        CX, $+1
+	SUBQ        $+4, CX
+	CMPQ        CX, $+4
 	JGE         while3
 
 done4:
@@ -123,18 +123,18 @@ done4:
 	VZEROUPPER
 	RET
 
-// func maxAbsAsm(a *float64, vectors int) float64
+// func maxAbsAsm(a *float64, length int) float64
 // Requires: AVX
 TEXT ·maxAbsAsm(SB), NOSPLIT, $0-24
 	MOVQ         a+0(FP), AX
 	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Y5
 	VXORPD       X6, X6, X6
-	MOVQ         vectors+8(FP), CX
+	MOVQ         length+8(FP), CX
 	VXORPD       X0, X0, X0
 	VXORPD       X1, X1, X1
 	VXORPD       X2, X2, X2
 	VXORPD       X3, X3, X3
-	CMPQ         CX, $+4
+	CMPQ         CX, $+16
 	JLT          done2
 
 while1:
@@ -159,12 +159,12 @@ while1:
 	VSUBPD  Y4, Y4, Y4
 	VORPD   Y4, Y6, Y6
 	ADDQ    $+128, AX
-	SUBQ    $+4, CX
-	CMPQ    CX, $+4
+	SUBQ    $+16, CX
+	CMPQ    CX, $+16
 	JGE     while1
 
 done2:
-	CMPQ CX, $+1
+	CMPQ CX, $+4
 	JLT  done4
 
 while3:
@@ -174,8 +174,8 @@ while3:
 	VSUBPD  Y4, Y4, Y4
 	VORPD   Y4, Y6, Y6
 	ADDQ    $+32, AX
-	SUBQ    $+1, CX
-	CMPQ    CX, $+1
+	SUBQ    $+4, CX
+	CMPQ    CX, $+4
 	JGE     while3
 
 done4:
@@ -198,251 +198,199 @@ done4:
 DATA bits7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
 GLOBL bits7fffffffffffffff<>(SB), RODATA|NOPTR, $8
 
-// func transposeAsm(dst *float64, a *float64, down int, across int, dstStride int, aStride int)
-// Requires: AVX
-TEXT ·transposeAsm(SB), NOSPLIT, $0-48
-	MOVQ dst+0(FP), AX
-	MOVQ a+8(FP), BX
-	MOVQ down+16(FP), CX
-	MOVQ dstStride+32(FP), SI
-	MOVQ aStride+40(FP), R8
-	LEAQ (SI)(SI*2), DI
-	LEAQ (R8)(R8*2), R9
+// func combineWide(dst *float64, a *float64, b *float64, length int, alpha float64, beta float64)
+// Requires: AVX, AVX512F
+TEXT ·combineWide(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), BX
+	MOVQ         b+16(FP), CX
+	MOVQ         length+24(FP), DX
+	VBROADCASTSD alpha+32(FP), Z2
+	VBROADCASTSD beta+40(FP), Z3
+	CMPQ         DX, $+32
+	JLT          done2
 
-loop1:
-	MOVQ AX, R10
-	MOVQ BX, R11
-	MOVQ across+24(FP), DX
+while1:
+	VMOVUPD     (BX), Z0
+	VMOVUPD     (CX), Z1
+	VMULPD      Z2, Z0, Z0
+	VFMADD231PD Z3, Z1, Z0
+	VMOVUPD     Z0, (AX)
+	VMOVUPD     64(BX), Z0
+	VMOVUPD     64(CX), Z1
+	VMULPD      Z2, Z0, Z0
+	VFMADD231PD Z3, Z1, Z0
+	VMOVUPD     Z0, 64(AX)
+	VMOVUPD     128(BX), Z0
+	VMOVUPD     128(CX), Z1
+	VMULPD      Z2, Z0, Z0
+	VFMADD231PD Z3, Z1, Z0
+	VMOVUPD     Z0, 128(AX)
+	VMOVUPD     192(BX), Z0
+	VMOVUPD     192(CX), Z1
+	VMULPD      Z2, Z0, Z0
+	VFMADD231PD Z3, Z1, Z0
+	VMOVUPD     Z0, 192(AX)
+	ADDQ        $+256, AX
+	ADDQ        $+256, BX
+	ADDQ        $+256, CX
+	SUBQ        $+32, DX
+	CMPQ        DX, $+32
+	JGE         while1
 
-loop2:
-	VMOVUPD     (R11), Y0
-	VMOVUPD     (R11)(R8*1), Y1
-	VMOVUPD     (R11)(R8*2), Y2
-	VMOVUPD     (R11)(R9*1), Y3
-	VUNPCKLPD   Y1, Y0, Y4
-	VUNPCKHPD   Y1, Y0, Y5
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y7
-	VINSERTF128 $0x01, X6, Y4, Y0
-	VPERM2F128  $0x31, Y6, Y4, Y2
-	VINSERTF128 $0x01, X7, Y5, Y1
-	VPERM2F128  $0x31, Y7, Y5, Y3
-	VMOVUPD     Y0, (R10)
-	VMOVUPD     Y1, (R10)(SI*1)
-	VMOVUPD     Y2, (R10)(SI*2)
-	VMOVUPD     Y3, (R10)(DI*1)
-	ADDQ        $+32, R11
-	LEAQ        (R10)(SI*4), R10
-	DECQ        DX
-	JNE         loop2
-	ADDQ        $+32, AX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        CX
-	JNE         loop1
+done2:
+	CMPQ DX, $+8
+	JLT  done4
+
+while3:
+	VMOVUPD     (BX), Z0
+	VMOVUPD     (CX), Z1
+	VMULPD      Z2, Z0, Z0
+	VFMADD231PD Z3, Z1, Z0
+	VMOVUPD     Z0, (AX)
+	ADDQ        $+64, AX
+	ADDQ        $+64, BX
+	ADDQ        $+64, CX
+	SUBQ        $+8, DX
+	CMPQ        DX, $+8
+	JGE         while3
+
+done4:
 	VZEROUPPER
 	RET
 
-// func transposeLanesAsm(dst *float64, a *float64, down int, across int, dstStride int, aStride int)
-// Requires: AVX
-TEXT ·transposeLanesAsm(SB), NOSPLIT, $0-48
-	MOVQ dst+0(FP), AX
-	MOVQ a+8(FP), BX
-	MOVQ down+16(FP), CX
-	MOVQ dstStride+32(FP), SI
-	MOVQ aStride+40(FP), R8
-	LEAQ (SI)(SI*2), DI
-	LEAQ (R8)(R8*2), R9
+// func dotWide(a *float64, b *float64, length int) float64
+// Requires: AVX, AVX512F
+TEXT ·dotWide(SB), NOSPLIT, $0-32
+	MOVQ   a+0(FP), AX
+	MOVQ   b+8(FP), BX
+	MOVQ   length+16(FP), CX
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	CMPQ   CX, $+32
+	JLT    done2
 
-loop1:
-	MOVQ AX, R10
-	MOVQ BX, R11
-	MOVQ across+24(FP), DX
+while1:
+	VMOVUPD     (AX), Z4
+	VMOVUPD     (BX), Z5
+	VFMADD231PD Z5, Z4, Z0
+	VMOVUPD     64(AX), Z4
+	VMOVUPD     64(BX), Z5
+	VFMADD231PD Z5, Z4, Z1
+	VMOVUPD     128(AX), Z4
+	VMOVUPD     128(BX), Z5
+	VFMADD231PD Z5, Z4, Z2
+	VMOVUPD     192(AX), Z4
+	VMOVUPD     192(BX), Z5
+	VFMADD231PD Z5, Z4, Z3
+	ADDQ        $+256, AX
+	ADDQ        $+256, BX
+	SUBQ        $+32, CX
+	CMPQ        CX, $+32
+	JGE         while1
 
-loop2:
-	VMOVUPD (R11), Y0
-	VMOVUPD Y0, (R10)
-	ADDQ    $+32, R11
-	LEAQ    (R10)(SI*1), R10
-	DECQ    DX
-	JNE     loop2
-	ADDQ    $+32, AX
-	LEAQ    (BX)(R8*1), BX
-	DECQ    CX
-	JNE     loop1
+done2:
+	CMPQ CX, $+8
+	JLT  done4
+
+while3:
+	VMOVUPD     (AX), Z4
+	VMOVUPD     (BX), Z5
+	VFMADD231PD Z5, Z4, Z0
+	ADDQ        $+64, AX
+	ADDQ        $+64, BX
+	SUBQ        $+8, CX
+	CMPQ        CX, $+8
+	JGE         while3
+
+done4:
+	VADDPD        Z1, Z0, Z0
+	VADDPD        Z3, Z2, Z2
+	VADDPD        Z2, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPD        Y1, Y0, Y0
+	VPERM2F128    $0x31, Y0, Y0, Y1
+	VADDPD        Y1, Y0, Y0
+	VUNPCKHPD     Y0, Y0, Y1
+	VADDPD        Y1, Y0, Y0
+	VMOVSD        X0, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func mirrorAsm(a *float64, blocks int, stride int)
-// Requires: AVX
-TEXT ·mirrorAsm(SB), NOSPLIT, $0-24
+// func maxAbsWide(a *float64, length int) float64
+// Requires: AVX, AVX512F
+TEXT ·maxAbsWide(SB), NOSPLIT, $0-24
 	MOVQ         a+0(FP), AX
-	MOVQ         blocks+8(FP), BX
-	MOVQ         stride+16(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	VBROADCASTSD bits3fe0000000000000<>+0(SB), Y12
+	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z5
+	VXORPD       X6, X6, X6
+	MOVQ         length+8(FP), CX
+	VXORPD       X0, X0, X0
+	VXORPD       X1, X1, X1
+	VXORPD       X2, X2, X2
+	VXORPD       X3, X3, X3
+	CMPQ         CX, $+32
+	JLT          done2
 
-loop1:
-	VMOVUPD     (AX), Y0
-	VMOVUPD     (AX)(CX*1), Y1
-	VMOVUPD     (AX)(CX*2), Y2
-	VMOVUPD     (AX)(DX*1), Y3
-	VUNPCKLPD   Y1, Y0, Y4
-	VUNPCKHPD   Y1, Y0, Y5
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y7
-	VINSERTF128 $0x01, X6, Y4, Y0
-	VPERM2F128  $0x31, Y6, Y4, Y2
-	VINSERTF128 $0x01, X7, Y5, Y1
-	VPERM2F128  $0x31, Y7, Y5, Y3
-	VMOVUPD     (AX), Y4
-	VMOVUPD     (AX)(CX*1), Y5
-	VMOVUPD     (AX)(CX*2), Y6
-	VMOVUPD     (AX)(DX*1), Y7
-	VADDPD      Y4, Y0, Y0
-	VMULPD      Y12, Y0, Y0
-	VADDPD      Y5, Y1, Y1
-	VMULPD      Y12, Y1, Y1
-	VADDPD      Y6, Y2, Y2
-	VMULPD      Y12, Y2, Y2
-	VADDPD      Y7, Y3, Y3
-	VMULPD      Y12, Y3, Y3
-	VMOVUPD     Y0, (AX)
-	VMOVUPD     Y1, (AX)(CX*1)
-	VMOVUPD     Y2, (AX)(CX*2)
-	VMOVUPD     Y3, (AX)(DX*1)
-	MOVQ        AX, SI
-	MOVQ        AX, DI
-	MOVQ        BX, R8
-	CMPQ        R8, $+2
-	JLT         done3
+while1:
+	VMOVUPD (AX), Z4
+	VANDPD  Z5, Z4, Z4
+	VMAXPD  Z4, Z0, Z0
+	VSUBPD  Z4, Z4, Z4
+	VORPD   Z4, Z6, Z6
+	VMOVUPD 64(AX), Z4
+	VANDPD  Z5, Z4, Z4
+	VMAXPD  Z4, Z1, Z1
+	VSUBPD  Z4, Z4, Z4
+	VORPD   Z4, Z6, Z6
+	VMOVUPD 128(AX), Z4
+	VANDPD  Z5, Z4, Z4
+	VMAXPD  Z4, Z2, Z2
+	VSUBPD  Z4, Z4, Z4
+	VORPD   Z4, Z6, Z6
+	VMOVUPD 192(AX), Z4
+	VANDPD  Z5, Z4, Z4
+	VMAXPD  Z4, Z3, Z3
+	VSUBPD  Z4, Z4, Z4
+	VORPD   Z4, Z6, Z6
+	ADDQ    $+256, AX
+	SUBQ    $+32, CX
+	CMPQ    CX, $+32
+	JGE     while1
 
-while2:
-	ADDQ        $+32, SI
-	LEAQ        (DI)(CX*4), DI
-	VMOVUPD     (SI), Y0
-	VMOVUPD     (SI)(CX*1), Y1
-	VMOVUPD     (SI)(CX*2), Y2
-	VMOVUPD     (SI)(DX*1), Y3
-	VUNPCKLPD   Y1, Y0, Y4
-	VUNPCKHPD   Y1, Y0, Y5
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y7
-	VINSERTF128 $0x01, X6, Y4, Y0
-	VPERM2F128  $0x31, Y6, Y4, Y2
-	VINSERTF128 $0x01, X7, Y5, Y1
-	VPERM2F128  $0x31, Y7, Y5, Y3
-	VMOVUPD     Y0, (DI)
-	VMOVUPD     Y1, (DI)(CX*1)
-	VMOVUPD     Y2, (DI)(CX*2)
-	VMOVUPD     Y3, (DI)(DX*1)
-	SUBQ        $+1, R8
-	CMPQ        R8, $+2
-	JGE         while2
+done2:
+	CMPQ CX, $+8
+	JLT  done4
 
-done3:
-	LEAQ 32(AX)(CX*4), AX
-	DECQ BX
-	JNE  loop1
-	VZEROUPPER
-	RET
+while3:
+	VMOVUPD (AX), Z4
+	VANDPD  Z5, Z4, Z4
+	VMAXPD  Z4, Z0, Z0
+	VSUBPD  Z4, Z4, Z4
+	VORPD   Z4, Z6, Z6
+	ADDQ    $+64, AX
+	SUBQ    $+8, CX
+	CMPQ    CX, $+8
+	JGE     while3
 
-DATA bits3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
-GLOBL bits3fe0000000000000<>(SB), RODATA|NOPTR, $8
-
-// func symmetrizeAsm(a *float64, blocks int, stride int)
-// Requires: AVX
-TEXT ·symmetrizeAsm(SB), NOSPLIT, $0-24
-	MOVQ         a+0(FP), AX
-	MOVQ         blocks+8(FP), BX
-	MOVQ         stride+16(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	VBROADCASTSD bits3fe0000000000000<>+0(SB), Y12
-
-loop1:
-	VMOVUPD     (AX), Y0
-	VMOVUPD     (AX)(CX*1), Y1
-	VMOVUPD     (AX)(CX*2), Y2
-	VMOVUPD     (AX)(DX*1), Y3
-	VUNPCKLPD   Y1, Y0, Y4
-	VUNPCKHPD   Y1, Y0, Y5
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y7
-	VINSERTF128 $0x01, X6, Y4, Y0
-	VPERM2F128  $0x31, Y6, Y4, Y2
-	VINSERTF128 $0x01, X7, Y5, Y1
-	VPERM2F128  $0x31, Y7, Y5, Y3
-	VMOVUPD     (AX), Y4
-	VMOVUPD     (AX)(CX*1), Y5
-	VMOVUPD     (AX)(CX*2), Y6
-	VMOVUPD     (AX)(DX*1), Y7
-	VADDPD      Y4, Y0, Y0
-	VMULPD      Y12, Y0, Y0
-	VADDPD      Y5, Y1, Y1
-	VMULPD      Y12, Y1, Y1
-	VADDPD      Y6, Y2, Y2
-	VMULPD      Y12, Y2, Y2
-	VADDPD      Y7, Y3, Y3
-	VMULPD      Y12, Y3, Y3
-	VMOVUPD     Y0, (AX)
-	VMOVUPD     Y1, (AX)(CX*1)
-	VMOVUPD     Y2, (AX)(CX*2)
-	VMOVUPD     Y3, (AX)(DX*1)
-	MOVQ        AX, SI
-	MOVQ        AX, DI
-	MOVQ        BX, R8
-	CMPQ        R8, $+2
-	JLT         done3
-
-while2:
-	ADDQ        $+32, SI
-	LEAQ        (DI)(CX*4), DI
-	VMOVUPD     (SI), Y0
-	VMOVUPD     (SI)(CX*1), Y1
-	VMOVUPD     (SI)(CX*2), Y2
-	VMOVUPD     (SI)(DX*1), Y3
-	VUNPCKLPD   Y1, Y0, Y4
-	VUNPCKHPD   Y1, Y0, Y5
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y7
-	VINSERTF128 $0x01, X6, Y4, Y0
-	VPERM2F128  $0x31, Y6, Y4, Y2
-	VINSERTF128 $0x01, X7, Y5, Y1
-	VPERM2F128  $0x31, Y7, Y5, Y3
-	VMOVUPD     (DI), Y4
-	VMOVUPD     (DI)(CX*1), Y5
-	VMOVUPD     (DI)(CX*2), Y6
-	VMOVUPD     (DI)(DX*1), Y7
-	VADDPD      Y4, Y0, Y0
-	VMULPD      Y12, Y0, Y0
-	VADDPD      Y5, Y1, Y1
-	VMULPD      Y12, Y1, Y1
-	VADDPD      Y6, Y2, Y2
-	VMULPD      Y12, Y2, Y2
-	VADDPD      Y7, Y3, Y3
-	VMULPD      Y12, Y3, Y3
-	VMOVUPD     Y0, (DI)
-	VMOVUPD     Y1, (DI)(CX*1)
-	VMOVUPD     Y2, (DI)(CX*2)
-	VMOVUPD     Y3, (DI)(DX*1)
-	VUNPCKLPD   Y1, Y0, Y4
-	VUNPCKHPD   Y1, Y0, Y5
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y7
-	VINSERTF128 $0x01, X6, Y4, Y0
-	VPERM2F128  $0x31, Y6, Y4, Y2
-	VINSERTF128 $0x01, X7, Y5, Y1
-	VPERM2F128  $0x31, Y7, Y5, Y3
-	VMOVUPD     Y0, (SI)
-	VMOVUPD     Y1, (SI)(CX*1)
-	VMOVUPD     Y2, (SI)(CX*2)
-	VMOVUPD     Y3, (SI)(DX*1)
-	SUBQ        $+1, R8
-	CMPQ        R8, $+2
-	JGE         while2
-
-done3:
-	LEAQ 32(AX)(CX*4), AX
-	DECQ BX
-	JNE  loop1
+done4:
+	VMAXPD        Z1, Z0, Z0
+	VMAXPD        Z3, Z2, Z2
+	VMAXPD        Z2, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMAXPD        Y1, Y0, Y0
+	VPERM2F128    $0x31, Y0, Y0, Y1
+	VMAXPD        Y1, Y0, Y0
+	VUNPCKHPD     Y0, Y0, Y1
+	VMAXPD        Y1, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z6, Y4
+	VORPD         Y4, Y6, Y6
+	VPERM2F128    $0x31, Y6, Y6, Y4
+	VORPD         Y4, Y6, Y6
+	VUNPCKHPD     Y6, Y6, Y4
+	VORPD         Y4, Y6, Y6
+	VADDPD        Z6, Z0, Z0
+	VMOVSD        X0, ret+16(FP)
 	VZEROUPPER
 	RET

@@ -4,19 +4,19 @@
 
 #include "textflag.h"
 
-// func combineAsm(dst, a, b *float64, vectors int, alpha, beta float64)
+// func combineAsm(dst, a, b *float64, length int, alpha, beta float64)
 TEXT ·combineAsm(SB), NOSPLIT, $0-48
 	MOVD dst+0(FP), R0
 	MOVD a+8(FP), R1
 	MOVD b+16(FP), R2
-	MOVD vectors+24(FP), R3
+	MOVD length+24(FP), R3
 	FMOVD alpha+32(FP), F4
 	VDUP V4.D[0], V4.D2
 	VMOV V4.B16, V5.B16
 	FMOVD beta+40(FP), F6
 	VDUP V6.D[0], V6.D2
 	VMOV V6.B16, V7.B16
-	CMP $4, R3
+	CMP $16, R3
 	BLT done2
 while1:
 	FLDPQ 0(R1), (F0, F1)
@@ -50,11 +50,11 @@ while1:
 	ADD $128, R0
 	ADD $128, R1
 	ADD $128, R2
-	SUB $4, R3
-	CMP $4, R3
+	SUB $16, R3
+	CMP $16, R3
 	BGE while1
 done2:
-	CMP $1, R3
+	CMP $4, R3
 	BLT done4
 while3:
 	FLDPQ 0(R1), (F0, F1)
@@ -67,17 +67,17 @@ while3:
 	ADD $32, R0
 	ADD $32, R1
 	ADD $32, R2
-	SUB $1, R3
-	CMP $1, R3
+	SUB $4, R3
+	CMP $4, R3
 	BGE while3
 done4:
 	RET
 
-// func dotAsm(a, b *float64, vectors int) float64
+// func dotAsm(a, b *float64, length int) float64
 TEXT ·dotAsm(SB), NOSPLIT, $0-32
 	MOVD a+0(FP), R0
 	MOVD b+8(FP), R1
-	MOVD vectors+16(FP), R2
+	MOVD length+16(FP), R2
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -86,7 +86,7 @@ TEXT ·dotAsm(SB), NOSPLIT, $0-32
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	CMP $4, R2
+	CMP $16, R2
 	BLT done2
 while1:
 	FLDPQ 0(R0), (F8, F9)
@@ -107,11 +107,11 @@ while1:
 	VFMLA V11.D2, V9.D2, V7.D2
 	ADD $128, R0
 	ADD $128, R1
-	SUB $4, R2
-	CMP $4, R2
+	SUB $16, R2
+	CMP $16, R2
 	BGE while1
 done2:
-	CMP $1, R2
+	CMP $4, R2
 	BLT done4
 while3:
 	FLDPQ 0(R0), (F8, F9)
@@ -120,8 +120,8 @@ while3:
 	VFMLA V11.D2, V9.D2, V1.D2
 	ADD $32, R0
 	ADD $32, R1
-	SUB $1, R2
-	CMP $1, R2
+	SUB $4, R2
+	CMP $4, R2
 	BGE while3
 done4:
 	WORD $0x4e62d400 // fadd v0, v0, v2
@@ -141,7 +141,7 @@ done4:
 	FMOVD F0, ret+24(FP)
 	RET
 
-// func maxAbsAsm(a *float64, vectors int) float64
+// func maxAbsAsm(a *float64, length int) float64
 TEXT ·maxAbsAsm(SB), NOSPLIT, $0-24
 	MOVD a+0(FP), R0
 	MOVD $0x7fffffffffffffff, R15
@@ -149,7 +149,7 @@ TEXT ·maxAbsAsm(SB), NOSPLIT, $0-24
 	VDUP R15, V11.D2
 	VMOVI $0, V12.B16
 	VMOVI $0, V13.B16
-	MOVD vectors+8(FP), R2
+	MOVD length+8(FP), R2
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -158,7 +158,7 @@ TEXT ·maxAbsAsm(SB), NOSPLIT, $0-24
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	CMP $4, R2
+	CMP $16, R2
 	BLT done2
 while1:
 	FLDPQ 0(R0), (F8, F9)
@@ -198,11 +198,11 @@ while1:
 	VORR V8.B16, V12.B16, V12.B16
 	VORR V9.B16, V13.B16, V13.B16
 	ADD $128, R0
-	SUB $4, R2
-	CMP $4, R2
+	SUB $16, R2
+	CMP $16, R2
 	BGE while1
 done2:
-	CMP $1, R2
+	CMP $4, R2
 	BLT done4
 while3:
 	FLDPQ 0(R0), (F8, F9)
@@ -215,8 +215,8 @@ while3:
 	VORR V8.B16, V12.B16, V12.B16
 	VORR V9.B16, V13.B16, V13.B16
 	ADD $32, R0
-	SUB $1, R2
-	CMP $1, R2
+	SUB $4, R2
+	CMP $4, R2
 	BGE while3
 done4:
 	WORD $0x4e62f400 // fmax v0, v0, v2
@@ -246,350 +246,14 @@ done4:
 	FMOVD F0, ret+16(FP)
 	RET
 
-// func transposeAsm(dst, a *float64, down, across, dstStride, aStride int)
-TEXT ·transposeAsm(SB), NOSPLIT, $0-48
-	MOVD dst+0(FP), R0
-	MOVD a+8(FP), R1
-	MOVD down+16(FP), R2
-	MOVD dstStride+32(FP), R4
-	MOVD aStride+40(FP), R6
-	ADD R4<<1, R4, R5
-	ADD R6<<1, R6, R7
-loop1:
-	MOVD R0, R8
-	MOVD R1, R9
-	MOVD across+24(FP), R3
-loop2:
-	FLDPQ 0(R9), (F0, F1)
-	ADD R6<<0, R9, R15
-	FLDPQ 0(R15), (F2, F3)
-	ADD R6<<1, R9, R15
-	FLDPQ 0(R15), (F4, F5)
-	ADD R7<<0, R9, R15
-	FLDPQ 0(R15), (F6, F7)
-	VZIP1 V2.D2, V0.D2, V8.D2
-	VZIP1 V3.D2, V1.D2, V9.D2
-	VZIP2 V2.D2, V0.D2, V10.D2
-	VZIP2 V3.D2, V1.D2, V11.D2
-	VZIP1 V6.D2, V4.D2, V12.D2
-	VZIP1 V7.D2, V5.D2, V13.D2
-	VZIP2 V6.D2, V4.D2, V14.D2
-	VZIP2 V7.D2, V5.D2, V15.D2
-	VMOV V12.B16, V1.B16
-	VMOV V8.B16, V0.B16
-	VMOV V9.B16, V4.B16
-	VMOV V13.B16, V5.B16
-	VMOV V14.B16, V3.B16
-	VMOV V10.B16, V2.B16
-	VMOV V11.B16, V6.B16
-	VMOV V15.B16, V7.B16
-	FSTPQ (F0, F1), 0(R8)
-	ADD R4<<0, R8, R15
-	FSTPQ (F2, F3), 0(R15)
-	ADD R4<<1, R8, R15
-	FSTPQ (F4, F5), 0(R15)
-	ADD R5<<0, R8, R15
-	FSTPQ (F6, F7), 0(R15)
-	ADD $32, R9
-	ADD R4<<2, R8, R8
-	SUBS $1, R3
-	BNE loop2
-	ADD $32, R0
-	ADD R6<<2, R1, R1
-	SUBS $1, R2
-	BNE loop1
-	RET
+// func combineWide(dst, a, b *float64, length int, alpha, beta float64)
+TEXT ·combineWide(SB), NOSPLIT, $0-48
+	UNDEF
 
-// func transposeLanesAsm(dst, a *float64, down, across, dstStride, aStride int)
-TEXT ·transposeLanesAsm(SB), NOSPLIT, $0-48
-	MOVD dst+0(FP), R0
-	MOVD a+8(FP), R1
-	MOVD down+16(FP), R2
-	MOVD dstStride+32(FP), R4
-	MOVD aStride+40(FP), R6
-	ADD R4<<1, R4, R5
-	ADD R6<<1, R6, R7
-loop1:
-	MOVD R0, R8
-	MOVD R1, R9
-	MOVD across+24(FP), R3
-loop2:
-	FLDPQ 0(R9), (F0, F1)
-	FSTPQ (F0, F1), 0(R8)
-	ADD $32, R9
-	ADD R4<<0, R8, R8
-	SUBS $1, R3
-	BNE loop2
-	ADD $32, R0
-	ADD R6<<0, R1, R1
-	SUBS $1, R2
-	BNE loop1
-	RET
+// func dotWide(a, b *float64, length int) float64
+TEXT ·dotWide(SB), NOSPLIT, $0-32
+	UNDEF
 
-// func mirrorAsm(a *float64, blocks, stride int)
-TEXT ·mirrorAsm(SB), NOSPLIT, $0-24
-	MOVD a+0(FP), R0
-	MOVD blocks+8(FP), R1
-	MOVD stride+16(FP), R2
-	ADD R2<<1, R2, R3
-	MOVD $0x3fe0000000000000, R15
-	VDUP R15, V24.D2
-	VDUP R15, V25.D2
-loop1:
-	FLDPQ 0(R0), (F0, F1)
-	ADD R2<<0, R0, R15
-	FLDPQ 0(R15), (F2, F3)
-	ADD R2<<1, R0, R15
-	FLDPQ 0(R15), (F4, F5)
-	ADD R3<<0, R0, R15
-	FLDPQ 0(R15), (F6, F7)
-	VZIP1 V2.D2, V0.D2, V8.D2
-	VZIP1 V3.D2, V1.D2, V9.D2
-	VZIP2 V2.D2, V0.D2, V10.D2
-	VZIP2 V3.D2, V1.D2, V11.D2
-	VZIP1 V6.D2, V4.D2, V12.D2
-	VZIP1 V7.D2, V5.D2, V13.D2
-	VZIP2 V6.D2, V4.D2, V14.D2
-	VZIP2 V7.D2, V5.D2, V15.D2
-	VMOV V12.B16, V1.B16
-	VMOV V8.B16, V0.B16
-	VMOV V9.B16, V4.B16
-	VMOV V13.B16, V5.B16
-	VMOV V14.B16, V3.B16
-	VMOV V10.B16, V2.B16
-	VMOV V11.B16, V6.B16
-	VMOV V15.B16, V7.B16
-	FLDPQ 0(R0), (F8, F9)
-	ADD R2<<0, R0, R15
-	FLDPQ 0(R15), (F10, F11)
-	ADD R2<<1, R0, R15
-	FLDPQ 0(R15), (F12, F13)
-	ADD R3<<0, R0, R15
-	FLDPQ 0(R15), (F14, F15)
-	WORD $0x4e68d400 // fadd v0, v0, v8
-	WORD $0x4e69d421 // fadd v1, v1, v9
-	WORD $0x6e78dc00 // fmul v0, v0, v24
-	WORD $0x6e79dc21 // fmul v1, v1, v25
-	WORD $0x4e6ad442 // fadd v2, v2, v10
-	WORD $0x4e6bd463 // fadd v3, v3, v11
-	WORD $0x6e78dc42 // fmul v2, v2, v24
-	WORD $0x6e79dc63 // fmul v3, v3, v25
-	WORD $0x4e6cd484 // fadd v4, v4, v12
-	WORD $0x4e6dd4a5 // fadd v5, v5, v13
-	WORD $0x6e78dc84 // fmul v4, v4, v24
-	WORD $0x6e79dca5 // fmul v5, v5, v25
-	WORD $0x4e6ed4c6 // fadd v6, v6, v14
-	WORD $0x4e6fd4e7 // fadd v7, v7, v15
-	WORD $0x6e78dcc6 // fmul v6, v6, v24
-	WORD $0x6e79dce7 // fmul v7, v7, v25
-	FSTPQ (F0, F1), 0(R0)
-	ADD R2<<0, R0, R15
-	FSTPQ (F2, F3), 0(R15)
-	ADD R2<<1, R0, R15
-	FSTPQ (F4, F5), 0(R15)
-	ADD R3<<0, R0, R15
-	FSTPQ (F6, F7), 0(R15)
-	MOVD R0, R4
-	MOVD R0, R5
-	MOVD R1, R6
-	CMP $2, R6
-	BLT done3
-while2:
-	ADD $32, R4
-	ADD R2<<2, R5, R5
-	FLDPQ 0(R4), (F0, F1)
-	ADD R2<<0, R4, R15
-	FLDPQ 0(R15), (F2, F3)
-	ADD R2<<1, R4, R15
-	FLDPQ 0(R15), (F4, F5)
-	ADD R3<<0, R4, R15
-	FLDPQ 0(R15), (F6, F7)
-	VZIP1 V2.D2, V0.D2, V8.D2
-	VZIP1 V3.D2, V1.D2, V9.D2
-	VZIP2 V2.D2, V0.D2, V10.D2
-	VZIP2 V3.D2, V1.D2, V11.D2
-	VZIP1 V6.D2, V4.D2, V12.D2
-	VZIP1 V7.D2, V5.D2, V13.D2
-	VZIP2 V6.D2, V4.D2, V14.D2
-	VZIP2 V7.D2, V5.D2, V15.D2
-	VMOV V12.B16, V1.B16
-	VMOV V8.B16, V0.B16
-	VMOV V9.B16, V4.B16
-	VMOV V13.B16, V5.B16
-	VMOV V14.B16, V3.B16
-	VMOV V10.B16, V2.B16
-	VMOV V11.B16, V6.B16
-	VMOV V15.B16, V7.B16
-	FSTPQ (F0, F1), 0(R5)
-	ADD R2<<0, R5, R15
-	FSTPQ (F2, F3), 0(R15)
-	ADD R2<<1, R5, R15
-	FSTPQ (F4, F5), 0(R15)
-	ADD R3<<0, R5, R15
-	FSTPQ (F6, F7), 0(R15)
-	SUB $1, R6
-	CMP $2, R6
-	BGE while2
-done3:
-	ADD R2<<2, R0, R0
-	ADD $32, R0, R0
-	SUBS $1, R1
-	BNE loop1
-	RET
-
-// func symmetrizeAsm(a *float64, blocks, stride int)
-TEXT ·symmetrizeAsm(SB), NOSPLIT, $0-24
-	MOVD a+0(FP), R0
-	MOVD blocks+8(FP), R1
-	MOVD stride+16(FP), R2
-	ADD R2<<1, R2, R3
-	MOVD $0x3fe0000000000000, R15
-	VDUP R15, V24.D2
-	VDUP R15, V25.D2
-loop1:
-	FLDPQ 0(R0), (F0, F1)
-	ADD R2<<0, R0, R15
-	FLDPQ 0(R15), (F2, F3)
-	ADD R2<<1, R0, R15
-	FLDPQ 0(R15), (F4, F5)
-	ADD R3<<0, R0, R15
-	FLDPQ 0(R15), (F6, F7)
-	VZIP1 V2.D2, V0.D2, V8.D2
-	VZIP1 V3.D2, V1.D2, V9.D2
-	VZIP2 V2.D2, V0.D2, V10.D2
-	VZIP2 V3.D2, V1.D2, V11.D2
-	VZIP1 V6.D2, V4.D2, V12.D2
-	VZIP1 V7.D2, V5.D2, V13.D2
-	VZIP2 V6.D2, V4.D2, V14.D2
-	VZIP2 V7.D2, V5.D2, V15.D2
-	VMOV V12.B16, V1.B16
-	VMOV V8.B16, V0.B16
-	VMOV V9.B16, V4.B16
-	VMOV V13.B16, V5.B16
-	VMOV V14.B16, V3.B16
-	VMOV V10.B16, V2.B16
-	VMOV V11.B16, V6.B16
-	VMOV V15.B16, V7.B16
-	FLDPQ 0(R0), (F8, F9)
-	ADD R2<<0, R0, R15
-	FLDPQ 0(R15), (F10, F11)
-	ADD R2<<1, R0, R15
-	FLDPQ 0(R15), (F12, F13)
-	ADD R3<<0, R0, R15
-	FLDPQ 0(R15), (F14, F15)
-	WORD $0x4e68d400 // fadd v0, v0, v8
-	WORD $0x4e69d421 // fadd v1, v1, v9
-	WORD $0x6e78dc00 // fmul v0, v0, v24
-	WORD $0x6e79dc21 // fmul v1, v1, v25
-	WORD $0x4e6ad442 // fadd v2, v2, v10
-	WORD $0x4e6bd463 // fadd v3, v3, v11
-	WORD $0x6e78dc42 // fmul v2, v2, v24
-	WORD $0x6e79dc63 // fmul v3, v3, v25
-	WORD $0x4e6cd484 // fadd v4, v4, v12
-	WORD $0x4e6dd4a5 // fadd v5, v5, v13
-	WORD $0x6e78dc84 // fmul v4, v4, v24
-	WORD $0x6e79dca5 // fmul v5, v5, v25
-	WORD $0x4e6ed4c6 // fadd v6, v6, v14
-	WORD $0x4e6fd4e7 // fadd v7, v7, v15
-	WORD $0x6e78dcc6 // fmul v6, v6, v24
-	WORD $0x6e79dce7 // fmul v7, v7, v25
-	FSTPQ (F0, F1), 0(R0)
-	ADD R2<<0, R0, R15
-	FSTPQ (F2, F3), 0(R15)
-	ADD R2<<1, R0, R15
-	FSTPQ (F4, F5), 0(R15)
-	ADD R3<<0, R0, R15
-	FSTPQ (F6, F7), 0(R15)
-	MOVD R0, R4
-	MOVD R0, R5
-	MOVD R1, R6
-	CMP $2, R6
-	BLT done3
-while2:
-	ADD $32, R4
-	ADD R2<<2, R5, R5
-	FLDPQ 0(R4), (F0, F1)
-	ADD R2<<0, R4, R15
-	FLDPQ 0(R15), (F2, F3)
-	ADD R2<<1, R4, R15
-	FLDPQ 0(R15), (F4, F5)
-	ADD R3<<0, R4, R15
-	FLDPQ 0(R15), (F6, F7)
-	VZIP1 V2.D2, V0.D2, V8.D2
-	VZIP1 V3.D2, V1.D2, V9.D2
-	VZIP2 V2.D2, V0.D2, V10.D2
-	VZIP2 V3.D2, V1.D2, V11.D2
-	VZIP1 V6.D2, V4.D2, V12.D2
-	VZIP1 V7.D2, V5.D2, V13.D2
-	VZIP2 V6.D2, V4.D2, V14.D2
-	VZIP2 V7.D2, V5.D2, V15.D2
-	VMOV V12.B16, V1.B16
-	VMOV V8.B16, V0.B16
-	VMOV V9.B16, V4.B16
-	VMOV V13.B16, V5.B16
-	VMOV V14.B16, V3.B16
-	VMOV V10.B16, V2.B16
-	VMOV V11.B16, V6.B16
-	VMOV V15.B16, V7.B16
-	FLDPQ 0(R5), (F8, F9)
-	ADD R2<<0, R5, R15
-	FLDPQ 0(R15), (F10, F11)
-	ADD R2<<1, R5, R15
-	FLDPQ 0(R15), (F12, F13)
-	ADD R3<<0, R5, R15
-	FLDPQ 0(R15), (F14, F15)
-	WORD $0x4e68d400 // fadd v0, v0, v8
-	WORD $0x4e69d421 // fadd v1, v1, v9
-	WORD $0x6e78dc00 // fmul v0, v0, v24
-	WORD $0x6e79dc21 // fmul v1, v1, v25
-	WORD $0x4e6ad442 // fadd v2, v2, v10
-	WORD $0x4e6bd463 // fadd v3, v3, v11
-	WORD $0x6e78dc42 // fmul v2, v2, v24
-	WORD $0x6e79dc63 // fmul v3, v3, v25
-	WORD $0x4e6cd484 // fadd v4, v4, v12
-	WORD $0x4e6dd4a5 // fadd v5, v5, v13
-	WORD $0x6e78dc84 // fmul v4, v4, v24
-	WORD $0x6e79dca5 // fmul v5, v5, v25
-	WORD $0x4e6ed4c6 // fadd v6, v6, v14
-	WORD $0x4e6fd4e7 // fadd v7, v7, v15
-	WORD $0x6e78dcc6 // fmul v6, v6, v24
-	WORD $0x6e79dce7 // fmul v7, v7, v25
-	FSTPQ (F0, F1), 0(R5)
-	ADD R2<<0, R5, R15
-	FSTPQ (F2, F3), 0(R15)
-	ADD R2<<1, R5, R15
-	FSTPQ (F4, F5), 0(R15)
-	ADD R3<<0, R5, R15
-	FSTPQ (F6, F7), 0(R15)
-	VZIP1 V2.D2, V0.D2, V8.D2
-	VZIP1 V3.D2, V1.D2, V9.D2
-	VZIP2 V2.D2, V0.D2, V10.D2
-	VZIP2 V3.D2, V1.D2, V11.D2
-	VZIP1 V6.D2, V4.D2, V12.D2
-	VZIP1 V7.D2, V5.D2, V13.D2
-	VZIP2 V6.D2, V4.D2, V14.D2
-	VZIP2 V7.D2, V5.D2, V15.D2
-	VMOV V12.B16, V1.B16
-	VMOV V8.B16, V0.B16
-	VMOV V9.B16, V4.B16
-	VMOV V13.B16, V5.B16
-	VMOV V14.B16, V3.B16
-	VMOV V10.B16, V2.B16
-	VMOV V11.B16, V6.B16
-	VMOV V15.B16, V7.B16
-	FSTPQ (F0, F1), 0(R4)
-	ADD R2<<0, R4, R15
-	FSTPQ (F2, F3), 0(R15)
-	ADD R2<<1, R4, R15
-	FSTPQ (F4, F5), 0(R15)
-	ADD R3<<0, R4, R15
-	FSTPQ (F6, F7), 0(R15)
-	SUB $1, R6
-	CMP $2, R6
-	BGE while2
-done3:
-	ADD R2<<2, R0, R0
-	ADD $32, R0, R0
-	SUBS $1, R1
-	BNE loop1
-	RET
+// func maxAbsWide(a *float64, length int) float64
+TEXT ·maxAbsWide(SB), NOSPLIT, $0-24
+	UNDEF

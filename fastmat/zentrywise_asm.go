@@ -4,37 +4,32 @@
 
 package fastmat
 
-// combineAsm equals combineGo.
+// combineAsm equals combineGo. The length is a number of values, in whole vectors.
 //
 //go:noescape
-func combineAsm(dst, a, b *float64, vectors int, alpha, beta float64)
+func combineAsm(dst, a, b *float64, length int, alpha, beta float64)
 
 // dotAsm equals dotGo, unless the padding holds a NaN.
 //
 //go:noescape
-func dotAsm(a, b *float64, vectors int) float64
+func dotAsm(a, b *float64, length int) float64
 
 // maxAbsAsm equals maxAbsGo, or is NaN if anything that it reads is not finite.
 //
 //go:noescape
-func maxAbsAsm(a *float64, vectors int) float64
+func maxAbsAsm(a *float64, length int) float64
 
-// transposeAsm equals transposeGo on down by across blocks of 4×4. Strides are in bytes.
+// combineWide is combineAsm on eight lanes.
 //
 //go:noescape
-func transposeAsm(dst, a *float64, down, across, dstStride, aStride int)
+func combineWide(dst, a, b *float64, length int, alpha, beta float64)
 
-// transposeLanesAsm is transposeAsm for matrices that hold one problem a lane; a block is one entry.
+// dotWide is dotAsm on eight lanes.
 //
 //go:noescape
-func transposeLanesAsm(dst, a *float64, down, across, dstStride, aStride int)
+func dotWide(a, b *float64, length int) float64
 
-// mirrorAsm equals symmetrizeGo with blocks of 4, on a square of blocks by blocks. The stride is in bytes.
+// maxAbsWide is maxAbsAsm on eight lanes.
 //
 //go:noescape
-func mirrorAsm(a *float64, blocks, stride int)
-
-// symmetrizeAsm equals symmetrizeGo with one block, on a square of blocks by blocks of 4×4. The stride is in bytes.
-//
-//go:noescape
-func symmetrizeAsm(a *float64, blocks, stride int)
+func maxAbsWide(a *float64, length int) float64

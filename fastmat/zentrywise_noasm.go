@@ -4,16 +4,14 @@
 
 package fastmat
 
-func combineAsm(dst, a, b *float64, vectors int, alpha, beta float64) { panic(noAssembly) }
+func combineAsm(dst, a, b *float64, length int, alpha, beta float64) { panic(noAssembly) }
 
-func dotAsm(a, b *float64, vectors int) float64 { panic(noAssembly) }
+func dotAsm(a, b *float64, length int) float64 { panic(noAssembly) }
 
-func maxAbsAsm(a *float64, vectors int) float64 { panic(noAssembly) }
+func maxAbsAsm(a *float64, length int) float64 { panic(noAssembly) }
 
-func transposeAsm(dst, a *float64, down, across, dstStride, aStride int) { panic(noAssembly) }
+func combineWide(dst, a, b *float64, length int, alpha, beta float64) { panic(noAssembly) }
 
-func transposeLanesAsm(dst, a *float64, down, across, dstStride, aStride int) { panic(noAssembly) }
+func dotWide(a, b *float64, length int) float64 { panic(noAssembly) }
 
-func mirrorAsm(a *float64, blocks, stride int) { panic(noAssembly) }
-
-func symmetrizeAsm(a *float64, blocks, stride int) { panic(noAssembly) }
+func maxAbsWide(a *float64, length int) float64 { panic(noAssembly) }

@@ -4,92 +4,85 @@
 
 #include "textflag.h"
 
-// func lawAsm(u *float64, x *float64, center *float64, reference *float64, gains *float64, base *float64, limits *float64, agents int, states int, inputs int) float64
-// Requires: AVX, AVX2
-TEXT ·lawAsm(SB), NOSPLIT, $0-88
-	MOVQ   u+0(FP), AX
-	MOVQ   x+8(FP), BX
-	MOVQ   center+16(FP), CX
-	MOVQ   states+64(FP), R12
-	LEAQ   -1(R12), R11
-	ANDQ   $-4, R11
-	SUBQ   R11, R12
-	MOVQ   agents+56(FP), R9
+// func lawAsm(terms **float64, u *float64, x *float64, center *float64, agents int) float64
+// Requires: AVX, AVX2, FMA3
+TEXT ·lawAsm(SB), NOSPLIT, $0-48
+	MOVQ   terms+0(FP), AX
+	MOVQ   u+8(FP), BX
+	MOVQ   x+16(FP), CX
+	MOVQ   center+24(FP), DX
+	MOVQ   96(AX), R13
+	LEAQ   -1(R13), R12
+	ANDQ   $-4, R12
+	SUBQ   R12, R13
+	MOVQ   agents+32(FP), R10
 	VXORPD X12, X12, X12
 	VXORPD X13, X13, X13
 
 agent:
-	MOVQ gains+32(FP), SI
-	MOVQ base+40(FP), DI
-	MOVQ limits+48(FP), R8
-	MOVQ inputs+72(FP), R13
+	MOVQ (AX), DI
+	MOVQ 24(AX), R8
+	MOVQ 48(AX), R9
+	MOVQ 104(AX), R14
 
 group:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
-	MOVQ   $+0, R10
-	CMPQ   R10, R11
+	MOVQ   $+0, R11
+	CMPQ   R11, R12
 	JGE    done2
 
 while1:
-	VMOVUPD     (BX)(R10*8), Y8
-	VMOVUPD     (CX)(R10*8), Y9
+	VMOVUPD     (CX)(R11*8), Y8
+	VMOVUPD     (DX)(R11*8), Y9
 	VSUBPD      Y9, Y8, Y8
-	VMOVUPD     (SI), Y10
-	VFMADD231PD Y8, Y10, Y0
-	VMOVUPD     32(SI), Y10
-	VFMADD231PD Y8, Y10, Y1
-	VMOVUPD     64(SI), Y10
-	VFMADD231PD Y8, Y10, Y2
-	VMOVUPD     96(SI), Y10
-	VFMADD231PD Y8, Y10, Y3
-	ADDQ        $+128, SI
-	ADDQ        $+4, R10
-	CMPQ        R10, R11
+	VFMADD231PD (DI), Y8, Y0
+	VFMADD231PD 32(DI), Y8, Y1
+	VFMADD231PD 64(DI), Y8, Y2
+	VFMADD231PD 96(DI), Y8, Y3
+	ADDQ        $+128, DI
+	ADDQ        $+4, R11
+	CMPQ        R11, R12
 	JLT         while1
 
 done2:
-	CMPQ   R12, $+3
+	CMPQ   R13, $+3
 	JGE    upper3
-	CMPQ   R12, $+2
+	CMPQ   R13, $+2
 	JGE    upper4
-	VMOVSD (BX)(R10*8), X8
-	VMOVSD (CX)(R10*8), X9
+	VMOVSD (CX)(R11*8), X8
+	VMOVSD (DX)(R11*8), X9
 	JMP    gathered
 
 upper4:
-	VMOVUPD (BX)(R10*8), X8
-	VMOVUPD (CX)(R10*8), X9
+	VMOVUPD (CX)(R11*8), X8
+	VMOVUPD (DX)(R11*8), X9
 	JMP     gathered
 
 upper3:
-	CMPQ        R12, $+4
+	CMPQ        R13, $+4
 	JGE         upper5
-	VMOVUPD     (BX)(R10*8), X8
-	VMOVSD      16(BX)(R10*8), X11
+	VMOVUPD     (CX)(R11*8), X8
+	VMOVSD      16(CX)(R11*8), X11
 	VINSERTF128 $0x01, X11, Y8, Y8
-	VMOVUPD     (CX)(R10*8), X9
-	VMOVSD      16(CX)(R10*8), X11
+	VMOVUPD     (DX)(R11*8), X9
+	VMOVSD      16(DX)(R11*8), X11
 	VINSERTF128 $0x01, X11, Y9, Y9
 	JMP         gathered
 
 upper5:
-	VMOVUPD (BX)(R10*8), Y8
-	VMOVUPD (CX)(R10*8), Y9
+	VMOVUPD (CX)(R11*8), Y8
+	VMOVUPD (DX)(R11*8), Y9
 
 gathered:
 	VSUBPD      Y9, Y8, Y8
-	VMOVUPD     (SI), Y10
-	VFMADD231PD Y8, Y10, Y0
-	VMOVUPD     32(SI), Y10
-	VFMADD231PD Y8, Y10, Y1
-	VMOVUPD     64(SI), Y10
-	VFMADD231PD Y8, Y10, Y2
-	VMOVUPD     96(SI), Y10
-	VFMADD231PD Y8, Y10, Y3
-	ADDQ        $+128, SI
+	VFMADD231PD (DI), Y8, Y0
+	VFMADD231PD 32(DI), Y8, Y1
+	VFMADD231PD 64(DI), Y8, Y2
+	VFMADD231PD 96(DI), Y8, Y3
+	ADDQ        $+128, DI
 	VUNPCKLPD   Y1, Y0, Y10
 	VUNPCKHPD   Y1, Y0, Y0
 	VADDPD      Y10, Y0, Y0
@@ -99,30 +92,30 @@ gathered:
 	VINSERTF128 $0x01, X2, Y0, Y10
 	VPERM2F128  $0x31, Y2, Y0, Y0
 	VADDPD      Y10, Y0, Y0
-	VMOVUPD     (DI), Y10
-	VSUBPD      Y0, Y10, Y0
 	VMOVUPD     (R8), Y10
+	VSUBPD      Y0, Y10, Y0
+	VMOVUPD     (R9), Y10
 	VMAXPD      Y10, Y0, Y1
-	VMOVUPD     32(R8), Y10
+	VMOVUPD     32(R9), Y10
 	VMINPD      Y10, Y1, Y1
 	VSUBPD      Y0, Y0, Y10
 	VORPD       Y10, Y12, Y12
 	VSUBPD      Y1, Y0, Y10
 	VORPD       Y10, Y13, Y13
-	CMPQ        R13, $+4
+	CMPQ        R14, $+4
 	JLT         short
-	VMOVUPD     Y1, (AX)
-	ADDQ        $+32, AX
-	ADDQ        $+32, DI
-	ADDQ        $+64, R8
-	SUBQ        $+4, R13
-	CMPQ        R13, $+0
+	VMOVUPD     Y1, (BX)
+	ADDQ        $+32, BX
+	ADDQ        $+32, R8
+	ADDQ        $+64, R9
+	SUBQ        $+4, R14
+	CMPQ        R14, $+0
 	JNE         group
 
 stored:
-	LEAQ       (BX)(R11*8), BX
-	LEAQ       (BX)(R12*8), BX
-	DECQ       R9
+	LEAQ       (CX)(R12*8), CX
+	LEAQ       (CX)(R13*8), CX
+	DECQ       R10
 	JNE        agent
 	VPSLLQ     $0x01, Y13, Y13
 	VPSRLQ     $0x02, Y13, Y13
@@ -131,48 +124,49 @@ stored:
 	VORPD      Y10, Y12, Y12
 	VUNPCKHPD  Y12, Y12, Y10
 	VORPD      Y10, Y12, Y12
-	VMOVSD     X12, ret+80(FP)
+	VMOVSD     X12, ret+40(FP)
 	VZEROUPPER
 	RET
 
 short:
-	CMPQ   R13, $+2
+	CMPQ   R14, $+2
 	JGE    upper6
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
+	VMOVSD X1, (BX)
+	ADDQ   $+8, BX
 	JMP    stored
 
 upper6:
-	CMPQ    R13, $+3
+	CMPQ    R14, $+3
 	JGE     upper7
-	VMOVUPD X1, (AX)
-	ADDQ    $+16, AX
+	VMOVUPD X1, (BX)
+	ADDQ    $+16, BX
 	JMP     stored
 
 upper7:
-	VMOVUPD      X1, (AX)
+	VMOVUPD      X1, (BX)
 	VEXTRACTF128 $0x01, Y1, X1
-	VMOVSD       X1, 16(AX)
-	ADDQ         $+24, AX
+	VMOVSD       X1, 16(BX)
+	ADDQ         $+24, BX
 	JMP          stored
 
-// func wholeLawAsm(u *float64, x *float64, center *float64, reference *float64, gains *float64, base *float64, limits *float64, agents int, states int, inputs int) float64
-// Requires: AVX, AVX2
-TEXT ·wholeLawAsm(SB), NOSPLIT, $0-88
-	MOVQ   u+0(FP), AX
-	MOVQ   x+8(FP), BX
-	MOVQ   center+16(FP), CX
-	MOVQ   states+64(FP), R12
-	LEAQ   -1(R12), R11
-	ANDQ   $-4, R11
-	SUBQ   R11, R12
-	MOVQ   reference+24(FP), DX
+// func wholeLawAsm(terms **float64, u *float64, x *float64, center *float64) float64
+// Requires: AVX, AVX2, FMA3
+TEXT ·wholeLawAsm(SB), NOSPLIT, $0-40
+	MOVQ   terms+0(FP), AX
+	MOVQ   u+8(FP), BX
+	MOVQ   x+16(FP), CX
+	MOVQ   center+24(FP), DX
+	MOVQ   96(AX), R13
+	LEAQ   -1(R13), R12
+	ANDQ   $-4, R12
+	SUBQ   R12, R13
+	MOVQ   72(AX), SI
 	VXORPD X12, X12, X12
 	VXORPD X13, X13, X13
-	MOVQ   gains+32(FP), SI
-	MOVQ   base+40(FP), DI
-	MOVQ   limits+48(FP), R8
-	MOVQ   inputs+72(FP), R13
+	MOVQ   (AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   48(AX), R9
+	MOVQ   104(AX), R14
 
 group:
 	VXORPD X0, X0, X0
@@ -183,87 +177,71 @@ group:
 	VXORPD X6, X6, X6
 	VXORPD X3, X3, X3
 	VXORPD X7, X7, X7
-	MOVQ   $+0, R10
-	CMPQ   R10, R11
+	MOVQ   $+0, R11
+	CMPQ   R11, R12
 	JGE    done2
 
 while1:
-	VMOVUPD     (BX)(R10*8), Y8
-	VMOVUPD     (CX)(R10*8), Y9
+	VMOVUPD     (CX)(R11*8), Y8
+	VMOVUPD     (DX)(R11*8), Y9
 	VSUBPD      Y9, Y8, Y8
-	VMOVUPD     (SI), Y10
-	VFMADD231PD Y8, Y10, Y0
-	VMOVUPD     32(SI), Y10
-	VFMADD231PD Y8, Y10, Y1
-	VMOVUPD     64(SI), Y10
-	VFMADD231PD Y8, Y10, Y2
-	VMOVUPD     96(SI), Y10
-	VFMADD231PD Y8, Y10, Y3
-	VMOVUPD     (DX)(R10*8), Y10
+	VFMADD231PD (DI), Y8, Y0
+	VFMADD231PD 32(DI), Y8, Y1
+	VFMADD231PD 64(DI), Y8, Y2
+	VFMADD231PD 96(DI), Y8, Y3
+	VMOVUPD     (SI)(R11*8), Y10
 	VSUBPD      Y10, Y9, Y9
-	VMOVUPD     128(SI), Y10
-	VFMADD231PD Y9, Y10, Y4
-	VMOVUPD     160(SI), Y10
-	VFMADD231PD Y9, Y10, Y5
-	VMOVUPD     192(SI), Y10
-	VFMADD231PD Y9, Y10, Y6
-	VMOVUPD     224(SI), Y10
-	VFMADD231PD Y9, Y10, Y7
-	ADDQ        $+256, SI
-	ADDQ        $+4, R10
-	CMPQ        R10, R11
+	VFMADD231PD 128(DI), Y9, Y4
+	VFMADD231PD 160(DI), Y9, Y5
+	VFMADD231PD 192(DI), Y9, Y6
+	VFMADD231PD 224(DI), Y9, Y7
+	ADDQ        $+256, DI
+	ADDQ        $+4, R11
+	CMPQ        R11, R12
 	JLT         while1
 
 done2:
-	CMPQ   R12, $+3
+	CMPQ   R13, $+3
 	JGE    upper3
-	CMPQ   R12, $+2
+	CMPQ   R13, $+2
 	JGE    upper4
-	VMOVSD (BX)(R10*8), X8
-	VMOVSD (CX)(R10*8), X9
+	VMOVSD (CX)(R11*8), X8
+	VMOVSD (DX)(R11*8), X9
 	JMP    gathered
 
 upper4:
-	VMOVUPD (BX)(R10*8), X8
-	VMOVUPD (CX)(R10*8), X9
+	VMOVUPD (CX)(R11*8), X8
+	VMOVUPD (DX)(R11*8), X9
 	JMP     gathered
 
 upper3:
-	CMPQ        R12, $+4
+	CMPQ        R13, $+4
 	JGE         upper5
-	VMOVUPD     (BX)(R10*8), X8
-	VMOVSD      16(BX)(R10*8), X11
+	VMOVUPD     (CX)(R11*8), X8
+	VMOVSD      16(CX)(R11*8), X11
 	VINSERTF128 $0x01, X11, Y8, Y8
-	VMOVUPD     (CX)(R10*8), X9
-	VMOVSD      16(CX)(R10*8), X11
+	VMOVUPD     (DX)(R11*8), X9
+	VMOVSD      16(DX)(R11*8), X11
 	VINSERTF128 $0x01, X11, Y9, Y9
 	JMP         gathered
 
 upper5:
-	VMOVUPD (BX)(R10*8), Y8
-	VMOVUPD (CX)(R10*8), Y9
+	VMOVUPD (CX)(R11*8), Y8
+	VMOVUPD (DX)(R11*8), Y9
 
 gathered:
 	VSUBPD      Y9, Y8, Y8
-	VMOVUPD     (SI), Y10
-	VFMADD231PD Y8, Y10, Y0
-	VMOVUPD     32(SI), Y10
-	VFMADD231PD Y8, Y10, Y1
-	VMOVUPD     64(SI), Y10
-	VFMADD231PD Y8, Y10, Y2
-	VMOVUPD     96(SI), Y10
-	VFMADD231PD Y8, Y10, Y3
-	VMOVUPD     (DX)(R10*8), Y10
+	VFMADD231PD (DI), Y8, Y0
+	VFMADD231PD 32(DI), Y8, Y1
+	VFMADD231PD 64(DI), Y8, Y2
+	VFMADD231PD 96(DI), Y8, Y3
+	VMOVUPD     (SI)(R11*8), Y10
 	VSUBPD      Y10, Y9, Y9
-	VMOVUPD     128(SI), Y10
-	VFMADD231PD Y9, Y10, Y4
-	VMOVUPD     160(SI), Y10
-	VFMADD231PD Y9, Y10, Y5
-	VMOVUPD     192(SI), Y10
-	VFMADD231PD Y9, Y10, Y6
-	VMOVUPD     224(SI), Y10
-	VFMADD231PD Y9, Y10, Y7
-	ADDQ        $+256, SI
+	VFMADD231PD 128(DI), Y9, Y4
+	VFMADD231PD 160(DI), Y9, Y5
+	VFMADD231PD 192(DI), Y9, Y6
+	VFMADD231PD 224(DI), Y9, Y7
+	ADDQ        $+256, DI
 	VADDPD      Y4, Y0, Y0
 	VADDPD      Y5, Y1, Y1
 	VADDPD      Y6, Y2, Y2
@@ -277,24 +255,24 @@ gathered:
 	VINSERTF128 $0x01, X2, Y0, Y10
 	VPERM2F128  $0x31, Y2, Y0, Y0
 	VADDPD      Y10, Y0, Y0
-	VMOVUPD     (DI), Y10
-	VSUBPD      Y0, Y10, Y0
 	VMOVUPD     (R8), Y10
+	VSUBPD      Y0, Y10, Y0
+	VMOVUPD     (R9), Y10
 	VMAXPD      Y10, Y0, Y1
-	VMOVUPD     32(R8), Y10
+	VMOVUPD     32(R9), Y10
 	VMINPD      Y10, Y1, Y1
 	VSUBPD      Y0, Y0, Y10
 	VORPD       Y10, Y12, Y12
 	VSUBPD      Y1, Y0, Y10
 	VORPD       Y10, Y13, Y13
-	CMPQ        R13, $+4
+	CMPQ        R14, $+4
 	JLT         short
-	VMOVUPD     Y1, (AX)
-	ADDQ        $+32, AX
-	ADDQ        $+32, DI
-	ADDQ        $+64, R8
-	SUBQ        $+4, R13
-	CMPQ        R13, $+0
+	VMOVUPD     Y1, (BX)
+	ADDQ        $+32, BX
+	ADDQ        $+32, R8
+	ADDQ        $+64, R9
+	SUBQ        $+4, R14
+	CMPQ        R14, $+0
 	JNE         group
 
 stored:
@@ -305,69 +283,416 @@ stored:
 	VORPD      Y10, Y12, Y12
 	VUNPCKHPD  Y12, Y12, Y10
 	VORPD      Y10, Y12, Y12
-	VMOVSD     X12, ret+80(FP)
+	VMOVSD     X12, ret+32(FP)
 	VZEROUPPER
 	RET
 
 short:
-	CMPQ   R13, $+2
+	CMPQ   R14, $+2
 	JGE    upper6
-	VMOVSD X1, (AX)
-	ADDQ   $+8, AX
+	VMOVSD X1, (BX)
+	ADDQ   $+8, BX
 	JMP    stored
 
 upper6:
-	CMPQ    R13, $+3
+	CMPQ    R14, $+3
 	JGE     upper7
-	VMOVUPD X1, (AX)
-	ADDQ    $+16, AX
+	VMOVUPD X1, (BX)
+	ADDQ    $+16, BX
 	JMP     stored
 
 upper7:
-	VMOVUPD      X1, (AX)
+	VMOVUPD      X1, (BX)
 	VEXTRACTF128 $0x01, Y1, X1
-	VMOVSD       X1, 16(AX)
-	ADDQ         $+24, AX
+	VMOVSD       X1, 16(BX)
+	ADDQ         $+24, BX
 	JMP          stored
 
-// func addDeviationsAsm(sums *float64, x *float64, origin *float64, vectors int, blocks int)
-// Requires: AVX
-TEXT ·addDeviationsAsm(SB), NOSPLIT, $0-40
-	MOVQ  x+8(FP), BX
-	MOVQ  blocks+32(FP), DX
-	MOVQ  vectors+24(FP), SI
-	MOVQ  $+32, DI
-	IMULQ SI, DI
-	LEAQ  (DI)(DI*2), R8
+// func lawWide(terms **float64, u *float64, x *float64, center *float64, agents int) float64
+// Requires: AVX, AVX2, AVX512DQ, AVX512F
+TEXT ·lawWide(SB), NOSPLIT, $0-48
+	MOVQ   terms+0(FP), AX
+	MOVQ   u+8(FP), BX
+	MOVQ   x+16(FP), CX
+	MOVQ   center+24(FP), DX
+	MOVQ   96(AX), R13
+	LEAQ   -1(R13), R12
+	ANDQ   $-8, R12
+	SUBQ   R12, R13
+	MOVQ   agents+32(FP), R10
+	VXORPD X12, X12, X12
+	VXORPD X13, X13, X13
 
-loop1:
-	MOVQ sums+0(FP), AX
-	MOVQ origin+16(FP), CX
-	MOVQ vectors+24(FP), SI
+agent:
+	MOVQ (AX), DI
+	MOVQ 24(AX), R8
+	MOVQ 48(AX), R9
+	MOVQ 104(AX), R14
 
-loop2:
-	VMOVUPD (CX), Y5
-	VMOVUPD (BX), Y0
-	VMOVUPD (BX)(DI*1), Y1
-	VMOVUPD (BX)(DI*2), Y2
-	VMOVUPD (BX)(R8*1), Y3
-	VSUBPD  Y5, Y0, Y0
-	VSUBPD  Y5, Y1, Y1
-	VSUBPD  Y5, Y2, Y2
-	VSUBPD  Y5, Y3, Y3
-	VADDPD  Y1, Y0, Y0
-	VADDPD  Y3, Y2, Y2
-	VADDPD  Y2, Y0, Y0
-	VMOVUPD (AX), Y4
-	VADDPD  Y0, Y4, Y4
-	VMOVUPD Y4, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, BX
-	ADDQ    $+32, CX
-	DECQ    SI
-	JNE     loop2
-	ADDQ    R8, BX
-	DECQ    DX
-	JNE     loop1
+group:
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	MOVQ   $+0, R11
+	CMPQ   R11, R12
+	JGE    done2
+
+while1:
+	VMOVUPD     (CX)(R11*8), Z8
+	VMOVUPD     (DX)(R11*8), Z9
+	VSUBPD      Z9, Z8, Z8
+	VFMADD231PD (DI), Z8, Z0
+	VFMADD231PD 64(DI), Z8, Z1
+	VFMADD231PD 128(DI), Z8, Z2
+	VFMADD231PD 192(DI), Z8, Z3
+	ADDQ        $+256, DI
+	ADDQ        $+8, R11
+	CMPQ        R11, R12
+	JLT         while1
+
+done2:
+	CMPQ   R13, $+5
+	JGE    upper3
+	CMPQ   R13, $+3
+	JGE    upper4
+	CMPQ   R13, $+2
+	JGE    upper5
+	VMOVSD (CX)(R11*8), X8
+	VMOVSD (DX)(R11*8), X9
+	JMP    gathered
+
+upper5:
+	VMOVUPD (CX)(R11*8), X8
+	VMOVUPD (DX)(R11*8), X9
+	JMP     gathered
+
+upper4:
+	CMPQ        R13, $+4
+	JGE         upper6
+	VMOVUPD     (CX)(R11*8), X8
+	VMOVSD      16(CX)(R11*8), X11
+	VINSERTF128 $0x01, X11, Y8, Y8
+	VMOVUPD     (DX)(R11*8), X9
+	VMOVSD      16(DX)(R11*8), X11
+	VINSERTF128 $0x01, X11, Y9, Y9
+	JMP         gathered
+
+upper6:
+	VMOVUPD (CX)(R11*8), Y8
+	VMOVUPD (DX)(R11*8), Y9
+	JMP     gathered
+
+upper3:
+	CMPQ      R13, $+7
+	JGE       upper7
+	CMPQ      R13, $+6
+	JGE       upper8
+	KMOVB     bits000000000000001f<>+0(SB), K1
+	VMOVUPD.Z (CX)(R11*8), K1, Z8
+	KMOVB     bits000000000000001f<>+0(SB), K1
+	VMOVUPD.Z (DX)(R11*8), K1, Z9
+	JMP       gathered
+
+upper8:
+	KMOVB     bits000000000000003f<>+0(SB), K1
+	VMOVUPD.Z (CX)(R11*8), K1, Z8
+	KMOVB     bits000000000000003f<>+0(SB), K1
+	VMOVUPD.Z (DX)(R11*8), K1, Z9
+	JMP       gathered
+
+upper7:
+	CMPQ      R13, $+8
+	JGE       upper9
+	KMOVB     bits000000000000007f<>+0(SB), K1
+	VMOVUPD.Z (CX)(R11*8), K1, Z8
+	KMOVB     bits000000000000007f<>+0(SB), K1
+	VMOVUPD.Z (DX)(R11*8), K1, Z9
+	JMP       gathered
+
+upper9:
+	VMOVUPD (CX)(R11*8), Z8
+	VMOVUPD (DX)(R11*8), Z9
+
+gathered:
+	VSUBPD        Z9, Z8, Z8
+	VFMADD231PD   (DI), Z8, Z0
+	VFMADD231PD   64(DI), Z8, Z1
+	VFMADD231PD   128(DI), Z8, Z2
+	VFMADD231PD   192(DI), Z8, Z3
+	ADDQ          $+256, DI
+	VUNPCKLPD     Z1, Z0, Z10
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPD        Z10, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y10
+	VADDPD        Y10, Y0, Y0
+	VUNPCKLPD     Z3, Z2, Z10
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPD        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y10
+	VADDPD        Y10, Y2, Y2
+	VINSERTF128   $0x01, X2, Y0, Y10
+	VPERM2F128    $0x31, Y2, Y0, Y0
+	VADDPD        Y10, Y0, Y0
+	VMOVUPD       (R8), Y10
+	VSUBPD        Y0, Y10, Y0
+	VMOVUPD       (R9), Y10
+	VMAXPD        Y10, Y0, Y1
+	VMOVUPD       32(R9), Y10
+	VMINPD        Y10, Y1, Y1
+	VSUBPD        Y0, Y0, Y10
+	VORPD         Y10, Y12, Y12
+	VSUBPD        Y1, Y0, Y10
+	VORPD         Y10, Y13, Y13
+	CMPQ          R14, $+4
+	JLT           short
+	VMOVUPD       Y1, (BX)
+	ADDQ          $+32, BX
+	ADDQ          $+32, R8
+	ADDQ          $+64, R9
+	SUBQ          $+4, R14
+	CMPQ          R14, $+0
+	JNE           group
+
+stored:
+	LEAQ       (CX)(R12*8), CX
+	LEAQ       (CX)(R13*8), CX
+	DECQ       R10
+	JNE        agent
+	VPSLLQ     $0x01, Y13, Y13
+	VPSRLQ     $0x02, Y13, Y13
+	VORPD      Y13, Y12, Y12
+	VPERM2F128 $0x31, Y12, Y12, Y10
+	VORPD      Y10, Y12, Y12
+	VUNPCKHPD  Y12, Y12, Y10
+	VORPD      Y10, Y12, Y12
+	VMOVSD     X12, ret+40(FP)
 	VZEROUPPER
 	RET
+
+short:
+	CMPQ   R14, $+2
+	JGE    upper10
+	VMOVSD X1, (BX)
+	ADDQ   $+8, BX
+	JMP    stored
+
+upper10:
+	CMPQ    R14, $+3
+	JGE     upper11
+	VMOVUPD X1, (BX)
+	ADDQ    $+16, BX
+	JMP     stored
+
+upper11:
+	VMOVUPD      X1, (BX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVSD       X1, 16(BX)
+	ADDQ         $+24, BX
+	JMP          stored
+
+DATA bits000000000000001f<>+0(SB)/8, $0x000000000000001f
+GLOBL bits000000000000001f<>(SB), RODATA|NOPTR, $8
+
+DATA bits000000000000003f<>+0(SB)/8, $0x000000000000003f
+GLOBL bits000000000000003f<>(SB), RODATA|NOPTR, $8
+
+DATA bits000000000000007f<>+0(SB)/8, $0x000000000000007f
+GLOBL bits000000000000007f<>(SB), RODATA|NOPTR, $8
+
+// func wholeLawWide(terms **float64, u *float64, x *float64, center *float64) float64
+// Requires: AVX, AVX2, AVX512DQ, AVX512F
+TEXT ·wholeLawWide(SB), NOSPLIT, $0-40
+	MOVQ   terms+0(FP), AX
+	MOVQ   u+8(FP), BX
+	MOVQ   x+16(FP), CX
+	MOVQ   center+24(FP), DX
+	MOVQ   96(AX), R13
+	LEAQ   -1(R13), R12
+	ANDQ   $-8, R12
+	SUBQ   R12, R13
+	MOVQ   72(AX), SI
+	VXORPD X12, X12, X12
+	VXORPD X13, X13, X13
+	MOVQ   (AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   48(AX), R9
+	MOVQ   104(AX), R14
+
+group:
+	VXORPD X0, X0, X0
+	VXORPD X4, X4, X4
+	VXORPD X1, X1, X1
+	VXORPD X5, X5, X5
+	VXORPD X2, X2, X2
+	VXORPD X6, X6, X6
+	VXORPD X3, X3, X3
+	VXORPD X7, X7, X7
+	MOVQ   $+0, R11
+	CMPQ   R11, R12
+	JGE    done2
+
+while1:
+	VMOVUPD     (CX)(R11*8), Z8
+	VMOVUPD     (DX)(R11*8), Z9
+	VSUBPD      Z9, Z8, Z8
+	VFMADD231PD (DI), Z8, Z0
+	VFMADD231PD 64(DI), Z8, Z1
+	VFMADD231PD 128(DI), Z8, Z2
+	VFMADD231PD 192(DI), Z8, Z3
+	VMOVUPD     (SI)(R11*8), Z10
+	VSUBPD      Z10, Z9, Z9
+	VFMADD231PD 256(DI), Z9, Z4
+	VFMADD231PD 320(DI), Z9, Z5
+	VFMADD231PD 384(DI), Z9, Z6
+	VFMADD231PD 448(DI), Z9, Z7
+	ADDQ        $+512, DI
+	ADDQ        $+8, R11
+	CMPQ        R11, R12
+	JLT         while1
+
+done2:
+	CMPQ   R13, $+5
+	JGE    upper3
+	CMPQ   R13, $+3
+	JGE    upper4
+	CMPQ   R13, $+2
+	JGE    upper5
+	VMOVSD (CX)(R11*8), X8
+	VMOVSD (DX)(R11*8), X9
+	JMP    gathered
+
+upper5:
+	VMOVUPD (CX)(R11*8), X8
+	VMOVUPD (DX)(R11*8), X9
+	JMP     gathered
+
+upper4:
+	CMPQ        R13, $+4
+	JGE         upper6
+	VMOVUPD     (CX)(R11*8), X8
+	VMOVSD      16(CX)(R11*8), X11
+	VINSERTF128 $0x01, X11, Y8, Y8
+	VMOVUPD     (DX)(R11*8), X9
+	VMOVSD      16(DX)(R11*8), X11
+	VINSERTF128 $0x01, X11, Y9, Y9
+	JMP         gathered
+
+upper6:
+	VMOVUPD (CX)(R11*8), Y8
+	VMOVUPD (DX)(R11*8), Y9
+	JMP     gathered
+
+upper3:
+	CMPQ      R13, $+7
+	JGE       upper7
+	CMPQ      R13, $+6
+	JGE       upper8
+	KMOVB     bits000000000000001f<>+0(SB), K1
+	VMOVUPD.Z (CX)(R11*8), K1, Z8
+	KMOVB     bits000000000000001f<>+0(SB), K1
+	VMOVUPD.Z (DX)(R11*8), K1, Z9
+	JMP       gathered
+
+upper8:
+	KMOVB     bits000000000000003f<>+0(SB), K1
+	VMOVUPD.Z (CX)(R11*8), K1, Z8
+	KMOVB     bits000000000000003f<>+0(SB), K1
+	VMOVUPD.Z (DX)(R11*8), K1, Z9
+	JMP       gathered
+
+upper7:
+	CMPQ      R13, $+8
+	JGE       upper9
+	KMOVB     bits000000000000007f<>+0(SB), K1
+	VMOVUPD.Z (CX)(R11*8), K1, Z8
+	KMOVB     bits000000000000007f<>+0(SB), K1
+	VMOVUPD.Z (DX)(R11*8), K1, Z9
+	JMP       gathered
+
+upper9:
+	VMOVUPD (CX)(R11*8), Z8
+	VMOVUPD (DX)(R11*8), Z9
+
+gathered:
+	VSUBPD        Z9, Z8, Z8
+	VFMADD231PD   (DI), Z8, Z0
+	VFMADD231PD   64(DI), Z8, Z1
+	VFMADD231PD   128(DI), Z8, Z2
+	VFMADD231PD   192(DI), Z8, Z3
+	VMOVUPD       (SI)(R11*8), Z10
+	VSUBPD        Z10, Z9, Z9
+	VFMADD231PD   256(DI), Z9, Z4
+	VFMADD231PD   320(DI), Z9, Z5
+	VFMADD231PD   384(DI), Z9, Z6
+	VFMADD231PD   448(DI), Z9, Z7
+	ADDQ          $+512, DI
+	VADDPD        Z4, Z0, Z0
+	VADDPD        Z5, Z1, Z1
+	VADDPD        Z6, Z2, Z2
+	VADDPD        Z7, Z3, Z3
+	VUNPCKLPD     Z1, Z0, Z10
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPD        Z10, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y10
+	VADDPD        Y10, Y0, Y0
+	VUNPCKLPD     Z3, Z2, Z10
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPD        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y10
+	VADDPD        Y10, Y2, Y2
+	VINSERTF128   $0x01, X2, Y0, Y10
+	VPERM2F128    $0x31, Y2, Y0, Y0
+	VADDPD        Y10, Y0, Y0
+	VMOVUPD       (R8), Y10
+	VSUBPD        Y0, Y10, Y0
+	VMOVUPD       (R9), Y10
+	VMAXPD        Y10, Y0, Y1
+	VMOVUPD       32(R9), Y10
+	VMINPD        Y10, Y1, Y1
+	VSUBPD        Y0, Y0, Y10
+	VORPD         Y10, Y12, Y12
+	VSUBPD        Y1, Y0, Y10
+	VORPD         Y10, Y13, Y13
+	CMPQ          R14, $+4
+	JLT           short
+	VMOVUPD       Y1, (BX)
+	ADDQ          $+32, BX
+	ADDQ          $+32, R8
+	ADDQ          $+64, R9
+	SUBQ          $+4, R14
+	CMPQ          R14, $+0
+	JNE           group
+
+stored:
+	VPSLLQ     $0x01, Y13, Y13
+	VPSRLQ     $0x02, Y13, Y13
+	VORPD      Y13, Y12, Y12
+	VPERM2F128 $0x31, Y12, Y12, Y10
+	VORPD      Y10, Y12, Y12
+	VUNPCKHPD  Y12, Y12, Y10
+	VORPD      Y10, Y12, Y12
+	VMOVSD     X12, ret+32(FP)
+	VZEROUPPER
+	RET
+
+short:
+	CMPQ   R14, $+2
+	JGE    upper10
+	VMOVSD X1, (BX)
+	ADDQ   $+8, BX
+	JMP    stored
+
+upper10:
+	CMPQ    R14, $+3
+	JGE     upper11
+	VMOVUPD X1, (BX)
+	ADDQ    $+16, BX
+	JMP     stored
+
+upper11:
+	VMOVUPD      X1, (BX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVSD       X1, 16(BX)
+	ADDQ         $+24, BX
+	JMP          stored

@@ -4,25 +4,28 @@
 
 #include "textflag.h"
 
-// func lawAsm(u, x, center, reference, gains, base, limits *float64, agents, states, inputs int) float64
-TEXT ·lawAsm(SB), NOSPLIT, $0-88
-	MOVD u+0(FP), R0
-	MOVD x+8(FP), R1
-	MOVD center+16(FP), R2
-	MOVD states+64(FP), R10
-	ADD $-1, R10, R9
-	AND $-4, R9
-	SUB R9, R10
-	MOVD agents+56(FP), R7
+// func lawAsm(terms **float64, u, x, center *float64, agents int) float64
+TEXT ·lawAsm(SB), NOSPLIT, $0-48
+	MOVD terms+0(FP), R0
+	MOVD u+8(FP), R1
+	MOVD x+16(FP), R2
+	MOVD center+24(FP), R3
+	MOVD 96(R0), R11
+	ADD $-1, R11, R10
+	AND $-4, R10
+	SUB R10, R11
+	MOVD agents+32(FP), R8
 	VMOVI $0, V24.B16
 	VMOVI $0, V25.B16
 	VMOVI $0, V26.B16
 	VMOVI $0, V27.B16
 agent:
-	MOVD gains+32(FP), R4
-	MOVD base+40(FP), R5
-	MOVD limits+48(FP), R6
-	MOVD inputs+72(FP), R11
+	MOVD 0(R0), R5
+	ADD $24, R0, R15
+	MOVD 0(R15), R6
+	MOVD 48(R0), R7
+	ADD $104, R0, R15
+	MOVD 0(R15), R12
 group:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
@@ -32,94 +35,94 @@ group:
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	MOVD $0, R8
-	CMP R9, R8
+	MOVD $0, R9
+	CMP R10, R9
 	BGE done2
 while1:
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVQ 0(R15), F16
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVQ 16(R15), F17
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVQ 0(R15), F18
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVQ 16(R15), F19
 	WORD $0x4ef2d610 // fsub v16, v16, v18
 	WORD $0x4ef3d631 // fsub v17, v17, v19
-	FLDPQ 0(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V0.D2
-	VFMLA V17.D2, V21.D2, V1.D2
-	FLDPQ 32(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V2.D2
-	VFMLA V17.D2, V21.D2, V3.D2
-	FLDPQ 64(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V4.D2
-	VFMLA V17.D2, V21.D2, V5.D2
-	FLDPQ 96(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V6.D2
-	VFMLA V17.D2, V21.D2, V7.D2
-	ADD $128, R4
-	ADD $4, R8
-	CMP R9, R8
+	FLDPQ 0(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V0.D2
+	VFMLA V21.D2, V17.D2, V1.D2
+	FLDPQ 32(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V2.D2
+	VFMLA V21.D2, V17.D2, V3.D2
+	FLDPQ 64(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V4.D2
+	VFMLA V21.D2, V17.D2, V5.D2
+	FLDPQ 96(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V6.D2
+	VFMLA V21.D2, V17.D2, V7.D2
+	ADD $128, R5
+	ADD $4, R9
+	CMP R10, R9
 	BLT while1
 done2:
-	CMP $3, R10
+	CMP $3, R11
 	BGE upper3
-	CMP $2, R10
+	CMP $2, R11
 	BGE upper4
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVD 0(R15), F16
 	VMOVI $0, V17.B16
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVD 0(R15), F18
 	VMOVI $0, V19.B16
 	B gathered
 upper4:
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVQ 0(R15), F16
 	VMOVI $0, V17.B16
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVQ 0(R15), F18
 	VMOVI $0, V19.B16
 	B gathered
 upper3:
-	CMP $4, R10
+	CMP $4, R11
 	BGE upper5
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVQ 0(R15), F16
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVD 16(R15), F17
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVQ 0(R15), F18
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVD 16(R15), F19
 	B gathered
 upper5:
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVQ 0(R15), F16
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVQ 16(R15), F17
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVQ 0(R15), F18
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVQ 16(R15), F19
 	B gathered
 gathered:
 	WORD $0x4ef2d610 // fsub v16, v16, v18
 	WORD $0x4ef3d631 // fsub v17, v17, v19
-	FLDPQ 0(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V0.D2
-	VFMLA V17.D2, V21.D2, V1.D2
-	FLDPQ 32(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V2.D2
-	VFMLA V17.D2, V21.D2, V3.D2
-	FLDPQ 64(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V4.D2
-	VFMLA V17.D2, V21.D2, V5.D2
-	FLDPQ 96(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V6.D2
-	VFMLA V17.D2, V21.D2, V7.D2
-	ADD $128, R4
+	FLDPQ 0(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V0.D2
+	VFMLA V21.D2, V17.D2, V1.D2
+	FLDPQ 32(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V2.D2
+	VFMLA V21.D2, V17.D2, V3.D2
+	FLDPQ 64(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V4.D2
+	VFMLA V21.D2, V17.D2, V5.D2
+	FLDPQ 96(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V6.D2
+	VFMLA V21.D2, V17.D2, V7.D2
+	ADD $128, R5
 	VZIP1 V2.D2, V0.D2, V20.D2
 	VZIP1 V3.D2, V1.D2, V21.D2
 	VZIP2 V2.D2, V0.D2, V0.D2
@@ -138,13 +141,13 @@ gathered:
 	VMOV V5.B16, V1.B16
 	WORD $0x4e74d400 // fadd v0, v0, v20
 	WORD $0x4e75d421 // fadd v1, v1, v21
-	FLDPQ 0(R5), (F20, F21)
+	FLDPQ 0(R6), (F20, F21)
 	WORD $0x4ee0d680 // fsub v0, v20, v0
 	WORD $0x4ee1d6a1 // fsub v1, v21, v1
-	FLDPQ 0(R6), (F20, F21)
+	FLDPQ 0(R7), (F20, F21)
 	WORD $0x4e74f402 // fmax v2, v0, v20
 	WORD $0x4e75f423 // fmax v3, v1, v21
-	FLDPQ 32(R6), (F20, F21)
+	FLDPQ 32(R7), (F20, F21)
 	WORD $0x4ef4f442 // fmin v2, v2, v20
 	WORD $0x4ef5f463 // fmin v3, v3, v21
 	WORD $0x4ee0d414 // fsub v20, v0, v0
@@ -155,19 +158,19 @@ gathered:
 	WORD $0x4ee3d435 // fsub v21, v1, v3
 	VORR V20.B16, V26.B16, V26.B16
 	VORR V21.B16, V27.B16, V27.B16
-	CMP $4, R11
+	CMP $4, R12
 	BLT short
-	FSTPQ (F2, F3), 0(R0)
-	ADD $32, R0
-	ADD $32, R5
-	ADD $64, R6
-	SUB $4, R11
-	CMP $0, R11
+	FSTPQ (F2, F3), 0(R1)
+	ADD $32, R1
+	ADD $32, R6
+	ADD $64, R7
+	SUB $4, R12
+	CMP $0, R12
 	BNE group
 stored:
-	ADD R9<<3, R1, R1
-	ADD R10<<3, R1, R1
-	SUBS $1, R7
+	ADD R10<<3, R2, R2
+	ADD R11<<3, R2, R2
+	SUBS $1, R8
 	BNE agent
 	VSHL $1, V26.D2, V26.D2
 	VSHL $1, V27.D2, V27.D2
@@ -183,45 +186,49 @@ stored:
 	VZIP2 V25.D2, V25.D2, V21.D2
 	VORR V20.B16, V24.B16, V24.B16
 	VORR V21.B16, V25.B16, V25.B16
-	FMOVD F24, ret+80(FP)
+	FMOVD F24, ret+40(FP)
 	RET
 short:
-	CMP $2, R11
+	CMP $2, R12
 	BGE upper6
-	FMOVD F2, 0(R0)
-	ADD $8, R0
+	FMOVD F2, 0(R1)
+	ADD $8, R1
 	B stored
 upper6:
-	CMP $3, R11
+	CMP $3, R12
 	BGE upper7
-	FMOVQ F2, 0(R0)
-	ADD $16, R0
+	FMOVQ F2, 0(R1)
+	ADD $16, R1
 	B stored
 upper7:
-	FMOVQ F2, 0(R0)
-	FMOVD F3, 16(R0)
-	ADD $24, R0
+	FMOVQ F2, 0(R1)
+	FMOVD F3, 16(R1)
+	ADD $24, R1
 	B stored
 
-// func wholeLawAsm(u, x, center, reference, gains, base, limits *float64, agents, states, inputs int) float64
-TEXT ·wholeLawAsm(SB), NOSPLIT, $0-88
-	MOVD u+0(FP), R0
-	MOVD x+8(FP), R1
-	MOVD center+16(FP), R2
-	MOVD states+64(FP), R10
-	ADD $-1, R10, R9
-	AND $-4, R9
-	SUB R9, R10
-	MOVD reference+24(FP), R3
+// func wholeLawAsm(terms **float64, u, x, center *float64) float64
+TEXT ·wholeLawAsm(SB), NOSPLIT, $0-40
+	MOVD terms+0(FP), R0
+	MOVD u+8(FP), R1
+	MOVD x+16(FP), R2
+	MOVD center+24(FP), R3
+	MOVD 96(R0), R11
+	ADD $-1, R11, R10
+	AND $-4, R10
+	SUB R10, R11
+	ADD $72, R0, R15
+	MOVD 0(R15), R4
 	VMOVI $0, V24.B16
 	VMOVI $0, V25.B16
 	VMOVI $0, V26.B16
 	VMOVI $0, V27.B16
 agent:
-	MOVD gains+32(FP), R4
-	MOVD base+40(FP), R5
-	MOVD limits+48(FP), R6
-	MOVD inputs+72(FP), R11
+	MOVD 0(R0), R5
+	ADD $24, R0, R15
+	MOVD 0(R15), R6
+	MOVD 48(R0), R7
+	ADD $104, R0, R15
+	MOVD 0(R15), R12
 group:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
@@ -239,126 +246,126 @@ group:
 	VMOVI $0, V7.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD $0, R8
-	CMP R9, R8
+	MOVD $0, R9
+	CMP R10, R9
 	BGE done2
 while1:
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVQ 0(R15), F16
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVQ 16(R15), F17
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVQ 0(R15), F18
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVQ 16(R15), F19
 	WORD $0x4ef2d610 // fsub v16, v16, v18
 	WORD $0x4ef3d631 // fsub v17, v17, v19
-	FLDPQ 0(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V0.D2
-	VFMLA V17.D2, V21.D2, V1.D2
-	FLDPQ 32(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V2.D2
-	VFMLA V17.D2, V21.D2, V3.D2
-	FLDPQ 64(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V4.D2
-	VFMLA V17.D2, V21.D2, V5.D2
-	FLDPQ 96(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V6.D2
-	VFMLA V17.D2, V21.D2, V7.D2
-	ADD R8<<3, R3, R15
+	FLDPQ 0(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V0.D2
+	VFMLA V21.D2, V17.D2, V1.D2
+	FLDPQ 32(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V2.D2
+	VFMLA V21.D2, V17.D2, V3.D2
+	FLDPQ 64(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V4.D2
+	VFMLA V21.D2, V17.D2, V5.D2
+	FLDPQ 96(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V6.D2
+	VFMLA V21.D2, V17.D2, V7.D2
+	ADD R9<<3, R4, R15
 	FLDPQ 0(R15), (F20, F21)
 	WORD $0x4ef4d652 // fsub v18, v18, v20
 	WORD $0x4ef5d673 // fsub v19, v19, v21
-	FLDPQ 128(R4), (F20, F21)
-	VFMLA V18.D2, V20.D2, V8.D2
-	VFMLA V19.D2, V21.D2, V9.D2
-	FLDPQ 160(R4), (F20, F21)
-	VFMLA V18.D2, V20.D2, V10.D2
-	VFMLA V19.D2, V21.D2, V11.D2
-	FLDPQ 192(R4), (F20, F21)
-	VFMLA V18.D2, V20.D2, V12.D2
-	VFMLA V19.D2, V21.D2, V13.D2
-	FLDPQ 224(R4), (F20, F21)
-	VFMLA V18.D2, V20.D2, V14.D2
-	VFMLA V19.D2, V21.D2, V15.D2
-	ADD $256, R4
-	ADD $4, R8
-	CMP R9, R8
+	FLDPQ 128(R5), (F20, F21)
+	VFMLA V20.D2, V18.D2, V8.D2
+	VFMLA V21.D2, V19.D2, V9.D2
+	FLDPQ 160(R5), (F20, F21)
+	VFMLA V20.D2, V18.D2, V10.D2
+	VFMLA V21.D2, V19.D2, V11.D2
+	FLDPQ 192(R5), (F20, F21)
+	VFMLA V20.D2, V18.D2, V12.D2
+	VFMLA V21.D2, V19.D2, V13.D2
+	FLDPQ 224(R5), (F20, F21)
+	VFMLA V20.D2, V18.D2, V14.D2
+	VFMLA V21.D2, V19.D2, V15.D2
+	ADD $256, R5
+	ADD $4, R9
+	CMP R10, R9
 	BLT while1
 done2:
-	CMP $3, R10
+	CMP $3, R11
 	BGE upper3
-	CMP $2, R10
+	CMP $2, R11
 	BGE upper4
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVD 0(R15), F16
 	VMOVI $0, V17.B16
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVD 0(R15), F18
 	VMOVI $0, V19.B16
 	B gathered
 upper4:
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVQ 0(R15), F16
 	VMOVI $0, V17.B16
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVQ 0(R15), F18
 	VMOVI $0, V19.B16
 	B gathered
 upper3:
-	CMP $4, R10
+	CMP $4, R11
 	BGE upper5
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVQ 0(R15), F16
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVD 16(R15), F17
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVQ 0(R15), F18
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVD 16(R15), F19
 	B gathered
 upper5:
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVQ 0(R15), F16
-	ADD R8<<3, R1, R15
+	ADD R9<<3, R2, R15
 	FMOVQ 16(R15), F17
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVQ 0(R15), F18
-	ADD R8<<3, R2, R15
+	ADD R9<<3, R3, R15
 	FMOVQ 16(R15), F19
 	B gathered
 gathered:
 	WORD $0x4ef2d610 // fsub v16, v16, v18
 	WORD $0x4ef3d631 // fsub v17, v17, v19
-	FLDPQ 0(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V0.D2
-	VFMLA V17.D2, V21.D2, V1.D2
-	FLDPQ 32(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V2.D2
-	VFMLA V17.D2, V21.D2, V3.D2
-	FLDPQ 64(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V4.D2
-	VFMLA V17.D2, V21.D2, V5.D2
-	FLDPQ 96(R4), (F20, F21)
-	VFMLA V16.D2, V20.D2, V6.D2
-	VFMLA V17.D2, V21.D2, V7.D2
-	ADD R8<<3, R3, R15
+	FLDPQ 0(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V0.D2
+	VFMLA V21.D2, V17.D2, V1.D2
+	FLDPQ 32(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V2.D2
+	VFMLA V21.D2, V17.D2, V3.D2
+	FLDPQ 64(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V4.D2
+	VFMLA V21.D2, V17.D2, V5.D2
+	FLDPQ 96(R5), (F20, F21)
+	VFMLA V20.D2, V16.D2, V6.D2
+	VFMLA V21.D2, V17.D2, V7.D2
+	ADD R9<<3, R4, R15
 	FLDPQ 0(R15), (F20, F21)
 	WORD $0x4ef4d652 // fsub v18, v18, v20
 	WORD $0x4ef5d673 // fsub v19, v19, v21
-	FLDPQ 128(R4), (F20, F21)
-	VFMLA V18.D2, V20.D2, V8.D2
-	VFMLA V19.D2, V21.D2, V9.D2
-	FLDPQ 160(R4), (F20, F21)
-	VFMLA V18.D2, V20.D2, V10.D2
-	VFMLA V19.D2, V21.D2, V11.D2
-	FLDPQ 192(R4), (F20, F21)
-	VFMLA V18.D2, V20.D2, V12.D2
-	VFMLA V19.D2, V21.D2, V13.D2
-	FLDPQ 224(R4), (F20, F21)
-	VFMLA V18.D2, V20.D2, V14.D2
-	VFMLA V19.D2, V21.D2, V15.D2
-	ADD $256, R4
+	FLDPQ 128(R5), (F20, F21)
+	VFMLA V20.D2, V18.D2, V8.D2
+	VFMLA V21.D2, V19.D2, V9.D2
+	FLDPQ 160(R5), (F20, F21)
+	VFMLA V20.D2, V18.D2, V10.D2
+	VFMLA V21.D2, V19.D2, V11.D2
+	FLDPQ 192(R5), (F20, F21)
+	VFMLA V20.D2, V18.D2, V12.D2
+	VFMLA V21.D2, V19.D2, V13.D2
+	FLDPQ 224(R5), (F20, F21)
+	VFMLA V20.D2, V18.D2, V14.D2
+	VFMLA V21.D2, V19.D2, V15.D2
+	ADD $256, R5
 	WORD $0x4e68d400 // fadd v0, v0, v8
 	WORD $0x4e69d421 // fadd v1, v1, v9
 	WORD $0x4e6ad442 // fadd v2, v2, v10
@@ -385,13 +392,13 @@ gathered:
 	VMOV V5.B16, V1.B16
 	WORD $0x4e74d400 // fadd v0, v0, v20
 	WORD $0x4e75d421 // fadd v1, v1, v21
-	FLDPQ 0(R5), (F20, F21)
+	FLDPQ 0(R6), (F20, F21)
 	WORD $0x4ee0d680 // fsub v0, v20, v0
 	WORD $0x4ee1d6a1 // fsub v1, v21, v1
-	FLDPQ 0(R6), (F20, F21)
+	FLDPQ 0(R7), (F20, F21)
 	WORD $0x4e74f402 // fmax v2, v0, v20
 	WORD $0x4e75f423 // fmax v3, v1, v21
-	FLDPQ 32(R6), (F20, F21)
+	FLDPQ 32(R7), (F20, F21)
 	WORD $0x4ef4f442 // fmin v2, v2, v20
 	WORD $0x4ef5f463 // fmin v3, v3, v21
 	WORD $0x4ee0d414 // fsub v20, v0, v0
@@ -402,14 +409,14 @@ gathered:
 	WORD $0x4ee3d435 // fsub v21, v1, v3
 	VORR V20.B16, V26.B16, V26.B16
 	VORR V21.B16, V27.B16, V27.B16
-	CMP $4, R11
+	CMP $4, R12
 	BLT short
-	FSTPQ (F2, F3), 0(R0)
-	ADD $32, R0
-	ADD $32, R5
-	ADD $64, R6
-	SUB $4, R11
-	CMP $0, R11
+	FSTPQ (F2, F3), 0(R1)
+	ADD $32, R1
+	ADD $32, R6
+	ADD $64, R7
+	SUB $4, R12
+	CMP $0, R12
 	BNE group
 stored:
 	VSHL $1, V26.D2, V26.D2
@@ -426,71 +433,30 @@ stored:
 	VZIP2 V25.D2, V25.D2, V21.D2
 	VORR V20.B16, V24.B16, V24.B16
 	VORR V21.B16, V25.B16, V25.B16
-	FMOVD F24, ret+80(FP)
+	FMOVD F24, ret+32(FP)
 	RET
 short:
-	CMP $2, R11
+	CMP $2, R12
 	BGE upper6
-	FMOVD F2, 0(R0)
-	ADD $8, R0
+	FMOVD F2, 0(R1)
+	ADD $8, R1
 	B stored
 upper6:
-	CMP $3, R11
+	CMP $3, R12
 	BGE upper7
-	FMOVQ F2, 0(R0)
-	ADD $16, R0
+	FMOVQ F2, 0(R1)
+	ADD $16, R1
 	B stored
 upper7:
-	FMOVQ F2, 0(R0)
-	FMOVD F3, 16(R0)
-	ADD $24, R0
+	FMOVQ F2, 0(R1)
+	FMOVD F3, 16(R1)
+	ADD $24, R1
 	B stored
 
-// func addDeviationsAsm(sums, x, origin *float64, vectors, blocks int)
-TEXT ·addDeviationsAsm(SB), NOSPLIT, $0-40
-	MOVD x+8(FP), R1
-	MOVD blocks+32(FP), R3
-	MOVD vectors+24(FP), R4
-	MOVD $32, R5
-	MUL R4, R5
-	ADD R5<<1, R5, R6
-loop1:
-	MOVD sums+0(FP), R0
-	MOVD origin+16(FP), R2
-	MOVD vectors+24(FP), R4
-loop2:
-	FLDPQ 0(R2), (F10, F11)
-	FLDPQ 0(R1), (F0, F1)
-	ADD R5<<0, R1, R15
-	FLDPQ 0(R15), (F2, F3)
-	ADD R5<<1, R1, R15
-	FLDPQ 0(R15), (F4, F5)
-	ADD R6<<0, R1, R15
-	FLDPQ 0(R15), (F6, F7)
-	WORD $0x4eead400 // fsub v0, v0, v10
-	WORD $0x4eebd421 // fsub v1, v1, v11
-	WORD $0x4eead442 // fsub v2, v2, v10
-	WORD $0x4eebd463 // fsub v3, v3, v11
-	WORD $0x4eead484 // fsub v4, v4, v10
-	WORD $0x4eebd4a5 // fsub v5, v5, v11
-	WORD $0x4eead4c6 // fsub v6, v6, v10
-	WORD $0x4eebd4e7 // fsub v7, v7, v11
-	WORD $0x4e62d400 // fadd v0, v0, v2
-	WORD $0x4e63d421 // fadd v1, v1, v3
-	WORD $0x4e66d484 // fadd v4, v4, v6
-	WORD $0x4e67d4a5 // fadd v5, v5, v7
-	WORD $0x4e64d400 // fadd v0, v0, v4
-	WORD $0x4e65d421 // fadd v1, v1, v5
-	FLDPQ 0(R0), (F8, F9)
-	WORD $0x4e60d508 // fadd v8, v8, v0
-	WORD $0x4e61d529 // fadd v9, v9, v1
-	FSTPQ (F8, F9), 0(R0)
-	ADD $32, R0
-	ADD $32, R1
-	ADD $32, R2
-	SUBS $1, R4
-	BNE loop2
-	ADD R6, R1
-	SUBS $1, R3
-	BNE loop1
-	RET
+// func lawWide(terms **float64, u, x, center *float64, agents int) float64
+TEXT ·lawWide(SB), NOSPLIT, $0-48
+	UNDEF
+
+// func wholeLawWide(terms **float64, u, x, center *float64) float64
+TEXT ·wholeLawWide(SB), NOSPLIT, $0-40
+	UNDEF

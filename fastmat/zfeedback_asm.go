@@ -4,17 +4,22 @@
 
 package fastmat
 
-// lawAsm equals lawGo.
+// lawAsm equals lawGo. terms points at the start of a law.
 //
 //go:noescape
-func lawAsm(u, x, center, reference, gains, base, limits *float64, agents, states, inputs int) float64
+func lawAsm(terms **float64, u, x, center *float64, agents int) float64
 
-// wholeLawAsm equals lawGo with both gains, for one agent.
+// wholeLawAsm is lawAsm for one agent, and a law that holds both gains.
 //
 //go:noescape
-func wholeLawAsm(u, x, center, reference, gains, base, limits *float64, agents, states, inputs int) float64
+func wholeLawAsm(terms **float64, u, x, center *float64) float64
 
-// addDeviationsAsm equals addDeviationsGo.
+// lawWide is lawAsm on eight lanes.
 //
 //go:noescape
-func addDeviationsAsm(sums, x, origin *float64, vectors, blocks int)
+func lawWide(terms **float64, u, x, center *float64, agents int) float64
+
+// wholeLawWide is wholeLawAsm on eight lanes.
+//
+//go:noescape
+func wholeLawWide(terms **float64, u, x, center *float64) float64

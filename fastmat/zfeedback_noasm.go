@@ -4,12 +4,10 @@
 
 package fastmat
 
-func lawAsm(u, x, center, reference, gains, base, limits *float64, agents, states, inputs int) float64 {
-	panic(noAssembly)
-}
+func lawAsm(terms **float64, u, x, center *float64, agents int) float64 { panic(noAssembly) }
 
-func wholeLawAsm(u, x, center, reference, gains, base, limits *float64, agents, states, inputs int) float64 {
-	panic(noAssembly)
-}
+func wholeLawAsm(terms **float64, u, x, center *float64) float64 { panic(noAssembly) }
 
-func addDeviationsAsm(sums, x, origin *float64, vectors, blocks int) { panic(noAssembly) }
+func lawWide(terms **float64, u, x, center *float64, agents int) float64 { panic(noAssembly) }
+
+func wholeLawWide(terms **float64, u, x, center *float64) float64 { panic(noAssembly) }

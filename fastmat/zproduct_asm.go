@@ -13,3 +13,13 @@ func productAsm(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, s
 //
 //go:noescape
 func productLanesAsm(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64)
+
+// productWide is productAsm on eight lanes.
+//
+//go:noescape
+func productWide(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64)
+
+// productLanesWide is productLanesAsm on eight lanes.
+//
+//go:noescape
+func productLanesWide(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64)

@@ -11,3 +11,11 @@ func productAsm(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, s
 func productLanesAsm(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64) {
 	panic(noAssembly)
 }
+
+func productWide(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64) {
+	panic(noAssembly)
+}
+
+func productLanesWide(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64) {
+	panic(noAssembly)
+}

@@ -4,14 +4,15 @@
 
 #include "textflag.h"
 
-// func sweepAsm(a *float64, masks *uint64, n int, from int, to int, vectors int, stride int, threshold float64, keep float64) int
+// func sweepAsm(a *float64, scales *float64, step *uint64, n int, from int, to int, vectors int, stride int, threshold float64, keep float64) int
 // Requires: AVX
-TEXT ·sweepAsm(SB), NOSPLIT, $0-80
+TEXT ·sweepAsm(SB), NOSPLIT, $0-88
 	MOVQ         a+0(FP), AX
-	MOVQ         to+32(FP), SI
-	MOVQ         from+24(FP), DX
-	MOVQ         stride+48(FP), CX
-	MOVQ         n+16(FP), BX
+	MOVQ         scales+8(FP), R10
+	MOVQ         from+32(FP), DX
+	MOVQ         to+40(FP), SI
+	MOVQ         stride+56(FP), CX
+	MOVQ         n+24(FP), BX
 	IMULQ        CX, BX
 	ADDQ         AX, BX
 	MOVQ         DX, DI
@@ -19,82 +20,92 @@ TEXT ·sweepAsm(SB), NOSPLIT, $0-80
 	ADDQ         AX, DI
 	MOVQ         $+8, R8
 	IMULQ        DX, R8
-	VBROADCASTSD bits3ff0000000000000<>+0(SB), Y13
+	MOVQ         step+16(FP), R9
+	SUBQ         R8, R9
+	VBROADCASTSD bitsbff0000000000000<>+0(SB), Y13
 	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Y14
-	MOVQ         vectors+40(FP), R12
-	CMPQ         R12, $+5
+	MOVQ         vectors+48(FP), R13
+	CMPQ         R13, $+5
 	JGE          upper1
-	CMPQ         R12, $+3
+	CMPQ         R13, $+3
 	JGE          upper2
-	CMPQ         R12, $+2
+	CMPQ         R13, $+2
 	JGE          upper3
 	CMPQ         DX, SI
 	JGE          done5
 
 while4:
-	VBROADCASTSD (DI)(R8*1), Y9
-	MOVQ         R8, R9
-	VXORPD       X10, X10, X10
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JGE          done7
-
-while6:
-	VBROADCASTSD (R10)(R8*1), Y8
+	VBROADCASTSD (DI)(R8*1), Y10
+	VMOVUPD      (DI), Y0
+	VXORPD       X12, X12, X12
+	VMOVUPD      -8(R9), Y8
 	VANDPD       Y14, Y8, Y8
-	VMAXPD       Y8, Y10, Y10
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JLT          while6
-
-done7:
-	VBROADCASTSD threshold+56(FP), Y8
-	VMULPD       Y8, Y10, Y10
-	VBROADCASTSD keep+64(FP), Y8
-	VANDPD       Y9, Y8, Y8
-	VUCOMISD     X10, X8
+	VANDPD       Y0, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VPERM2F128   $0x31, Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VUNPCKHPD    Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VBROADCASTSD threshold+64(FP), Y8
+	VMULPD       Y8, Y12, Y12
+	VBROADCASTSD keep+72(FP), Y8
+	VANDPD       Y10, Y8, Y8
+	VUCOMISD     X12, X8
 	JLS          stop
-	VDIVPD       Y9, Y13, Y9
-	ANDQ         $-32, R9
-	MOVQ         R8, R11
-	SUBQ         R9, R11
-	MOVQ         masks+8(FP), R10
-	VMOVUPD      (R10)(R11*4), Y12
-	VMOVUPD      (DI)(R9*1), Y11
-	VANDPD       Y12, Y11, Y11
-	VANDNPD      Y13, Y12, Y8
-	VORPD        Y8, Y11, Y11
-	VMULPD       Y9, Y11, Y11
-	VMOVUPD      Y11, (DI)(R9*1)
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JLT          row8
+	VDIVPD       Y10, Y13, Y10
+	VMOVSD       X10, (R10)(R8*1)
+	VMOVUPD      (R9), Y8
+	VMOVUPD      -8(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y0, Y8, Y0
+	VMULPD       Y10, Y0, Y0
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y0, Y8, Y8
+	VMOVUPD      Y8, (DI)
+	LEAQ         (DI)(CX*1), R11
+	CMPQ         R11, BX
+	JLT          row6
 
-wrap10:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next9
+wrap7:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next8
 
-row8:
-	VBROADCASTSD (R10)(R8*1), Y9
-	VMOVUPD      (R10)(R9*1), Y10
-	VANDPD       Y12, Y10, Y10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap10
-	CMPQ         R10, DI
-	JNE          row8
+row6:
+	VBROADCASTSD (R11)(R8*1), Y11
+	VMOVUPD      (R11), Y8
+	VFMADD231PD  Y0, Y11, Y8
+	VMOVUPD      Y8, (R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap7
+	CMPQ         R11, DI
+	JNE          row6
 
-next9:
+next8:
 	ADDQ CX, DI
 	ADDQ $+8, R8
+	SUBQ $+8, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
 	JLT  while4
 
 done5:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	CMPQ    AX, BX
+	JGE     done10
+
+while9:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while9
+
+done10:
 	JMP stop
 
 upper3:
@@ -102,171 +113,217 @@ upper3:
 	JGE  done12
 
 while11:
-	VBROADCASTSD (DI)(R8*1), Y9
-	MOVQ         R8, R9
-	VXORPD       X10, X10, X10
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JGE          done14
-
-while13:
-	VBROADCASTSD (R10)(R8*1), Y8
-	VANDPD       Y14, Y8, Y8
-	VMAXPD       Y8, Y10, Y10
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JLT          while13
-
-done14:
-	VBROADCASTSD threshold+56(FP), Y8
-	VMULPD       Y8, Y10, Y10
-	VBROADCASTSD keep+64(FP), Y8
-	VANDPD       Y9, Y8, Y8
-	VUCOMISD     X10, X8
-	JLS          stop
-	VDIVPD       Y9, Y13, Y9
-	ANDQ         $-32, R9
-	MOVQ         R8, R11
-	SUBQ         R9, R11
-	MOVQ         masks+8(FP), R10
-	VMOVUPD      (R10)(R11*4), Y12
-	VMOVUPD      (DI)(R9*1), Y11
-	VANDPD       Y12, Y11, Y11
-	VANDNPD      Y13, Y12, Y8
-	VORPD        Y8, Y11, Y11
-	VMULPD       Y9, Y11, Y11
+	VBROADCASTSD (DI)(R8*1), Y10
 	VMOVUPD      (DI), Y0
-	VMULPD       Y9, Y0, Y0
-	VMOVUPD      Y0, (DI)
 	VMOVUPD      32(DI), Y1
-	VMULPD       Y9, Y1, Y1
-	VMOVUPD      Y1, 32(DI)
-	VMOVUPD      Y11, (DI)(R9*1)
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JLT          row15
+	VXORPD       X12, X12, X12
+	VMOVUPD      -8(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y0, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      24(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y1, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VPERM2F128   $0x31, Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VUNPCKHPD    Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VBROADCASTSD threshold+64(FP), Y8
+	VMULPD       Y8, Y12, Y12
+	VBROADCASTSD keep+72(FP), Y8
+	VANDPD       Y10, Y8, Y8
+	VUCOMISD     X12, X8
+	JLS          stop
+	VDIVPD       Y10, Y13, Y10
+	VMOVSD       X10, (R10)(R8*1)
+	VMOVUPD      (R9), Y8
+	VMOVUPD      -8(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y0, Y8, Y0
+	VMULPD       Y10, Y0, Y0
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y0, Y8, Y8
+	VMOVUPD      Y8, (DI)
+	VMOVUPD      32(R9), Y8
+	VMOVUPD      24(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y1, Y8, Y1
+	VMULPD       Y10, Y1, Y1
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y1, Y8, Y8
+	VMOVUPD      Y8, 32(DI)
+	LEAQ         (DI)(CX*1), R11
+	CMPQ         R11, BX
+	JLT          row13
 
-wrap17:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next16
+wrap14:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next15
 
-row15:
-	VBROADCASTSD (R10)(R8*1), Y9
-	VMOVUPD      (R10)(R9*1), Y10
-	VANDPD       Y12, Y10, Y10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap17
-	CMPQ         R10, DI
-	JNE          row15
+row13:
+	VBROADCASTSD (R11)(R8*1), Y11
+	VMOVUPD      (R11), Y8
+	VFMADD231PD  Y0, Y11, Y8
+	VMOVUPD      Y8, (R11)
+	VMOVUPD      32(R11), Y8
+	VFMADD231PD  Y1, Y11, Y8
+	VMOVUPD      Y8, 32(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap14
+	CMPQ         R11, DI
+	JNE          row13
 
-next16:
+next15:
 	ADDQ CX, DI
 	ADDQ $+8, R8
+	SUBQ $+8, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
 	JLT  while11
 
 done12:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	CMPQ    AX, BX
+	JGE     done17
+
+while16:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while16
+
+done17:
 	JMP stop
 
 upper2:
-	CMPQ R12, $+4
+	CMPQ R13, $+4
 	JGE  upper18
 	CMPQ DX, SI
 	JGE  done20
 
 while19:
-	VBROADCASTSD (DI)(R8*1), Y9
-	MOVQ         R8, R9
-	VXORPD       X10, X10, X10
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JGE          done22
-
-while21:
-	VBROADCASTSD (R10)(R8*1), Y8
-	VANDPD       Y14, Y8, Y8
-	VMAXPD       Y8, Y10, Y10
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JLT          while21
-
-done22:
-	VBROADCASTSD threshold+56(FP), Y8
-	VMULPD       Y8, Y10, Y10
-	VBROADCASTSD keep+64(FP), Y8
-	VANDPD       Y9, Y8, Y8
-	VUCOMISD     X10, X8
-	JLS          stop
-	VDIVPD       Y9, Y13, Y9
-	ANDQ         $-32, R9
-	MOVQ         R8, R11
-	SUBQ         R9, R11
-	MOVQ         masks+8(FP), R10
-	VMOVUPD      (R10)(R11*4), Y12
-	VMOVUPD      (DI)(R9*1), Y11
-	VANDPD       Y12, Y11, Y11
-	VANDNPD      Y13, Y12, Y8
-	VORPD        Y8, Y11, Y11
-	VMULPD       Y9, Y11, Y11
+	VBROADCASTSD (DI)(R8*1), Y10
 	VMOVUPD      (DI), Y0
-	VMULPD       Y9, Y0, Y0
-	VMOVUPD      Y0, (DI)
 	VMOVUPD      32(DI), Y1
-	VMULPD       Y9, Y1, Y1
-	VMOVUPD      Y1, 32(DI)
 	VMOVUPD      64(DI), Y2
-	VMULPD       Y9, Y2, Y2
-	VMOVUPD      Y2, 64(DI)
-	VMOVUPD      Y11, (DI)(R9*1)
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JLT          row23
+	VXORPD       X12, X12, X12
+	VMOVUPD      -8(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y0, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      24(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y1, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      56(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y2, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VPERM2F128   $0x31, Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VUNPCKHPD    Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VBROADCASTSD threshold+64(FP), Y8
+	VMULPD       Y8, Y12, Y12
+	VBROADCASTSD keep+72(FP), Y8
+	VANDPD       Y10, Y8, Y8
+	VUCOMISD     X12, X8
+	JLS          stop
+	VDIVPD       Y10, Y13, Y10
+	VMOVSD       X10, (R10)(R8*1)
+	VMOVUPD      (R9), Y8
+	VMOVUPD      -8(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y0, Y8, Y0
+	VMULPD       Y10, Y0, Y0
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y0, Y8, Y8
+	VMOVUPD      Y8, (DI)
+	VMOVUPD      32(R9), Y8
+	VMOVUPD      24(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y1, Y8, Y1
+	VMULPD       Y10, Y1, Y1
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y1, Y8, Y8
+	VMOVUPD      Y8, 32(DI)
+	VMOVUPD      64(R9), Y8
+	VMOVUPD      56(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y2, Y8, Y2
+	VMULPD       Y10, Y2, Y2
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y2, Y8, Y8
+	VMOVUPD      Y8, 64(DI)
+	LEAQ         (DI)(CX*1), R11
+	CMPQ         R11, BX
+	JLT          row21
 
-wrap25:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next24
+wrap22:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next23
 
-row23:
-	VBROADCASTSD (R10)(R8*1), Y9
-	VMOVUPD      (R10)(R9*1), Y10
-	VANDPD       Y12, Y10, Y10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      64(R10), Y8
-	VFNMADD231PD Y2, Y9, Y8
-	VMOVUPD      Y8, 64(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap25
-	CMPQ         R10, DI
-	JNE          row23
+row21:
+	VBROADCASTSD (R11)(R8*1), Y11
+	VMOVUPD      (R11), Y8
+	VFMADD231PD  Y0, Y11, Y8
+	VMOVUPD      Y8, (R11)
+	VMOVUPD      32(R11), Y8
+	VFMADD231PD  Y1, Y11, Y8
+	VMOVUPD      Y8, 32(R11)
+	VMOVUPD      64(R11), Y8
+	VFMADD231PD  Y2, Y11, Y8
+	VMOVUPD      Y8, 64(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap22
+	CMPQ         R11, DI
+	JNE          row21
 
-next24:
+next23:
 	ADDQ CX, DI
 	ADDQ $+8, R8
+	SUBQ $+8, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
 	JLT  while19
 
 done20:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	VMOVUPD 64(R10), Y2
+	CMPQ    AX, BX
+	JGE     done25
+
+while24:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	VMOVUPD 64(AX), Y8
+	VMULPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while24
+
+done25:
 	JMP stop
 
 upper18:
@@ -274,197 +331,299 @@ upper18:
 	JGE  done27
 
 while26:
-	VBROADCASTSD (DI)(R8*1), Y9
-	MOVQ         R8, R9
-	VXORPD       X10, X10, X10
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JGE          done29
-
-while28:
-	VBROADCASTSD (R10)(R8*1), Y8
-	VANDPD       Y14, Y8, Y8
-	VMAXPD       Y8, Y10, Y10
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JLT          while28
-
-done29:
-	VBROADCASTSD threshold+56(FP), Y8
-	VMULPD       Y8, Y10, Y10
-	VBROADCASTSD keep+64(FP), Y8
-	VANDPD       Y9, Y8, Y8
-	VUCOMISD     X10, X8
-	JLS          stop
-	VDIVPD       Y9, Y13, Y9
-	ANDQ         $-32, R9
-	MOVQ         R8, R11
-	SUBQ         R9, R11
-	MOVQ         masks+8(FP), R10
-	VMOVUPD      (R10)(R11*4), Y12
-	VMOVUPD      (DI)(R9*1), Y11
-	VANDPD       Y12, Y11, Y11
-	VANDNPD      Y13, Y12, Y8
-	VORPD        Y8, Y11, Y11
-	VMULPD       Y9, Y11, Y11
+	VBROADCASTSD (DI)(R8*1), Y10
 	VMOVUPD      (DI), Y0
-	VMULPD       Y9, Y0, Y0
-	VMOVUPD      Y0, (DI)
 	VMOVUPD      32(DI), Y1
-	VMULPD       Y9, Y1, Y1
-	VMOVUPD      Y1, 32(DI)
 	VMOVUPD      64(DI), Y2
-	VMULPD       Y9, Y2, Y2
-	VMOVUPD      Y2, 64(DI)
 	VMOVUPD      96(DI), Y3
-	VMULPD       Y9, Y3, Y3
-	VMOVUPD      Y3, 96(DI)
-	VMOVUPD      Y11, (DI)(R9*1)
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JLT          row30
+	VXORPD       X12, X12, X12
+	VMOVUPD      -8(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y0, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      24(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y1, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      56(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y2, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      88(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y3, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VPERM2F128   $0x31, Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VUNPCKHPD    Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VBROADCASTSD threshold+64(FP), Y8
+	VMULPD       Y8, Y12, Y12
+	VBROADCASTSD keep+72(FP), Y8
+	VANDPD       Y10, Y8, Y8
+	VUCOMISD     X12, X8
+	JLS          stop
+	VDIVPD       Y10, Y13, Y10
+	VMOVSD       X10, (R10)(R8*1)
+	VMOVUPD      (R9), Y8
+	VMOVUPD      -8(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y0, Y8, Y0
+	VMULPD       Y10, Y0, Y0
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y0, Y8, Y8
+	VMOVUPD      Y8, (DI)
+	VMOVUPD      32(R9), Y8
+	VMOVUPD      24(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y1, Y8, Y1
+	VMULPD       Y10, Y1, Y1
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y1, Y8, Y8
+	VMOVUPD      Y8, 32(DI)
+	VMOVUPD      64(R9), Y8
+	VMOVUPD      56(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y2, Y8, Y2
+	VMULPD       Y10, Y2, Y2
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y2, Y8, Y8
+	VMOVUPD      Y8, 64(DI)
+	VMOVUPD      96(R9), Y8
+	VMOVUPD      88(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y3, Y8, Y3
+	VMULPD       Y10, Y3, Y3
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y3, Y8, Y8
+	VMOVUPD      Y8, 96(DI)
+	LEAQ         (DI)(CX*1), R11
+	CMPQ         R11, BX
+	JLT          row28
 
-wrap32:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next31
+wrap29:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next30
 
-row30:
-	VBROADCASTSD (R10)(R8*1), Y9
-	VMOVUPD      (R10)(R9*1), Y10
-	VANDPD       Y12, Y10, Y10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      64(R10), Y8
-	VFNMADD231PD Y2, Y9, Y8
-	VMOVUPD      Y8, 64(R10)
-	VMOVUPD      96(R10), Y8
-	VFNMADD231PD Y3, Y9, Y8
-	VMOVUPD      Y8, 96(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap32
-	CMPQ         R10, DI
-	JNE          row30
+row28:
+	VBROADCASTSD (R11)(R8*1), Y11
+	VMOVUPD      (R11), Y8
+	VFMADD231PD  Y0, Y11, Y8
+	VMOVUPD      Y8, (R11)
+	VMOVUPD      32(R11), Y8
+	VFMADD231PD  Y1, Y11, Y8
+	VMOVUPD      Y8, 32(R11)
+	VMOVUPD      64(R11), Y8
+	VFMADD231PD  Y2, Y11, Y8
+	VMOVUPD      Y8, 64(R11)
+	VMOVUPD      96(R11), Y8
+	VFMADD231PD  Y3, Y11, Y8
+	VMOVUPD      Y8, 96(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap29
+	CMPQ         R11, DI
+	JNE          row28
 
-next31:
+next30:
 	ADDQ CX, DI
 	ADDQ $+8, R8
+	SUBQ $+8, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
 	JLT  while26
 
 done27:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	VMOVUPD 64(R10), Y2
+	VMOVUPD 96(R10), Y3
+	CMPQ    AX, BX
+	JGE     done32
+
+while31:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	VMOVUPD 64(AX), Y8
+	VMULPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(AX)
+	VMOVUPD 96(AX), Y8
+	VMULPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while31
+
+done32:
 	JMP stop
 
 upper1:
-	CMPQ R12, $+7
+	CMPQ R13, $+7
 	JGE  upper33
-	CMPQ R12, $+6
+	CMPQ R13, $+6
 	JGE  upper34
 	CMPQ DX, SI
 	JGE  done36
 
 while35:
-	VBROADCASTSD (DI)(R8*1), Y9
-	MOVQ         R8, R9
-	VXORPD       X10, X10, X10
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JGE          done38
-
-while37:
-	VBROADCASTSD (R10)(R8*1), Y8
-	VANDPD       Y14, Y8, Y8
-	VMAXPD       Y8, Y10, Y10
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JLT          while37
-
-done38:
-	VBROADCASTSD threshold+56(FP), Y8
-	VMULPD       Y8, Y10, Y10
-	VBROADCASTSD keep+64(FP), Y8
-	VANDPD       Y9, Y8, Y8
-	VUCOMISD     X10, X8
-	JLS          stop
-	VDIVPD       Y9, Y13, Y9
-	ANDQ         $-32, R9
-	MOVQ         R8, R11
-	SUBQ         R9, R11
-	MOVQ         masks+8(FP), R10
-	VMOVUPD      (R10)(R11*4), Y12
-	VMOVUPD      (DI)(R9*1), Y11
-	VANDPD       Y12, Y11, Y11
-	VANDNPD      Y13, Y12, Y8
-	VORPD        Y8, Y11, Y11
-	VMULPD       Y9, Y11, Y11
+	VBROADCASTSD (DI)(R8*1), Y10
 	VMOVUPD      (DI), Y0
-	VMULPD       Y9, Y0, Y0
-	VMOVUPD      Y0, (DI)
 	VMOVUPD      32(DI), Y1
-	VMULPD       Y9, Y1, Y1
-	VMOVUPD      Y1, 32(DI)
 	VMOVUPD      64(DI), Y2
-	VMULPD       Y9, Y2, Y2
-	VMOVUPD      Y2, 64(DI)
 	VMOVUPD      96(DI), Y3
-	VMULPD       Y9, Y3, Y3
-	VMOVUPD      Y3, 96(DI)
 	VMOVUPD      128(DI), Y4
-	VMULPD       Y9, Y4, Y4
-	VMOVUPD      Y4, 128(DI)
-	VMOVUPD      Y11, (DI)(R9*1)
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JLT          row39
+	VXORPD       X12, X12, X12
+	VMOVUPD      -8(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y0, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      24(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y1, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      56(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y2, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      88(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y3, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      120(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y4, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VPERM2F128   $0x31, Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VUNPCKHPD    Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VBROADCASTSD threshold+64(FP), Y8
+	VMULPD       Y8, Y12, Y12
+	VBROADCASTSD keep+72(FP), Y8
+	VANDPD       Y10, Y8, Y8
+	VUCOMISD     X12, X8
+	JLS          stop
+	VDIVPD       Y10, Y13, Y10
+	VMOVSD       X10, (R10)(R8*1)
+	VMOVUPD      (R9), Y8
+	VMOVUPD      -8(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y0, Y8, Y0
+	VMULPD       Y10, Y0, Y0
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y0, Y8, Y8
+	VMOVUPD      Y8, (DI)
+	VMOVUPD      32(R9), Y8
+	VMOVUPD      24(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y1, Y8, Y1
+	VMULPD       Y10, Y1, Y1
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y1, Y8, Y8
+	VMOVUPD      Y8, 32(DI)
+	VMOVUPD      64(R9), Y8
+	VMOVUPD      56(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y2, Y8, Y2
+	VMULPD       Y10, Y2, Y2
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y2, Y8, Y8
+	VMOVUPD      Y8, 64(DI)
+	VMOVUPD      96(R9), Y8
+	VMOVUPD      88(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y3, Y8, Y3
+	VMULPD       Y10, Y3, Y3
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y3, Y8, Y8
+	VMOVUPD      Y8, 96(DI)
+	VMOVUPD      128(R9), Y8
+	VMOVUPD      120(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y4, Y8, Y4
+	VMULPD       Y10, Y4, Y4
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y4, Y8, Y8
+	VMOVUPD      Y8, 128(DI)
+	LEAQ         (DI)(CX*1), R11
+	CMPQ         R11, BX
+	JLT          row37
 
-wrap41:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next40
+wrap38:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next39
 
-row39:
-	VBROADCASTSD (R10)(R8*1), Y9
-	VMOVUPD      (R10)(R9*1), Y10
-	VANDPD       Y12, Y10, Y10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      64(R10), Y8
-	VFNMADD231PD Y2, Y9, Y8
-	VMOVUPD      Y8, 64(R10)
-	VMOVUPD      96(R10), Y8
-	VFNMADD231PD Y3, Y9, Y8
-	VMOVUPD      Y8, 96(R10)
-	VMOVUPD      128(R10), Y8
-	VFNMADD231PD Y4, Y9, Y8
-	VMOVUPD      Y8, 128(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap41
-	CMPQ         R10, DI
-	JNE          row39
+row37:
+	VBROADCASTSD (R11)(R8*1), Y11
+	VMOVUPD      (R11), Y8
+	VFMADD231PD  Y0, Y11, Y8
+	VMOVUPD      Y8, (R11)
+	VMOVUPD      32(R11), Y8
+	VFMADD231PD  Y1, Y11, Y8
+	VMOVUPD      Y8, 32(R11)
+	VMOVUPD      64(R11), Y8
+	VFMADD231PD  Y2, Y11, Y8
+	VMOVUPD      Y8, 64(R11)
+	VMOVUPD      96(R11), Y8
+	VFMADD231PD  Y3, Y11, Y8
+	VMOVUPD      Y8, 96(R11)
+	VMOVUPD      128(R11), Y8
+	VFMADD231PD  Y4, Y11, Y8
+	VMOVUPD      Y8, 128(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap38
+	CMPQ         R11, DI
+	JNE          row37
 
-next40:
+next39:
 	ADDQ CX, DI
 	ADDQ $+8, R8
+	SUBQ $+8, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
 	JLT  while35
 
 done36:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	VMOVUPD 64(R10), Y2
+	VMOVUPD 96(R10), Y3
+	VMOVUPD 128(R10), Y4
+	CMPQ    AX, BX
+	JGE     done41
+
+while40:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	VMOVUPD 64(AX), Y8
+	VMULPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(AX)
+	VMOVUPD 96(AX), Y8
+	VMULPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(AX)
+	VMOVUPD 128(AX), Y8
+	VMULPD  Y4, Y8, Y8
+	VMOVUPD Y8, 128(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while40
+
+done41:
 	JMP stop
 
 upper34:
@@ -472,458 +631,751 @@ upper34:
 	JGE  done43
 
 while42:
-	VBROADCASTSD (DI)(R8*1), Y9
-	MOVQ         R8, R9
-	VXORPD       X10, X10, X10
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JGE          done45
-
-while44:
-	VBROADCASTSD (R10)(R8*1), Y8
-	VANDPD       Y14, Y8, Y8
-	VMAXPD       Y8, Y10, Y10
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JLT          while44
-
-done45:
-	VBROADCASTSD threshold+56(FP), Y8
-	VMULPD       Y8, Y10, Y10
-	VBROADCASTSD keep+64(FP), Y8
-	VANDPD       Y9, Y8, Y8
-	VUCOMISD     X10, X8
-	JLS          stop
-	VDIVPD       Y9, Y13, Y9
-	ANDQ         $-32, R9
-	MOVQ         R8, R11
-	SUBQ         R9, R11
-	MOVQ         masks+8(FP), R10
-	VMOVUPD      (R10)(R11*4), Y12
-	VMOVUPD      (DI)(R9*1), Y11
-	VANDPD       Y12, Y11, Y11
-	VANDNPD      Y13, Y12, Y8
-	VORPD        Y8, Y11, Y11
-	VMULPD       Y9, Y11, Y11
+	VBROADCASTSD (DI)(R8*1), Y10
 	VMOVUPD      (DI), Y0
-	VMULPD       Y9, Y0, Y0
-	VMOVUPD      Y0, (DI)
 	VMOVUPD      32(DI), Y1
-	VMULPD       Y9, Y1, Y1
-	VMOVUPD      Y1, 32(DI)
 	VMOVUPD      64(DI), Y2
-	VMULPD       Y9, Y2, Y2
-	VMOVUPD      Y2, 64(DI)
 	VMOVUPD      96(DI), Y3
-	VMULPD       Y9, Y3, Y3
-	VMOVUPD      Y3, 96(DI)
 	VMOVUPD      128(DI), Y4
-	VMULPD       Y9, Y4, Y4
-	VMOVUPD      Y4, 128(DI)
 	VMOVUPD      160(DI), Y5
-	VMULPD       Y9, Y5, Y5
-	VMOVUPD      Y5, 160(DI)
-	VMOVUPD      Y11, (DI)(R9*1)
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JLT          row46
+	VXORPD       X12, X12, X12
+	VMOVUPD      -8(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y0, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      24(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y1, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      56(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y2, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      88(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y3, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      120(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y4, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      152(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y5, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VPERM2F128   $0x31, Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VUNPCKHPD    Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VBROADCASTSD threshold+64(FP), Y8
+	VMULPD       Y8, Y12, Y12
+	VBROADCASTSD keep+72(FP), Y8
+	VANDPD       Y10, Y8, Y8
+	VUCOMISD     X12, X8
+	JLS          stop
+	VDIVPD       Y10, Y13, Y10
+	VMOVSD       X10, (R10)(R8*1)
+	VMOVUPD      (R9), Y8
+	VMOVUPD      -8(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y0, Y8, Y0
+	VMULPD       Y10, Y0, Y0
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y0, Y8, Y8
+	VMOVUPD      Y8, (DI)
+	VMOVUPD      32(R9), Y8
+	VMOVUPD      24(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y1, Y8, Y1
+	VMULPD       Y10, Y1, Y1
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y1, Y8, Y8
+	VMOVUPD      Y8, 32(DI)
+	VMOVUPD      64(R9), Y8
+	VMOVUPD      56(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y2, Y8, Y2
+	VMULPD       Y10, Y2, Y2
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y2, Y8, Y8
+	VMOVUPD      Y8, 64(DI)
+	VMOVUPD      96(R9), Y8
+	VMOVUPD      88(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y3, Y8, Y3
+	VMULPD       Y10, Y3, Y3
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y3, Y8, Y8
+	VMOVUPD      Y8, 96(DI)
+	VMOVUPD      128(R9), Y8
+	VMOVUPD      120(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y4, Y8, Y4
+	VMULPD       Y10, Y4, Y4
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y4, Y8, Y8
+	VMOVUPD      Y8, 128(DI)
+	VMOVUPD      160(R9), Y8
+	VMOVUPD      152(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y5, Y8, Y5
+	VMULPD       Y10, Y5, Y5
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y5, Y8, Y8
+	VMOVUPD      Y8, 160(DI)
+	LEAQ         (DI)(CX*1), R11
+	CMPQ         R11, BX
+	JLT          row44
 
-wrap48:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next47
+wrap45:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next46
 
-row46:
-	VBROADCASTSD (R10)(R8*1), Y9
-	VMOVUPD      (R10)(R9*1), Y10
-	VANDPD       Y12, Y10, Y10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      64(R10), Y8
-	VFNMADD231PD Y2, Y9, Y8
-	VMOVUPD      Y8, 64(R10)
-	VMOVUPD      96(R10), Y8
-	VFNMADD231PD Y3, Y9, Y8
-	VMOVUPD      Y8, 96(R10)
-	VMOVUPD      128(R10), Y8
-	VFNMADD231PD Y4, Y9, Y8
-	VMOVUPD      Y8, 128(R10)
-	VMOVUPD      160(R10), Y8
-	VFNMADD231PD Y5, Y9, Y8
-	VMOVUPD      Y8, 160(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap48
-	CMPQ         R10, DI
-	JNE          row46
+row44:
+	VBROADCASTSD (R11)(R8*1), Y11
+	VMOVUPD      (R11), Y8
+	VFMADD231PD  Y0, Y11, Y8
+	VMOVUPD      Y8, (R11)
+	VMOVUPD      32(R11), Y8
+	VFMADD231PD  Y1, Y11, Y8
+	VMOVUPD      Y8, 32(R11)
+	VMOVUPD      64(R11), Y8
+	VFMADD231PD  Y2, Y11, Y8
+	VMOVUPD      Y8, 64(R11)
+	VMOVUPD      96(R11), Y8
+	VFMADD231PD  Y3, Y11, Y8
+	VMOVUPD      Y8, 96(R11)
+	VMOVUPD      128(R11), Y8
+	VFMADD231PD  Y4, Y11, Y8
+	VMOVUPD      Y8, 128(R11)
+	VMOVUPD      160(R11), Y8
+	VFMADD231PD  Y5, Y11, Y8
+	VMOVUPD      Y8, 160(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap45
+	CMPQ         R11, DI
+	JNE          row44
 
-next47:
+next46:
 	ADDQ CX, DI
 	ADDQ $+8, R8
+	SUBQ $+8, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
 	JLT  while42
 
 done43:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	VMOVUPD 64(R10), Y2
+	VMOVUPD 96(R10), Y3
+	VMOVUPD 128(R10), Y4
+	VMOVUPD 160(R10), Y5
+	CMPQ    AX, BX
+	JGE     done48
+
+while47:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	VMOVUPD 64(AX), Y8
+	VMULPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(AX)
+	VMOVUPD 96(AX), Y8
+	VMULPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(AX)
+	VMOVUPD 128(AX), Y8
+	VMULPD  Y4, Y8, Y8
+	VMOVUPD Y8, 128(AX)
+	VMOVUPD 160(AX), Y8
+	VMULPD  Y5, Y8, Y8
+	VMOVUPD Y8, 160(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while47
+
+done48:
 	JMP stop
 
 upper33:
-	CMPQ R12, $+8
+	CMPQ R13, $+8
 	JGE  upper49
 	CMPQ DX, SI
 	JGE  done51
 
 while50:
-	VBROADCASTSD (DI)(R8*1), Y9
-	MOVQ         R8, R9
-	VXORPD       X10, X10, X10
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JGE          done53
-
-while52:
-	VBROADCASTSD (R10)(R8*1), Y8
-	VANDPD       Y14, Y8, Y8
-	VMAXPD       Y8, Y10, Y10
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JLT          while52
-
-done53:
-	VBROADCASTSD threshold+56(FP), Y8
-	VMULPD       Y8, Y10, Y10
-	VBROADCASTSD keep+64(FP), Y8
-	VANDPD       Y9, Y8, Y8
-	VUCOMISD     X10, X8
-	JLS          stop
-	VDIVPD       Y9, Y13, Y9
-	ANDQ         $-32, R9
-	MOVQ         R8, R11
-	SUBQ         R9, R11
-	MOVQ         masks+8(FP), R10
-	VMOVUPD      (R10)(R11*4), Y12
-	VMOVUPD      (DI)(R9*1), Y11
-	VANDPD       Y12, Y11, Y11
-	VANDNPD      Y13, Y12, Y8
-	VORPD        Y8, Y11, Y11
-	VMULPD       Y9, Y11, Y11
+	VBROADCASTSD (DI)(R8*1), Y10
 	VMOVUPD      (DI), Y0
-	VMULPD       Y9, Y0, Y0
-	VMOVUPD      Y0, (DI)
 	VMOVUPD      32(DI), Y1
-	VMULPD       Y9, Y1, Y1
-	VMOVUPD      Y1, 32(DI)
 	VMOVUPD      64(DI), Y2
-	VMULPD       Y9, Y2, Y2
-	VMOVUPD      Y2, 64(DI)
 	VMOVUPD      96(DI), Y3
-	VMULPD       Y9, Y3, Y3
-	VMOVUPD      Y3, 96(DI)
 	VMOVUPD      128(DI), Y4
-	VMULPD       Y9, Y4, Y4
-	VMOVUPD      Y4, 128(DI)
 	VMOVUPD      160(DI), Y5
-	VMULPD       Y9, Y5, Y5
-	VMOVUPD      Y5, 160(DI)
 	VMOVUPD      192(DI), Y6
-	VMULPD       Y9, Y6, Y6
-	VMOVUPD      Y6, 192(DI)
-	VMOVUPD      Y11, (DI)(R9*1)
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JLT          row54
+	VXORPD       X12, X12, X12
+	VMOVUPD      -8(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y0, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      24(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y1, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      56(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y2, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      88(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y3, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      120(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y4, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      152(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y5, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      184(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y6, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VPERM2F128   $0x31, Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VUNPCKHPD    Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VBROADCASTSD threshold+64(FP), Y8
+	VMULPD       Y8, Y12, Y12
+	VBROADCASTSD keep+72(FP), Y8
+	VANDPD       Y10, Y8, Y8
+	VUCOMISD     X12, X8
+	JLS          stop
+	VDIVPD       Y10, Y13, Y10
+	VMOVSD       X10, (R10)(R8*1)
+	VMOVUPD      (R9), Y8
+	VMOVUPD      -8(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y0, Y8, Y0
+	VMULPD       Y10, Y0, Y0
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y0, Y8, Y8
+	VMOVUPD      Y8, (DI)
+	VMOVUPD      32(R9), Y8
+	VMOVUPD      24(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y1, Y8, Y1
+	VMULPD       Y10, Y1, Y1
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y1, Y8, Y8
+	VMOVUPD      Y8, 32(DI)
+	VMOVUPD      64(R9), Y8
+	VMOVUPD      56(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y2, Y8, Y2
+	VMULPD       Y10, Y2, Y2
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y2, Y8, Y8
+	VMOVUPD      Y8, 64(DI)
+	VMOVUPD      96(R9), Y8
+	VMOVUPD      88(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y3, Y8, Y3
+	VMULPD       Y10, Y3, Y3
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y3, Y8, Y8
+	VMOVUPD      Y8, 96(DI)
+	VMOVUPD      128(R9), Y8
+	VMOVUPD      120(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y4, Y8, Y4
+	VMULPD       Y10, Y4, Y4
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y4, Y8, Y8
+	VMOVUPD      Y8, 128(DI)
+	VMOVUPD      160(R9), Y8
+	VMOVUPD      152(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y5, Y8, Y5
+	VMULPD       Y10, Y5, Y5
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y5, Y8, Y8
+	VMOVUPD      Y8, 160(DI)
+	VMOVUPD      192(R9), Y8
+	VMOVUPD      184(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y6, Y8, Y6
+	VMULPD       Y10, Y6, Y6
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y6, Y8, Y8
+	VMOVUPD      Y8, 192(DI)
+	LEAQ         (DI)(CX*1), R11
+	CMPQ         R11, BX
+	JLT          row52
 
-wrap56:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next55
+wrap53:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next54
 
-row54:
-	VBROADCASTSD (R10)(R8*1), Y9
-	VMOVUPD      (R10)(R9*1), Y10
-	VANDPD       Y12, Y10, Y10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      64(R10), Y8
-	VFNMADD231PD Y2, Y9, Y8
-	VMOVUPD      Y8, 64(R10)
-	VMOVUPD      96(R10), Y8
-	VFNMADD231PD Y3, Y9, Y8
-	VMOVUPD      Y8, 96(R10)
-	VMOVUPD      128(R10), Y8
-	VFNMADD231PD Y4, Y9, Y8
-	VMOVUPD      Y8, 128(R10)
-	VMOVUPD      160(R10), Y8
-	VFNMADD231PD Y5, Y9, Y8
-	VMOVUPD      Y8, 160(R10)
-	VMOVUPD      192(R10), Y8
-	VFNMADD231PD Y6, Y9, Y8
-	VMOVUPD      Y8, 192(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap56
-	CMPQ         R10, DI
-	JNE          row54
+row52:
+	VBROADCASTSD (R11)(R8*1), Y11
+	VMOVUPD      (R11), Y8
+	VFMADD231PD  Y0, Y11, Y8
+	VMOVUPD      Y8, (R11)
+	VMOVUPD      32(R11), Y8
+	VFMADD231PD  Y1, Y11, Y8
+	VMOVUPD      Y8, 32(R11)
+	VMOVUPD      64(R11), Y8
+	VFMADD231PD  Y2, Y11, Y8
+	VMOVUPD      Y8, 64(R11)
+	VMOVUPD      96(R11), Y8
+	VFMADD231PD  Y3, Y11, Y8
+	VMOVUPD      Y8, 96(R11)
+	VMOVUPD      128(R11), Y8
+	VFMADD231PD  Y4, Y11, Y8
+	VMOVUPD      Y8, 128(R11)
+	VMOVUPD      160(R11), Y8
+	VFMADD231PD  Y5, Y11, Y8
+	VMOVUPD      Y8, 160(R11)
+	VMOVUPD      192(R11), Y8
+	VFMADD231PD  Y6, Y11, Y8
+	VMOVUPD      Y8, 192(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap53
+	CMPQ         R11, DI
+	JNE          row52
 
-next55:
+next54:
 	ADDQ CX, DI
 	ADDQ $+8, R8
+	SUBQ $+8, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
 	JLT  while50
 
 done51:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	VMOVUPD 64(R10), Y2
+	VMOVUPD 96(R10), Y3
+	VMOVUPD 128(R10), Y4
+	VMOVUPD 160(R10), Y5
+	VMOVUPD 192(R10), Y6
+	CMPQ    AX, BX
+	JGE     done56
+
+while55:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	VMOVUPD 64(AX), Y8
+	VMULPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(AX)
+	VMOVUPD 96(AX), Y8
+	VMULPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(AX)
+	VMOVUPD 128(AX), Y8
+	VMULPD  Y4, Y8, Y8
+	VMOVUPD Y8, 128(AX)
+	VMOVUPD 160(AX), Y8
+	VMULPD  Y5, Y8, Y8
+	VMOVUPD Y8, 160(AX)
+	VMOVUPD 192(AX), Y8
+	VMULPD  Y6, Y8, Y8
+	VMOVUPD Y8, 192(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while55
+
+done56:
 	JMP stop
 
 upper49:
-	CMPQ R12, $+9
+	CMPQ R13, $+9
 	JGE  upper57
 	CMPQ DX, SI
 	JGE  done59
 
 while58:
-	VBROADCASTSD (DI)(R8*1), Y9
-	MOVQ         R8, R9
-	VXORPD       X10, X10, X10
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JGE          done61
-
-while60:
-	VBROADCASTSD (R10)(R8*1), Y8
-	VANDPD       Y14, Y8, Y8
-	VMAXPD       Y8, Y10, Y10
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JLT          while60
-
-done61:
-	VBROADCASTSD threshold+56(FP), Y8
-	VMULPD       Y8, Y10, Y10
-	VBROADCASTSD keep+64(FP), Y8
-	VANDPD       Y9, Y8, Y8
-	VUCOMISD     X10, X8
-	JLS          stop
-	VDIVPD       Y9, Y13, Y9
-	ANDQ         $-32, R9
-	MOVQ         R8, R11
-	SUBQ         R9, R11
-	MOVQ         masks+8(FP), R10
-	VMOVUPD      (R10)(R11*4), Y12
-	VMOVUPD      (DI)(R9*1), Y11
-	VANDPD       Y12, Y11, Y11
-	VANDNPD      Y13, Y12, Y8
-	VORPD        Y8, Y11, Y11
-	VMULPD       Y9, Y11, Y11
+	VBROADCASTSD (DI)(R8*1), Y10
 	VMOVUPD      (DI), Y0
-	VMULPD       Y9, Y0, Y0
-	VMOVUPD      Y0, (DI)
 	VMOVUPD      32(DI), Y1
-	VMULPD       Y9, Y1, Y1
-	VMOVUPD      Y1, 32(DI)
 	VMOVUPD      64(DI), Y2
-	VMULPD       Y9, Y2, Y2
-	VMOVUPD      Y2, 64(DI)
 	VMOVUPD      96(DI), Y3
-	VMULPD       Y9, Y3, Y3
-	VMOVUPD      Y3, 96(DI)
 	VMOVUPD      128(DI), Y4
-	VMULPD       Y9, Y4, Y4
-	VMOVUPD      Y4, 128(DI)
 	VMOVUPD      160(DI), Y5
-	VMULPD       Y9, Y5, Y5
-	VMOVUPD      Y5, 160(DI)
 	VMOVUPD      192(DI), Y6
-	VMULPD       Y9, Y6, Y6
-	VMOVUPD      Y6, 192(DI)
 	VMOVUPD      224(DI), Y7
-	VMULPD       Y9, Y7, Y7
-	VMOVUPD      Y7, 224(DI)
-	VMOVUPD      Y11, (DI)(R9*1)
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
-	JLT          row62
+	VXORPD       X12, X12, X12
+	VMOVUPD      -8(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y0, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      24(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y1, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      56(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y2, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      88(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y3, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      120(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y4, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      152(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y5, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      184(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y6, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VMOVUPD      216(R9), Y8
+	VANDPD       Y14, Y8, Y8
+	VANDPD       Y7, Y8, Y8
+	VMAXPD       Y8, Y12, Y12
+	VPERM2F128   $0x31, Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VUNPCKHPD    Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VBROADCASTSD threshold+64(FP), Y8
+	VMULPD       Y8, Y12, Y12
+	VBROADCASTSD keep+72(FP), Y8
+	VANDPD       Y10, Y8, Y8
+	VUCOMISD     X12, X8
+	JLS          stop
+	VDIVPD       Y10, Y13, Y10
+	VMOVSD       X10, (R10)(R8*1)
+	VMOVUPD      (R9), Y8
+	VMOVUPD      -8(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y0, Y8, Y0
+	VMULPD       Y10, Y0, Y0
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y0, Y8, Y8
+	VMOVUPD      Y8, (DI)
+	VMOVUPD      32(R9), Y8
+	VMOVUPD      24(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y1, Y8, Y1
+	VMULPD       Y10, Y1, Y1
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y1, Y8, Y8
+	VMOVUPD      Y8, 32(DI)
+	VMOVUPD      64(R9), Y8
+	VMOVUPD      56(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y2, Y8, Y2
+	VMULPD       Y10, Y2, Y2
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y2, Y8, Y8
+	VMOVUPD      Y8, 64(DI)
+	VMOVUPD      96(R9), Y8
+	VMOVUPD      88(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y3, Y8, Y3
+	VMULPD       Y10, Y3, Y3
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y3, Y8, Y8
+	VMOVUPD      Y8, 96(DI)
+	VMOVUPD      128(R9), Y8
+	VMOVUPD      120(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y4, Y8, Y4
+	VMULPD       Y10, Y4, Y4
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y4, Y8, Y8
+	VMOVUPD      Y8, 128(DI)
+	VMOVUPD      160(R9), Y8
+	VMOVUPD      152(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y5, Y8, Y5
+	VMULPD       Y10, Y5, Y5
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y5, Y8, Y8
+	VMOVUPD      Y8, 160(DI)
+	VMOVUPD      192(R9), Y8
+	VMOVUPD      184(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y6, Y8, Y6
+	VMULPD       Y10, Y6, Y6
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y6, Y8, Y8
+	VMOVUPD      Y8, 192(DI)
+	VMOVUPD      224(R9), Y8
+	VMOVUPD      216(R9), Y9
+	VXORPD       Y9, Y8, Y8
+	VANDNPD      Y7, Y8, Y7
+	VMULPD       Y10, Y7, Y7
+	VANDPD       Y13, Y8, Y8
+	VSUBPD       Y7, Y8, Y8
+	VMOVUPD      Y8, 224(DI)
+	LEAQ         (DI)(CX*1), R11
+	CMPQ         R11, BX
+	JLT          row60
 
-wrap64:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next63
+wrap61:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next62
 
-row62:
-	VBROADCASTSD (R10)(R8*1), Y9
-	VMOVUPD      (R10)(R9*1), Y10
-	VANDPD       Y12, Y10, Y10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      64(R10), Y8
-	VFNMADD231PD Y2, Y9, Y8
-	VMOVUPD      Y8, 64(R10)
-	VMOVUPD      96(R10), Y8
-	VFNMADD231PD Y3, Y9, Y8
-	VMOVUPD      Y8, 96(R10)
-	VMOVUPD      128(R10), Y8
-	VFNMADD231PD Y4, Y9, Y8
-	VMOVUPD      Y8, 128(R10)
-	VMOVUPD      160(R10), Y8
-	VFNMADD231PD Y5, Y9, Y8
-	VMOVUPD      Y8, 160(R10)
-	VMOVUPD      192(R10), Y8
-	VFNMADD231PD Y6, Y9, Y8
-	VMOVUPD      Y8, 192(R10)
-	VMOVUPD      224(R10), Y8
-	VFNMADD231PD Y7, Y9, Y8
-	VMOVUPD      Y8, 224(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap64
-	CMPQ         R10, DI
-	JNE          row62
+row60:
+	VBROADCASTSD (R11)(R8*1), Y11
+	VMOVUPD      (R11), Y8
+	VFMADD231PD  Y0, Y11, Y8
+	VMOVUPD      Y8, (R11)
+	VMOVUPD      32(R11), Y8
+	VFMADD231PD  Y1, Y11, Y8
+	VMOVUPD      Y8, 32(R11)
+	VMOVUPD      64(R11), Y8
+	VFMADD231PD  Y2, Y11, Y8
+	VMOVUPD      Y8, 64(R11)
+	VMOVUPD      96(R11), Y8
+	VFMADD231PD  Y3, Y11, Y8
+	VMOVUPD      Y8, 96(R11)
+	VMOVUPD      128(R11), Y8
+	VFMADD231PD  Y4, Y11, Y8
+	VMOVUPD      Y8, 128(R11)
+	VMOVUPD      160(R11), Y8
+	VFMADD231PD  Y5, Y11, Y8
+	VMOVUPD      Y8, 160(R11)
+	VMOVUPD      192(R11), Y8
+	VFMADD231PD  Y6, Y11, Y8
+	VMOVUPD      Y8, 192(R11)
+	VMOVUPD      224(R11), Y8
+	VFMADD231PD  Y7, Y11, Y8
+	VMOVUPD      Y8, 224(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap61
+	CMPQ         R11, DI
+	JNE          row60
 
-next63:
+next62:
 	ADDQ CX, DI
 	ADDQ $+8, R8
+	SUBQ $+8, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
 	JLT  while58
 
 done59:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	VMOVUPD 64(R10), Y2
+	VMOVUPD 96(R10), Y3
+	VMOVUPD 128(R10), Y4
+	VMOVUPD 160(R10), Y5
+	VMOVUPD 192(R10), Y6
+	VMOVUPD 224(R10), Y7
+	CMPQ    AX, BX
+	JGE     done64
+
+while63:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	VMOVUPD 64(AX), Y8
+	VMULPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(AX)
+	VMOVUPD 96(AX), Y8
+	VMULPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(AX)
+	VMOVUPD 128(AX), Y8
+	VMULPD  Y4, Y8, Y8
+	VMOVUPD Y8, 128(AX)
+	VMOVUPD 160(AX), Y8
+	VMULPD  Y5, Y8, Y8
+	VMOVUPD Y8, 160(AX)
+	VMOVUPD 192(AX), Y8
+	VMULPD  Y6, Y8, Y8
+	VMOVUPD Y8, 192(AX)
+	VMOVUPD 224(AX), Y8
+	VMULPD  Y7, Y8, Y8
+	VMOVUPD Y8, 224(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while63
+
+done64:
 	JMP stop
 
 upper57:
-	MOVQ  $+32, R11
-	IMULQ R11, R12
+	MOVQ  $+32, R12
+	IMULQ R12, R13
 	CMPQ  DX, SI
 	JGE   done66
 
 while65:
-	VBROADCASTSD (DI)(R8*1), Y9
-	MOVQ         R8, R9
-	VXORPD       X10, X10, X10
-	LEAQ         (DI)(CX*1), R10
-	CMPQ         R10, BX
+	VBROADCASTSD (DI)(R8*1), Y10
+	VXORPD       X12, X12, X12
+	MOVQ         $+0, R12
+	CMPQ         R12, R13
 	JGE          done68
 
 while67:
-	VBROADCASTSD (R10)(R8*1), Y8
-	VANDPD       Y14, Y8, Y8
-	VMAXPD       Y8, Y10, Y10
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JLT          while67
+	VMOVUPD (DI)(R12*1), Y0
+	VMOVUPD -8(R9)(R12*1), Y8
+	VANDPD  Y14, Y8, Y8
+	VANDPD  Y0, Y8, Y8
+	VMAXPD  Y8, Y12, Y12
+	ADDQ    $+32, R12
+	CMPQ    R12, R13
+	JLT     while67
 
 done68:
-	VBROADCASTSD threshold+56(FP), Y8
-	VMULPD       Y8, Y10, Y10
-	VBROADCASTSD keep+64(FP), Y8
-	VANDPD       Y9, Y8, Y8
-	VUCOMISD     X10, X8
+	VPERM2F128   $0x31, Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VUNPCKHPD    Y12, Y12, Y8
+	VMAXPD       Y8, Y12, Y12
+	VBROADCASTSD threshold+64(FP), Y8
+	VMULPD       Y8, Y12, Y12
+	VBROADCASTSD keep+72(FP), Y8
+	VANDPD       Y10, Y8, Y8
+	VUCOMISD     X12, X8
 	JLS          stop
-	VDIVPD       Y9, Y13, Y9
-	ANDQ         $-32, R9
-	MOVQ         R8, R11
-	SUBQ         R9, R11
-	MOVQ         masks+8(FP), R10
-	VMOVUPD      (R10)(R11*4), Y12
-	VMOVUPD      (DI)(R9*1), Y11
-	VANDPD       Y12, Y11, Y11
-	VANDNPD      Y13, Y12, Y8
-	VORPD        Y8, Y11, Y11
-	VMULPD       Y9, Y11, Y11
-	MOVQ         $+0, R11
-	CMPQ         R11, R12
+	VDIVPD       Y10, Y13, Y10
+	VMOVSD       X10, (R10)(R8*1)
+	MOVQ         $+0, R12
+	CMPQ         R12, R13
 	JGE          done70
 
 while69:
-	VMOVUPD (DI)(R11*1), Y0
-	VMOVUPD (DI)(R11*1), Y0
-	VMULPD  Y9, Y0, Y0
-	VMOVUPD Y0, (DI)(R11*1)
-	ADDQ    $+32, R11
-	CMPQ    R11, R12
+	VMOVUPD (DI)(R12*1), Y0
+	VMOVUPD (R9)(R12*1), Y8
+	VMOVUPD -8(R9)(R12*1), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y0, Y8, Y0
+	VMULPD  Y10, Y0, Y0
+	VMOVUPD Y0, (DI)(R12*1)
+	ADDQ    $+32, R12
+	CMPQ    R12, R13
 	JLT     while69
 
 done70:
-	VMOVUPD Y11, (DI)(R9*1)
-	LEAQ    (DI)(CX*1), R10
-	CMPQ    R10, BX
-	JLT     row71
+	LEAQ (DI)(CX*1), R11
+	CMPQ R11, BX
+	JLT  row71
 
-wrap73:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next72
+wrap72:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next73
 
 row71:
-	VBROADCASTSD (R10)(R8*1), Y9
-	VMOVUPD      (R10)(R9*1), Y10
-	VANDPD       Y12, Y10, Y10
-	VFNMADD231PD Y11, Y9, Y10
-	MOVQ         $+0, R11
-	CMPQ         R11, R12
+	VBROADCASTSD (R11)(R8*1), Y11
+	MOVQ         $+0, R12
+	CMPQ         R12, R13
 	JGE          done75
 
 while74:
-	VMOVUPD      (DI)(R11*1), Y0
-	VMOVUPD      (R10)(R11*1), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)(R11*1)
-	ADDQ         $+32, R11
-	CMPQ         R11, R12
-	JLT          while74
+	VMOVUPD     (DI)(R12*1), Y0
+	VMOVUPD     (R11)(R12*1), Y8
+	VFMADD231PD Y0, Y11, Y8
+	VMOVUPD     Y8, (R11)(R12*1)
+	ADDQ        $+32, R12
+	CMPQ        R12, R13
+	JLT         while74
 
 done75:
-	VMOVUPD Y10, (R10)(R9*1)
-	ADDQ    CX, R10
-	CMPQ    R10, BX
-	JEQ     wrap73
-	CMPQ    R10, DI
-	JNE     row71
+	ADDQ CX, R11
+	CMPQ R11, BX
+	JEQ  wrap72
+	CMPQ R11, DI
+	JNE  row71
 
-next72:
-	ADDQ CX, DI
-	ADDQ $+8, R8
-	ADDQ $+1, DX
-	CMPQ DX, SI
-	JLT  while65
+next73:
+	MOVQ $+0, R12
+	CMPQ R12, R13
+	JGE  done77
+
+while76:
+	VMOVUPD (DI)(R12*1), Y0
+	VMULPD  Y13, Y0, Y0
+	VMOVUPD Y0, (DI)(R12*1)
+	ADDQ    $+32, R12
+	CMPQ    R12, R13
+	JLT     while76
+
+done77:
+	VMOVSD X13, (DI)(R8*1)
+	ADDQ   CX, DI
+	ADDQ   $+8, R8
+	SUBQ   $+8, R9
+	ADDQ   $+1, DX
+	CMPQ   DX, SI
+	JLT    while65
 
 done66:
+	CMPQ DI, BX
+	JNE  stop
+	CMPQ AX, BX
+	JGE  done79
+
+while78:
+	MOVQ $+0, R12
+	CMPQ R12, R13
+	JGE  done81
+
+while80:
+	VMOVUPD (R10)(R12*1), Y0
+	VMOVUPD (AX)(R12*1), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)(R12*1)
+	ADDQ    $+32, R12
+	CMPQ    R12, R13
+	JLT     while80
+
+done81:
+	ADDQ CX, AX
+	CMPQ AX, BX
+	JLT  while78
+
+done79:
 stop:
-	MOVQ DX, ret+72(FP)
+	MOVQ DX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-DATA bits3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
-GLOBL bits3ff0000000000000<>(SB), RODATA|NOPTR, $8
+DATA bitsbff0000000000000<>+0(SB)/8, $0xbff0000000000000
+GLOBL bitsbff0000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA bits7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
 GLOBL bits7fffffffffffffff<>(SB), RODATA|NOPTR, $8
 
-// func sweepLanesAsm(a *float64, masks *uint64, n int, from int, to int, vectors int, stride int, threshold float64, keep float64) int
+// func sweepLanesAsm(a *float64, scales *float64, step *uint64, n int, from int, to int, vectors int, stride int, threshold float64, keep float64) int
 // Requires: AVX
-TEXT ·sweepLanesAsm(SB), NOSPLIT, $0-80
+TEXT ·sweepLanesAsm(SB), NOSPLIT, $0-88
 	MOVQ         a+0(FP), AX
-	MOVQ         to+32(FP), SI
-	MOVQ         from+24(FP), DX
-	MOVQ         stride+48(FP), CX
-	MOVQ         n+16(FP), BX
+	MOVQ         scales+8(FP), R10
+	MOVQ         from+32(FP), DX
+	MOVQ         to+40(FP), SI
+	MOVQ         stride+56(FP), CX
+	MOVQ         n+24(FP), BX
 	IMULQ        CX, BX
 	ADDQ         AX, BX
 	MOVQ         DX, DI
@@ -931,551 +1383,3339 @@ TEXT ·sweepLanesAsm(SB), NOSPLIT, $0-80
 	ADDQ         AX, DI
 	MOVQ         $+32, R8
 	IMULQ        DX, R8
-	VBROADCASTSD bits3ff0000000000000<>+0(SB), Y13
+	MOVQ         step+16(FP), R9
+	SUBQ         R8, R9
+	VBROADCASTSD bitsbff0000000000000<>+0(SB), Y13
 	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Y14
-	MOVQ         vectors+40(FP), R12
-	CMPQ         R12, $+5
+	MOVQ         vectors+48(FP), R13
+	CMPQ         R13, $+5
 	JGE          upper1
-	CMPQ         R12, $+3
+	CMPQ         R13, $+3
 	JGE          upper2
-	CMPQ         R12, $+2
+	CMPQ         R13, $+2
 	JGE          upper3
 	CMPQ         DX, SI
 	JGE          done5
 
 while4:
-	VMOVUPD (DI)(R8*1), Y9
-	MOVQ    R8, R9
-	VDIVPD  Y9, Y13, Y9
-	VMOVAPD Y9, Y11
-	VMOVUPD Y11, (DI)(R9*1)
-	LEAQ    (DI)(CX*1), R10
-	CMPQ    R10, BX
+	VMOVUPD (DI)(R8*1), Y10
+	VMOVUPD (DI), Y0
+	VDIVPD  Y10, Y13, Y10
+	VMOVUPD Y10, (R10)(R8*1)
+	VMOVUPD (R9), Y8
+	VMOVUPD -32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y0, Y8, Y0
+	VMULPD  Y10, Y0, Y0
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y0, Y8, Y8
+	VMOVUPD Y8, (DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
 	JLT     row6
 
-wrap8:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next7
+wrap7:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next8
 
 row6:
-	VMOVUPD      (R10)(R8*1), Y9
-	VXORPD       X10, X10, X10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap8
-	CMPQ         R10, DI
-	JNE          row6
+	VMOVUPD     (R11)(R8*1), Y11
+	VMOVUPD     (R11), Y8
+	VFMADD231PD Y0, Y11, Y8
+	VMOVUPD     Y8, (R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap7
+	CMPQ        R11, DI
+	JNE         row6
 
-next7:
+next8:
 	ADDQ CX, DI
 	ADDQ $+32, R8
+	SUBQ $+32, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
 	JLT  while4
 
 done5:
-	JMP stop
-
-upper3:
-	CMPQ DX, SI
-	JGE  done10
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	CMPQ    AX, BX
+	JGE     done10
 
 while9:
-	VMOVUPD (DI)(R8*1), Y9
-	MOVQ    R8, R9
-	VDIVPD  Y9, Y13, Y9
-	VMOVAPD Y9, Y11
-	VMOVUPD (DI), Y0
-	VMULPD  Y9, Y0, Y0
-	VMOVUPD Y0, (DI)
-	VMOVUPD 32(DI), Y1
-	VMULPD  Y9, Y1, Y1
-	VMOVUPD Y1, 32(DI)
-	VMOVUPD Y11, (DI)(R9*1)
-	LEAQ    (DI)(CX*1), R10
-	CMPQ    R10, BX
-	JLT     row11
-
-wrap13:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next12
-
-row11:
-	VMOVUPD      (R10)(R8*1), Y9
-	VXORPD       X10, X10, X10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap13
-	CMPQ         R10, DI
-	JNE          row11
-
-next12:
-	ADDQ CX, DI
-	ADDQ $+32, R8
-	ADDQ $+1, DX
-	CMPQ DX, SI
-	JLT  while9
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while9
 
 done10:
 	JMP stop
 
-upper2:
-	CMPQ R12, $+4
-	JGE  upper14
+upper3:
 	CMPQ DX, SI
-	JGE  done16
+	JGE  done12
 
-while15:
-	VMOVUPD (DI)(R8*1), Y9
-	MOVQ    R8, R9
-	VDIVPD  Y9, Y13, Y9
-	VMOVAPD Y9, Y11
+while11:
+	VMOVUPD (DI)(R8*1), Y10
 	VMOVUPD (DI), Y0
-	VMULPD  Y9, Y0, Y0
-	VMOVUPD Y0, (DI)
 	VMOVUPD 32(DI), Y1
-	VMULPD  Y9, Y1, Y1
-	VMOVUPD Y1, 32(DI)
-	VMOVUPD 64(DI), Y2
-	VMULPD  Y9, Y2, Y2
-	VMOVUPD Y2, 64(DI)
-	VMOVUPD Y11, (DI)(R9*1)
-	LEAQ    (DI)(CX*1), R10
-	CMPQ    R10, BX
-	JLT     row17
+	VDIVPD  Y10, Y13, Y10
+	VMOVUPD Y10, (R10)(R8*1)
+	VMOVUPD (R9), Y8
+	VMOVUPD -32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y0, Y8, Y0
+	VMULPD  Y10, Y0, Y0
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y0, Y8, Y8
+	VMOVUPD Y8, (DI)
+	VMOVUPD 32(R9), Y8
+	VMOVUPD (R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y1, Y8, Y1
+	VMULPD  Y10, Y1, Y1
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row13
 
-wrap19:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next18
+wrap14:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next15
 
-row17:
-	VMOVUPD      (R10)(R8*1), Y9
-	VXORPD       X10, X10, X10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      64(R10), Y8
-	VFNMADD231PD Y2, Y9, Y8
-	VMOVUPD      Y8, 64(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap19
-	CMPQ         R10, DI
-	JNE          row17
+row13:
+	VMOVUPD     (R11)(R8*1), Y11
+	VMOVUPD     (R11), Y8
+	VFMADD231PD Y0, Y11, Y8
+	VMOVUPD     Y8, (R11)
+	VMOVUPD     32(R11), Y8
+	VFMADD231PD Y1, Y11, Y8
+	VMOVUPD     Y8, 32(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap14
+	CMPQ        R11, DI
+	JNE         row13
 
-next18:
+next15:
 	ADDQ CX, DI
 	ADDQ $+32, R8
+	SUBQ $+32, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
-	JLT  while15
+	JLT  while11
 
-done16:
+done12:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	CMPQ    AX, BX
+	JGE     done17
+
+while16:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while16
+
+done17:
 	JMP stop
 
-upper14:
+upper2:
+	CMPQ R13, $+4
+	JGE  upper18
 	CMPQ DX, SI
-	JGE  done21
+	JGE  done20
 
-while20:
-	VMOVUPD (DI)(R8*1), Y9
-	MOVQ    R8, R9
-	VDIVPD  Y9, Y13, Y9
-	VMOVAPD Y9, Y11
+while19:
+	VMOVUPD (DI)(R8*1), Y10
 	VMOVUPD (DI), Y0
-	VMULPD  Y9, Y0, Y0
-	VMOVUPD Y0, (DI)
 	VMOVUPD 32(DI), Y1
-	VMULPD  Y9, Y1, Y1
-	VMOVUPD Y1, 32(DI)
 	VMOVUPD 64(DI), Y2
-	VMULPD  Y9, Y2, Y2
-	VMOVUPD Y2, 64(DI)
-	VMOVUPD 96(DI), Y3
-	VMULPD  Y9, Y3, Y3
-	VMOVUPD Y3, 96(DI)
-	VMOVUPD Y11, (DI)(R9*1)
-	LEAQ    (DI)(CX*1), R10
-	CMPQ    R10, BX
-	JLT     row22
+	VDIVPD  Y10, Y13, Y10
+	VMOVUPD Y10, (R10)(R8*1)
+	VMOVUPD (R9), Y8
+	VMOVUPD -32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y0, Y8, Y0
+	VMULPD  Y10, Y0, Y0
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y0, Y8, Y8
+	VMOVUPD Y8, (DI)
+	VMOVUPD 32(R9), Y8
+	VMOVUPD (R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y1, Y8, Y1
+	VMULPD  Y10, Y1, Y1
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(DI)
+	VMOVUPD 64(R9), Y8
+	VMOVUPD 32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y2, Y8, Y2
+	VMULPD  Y10, Y2, Y2
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row21
 
-wrap24:
-	MOVQ AX, R10
-	CMPQ R10, DI
+wrap22:
+	MOVQ AX, R11
+	CMPQ R11, DI
 	JEQ  next23
 
-row22:
-	VMOVUPD      (R10)(R8*1), Y9
-	VXORPD       X10, X10, X10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      64(R10), Y8
-	VFNMADD231PD Y2, Y9, Y8
-	VMOVUPD      Y8, 64(R10)
-	VMOVUPD      96(R10), Y8
-	VFNMADD231PD Y3, Y9, Y8
-	VMOVUPD      Y8, 96(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap24
-	CMPQ         R10, DI
-	JNE          row22
+row21:
+	VMOVUPD     (R11)(R8*1), Y11
+	VMOVUPD     (R11), Y8
+	VFMADD231PD Y0, Y11, Y8
+	VMOVUPD     Y8, (R11)
+	VMOVUPD     32(R11), Y8
+	VFMADD231PD Y1, Y11, Y8
+	VMOVUPD     Y8, 32(R11)
+	VMOVUPD     64(R11), Y8
+	VFMADD231PD Y2, Y11, Y8
+	VMOVUPD     Y8, 64(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap22
+	CMPQ        R11, DI
+	JNE         row21
 
 next23:
 	ADDQ CX, DI
 	ADDQ $+32, R8
+	SUBQ $+32, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
-	JLT  while20
+	JLT  while19
 
-done21:
+done20:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	VMOVUPD 64(R10), Y2
+	CMPQ    AX, BX
+	JGE     done25
+
+while24:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	VMOVUPD 64(AX), Y8
+	VMULPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while24
+
+done25:
 	JMP stop
 
-upper1:
-	CMPQ R12, $+7
-	JGE  upper25
-	CMPQ R12, $+6
-	JGE  upper26
+upper18:
 	CMPQ DX, SI
-	JGE  done28
+	JGE  done27
 
-while27:
-	VMOVUPD (DI)(R8*1), Y9
-	MOVQ    R8, R9
-	VDIVPD  Y9, Y13, Y9
-	VMOVAPD Y9, Y11
+while26:
+	VMOVUPD (DI)(R8*1), Y10
 	VMOVUPD (DI), Y0
-	VMULPD  Y9, Y0, Y0
-	VMOVUPD Y0, (DI)
 	VMOVUPD 32(DI), Y1
-	VMULPD  Y9, Y1, Y1
-	VMOVUPD Y1, 32(DI)
 	VMOVUPD 64(DI), Y2
-	VMULPD  Y9, Y2, Y2
-	VMOVUPD Y2, 64(DI)
 	VMOVUPD 96(DI), Y3
-	VMULPD  Y9, Y3, Y3
-	VMOVUPD Y3, 96(DI)
-	VMOVUPD 128(DI), Y4
-	VMULPD  Y9, Y4, Y4
-	VMOVUPD Y4, 128(DI)
-	VMOVUPD Y11, (DI)(R9*1)
-	LEAQ    (DI)(CX*1), R10
-	CMPQ    R10, BX
-	JLT     row29
+	VDIVPD  Y10, Y13, Y10
+	VMOVUPD Y10, (R10)(R8*1)
+	VMOVUPD (R9), Y8
+	VMOVUPD -32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y0, Y8, Y0
+	VMULPD  Y10, Y0, Y0
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y0, Y8, Y8
+	VMOVUPD Y8, (DI)
+	VMOVUPD 32(R9), Y8
+	VMOVUPD (R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y1, Y8, Y1
+	VMULPD  Y10, Y1, Y1
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(DI)
+	VMOVUPD 64(R9), Y8
+	VMOVUPD 32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y2, Y8, Y2
+	VMULPD  Y10, Y2, Y2
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(DI)
+	VMOVUPD 96(R9), Y8
+	VMOVUPD 64(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y3, Y8, Y3
+	VMULPD  Y10, Y3, Y3
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row28
 
-wrap31:
-	MOVQ AX, R10
-	CMPQ R10, DI
+wrap29:
+	MOVQ AX, R11
+	CMPQ R11, DI
 	JEQ  next30
 
-row29:
-	VMOVUPD      (R10)(R8*1), Y9
-	VXORPD       X10, X10, X10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      64(R10), Y8
-	VFNMADD231PD Y2, Y9, Y8
-	VMOVUPD      Y8, 64(R10)
-	VMOVUPD      96(R10), Y8
-	VFNMADD231PD Y3, Y9, Y8
-	VMOVUPD      Y8, 96(R10)
-	VMOVUPD      128(R10), Y8
-	VFNMADD231PD Y4, Y9, Y8
-	VMOVUPD      Y8, 128(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap31
-	CMPQ         R10, DI
-	JNE          row29
+row28:
+	VMOVUPD     (R11)(R8*1), Y11
+	VMOVUPD     (R11), Y8
+	VFMADD231PD Y0, Y11, Y8
+	VMOVUPD     Y8, (R11)
+	VMOVUPD     32(R11), Y8
+	VFMADD231PD Y1, Y11, Y8
+	VMOVUPD     Y8, 32(R11)
+	VMOVUPD     64(R11), Y8
+	VFMADD231PD Y2, Y11, Y8
+	VMOVUPD     Y8, 64(R11)
+	VMOVUPD     96(R11), Y8
+	VFMADD231PD Y3, Y11, Y8
+	VMOVUPD     Y8, 96(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap29
+	CMPQ        R11, DI
+	JNE         row28
 
 next30:
 	ADDQ CX, DI
 	ADDQ $+32, R8
+	SUBQ $+32, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
-	JLT  while27
+	JLT  while26
 
-done28:
+done27:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	VMOVUPD 64(R10), Y2
+	VMOVUPD 96(R10), Y3
+	CMPQ    AX, BX
+	JGE     done32
+
+while31:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	VMOVUPD 64(AX), Y8
+	VMULPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(AX)
+	VMOVUPD 96(AX), Y8
+	VMULPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while31
+
+done32:
 	JMP stop
 
-upper26:
+upper1:
+	CMPQ R13, $+7
+	JGE  upper33
+	CMPQ R13, $+6
+	JGE  upper34
 	CMPQ DX, SI
-	JGE  done33
+	JGE  done36
 
-while32:
-	VMOVUPD (DI)(R8*1), Y9
-	MOVQ    R8, R9
-	VDIVPD  Y9, Y13, Y9
-	VMOVAPD Y9, Y11
+while35:
+	VMOVUPD (DI)(R8*1), Y10
 	VMOVUPD (DI), Y0
-	VMULPD  Y9, Y0, Y0
-	VMOVUPD Y0, (DI)
 	VMOVUPD 32(DI), Y1
-	VMULPD  Y9, Y1, Y1
-	VMOVUPD Y1, 32(DI)
 	VMOVUPD 64(DI), Y2
-	VMULPD  Y9, Y2, Y2
-	VMOVUPD Y2, 64(DI)
 	VMOVUPD 96(DI), Y3
-	VMULPD  Y9, Y3, Y3
-	VMOVUPD Y3, 96(DI)
 	VMOVUPD 128(DI), Y4
-	VMULPD  Y9, Y4, Y4
-	VMOVUPD Y4, 128(DI)
-	VMOVUPD 160(DI), Y5
-	VMULPD  Y9, Y5, Y5
-	VMOVUPD Y5, 160(DI)
-	VMOVUPD Y11, (DI)(R9*1)
-	LEAQ    (DI)(CX*1), R10
-	CMPQ    R10, BX
-	JLT     row34
+	VDIVPD  Y10, Y13, Y10
+	VMOVUPD Y10, (R10)(R8*1)
+	VMOVUPD (R9), Y8
+	VMOVUPD -32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y0, Y8, Y0
+	VMULPD  Y10, Y0, Y0
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y0, Y8, Y8
+	VMOVUPD Y8, (DI)
+	VMOVUPD 32(R9), Y8
+	VMOVUPD (R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y1, Y8, Y1
+	VMULPD  Y10, Y1, Y1
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(DI)
+	VMOVUPD 64(R9), Y8
+	VMOVUPD 32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y2, Y8, Y2
+	VMULPD  Y10, Y2, Y2
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(DI)
+	VMOVUPD 96(R9), Y8
+	VMOVUPD 64(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y3, Y8, Y3
+	VMULPD  Y10, Y3, Y3
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(DI)
+	VMOVUPD 128(R9), Y8
+	VMOVUPD 96(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y4, Y8, Y4
+	VMULPD  Y10, Y4, Y4
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y4, Y8, Y8
+	VMOVUPD Y8, 128(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row37
 
-wrap36:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next35
+wrap38:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next39
 
-row34:
-	VMOVUPD      (R10)(R8*1), Y9
-	VXORPD       X10, X10, X10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      64(R10), Y8
-	VFNMADD231PD Y2, Y9, Y8
-	VMOVUPD      Y8, 64(R10)
-	VMOVUPD      96(R10), Y8
-	VFNMADD231PD Y3, Y9, Y8
-	VMOVUPD      Y8, 96(R10)
-	VMOVUPD      128(R10), Y8
-	VFNMADD231PD Y4, Y9, Y8
-	VMOVUPD      Y8, 128(R10)
-	VMOVUPD      160(R10), Y8
-	VFNMADD231PD Y5, Y9, Y8
-	VMOVUPD      Y8, 160(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap36
-	CMPQ         R10, DI
-	JNE          row34
+row37:
+	VMOVUPD     (R11)(R8*1), Y11
+	VMOVUPD     (R11), Y8
+	VFMADD231PD Y0, Y11, Y8
+	VMOVUPD     Y8, (R11)
+	VMOVUPD     32(R11), Y8
+	VFMADD231PD Y1, Y11, Y8
+	VMOVUPD     Y8, 32(R11)
+	VMOVUPD     64(R11), Y8
+	VFMADD231PD Y2, Y11, Y8
+	VMOVUPD     Y8, 64(R11)
+	VMOVUPD     96(R11), Y8
+	VFMADD231PD Y3, Y11, Y8
+	VMOVUPD     Y8, 96(R11)
+	VMOVUPD     128(R11), Y8
+	VFMADD231PD Y4, Y11, Y8
+	VMOVUPD     Y8, 128(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap38
+	CMPQ        R11, DI
+	JNE         row37
 
-next35:
+next39:
 	ADDQ CX, DI
 	ADDQ $+32, R8
+	SUBQ $+32, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
-	JLT  while32
+	JLT  while35
 
-done33:
+done36:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	VMOVUPD 64(R10), Y2
+	VMOVUPD 96(R10), Y3
+	VMOVUPD 128(R10), Y4
+	CMPQ    AX, BX
+	JGE     done41
+
+while40:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	VMOVUPD 64(AX), Y8
+	VMULPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(AX)
+	VMOVUPD 96(AX), Y8
+	VMULPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(AX)
+	VMOVUPD 128(AX), Y8
+	VMULPD  Y4, Y8, Y8
+	VMOVUPD Y8, 128(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while40
+
+done41:
 	JMP stop
 
-upper25:
-	CMPQ R12, $+8
-	JGE  upper37
+upper34:
 	CMPQ DX, SI
-	JGE  done39
+	JGE  done43
 
-while38:
-	VMOVUPD (DI)(R8*1), Y9
-	MOVQ    R8, R9
-	VDIVPD  Y9, Y13, Y9
-	VMOVAPD Y9, Y11
+while42:
+	VMOVUPD (DI)(R8*1), Y10
 	VMOVUPD (DI), Y0
-	VMULPD  Y9, Y0, Y0
-	VMOVUPD Y0, (DI)
 	VMOVUPD 32(DI), Y1
-	VMULPD  Y9, Y1, Y1
-	VMOVUPD Y1, 32(DI)
 	VMOVUPD 64(DI), Y2
-	VMULPD  Y9, Y2, Y2
-	VMOVUPD Y2, 64(DI)
 	VMOVUPD 96(DI), Y3
-	VMULPD  Y9, Y3, Y3
-	VMOVUPD Y3, 96(DI)
 	VMOVUPD 128(DI), Y4
-	VMULPD  Y9, Y4, Y4
-	VMOVUPD Y4, 128(DI)
 	VMOVUPD 160(DI), Y5
-	VMULPD  Y9, Y5, Y5
-	VMOVUPD Y5, 160(DI)
-	VMOVUPD 192(DI), Y6
-	VMULPD  Y9, Y6, Y6
-	VMOVUPD Y6, 192(DI)
-	VMOVUPD Y11, (DI)(R9*1)
-	LEAQ    (DI)(CX*1), R10
-	CMPQ    R10, BX
-	JLT     row40
+	VDIVPD  Y10, Y13, Y10
+	VMOVUPD Y10, (R10)(R8*1)
+	VMOVUPD (R9), Y8
+	VMOVUPD -32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y0, Y8, Y0
+	VMULPD  Y10, Y0, Y0
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y0, Y8, Y8
+	VMOVUPD Y8, (DI)
+	VMOVUPD 32(R9), Y8
+	VMOVUPD (R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y1, Y8, Y1
+	VMULPD  Y10, Y1, Y1
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(DI)
+	VMOVUPD 64(R9), Y8
+	VMOVUPD 32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y2, Y8, Y2
+	VMULPD  Y10, Y2, Y2
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(DI)
+	VMOVUPD 96(R9), Y8
+	VMOVUPD 64(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y3, Y8, Y3
+	VMULPD  Y10, Y3, Y3
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(DI)
+	VMOVUPD 128(R9), Y8
+	VMOVUPD 96(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y4, Y8, Y4
+	VMULPD  Y10, Y4, Y4
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y4, Y8, Y8
+	VMOVUPD Y8, 128(DI)
+	VMOVUPD 160(R9), Y8
+	VMOVUPD 128(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y5, Y8, Y5
+	VMULPD  Y10, Y5, Y5
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y5, Y8, Y8
+	VMOVUPD Y8, 160(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row44
 
-wrap42:
-	MOVQ AX, R10
-	CMPQ R10, DI
-	JEQ  next41
-
-row40:
-	VMOVUPD      (R10)(R8*1), Y9
-	VXORPD       X10, X10, X10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      64(R10), Y8
-	VFNMADD231PD Y2, Y9, Y8
-	VMOVUPD      Y8, 64(R10)
-	VMOVUPD      96(R10), Y8
-	VFNMADD231PD Y3, Y9, Y8
-	VMOVUPD      Y8, 96(R10)
-	VMOVUPD      128(R10), Y8
-	VFNMADD231PD Y4, Y9, Y8
-	VMOVUPD      Y8, 128(R10)
-	VMOVUPD      160(R10), Y8
-	VFNMADD231PD Y5, Y9, Y8
-	VMOVUPD      Y8, 160(R10)
-	VMOVUPD      192(R10), Y8
-	VFNMADD231PD Y6, Y9, Y8
-	VMOVUPD      Y8, 192(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap42
-	CMPQ         R10, DI
-	JNE          row40
-
-next41:
-	ADDQ CX, DI
-	ADDQ $+32, R8
-	ADDQ $+1, DX
-	CMPQ DX, SI
-	JLT  while38
-
-done39:
-	JMP stop
-
-upper37:
-	CMPQ DX, SI
-	JGE  done44
-
-while43:
-	VMOVUPD (DI)(R8*1), Y9
-	MOVQ    R8, R9
-	VDIVPD  Y9, Y13, Y9
-	VMOVAPD Y9, Y11
-	VMOVUPD (DI), Y0
-	VMULPD  Y9, Y0, Y0
-	VMOVUPD Y0, (DI)
-	VMOVUPD 32(DI), Y1
-	VMULPD  Y9, Y1, Y1
-	VMOVUPD Y1, 32(DI)
-	VMOVUPD 64(DI), Y2
-	VMULPD  Y9, Y2, Y2
-	VMOVUPD Y2, 64(DI)
-	VMOVUPD 96(DI), Y3
-	VMULPD  Y9, Y3, Y3
-	VMOVUPD Y3, 96(DI)
-	VMOVUPD 128(DI), Y4
-	VMULPD  Y9, Y4, Y4
-	VMOVUPD Y4, 128(DI)
-	VMOVUPD 160(DI), Y5
-	VMULPD  Y9, Y5, Y5
-	VMOVUPD Y5, 160(DI)
-	VMOVUPD 192(DI), Y6
-	VMULPD  Y9, Y6, Y6
-	VMOVUPD Y6, 192(DI)
-	VMOVUPD 224(DI), Y7
-	VMULPD  Y9, Y7, Y7
-	VMOVUPD Y7, 224(DI)
-	VMOVUPD Y11, (DI)(R9*1)
-	LEAQ    (DI)(CX*1), R10
-	CMPQ    R10, BX
-	JLT     row45
-
-wrap47:
-	MOVQ AX, R10
-	CMPQ R10, DI
+wrap45:
+	MOVQ AX, R11
+	CMPQ R11, DI
 	JEQ  next46
 
-row45:
-	VMOVUPD      (R10)(R8*1), Y9
-	VXORPD       X10, X10, X10
-	VFNMADD231PD Y11, Y9, Y10
-	VMOVUPD      (R10), Y8
-	VFNMADD231PD Y0, Y9, Y8
-	VMOVUPD      Y8, (R10)
-	VMOVUPD      32(R10), Y8
-	VFNMADD231PD Y1, Y9, Y8
-	VMOVUPD      Y8, 32(R10)
-	VMOVUPD      64(R10), Y8
-	VFNMADD231PD Y2, Y9, Y8
-	VMOVUPD      Y8, 64(R10)
-	VMOVUPD      96(R10), Y8
-	VFNMADD231PD Y3, Y9, Y8
-	VMOVUPD      Y8, 96(R10)
-	VMOVUPD      128(R10), Y8
-	VFNMADD231PD Y4, Y9, Y8
-	VMOVUPD      Y8, 128(R10)
-	VMOVUPD      160(R10), Y8
-	VFNMADD231PD Y5, Y9, Y8
-	VMOVUPD      Y8, 160(R10)
-	VMOVUPD      192(R10), Y8
-	VFNMADD231PD Y6, Y9, Y8
-	VMOVUPD      Y8, 192(R10)
-	VMOVUPD      224(R10), Y8
-	VFNMADD231PD Y7, Y9, Y8
-	VMOVUPD      Y8, 224(R10)
-	VMOVUPD      Y10, (R10)(R9*1)
-	ADDQ         CX, R10
-	CMPQ         R10, BX
-	JEQ          wrap47
-	CMPQ         R10, DI
-	JNE          row45
+row44:
+	VMOVUPD     (R11)(R8*1), Y11
+	VMOVUPD     (R11), Y8
+	VFMADD231PD Y0, Y11, Y8
+	VMOVUPD     Y8, (R11)
+	VMOVUPD     32(R11), Y8
+	VFMADD231PD Y1, Y11, Y8
+	VMOVUPD     Y8, 32(R11)
+	VMOVUPD     64(R11), Y8
+	VFMADD231PD Y2, Y11, Y8
+	VMOVUPD     Y8, 64(R11)
+	VMOVUPD     96(R11), Y8
+	VFMADD231PD Y3, Y11, Y8
+	VMOVUPD     Y8, 96(R11)
+	VMOVUPD     128(R11), Y8
+	VFMADD231PD Y4, Y11, Y8
+	VMOVUPD     Y8, 128(R11)
+	VMOVUPD     160(R11), Y8
+	VFMADD231PD Y5, Y11, Y8
+	VMOVUPD     Y8, 160(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap45
+	CMPQ        R11, DI
+	JNE         row44
 
 next46:
 	ADDQ CX, DI
 	ADDQ $+32, R8
+	SUBQ $+32, R9
 	ADDQ $+1, DX
 	CMPQ DX, SI
-	JLT  while43
+	JLT  while42
 
-done44:
+done43:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	VMOVUPD 64(R10), Y2
+	VMOVUPD 96(R10), Y3
+	VMOVUPD 128(R10), Y4
+	VMOVUPD 160(R10), Y5
+	CMPQ    AX, BX
+	JGE     done48
+
+while47:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	VMOVUPD 64(AX), Y8
+	VMULPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(AX)
+	VMOVUPD 96(AX), Y8
+	VMULPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(AX)
+	VMOVUPD 128(AX), Y8
+	VMULPD  Y4, Y8, Y8
+	VMOVUPD Y8, 128(AX)
+	VMOVUPD 160(AX), Y8
+	VMULPD  Y5, Y8, Y8
+	VMOVUPD Y8, 160(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while47
+
+done48:
+	JMP stop
+
+upper33:
+	CMPQ R13, $+8
+	JGE  upper49
+	CMPQ DX, SI
+	JGE  done51
+
+while50:
+	VMOVUPD (DI)(R8*1), Y10
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	VMOVUPD 128(DI), Y4
+	VMOVUPD 160(DI), Y5
+	VMOVUPD 192(DI), Y6
+	VDIVPD  Y10, Y13, Y10
+	VMOVUPD Y10, (R10)(R8*1)
+	VMOVUPD (R9), Y8
+	VMOVUPD -32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y0, Y8, Y0
+	VMULPD  Y10, Y0, Y0
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y0, Y8, Y8
+	VMOVUPD Y8, (DI)
+	VMOVUPD 32(R9), Y8
+	VMOVUPD (R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y1, Y8, Y1
+	VMULPD  Y10, Y1, Y1
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(DI)
+	VMOVUPD 64(R9), Y8
+	VMOVUPD 32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y2, Y8, Y2
+	VMULPD  Y10, Y2, Y2
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(DI)
+	VMOVUPD 96(R9), Y8
+	VMOVUPD 64(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y3, Y8, Y3
+	VMULPD  Y10, Y3, Y3
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(DI)
+	VMOVUPD 128(R9), Y8
+	VMOVUPD 96(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y4, Y8, Y4
+	VMULPD  Y10, Y4, Y4
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y4, Y8, Y8
+	VMOVUPD Y8, 128(DI)
+	VMOVUPD 160(R9), Y8
+	VMOVUPD 128(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y5, Y8, Y5
+	VMULPD  Y10, Y5, Y5
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y5, Y8, Y8
+	VMOVUPD Y8, 160(DI)
+	VMOVUPD 192(R9), Y8
+	VMOVUPD 160(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y6, Y8, Y6
+	VMULPD  Y10, Y6, Y6
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y6, Y8, Y8
+	VMOVUPD Y8, 192(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row52
+
+wrap53:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next54
+
+row52:
+	VMOVUPD     (R11)(R8*1), Y11
+	VMOVUPD     (R11), Y8
+	VFMADD231PD Y0, Y11, Y8
+	VMOVUPD     Y8, (R11)
+	VMOVUPD     32(R11), Y8
+	VFMADD231PD Y1, Y11, Y8
+	VMOVUPD     Y8, 32(R11)
+	VMOVUPD     64(R11), Y8
+	VFMADD231PD Y2, Y11, Y8
+	VMOVUPD     Y8, 64(R11)
+	VMOVUPD     96(R11), Y8
+	VFMADD231PD Y3, Y11, Y8
+	VMOVUPD     Y8, 96(R11)
+	VMOVUPD     128(R11), Y8
+	VFMADD231PD Y4, Y11, Y8
+	VMOVUPD     Y8, 128(R11)
+	VMOVUPD     160(R11), Y8
+	VFMADD231PD Y5, Y11, Y8
+	VMOVUPD     Y8, 160(R11)
+	VMOVUPD     192(R11), Y8
+	VFMADD231PD Y6, Y11, Y8
+	VMOVUPD     Y8, 192(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap53
+	CMPQ        R11, DI
+	JNE         row52
+
+next54:
+	ADDQ CX, DI
+	ADDQ $+32, R8
+	SUBQ $+32, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while50
+
+done51:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	VMOVUPD 64(R10), Y2
+	VMOVUPD 96(R10), Y3
+	VMOVUPD 128(R10), Y4
+	VMOVUPD 160(R10), Y5
+	VMOVUPD 192(R10), Y6
+	CMPQ    AX, BX
+	JGE     done56
+
+while55:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	VMOVUPD 64(AX), Y8
+	VMULPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(AX)
+	VMOVUPD 96(AX), Y8
+	VMULPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(AX)
+	VMOVUPD 128(AX), Y8
+	VMULPD  Y4, Y8, Y8
+	VMOVUPD Y8, 128(AX)
+	VMOVUPD 160(AX), Y8
+	VMULPD  Y5, Y8, Y8
+	VMOVUPD Y8, 160(AX)
+	VMOVUPD 192(AX), Y8
+	VMULPD  Y6, Y8, Y8
+	VMOVUPD Y8, 192(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while55
+
+done56:
+	JMP stop
+
+upper49:
+	CMPQ DX, SI
+	JGE  done58
+
+while57:
+	VMOVUPD (DI)(R8*1), Y10
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	VMOVUPD 128(DI), Y4
+	VMOVUPD 160(DI), Y5
+	VMOVUPD 192(DI), Y6
+	VMOVUPD 224(DI), Y7
+	VDIVPD  Y10, Y13, Y10
+	VMOVUPD Y10, (R10)(R8*1)
+	VMOVUPD (R9), Y8
+	VMOVUPD -32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y0, Y8, Y0
+	VMULPD  Y10, Y0, Y0
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y0, Y8, Y8
+	VMOVUPD Y8, (DI)
+	VMOVUPD 32(R9), Y8
+	VMOVUPD (R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y1, Y8, Y1
+	VMULPD  Y10, Y1, Y1
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(DI)
+	VMOVUPD 64(R9), Y8
+	VMOVUPD 32(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y2, Y8, Y2
+	VMULPD  Y10, Y2, Y2
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(DI)
+	VMOVUPD 96(R9), Y8
+	VMOVUPD 64(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y3, Y8, Y3
+	VMULPD  Y10, Y3, Y3
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(DI)
+	VMOVUPD 128(R9), Y8
+	VMOVUPD 96(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y4, Y8, Y4
+	VMULPD  Y10, Y4, Y4
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y4, Y8, Y8
+	VMOVUPD Y8, 128(DI)
+	VMOVUPD 160(R9), Y8
+	VMOVUPD 128(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y5, Y8, Y5
+	VMULPD  Y10, Y5, Y5
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y5, Y8, Y8
+	VMOVUPD Y8, 160(DI)
+	VMOVUPD 192(R9), Y8
+	VMOVUPD 160(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y6, Y8, Y6
+	VMULPD  Y10, Y6, Y6
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y6, Y8, Y8
+	VMOVUPD Y8, 192(DI)
+	VMOVUPD 224(R9), Y8
+	VMOVUPD 192(R9), Y9
+	VXORPD  Y9, Y8, Y8
+	VANDNPD Y7, Y8, Y7
+	VMULPD  Y10, Y7, Y7
+	VANDPD  Y13, Y8, Y8
+	VSUBPD  Y7, Y8, Y8
+	VMOVUPD Y8, 224(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row59
+
+wrap60:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next61
+
+row59:
+	VMOVUPD     (R11)(R8*1), Y11
+	VMOVUPD     (R11), Y8
+	VFMADD231PD Y0, Y11, Y8
+	VMOVUPD     Y8, (R11)
+	VMOVUPD     32(R11), Y8
+	VFMADD231PD Y1, Y11, Y8
+	VMOVUPD     Y8, 32(R11)
+	VMOVUPD     64(R11), Y8
+	VFMADD231PD Y2, Y11, Y8
+	VMOVUPD     Y8, 64(R11)
+	VMOVUPD     96(R11), Y8
+	VFMADD231PD Y3, Y11, Y8
+	VMOVUPD     Y8, 96(R11)
+	VMOVUPD     128(R11), Y8
+	VFMADD231PD Y4, Y11, Y8
+	VMOVUPD     Y8, 128(R11)
+	VMOVUPD     160(R11), Y8
+	VFMADD231PD Y5, Y11, Y8
+	VMOVUPD     Y8, 160(R11)
+	VMOVUPD     192(R11), Y8
+	VFMADD231PD Y6, Y11, Y8
+	VMOVUPD     Y8, 192(R11)
+	VMOVUPD     224(R11), Y8
+	VFMADD231PD Y7, Y11, Y8
+	VMOVUPD     Y8, 224(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap60
+	CMPQ        R11, DI
+	JNE         row59
+
+next61:
+	ADDQ CX, DI
+	ADDQ $+32, R8
+	SUBQ $+32, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while57
+
+done58:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Y0
+	VMOVUPD 32(R10), Y1
+	VMOVUPD 64(R10), Y2
+	VMOVUPD 96(R10), Y3
+	VMOVUPD 128(R10), Y4
+	VMOVUPD 160(R10), Y5
+	VMOVUPD 192(R10), Y6
+	VMOVUPD 224(R10), Y7
+	CMPQ    AX, BX
+	JGE     done63
+
+while62:
+	VMOVUPD (AX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPD Y8, (AX)
+	VMOVUPD 32(AX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPD Y8, 32(AX)
+	VMOVUPD 64(AX), Y8
+	VMULPD  Y2, Y8, Y8
+	VMOVUPD Y8, 64(AX)
+	VMOVUPD 96(AX), Y8
+	VMULPD  Y3, Y8, Y8
+	VMOVUPD Y8, 96(AX)
+	VMOVUPD 128(AX), Y8
+	VMULPD  Y4, Y8, Y8
+	VMOVUPD Y8, 128(AX)
+	VMOVUPD 160(AX), Y8
+	VMULPD  Y5, Y8, Y8
+	VMOVUPD Y8, 160(AX)
+	VMOVUPD 192(AX), Y8
+	VMULPD  Y6, Y8, Y8
+	VMOVUPD Y8, 192(AX)
+	VMOVUPD 224(AX), Y8
+	VMULPD  Y7, Y8, Y8
+	VMOVUPD Y8, 224(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while62
+
+done63:
 stop:
-	MOVQ DX, ret+72(FP)
+	MOVQ DX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func sweepWide(a *float64, scales *float64, step *uint64, n int, from int, to int, vectors int, stride int, threshold float64, keep float64) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·sweepWide(SB), NOSPLIT, $0-88
+	MOVQ         a+0(FP), AX
+	MOVQ         scales+8(FP), R10
+	MOVQ         from+32(FP), DX
+	MOVQ         to+40(FP), SI
+	MOVQ         stride+56(FP), CX
+	MOVQ         n+24(FP), BX
+	IMULQ        CX, BX
+	ADDQ         AX, BX
+	MOVQ         DX, DI
+	IMULQ        CX, DI
+	ADDQ         AX, DI
+	MOVQ         $+8, R8
+	IMULQ        DX, R8
+	MOVQ         step+16(FP), R9
+	SUBQ         R8, R9
+	VBROADCASTSD bitsbff0000000000000<>+0(SB), Z13
+	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z14
+	MOVQ         vectors+48(FP), R13
+	CMPQ         R13, $+5
+	JGE          upper1
+	CMPQ         R13, $+3
+	JGE          upper2
+	CMPQ         R13, $+2
+	JGE          upper3
+	CMPQ         DX, SI
+	JGE          done5
+
+while4:
+	VBROADCASTSD  (DI)(R8*1), Z10
+	VMOVUPD       (DI), Z0
+	VXORPD        X12, X12, X12
+	VMOVUPD       -8(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z0, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VEXTRACTF64X4 $0x01, Z12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VPERM2F128    $0x31, Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VUNPCKHPD     Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VBROADCASTSD  threshold+64(FP), Z8
+	VMULPD        Z8, Z12, Z12
+	VBROADCASTSD  keep+72(FP), Z8
+	VANDPD        Z10, Z8, Z8
+	VUCOMISD      X12, X8
+	JLS           stop
+	VDIVPD        Z10, Z13, Z10
+	VMOVSD        X10, (R10)(R8*1)
+	VMOVUPD       (R9), Z8
+	VMOVUPD       -8(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z0, Z8, Z0
+	VMULPD        Z10, Z0, Z0
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z0, Z8, Z8
+	VMOVUPD       Z8, (DI)
+	LEAQ          (DI)(CX*1), R11
+	CMPQ          R11, BX
+	JLT           row6
+
+wrap7:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next8
+
+row6:
+	VBROADCASTSD (R11)(R8*1), Z11
+	VMOVUPD      (R11), Z8
+	VFMADD231PD  Z0, Z11, Z8
+	VMOVUPD      Z8, (R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap7
+	CMPQ         R11, DI
+	JNE          row6
+
+next8:
+	ADDQ CX, DI
+	ADDQ $+8, R8
+	SUBQ $+8, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while4
+
+done5:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	CMPQ    AX, BX
+	JGE     done10
+
+while9:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while9
+
+done10:
+	JMP stop
+
+upper3:
+	CMPQ DX, SI
+	JGE  done12
+
+while11:
+	VBROADCASTSD  (DI)(R8*1), Z10
+	VMOVUPD       (DI), Z0
+	VMOVUPD       64(DI), Z1
+	VXORPD        X12, X12, X12
+	VMOVUPD       -8(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z0, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       56(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z1, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VEXTRACTF64X4 $0x01, Z12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VPERM2F128    $0x31, Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VUNPCKHPD     Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VBROADCASTSD  threshold+64(FP), Z8
+	VMULPD        Z8, Z12, Z12
+	VBROADCASTSD  keep+72(FP), Z8
+	VANDPD        Z10, Z8, Z8
+	VUCOMISD      X12, X8
+	JLS           stop
+	VDIVPD        Z10, Z13, Z10
+	VMOVSD        X10, (R10)(R8*1)
+	VMOVUPD       (R9), Z8
+	VMOVUPD       -8(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z0, Z8, Z0
+	VMULPD        Z10, Z0, Z0
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z0, Z8, Z8
+	VMOVUPD       Z8, (DI)
+	VMOVUPD       64(R9), Z8
+	VMOVUPD       56(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z1, Z8, Z1
+	VMULPD        Z10, Z1, Z1
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z1, Z8, Z8
+	VMOVUPD       Z8, 64(DI)
+	LEAQ          (DI)(CX*1), R11
+	CMPQ          R11, BX
+	JLT           row13
+
+wrap14:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next15
+
+row13:
+	VBROADCASTSD (R11)(R8*1), Z11
+	VMOVUPD      (R11), Z8
+	VFMADD231PD  Z0, Z11, Z8
+	VMOVUPD      Z8, (R11)
+	VMOVUPD      64(R11), Z8
+	VFMADD231PD  Z1, Z11, Z8
+	VMOVUPD      Z8, 64(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap14
+	CMPQ         R11, DI
+	JNE          row13
+
+next15:
+	ADDQ CX, DI
+	ADDQ $+8, R8
+	SUBQ $+8, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while11
+
+done12:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	CMPQ    AX, BX
+	JGE     done17
+
+while16:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while16
+
+done17:
+	JMP stop
+
+upper2:
+	CMPQ R13, $+4
+	JGE  upper18
+	CMPQ DX, SI
+	JGE  done20
+
+while19:
+	VBROADCASTSD  (DI)(R8*1), Z10
+	VMOVUPD       (DI), Z0
+	VMOVUPD       64(DI), Z1
+	VMOVUPD       128(DI), Z2
+	VXORPD        X12, X12, X12
+	VMOVUPD       -8(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z0, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       56(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z1, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       120(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z2, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VEXTRACTF64X4 $0x01, Z12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VPERM2F128    $0x31, Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VUNPCKHPD     Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VBROADCASTSD  threshold+64(FP), Z8
+	VMULPD        Z8, Z12, Z12
+	VBROADCASTSD  keep+72(FP), Z8
+	VANDPD        Z10, Z8, Z8
+	VUCOMISD      X12, X8
+	JLS           stop
+	VDIVPD        Z10, Z13, Z10
+	VMOVSD        X10, (R10)(R8*1)
+	VMOVUPD       (R9), Z8
+	VMOVUPD       -8(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z0, Z8, Z0
+	VMULPD        Z10, Z0, Z0
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z0, Z8, Z8
+	VMOVUPD       Z8, (DI)
+	VMOVUPD       64(R9), Z8
+	VMOVUPD       56(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z1, Z8, Z1
+	VMULPD        Z10, Z1, Z1
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z1, Z8, Z8
+	VMOVUPD       Z8, 64(DI)
+	VMOVUPD       128(R9), Z8
+	VMOVUPD       120(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z2, Z8, Z2
+	VMULPD        Z10, Z2, Z2
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z2, Z8, Z8
+	VMOVUPD       Z8, 128(DI)
+	LEAQ          (DI)(CX*1), R11
+	CMPQ          R11, BX
+	JLT           row21
+
+wrap22:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next23
+
+row21:
+	VBROADCASTSD (R11)(R8*1), Z11
+	VMOVUPD      (R11), Z8
+	VFMADD231PD  Z0, Z11, Z8
+	VMOVUPD      Z8, (R11)
+	VMOVUPD      64(R11), Z8
+	VFMADD231PD  Z1, Z11, Z8
+	VMOVUPD      Z8, 64(R11)
+	VMOVUPD      128(R11), Z8
+	VFMADD231PD  Z2, Z11, Z8
+	VMOVUPD      Z8, 128(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap22
+	CMPQ         R11, DI
+	JNE          row21
+
+next23:
+	ADDQ CX, DI
+	ADDQ $+8, R8
+	SUBQ $+8, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while19
+
+done20:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	VMOVUPD 128(R10), Z2
+	CMPQ    AX, BX
+	JGE     done25
+
+while24:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	VMOVUPD 128(AX), Z8
+	VMULPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while24
+
+done25:
+	JMP stop
+
+upper18:
+	CMPQ DX, SI
+	JGE  done27
+
+while26:
+	VBROADCASTSD  (DI)(R8*1), Z10
+	VMOVUPD       (DI), Z0
+	VMOVUPD       64(DI), Z1
+	VMOVUPD       128(DI), Z2
+	VMOVUPD       192(DI), Z3
+	VXORPD        X12, X12, X12
+	VMOVUPD       -8(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z0, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       56(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z1, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       120(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z2, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       184(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z3, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VEXTRACTF64X4 $0x01, Z12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VPERM2F128    $0x31, Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VUNPCKHPD     Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VBROADCASTSD  threshold+64(FP), Z8
+	VMULPD        Z8, Z12, Z12
+	VBROADCASTSD  keep+72(FP), Z8
+	VANDPD        Z10, Z8, Z8
+	VUCOMISD      X12, X8
+	JLS           stop
+	VDIVPD        Z10, Z13, Z10
+	VMOVSD        X10, (R10)(R8*1)
+	VMOVUPD       (R9), Z8
+	VMOVUPD       -8(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z0, Z8, Z0
+	VMULPD        Z10, Z0, Z0
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z0, Z8, Z8
+	VMOVUPD       Z8, (DI)
+	VMOVUPD       64(R9), Z8
+	VMOVUPD       56(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z1, Z8, Z1
+	VMULPD        Z10, Z1, Z1
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z1, Z8, Z8
+	VMOVUPD       Z8, 64(DI)
+	VMOVUPD       128(R9), Z8
+	VMOVUPD       120(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z2, Z8, Z2
+	VMULPD        Z10, Z2, Z2
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z2, Z8, Z8
+	VMOVUPD       Z8, 128(DI)
+	VMOVUPD       192(R9), Z8
+	VMOVUPD       184(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z3, Z8, Z3
+	VMULPD        Z10, Z3, Z3
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z3, Z8, Z8
+	VMOVUPD       Z8, 192(DI)
+	LEAQ          (DI)(CX*1), R11
+	CMPQ          R11, BX
+	JLT           row28
+
+wrap29:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next30
+
+row28:
+	VBROADCASTSD (R11)(R8*1), Z11
+	VMOVUPD      (R11), Z8
+	VFMADD231PD  Z0, Z11, Z8
+	VMOVUPD      Z8, (R11)
+	VMOVUPD      64(R11), Z8
+	VFMADD231PD  Z1, Z11, Z8
+	VMOVUPD      Z8, 64(R11)
+	VMOVUPD      128(R11), Z8
+	VFMADD231PD  Z2, Z11, Z8
+	VMOVUPD      Z8, 128(R11)
+	VMOVUPD      192(R11), Z8
+	VFMADD231PD  Z3, Z11, Z8
+	VMOVUPD      Z8, 192(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap29
+	CMPQ         R11, DI
+	JNE          row28
+
+next30:
+	ADDQ CX, DI
+	ADDQ $+8, R8
+	SUBQ $+8, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while26
+
+done27:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	VMOVUPD 128(R10), Z2
+	VMOVUPD 192(R10), Z3
+	CMPQ    AX, BX
+	JGE     done32
+
+while31:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	VMOVUPD 128(AX), Z8
+	VMULPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(AX)
+	VMOVUPD 192(AX), Z8
+	VMULPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while31
+
+done32:
+	JMP stop
+
+upper1:
+	CMPQ R13, $+7
+	JGE  upper33
+	CMPQ R13, $+6
+	JGE  upper34
+	CMPQ DX, SI
+	JGE  done36
+
+while35:
+	VBROADCASTSD  (DI)(R8*1), Z10
+	VMOVUPD       (DI), Z0
+	VMOVUPD       64(DI), Z1
+	VMOVUPD       128(DI), Z2
+	VMOVUPD       192(DI), Z3
+	VMOVUPD       256(DI), Z4
+	VXORPD        X12, X12, X12
+	VMOVUPD       -8(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z0, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       56(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z1, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       120(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z2, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       184(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z3, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       248(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z4, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VEXTRACTF64X4 $0x01, Z12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VPERM2F128    $0x31, Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VUNPCKHPD     Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VBROADCASTSD  threshold+64(FP), Z8
+	VMULPD        Z8, Z12, Z12
+	VBROADCASTSD  keep+72(FP), Z8
+	VANDPD        Z10, Z8, Z8
+	VUCOMISD      X12, X8
+	JLS           stop
+	VDIVPD        Z10, Z13, Z10
+	VMOVSD        X10, (R10)(R8*1)
+	VMOVUPD       (R9), Z8
+	VMOVUPD       -8(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z0, Z8, Z0
+	VMULPD        Z10, Z0, Z0
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z0, Z8, Z8
+	VMOVUPD       Z8, (DI)
+	VMOVUPD       64(R9), Z8
+	VMOVUPD       56(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z1, Z8, Z1
+	VMULPD        Z10, Z1, Z1
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z1, Z8, Z8
+	VMOVUPD       Z8, 64(DI)
+	VMOVUPD       128(R9), Z8
+	VMOVUPD       120(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z2, Z8, Z2
+	VMULPD        Z10, Z2, Z2
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z2, Z8, Z8
+	VMOVUPD       Z8, 128(DI)
+	VMOVUPD       192(R9), Z8
+	VMOVUPD       184(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z3, Z8, Z3
+	VMULPD        Z10, Z3, Z3
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z3, Z8, Z8
+	VMOVUPD       Z8, 192(DI)
+	VMOVUPD       256(R9), Z8
+	VMOVUPD       248(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z4, Z8, Z4
+	VMULPD        Z10, Z4, Z4
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z4, Z8, Z8
+	VMOVUPD       Z8, 256(DI)
+	LEAQ          (DI)(CX*1), R11
+	CMPQ          R11, BX
+	JLT           row37
+
+wrap38:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next39
+
+row37:
+	VBROADCASTSD (R11)(R8*1), Z11
+	VMOVUPD      (R11), Z8
+	VFMADD231PD  Z0, Z11, Z8
+	VMOVUPD      Z8, (R11)
+	VMOVUPD      64(R11), Z8
+	VFMADD231PD  Z1, Z11, Z8
+	VMOVUPD      Z8, 64(R11)
+	VMOVUPD      128(R11), Z8
+	VFMADD231PD  Z2, Z11, Z8
+	VMOVUPD      Z8, 128(R11)
+	VMOVUPD      192(R11), Z8
+	VFMADD231PD  Z3, Z11, Z8
+	VMOVUPD      Z8, 192(R11)
+	VMOVUPD      256(R11), Z8
+	VFMADD231PD  Z4, Z11, Z8
+	VMOVUPD      Z8, 256(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap38
+	CMPQ         R11, DI
+	JNE          row37
+
+next39:
+	ADDQ CX, DI
+	ADDQ $+8, R8
+	SUBQ $+8, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while35
+
+done36:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	VMOVUPD 128(R10), Z2
+	VMOVUPD 192(R10), Z3
+	VMOVUPD 256(R10), Z4
+	CMPQ    AX, BX
+	JGE     done41
+
+while40:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	VMOVUPD 128(AX), Z8
+	VMULPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(AX)
+	VMOVUPD 192(AX), Z8
+	VMULPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(AX)
+	VMOVUPD 256(AX), Z8
+	VMULPD  Z4, Z8, Z8
+	VMOVUPD Z8, 256(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while40
+
+done41:
+	JMP stop
+
+upper34:
+	CMPQ DX, SI
+	JGE  done43
+
+while42:
+	VBROADCASTSD  (DI)(R8*1), Z10
+	VMOVUPD       (DI), Z0
+	VMOVUPD       64(DI), Z1
+	VMOVUPD       128(DI), Z2
+	VMOVUPD       192(DI), Z3
+	VMOVUPD       256(DI), Z4
+	VMOVUPD       320(DI), Z5
+	VXORPD        X12, X12, X12
+	VMOVUPD       -8(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z0, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       56(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z1, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       120(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z2, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       184(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z3, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       248(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z4, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       312(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z5, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VEXTRACTF64X4 $0x01, Z12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VPERM2F128    $0x31, Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VUNPCKHPD     Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VBROADCASTSD  threshold+64(FP), Z8
+	VMULPD        Z8, Z12, Z12
+	VBROADCASTSD  keep+72(FP), Z8
+	VANDPD        Z10, Z8, Z8
+	VUCOMISD      X12, X8
+	JLS           stop
+	VDIVPD        Z10, Z13, Z10
+	VMOVSD        X10, (R10)(R8*1)
+	VMOVUPD       (R9), Z8
+	VMOVUPD       -8(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z0, Z8, Z0
+	VMULPD        Z10, Z0, Z0
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z0, Z8, Z8
+	VMOVUPD       Z8, (DI)
+	VMOVUPD       64(R9), Z8
+	VMOVUPD       56(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z1, Z8, Z1
+	VMULPD        Z10, Z1, Z1
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z1, Z8, Z8
+	VMOVUPD       Z8, 64(DI)
+	VMOVUPD       128(R9), Z8
+	VMOVUPD       120(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z2, Z8, Z2
+	VMULPD        Z10, Z2, Z2
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z2, Z8, Z8
+	VMOVUPD       Z8, 128(DI)
+	VMOVUPD       192(R9), Z8
+	VMOVUPD       184(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z3, Z8, Z3
+	VMULPD        Z10, Z3, Z3
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z3, Z8, Z8
+	VMOVUPD       Z8, 192(DI)
+	VMOVUPD       256(R9), Z8
+	VMOVUPD       248(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z4, Z8, Z4
+	VMULPD        Z10, Z4, Z4
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z4, Z8, Z8
+	VMOVUPD       Z8, 256(DI)
+	VMOVUPD       320(R9), Z8
+	VMOVUPD       312(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z5, Z8, Z5
+	VMULPD        Z10, Z5, Z5
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z5, Z8, Z8
+	VMOVUPD       Z8, 320(DI)
+	LEAQ          (DI)(CX*1), R11
+	CMPQ          R11, BX
+	JLT           row44
+
+wrap45:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next46
+
+row44:
+	VBROADCASTSD (R11)(R8*1), Z11
+	VMOVUPD      (R11), Z8
+	VFMADD231PD  Z0, Z11, Z8
+	VMOVUPD      Z8, (R11)
+	VMOVUPD      64(R11), Z8
+	VFMADD231PD  Z1, Z11, Z8
+	VMOVUPD      Z8, 64(R11)
+	VMOVUPD      128(R11), Z8
+	VFMADD231PD  Z2, Z11, Z8
+	VMOVUPD      Z8, 128(R11)
+	VMOVUPD      192(R11), Z8
+	VFMADD231PD  Z3, Z11, Z8
+	VMOVUPD      Z8, 192(R11)
+	VMOVUPD      256(R11), Z8
+	VFMADD231PD  Z4, Z11, Z8
+	VMOVUPD      Z8, 256(R11)
+	VMOVUPD      320(R11), Z8
+	VFMADD231PD  Z5, Z11, Z8
+	VMOVUPD      Z8, 320(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap45
+	CMPQ         R11, DI
+	JNE          row44
+
+next46:
+	ADDQ CX, DI
+	ADDQ $+8, R8
+	SUBQ $+8, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while42
+
+done43:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	VMOVUPD 128(R10), Z2
+	VMOVUPD 192(R10), Z3
+	VMOVUPD 256(R10), Z4
+	VMOVUPD 320(R10), Z5
+	CMPQ    AX, BX
+	JGE     done48
+
+while47:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	VMOVUPD 128(AX), Z8
+	VMULPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(AX)
+	VMOVUPD 192(AX), Z8
+	VMULPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(AX)
+	VMOVUPD 256(AX), Z8
+	VMULPD  Z4, Z8, Z8
+	VMOVUPD Z8, 256(AX)
+	VMOVUPD 320(AX), Z8
+	VMULPD  Z5, Z8, Z8
+	VMOVUPD Z8, 320(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while47
+
+done48:
+	JMP stop
+
+upper33:
+	CMPQ R13, $+8
+	JGE  upper49
+	CMPQ DX, SI
+	JGE  done51
+
+while50:
+	VBROADCASTSD  (DI)(R8*1), Z10
+	VMOVUPD       (DI), Z0
+	VMOVUPD       64(DI), Z1
+	VMOVUPD       128(DI), Z2
+	VMOVUPD       192(DI), Z3
+	VMOVUPD       256(DI), Z4
+	VMOVUPD       320(DI), Z5
+	VMOVUPD       384(DI), Z6
+	VXORPD        X12, X12, X12
+	VMOVUPD       -8(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z0, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       56(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z1, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       120(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z2, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       184(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z3, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       248(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z4, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       312(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z5, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       376(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z6, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VEXTRACTF64X4 $0x01, Z12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VPERM2F128    $0x31, Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VUNPCKHPD     Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VBROADCASTSD  threshold+64(FP), Z8
+	VMULPD        Z8, Z12, Z12
+	VBROADCASTSD  keep+72(FP), Z8
+	VANDPD        Z10, Z8, Z8
+	VUCOMISD      X12, X8
+	JLS           stop
+	VDIVPD        Z10, Z13, Z10
+	VMOVSD        X10, (R10)(R8*1)
+	VMOVUPD       (R9), Z8
+	VMOVUPD       -8(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z0, Z8, Z0
+	VMULPD        Z10, Z0, Z0
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z0, Z8, Z8
+	VMOVUPD       Z8, (DI)
+	VMOVUPD       64(R9), Z8
+	VMOVUPD       56(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z1, Z8, Z1
+	VMULPD        Z10, Z1, Z1
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z1, Z8, Z8
+	VMOVUPD       Z8, 64(DI)
+	VMOVUPD       128(R9), Z8
+	VMOVUPD       120(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z2, Z8, Z2
+	VMULPD        Z10, Z2, Z2
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z2, Z8, Z8
+	VMOVUPD       Z8, 128(DI)
+	VMOVUPD       192(R9), Z8
+	VMOVUPD       184(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z3, Z8, Z3
+	VMULPD        Z10, Z3, Z3
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z3, Z8, Z8
+	VMOVUPD       Z8, 192(DI)
+	VMOVUPD       256(R9), Z8
+	VMOVUPD       248(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z4, Z8, Z4
+	VMULPD        Z10, Z4, Z4
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z4, Z8, Z8
+	VMOVUPD       Z8, 256(DI)
+	VMOVUPD       320(R9), Z8
+	VMOVUPD       312(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z5, Z8, Z5
+	VMULPD        Z10, Z5, Z5
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z5, Z8, Z8
+	VMOVUPD       Z8, 320(DI)
+	VMOVUPD       384(R9), Z8
+	VMOVUPD       376(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z6, Z8, Z6
+	VMULPD        Z10, Z6, Z6
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z6, Z8, Z8
+	VMOVUPD       Z8, 384(DI)
+	LEAQ          (DI)(CX*1), R11
+	CMPQ          R11, BX
+	JLT           row52
+
+wrap53:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next54
+
+row52:
+	VBROADCASTSD (R11)(R8*1), Z11
+	VMOVUPD      (R11), Z8
+	VFMADD231PD  Z0, Z11, Z8
+	VMOVUPD      Z8, (R11)
+	VMOVUPD      64(R11), Z8
+	VFMADD231PD  Z1, Z11, Z8
+	VMOVUPD      Z8, 64(R11)
+	VMOVUPD      128(R11), Z8
+	VFMADD231PD  Z2, Z11, Z8
+	VMOVUPD      Z8, 128(R11)
+	VMOVUPD      192(R11), Z8
+	VFMADD231PD  Z3, Z11, Z8
+	VMOVUPD      Z8, 192(R11)
+	VMOVUPD      256(R11), Z8
+	VFMADD231PD  Z4, Z11, Z8
+	VMOVUPD      Z8, 256(R11)
+	VMOVUPD      320(R11), Z8
+	VFMADD231PD  Z5, Z11, Z8
+	VMOVUPD      Z8, 320(R11)
+	VMOVUPD      384(R11), Z8
+	VFMADD231PD  Z6, Z11, Z8
+	VMOVUPD      Z8, 384(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap53
+	CMPQ         R11, DI
+	JNE          row52
+
+next54:
+	ADDQ CX, DI
+	ADDQ $+8, R8
+	SUBQ $+8, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while50
+
+done51:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	VMOVUPD 128(R10), Z2
+	VMOVUPD 192(R10), Z3
+	VMOVUPD 256(R10), Z4
+	VMOVUPD 320(R10), Z5
+	VMOVUPD 384(R10), Z6
+	CMPQ    AX, BX
+	JGE     done56
+
+while55:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	VMOVUPD 128(AX), Z8
+	VMULPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(AX)
+	VMOVUPD 192(AX), Z8
+	VMULPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(AX)
+	VMOVUPD 256(AX), Z8
+	VMULPD  Z4, Z8, Z8
+	VMOVUPD Z8, 256(AX)
+	VMOVUPD 320(AX), Z8
+	VMULPD  Z5, Z8, Z8
+	VMOVUPD Z8, 320(AX)
+	VMOVUPD 384(AX), Z8
+	VMULPD  Z6, Z8, Z8
+	VMOVUPD Z8, 384(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while55
+
+done56:
+	JMP stop
+
+upper49:
+	CMPQ R13, $+9
+	JGE  upper57
+	CMPQ DX, SI
+	JGE  done59
+
+while58:
+	VBROADCASTSD  (DI)(R8*1), Z10
+	VMOVUPD       (DI), Z0
+	VMOVUPD       64(DI), Z1
+	VMOVUPD       128(DI), Z2
+	VMOVUPD       192(DI), Z3
+	VMOVUPD       256(DI), Z4
+	VMOVUPD       320(DI), Z5
+	VMOVUPD       384(DI), Z6
+	VMOVUPD       448(DI), Z7
+	VXORPD        X12, X12, X12
+	VMOVUPD       -8(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z0, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       56(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z1, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       120(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z2, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       184(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z3, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       248(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z4, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       312(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z5, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       376(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z6, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VMOVUPD       440(R9), Z8
+	VANDPD        Z14, Z8, Z8
+	VANDPD        Z7, Z8, Z8
+	VMAXPD        Z8, Z12, Z12
+	VEXTRACTF64X4 $0x01, Z12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VPERM2F128    $0x31, Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VUNPCKHPD     Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VBROADCASTSD  threshold+64(FP), Z8
+	VMULPD        Z8, Z12, Z12
+	VBROADCASTSD  keep+72(FP), Z8
+	VANDPD        Z10, Z8, Z8
+	VUCOMISD      X12, X8
+	JLS           stop
+	VDIVPD        Z10, Z13, Z10
+	VMOVSD        X10, (R10)(R8*1)
+	VMOVUPD       (R9), Z8
+	VMOVUPD       -8(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z0, Z8, Z0
+	VMULPD        Z10, Z0, Z0
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z0, Z8, Z8
+	VMOVUPD       Z8, (DI)
+	VMOVUPD       64(R9), Z8
+	VMOVUPD       56(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z1, Z8, Z1
+	VMULPD        Z10, Z1, Z1
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z1, Z8, Z8
+	VMOVUPD       Z8, 64(DI)
+	VMOVUPD       128(R9), Z8
+	VMOVUPD       120(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z2, Z8, Z2
+	VMULPD        Z10, Z2, Z2
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z2, Z8, Z8
+	VMOVUPD       Z8, 128(DI)
+	VMOVUPD       192(R9), Z8
+	VMOVUPD       184(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z3, Z8, Z3
+	VMULPD        Z10, Z3, Z3
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z3, Z8, Z8
+	VMOVUPD       Z8, 192(DI)
+	VMOVUPD       256(R9), Z8
+	VMOVUPD       248(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z4, Z8, Z4
+	VMULPD        Z10, Z4, Z4
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z4, Z8, Z8
+	VMOVUPD       Z8, 256(DI)
+	VMOVUPD       320(R9), Z8
+	VMOVUPD       312(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z5, Z8, Z5
+	VMULPD        Z10, Z5, Z5
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z5, Z8, Z8
+	VMOVUPD       Z8, 320(DI)
+	VMOVUPD       384(R9), Z8
+	VMOVUPD       376(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z6, Z8, Z6
+	VMULPD        Z10, Z6, Z6
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z6, Z8, Z8
+	VMOVUPD       Z8, 384(DI)
+	VMOVUPD       448(R9), Z8
+	VMOVUPD       440(R9), Z9
+	VXORPD        Z9, Z8, Z8
+	VANDNPD       Z7, Z8, Z7
+	VMULPD        Z10, Z7, Z7
+	VANDPD        Z13, Z8, Z8
+	VSUBPD        Z7, Z8, Z8
+	VMOVUPD       Z8, 448(DI)
+	LEAQ          (DI)(CX*1), R11
+	CMPQ          R11, BX
+	JLT           row60
+
+wrap61:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next62
+
+row60:
+	VBROADCASTSD (R11)(R8*1), Z11
+	VMOVUPD      (R11), Z8
+	VFMADD231PD  Z0, Z11, Z8
+	VMOVUPD      Z8, (R11)
+	VMOVUPD      64(R11), Z8
+	VFMADD231PD  Z1, Z11, Z8
+	VMOVUPD      Z8, 64(R11)
+	VMOVUPD      128(R11), Z8
+	VFMADD231PD  Z2, Z11, Z8
+	VMOVUPD      Z8, 128(R11)
+	VMOVUPD      192(R11), Z8
+	VFMADD231PD  Z3, Z11, Z8
+	VMOVUPD      Z8, 192(R11)
+	VMOVUPD      256(R11), Z8
+	VFMADD231PD  Z4, Z11, Z8
+	VMOVUPD      Z8, 256(R11)
+	VMOVUPD      320(R11), Z8
+	VFMADD231PD  Z5, Z11, Z8
+	VMOVUPD      Z8, 320(R11)
+	VMOVUPD      384(R11), Z8
+	VFMADD231PD  Z6, Z11, Z8
+	VMOVUPD      Z8, 384(R11)
+	VMOVUPD      448(R11), Z8
+	VFMADD231PD  Z7, Z11, Z8
+	VMOVUPD      Z8, 448(R11)
+	ADDQ         CX, R11
+	CMPQ         R11, BX
+	JEQ          wrap61
+	CMPQ         R11, DI
+	JNE          row60
+
+next62:
+	ADDQ CX, DI
+	ADDQ $+8, R8
+	SUBQ $+8, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while58
+
+done59:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	VMOVUPD 128(R10), Z2
+	VMOVUPD 192(R10), Z3
+	VMOVUPD 256(R10), Z4
+	VMOVUPD 320(R10), Z5
+	VMOVUPD 384(R10), Z6
+	VMOVUPD 448(R10), Z7
+	CMPQ    AX, BX
+	JGE     done64
+
+while63:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	VMOVUPD 128(AX), Z8
+	VMULPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(AX)
+	VMOVUPD 192(AX), Z8
+	VMULPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(AX)
+	VMOVUPD 256(AX), Z8
+	VMULPD  Z4, Z8, Z8
+	VMOVUPD Z8, 256(AX)
+	VMOVUPD 320(AX), Z8
+	VMULPD  Z5, Z8, Z8
+	VMOVUPD Z8, 320(AX)
+	VMOVUPD 384(AX), Z8
+	VMULPD  Z6, Z8, Z8
+	VMOVUPD Z8, 384(AX)
+	VMOVUPD 448(AX), Z8
+	VMULPD  Z7, Z8, Z8
+	VMOVUPD Z8, 448(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while63
+
+done64:
+	JMP stop
+
+upper57:
+	MOVQ  $+64, R12
+	IMULQ R12, R13
+	CMPQ  DX, SI
+	JGE   done66
+
+while65:
+	VBROADCASTSD (DI)(R8*1), Z10
+	VXORPD       X12, X12, X12
+	MOVQ         $+0, R12
+	CMPQ         R12, R13
+	JGE          done68
+
+while67:
+	VMOVUPD (DI)(R12*1), Z0
+	VMOVUPD -8(R9)(R12*1), Z8
+	VANDPD  Z14, Z8, Z8
+	VANDPD  Z0, Z8, Z8
+	VMAXPD  Z8, Z12, Z12
+	ADDQ    $+64, R12
+	CMPQ    R12, R13
+	JLT     while67
+
+done68:
+	VEXTRACTF64X4 $0x01, Z12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VPERM2F128    $0x31, Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VUNPCKHPD     Y12, Y12, Y8
+	VMAXPD        Y8, Y12, Y12
+	VBROADCASTSD  threshold+64(FP), Z8
+	VMULPD        Z8, Z12, Z12
+	VBROADCASTSD  keep+72(FP), Z8
+	VANDPD        Z10, Z8, Z8
+	VUCOMISD      X12, X8
+	JLS           stop
+	VDIVPD        Z10, Z13, Z10
+	VMOVSD        X10, (R10)(R8*1)
+	MOVQ          $+0, R12
+	CMPQ          R12, R13
+	JGE           done70
+
+while69:
+	VMOVUPD (DI)(R12*1), Z0
+	VMOVUPD (R9)(R12*1), Z8
+	VMOVUPD -8(R9)(R12*1), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z0, Z8, Z0
+	VMULPD  Z10, Z0, Z0
+	VMOVUPD Z0, (DI)(R12*1)
+	ADDQ    $+64, R12
+	CMPQ    R12, R13
+	JLT     while69
+
+done70:
+	LEAQ (DI)(CX*1), R11
+	CMPQ R11, BX
+	JLT  row71
+
+wrap72:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next73
+
+row71:
+	VBROADCASTSD (R11)(R8*1), Z11
+	MOVQ         $+0, R12
+	CMPQ         R12, R13
+	JGE          done75
+
+while74:
+	VMOVUPD     (DI)(R12*1), Z0
+	VMOVUPD     (R11)(R12*1), Z8
+	VFMADD231PD Z0, Z11, Z8
+	VMOVUPD     Z8, (R11)(R12*1)
+	ADDQ        $+64, R12
+	CMPQ        R12, R13
+	JLT         while74
+
+done75:
+	ADDQ CX, R11
+	CMPQ R11, BX
+	JEQ  wrap72
+	CMPQ R11, DI
+	JNE  row71
+
+next73:
+	MOVQ $+0, R12
+	CMPQ R12, R13
+	JGE  done77
+
+while76:
+	VMOVUPD (DI)(R12*1), Z0
+	VMULPD  Z13, Z0, Z0
+	VMOVUPD Z0, (DI)(R12*1)
+	ADDQ    $+64, R12
+	CMPQ    R12, R13
+	JLT     while76
+
+done77:
+	VMOVSD X13, (DI)(R8*1)
+	ADDQ   CX, DI
+	ADDQ   $+8, R8
+	SUBQ   $+8, R9
+	ADDQ   $+1, DX
+	CMPQ   DX, SI
+	JLT    while65
+
+done66:
+	CMPQ DI, BX
+	JNE  stop
+	CMPQ AX, BX
+	JGE  done79
+
+while78:
+	MOVQ $+0, R12
+	CMPQ R12, R13
+	JGE  done81
+
+while80:
+	VMOVUPD (R10)(R12*1), Z0
+	VMOVUPD (AX)(R12*1), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)(R12*1)
+	ADDQ    $+64, R12
+	CMPQ    R12, R13
+	JLT     while80
+
+done81:
+	ADDQ CX, AX
+	CMPQ AX, BX
+	JLT  while78
+
+done79:
+stop:
+	MOVQ DX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func sweepLanesWide(a *float64, scales *float64, step *uint64, n int, from int, to int, vectors int, stride int, threshold float64, keep float64) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·sweepLanesWide(SB), NOSPLIT, $0-88
+	MOVQ         a+0(FP), AX
+	MOVQ         scales+8(FP), R10
+	MOVQ         from+32(FP), DX
+	MOVQ         to+40(FP), SI
+	MOVQ         stride+56(FP), CX
+	MOVQ         n+24(FP), BX
+	IMULQ        CX, BX
+	ADDQ         AX, BX
+	MOVQ         DX, DI
+	IMULQ        CX, DI
+	ADDQ         AX, DI
+	MOVQ         $+64, R8
+	IMULQ        DX, R8
+	MOVQ         step+16(FP), R9
+	SUBQ         R8, R9
+	VBROADCASTSD bitsbff0000000000000<>+0(SB), Z13
+	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z14
+	MOVQ         vectors+48(FP), R13
+	CMPQ         R13, $+5
+	JGE          upper1
+	CMPQ         R13, $+3
+	JGE          upper2
+	CMPQ         R13, $+2
+	JGE          upper3
+	CMPQ         DX, SI
+	JGE          done5
+
+while4:
+	VMOVUPD (DI)(R8*1), Z10
+	VMOVUPD (DI), Z0
+	VDIVPD  Z10, Z13, Z10
+	VMOVUPD Z10, (R10)(R8*1)
+	VMOVUPD (R9), Z8
+	VMOVUPD -64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z0, Z8, Z0
+	VMULPD  Z10, Z0, Z0
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z0, Z8, Z8
+	VMOVUPD Z8, (DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row6
+
+wrap7:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next8
+
+row6:
+	VMOVUPD     (R11)(R8*1), Z11
+	VMOVUPD     (R11), Z8
+	VFMADD231PD Z0, Z11, Z8
+	VMOVUPD     Z8, (R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap7
+	CMPQ        R11, DI
+	JNE         row6
+
+next8:
+	ADDQ CX, DI
+	ADDQ $+64, R8
+	SUBQ $+64, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while4
+
+done5:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	CMPQ    AX, BX
+	JGE     done10
+
+while9:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while9
+
+done10:
+	JMP stop
+
+upper3:
+	CMPQ DX, SI
+	JGE  done12
+
+while11:
+	VMOVUPD (DI)(R8*1), Z10
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VDIVPD  Z10, Z13, Z10
+	VMOVUPD Z10, (R10)(R8*1)
+	VMOVUPD (R9), Z8
+	VMOVUPD -64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z0, Z8, Z0
+	VMULPD  Z10, Z0, Z0
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z0, Z8, Z8
+	VMOVUPD Z8, (DI)
+	VMOVUPD 64(R9), Z8
+	VMOVUPD (R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z1, Z8, Z1
+	VMULPD  Z10, Z1, Z1
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row13
+
+wrap14:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next15
+
+row13:
+	VMOVUPD     (R11)(R8*1), Z11
+	VMOVUPD     (R11), Z8
+	VFMADD231PD Z0, Z11, Z8
+	VMOVUPD     Z8, (R11)
+	VMOVUPD     64(R11), Z8
+	VFMADD231PD Z1, Z11, Z8
+	VMOVUPD     Z8, 64(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap14
+	CMPQ        R11, DI
+	JNE         row13
+
+next15:
+	ADDQ CX, DI
+	ADDQ $+64, R8
+	SUBQ $+64, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while11
+
+done12:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	CMPQ    AX, BX
+	JGE     done17
+
+while16:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while16
+
+done17:
+	JMP stop
+
+upper2:
+	CMPQ R13, $+4
+	JGE  upper18
+	CMPQ DX, SI
+	JGE  done20
+
+while19:
+	VMOVUPD (DI)(R8*1), Z10
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VDIVPD  Z10, Z13, Z10
+	VMOVUPD Z10, (R10)(R8*1)
+	VMOVUPD (R9), Z8
+	VMOVUPD -64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z0, Z8, Z0
+	VMULPD  Z10, Z0, Z0
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z0, Z8, Z8
+	VMOVUPD Z8, (DI)
+	VMOVUPD 64(R9), Z8
+	VMOVUPD (R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z1, Z8, Z1
+	VMULPD  Z10, Z1, Z1
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(DI)
+	VMOVUPD 128(R9), Z8
+	VMOVUPD 64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z2, Z8, Z2
+	VMULPD  Z10, Z2, Z2
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row21
+
+wrap22:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next23
+
+row21:
+	VMOVUPD     (R11)(R8*1), Z11
+	VMOVUPD     (R11), Z8
+	VFMADD231PD Z0, Z11, Z8
+	VMOVUPD     Z8, (R11)
+	VMOVUPD     64(R11), Z8
+	VFMADD231PD Z1, Z11, Z8
+	VMOVUPD     Z8, 64(R11)
+	VMOVUPD     128(R11), Z8
+	VFMADD231PD Z2, Z11, Z8
+	VMOVUPD     Z8, 128(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap22
+	CMPQ        R11, DI
+	JNE         row21
+
+next23:
+	ADDQ CX, DI
+	ADDQ $+64, R8
+	SUBQ $+64, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while19
+
+done20:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	VMOVUPD 128(R10), Z2
+	CMPQ    AX, BX
+	JGE     done25
+
+while24:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	VMOVUPD 128(AX), Z8
+	VMULPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while24
+
+done25:
+	JMP stop
+
+upper18:
+	CMPQ DX, SI
+	JGE  done27
+
+while26:
+	VMOVUPD (DI)(R8*1), Z10
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VDIVPD  Z10, Z13, Z10
+	VMOVUPD Z10, (R10)(R8*1)
+	VMOVUPD (R9), Z8
+	VMOVUPD -64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z0, Z8, Z0
+	VMULPD  Z10, Z0, Z0
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z0, Z8, Z8
+	VMOVUPD Z8, (DI)
+	VMOVUPD 64(R9), Z8
+	VMOVUPD (R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z1, Z8, Z1
+	VMULPD  Z10, Z1, Z1
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(DI)
+	VMOVUPD 128(R9), Z8
+	VMOVUPD 64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z2, Z8, Z2
+	VMULPD  Z10, Z2, Z2
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(DI)
+	VMOVUPD 192(R9), Z8
+	VMOVUPD 128(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z3, Z8, Z3
+	VMULPD  Z10, Z3, Z3
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row28
+
+wrap29:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next30
+
+row28:
+	VMOVUPD     (R11)(R8*1), Z11
+	VMOVUPD     (R11), Z8
+	VFMADD231PD Z0, Z11, Z8
+	VMOVUPD     Z8, (R11)
+	VMOVUPD     64(R11), Z8
+	VFMADD231PD Z1, Z11, Z8
+	VMOVUPD     Z8, 64(R11)
+	VMOVUPD     128(R11), Z8
+	VFMADD231PD Z2, Z11, Z8
+	VMOVUPD     Z8, 128(R11)
+	VMOVUPD     192(R11), Z8
+	VFMADD231PD Z3, Z11, Z8
+	VMOVUPD     Z8, 192(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap29
+	CMPQ        R11, DI
+	JNE         row28
+
+next30:
+	ADDQ CX, DI
+	ADDQ $+64, R8
+	SUBQ $+64, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while26
+
+done27:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	VMOVUPD 128(R10), Z2
+	VMOVUPD 192(R10), Z3
+	CMPQ    AX, BX
+	JGE     done32
+
+while31:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	VMOVUPD 128(AX), Z8
+	VMULPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(AX)
+	VMOVUPD 192(AX), Z8
+	VMULPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while31
+
+done32:
+	JMP stop
+
+upper1:
+	CMPQ R13, $+7
+	JGE  upper33
+	CMPQ R13, $+6
+	JGE  upper34
+	CMPQ DX, SI
+	JGE  done36
+
+while35:
+	VMOVUPD (DI)(R8*1), Z10
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VDIVPD  Z10, Z13, Z10
+	VMOVUPD Z10, (R10)(R8*1)
+	VMOVUPD (R9), Z8
+	VMOVUPD -64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z0, Z8, Z0
+	VMULPD  Z10, Z0, Z0
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z0, Z8, Z8
+	VMOVUPD Z8, (DI)
+	VMOVUPD 64(R9), Z8
+	VMOVUPD (R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z1, Z8, Z1
+	VMULPD  Z10, Z1, Z1
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(DI)
+	VMOVUPD 128(R9), Z8
+	VMOVUPD 64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z2, Z8, Z2
+	VMULPD  Z10, Z2, Z2
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(DI)
+	VMOVUPD 192(R9), Z8
+	VMOVUPD 128(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z3, Z8, Z3
+	VMULPD  Z10, Z3, Z3
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(DI)
+	VMOVUPD 256(R9), Z8
+	VMOVUPD 192(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z4, Z8, Z4
+	VMULPD  Z10, Z4, Z4
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z4, Z8, Z8
+	VMOVUPD Z8, 256(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row37
+
+wrap38:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next39
+
+row37:
+	VMOVUPD     (R11)(R8*1), Z11
+	VMOVUPD     (R11), Z8
+	VFMADD231PD Z0, Z11, Z8
+	VMOVUPD     Z8, (R11)
+	VMOVUPD     64(R11), Z8
+	VFMADD231PD Z1, Z11, Z8
+	VMOVUPD     Z8, 64(R11)
+	VMOVUPD     128(R11), Z8
+	VFMADD231PD Z2, Z11, Z8
+	VMOVUPD     Z8, 128(R11)
+	VMOVUPD     192(R11), Z8
+	VFMADD231PD Z3, Z11, Z8
+	VMOVUPD     Z8, 192(R11)
+	VMOVUPD     256(R11), Z8
+	VFMADD231PD Z4, Z11, Z8
+	VMOVUPD     Z8, 256(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap38
+	CMPQ        R11, DI
+	JNE         row37
+
+next39:
+	ADDQ CX, DI
+	ADDQ $+64, R8
+	SUBQ $+64, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while35
+
+done36:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	VMOVUPD 128(R10), Z2
+	VMOVUPD 192(R10), Z3
+	VMOVUPD 256(R10), Z4
+	CMPQ    AX, BX
+	JGE     done41
+
+while40:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	VMOVUPD 128(AX), Z8
+	VMULPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(AX)
+	VMOVUPD 192(AX), Z8
+	VMULPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(AX)
+	VMOVUPD 256(AX), Z8
+	VMULPD  Z4, Z8, Z8
+	VMOVUPD Z8, 256(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while40
+
+done41:
+	JMP stop
+
+upper34:
+	CMPQ DX, SI
+	JGE  done43
+
+while42:
+	VMOVUPD (DI)(R8*1), Z10
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	VDIVPD  Z10, Z13, Z10
+	VMOVUPD Z10, (R10)(R8*1)
+	VMOVUPD (R9), Z8
+	VMOVUPD -64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z0, Z8, Z0
+	VMULPD  Z10, Z0, Z0
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z0, Z8, Z8
+	VMOVUPD Z8, (DI)
+	VMOVUPD 64(R9), Z8
+	VMOVUPD (R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z1, Z8, Z1
+	VMULPD  Z10, Z1, Z1
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(DI)
+	VMOVUPD 128(R9), Z8
+	VMOVUPD 64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z2, Z8, Z2
+	VMULPD  Z10, Z2, Z2
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(DI)
+	VMOVUPD 192(R9), Z8
+	VMOVUPD 128(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z3, Z8, Z3
+	VMULPD  Z10, Z3, Z3
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(DI)
+	VMOVUPD 256(R9), Z8
+	VMOVUPD 192(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z4, Z8, Z4
+	VMULPD  Z10, Z4, Z4
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z4, Z8, Z8
+	VMOVUPD Z8, 256(DI)
+	VMOVUPD 320(R9), Z8
+	VMOVUPD 256(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z5, Z8, Z5
+	VMULPD  Z10, Z5, Z5
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z5, Z8, Z8
+	VMOVUPD Z8, 320(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row44
+
+wrap45:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next46
+
+row44:
+	VMOVUPD     (R11)(R8*1), Z11
+	VMOVUPD     (R11), Z8
+	VFMADD231PD Z0, Z11, Z8
+	VMOVUPD     Z8, (R11)
+	VMOVUPD     64(R11), Z8
+	VFMADD231PD Z1, Z11, Z8
+	VMOVUPD     Z8, 64(R11)
+	VMOVUPD     128(R11), Z8
+	VFMADD231PD Z2, Z11, Z8
+	VMOVUPD     Z8, 128(R11)
+	VMOVUPD     192(R11), Z8
+	VFMADD231PD Z3, Z11, Z8
+	VMOVUPD     Z8, 192(R11)
+	VMOVUPD     256(R11), Z8
+	VFMADD231PD Z4, Z11, Z8
+	VMOVUPD     Z8, 256(R11)
+	VMOVUPD     320(R11), Z8
+	VFMADD231PD Z5, Z11, Z8
+	VMOVUPD     Z8, 320(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap45
+	CMPQ        R11, DI
+	JNE         row44
+
+next46:
+	ADDQ CX, DI
+	ADDQ $+64, R8
+	SUBQ $+64, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while42
+
+done43:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	VMOVUPD 128(R10), Z2
+	VMOVUPD 192(R10), Z3
+	VMOVUPD 256(R10), Z4
+	VMOVUPD 320(R10), Z5
+	CMPQ    AX, BX
+	JGE     done48
+
+while47:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	VMOVUPD 128(AX), Z8
+	VMULPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(AX)
+	VMOVUPD 192(AX), Z8
+	VMULPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(AX)
+	VMOVUPD 256(AX), Z8
+	VMULPD  Z4, Z8, Z8
+	VMOVUPD Z8, 256(AX)
+	VMOVUPD 320(AX), Z8
+	VMULPD  Z5, Z8, Z8
+	VMOVUPD Z8, 320(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while47
+
+done48:
+	JMP stop
+
+upper33:
+	CMPQ R13, $+8
+	JGE  upper49
+	CMPQ DX, SI
+	JGE  done51
+
+while50:
+	VMOVUPD (DI)(R8*1), Z10
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	VMOVUPD 384(DI), Z6
+	VDIVPD  Z10, Z13, Z10
+	VMOVUPD Z10, (R10)(R8*1)
+	VMOVUPD (R9), Z8
+	VMOVUPD -64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z0, Z8, Z0
+	VMULPD  Z10, Z0, Z0
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z0, Z8, Z8
+	VMOVUPD Z8, (DI)
+	VMOVUPD 64(R9), Z8
+	VMOVUPD (R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z1, Z8, Z1
+	VMULPD  Z10, Z1, Z1
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(DI)
+	VMOVUPD 128(R9), Z8
+	VMOVUPD 64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z2, Z8, Z2
+	VMULPD  Z10, Z2, Z2
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(DI)
+	VMOVUPD 192(R9), Z8
+	VMOVUPD 128(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z3, Z8, Z3
+	VMULPD  Z10, Z3, Z3
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(DI)
+	VMOVUPD 256(R9), Z8
+	VMOVUPD 192(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z4, Z8, Z4
+	VMULPD  Z10, Z4, Z4
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z4, Z8, Z8
+	VMOVUPD Z8, 256(DI)
+	VMOVUPD 320(R9), Z8
+	VMOVUPD 256(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z5, Z8, Z5
+	VMULPD  Z10, Z5, Z5
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z5, Z8, Z8
+	VMOVUPD Z8, 320(DI)
+	VMOVUPD 384(R9), Z8
+	VMOVUPD 320(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z6, Z8, Z6
+	VMULPD  Z10, Z6, Z6
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z6, Z8, Z8
+	VMOVUPD Z8, 384(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row52
+
+wrap53:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next54
+
+row52:
+	VMOVUPD     (R11)(R8*1), Z11
+	VMOVUPD     (R11), Z8
+	VFMADD231PD Z0, Z11, Z8
+	VMOVUPD     Z8, (R11)
+	VMOVUPD     64(R11), Z8
+	VFMADD231PD Z1, Z11, Z8
+	VMOVUPD     Z8, 64(R11)
+	VMOVUPD     128(R11), Z8
+	VFMADD231PD Z2, Z11, Z8
+	VMOVUPD     Z8, 128(R11)
+	VMOVUPD     192(R11), Z8
+	VFMADD231PD Z3, Z11, Z8
+	VMOVUPD     Z8, 192(R11)
+	VMOVUPD     256(R11), Z8
+	VFMADD231PD Z4, Z11, Z8
+	VMOVUPD     Z8, 256(R11)
+	VMOVUPD     320(R11), Z8
+	VFMADD231PD Z5, Z11, Z8
+	VMOVUPD     Z8, 320(R11)
+	VMOVUPD     384(R11), Z8
+	VFMADD231PD Z6, Z11, Z8
+	VMOVUPD     Z8, 384(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap53
+	CMPQ        R11, DI
+	JNE         row52
+
+next54:
+	ADDQ CX, DI
+	ADDQ $+64, R8
+	SUBQ $+64, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while50
+
+done51:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	VMOVUPD 128(R10), Z2
+	VMOVUPD 192(R10), Z3
+	VMOVUPD 256(R10), Z4
+	VMOVUPD 320(R10), Z5
+	VMOVUPD 384(R10), Z6
+	CMPQ    AX, BX
+	JGE     done56
+
+while55:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	VMOVUPD 128(AX), Z8
+	VMULPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(AX)
+	VMOVUPD 192(AX), Z8
+	VMULPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(AX)
+	VMOVUPD 256(AX), Z8
+	VMULPD  Z4, Z8, Z8
+	VMOVUPD Z8, 256(AX)
+	VMOVUPD 320(AX), Z8
+	VMULPD  Z5, Z8, Z8
+	VMOVUPD Z8, 320(AX)
+	VMOVUPD 384(AX), Z8
+	VMULPD  Z6, Z8, Z8
+	VMOVUPD Z8, 384(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while55
+
+done56:
+	JMP stop
+
+upper49:
+	CMPQ DX, SI
+	JGE  done58
+
+while57:
+	VMOVUPD (DI)(R8*1), Z10
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	VMOVUPD 384(DI), Z6
+	VMOVUPD 448(DI), Z7
+	VDIVPD  Z10, Z13, Z10
+	VMOVUPD Z10, (R10)(R8*1)
+	VMOVUPD (R9), Z8
+	VMOVUPD -64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z0, Z8, Z0
+	VMULPD  Z10, Z0, Z0
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z0, Z8, Z8
+	VMOVUPD Z8, (DI)
+	VMOVUPD 64(R9), Z8
+	VMOVUPD (R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z1, Z8, Z1
+	VMULPD  Z10, Z1, Z1
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(DI)
+	VMOVUPD 128(R9), Z8
+	VMOVUPD 64(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z2, Z8, Z2
+	VMULPD  Z10, Z2, Z2
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(DI)
+	VMOVUPD 192(R9), Z8
+	VMOVUPD 128(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z3, Z8, Z3
+	VMULPD  Z10, Z3, Z3
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(DI)
+	VMOVUPD 256(R9), Z8
+	VMOVUPD 192(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z4, Z8, Z4
+	VMULPD  Z10, Z4, Z4
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z4, Z8, Z8
+	VMOVUPD Z8, 256(DI)
+	VMOVUPD 320(R9), Z8
+	VMOVUPD 256(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z5, Z8, Z5
+	VMULPD  Z10, Z5, Z5
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z5, Z8, Z8
+	VMOVUPD Z8, 320(DI)
+	VMOVUPD 384(R9), Z8
+	VMOVUPD 320(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z6, Z8, Z6
+	VMULPD  Z10, Z6, Z6
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z6, Z8, Z8
+	VMOVUPD Z8, 384(DI)
+	VMOVUPD 448(R9), Z8
+	VMOVUPD 384(R9), Z9
+	VXORPD  Z9, Z8, Z8
+	VANDNPD Z7, Z8, Z7
+	VMULPD  Z10, Z7, Z7
+	VANDPD  Z13, Z8, Z8
+	VSUBPD  Z7, Z8, Z8
+	VMOVUPD Z8, 448(DI)
+	LEAQ    (DI)(CX*1), R11
+	CMPQ    R11, BX
+	JLT     row59
+
+wrap60:
+	MOVQ AX, R11
+	CMPQ R11, DI
+	JEQ  next61
+
+row59:
+	VMOVUPD     (R11)(R8*1), Z11
+	VMOVUPD     (R11), Z8
+	VFMADD231PD Z0, Z11, Z8
+	VMOVUPD     Z8, (R11)
+	VMOVUPD     64(R11), Z8
+	VFMADD231PD Z1, Z11, Z8
+	VMOVUPD     Z8, 64(R11)
+	VMOVUPD     128(R11), Z8
+	VFMADD231PD Z2, Z11, Z8
+	VMOVUPD     Z8, 128(R11)
+	VMOVUPD     192(R11), Z8
+	VFMADD231PD Z3, Z11, Z8
+	VMOVUPD     Z8, 192(R11)
+	VMOVUPD     256(R11), Z8
+	VFMADD231PD Z4, Z11, Z8
+	VMOVUPD     Z8, 256(R11)
+	VMOVUPD     320(R11), Z8
+	VFMADD231PD Z5, Z11, Z8
+	VMOVUPD     Z8, 320(R11)
+	VMOVUPD     384(R11), Z8
+	VFMADD231PD Z6, Z11, Z8
+	VMOVUPD     Z8, 384(R11)
+	VMOVUPD     448(R11), Z8
+	VFMADD231PD Z7, Z11, Z8
+	VMOVUPD     Z8, 448(R11)
+	ADDQ        CX, R11
+	CMPQ        R11, BX
+	JEQ         wrap60
+	CMPQ        R11, DI
+	JNE         row59
+
+next61:
+	ADDQ CX, DI
+	ADDQ $+64, R8
+	SUBQ $+64, R9
+	ADDQ $+1, DX
+	CMPQ DX, SI
+	JLT  while57
+
+done58:
+	CMPQ    DI, BX
+	JNE     stop
+	VMOVUPD (R10), Z0
+	VMOVUPD 64(R10), Z1
+	VMOVUPD 128(R10), Z2
+	VMOVUPD 192(R10), Z3
+	VMOVUPD 256(R10), Z4
+	VMOVUPD 320(R10), Z5
+	VMOVUPD 384(R10), Z6
+	VMOVUPD 448(R10), Z7
+	CMPQ    AX, BX
+	JGE     done63
+
+while62:
+	VMOVUPD (AX), Z8
+	VMULPD  Z0, Z8, Z8
+	VMOVUPD Z8, (AX)
+	VMOVUPD 64(AX), Z8
+	VMULPD  Z1, Z8, Z8
+	VMOVUPD Z8, 64(AX)
+	VMOVUPD 128(AX), Z8
+	VMULPD  Z2, Z8, Z8
+	VMOVUPD Z8, 128(AX)
+	VMOVUPD 192(AX), Z8
+	VMULPD  Z3, Z8, Z8
+	VMOVUPD Z8, 192(AX)
+	VMOVUPD 256(AX), Z8
+	VMULPD  Z4, Z8, Z8
+	VMOVUPD Z8, 256(AX)
+	VMOVUPD 320(AX), Z8
+	VMULPD  Z5, Z8, Z8
+	VMOVUPD Z8, 320(AX)
+	VMOVUPD 384(AX), Z8
+	VMULPD  Z6, Z8, Z8
+	VMOVUPD Z8, 384(AX)
+	VMOVUPD 448(AX), Z8
+	VMULPD  Z7, Z8, Z8
+	VMOVUPD Z8, 448(AX)
+	ADDQ    CX, AX
+	CMPQ    AX, BX
+	JLT     while62
+
+done63:
+stop:
+	MOVQ DX, ret+80(FP)
 	VZEROUPPER
 	RET

@@ -4,12 +4,23 @@
 
 package fastmat
 
-// sweepAsm equals sweepGo. The stride is in bytes; keep holds the bits of a pivot that are compared.
+// sweepAsm equals sweepGo. The stride is in bytes, and keep holds the bits of a pivot that are compared.
+// step points at the first of a row's worth of all-ones words, which as many zeros precede.
 //
 //go:noescape
-func sweepAsm(a *float64, masks *uint64, n, from, to, vectors, stride int, threshold, keep float64) int
+func sweepAsm(a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int
 
-// sweepLanesAsm is sweepAsm for matrices that hold one problem a lane. It takes every pivot as it comes.
+// sweepLanesAsm is sweepAsm for matrices that hold one problem a lane.
 //
 //go:noescape
-func sweepLanesAsm(a *float64, masks *uint64, n, from, to, vectors, stride int, threshold, keep float64) int
+func sweepLanesAsm(a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int
+
+// sweepWide is sweepAsm on eight lanes.
+//
+//go:noescape
+func sweepWide(a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int
+
+// sweepLanesWide is sweepLanesAsm on eight lanes.
+//
+//go:noescape
+func sweepLanesWide(a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int

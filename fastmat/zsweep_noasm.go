@@ -4,10 +4,18 @@
 
 package fastmat
 
-func sweepAsm(a *float64, masks *uint64, n, from, to, vectors, stride int, threshold, keep float64) int {
+func sweepAsm(a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int {
 	panic(noAssembly)
 }
 
-func sweepLanesAsm(a *float64, masks *uint64, n, from, to, vectors, stride int, threshold, keep float64) int {
+func sweepLanesAsm(a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int {
+	panic(noAssembly)
+}
+
+func sweepWide(a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int {
+	panic(noAssembly)
+}
+
+func sweepLanesWide(a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int {
 	panic(noAssembly)
 }

@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/benchmarks/measure"
+	"github.com/mflq/mflq/benchmarks/native"
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
 )
@@ -37,13 +38,15 @@ func main() {
 	for _, n := range sizes {
 		libraries = append(libraries, eigenLibrary(n))
 	}
-	buildPeers(libraries)
+	native.Build("solvers/peer", libraries...)
 	for _, work := range []func(source, int){product, lyapunov, riccati, step} {
 		for _, n := range sizes {
 			work(source{rand.New(rand.NewPCG(*seed, uint64(n)))}, n)
 		}
 	}
 }
+
+func eigenLibrary(states int) string { return "eigen_" + strconv.Itoa(states) + ".so" }
 
 // A contest is one piece of work at one size.
 type contest struct {
@@ -94,7 +97,7 @@ func product(s source, n int) {
 	}
 	contest{
 		work: "product", n: n, ours: ours, result: c, theirs: theirs,
-		eigen: peerWays(eigenLibrary(n), "product", theirs.RawMatrix().Data, a, b),
+		eigen: native.Ways(eigenLibrary(n), "product", theirs.RawMatrix().Data, a, b),
 		gonum: func(calls int) {
 			for range calls {
 				theirs.Mul(a, b)
@@ -104,7 +107,7 @@ func product(s source, n int) {
 
 	if slices.Contains([]int{8, 12, 16, 32}, n) {
 		const peakFlops = 9600
-		times := measure.Best(ours, peerWays("peak.so", "peak", make([]float64, 4), mat.NewDense(1, 4, []float64{.5, .5, .5, .5}))[0])
+		times := measure.Best(ours, native.Ways("peak.so", "peak", make([]float64, 4), mat.NewDense(1, 4, []float64{.5, .5, .5, .5}))[0])
 		measure.Measurement{
 			Work: "product", Size: strconv.Itoa(n), Peer: "the 256-bit FMA peak",
 			Ours: times[0], Theirs: times[1] / peakFlops * float64(2*n*n*n), Target: 0.85,
@@ -122,7 +125,7 @@ func lyapunov(s source, n int) {
 				solver.Solve(x, fastA, fastQ)
 			}
 		},
-		eigen: peerWays(eigenLibrary(n), "lyapunov", theirs.RawMatrix().Data, a, q),
+		eigen: native.Ways(eigenLibrary(n), "lyapunov", theirs.RawMatrix().Data, a, q),
 		gonum: gonumLyapunov(theirs, a, q),
 	}.run()
 }
@@ -139,7 +142,7 @@ func riccati(s source, n int) {
 				must(solver.Solve(x, k, fastA, fastB, fastQ, fastR, nil))
 			}
 		},
-		eigen: peerWays(eigenLibrary(n), "riccati", theirs.RawMatrix().Data, a, b, q, r),
+		eigen: native.Ways(eigenLibrary(n), "riccati", theirs.RawMatrix().Data, a, b, q, r),
 		gonum: gonumRiccati(theirs, a, b, q, r),
 	}.run()
 }
@@ -171,7 +174,7 @@ func step(s source, n int) {
 					must(controller.Step(input, state, mean))
 				}
 			},
-			eigen: peerWays(eigenLibrary(n), "step", theirs.RawMatrix().Data, k, l, x, xbar, xRef, uRef, uMin, uMax),
+			eigen: native.Ways(eigenLibrary(n), "step", theirs.RawMatrix().Data, k, l, x, xbar, xRef, uRef, uMin, uMax),
 		}
 		if n >= 12 {
 			c.target = 1

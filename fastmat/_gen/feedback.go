@@ -1,31 +1,41 @@
 package main
 
 func init() {
-	const params = "u, x, center, reference, gains, base, limits *float64, agents, states, inputs int"
-	families["feedback"] = []function{
-		{
-			name: "lawAsm", params: params, returns: "float64",
-			doc:  "equals lawGo.",
+	families["feedback"] = withWide(
+		function{
+			name: "lawAsm", params: "terms **float64, u, x, center *float64, agents int", returns: "float64",
+			doc:  "equals lawGo. terms points at the start of a law.",
 			body: func(m machine) { law(m, false) },
 		},
-		{
-			name: "wholeLawAsm", params: params, returns: "float64",
-			doc:  "equals lawGo with both gains, for one agent.",
+		function{
+			name: "wholeLawAsm", params: "terms **float64, u, x, center *float64", returns: "float64",
+			doc:  "is lawAsm for one agent, and a law that holds both gains.",
 			body: func(m machine) { law(m, true) },
 		},
-		{
-			name: "addDeviationsAsm", params: "sums, x, origin *float64, vectors, blocks int",
-			doc:  "equals addDeviationsGo.",
-			body: addDeviations,
-		},
-	}
+	)
+	families["mean"] = []function{{
+		name: "addDeviationsAsm", params: "sums, x, origin *float64, vectors, blocks int",
+		doc:  "equals addDeviationsGo.",
+		body: addDeviations,
+	}}
 }
+
+// The words of fastmat's law. Its first four fields are slices.
+const (
+	lawGains = 3 * wordBytes * iota
+	lawBase
+	lawLimits
+	lawReference
+	lawStates
+	lawInputs = lawStates + wordBytes
+)
 
 // law takes four inputs at a time, each a dot product along the state.
 // Gains are packed in the order read: four rows of K, then of L if whole, for each vector of the state.
 func law(m machine, whole bool) {
 	const (
-		u gpr = iota
+		terms gpr = iota
+		u
 		x
 		center
 		reference
@@ -47,15 +57,18 @@ func law(m machine, whole bool) {
 		poison    vec = 12 // NaN once an input is not finite
 		excess    vec = 13 // has a bit set once an input is clamped
 	)
+	const group = lanes
+	narrow := m.narrow()
+	m.arg(terms, "terms")
 	m.arg(u, "u")
 	m.arg(x, "x")
 	m.arg(center, "center")
-	m.arg(lastCount, "states")
+	m.loadInt(lastCount, at(terms, lawStates))
 	m.address(lastOffset, at(lastCount, -1))
-	m.and(lastOffset, -lanes)
+	m.and(lastOffset, imm(-m.vectorLen()))
 	m.sub(lastCount, lastOffset)
 	if whole {
-		m.arg(reference, "reference")
+		m.loadInt(reference, at(terms, lawReference))
 	} else {
 		m.arg(agents, "agents")
 	}
@@ -63,9 +76,8 @@ func law(m machine, whole bool) {
 	m.zero(excess)
 
 	weigh := func(first, by vec) {
-		for i := range lanes {
-			m.load(t, at(gains, (int(first)+i)*vecBytes))
-			m.do(fma, first+vec(i), t, by)
+		for i := range group {
+			m.fmaLoad(first+vec(i), by, at(gains, (int(first)+i)*bytesOf(m)), t)
 		}
 	}
 	gather := func(count int) {
@@ -76,22 +88,22 @@ func law(m machine, whole bool) {
 		m.do(fsub, deviation, deviation, mean)
 		weigh(sums, deviation)
 		if !whole {
-			m.add(gains, imm(lanes*vecBytes))
+			m.add(gains, imm(group*bytesOf(m)))
 			return
 		}
 		m.load(t, indexed(reference, offset, wordBytes))
 		m.do(fsub, mean, mean, t)
 		weigh(meanSums, mean)
-		m.add(gains, imm(2*lanes*vecBytes))
+		m.add(gains, imm(2*group*bytesOf(m)))
 	}
 
 	m.label("agent")
-	m.arg(gains, "gains")
-	m.arg(base, "base")
-	m.arg(limits, "limits")
-	m.arg(inputsLeft, "inputs")
+	m.loadInt(gains, at(terms, lawGains))
+	m.loadInt(base, at(terms, lawBase))
+	m.loadInt(limits, at(terms, lawLimits))
+	m.loadInt(inputsLeft, at(terms, lawInputs))
 	m.label("group")
-	for i := range vec(lanes) {
+	for i := range vec(group) {
 		m.zero(sums + i)
 		if whole {
 			m.zero(meanSums + i)
@@ -99,31 +111,33 @@ func law(m machine, whole bool) {
 	}
 	m.set(offset, imm(0))
 	while(m, offset, less, lastOffset, func() {
-		gather(lanes)
+		gather(m.vectorLen())
 		accumulate()
-		m.add(offset, imm(lanes))
+		m.add(offset, imm(m.vectorLen()))
 	})
-	choose(m, lastCount, 1, lanes, func(count int) {
+	choose(m, lastCount, 1, m.vectorLen(), func(count int) {
 		gather(count)
 		m.jump("gathered")
 	})
 	m.label("gathered")
 	accumulate()
 
-	for i := range vec(lanes) {
+	for i := range vec(group) {
 		if whole {
 			m.do(fadd, sums+i, sums+i, meanSums+i)
 		}
 	}
 	// Lane i of the first sum becomes the total of sum i.
-	fold := func(first, second binary, a, b vec) {
+	fold := func(m machine, first, second binary, a, b vec) {
 		m.do(first, t, a, b)
 		m.do(second, a, a, b)
 		m.do(fadd, a, a, t)
+		m.halve(fadd, a, t)
 	}
-	fold(evenLanes, oddLanes, sums, sums+1)
-	fold(evenLanes, oddLanes, sums+2, sums+3)
-	fold(lowHalves, highHalves, sums, sums+2)
+	fold(m, evenLanes, oddLanes, sums, sums+1)
+	fold(m, evenLanes, oddLanes, sums+2, sums+3)
+	m = narrow
+	fold(m, lowHalves, highHalves, sums, sums+2)
 	const free, clamped = sums, sums + 1
 	m.load(t, at(base, 0))
 	m.do(fsub, free, t, sums)
@@ -136,12 +150,12 @@ func law(m machine, whole bool) {
 	m.do(fsub, t, free, clamped)
 	m.do(bitOr, excess, excess, t)
 
-	m.jumpIf(inputsLeft, less, imm(lanes), "short")
+	m.jumpIf(inputsLeft, less, imm(group), "short")
 	m.store(at(u, 0), clamped)
 	m.add(u, imm(vecBytes))
 	m.add(base, imm(vecBytes))
 	m.add(limits, imm(2*vecBytes))
-	m.sub(inputsLeft, imm(lanes))
+	m.sub(inputsLeft, imm(group))
 	m.jumpIf(inputsLeft, notEqual, imm(0), "group")
 	m.label("stored")
 	if !whole {
@@ -159,7 +173,7 @@ func law(m machine, whole bool) {
 	m.ret()
 
 	m.label("short")
-	choose(m, inputsLeft, 1, lanes-1, func(count int) {
+	choose(m, inputsLeft, 1, group-1, func(count int) {
 		m.storeFirst(at(u, 0), clamped, count)
 		m.add(u, imm(count*wordBytes))
 		m.jump("stored")
@@ -181,7 +195,7 @@ func addDeviations(m machine) {
 	m.arg(x, "x")
 	m.arg(blocks, "blocks")
 	m.arg(count, "vectors")
-	m.set(stretch, imm(vecBytes))
+	m.set(stretch, imm(bytesOf(m)))
 	m.mul(stretch, count)
 	m.address(triple, indexed(stretch, stretch, 2))
 	repeat(m, blocks, func() {
@@ -201,7 +215,7 @@ func addDeviations(m machine) {
 			m.do(fadd, sum, sum, 0)
 			m.store(at(sums, 0), sum)
 			for _, p := range []gpr{sums, x, origin} {
-				m.add(p, imm(vecBytes))
+				m.add(p, imm(bytesOf(m)))
 			}
 		})
 		m.add(x, triple)

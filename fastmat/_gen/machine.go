@@ -1,11 +1,21 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // A machine has sixteen vector registers of four float64 lanes, and thirteen
-// integer registers. Each kernel is written once against it; a back end turns
+// integer registers; a wide one has thirty-two of eight lanes. Each kernel is written once against it; a back end turns
 // the calls into one processor's assembly. Destinations come first.
 type machine interface {
+	vectorLen() int
+	// narrow is the same machine working on four lanes, and on its first sixteen registers.
+	// Operations on halves, and storeFirst, need it.
+	narrow() machine
+	// halve combines a wide vector's two halves into four lanes.
+	halve(op binary, v, spare vec)
+
 	begin(f function)
 	// ret returns from the function. It may appear more than once.
 	ret()
@@ -41,7 +51,11 @@ type machine interface {
 	storeFirst(dst mem, src vec, count int)
 	splat(dst vec, src mem)
 	splatBits(dst vec, bits uint64)
+	// splatLane needs dst to differ from src.
 	splatLane(dst, src vec, lane int)
+	// fmaSplat and fmaLoad add to sum the product of a and what splat or load would read. They may overwrite spare.
+	fmaSplat(sum, a vec, b mem, spare vec)
+	fmaLoad(sum, a vec, b mem, spare vec)
 	zero(dst vec)
 	move(dst, src vec)
 	do(op binary, dst, a, b vec)
@@ -52,6 +66,7 @@ type machine interface {
 
 const (
 	lanes     = 4
+	wideLanes = 8
 	wordBytes = 8
 	vecBytes  = lanes * wordBytes
 	absBits   = 1<<63 - 1
@@ -122,7 +137,21 @@ type function struct {
 	// returns is "", "int" or "float64".
 	returns string
 	body    func(m machine)
+	// wide asks for the wide machine, which only amd64 has.
+	wide bool
 }
+
+// withWide adds to the kernels a wide form of each, with Wide in place of Asm in its name.
+func withWide(kernels ...function) []function {
+	for _, f := range kernels {
+		f.name, f.doc, f.wide = strings.Replace(f.name, "Asm", "Wide", 1), "is "+f.name+" on eight lanes.", true
+		kernels = append(kernels, f)
+	}
+	return kernels
+}
+
+// bytesOf returns the size of a machine's vector.
+func bytesOf(m machine) int { return m.vectorLen() * wordBytes }
 
 func (f function) signature() string { return fmt.Sprintf("(%s) %s", f.params, f.returns) }
 
@@ -168,6 +197,8 @@ func choose(m machine, selector gpr, low, high int, arm func(v int)) {
 
 // foldLanes combines the lanes of v with op, and leaves the result in lane 0.
 func foldLanes(m machine, op binary, v, spare vec) {
+	m.halve(op, v, spare)
+	m = m.narrow()
 	m.do(highHalves, spare, v, v)
 	m.do(op, v, v, spare)
 	m.do(oddLanes, spare, v, v)

@@ -1,4 +1,4 @@
-// Command gen writes fastmat's assembly kernels, for AVX2 and for NEON, and
+// Command gen writes fastmat's assembly kernels, for AVX2, AVX-512 and NEON, and
 // their Go declarations. Run it with "make generate".
 package main
 
@@ -27,7 +27,7 @@ type backEnd interface {
 
 func main() {
 	for stem, kernels := range families {
-		write(stem+"_amd64.s", assemble(newAVX2(), kernels))
+		write(stem+"_amd64.s", assemble(newX86(), kernels))
 		write(stem+"_arm64.s", assemble(newNEON(), kernels))
 		write(stem+"_asm.go", declare(kernels, "(amd64 || arm64) && !noasm", "// %s %s\n//\n//go:noescape\nfunc %[1]s%[3]s\n\n"))
 		write(stem+"_noasm.go", declare(kernels, "!(amd64 || arm64) || noasm", "func %[1]s%[3]s { panic(noAssembly) }\n\n"))
@@ -38,6 +38,11 @@ func assemble(m backEnd, kernels []function) []byte {
 	for _, f := range kernels {
 		labelCount = 0
 		m.begin(f)
+		if _, isNEON := m.(*neon); isNEON && f.wide {
+			// The shared declaration needs a body, though nothing calls it.
+			m.(*neon).emit("UNDEF")
+			continue
+		}
 		f.body(m)
 	}
 	text, err := m.source()

@@ -52,6 +52,20 @@ func (m *neon) param(name string) string {
 	return fmt.Sprintf("%s+%d(FP)", name, wordBytes*slices.Index(m.params, name))
 }
 
+func (m *neon) vectorLen() int         { return lanes }
+func (m *neon) narrow() machine        { return m }
+func (m *neon) halve(binary, vec, vec) {}
+
+func (m *neon) fmaSplat(sum, a vec, b mem, spare vec) {
+	m.splat(spare, b)
+	m.do(fma, sum, a, spare)
+}
+
+func (m *neon) fmaLoad(sum, a vec, b mem, spare vec) {
+	m.load(spare, b)
+	m.do(fma, sum, a, spare)
+}
+
 func (m *neon) ret()                     { m.emit("RET") }
 func (m *neon) arg(dst gpr, name string) { m.emit("MOVD %s, %s", m.param(name), arm(dst)) }
 func (m *neon) result(src gpr)           { m.emit("MOVD %s, %s", arm(src), m.param("ret")) }

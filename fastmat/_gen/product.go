@@ -4,38 +4,32 @@ import "fmt"
 
 func init() {
 	const params = "dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64"
-	families["product"] = []function{
-		{
+	families["product"] = withWide(
+		function{
 			name: "productAsm", params: params,
 			doc:  "equals productGo on the tiles of a plan. Strides are in bytes.",
-			body: func(m machine) { plannedProduct(m, m.splat) },
+			body: func(m machine) { plannedProduct(m, false) },
 		},
-		{
+		function{
 			name: "productLanesAsm", params: params,
 			doc:  "is productAsm for matrices that hold one problem a lane.",
-			body: func(m machine) { plannedProduct(m, m.load) },
+			body: func(m machine) { plannedProduct(m, true) },
 		},
-	}
+	)
 }
 
 // A tile is a block of the result that stays in registers: rows by vectors.
 type tile struct{ rows, vectors int }
 
 // tileShapes is indexed by a plan's kinds; tileKind in layout.go is its inverse.
-var tileShapes = func() (shapes []tile) {
-	for vectors, tallest := range []int{1: 6, 2: 6, 3: 4} {
+func tileShapes(m machine) (shapes []tile) {
+	for vectors, tallest := range map[int][]int{lanes: {1: 6, 2: 6, 3: 4}, wideLanes: {1: 8, 2: 8, 3: 8}}[m.vectorLen()] {
 		for rows := 1; rows <= tallest; rows++ {
 			shapes = append(shapes, tile{rows, vectors})
 		}
 	}
 	return shapes
-}()
-
-// Registers beside the at most twelve sums of a tile.
-const (
-	firstOfB = vec(12)
-	entryOfA = vec(15)
-)
+}
 
 func (t tile) each(visit func(sum vec, row, vector int)) {
 	for row := range t.rows {
@@ -45,27 +39,40 @@ func (t tile) each(visit func(sum vec, row, vector int)) {
 	}
 }
 
-// accumulate adds one column of a, times one row of b, to the sums, with op.
-func (t tile) accumulate(m machine, op binary, fetch func(vec, mem), a func(row int) mem, b mem) {
+// spare is the first of the four registers after the sums.
+func (t tile) spare() vec { return vec(t.rows * t.vectors) }
+
+// accumulate adds one column of a, times one row of b, to the sums.
+func (t tile) accumulate(m machine, byLane bool, a func(row int) mem, b mem) {
+	entryOfA, rowOfB := t.spare(), t.spare()+1
+	fetch, fetchAndAdd := m.splat, m.fmaSplat
+	if byLane {
+		fetch, fetchAndAdd = m.load, m.fmaLoad
+	}
 	for vector := range t.vectors {
-		m.load(firstOfB+vec(vector), b.plus(vector*vecBytes))
+		m.load(rowOfB+vec(vector), b.plus(vector*bytesOf(m)))
 	}
 	t.each(func(sum vec, row, vector int) {
+		if t.vectors == 1 {
+			fetchAndAdd(sum, rowOfB, a(row), entryOfA)
+			return
+		}
 		if vector == 0 {
 			fetch(entryOfA, a(row))
 		}
-		m.do(op, sum, entryOfA, firstOfB+vec(vector))
+		m.do(fma, sum, entryOfA, rowOfB+vec(vector))
 	})
 }
 
-// plannedProduct computes the tiles of a plan in turn. fetch reads one entry of a.
-func plannedProduct(m machine, fetch func(vec, mem)) {
+// plannedProduct computes the tiles of a plan in turn.
+func plannedProduct(m machine, byLane bool) {
 	const (
 		plan gpr = iota
 		tiles
 		aRow
 		aRow3
 		aRow5
+		aRow7
 		aStep
 		stride
 		a
@@ -81,10 +88,11 @@ func plannedProduct(m machine, fetch func(vec, mem)) {
 	m.arg(stride, "stride")
 	m.address(aRow3, indexed(aRow, aRow, 2))
 	m.address(aRow5, indexed(aRow, aRow, 4))
+	m.address(aRow7, indexed(aRow3, aRow, 4))
 	rowOfA := func(row int) mem {
 		return []mem{
-			at(a, 0), indexed(a, aRow, 1), indexed(a, aRow, 2),
-			indexed(a, aRow3, 1), indexed(a, aRow, 4), indexed(a, aRow5, 1),
+			at(a, 0), indexed(a, aRow, 1), indexed(a, aRow, 2), indexed(a, aRow3, 1),
+			indexed(a, aRow, 4), indexed(a, aRow5, 1), indexed(a, aRow3, 2), indexed(a, aRow7, 1),
 		}[row]
 	}
 
@@ -100,34 +108,36 @@ func plannedProduct(m machine, fetch func(vec, mem)) {
 	m.add(b, offset)
 	m.loadInt(offset, at(plan, 3*wordBytes))
 	m.arg(count, "depth")
-	choose(m, kind, 0, len(tileShapes)-1, func(kind int) {
-		t := tileShapes[kind]
+	shapes := tileShapes(m)
+	choose(m, kind, 0, len(shapes)-1, func(kind int) {
+		t := shapes[kind]
 		t.each(func(sum vec, _, _ int) { m.zero(sum) })
 		repeat(m, count, func() {
-			t.accumulate(m, fma, fetch, rowOfA, at(b, 0))
+			t.accumulate(m, byLane, rowOfA, at(b, 0))
 			m.add(a, aStep)
 			m.add(b, stride)
 		})
 
 		const dst, add = a, b
+		alpha, total := t.spare(), t.spare()+1
 		plain := fmt.Sprintf("store%dx%d", t.rows, t.vectors)
 		m.arg(dst, "dst")
 		m.arg(add, "add")
 		m.jumpIf(add, equal, imm(0), plain)
-		m.argSplat(entryOfA, "alpha")
+		m.argSplat(alpha, "alpha")
 		walk := func(write func(sum vec, in func(base gpr) mem)) {
 			t.each(func(sum vec, row, vector int) {
 				if row > 0 && vector == 0 {
 					m.add(offset, stride)
 				}
-				write(sum, func(base gpr) mem { return indexed(base, offset, 1).plus(vector * vecBytes) })
+				write(sum, func(base gpr) mem { return indexed(base, offset, 1).plus(vector * bytesOf(m)) })
 			})
 			m.jump("next")
 		}
 		walk(func(sum vec, in func(gpr) mem) {
-			m.load(firstOfB, in(add))
-			m.do(fma, firstOfB, sum, entryOfA)
-			m.store(in(dst), firstOfB)
+			m.load(total, in(add))
+			m.do(fma, total, sum, alpha)
+			m.store(in(dst), total)
 		})
 		m.label(plain)
 		walk(func(sum vec, in func(gpr) mem) { m.store(in(dst), sum) })

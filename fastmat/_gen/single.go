@@ -41,33 +41,33 @@ var (
 	signedRight = single{"VPSRAD", armWord{"sshr.4s", 0x4f000400}}
 )
 
-func (m *avx2) emit32(o single, operands ...op.Op) {
+func (m *x86) emit32(o single, operands ...op.Op) {
 	m.Instruction(&ir.Instruction{Opcode: o.x86, Operands: operands, Inputs: operands, Outputs: operands[len(operands)-1:]})
 }
 
-func (m *avx2) do32(o single, dst, a, b vec) {
+func (m *x86) do32(o single, dst, a, b vec) {
 	switch o {
 	case lowWords:
-		m.emit32(o, op.U8(0x88), ymm(b), ymm(a), ymm(dst))
+		m.emit32(o, op.U8(0x88), m.full(b), m.full(a), m.full(dst))
 	case highWords:
-		m.emit32(o, op.U8(0xdd), ymm(b), ymm(a), ymm(dst))
+		m.emit32(o, op.U8(0xdd), m.full(b), m.full(a), m.full(dst))
 	default:
-		m.emit32(o, ymm(b), ymm(a), ymm(dst))
+		m.emit32(o, m.full(b), m.full(a), m.full(dst))
 	}
 }
 
-func (m *avx2) unary32(o single, dst, src vec) { m.emit32(o, ymm(src), ymm(dst)) }
+func (m *x86) unary32(o single, dst, src vec) { m.emit32(o, m.full(src), m.full(dst)) }
 
-func (m *avx2) shift32(o single, dst, src vec, bits int) {
-	m.emit32(o, op.U8(bits), ymm(src), ymm(dst))
+func (m *x86) shift32(o single, dst, src vec, bits int) {
+	m.emit32(o, op.U8(bits), m.full(src), m.full(dst))
 }
 
-func (m *avx2) widen(dst, src vec, half int) {
+func (m *x86) widen(dst, src vec, half int) {
 	if half == 1 {
-		m.VEXTRACTF128(op.U8(1), ymm(src), xmm(dst))
+		m.VEXTRACTF128(op.U8(1), m.full(src), xmm(dst))
 		src = dst
 	}
-	m.VCVTPS2PD(xmm(src), ymm(dst))
+	m.VCVTPS2PD(xmm(src), m.full(dst))
 }
 
 func (m *neon) do32(o single, dst, a, b vec)   { m.encode(o.arm, dst, a, b) }

@@ -2,23 +2,24 @@ package main
 
 import "math"
 
-// widestInRegisters is the most vectors of a pivot row that stay in registers: 32 columns.
+// widestInRegisters is the most vectors of a pivot row that stay in registers.
 const widestInRegisters = 8
 
 func init() {
-	const params = "a *float64, masks *uint64, n, from, to, vectors, stride int, threshold, keep float64"
-	families["sweep"] = []function{
-		{
+	const params = "a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64"
+	families["sweep"] = withWide(
+		function{
 			name: "sweepAsm", params: params, returns: "int",
-			doc:  "equals sweepGo. The stride is in bytes; keep holds the bits of a pivot that are compared.",
+			doc: "equals sweepGo. The stride is in bytes, and keep holds the bits of a pivot that are compared.\n" +
+				"step points at the first of a row's worth of all-ones words, which as many zeros precede.",
 			body: func(m machine) { sweep(m, false) },
 		},
-		{
+		function{
 			name: "sweepLanesAsm", params: params, returns: "int",
-			doc:  "is sweepAsm for matrices that hold one problem a lane. It takes every pivot as it comes.",
+			doc:  "is sweepAsm for matrices that hold one problem a lane.",
 			body: func(m machine) { sweep(m, true) },
 		},
-	}
+	)
 }
 
 // sweep is Gauss-Jordan inversion in place, with one body for each width.
@@ -30,28 +31,37 @@ func sweep(m machine, byLane bool) {
 		k
 		to
 		pivotRow
-		column      // byte offset of column k
-		columnStart // byte offset of the vector that holds it
+		column // byte offset of column k
+		fromK  // mask of the columns from k on
+		scales
 		row
 		offset
 		rowBytes
 	)
 	const (
 		x vec = widestInRegisters + iota
+		y
+		pivot
 		factor
-		held // the vector of a row that holds column k
-		pivotHeld
-		mask // all ones but in column k
-		one
+		largest
+		minusOne
 		abs
 	)
-	fetch, entryBytes := m.splat, wordBytes
+	fetch, entryBytes, widest := m.splat, wordBytes, widestInRegisters+1
 	if byLane {
-		fetch, entryBytes = m.load, vecBytes
+		fetch, entryBytes, widest = m.load, bytesOf(m), widestInRegisters
+	}
+	put := func(where mem, v vec) {
+		if byLane {
+			m.store(where, v)
+		} else {
+			m.storeFirst(where, v, 1)
+		}
 	}
 	m.arg(a, "a")
-	m.arg(to, "to")
+	m.arg(scales, "scales")
 	m.arg(k, "from")
+	m.arg(to, "to")
 	m.arg(stride, "stride")
 	m.arg(end, "n")
 	m.mul(end, stride)
@@ -61,119 +71,118 @@ func sweep(m machine, byLane bool) {
 	m.add(pivotRow, a)
 	m.set(column, imm(entryBytes))
 	m.mul(column, k)
-	m.splatBits(one, math.Float64bits(1))
+	m.arg(fromK, "step")
+	m.sub(fromK, column)
+	m.splatBits(minusOne, math.Float64bits(-1))
 	m.splatBits(abs, absBits)
 	m.arg(rowBytes, "vectors")
 
-	// The test is a branch, so the elimination need not wait for it.
-	testPivot := func() {
-		const largest = held
-		m.zero(largest)
-		m.address(row, indexed(pivotRow, stride, 1))
-		while(m, row, less, end, func() {
-			m.splat(x, indexed(row, column, 1))
-			m.do(bitAnd, x, x, abs)
-			m.do(fmax, largest, largest, x)
-			m.add(row, stride)
-		})
-		m.argSplat(x, "threshold")
-		m.do(fmul, largest, largest, x)
-		m.argSplat(x, "keep")
-		m.do(bitAnd, x, x, factor)
-		m.jumpUnlessGreater(x, largest, "stop")
-	}
-
-	widest := widestInRegisters + 1
-	if byLane {
-		widest = widestInRegisters
-	}
 	choose(m, rowBytes, 1, widest, func(width int) {
 		looped := width > widestInRegisters
 		if looped {
-			m.set(offset, imm(vecBytes))
+			m.set(offset, imm(bytesOf(m)))
 			m.mul(rowBytes, offset)
 		}
-		// across visits each vector of the row at base, with the register for that part of the pivot row.
-		across := func(base gpr, visit func(part vec, where mem)) {
+		// across visits each vector of a row, with its register for the row at held.
+		// Unless looped, that register keeps its value from the last visit.
+		across := func(held gpr, visit func(part vec, in func(base gpr) mem)) {
 			if !looped {
 				for v := range width {
-					visit(vec(v), at(base, v*vecBytes))
+					visit(vec(v), func(base gpr) mem { return at(base, v*bytesOf(m)) })
 				}
 				return
 			}
 			m.set(offset, imm(0))
 			while(m, offset, less, rowBytes, func() {
-				m.load(0, indexed(pivotRow, offset, 1))
-				visit(0, indexed(base, offset, 1))
-				m.add(offset, imm(vecBytes))
+				m.load(0, indexed(held, offset, 1))
+				visit(0, func(base gpr) mem { return indexed(base, offset, 1) })
+				m.add(offset, imm(bytesOf(m)))
 			})
 		}
-		eliminate := func() {
-			fetch(factor, indexed(row, column, 1))
-			if byLane {
-				m.zero(held)
-			} else {
-				m.load(held, indexed(row, columnStart, 1))
-				m.do(bitAnd, held, held, mask)
+		hold := func(base gpr) {
+			if !looped {
+				across(base, func(part vec, in func(gpr) mem) { m.load(part, in(base)) })
 			}
-			m.do(fnma, held, factor, pivotHeld)
-			if width > 1 {
-				across(row, func(part vec, where mem) {
-					m.load(x, where)
-					m.do(fnma, x, factor, part)
-					m.store(where, x)
-				})
-			}
-			m.store(indexed(row, columnStart, 1), held)
-			m.add(row, stride)
 		}
 
 		while(m, k, less, to, func() {
-			fetch(factor, indexed(pivotRow, column, 1))
-			m.set(columnStart, column)
-			if byLane {
-				m.do(fdiv, factor, one, factor)
-				m.move(pivotHeld, factor)
-			} else {
-				testPivot()
-				m.do(fdiv, factor, one, factor)
-				m.and(columnStart, -vecBytes)
-				m.set(offset, column)
-				m.sub(offset, columnStart)
-				m.arg(row, "masks")
-				m.load(mask, indexed(row, offset, lanes))
-				m.load(pivotHeld, indexed(pivotRow, columnStart, 1))
-				m.do(bitAnd, pivotHeld, pivotHeld, mask)
-				m.do(bitAndNot, x, one, mask)
-				m.do(bitOr, pivotHeld, pivotHeld, x)
-				m.do(fmul, pivotHeld, pivotHeld, factor)
-			}
-			if width > 1 {
-				across(pivotRow, func(part vec, where mem) {
-					m.load(part, where)
-					m.do(fmul, part, part, factor)
-					m.store(where, part)
+			fetch(pivot, indexed(pivotRow, column, 1))
+			hold(pivotRow)
+			if !byLane {
+				// The test is a branch, so the elimination need not wait for it.
+				m.zero(largest)
+				across(pivotRow, func(part vec, in func(gpr) mem) {
+					m.load(x, in(fromK).plus(-entryBytes))
+					m.do(bitAnd, x, x, abs)
+					m.do(bitAnd, x, x, part)
+					m.do(fmax, largest, largest, x)
 				})
+				foldLanes(m, fmax, largest, x)
+				m.argSplat(x, "threshold")
+				m.do(fmul, largest, largest, x)
+				m.argSplat(x, "keep")
+				m.do(bitAnd, x, x, pivot)
+				m.jumpUnlessGreater(x, largest, "stop")
 			}
-			m.store(indexed(pivotRow, columnStart, 1), pivotHeld)
+			// The pivot row is scaled by −1/pivot, with a zero in column k while it serves.
+			m.do(fdiv, pivot, minusOne, pivot)
+			put(indexed(scales, column, 1), pivot)
+			across(pivotRow, func(part vec, in func(gpr) mem) {
+				m.load(x, in(fromK))
+				m.load(y, in(fromK).plus(-entryBytes))
+				m.do(bitXor, x, x, y)
+				m.do(bitAndNot, part, part, x)
+				m.do(fmul, part, part, pivot)
+				if looped {
+					m.store(in(pivotRow), part)
+					return
+				}
+				m.do(bitAnd, x, x, minusOne)
+				m.do(fsub, x, x, part)
+				m.store(in(pivotRow), x)
+			})
 
 			// Rows below come first, as the next pivot waits on them.
+			top, wrap, next := newLabel("row"), newLabel("wrap"), newLabel("next")
 			m.address(row, indexed(pivotRow, stride, 1))
-			top, next := newLabel("row"), newLabel("next")
 			m.jumpIf(row, less, end, top)
-			wrap := newLabel("wrap")
 			m.label(wrap)
 			m.set(row, a)
 			m.jumpIf(row, equal, pivotRow, next)
 			m.label(top)
-			eliminate()
+			fetch(factor, indexed(row, column, 1))
+			across(pivotRow, func(part vec, in func(gpr) mem) {
+				m.load(x, in(row))
+				m.do(fma, x, factor, part)
+				m.store(in(row), x)
+			})
+			m.add(row, stride)
 			m.jumpIf(row, equal, end, wrap)
 			m.jumpIf(row, notEqual, pivotRow, top)
 			m.label(next)
 
+			if looped {
+				across(pivotRow, func(part vec, in func(gpr) mem) {
+					m.do(fmul, part, part, minusOne)
+					m.store(in(pivotRow), part)
+				})
+				put(indexed(pivotRow, column, 1), minusOne)
+			}
 			m.add(pivotRow, stride)
 			m.add(column, imm(entryBytes))
+			m.sub(fromK, imm(entryBytes))
 			m.add(k, imm(1))
+		})
+
+		m.jumpIf(pivotRow, notEqual, end, "stop")
+		hold(scales)
+		while(m, a, less, end, func() {
+			across(scales, func(part vec, in func(gpr) mem) {
+				m.load(x, in(a))
+				m.do(fmul, x, x, part)
+				m.store(in(a), x)
+			})
+			m.add(a, stride)
 		})
 		m.jump("stop")
 	})

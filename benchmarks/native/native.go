@@ -1,4 +1,5 @@
-package main
+// Package native builds and calls the peers that are written in C and C++.
+package native
 
 /*
 #cgo LDFLAGS: -ldl
@@ -24,11 +25,10 @@ import (
 	"github.com/mflq/mflq/benchmarks/measure"
 )
 
-func eigenLibrary(states int) string { return fmt.Sprintf("eigen_%d.so", states) }
-
-// buildPeers brings the libraries up to date. Suites run in the benchmarks folder.
-func buildPeers(libraries []string) {
-	args := []string{"-s", "-C", "solvers/peer", fmt.Sprint("-j", runtime.NumCPU())}
+// Build brings libraries up to date with the Makefile in a suite's peer folder.
+// Suites run in the benchmarks folder.
+func Build(folder string, libraries ...string) {
+	args := []string{"-s", "-C", folder, fmt.Sprint("-j", runtime.NumCPU())}
 	for _, library := range libraries {
 		args = append(args, "../../../build/peers/"+library)
 	}
@@ -39,8 +39,8 @@ func buildPeers(libraries []string) {
 	}
 }
 
-// peerWays returns each way that a library has of doing the work. They all write to out.
-func peerWays(library, work string, out []float64, inputs ...*mat.Dense) (ways []measure.Work) {
+// Ways returns each way that a library has of doing the work. They all write to out.
+func Ways(library, work string, out []float64, inputs ...*mat.Dense) (ways []measure.Work) {
 	path, symbol := C.CString("../build/peers/"+library), C.CString(work+"_ways")
 	defer C.free(unsafe.Pointer(path))
 	defer C.free(unsafe.Pointer(symbol))

@@ -1,0 +1,136 @@
+package main
+
+func init() {
+	const params = "dst, a *float64, down, across, dstStride, aStride int"
+	families["transpose"] = append(
+		withWide(function{
+			name: "transposeLanesAsm", params: params,
+			doc:  "is transposeAsm for matrices that hold one problem a lane; a block is one entry.",
+			body: func(m machine) { transpose(m, 1) },
+		}),
+		function{
+			name: "transposeAsm", params: params,
+			doc:  "equals transposeGo on down by across blocks of 4×4. Strides are in bytes.",
+			body: func(m machine) { transpose(m, lanes) },
+		},
+		function{
+			name: "mirrorAsm", params: "a *float64, blocks, stride int",
+			doc:  "equals symmetrizeGo with blocks of 4, on a square of blocks by blocks. The stride is in bytes.",
+			body: func(m machine) { symmetrise(m, false) },
+		},
+		function{
+			name: "symmetrizeAsm", params: "a *float64, blocks, stride int",
+			doc:  "is mirrorAsm with every block averaged.",
+			body: func(m machine) { symmetrise(m, true) },
+		},
+	)
+}
+
+// rowsOf addresses up to four rows; triple holds three strides.
+func rowsOf(base, stride, triple gpr) []mem {
+	return []mem{at(base, 0), indexed(base, stride, 1), indexed(base, stride, 2), indexed(base, triple, 1)}
+}
+
+func loadRows(m machine, first vec, rows []mem) {
+	for i, row := range rows {
+		m.load(first+vec(i), row)
+	}
+}
+
+func storeRows(m machine, rows []mem, first vec) {
+	for i, row := range rows {
+		m.store(row, first+vec(i))
+	}
+}
+
+// transpose moves blocks of one vector by side rows.
+func transpose(m machine, side int) {
+	const (
+		dst gpr = iota
+		a
+		down
+		across
+		dstStride
+		dstTriple
+		aStride
+		aTriple
+		to
+		from
+	)
+	m.arg(dst, "dst")
+	m.arg(a, "a")
+	m.arg(down, "down")
+	m.arg(dstStride, "dstStride")
+	m.arg(aStride, "aStride")
+	m.address(dstTriple, indexed(dstStride, dstStride, 2))
+	m.address(aTriple, indexed(aStride, aStride, 2))
+	repeat(m, down, func() {
+		m.set(to, dst)
+		m.set(from, a)
+		m.arg(across, "across")
+		repeat(m, across, func() {
+			loadRows(m, 0, rowsOf(from, aStride, aTriple)[:side])
+			if side == lanes {
+				transpose4(m, 0, 4)
+			}
+			storeRows(m, rowsOf(to, dstStride, dstTriple)[:side], 0)
+			m.add(from, imm(bytesOf(m)))
+			m.address(to, indexed(to, dstStride, side))
+		})
+		m.add(dst, imm(bytesOf(m)))
+		m.address(a, indexed(a, aStride, side))
+	})
+	m.ret()
+}
+
+// symmetrise averages each diagonal block with its transpose. The other blocks
+// are averaged too, or else copied from above the diagonal to below it.
+func symmetrise(m machine, averageAll bool) {
+	const (
+		diagonal gpr = iota
+		blocks
+		stride
+		triple
+		upper
+		lower
+		left
+	)
+	const half, halfBits = vec(12), 0x3fe0000000000000
+	m.arg(diagonal, "a")
+	m.arg(blocks, "blocks")
+	m.arg(stride, "stride")
+	m.address(triple, indexed(stride, stride, 2))
+	m.splatBits(half, halfBits)
+	rows := func(base gpr) []mem { return rowsOf(base, stride, triple) }
+	// reflect writes the transpose of the block at from to the block at to.
+	reflect := func(to, from gpr, average bool) {
+		loadRows(m, 0, rows(from))
+		transpose4(m, 0, 4)
+		if average {
+			loadRows(m, 4, rows(to))
+			for i := range vec(4) {
+				m.do(fadd, i, i, 4+i)
+				m.do(fmul, i, i, half)
+			}
+		}
+		storeRows(m, rows(to), 0)
+	}
+	repeat(m, blocks, func() {
+		reflect(diagonal, diagonal, true)
+		m.set(upper, diagonal)
+		m.set(lower, diagonal)
+		m.set(left, blocks)
+		while(m, left, atLeast, imm(2), func() {
+			m.add(upper, imm(vecBytes))
+			m.address(lower, indexed(lower, stride, 4))
+			reflect(lower, upper, averageAll)
+			if averageAll {
+				transpose4(m, 0, 4)
+				storeRows(m, rows(upper), 0)
+			}
+			m.sub(left, imm(1))
+		})
+		m.address(diagonal, indexed(diagonal, stride, 4).plus(vecBytes))
+	})
+	m.ret()
+}
