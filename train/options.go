@@ -8,6 +8,7 @@ import (
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/train/sim"
 )
 
 // A Method is an update rule. Player 1 subtracts its step from its gain, and
@@ -78,6 +79,9 @@ type Options struct {
 	Tolerance float64
 
 	Oracle Oracle // default Model
+	// Simulator is a plant of the caller's, in place of an Oracle. The game then
+	// supplies only sizes, weights and discount.
+	Simulator sim.Simulator
 
 	// The rest of the choices are for sampled oracles.
 	Estimator Estimator // default TwoPoint
@@ -86,7 +90,7 @@ type Options struct {
 	Radius    float64 // of the perturbations
 	Horizon   int     // the steps of a rollout
 	Batch     int     // the perturbations behind a gradient
-	Agents    int     // for Population
+	Agents    int     // for Population, default 10; with Simulator, the samples in one of its steps
 	Workers   int     // default all cores
 
 	// Progress receives each record as it is made, on the goroutine that called Train.
@@ -99,7 +103,7 @@ const (
 	defaultInnerSteps = 10
 )
 
-func (o *Options) sampled() bool { return o.Oracle != Model }
+func (o *Options) sampled() bool { return o.Oracle != Model || o.Simulator != nil }
 
 // budgeted reports whether the caller takes whatever training reaches.
 func (o *Options) budgeted() bool { return o.Iterations > 0 || o.Samples > 0 }
@@ -184,6 +188,10 @@ func (o *Options) checkCombination() error {
 		return fault.Input("inner_steps has no meaning for simultaneous steps, which have no follower")
 	case o.Estimator != TwoPoint && !o.sampled():
 		return fault.Input("estimator has no meaning for the model oracle, which takes no samples; choose the oracle mkv or population")
+	case o.Simulator != nil && o.Oracle != Model:
+		return fault.Input("a simulator takes the place of the oracle %s; give only one of them", o.Oracle)
+	case o.Agents != 0 && o.Oracle == MKV:
+		return fault.Input("agents has no meaning in the mean-field limit; choose the oracle population")
 	case o.Tolerance != 0 && o.sampled():
 		return fault.Input("tolerance has no meaning on samples; set samples or iterations")
 	}

@@ -57,7 +57,7 @@ func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
 	}
 	var source oracle
 	if r.opts.sampled() {
-		return nil, fault.Input("the oracle %s is not available", r.opts.Oracle)
+		source, err = newSampledOracle(r)
 	} else {
 		model := newModelOracle(r)
 		defer model.release()
@@ -68,7 +68,7 @@ func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{Method: r.opts.Method, Scheme: r.opts.Scheme, Cost: math.NaN(), game: g, sampled: r.opts.sampled()}
+	result := &Result{Method: r.opts.Method, Scheme: r.opts.Scheme, Cost: math.NaN(), game: g, sampled: r.opts.sampled(), modelFree: opts.Simulator != nil}
 	if err = r.iterate(source); err == nil {
 		err = source.finish(result)
 	}

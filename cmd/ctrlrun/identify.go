@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mflq/mflq/train"
+	"github.com/mflq/mflq/train/game"
+)
+
+func init() { commands = append(commands, newIdentifyCommand) }
+
+func newIdentifyCommand() *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:   "identify GAME LOG -o GAME",
+		Short: "Refit a game's dynamics and noise to a recorded run",
+		Long: `Fit the dynamics and noise of both blocks to a recorded run, by least squares.
+The new game is in discrete time, and keeps the weights, discount, setpoint and
+limits of the given one.
+
+LOG is CSV with the columns step, agent, x1, x2, ... and u1, u2, ..., as "run
+--record" and "simulate -o" write it. Player 2's inputs, if known, are w1, w2, ...;
+without them B2 is kept. Record with --dither: a plant that only follows its
+policy does not show what its inputs do.`,
+		Example: "  ctrlrun identify model.yaml flight.csv -o fitted.yaml",
+		Args:    operands("GAME", "LOG"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := distinctOutput(output, args[1]); err != nil {
+				return err
+			}
+			g, err := game.Load(args[0])
+			if err != nil {
+				return err
+			}
+			log, err := os.Open(args[1])
+			if err != nil {
+				return err
+			}
+			defer log.Close()
+			bar := newProgress(cmd, "bytes read", -1)
+			fit, err := train.IdentifyRecording(cmd.Context(), g, args[1], io.TeeReader(log, bar))
+			_ = bar.Exit()
+			if err != nil {
+				return err
+			}
+			if err := fit.Game.Save(output); err != nil {
+				return err
+			}
+			return report(cmd, fit, func(w io.Writer) {
+				fmt.Fprintf(w, "transitions\t%d, in %d steps\n", fit.Transitions, fit.Steps)
+				fmt.Fprintf(w, "gaps skipped\t%d\n", fit.Gaps)
+				fmt.Fprintf(w, "largest standard error\t%.2g%% of a state's motion\n", 100*fit.Uncertainty)
+			})
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write the fitted game to this `file`")
+	_ = cmd.MarkFlagRequired("output")
+	return cmd
+}

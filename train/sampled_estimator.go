@@ -1,0 +1,254 @@
+package train
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/train/sim"
+)
+
+// sampler is the learner's only contact with the plant. It builds batches
+// round a set of gains, counts their samples, and checks what comes back.
+type sampler struct {
+	*run
+	simulator     sim.Simulator
+	n             int
+	inputs        [2]int // by player
+	agents        int64  // samples in one step of one rollout
+	spent, budget int64
+	draws         uint64 // seeds used
+	batch         sim.Batch
+	directions    []float64
+	streams       fastmat.Streams
+	normals       fastmat.Bundle
+	ones          []float64
+}
+
+func (s *sampler) nextSeed() uint64 {
+	s.draws++
+	return fastmat.Split(s.opts.Seed, s.draws)
+}
+
+// affordable is how many rollouts of a horizon the budget has left.
+func (s *sampler) affordable(horizon int) int {
+	return int(min((s.budget-s.spent)/s.agents/int64(horizon), math.MaxInt32))
+}
+
+// stack returns the batch's stack of one gain.
+func (s *sampler) stack(block int, p game.Player) *[]float64 {
+	return [2][2]*[]float64{game.Deviation: {&s.batch.K1, &s.batch.K2}, game.Mean: {&s.batch.L1, &s.batch.L2}}[block][p]
+}
+
+// prepare fills the batch with rollouts at the current gains, in groups that
+// share a seed.
+func (s *sampler) prepare(groups, groupSize int) {
+	count := groups * groupSize
+	s.batch.Seeds = s.batch.Seeds[:0]
+	for range groups {
+		seed := s.nextSeed()
+		for range groupSize {
+			s.batch.Seeds = append(s.batch.Seeds, seed)
+		}
+	}
+	for b, gains := range s.gains {
+		for p, gain := range gains {
+			stack, size := s.stack(b, game.Player(p)), s.inputs[p]*s.n
+			*stack = slices.Grow((*stack)[:0], count*size)[:count*size]
+			for i := range s.inputs[p] {
+				copy((*stack)[i*s.n:], gain.Row(i))
+			}
+			for filled := size; filled < len(*stack); filled *= 2 {
+				copy((*stack)[filled:], (*stack)[:filled])
+			}
+		}
+	}
+}
+
+// sphere returns count points, uniform on the unit sphere of the given
+// dimension, one after another. They last until the next call.
+func (s *sampler) sphere(count, dimension int) []float64 {
+	var seeds [fastmat.BundleSize]uint64
+	for lane := range seeds {
+		seeds[lane] = s.nextSeed()
+	}
+	s.streams.Seed(&seeds, 0)
+	s.directions = slices.Grow(s.directions[:0], count*dimension)[:count*dimension]
+	normals := s.normals.Rows(0, dimension)
+	for first := 0; first < count; {
+		s.streams.Normal(normals, s.ones)
+		// A point at the origin has no direction; in one dimension it can occur.
+		if squares := normals.Dot(normals); !slices.Contains(squares[:], 0) {
+			normals.Scatter(s.directions[first*dimension:], count-first)
+			for _, square := range squares[:min(len(squares), count-first)] {
+				floats.Scale(1/math.Sqrt(square), s.directions[first*dimension:][:dimension])
+				first++
+			}
+		}
+	}
+	return s.directions
+}
+
+// simulate runs the prepared batch. It returns errStop if the budget cannot pay for it.
+func (s *sampler) simulate(gamma float64, horizon int) (*sim.Outcome, error) {
+	count := len(s.batch.Seeds)
+	if count > s.affordable(horizon) {
+		return nil, errStop
+	}
+	if err := s.ctx.Err(); err != nil {
+		return nil, err
+	}
+	s.batch.Gamma, s.batch.Horizon, s.batch.Moments = gamma, horizon, true
+	out, err := s.simulator.Rollouts(s.ctx, &s.batch)
+	if err != nil {
+		return nil, err
+	}
+	s.spent += int64(count) * int64(horizon) * s.agents
+	switch size := count * s.n * s.n; {
+	case out == nil || len(out.Cost) != count:
+		return nil, fault.Input("the simulator must return one cost for each of the %d seeds", count)
+	case len(out.Sy) == 0 && len(out.Sz) == 0 && s.opts.Method == Gradient:
+		return &sim.Outcome{Cost: out.Cost}, nil
+	case len(out.Sy) == 0 && len(out.Sz) == 0:
+		return nil, fault.Input("the simulator returned no Sy and Sz, which the natural rule needs; return them, or choose the gradient rule")
+	case len(out.Sy) != size || len(out.Sz) != size:
+		return nil, fault.Input("the simulator returned %d numbers in Sy and %d in Sz, but %d rollouts of %d states need %d in each", len(out.Sy), len(out.Sz), count, s.n, size)
+	}
+	return out, nil
+}
+
+// moments returns a block's second moments in one rollout, or nil.
+func (s *sampler) moments(out *sim.Outcome, block, rollout int) []float64 {
+	if out.Sy == nil {
+		return nil
+	}
+	return [2][]float64{game.Deviation: out.Sy, game.Mean: out.Sz}[block][rollout*s.n*s.n:][:s.n*s.n]
+}
+
+// sound returns the first rollout of each group in which none diverged: all
+// that they report is finite, and no cost dwarfs the typical one.
+func (s *sampler) sound(out *sim.Outcome, groupSize int) []int {
+	var sizes []float64
+	for i := 0; i < len(out.Cost); i += 1 + len(out.Cost)/31 {
+		if size := math.Abs(out.Cost[i]); size > 0 && size <= math.MaxFloat64 {
+			sizes = append(sizes, size)
+		}
+	}
+	limit := math.MaxFloat64
+	if slices.Sort(sizes); len(sizes) > 0 {
+		limit = min(limit, 1e6*sizes[len(sizes)/2])
+	}
+	finite := func(values []float64) bool { return math.Abs(floats.Sum(values)) <= math.MaxFloat64 }
+	allFinite := finite(out.Sy) && finite(out.Sz)
+	groups := make([]int, 0, len(out.Cost)/groupSize)
+	for first := 0; first < len(out.Cost); first += groupSize {
+		ok := true
+		for i := first; i < first+groupSize && ok; i++ {
+			ok = math.Abs(out.Cost[i]) <= limit && (allFinite || finite(s.moments(out, game.Deviation, i)) && finite(s.moments(out, game.Mean, i)))
+		}
+		if ok {
+			groups = append(groups, first)
+		}
+	}
+	return groups
+}
+
+// measurement is what a batch says about one player's gains, by block.
+type measurement struct {
+	gradient, sigma [2]*fastmat.Matrix // sigma is nil if the simulator has no moments
+	cost            float64
+	// size grows without bound as the loop nears instability: it is the trace of
+	// sigma, or failing that the mean magnitude of the cost.
+	size          [2]float64
+	perturbations int
+	sound         float64 // the share of them that did not diverge
+}
+
+// mostNumbers bounds the memory of one call of the simulator, whatever the batch.
+const mostNumbers = 1 << 21
+
+// points is how many rollouts a perturbation takes.
+func (s *sampler) points() int {
+	if s.opts.Estimator == OnePoint {
+		return 1
+	}
+	return 2
+}
+
+// estimate measures a player's gradients. It perturbs K by V and L by U, which
+// are uniform on spheres of the two radii, and holds the other player fixed:
+//
+//	one-point: ∇K ≈ (d/τ²)·mean of C(K+V, L+U)·V
+//	two-point: ∇K ≈ (d/2τ²)·mean of (C(K+V, L+U) − C(K−V, L−U))·V, on shared noise
+//
+// where K has d entries, and likewise for L.
+func (s *sampler) estimate(p game.Player, radius [2]float64, perturbations int, gamma float64, horizon int) (*measurement, error) {
+	d, points := s.inputs[p]*s.n, s.points()
+	signs := []float64{1, -1}[:points]
+	if perturbations > s.affordable(horizon)/points {
+		return nil, errStop
+	}
+	m := &measurement{perturbations: perturbations}
+	var gradients, sigmas [2][]float64
+	var magnitude, kept float64
+	for b := range gradients {
+		gradients[b] = make([]float64, d)
+	}
+	piece := max(fastmat.BundleSize, mostNumbers/(4*s.n*(s.n+s.inputs[0]+s.inputs[1])))
+	for left := perturbations; left > 0; left -= piece {
+		count := min(left, piece)
+		s.prepare(count, points)
+		directions := s.sphere(2*count, d)
+		direction := func(block, group int) []float64 { return directions[(block*count+group)*d:][:d] }
+		for b, tau := range radius {
+			stack := *s.stack(b, p)
+			for group := range count {
+				for i, sign := range signs {
+					floats.AddScaled(stack[(group*points+i)*d:][:d], sign*tau, direction(b, group))
+				}
+			}
+		}
+		out, err := s.simulate(gamma, horizon)
+		if err != nil {
+			return nil, err
+		}
+		if out.Sy != nil && sigmas[0] == nil {
+			sigmas = [2][]float64{make([]float64, s.n*s.n), make([]float64, s.n*s.n)}
+		}
+		for _, first := range s.sound(out, points) {
+			var signed float64
+			for i, sign := range signs {
+				cost := out.Cost[first+i]
+				signed, m.cost, magnitude, kept = signed+sign*cost, m.cost+cost, magnitude+math.Abs(cost), kept+1
+				for b := 0; b < len(sigmas) && out.Sy != nil; b++ {
+					floats.Add(sigmas[b], s.moments(out, b, first+i))
+				}
+			}
+			for b, gradient := range gradients {
+				floats.AddScaled(gradient, signed, direction(b, first/points))
+			}
+		}
+	}
+
+	m.cost, m.sound = m.cost/kept, kept/float64(perturbations*points)
+	for b, tau := range radius {
+		m.gradient[b], m.size[b] = scaledMatrix(gradients[b], s.n, float64(d)/tau/kept), magnitude/kept
+		if sigmas[b] != nil {
+			m.sigma[b] = scaledMatrix(sigmas[b], s.n, 1/kept)
+			m.size[b] = m.sigma[b].Trace()
+		}
+	}
+	return m, nil
+}
+
+func scaledMatrix(entries []float64, cols int, scale float64) *fastmat.Matrix {
+	m := fastmat.New(len(entries)/cols, cols)
+	for i := range len(entries) / cols {
+		floats.ScaleTo(m.Row(i), scale, entries[i*cols:][:cols])
+	}
+	return m
+}

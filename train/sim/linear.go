@@ -1,0 +1,182 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/train/game"
+)
+
+// Options choose a simulator of a game.
+type Options struct {
+	// Agents is the size of the population. Zero is the mean-field limit.
+	Agents int
+	// Noise is the distribution of the common and private noise. Zero is Gaussian.
+	Noise Distribution
+	// Init is the distribution of the initial state. Zero is the same as Noise.
+	Init Distribution
+	// AgentQ gives each agent its own Q. Nil gives all of them the game's.
+	AgentQ []*mat.Dense
+	// Workers caps the threads. Zero uses all cores.
+	Workers int
+}
+
+func (o Options) check() error {
+	if o.Agents < 0 || o.Agents > MaxAgents {
+		return fault.Input("agents is %d, but must be from 1 to %d, or 0 for the mean-field limit", o.Agents, MaxAgents)
+	}
+	if o.Workers < 0 {
+		return fault.Input("workers is %d, but cannot be negative", o.Workers)
+	}
+	if o.AgentQ != nil && len(o.AgentQ) != o.Agents {
+		return fault.Input("there are %d state weights for %d agents; give one for each", len(o.AgentQ), o.Agents)
+	}
+	return cmp.Or(o.Noise.check("noise"), o.Init.check("init"))
+}
+
+func (o Options) checkWeights(n int) error {
+	for i, q := range o.AgentQ {
+		name := fmt.Sprintf("the Q of agent %d", i)
+		if q == nil {
+			return fault.Input("%s is missing", name)
+		}
+		if rows, cols := q.Dims(); rows != n || cols != n {
+			return fault.Input("%s is %d x %d, but A is %d x %d", name, rows, cols, n, n)
+		}
+		if err := cmp.Or(check.Finite(name, q), check.Symmetric(name, q)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Linear is the Simulator of a game's own dynamics. Like the exact cost, it
+// works about the setpoint and knows no limits. It is safe for concurrent use.
+type Linear struct {
+	n, m1, m2 int
+	agents    int
+	workers   int
+	blocks    [2]block
+	initMean  fastmat.Bundle
+	extraQ    []float64 // each agent's Q less the game's, stacked
+	rollers   sync.Pool
+}
+
+// block is a block of the game, in every lane. States are rows, and the
+// players' inputs are joined as v = (−u1, u2), so that v = [K1; K2]·x.
+type block struct {
+	at, bt      fastmat.Bundle // Aᵀ and [−B1 B2]ᵀ
+	q, r        fastmat.Bundle // Q and diag(R1, −R2)
+	init, noise *source
+}
+
+// New returns a simulator of g.
+func New(g *game.Game, o Options) (*Linear, error) {
+	n, m1, m2 := g.Sizes()
+	if err := cmp.Or(o.check(), o.checkWeights(n)); err != nil {
+		return nil, err
+	}
+	spec := g.Discrete()
+	s := &Linear{n: n, m1: m1, m2: m2, agents: o.Agents, workers: runtime.GOMAXPROCS(0)}
+	s.workers = min(s.workers, cmp.Or(o.Workers, s.workers))
+	s.initMean = fastmat.Repeat(mat.NewDense(1, n, spec.InitMean))
+	s.rollers.New = func() any { return newRoller(s) }
+
+	initCov := [2]mat.Matrix{game.Deviation: spec.InitCov, game.Mean: spec.InitCovCommon}
+	for i, b := range g.Blocks() {
+		bt, r := mat.NewDense(m1+m2, n, nil), mat.NewDense(m1+m2, m1+m2, nil)
+		for p, span := range [][2]int{{0, m1}, {m1, m1 + m2}} {
+			if first, last, sign := span[0], span[1], game.Player(p).Sign(); first < last {
+				bt.Slice(first, last, 0, n).(*mat.Dense).Scale(sign, b.B[p].T())
+				r.Slice(first, last, first, last).(*mat.Dense).Scale(-sign, b.R[p])
+			}
+		}
+		s.blocks[i] = block{
+			at: fastmat.Repeat(b.A.T()), bt: fastmat.Repeat(bt),
+			q: fastmat.Repeat(b.Q), r: fastmat.Repeat(r),
+			init: newSource(initCov[i], cmp.Or(o.Init, o.Noise)), noise: newSource(b.Noise, o.Noise),
+		}
+	}
+	for _, q := range o.AgentQ {
+		for e := range n * n {
+			s.extraQ = append(s.extraQ, q.At(e/n, e%n)-spec.Q.At(e/n, e%n))
+		}
+	}
+	return s, nil
+}
+
+// Agents returns the size of the population, or zero in the mean-field limit.
+func (s *Linear) Agents() int { return s.agents }
+
+// Rollouts implements Simulator.
+func (s *Linear) Rollouts(ctx context.Context, batch *Batch) (*Outcome, error) {
+	if err := batch.check(s.n, s.m1, s.m2); err != nil {
+		return nil, err
+	}
+	count := len(batch.Seeds)
+	out := &Outcome{Cost: make([]float64, count)}
+	if batch.Moments {
+		out.Sy, out.Sz = make([]float64, count*s.n*s.n), make([]float64, count*s.n*s.n)
+	}
+	if err := s.run(newJob(ctx, s, batch, out)); err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// run spreads a job's bundles over the workers.
+func (s *Linear) run(j *job) error {
+	const shareWork = 1 << 14 // about 50 µs: worth waking a thread for
+	bundles := (len(j.Seeds) + fastmat.BundleSize - 1) / fastmat.BundleSize
+	work := j.Horizon * s.n * (s.n + 16) * (s.agents + 2) / 16
+	s.spread(bundles, max(1, shareWork/work), func(next func() (int, bool)) {
+		r := s.rollers.Get().(*roller)
+		defer s.rollers.Put(r)
+		for bundle, ok := next(); ok && j.ctx.Err() == nil; bundle, ok = next() {
+			r.run(j, bundle*fastmat.BundleSize)
+		}
+	})
+	return j.ctx.Err()
+}
+
+// spread runs worker on as many threads as can be kept busy. Between them,
+// their calls of next yield each number below count, a share at a time.
+func (s *Linear) spread(count, share int, worker func(next func() (int, bool))) {
+	var taken atomic.Int64
+	run := func() {
+		at, end := 0, 0
+		worker(func() (int, bool) {
+			if at++; at >= end {
+				end = int(taken.Add(int64(share)))
+				at = end - share
+			}
+			return at, at < count
+		})
+	}
+	var others sync.WaitGroup
+	for range min(s.workers, count/share) - 1 {
+		others.Go(run)
+	}
+	run()
+	others.Wait()
+}
+
+// extraCost is what an agent's own Q adds to the cost of the given moments.
+func (s *Linear) extraCost(agent int, moments fastmat.Bundle) (cost fastmat.Lanes) {
+	weights := s.extraQ[agent*s.n*s.n:]
+	for e := range moments.Entries() {
+		for lane, moment := range &moments.Entries()[e] {
+			cost[lane] += weights[e] * moment
+		}
+	}
+	return cost
+}

@@ -1,0 +1,114 @@
+package sim
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// Distribution is the shape of a disturbance. Either has the game's covariance.
+type Distribution string
+
+// The distributions. Where a covariance is not diagonal, Uniform mixes
+// independent uniform variates by a square root of it.
+const (
+	Gaussian Distribution = "gaussian"
+	Uniform  Distribution = "uniform"
+)
+
+func (d Distribution) check(name string) error {
+	if d != "" && d != Gaussian && d != Uniform {
+		return fault.Input("%s is %q, but must be %q or %q", name, d, Gaussian, Uniform)
+	}
+	return nil
+}
+
+// source draws row vectors of mean zero and a given covariance.
+type source struct {
+	deviation     []float64      // of each independent variate
+	mix           fastmat.Bundle // from variates to states, if mixed
+	mixed, silent bool
+	uniform       bool
+}
+
+func newSource(cov mat.Matrix, d Distribution) *source {
+	n, _ := cov.Dims()
+	s := &source{deviation: make([]float64, n), silent: true, uniform: d == Uniform}
+	for i := range n {
+		s.deviation[i] = math.Sqrt(max(cov.At(i, i), 0))
+	}
+	// The root is taken of the correlations, so that units do not matter.
+	correlation := mat.NewSymDense(n, nil)
+	for i, di := range s.deviation {
+		s.silent = s.silent && di == 0
+		for j, dj := range s.deviation[:i+1] {
+			if di > 0 && dj > 0 && cov.At(i, j) != 0 {
+				correlation.SetSym(i, j, cov.At(i, j)/di/dj)
+				s.mixed = s.mixed || i != j
+			}
+		}
+	}
+	if !s.mixed {
+		return s
+	}
+	var eigen mat.EigenSym
+	var vectors, scaled, root mat.Dense
+	eigen.Factorize(correlation, true)
+	eigen.VectorsTo(&vectors)
+	values := eigen.Values(nil)
+	scaled.Apply(func(_, j int, v float64) float64 {
+		if values[j] < 1e-14*values[n-1] { // round-off must not excite a silent direction
+			return 0
+		}
+		return v * math.Sqrt(values[j])
+	}, &vectors)
+	root.Mul(&scaled, vectors.T())
+	root.Apply(func(_, j int, v float64) float64 { return v * s.deviation[j] }, &root)
+	s.mix = fastmat.Repeat(&root)
+	for i := range s.deviation {
+		s.deviation[i] = 1
+	}
+	return s
+}
+
+// scales returns the deviations of rows of variates, the first as they are and
+// each later one shrink times the one before.
+func (s *source) scales(rows int, shrink float64) []float64 {
+	if s.silent {
+		return nil
+	}
+	n := len(s.deviation)
+	table := make([]float64, rows*n)
+	for row, factor := 0, 1.0; row < rows && factor > negligible; row, factor = row+1, factor*shrink {
+		for i, d := range s.deviation {
+			table[row*n+i] = factor * d
+		}
+	}
+	return table
+}
+
+// draw fills the rows of dst, using the table of scales from row first on.
+// Scratch has at least as many rows as dst.
+func (s *source) draw(dst, scratch fastmat.Bundle, streams *fastmat.Streams, scales []float64, first int) {
+	if s.silent {
+		dst.Zero()
+		return
+	}
+	rows, n := dst.Dims()
+	variates := dst
+	if s.mixed {
+		variates = scratch.Rows(0, rows)
+	}
+	if s.uniform {
+		streams.Uniform(variates, scales[first*n:])
+	} else {
+		streams.Normal(variates, scales[first*n:])
+	}
+	if s.mixed {
+		dst.Zero()
+		dst.AddMul(variates, s.mix)
+	}
+}

@@ -1,0 +1,218 @@
+package sim
+
+import (
+	"context"
+	"math"
+
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/train/game"
+)
+
+// negligible is the size below which a state is taken for zero. Its square
+// would be subnormal, which many processors compute slowly.
+const negligible = 1e-150
+
+// job is a batch on its way through the workers.
+type job struct {
+	*Batch
+	ctx    context.Context
+	out    *Outcome
+	shared bool // the batch holds one set of gains, for all rollouts
+	burnIn int  // how many steps are left out of the sums
+	scales [2][]float64
+}
+
+func newJob(ctx context.Context, s *Linear, batch *Batch, out *Outcome) *job {
+	j := &job{Batch: batch, ctx: ctx, out: out}
+	for b := range j.scales {
+		j.scales[b] = s.blocks[b].noise.scales(batch.Horizon, math.Sqrt(batch.Gamma))
+	}
+	return j
+}
+
+// roller runs a bundle of rollouts, one a lane.
+//
+// It follows wₜ = γ^(t/2)·xₜ, which obeys w' = √γ·Fw + γ^((t+1)/2)·noise. The
+// discounted moments are then S = Σ wwᵀ, and the cost is tr((Q + KᵀRK)·S).
+type roller struct {
+	*Linear
+	job     *job
+	seeds   [fastmat.BundleSize]uint64
+	streams fastmat.Streams
+
+	k, rk         fastmat.Bundle
+	f             [2]*fastmat.Transition // √γ·F
+	stage         [2]fastmat.Bundle      // Q + KᵀRK
+	moments       [2]fastmat.Bundle
+	square        fastmat.Bundle // n×n scratch
+	path, scratch fastmat.Bundle // a stretch of time, a step a row
+	meanNoise     fastmat.Bundle // the agents' mean disturbance, for the whole horizon
+	cost          fastmat.Lanes
+}
+
+func newRoller(s *Linear) *roller {
+	n, m := s.n, s.m1+s.m2
+	stretch := max(16, min(128, 256/n)) // stays in the nearest cache
+	r := &roller{
+		Linear: s, k: fastmat.NewBundle(m, n), rk: fastmat.NewBundle(m, n), square: fastmat.NewBundle(n, n),
+		path: fastmat.NewBundle(stretch+1, n), scratch: fastmat.NewBundle(stretch, n),
+	}
+	for b := range r.f {
+		r.f[b], r.stage[b], r.moments[b] = fastmat.NewTransition(n), fastmat.NewBundle(n, n), fastmat.NewBundle(n, n)
+	}
+	return r
+}
+
+// run does the bundle of rollouts that starts at first.
+func (r *roller) run(j *job, first int) {
+	r.job, r.cost = j, fastmat.Lanes{}
+	count := copy(r.seeds[:], j.Seeds[first:])
+	r.closeLoop(game.Deviation, j.K1, j.K2, first, count)
+	r.closeLoop(game.Mean, j.L1, j.L2, first, count)
+	if r.agents == 0 {
+		r.rollMeanField()
+	} else {
+		r.rollPopulation()
+	}
+	for b, stack := range [2][]float64{game.Deviation: j.out.Sy, game.Mean: j.out.Sz} {
+		r.addCost(1, r.stage[b].Dot(r.moments[b]))
+		if stack != nil {
+			r.moments[b].Scatter(stack[first*r.n*r.n:], count)
+		}
+	}
+	copy(j.out.Cost[first:], r.cost[:count])
+	r.job = nil
+}
+
+func (r *roller) addCost(weight float64, cost fastmat.Lanes) {
+	for lane, c := range cost {
+		r.cost[lane] += weight * c
+	}
+}
+
+func (r *roller) closeLoop(b int, gain1, gain2 []float64, first, count int) {
+	if r.job.shared {
+		first, count = 0, fastmat.BundleSize
+	}
+	r.k.Rows(0, r.m1).Gather(gain1[first*r.m1*r.n:], count)
+	r.k.Rows(r.m1, r.m1+r.m2).Gather(gain2[first*r.m2*r.n:], count)
+	block := &r.blocks[b]
+
+	// F = A − B₁K₁ + B₂K₂
+	r.square.Copy(block.at)
+	r.square.AddTMul(r.k, block.bt)
+	r.f[b].Load(math.Sqrt(r.job.Gamma), r.square)
+
+	// Q + K₁ᵀR₁K₁ − K₂ᵀR₂K₂
+	r.rk.Zero()
+	r.rk.AddMul(block.r, r.k)
+	r.stage[b].Copy(block.q)
+	r.stage[b].AddUpperTMul(r.k, r.rk)
+	r.stage[b].Mirror()
+	r.moments[b].Zero()
+}
+
+// The substreams of a seed: the common noise, then each agent's own.
+const (
+	commonStream = iota
+	firstAgentStream
+)
+
+func (r *roller) rollMeanField() {
+	for b, stream := range [2]uint64{game.Deviation: firstAgentStream, game.Mean: commonStream} {
+		r.streams.Seed(&r.seeds, stream)
+		r.roll(b, r.moments[b], func(rows fastmat.Bundle, t int) { r.disturb(b, rows, t) })
+	}
+}
+
+// rollPopulation runs the agents one after another, which linearity allows.
+// If ỹᵢ follows the deviation block under agent i's own noise, then xᵢ − xbar
+// is ỹᵢ less their mean, and the mean of the noise moves xbar.
+func (r *roller) rollPopulation() {
+	horizon, share := r.job.Horizon, 1/float64(r.agents)
+	if rows, _ := r.meanNoise.Dims(); rows < horizon {
+		r.meanNoise = fastmat.NewBundle(horizon, r.n)
+	}
+	r.meanNoise.Rows(0, horizon).Zero()
+	meanNoise := func(like fastmat.Bundle, t int) fastmat.Bundle {
+		steps, _ := like.Dims()
+		return r.meanNoise.Rows(t, t+steps)
+	}
+	sy, sz := r.moments[game.Deviation], r.moments[game.Mean]
+
+	r.square.Zero()
+	for agent := 0; agent < r.agents && r.job.ctx.Err() == nil; agent++ {
+		r.streams.Seed(&r.seeds, firstAgentStream+uint64(agent))
+		r.roll(game.Deviation, r.square, func(rows fastmat.Bundle, t int) {
+			r.disturb(game.Deviation, rows, t)
+			meanNoise(rows, t).AddScaled(share, rows)
+		})
+	}
+	sy.AddScaled(share, r.square)
+	r.square.Zero()
+	r.roll(game.Deviation, r.square, func(rows fastmat.Bundle, t int) { rows.Copy(meanNoise(rows, t)) })
+	sy.AddScaled(-1, r.square)
+
+	r.streams.Seed(&r.seeds, commonStream)
+	r.roll(game.Mean, sz, func(rows fastmat.Bundle, t int) {
+		r.disturb(game.Mean, rows, t)
+		rows.AddScaled(1, meanNoise(rows, t))
+	})
+
+	// Weights of their own need each agent's true deviation, so draw its noise again.
+	for agent := 0; r.extraQ != nil && agent < r.agents && r.job.ctx.Err() == nil; agent++ {
+		r.streams.Seed(&r.seeds, firstAgentStream+uint64(agent))
+		r.square.Copy(sz)
+		r.roll(game.Deviation, r.square, func(rows fastmat.Bundle, t int) {
+			r.disturb(game.Deviation, rows, t)
+			rows.AddScaled(-1, meanNoise(rows, t))
+		})
+		r.addCost(share, r.extraCost(agent, r.square))
+	}
+}
+
+// disturb fills rows with a block's discounted noise from step t on. The
+// noise of step 0 is the initial state.
+func (r *roller) disturb(b int, rows fastmat.Bundle, t int) {
+	block := &r.blocks[b]
+	if t == 0 {
+		steps, _ := rows.Dims()
+		start := rows.Rows(0, 1)
+		block.init.draw(start, r.scratch, &r.streams, block.init.deviation, 0)
+		if b == game.Mean {
+			start.AddScaled(1, r.initMean)
+		}
+		rows, t = rows.Rows(1, steps), 1
+	}
+	block.noise.draw(rows, r.scratch, &r.streams, r.job.scales[b], t)
+}
+
+// roll adds to moments those of a block that is driven by what disturb writes.
+func (r *roller) roll(b int, moments fastmat.Bundle, disturb func(rows fastmat.Bundle, t int)) {
+	stretch, _ := r.scratch.Dims()
+	for t := 0; t < r.job.Horizon && r.job.ctx.Err() == nil; t += stretch {
+		// Row 0 is the state before the stretch.
+		from, end := 1, 1+min(stretch, r.job.Horizon-t)
+		if t > 0 {
+			from = 0
+			r.path.Rows(0, 1).Copy(r.path.Rows(stretch, stretch+1))
+			flush(r.path.Rows(0, 1))
+		}
+		disturb(r.path.Rows(1, end), t)
+		r.f[b].Propagate(r.path.Rows(from, end))
+		counted := r.path.Rows(min(end, 1+max(0, r.job.burnIn-t)), end)
+		moments.AddUpperTMul(counted, counted)
+	}
+	moments.Mirror()
+}
+
+func flush(b fastmat.Bundle) {
+	entries := b.Entries()
+	for e := range entries {
+		for lane, v := range &entries[e] {
+			if math.Abs(v) < negligible {
+				entries[e][lane] = 0
+			}
+		}
+	}
+}

@@ -1,0 +1,234 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/train/game"
+)
+
+// Adversary is how player 2 acts.
+type Adversary string
+
+// The adversaries.
+const (
+	AsPolicy  Adversary = "policy"     // by the policy's K2 and L2, if it has them
+	Silent    Adversary = "silent"     // not at all
+	WorstCase Adversary = "worst-case" // by its best response to K1 and L1
+)
+
+// MaxRecorded is the most numbers that a simulated trajectory may hold.
+const MaxRecorded = 1 << 28
+
+// Scenario describes a run of a policy.
+type Scenario struct {
+	Options
+	// Steps is the length of the run. Zero means 500.
+	Steps int
+	// Rollouts is how many independent runs the cost is averaged over. Zero
+	// picks from 16 to 4096, by the size of a run.
+	Rollouts int
+	Seed     uint64
+	// Adversary is how player 2 acts. Zero is AsPolicy.
+	Adversary Adversary
+	// Signal gives player 2's inputs outright, as (step, input) for all agents
+	// alike, or as (step, agent, input).
+	Signal []float64
+	// Dither excites the plant for identification. It is the standard deviation
+	// of two Gaussian terms in player 1's inputs: one common, one for each agent.
+	Dither float64
+	// Progress, unless nil, is told now and then how many of the rollouts are done.
+	Progress func(done, total int)
+}
+
+// Validate refuses the settings that no game could take.
+func (sc Scenario) Validate() error {
+	switch {
+	case sc.Steps < 0:
+		return fault.Input("steps is %d, but cannot be negative", sc.Steps)
+	case sc.Rollouts < 0 || sc.Rollouts == 1:
+		return fault.Input("rollouts is %d, but a standard error needs at least 2", sc.Rollouts)
+	case !slices.Contains([]Adversary{"", AsPolicy, Silent, WorstCase}, sc.Adversary):
+		return fault.Input("adversary is %q, but must be %q, %q or %q", sc.Adversary, AsPolicy, Silent, WorstCase)
+	case sc.Signal != nil && sc.Adversary != "" && sc.Adversary != AsPolicy:
+		return fault.Input("player 2 cannot both follow a signal and be %s", sc.Adversary)
+	case !finite(sc.Signal...):
+		return fault.Input("the signal is not finite")
+	case sc.Dither < 0 || !finite(sc.Dither):
+		return fault.Input("dither is %v, but must be finite and not negative", sc.Dither)
+	}
+	return sc.check()
+}
+
+var errNoAdversary = fault.Input("the game has no player 2 to act as the adversary; give it B2 and R2")
+
+// Trajectory holds states and inputs as (step, agent, entry).
+type Trajectory struct {
+	Steps, Agents int
+	// X has one more step than the inputs. U2 is nil where there is no record of it.
+	X, U1, U2 []float64
+}
+
+// Run is a simulated trajectory, and an estimate of the policy's cost.
+type Run struct {
+	// Trajectory has one representative agent in the mean-field limit.
+	Trajectory
+	// Mean is xbar, as (step, entry).
+	Mean []float64
+	// Cost is the discounted sum over the run's steps, averaged over Rollouts
+	// runs, and StdErr is its standard error.
+	Cost, StdErr float64
+	Rollouts     int
+	// PerStep says that Cost is instead an average over the steps of the runs'
+	// second half, as it is in a game with noise and no discount.
+	PerStep bool
+	// Dt is the game's time step, or zero.
+	Dt float64
+}
+
+// Simulate runs a policy on a game's dynamics. The policy's setpoint is taken
+// as the plant's rest point, which the initial state and the costs are measured
+// from, and its limits clamp player 1.
+func Simulate(ctx context.Context, g *game.Game, policy *control.Policy, sc Scenario) (*Run, error) {
+	if err := sc.Validate(); err != nil {
+		return nil, err
+	}
+	s, err := New(g, sc.Options)
+	if err != nil {
+		return nil, err
+	}
+	gains, err := sc.gains(g, policy)
+	if err != nil {
+		return nil, err
+	}
+	limited := slices.ContainsFunc(slices.Concat(policy.UMin, policy.UMax), func(v float64) bool { return !math.IsInf(v, 0) })
+	if err := sc.settle(s, limited); err != nil {
+		return nil, err
+	}
+	p := newPlay(s, g, gains, policy.Setpoint, sc, limited)
+	run := &Run{Rollouts: sc.Rollouts, PerStep: g.PerStep(), Dt: g.Discrete().Dt}
+	newCrowd(p).run(ctx, fastmat.Split(sc.Seed, 0), run)
+	if run.Cost, run.StdErr, err = p.estimate(ctx, sc); err != nil {
+		return nil, err
+	}
+	if !finite(run.Cost) || !finite(run.StdErr) || !finite(run.X[len(run.X)-s.n:]...) {
+		return nil, fault.NoSolution("the run overflowed: the policy does not stabilise the plant; simulate fewer than %d steps to watch it diverge", sc.Steps)
+	}
+	return run, nil
+}
+
+func finite(values ...float64) bool {
+	return !slices.ContainsFunc(values, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
+}
+
+// gains returns the policy's gains, with player 2's as the scenario has them.
+func (sc Scenario) gains(g *game.Game, policy *control.Policy) ([2]game.Gains, error) {
+	gains, err := g.Gains(policy)
+	if err != nil {
+		return gains, err
+	}
+	_, _, m2 := g.Sizes()
+	switch {
+	case m2 == 0 && (sc.Signal != nil || sc.Adversary == WorstCase):
+		return gains, errNoAdversary
+	case sc.Adversary == WorstCase:
+		worst, err := game.BestResponse(g, policy, 2)
+		if err != nil {
+			return gains, err
+		}
+		return g.Gains(worst)
+	case sc.Adversary == Silent || sc.Signal != nil:
+		for _, block := range gains {
+			block[game.Player2].Zero()
+		}
+	}
+	return gains, nil
+}
+
+// settle fills in the scenario's defaults, and checks its sizes.
+func (sc *Scenario) settle(s *Linear, limited bool) error {
+	sc.Steps = cmp.Or(sc.Steps, 500)
+	if err := CheckHorizon("steps", sc.Steps, s.n); err != nil {
+		return err
+	}
+	agents := max(s.agents, 1)
+	const effort = 80_000_000 // state entries simulated for the cost
+	sc.Rollouts = cmp.Or(sc.Rollouts, max(16, min(4096, effort/(agents*sc.Steps*max(s.n, 4)))))
+	switch size := (sc.Steps + 1) * agents * (s.n + s.m1 + s.m2); {
+	case size > MaxRecorded:
+		return fault.Input("%d steps of %d agents are %d numbers, but the limit is %d; simulate fewer steps or agents", sc.Steps, agents, size, MaxRecorded)
+	case limited && s.agents == 0:
+		return fault.Input("the policy limits its inputs, which the mean-field limit cannot follow; give a number of agents")
+	case sc.Signal != nil && len(sc.Signal) != sc.Steps*s.m2 && len(sc.Signal) != sc.Steps*agents*s.m2:
+		return fault.Input("the signal has %d numbers, but %d steps of player 2's %d inputs need %d, or that many for each agent", len(sc.Signal), sc.Steps, s.m2, sc.Steps*s.m2)
+	}
+	return nil
+}
+
+// estimate returns the mean cost of the scenario's rollouts and its standard
+// error. It takes them a batch at a time, so that memory stays the same.
+func (p *play) estimate(ctx context.Context, sc Scenario) (mean, stdErr float64, err error) {
+	const effort = 1 << 22 // state entries of one lane between reports of progress
+	most := p.workers * fastmat.BundleSize * max(1, min(512, effort/(p.members*p.steps*p.n)))
+	seeds, out := make([]uint64, min(most, sc.Rollouts)), &Outcome{Cost: make([]float64, min(most, sc.Rollouts))}
+	// The roller takes the same bundle of gains over and over.
+	stack := func(b int, player game.Player) (entries []float64) {
+		gain := p.gains[b][player]
+		rows, _ := gain.Dims()
+		for i := range rows {
+			entries = append(entries, gain.Row(i)...)
+		}
+		return slices.Repeat(entries, fastmat.BundleSize)
+	}
+	j := newJob(ctx, p.Linear, &Batch{
+		K1: stack(game.Deviation, game.Player1), L1: stack(game.Mean, game.Player1),
+		K2: stack(game.Deviation, game.Player2), L2: stack(game.Mean, game.Player2),
+		Gamma: p.gamma, Horizon: p.steps,
+	}, out)
+	j.shared, j.burnIn = true, p.burnIn
+
+	var done int
+	var squares float64
+	for done < sc.Rollouts {
+		j.Seeds = seeds[:min(most, sc.Rollouts-done)]
+		for i := range j.Seeds {
+			j.Seeds[i] = fastmat.Split(sc.Seed, uint64(done+i))
+		}
+		if p.limited || p.signal != nil || p.dither != nil {
+			err = p.runCrowds(ctx, j.Seeds, out.Cost)
+		} else {
+			err = p.run(j)
+		}
+		if err != nil {
+			return 0, 0, err
+		}
+		for _, cost := range out.Cost[:len(j.Seeds)] { // Welford's update
+			if p.burnIn > 0 {
+				cost /= float64(p.steps - p.burnIn)
+			}
+			done++
+			change := cost - mean
+			mean += change / float64(done)
+			squares += change * (cost - mean)
+		}
+		if sc.Progress != nil {
+			sc.Progress(done, sc.Rollouts)
+		}
+	}
+	return mean, math.Sqrt(squares / float64(done-1) / float64(done)), nil
+}
+
+func (p *play) runCrowds(ctx context.Context, seeds []uint64, costs []float64) error {
+	p.spread(len(seeds), 1, func(next func() (int, bool)) {
+		c := newCrowd(p)
+		for i, ok := next(); ok && ctx.Err() == nil; i, ok = next() {
+			costs[i] = c.run(ctx, seeds[i], nil)
+		}
+	})
+	return ctx.Err()
+}
