@@ -6,14 +6,17 @@ are the equations beneath, with the arguments of SciPy and python-control.
 """
 
 from ._errors import Error, FileError, InputError, NoSolution, NotConverged
+from .client import Client, NoReply
 from .equations import dare, dlqr, dlyap
 from .policy import Controller, Policy
 
 __all__ = [
+    "Client",
     "Controller",
     "Error",
     "FileError",
     "InputError",
+    "NoReply",
     "NoSolution",
     "NotConverged",
     "Policy",

@@ -1,0 +1,151 @@
+package loop
+
+import (
+	"math"
+	"net"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/mflq/mflq/control/wire"
+)
+
+func TestSilenceGivesTheSafeOutputOnceInLockstep(t *testing.T) {
+	r := newRig(t, Config{})
+	r.expect(500 * ms)
+	r.state(500*ms, 'a', 1, 2, 6)
+	r.expect(time.Second, "500ms a#1 ok [-0.5 -1.5]", "610ms a#1 failsafe [0.75 0.75]")
+	r.state(time.Second, 'a', 2, 100)
+	r.expect(1010*ms, "1s a#2 clamped [-4]")
+}
+
+func TestBadFramesNeitherControlNorKeepTheStateFresh(t *testing.T) {
+	r := newRig(t, Config{SafeOutput: []float64{-1}})
+	r.state(0, 'a', 5, 2)
+	r.state(20*ms, 'a', 5, 4)
+	r.state(40*ms, 'a', 4, 4)
+	r.state(60*ms, 'a', 900, math.Inf(1))
+	r.inbox = append(r.inbox,
+		arrival{80 * ms, 'a', wire.NewBuffer(2).PutRequest(wire.Request{X: []float64{1, 2}}, 2, 901)},
+		arrival{90 * ms, 'a', []byte("neither a frame nor owed any answer")},
+		arrival{90 * ms, 'a', wire.NewBuffer(0).PutHeader(&wire.Header{Code: uint8(wire.Rejected), Width: 1}, 0)})
+	r.state(120*ms, 'a', 6, 4)
+	r.expect(130*ms, "0s a#5 ok [0]", "20ms a#5 rejected []", "40ms a#4 rejected []", "60ms a#900 rejected []",
+		"80ms a#901 rejected []", "110ms a#5 failsafe [-1]", "120ms a#6 ok [-1]")
+}
+
+func TestNewPeerWaitsForSilence(t *testing.T) {
+	r := newRig(t, Config{})
+	r.state(0, 'a', 7, 2)
+	r.state(50*ms, 'b', 8, 4)
+	r.state(90*ms, 'a', 8, math.NaN())
+	r.state(150*ms, 'b', 9, 4)
+	r.state(200*ms, 'b', 1, 4)
+	r.state(210*ms, 'a', 9, 2)
+	r.expect(220*ms, "0s a#7 ok [0]", "50ms b#8 rejected []", "90ms a#8 rejected []", "110ms a#7 failsafe [0.75]",
+		"150ms b#9 rejected []", "200ms b#1 ok [-1]", "210ms a#9 rejected []")
+}
+
+func TestRestartNeedsSilenceAndRisingNumbers(t *testing.T) {
+	r := newRig(t, Config{})
+	for _, frame := range []struct{ at, sequence int }{{0, 50}, {10, 1}, {20, 2}, {200, 50}, {210, 50}, {220, 1}, {230, 2}} {
+		r.state(time.Duration(frame.at)*ms, 'a', uint64(frame.sequence), 2)
+	}
+	r.expect(240*ms, "0s a#50 ok [0]", "10ms a#1 rejected []", "20ms a#2 rejected []", "110ms a#50 failsafe [0.75]",
+		"200ms a#50 rejected []", "210ms a#50 rejected []", "220ms a#1 rejected []", "230ms a#2 ok [0]")
+}
+
+func TestReferenceHoldsForOneFrame(t *testing.T) {
+	r := newRig(t, Config{})
+	for i, reference := range [][]float64{{3}, nil, {math.NaN()}, nil} {
+		request := wire.Request{X: []float64{8}, Mean: []float64{4}, Reference: reference}
+		r.inbox = append(r.inbox, arrival{0, 'a', wire.NewBuffer(3).PutRequest(request, 1, uint64(i))})
+	}
+	r.expect(ms, "0s a#0 ok [-0.5]", "0s a#1 ok [-2]", "0s a#2 rejected []", "0s a#3 ok [-2]")
+}
+
+func TestTicksUseTheNewestStateUntilItIsStale(t *testing.T) {
+	r := newRig(t, Config{Rate: 100, Timeout: 25 * ms, Spin: ms})
+	r.state(12*ms, 'a', 1, 2)
+	r.state(19900*time.Microsecond, 'a', 2, 4)
+	r.state(25*ms, 'a', 3, math.NaN())
+	r.expect(30*ms, "20ms a#2 ok [-1]", "25ms a#3 rejected []", "30ms a#2 ok [-1]")
+	if err := r.Reload(parse(t, "K1: 0\nL1: 1\nu_ref: 0.5\nu_min: -4\nu_max: 1")); err != nil {
+		t.Fatal(err)
+	}
+	r.state(65*ms, 'a', 4, 0)
+	r.expect(70*ms, "40ms a#2 ok [-3.5]", "50ms a#2 failsafe [0.5]", "60ms a#2 failsafe [0.5]", "70ms a#4 ok [0.5]")
+}
+
+func TestOverrunSkipsTicksAndKeepsTheGrid(t *testing.T) {
+	r := newRig(t, Config{Rate: 100})
+	r.state(0, 'a', 1, 2)
+	r.stall = 25 * ms
+	r.expect(50*ms, "10ms a#1 ok [0]", "40ms a#1 ok [0]", "50ms a#1 ok [0]")
+	if stats := r.Stats(); stats.Skipped != 2 || stats.Ticks != 3 || stats.Response.Max != 25000 {
+		t.Errorf("%+v", stats)
+	}
+}
+
+func TestWholeTickAllocatesNothing(t *testing.T) {
+	for _, listen := range []string{":0", "raw::0", "shm:" + filepath.Join(t.TempDir(), "region"), ""} {
+		for _, rate := range []float64{0, 2000} {
+			config := Config{Listen: listen, Simulate: listen == "", Rate: rate, Dither: []float64{0.1}, Record: filepath.Join(t.TempDir(), "log"), Timeout: time.Minute}
+			l, err := New(scalarPolicy(t, "plant: {A: 1, B1: 1}"), config)
+			if err != nil {
+				t.Fatal(err)
+			}
+			send := sender(t, l)
+			const rounds = 20
+			allocations := testing.AllocsPerRun(rounds, func() {
+				for _, x := range [...]float64{math.NaN(), 2} {
+					if send(x); rate == 0 {
+						l.answerNext(0)
+					} else if deadline := l.clock.now() + config.period(); l.await(deadline) {
+						l.tick(deadline, config.period())
+					}
+				}
+				l.server.stop()
+			})
+			if ticks := l.Stats().Ticks; allocations != 0 || ticks < rounds {
+				t.Errorf("%q at rate %v: %v allocations in each of %d ticks", listen, rate, allocations, ticks)
+			}
+			l.server.transport.Close()
+		}
+	}
+}
+
+// sender returns a way to send l one state without waiting for the reply.
+func sender(t *testing.T, l *Loop) func(x float64) {
+	l.breathed = math.MaxInt64 // only a held P can breathe
+	address, err := wire.ParseAddress(l.Address())
+	var write func([]byte)
+	switch {
+	case err != nil:
+		return func(float64) {}
+	case address.Scheme == wire.Shared:
+		region, err := wire.OpenRegion(address.Place)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { region.Close() })
+		write = region.Request.Write
+	default:
+		conn, err := net.Dial("udp", address.Place)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { conn.Close() })
+		write = func(frame []byte) {
+			if address.Scheme == wire.Raw {
+				frame = frame[wire.HeaderSize:]
+			}
+			_, _ = conn.Write(frame)
+		}
+	}
+	buffer, state, sequence := wire.NewBuffer(1), []float64{0}, uint64(0)
+	return func(x float64) {
+		state[0], sequence = x, sequence+1
+		write(buffer.PutRequest(wire.Request{X: state}, 1, sequence))
+	}
+}
