@@ -63,6 +63,10 @@ func New(policy *control.Policy, config Config) (*Loop, error) {
 			return nil, err
 		}
 	}
+	config.Logger.Info("listening", "address", l.address, "states", s.states, "inputs", s.inputs, "agents", s.agents, "rate", config.Rate, "timeout", config.Timeout)
+	if policy.Plant == nil {
+		config.Logger.Warn("the policy has no plant, so its stability is not checked")
+	}
 	return l, nil
 }
 

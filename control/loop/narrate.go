@@ -12,10 +12,6 @@ const narration = 250 * time.Millisecond
 // never logs, so neither a flood of bad frames nor a stalled log can hold it up.
 func (l *Loop) narrate(ended <-chan struct{}) {
 	log, s, c := l.config.Logger, l.server, l.server.counters
-	log.Info("listening", "address", l.address, "states", s.states, "inputs", s.inputs, "agents", s.agents, "rate", l.config.Rate, "timeout", l.config.Timeout)
-	if s.law.Load().policy.Plant == nil {
-		log.Warn("the policy has no plant, so its stability is not checked")
-	}
 	seen := map[*atomic.Uint64]uint64{}
 	news := func(counter *atomic.Uint64) uint64 {
 		last := seen[counter]

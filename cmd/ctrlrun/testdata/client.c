@@ -1,0 +1,41 @@
+/* client PORT|PATH prints the replies to a few steps of a one-state policy.
+ * client PATH die sends a population, and is killed half way through sending the next. */
+#include "mflq_client.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+
+static void die(int signal) {
+    (void)signal;
+    raise(SIGKILL);
+}
+
+static int die_in_mid_write(mflq_client *client) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), agents = 2 * page / sizeof(double);
+    double *x = mmap(NULL, 4 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), *u = x + agents;
+    if (mflq_step(client, x, (uint32_t)agents, NULL, NULL, u) < 0) return 1;
+    /* The copy into shared memory stops where the states become unreadable. */
+    signal(SIGSEGV, die);
+    mprotect(x + agents / 2, page, PROT_NONE);
+    return mflq_step(client, x, (uint32_t)agents, NULL, NULL, u);
+}
+
+int main(int argc, char **argv) {
+    const double x[] = {2, 6, NAN, -8}, xbar = 4, x_ref = 3;
+    double u[2] = {0, 0};
+    mflq_client client;
+    int status;
+    if (argv[1][0] == '/' ? mflq_open_shm(&client, argv[1], 1, 1) : mflq_open_udp(&client, "localhost", argv[1], 1, 1)) return 1;
+    client.timeout_ms = 20000;
+    if (argc > 2) return die_in_mid_write(&client);
+    status = mflq_step(&client, x, 2, NULL, NULL, u);
+    printf("%d %g %g, ", status, u[0], u[1]);
+    status = mflq_step(&client, x + 1, 1, &xbar, &x_ref, u);
+    printf("%d %g, ", status, u[0]);
+    printf("%d, ", mflq_step(&client, x + 2, 1, NULL, NULL, u));
+    status = mflq_step(&client, x + 3, 1, NULL, NULL, u);
+    printf("%d %g", status, u[0]);
+    mflq_close(&client);
+    return 0;
+}

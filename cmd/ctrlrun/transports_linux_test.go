@@ -1,0 +1,194 @@
+package main
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mflq/mflq/control/wire"
+)
+
+// A barePeer sends whatever bytes the test likes.
+type barePeer struct {
+	net.Conn
+	t *testing.T
+}
+
+func (p *process) barePeer() barePeer {
+	conn, err := net.Dial("udp", strings.TrimPrefix(p.address, "raw:"))
+	require(p.t, err, conn.SetDeadline(time.Now().Add(patience)))
+	p.t.Cleanup(func() { conn.Close() })
+	return barePeer{conn, p.t}
+}
+
+func frameOf(sequence uint64, x ...float64) []byte {
+	return wire.NewBuffer(len(x)).PutRequest(wire.Request{X: x}, len(x), sequence)
+}
+
+func (p barePeer) send(data []byte) barePeer {
+	_, err := p.Write(data)
+	require(p.t, err)
+	return p
+}
+
+func (p barePeer) next() string {
+	var h wire.Header
+	b := wire.NewBuffer(16)
+	length, err := p.Read(b.Bytes)
+	u, malformed := b.ParseReply(length, &h)
+	require(p.t, err, malformed)
+	return fmt.Sprint(h.Sequence, wire.Status(h.Code), u)
+}
+
+func (p barePeer) expect(want string) {
+	p.t.Helper()
+	if got := p.next(); got != want {
+		p.t.Fatalf("got %s, want %s", got, want)
+	}
+}
+
+func TestBadFramesOverUDP(t *testing.T) {
+	daemon := startDaemon(t, halving)
+	if !strings.HasPrefix(daemon.address, "127.0.0.1:") {
+		t.Errorf("listening on %s", daemon.address)
+	}
+	peer := daemon.barePeer()
+	peer.send(frameOf(5, 4)).expect("5 ok [-1]")
+	peer.send(frameOf(5, 4)).expect("5 rejected []")
+	peer.send(frameOf(4, 4)).expect("4 rejected []")
+	peer.send(frameOf(6, math.NaN())).expect("6 rejected []")
+	peer.send(frameOf(7, 1, 2)).expect("7 rejected []")
+	peer.send(frameOf(8, 4)[:31]).expect("8 rejected []")
+	daemon.barePeer().send(frameOf(9, 4)).expect("9 rejected []")
+	peer.send([]byte("noise")).send(frameOf(10, -4)).expect("10 clamped [0.75]")
+	stats := daemon.stop()
+	peer.expect("10 failsafe [0.75]")
+	const want = "map[not_a_frame:1 not_finite:1 other_peer:1 out_of_order:2 wrong_size:2]"
+	if fmt.Sprint(stats.Rejected) != want || stats.Ticks != 2 || stats.Response.Count != 2 {
+		t.Errorf("%+v", stats)
+	}
+}
+
+func TestSilenceThenRestartThenTakeover(t *testing.T) {
+	daemon := startDaemon(t, halving, "--timeout", "50ms", "--safe-output", "-3")
+	peer := daemon.barePeer()
+	peer.send(frameOf(50, 4)).expect("50 ok [-1]")
+	peer.expect("50 failsafe [-3]")
+	peer.send(frameOf(1, 4)).expect("1 rejected []")
+	peer.send(frameOf(2, 4)).expect("2 ok [-1]")
+	peer.expect("2 failsafe [-3]")
+	expectStep(t, daemon.dial(1), 6, -2)
+	daemon.await("failsafe: the state is stale")
+}
+
+func TestTicksRepeatThenFailSafe(t *testing.T) {
+	daemon := startDaemon(t, halving, "--rate", "200", "--spin", "100us", "--timeout", "300ms")
+	peer := daemon.barePeer()
+	peer.send(frameOf(1, 4)).expect("1 ok [-1]")
+	for peer.next() == "1 ok [-1]" {
+	}
+	peer.expect("1 failsafe [0.75]")
+	if stats := daemon.stop(); stats.Ticks < 2 || stats.Failsafes != 1 || stats.Lateness.Count <= stats.Ticks {
+		t.Errorf("%+v", stats)
+	}
+}
+
+func TestRawDoublesToAnotherPort(t *testing.T) {
+	receiver, err := net.ListenPacket("udp", "127.0.0.1:0")
+	require(t, err, receiver.SetDeadline(time.Now().Add(patience)))
+	defer receiver.Close()
+	_, port, _ := net.SplitHostPort(receiver.LocalAddr().String())
+	peer := startDaemon(t, halving, "--listen", "raw:0", "--reply-port", port).barePeer()
+	doubles := func(values ...float64) []byte {
+		data, _ := binary.Append(nil, binary.LittleEndian, values)
+		return data
+	}
+	for _, step := range [][2][]byte{
+		{doubles(2, 6), doubles(-0.5, -1.5)},
+		{doubles(math.Inf(1)), doubles(0.75)},
+		{doubles(2, 6)[:12], doubles(0.75, 0.75)},
+		{frameOf(1, 2), doubles(0.75, 0.75)},
+		{doubles(4), doubles(-1)},
+	} {
+		peer.send(step[0])
+		got := make([]byte, 64)
+		if length, _, err := receiver.ReadFrom(got); err != nil || string(got[:length]) != string(step[1]) {
+			t.Fatalf("sent %x: got %x, %v", step[0], got[:length], err)
+		}
+	}
+}
+
+func TestCClient(t *testing.T) {
+	client := compileC(t, "testdata/client.c")
+	for _, listen := range []string{":0", sharedAddress(t)} {
+		_, place, _ := strings.Cut(startDaemon(t, halving, "--listen", listen).address, ":")
+		if got, err := exec.Command(client, place).Output(); err != nil || string(got) != "0 -0.5 -1.5, 0 0, -3, 1 0.75" {
+			t.Errorf("%s: got %q, %v", listen, got, err)
+		}
+	}
+}
+
+func TestClientKilledInMidWrite(t *testing.T) {
+	client := compileC(t, "testdata/client.c")
+	daemon := startDaemon(t, halving, "--listen", sharedAddress(t), "--timeout", "100ms", "--agents", "20000")
+	path := strings.TrimPrefix(daemon.address, "shm:")
+	if err := exec.Command(client, path, "die").Run(); err == nil || err.Error() != "signal: killed" {
+		t.Fatal(err)
+	}
+	if region, err := os.ReadFile(path); err != nil || region[128]%2 != 1 {
+		t.Fatal("the client was not writing", err)
+	}
+	daemon.await("failsafe: the state is stale")
+	expectStep(t, daemon.dial(1), 4, -1)
+	if stats := daemon.stop(); stats.Ticks != 2 {
+		t.Errorf("%+v", stats)
+	}
+	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
+		t.Error("the file remains", err)
+	}
+}
+
+// A writer that never waits laps the daemon's reads. Each frame's agents are alike, so a torn one would show.
+func TestSharedFramesAreNeverTorn(t *testing.T) {
+	const agents = 2000
+	daemon := startDaemon(t, halving, "--listen", sharedAddress(t))
+	region, err := wire.OpenRegion(strings.TrimPrefix(daemon.address, "shm:"))
+	require(t, err)
+	defer region.Close()
+	out, in, x := wire.NewBuffer(agents), wire.NewBuffer(agents), make([]float64, agents)
+	for sequence, replies, end := uint64(1), 0, time.Now().Add(patience); replies < 200 && (replies == 0 || sequence < 100_000); sequence++ {
+		for i := range x {
+			x[i] = float64(2 * sequence)
+		}
+		region.Request.Write(out.PutRequest(wire.Request{X: x}, 1, sequence))
+		if length, ok := region.Reply.Read(in.Bytes, 1); ok {
+			var h wire.Header
+			u, err := in.ParseReply(length, &h)
+			if want := 1 - float64(h.Sequence); err != nil || len(u) != agents || u[0] != want || u[agents-1] != want {
+				t.Fatalf("a torn reply: %+v, %v", h, err)
+			}
+			replies++
+		} else if time.Now().After(end) {
+			t.Fatal("no reply")
+		}
+	}
+}
+
+func TestDaemonRestartsAfterBeingKilled(t *testing.T) {
+	address := sharedAddress(t)
+	first := startDaemon(t, halving, "--listen", address)
+	orphan := first.dial(1)
+	_, _ = first.Process.Kill(), first.Wait()
+	orphan.Timeout = 10 * time.Millisecond
+	if _, err := orphan.Step(wire.Request{X: []float64{1}}); !errors.Is(err, wire.ErrTimeout) {
+		t.Error(err)
+	}
+	expectStep(t, startDaemon(t, halving, "--listen", address).dial(1), 4, -1)
+}
