@@ -22,8 +22,8 @@ var (
 // is wide because a repeated eigenvalue keeps half its digits or fewer.
 const nearly = 1e-6
 
-// diagnose explains why a balanced equation has no stabilising solution.
-func diagnose(e equation) error {
+// diagnose explains why a balanced equation has no stabilising solution, given the last closed loop tried.
+func diagnose(e equation, closed *Matrix) error {
 	a := e.a.Dense()
 	unstable := func(modulus float64) bool { return modulus >= 1-nearly }
 	if mode, state, found := hiddenMode(a.T(), e.b.T(), unstable); found {
@@ -40,7 +40,19 @@ func diagnose(e equation) error {
 	if mode, state, found := hiddenMode(a, e.q, marginal); found {
 		return &ModeError{Mode: mode, State: state}
 	}
+	if pole := slowestMode(closed); marginal(cmplx.Abs(pole)) {
+		return fault.NoSolution("no stabilising solution: the optimal closed loop keeps a pole at %s, on the unit circle, where the inputs can hold the cost at zero; add weight to Q or R", formatMode(pole))
+	}
 	return errNoRoot
+}
+
+// slowestMode returns the eigenvalue of greatest modulus, or NaN if there is none to be had.
+func slowestMode(a *Matrix) complex128 {
+	var eigen mat.Eigen
+	if !finite(a.MaxAbs()) || !eigen.Factorize(a.Dense(), mat.EigenNone) {
+		return cmplx.NaN()
+	}
+	return slices.MaxFunc(eigen.Values(nil), func(x, y complex128) int { return cmp.Compare(cmplx.Abs(x), cmplx.Abs(y)) })
 }
 
 // hiddenMode looks for a suspect eigenvalue of a with an eigenvector that c
@@ -67,7 +79,7 @@ func hiddenMode(a, c mat.Matrix, suspect func(modulus float64) bool) (mode compl
 				block.Set(j, (1-part)*n+j, sign*imag(mode))
 			}
 		}
-		if least, vector := leastSingular(pencil); least <= nearly*cmplx.Abs(mode) {
+		if least, vector := leastSingular(pencil); least <= nearly {
 			for j := range n {
 				if math.Hypot(vector[j], vector[n+j]) > math.Hypot(vector[state], vector[n+state]) {
 					state = j

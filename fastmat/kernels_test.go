@@ -266,5 +266,15 @@ func TestInfinityInPaddingReachesNoResult(t *testing.T) {
 		if got := [3]float64{spoiled.MaxAbs(), Dot(spoiled, back), a.At(0, 0)}; got != [3]float64{3, 9, 9} {
 			t.Errorf("got %v", got)
 		}
+		if !NewCholesky(1).Factor(a) {
+			t.Error("the padding failed a pivot")
+		}
+		// A clean product must leave nothing of the NaN behind.
+		spoiled.Symmetrize()
+		spoiled.Mul(back, From(square(1)))
+		spoiled.Symmetrize()
+		if padding := entries(spoiled)[1]; padding != 0 {
+			t.Errorf("the padding holds %v", padding)
+		}
 	})
 }

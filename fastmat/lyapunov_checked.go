@@ -1,12 +1,8 @@
 package fastmat
 
 import (
-	"cmp"
 	"math"
 	"math/cmplx"
-	"slices"
-
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/fault"
 )
@@ -45,28 +41,28 @@ func (c *checkedLyapunov) refine(x, a, q *Matrix) error {
 	n := x.rows
 	residual, scratch, correction := newPrecise(n, n), newPrecise(n, n), New(n, n)
 	c.aT.Transpose(a)
-	x.Zero()
-	if refined(func() (float64, bool) {
-		residual.set(1, q)
-		residual.addStageDefect(x, precise{high: c.aT}, scratch)
-		if !c.SolveT(correction, c.aT, residual.high) {
-			return 0, false
-		}
-		x.Add(x, correction)
-		return relativeChange(correction, x, 1e-30*x.MaxAbs()), true
-	}) {
+	converges := func(basis *schurBasis, f *Matrix) bool {
+		x.Zero()
+		return refined(func() (float64, bool) {
+			residual.set(1, q)
+			residual.addStageDefect(x, precise{high: c.aT}, scratch)
+			basis.enter(residual.high)
+			if !c.SolveT(correction, f, residual.high) {
+				return 0, false
+			}
+			basis.leave(correction)
+			x.Add(x, correction)
+			return relativeChange(correction, x, 1e-30*x.MaxAbs()), true
+		})
+	}
+	if converges(nil, c.aT) {
 		return nil
 	}
-	return whyNotSummed(a)
-}
-
-func whyNotSummed(a *Matrix) error {
-	var eigen mat.Eigen
-	if eigen.Factorize(a.Dense(), mat.EigenNone) {
-		mode := slices.MaxFunc(eigen.Values(nil), func(x, y complex128) int { return cmp.Compare(cmplx.Abs(x), cmplx.Abs(y)) })
-		if cmplx.Abs(mode) >= 1-math.Ldexp(64, -maxDoublings) {
-			return fault.NoSolution("A is not stable: its mode at %s has modulus %.6g, which must be under 1", formatMode(mode), cmplx.Abs(mode))
-		}
+	if mode := slowestMode(a); cmplx.Abs(mode) >= 1-math.Ldexp(64, -maxDoublings) {
+		return fault.NoSolution("A is not stable: its mode at %s has modulus %.6g, which must be under 1", formatMode(mode), cmplx.Abs(mode))
 	}
-	return fault.NoSolution("the solution is beyond float64: the powers of A grow too much before they decay, or X overflows; try a better conditioned basis for the states")
+	if basis := newSchurBasis(c.aT); basis != nil && converges(basis, basis.triangle) {
+		return nil
+	}
+	return fault.NoSolution("the solution is beyond float64: it overflows, or rounding A would change it entirely; try a better conditioned basis for the states")
 }

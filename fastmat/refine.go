@@ -34,7 +34,7 @@ func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 	solved := near && f.converge(x, k, e)
 	for i := 0; !solved; i++ {
 		if i == len(shifts) {
-			return diagnose(e)
+			return diagnose(e, f.closed.high)
 		}
 		x.Zero()
 		x.AddDiagonal(shifts[i])

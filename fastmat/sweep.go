@@ -46,8 +46,22 @@ func (v *inverter) sweep(m *Matrix, from int, rule pivotRule) int {
 		default:
 			from = sweepGo(m, v.scales.Row(0), from, to, rule)
 		}
+		if from < to && m.clearPadding() {
+			to = from // a NaN in the padding failed the pivot, so try again
+		}
 	}
 	return from
+}
+
+// clearPadding zeroes the padding of each row, and reports whether it was not zero.
+func (m *Matrix) clearPadding() (spoiled bool) {
+	for i := 0; m.width < m.stride && i < m.length; i += m.stride {
+		if padding := m.data[i+m.width : i+m.stride]; padding[0] != 0 {
+			spoiled = true
+			clear(padding)
+		}
+	}
+	return spoiled
 }
 
 // sweepGo leaves each pivot's column as it is, and scales it at the end. So an

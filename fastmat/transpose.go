@@ -9,12 +9,17 @@ func (m *Matrix) Transpose(a *Matrix) {
 		transposeGo(m, a)
 	case m.problems == 1:
 		transposeAsm(m.first(), a.first(), partsOf(a.rows, vectorLen), partsOf(a.cols, vectorLen), to, from)
+		m.clearSpareRows()
 	case m.problems == vectorLen:
 		transposeLanesAsm(m.first(), a.first(), a.rows, a.cols, to, from)
 	default:
 		transposeLanesWide(m.first(), a.first(), a.rows, a.cols, to, from)
 	}
 }
+
+// clearSpareRows drops the padding that a kernel has moved there. Nothing else
+// writes those rows, so a NaN among it would otherwise stay for good.
+func (m *Matrix) clearSpareRows() { clear(m.data[m.length:]) }
 
 func transposeGo(dst, a *Matrix) {
 	for i := range dst.rows {
@@ -31,6 +36,7 @@ func (m *Matrix) Symmetrize() {
 	m.mustBe(m.cols, m.rows)
 	if useAssembly && m.length > 0 && m.problems == 1 {
 		symmetrizeAsm(m.first(), partsOf(m.rows, vectorLen), m.stride*entryBytes)
+		m.clearSpareRows()
 	} else {
 		symmetrizeGo(m, m.rows)
 	}
@@ -41,6 +47,7 @@ func (m *Matrix) mirror() {
 	m.mustBe(m.cols, m.rows)
 	if useAssembly && m.length > 0 {
 		mirrorAsm(m.first(), partsOf(m.rows, vectorLen), m.stride*entryBytes)
+		m.clearSpareRows()
 	} else {
 		symmetrizeGo(m, vectorLen)
 	}

@@ -1,0 +1,53 @@
+package fastmat
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+func TestSolversMatchGonum(t *testing.T) {
+	onEachKernel(t, func(t *testing.T) {
+		for _, n := range testSizes() {
+			rng := rand.New(rand.NewPCG(7, uint64(n)))
+			a, b, got := randomDense(rng, n, n), randomDense(rng, n, 3), New(n, 3)
+			for i := range n - 1 {
+				a.Set(i, i, 0) // so that nothing works without pivoting
+			}
+			var want mat.Dense
+			if err := want.Solve(a, b); err != nil {
+				t.Fatal(err)
+			}
+			if !NewSolver(n, 3).Solve(got, From(a), From(b)) || !(distance(got, &want) < 1e-10) {
+				t.Errorf("the pivoted solve is wrong at size %d", n)
+			}
+
+			definite, cholesky := sum(product(a.T(), a), 1, eye(n)), NewCholesky(n)
+			if !cholesky.Factor(From(definite)) {
+				t.Fatalf("a definite matrix of size %d was refused", n)
+			}
+			cholesky.Solve(got, From(b))
+			if !(distance(product(definite, got), b) < 1e-11) {
+				t.Errorf("the Cholesky solve is wrong at size %d", n)
+			}
+		}
+	})
+}
+
+func TestSolversRefuse(t *testing.T) {
+	onEachKernel(t, func(t *testing.T) {
+		singular, spoiled := square(1, 2, 2, 4), square(1, 0, 0, math.NaN())
+		for _, a := range []*mat.Dense{singular, spoiled} {
+			if NewSolver(2, 2).Solve(New(2, 2), From(a), From(eye(2))) {
+				t.Errorf("solved with %v", a)
+			}
+		}
+		for _, a := range []*mat.Dense{singular, spoiled, square(1, 2, 2, 1), square(-1, 0, 0, -1), square(math.Inf(1), 0, 0, 1)} {
+			if NewCholesky(2).Factor(From(a)) {
+				t.Errorf("factored %v", a)
+			}
+		}
+	})
+}
