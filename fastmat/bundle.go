@@ -83,15 +83,20 @@ func (b Bundle) Scatter(stack []float64, count int) {
 // AddScaled adds alpha·a to b.
 func (b Bundle) AddScaled(alpha float64, a Bundle) {
 	b.mustBe(a.rows, a.cols)
-	if useAssembly && len(b.data) > 0 {
-		combineAsm(&b.data[0][0], &b.data[0][0], &a.data[0][0], BundleSize*len(b.data), 1, alpha)
-		return
-	}
-	for e := range b.data {
-		for lane, v := range &a.data[e] {
-			b.data[e][lane] += alpha * v
+	switch dst, src := floatsOf(b.data), floatsOf(a.data); {
+	case useWide && len(dst) > 0:
+		combineWide(&dst[0], &dst[0], &src[0], len(dst), 1, alpha)
+	case useAssembly && len(dst) > 0:
+		combineAsm(&dst[0], &dst[0], &src[0], len(dst), 1, alpha)
+	default:
+		for i, v := range src {
+			dst[i] += alpha * v
 		}
 	}
+}
+
+func floatsOf(entries []Lanes) []float64 {
+	return unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(entries))), len(entries)*BundleSize)
 }
 
 // Dot returns tr(bᵀa) for each lane.

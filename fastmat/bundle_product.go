@@ -1,24 +1,6 @@
 package fastmat
 
-// The largest tiles that stay in registers: two rows by pairWidth columns, or
-// one row by rowWidth.
-const pairWidth, rowWidth = 3, 6
-
-const lanesBytes = 8 * BundleSize
-
-// tiling splits columns into tiles of nearly equal width, since a narrow tile
-// waits on its own sums. Narrow tiles have one column fewer than width.
-type tiling struct{ width, wide, narrow int }
-
-func tileColumns(columns, widest int) tiling {
-	if columns <= widest {
-		return tiling{columns, 1, 0}
-	}
-	tiles := (columns + widest - 1) / widest
-	width := int(uint32(columns+tiles-1) / uint32(tiles))
-	wide := columns - tiles*(width-1)
-	return tiling{width, wide, tiles - wide}
-}
+const lanesBytes = BundleSize * entryBytes
 
 // addProduct adds xy to b, where x(i,k) is x[i*xRow+k*xDepth]. Under upper it
 // may skip what lies below the diagonal.
@@ -30,20 +12,26 @@ func (b Bundle) addProduct(x []Lanes, xRow, xDepth int, y Bundle, upper bool) {
 		b.addProductGo(x, xRow, xDepth, y, upper)
 		return
 	}
-	for i := 0; i < b.rows; i += 2 {
-		j := 0
+	// A bundle's rows are counted at each call, so its tiles are planned as it goes.
+	l := layout{vector: widestVector()}
+	tallest, stride := l.tallestTiles(), b.cols*lanesBytes
+	split(0, b.cols, len(tallest)-1, func(col, cols int) {
+		bottom := b.rows
 		if upper {
-			j = i
+			bottom = col + cols
 		}
-		kind, t := rowWidth, tileColumns(b.cols-j, pairWidth)
-		if i+1 == b.rows {
-			kind, t = 0, tileColumns(b.cols-j, rowWidth)
-		}
-		bundleTilesAsm(&b.data[i*b.cols+j][0], &x[i*xRow][0], &y.data[j][0], kind+t.width, t.wide, y.rows, xRow*lanesBytes, xDepth*lanesBytes, b.cols*lanesBytes)
-		if j += t.width * t.wide; t.narrow > 0 {
-			bundleTilesAsm(&b.data[i*b.cols+j][0], &x[i*xRow][0], &y.data[j][0], kind+t.width-1, t.narrow, y.rows, xRow*lanesBytes, xDepth*lanesBytes, b.cols*lanesBytes)
-		}
-	}
+		split(0, bottom, tallest[cols], func(row, rows int) {
+			plan := tile{l.tileKind(rows, cols), row, col * lanesBytes, row*stride + col*lanesBytes}
+			for lane := 0; lane < BundleSize; lane += l.vector {
+				dst, left, right := &b.data[0][lane], &x[0][lane], &y.data[0][lane]
+				if useWide {
+					productLanesWide(dst, dst, left, right, &plan.kind, 1, y.rows, xRow*lanesBytes, xDepth*lanesBytes, stride, 1)
+				} else {
+					productHalfLanesAsm(dst, dst, left, right, &plan.kind, 1, y.rows, xRow*lanesBytes, xDepth*lanesBytes, stride, 1)
+				}
+			}
+		})
+	})
 }
 
 func (b Bundle) addProductGo(x []Lanes, xRow, xDepth int, y Bundle, upper bool) {

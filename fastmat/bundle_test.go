@@ -35,9 +35,11 @@ func laneMatrices(b Bundle) (each [BundleSize]*mat.Dense) {
 	return each
 }
 
-func TestBundleProductsMatchGonum(t *testing.T) {
+func TestBundleProductsMatchGonum(t *testing.T) { onEachKernel(t, testBundleProducts) }
+
+func testBundleProducts(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	for rows := 1; rows <= 9; rows++ {
+	for rows := 1; rows <= 17; rows++ {
 		for cols := 1; cols <= 20; cols++ {
 			depth := 1 + rng.IntN(7)
 			x, _ := guardedBundle(rng, rows, depth)
@@ -76,7 +78,9 @@ func TestBundleProductsMatchGonum(t *testing.T) {
 	}
 }
 
-func TestPropagateMatchesItsTwinAndTheRecurrence(t *testing.T) {
+func TestPropagateMatchesItsTwinAndTheRecurrence(t *testing.T) { onEachKernel(t, testPropagate) }
+
+func testPropagate(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 4))
 	for n := 1; n <= 40; n++ {
 		steps := 1 + n%5

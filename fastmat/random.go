@@ -13,13 +13,9 @@ import (
 // They are shaped in single precision, which doubles the speed: a normal is
 // accurate to about 1e-6 and reaches 6.5 standard deviations.
 type Streams struct { // the kernels rely on this layout
-	a, b, c [BundleSize]uint64 // by slot
+	a, b, c [BundleSize]uint64
 	counter uint64
 }
-
-// slot is where a lane's state is kept. Packing two vectors of 64-bit words
-// into one of 32-bit words swaps their middle pairs; this undoes it.
-var slot = [BundleSize]int{0, 1, 4, 5, 2, 3, 6, 7}
 
 // Split derives the seed of a numbered substream, by SplitMix64.
 func Split(seed, index uint64) uint64 {
@@ -37,8 +33,8 @@ func mix(z uint64) uint64 {
 // Seed starts each lane on the numbered substream of its seed.
 func (s *Streams) Seed(seeds *[BundleSize]uint64, index uint64) {
 	for lane, seed := range seeds {
-		key, i := Split(seed, index), slot[lane]
-		s.a[i], s.b[i], s.c[i] = key, mix(key+golden), mix(key-golden)
+		key := Split(seed, index)
+		s.a[lane], s.b[lane], s.c[lane] = key, mix(key+golden), mix(key-golden)
 	}
 	s.counter = 1
 }
@@ -65,21 +61,30 @@ func (s *Streams) fill(dst []Lanes, scale []float64, normal bool) {
 }
 
 func (s *Streams) pairs(dst []Lanes, scale []float64, normal bool) {
+	state, constants := &s.a[0], &variateConstants[0][0]
+	if units := len(dst) / 4; useWide && units > 0 {
+		if normal {
+			normalWide(&dst[0][0], &scale[0], state, constants, units)
+		} else {
+			uniformWide(&dst[0][0], &scale[0], state, constants, units)
+		}
+		dst, scale = dst[4*units:], scale[4*units:]
+	}
 	switch {
-	case !useAssembly:
+	case !useAssembly || len(dst) == 0:
 		s.pairsGo(dst, scale, normal)
 	case normal:
-		normalAsm(&dst[0][0], &scale[0], &s.a[0], &variateConstants[0][0], len(dst)/2)
+		normalAsm(&dst[0][0], &scale[0], state, constants, len(dst)/2)
 	default:
-		uniformAsm(&dst[0][0], &scale[0], &s.a[0], &variateConstants[0][0], len(dst)/2)
+		uniformAsm(&dst[0][0], &scale[0], state, constants, len(dst)/2)
 	}
 }
 
 // pairsGo defines the variate kernels, which fill an even number of entries.
 func (s *Streams) pairsGo(dst []Lanes, scale []float64, normal bool) {
 	for e := 0; e < len(dst); e += 2 {
-		for lane, i := range slot {
-			word := s.next(i)
+		for lane := range BundleSize {
+			word := s.next(lane)
 			x, y := float32(int32(word))*uniformUnit, float32(int32(word>>32))*uniformUnit
 			if normal {
 				x, y = boxMuller(uint32(word), uint32(word>>32))
@@ -116,14 +121,17 @@ var (
 
 // variateConstants are the kernels' constants, each filling a vector, in the
 // order in which _gen/random.go names them.
-var variateConstants = func() (table [32][8]uint32) {
+var variateConstants = func() *[32][2 * BundleSize]uint32 {
+	table := new([32][2 * BundleSize]uint32) // the heap aligns it to cache lines
 	words := []uint32{math.Float32bits(uniformUnit), math.Float32bits(angleUnit), 1, logBias, mantissaBits, rootHalfBits}
 	for _, c := range slices.Concat([]float32{1, -2 * math.Ln2}, logSeries[:], sinSeries[:], cosSeries[:]) {
 		words = append(words, math.Float32bits(c))
 	}
-	table[0] = [8]uint32{1, 0, 1, 0, 1, 0, 1, 0} // 64-bit ones
-	for i, w := range words {
-		table[1+i] = [8]uint32{w, w, w, w, w, w, w, w}
+	for lane := range table[0] {
+		table[0][lane] = uint32(1 - lane%2) // 64-bit ones
+		for i, word := range words {
+			table[1+i][lane] = word
+		}
 	}
 	return table
 }()

@@ -52,7 +52,9 @@ func TestBoxMullerMatchesTheExactTransform(t *testing.T) {
 	}
 }
 
-func TestVariateKernelsMatchTheirTwin(t *testing.T) {
+func TestVariateKernelsMatchTheirTwin(t *testing.T) { onEachKernel(t, testVariateKernels) }
+
+func testVariateKernels(t *testing.T) {
 	rng := rand.New(rand.NewPCG(7, 8))
 	for _, normal := range []bool{true, false} {
 		var kernel, twin Streams

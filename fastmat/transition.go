@@ -1,25 +1,24 @@
 package fastmat
 
-// From splitStates up, a Transition runs half of its lanes at a time, in tiles
-// of up to splitWidth columns. That halves what must stay in the nearest cache.
-const splitStates, splitWidth = 9, 12
+// transitionWidth is the most entries of the next state that are summed at once.
+const transitionWidth = 12
 
 // Transition is a square matrix F for each lane, packed to be applied many times.
 type Transition struct {
-	ft     Bundle
-	tiles  tiling
-	halves [2][][BundleSize / 2]float64 // Fᵀ tile by tile, in the order of use
+	ft Bundle
+	// packed holds Fᵀ for one vector of lanes after another, and within that
+	// tile by tile, so that the kernel reads straight through it.
+	packed []float64
+	// The tiles are as even as can be: the narrow ones are one short of width.
+	width, wideTiles, narrowTiles int
 }
 
-// NewTransition returns a Transition of n states.
+// NewTransition returns a Transition of n states, which must be at least 1.
 func NewTransition(n int) *Transition {
-	t := &Transition{ft: NewBundle(n, n), tiles: tileColumns(n, rowWidth)}
-	if useAssembly && n >= splitStates {
-		t.tiles = tileColumns(n, splitWidth)
-		for h := range t.halves {
-			t.halves[h] = make([][BundleSize / 2]float64, n*n)
-		}
-	}
+	tiles := partsOf(n, transitionWidth)
+	t := &Transition{ft: NewBundle(n, n), packed: alignedFloats(n * n * BundleSize), width: partsOf(n, tiles)}
+	t.narrowTiles = tiles*t.width - n
+	t.wideTiles = tiles - t.narrowTiles
 	return t
 }
 
@@ -27,24 +26,21 @@ func NewTransition(n int) *Transition {
 func (t *Transition) Load(alpha float64, ft Bundle) {
 	t.ft.Zero()
 	t.ft.AddScaled(alpha, ft)
-	if t.halves[0] == nil {
-		return
-	}
-	n, width, packed := ft.cols, t.tiles.width, 0
-	for first := 0; first < n; first += width {
-		if first == t.tiles.wide*t.tiles.width {
-			width--
-		}
+	n, low, high := ft.cols, t.packed, t.packed[len(t.packed)/2:]
+	split(0, n, transitionWidth, func(first, width int) {
 		for k := range n {
 			row := t.ft.data[k*n+first:][:width]
-			low, high := t.halves[0][packed:][:width], t.halves[1][packed:][:width]
+			if useWide {
+				low = low[copy(low, floatsOf(row)):]
+				continue
+			}
 			for j := range row {
 				e := &row[j]
-				low[j], high[j] = [4]float64{e[0], e[1], e[2], e[3]}, [4]float64{e[4], e[5], e[6], e[7]}
+				low[0], low[1], low[2], low[3], high[0], high[1], high[2], high[3] = e[0], e[1], e[2], e[3], e[4], e[5], e[6], e[7]
+				low, high = low[vectorLen:], high[vectorLen:]
 			}
-			packed += width
 		}
-	}
+	})
 }
 
 // Propagate runs x' = Fx + e down the rows of path. The first row is the
@@ -52,15 +48,14 @@ func (t *Transition) Load(alpha float64, ft Bundle) {
 // It cannot be preempted, so pass a long run in stretches.
 func (t *Transition) Propagate(path Bundle) {
 	t.ft.mustBe(path.cols, path.cols)
-	n, steps := path.cols, path.rows-1
-	switch {
-	case !useAssembly || n == 0 || steps < 1:
+	switch n, steps := path.cols, path.rows-1; {
+	case !useAssembly || steps < 1:
 		t.propagateGo(path)
-	case n < splitStates:
-		propagateAsm(&path.data[0][0], &t.ft.data[0][0], n, steps, t.tiles.width, t.tiles.wide, t.tiles.narrow)
+	case useWide:
+		propagateWide(&path.data[0][0], &t.packed[0], n, steps, t.width, t.wideTiles, t.narrowTiles)
 	default:
-		for h, half := range t.halves {
-			propagateHalfAsm(&path.data[0][h*BundleSize/2], &half[0][0], n, steps, t.tiles.width, t.tiles.wide, t.tiles.narrow)
+		for lane := 0; lane < BundleSize; lane += vectorLen {
+			propagateAsm(&path.data[0][lane], &t.packed[lane*n*n], n, steps, t.width, t.wideTiles, t.narrowTiles)
 		}
 	}
 }

@@ -23,3 +23,8 @@ func productWide(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, 
 //
 //go:noescape
 func productLanesWide(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64)
+
+// productHalfLanesAsm is productLanesWide on four of the eight lanes.
+//
+//go:noescape
+func productHalfLanesAsm(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64)

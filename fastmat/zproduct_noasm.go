@@ -19,3 +19,7 @@ func productWide(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, 
 func productLanesWide(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64) {
 	panic(noAssembly)
 }
+
+func productHalfLanesAsm(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64) {
+	panic(noAssembly)
+}

@@ -4,12 +4,22 @@
 
 package fastmat
 
-// normalAsm equals pairsGo for normal variates.
+// normalAsm equals pairsGo for normal variates, on units of four vectors.
 //
 //go:noescape
-func normalAsm(dst, scale *float64, state *uint64, constants *uint32, pairs int)
+func normalAsm(dst, scale *float64, state *uint64, constants *uint32, units int)
 
-// uniformAsm equals pairsGo for uniform variates.
+// uniformAsm equals pairsGo for uniform variates, on units of four vectors.
 //
 //go:noescape
-func uniformAsm(dst, scale *float64, state *uint64, constants *uint32, pairs int)
+func uniformAsm(dst, scale *float64, state *uint64, constants *uint32, units int)
+
+// normalWide is normalAsm on eight lanes.
+//
+//go:noescape
+func normalWide(dst, scale *float64, state *uint64, constants *uint32, units int)
+
+// uniformWide is uniformAsm on eight lanes.
+//
+//go:noescape
+func uniformWide(dst, scale *float64, state *uint64, constants *uint32, units int)

@@ -4,6 +4,10 @@
 
 package fastmat
 
-func normalAsm(dst, scale *float64, state *uint64, constants *uint32, pairs int) { panic(noAssembly) }
+func normalAsm(dst, scale *float64, state *uint64, constants *uint32, units int) { panic(noAssembly) }
 
-func uniformAsm(dst, scale *float64, state *uint64, constants *uint32, pairs int) { panic(noAssembly) }
+func uniformAsm(dst, scale *float64, state *uint64, constants *uint32, units int) { panic(noAssembly) }
+
+func normalWide(dst, scale *float64, state *uint64, constants *uint32, units int) { panic(noAssembly) }
+
+func uniformWide(dst, scale *float64, state *uint64, constants *uint32, units int) { panic(noAssembly) }

@@ -8,14 +8,19 @@ func init() {
 		function{
 			name: "productAsm", params: params,
 			doc:  "equals productGo on the tiles of a plan. Strides are in bytes.",
-			body: func(m machine) { plannedProduct(m, false) },
+			body: func(m machine) { plannedProduct(m, false, bytesOf(m)) },
 		},
 		function{
 			name: "productLanesAsm", params: params,
 			doc:  "is productAsm for matrices that hold one problem a lane.",
-			body: func(m machine) { plannedProduct(m, true) },
+			body: func(m machine) { plannedProduct(m, true, bytesOf(m)) },
 		},
 	)
+	families["product"] = append(families["product"], function{
+		name: "productHalfLanesAsm", params: params,
+		doc:  "is productLanesWide on four of the eight lanes.",
+		body: func(m machine) { plannedProduct(m, true, lanesBytes) },
+	})
 }
 
 // A tile is a block of the result that stays in registers: rows by vectors.
@@ -43,14 +48,14 @@ func (t tile) each(visit func(sum vec, row, vector int)) {
 func (t tile) spare() vec { return vec(t.rows * t.vectors) }
 
 // accumulate adds one column of a, times one row of b, to the sums.
-func (t tile) accumulate(m machine, byLane bool, a func(row int) mem, b mem) {
+func (t tile) accumulate(m machine, byLane bool, a func(row int) mem, b mem, pitch int) {
 	entryOfA, rowOfB := t.spare(), t.spare()+1
 	fetch, fetchAndAdd := m.splat, m.fmaSplat
 	if byLane {
 		fetch, fetchAndAdd = m.load, m.fmaLoad
 	}
 	for vector := range t.vectors {
-		m.load(rowOfB+vec(vector), b.plus(vector*bytesOf(m)))
+		m.load(rowOfB+vec(vector), b.plus(vector*pitch))
 	}
 	t.each(func(sum vec, row, vector int) {
 		if t.vectors == 1 {
@@ -64,8 +69,8 @@ func (t tile) accumulate(m machine, byLane bool, a func(row int) mem, b mem) {
 	})
 }
 
-// plannedProduct computes the tiles of a plan in turn.
-func plannedProduct(m machine, byLane bool) {
+// plannedProduct computes the tiles of a plan in turn. A row's vectors lie pitch bytes apart.
+func plannedProduct(m machine, byLane bool, pitch int) {
 	const (
 		plan gpr = iota
 		tiles
@@ -113,7 +118,7 @@ func plannedProduct(m machine, byLane bool) {
 		t := shapes[kind]
 		t.each(func(sum vec, _, _ int) { m.zero(sum) })
 		repeat(m, count, func() {
-			t.accumulate(m, byLane, rowOfA, at(b, 0))
+			t.accumulate(m, byLane, rowOfA, at(b, 0), pitch)
 			m.add(a, aStep)
 			m.add(b, stride)
 		})
@@ -130,7 +135,7 @@ func plannedProduct(m machine, byLane bool) {
 				if row > 0 && vector == 0 {
 					m.add(offset, stride)
 				}
-				write(sum, func(base gpr) mem { return indexed(base, offset, 1).plus(vector * bytesOf(m)) })
+				write(sum, func(base gpr) mem { return indexed(base, offset, 1).plus(vector * pitch) })
 			})
 			m.jump("next")
 		}

@@ -1,17 +1,17 @@
 package main
 
 func init() {
-	const params = "dst, scale *float64, state *uint64, constants *uint32, pairs int"
-	families["random"] = []function{
-		{
-			name: "normalAsm", params: params, doc: "equals pairsGo for normal variates.",
+	const params = "dst, scale *float64, state *uint64, constants *uint32, units int"
+	families["random"] = withWide(
+		function{
+			name: "normalAsm", params: params, doc: "equals pairsGo for normal variates, on units of four vectors.",
 			body: func(m machine) { variates{m.(singleMachine)}.normal() },
 		},
-		{
-			name: "uniformAsm", params: params, doc: "equals pairsGo for uniform variates.",
+		function{
+			name: "uniformAsm", params: params, doc: "equals pairsGo for uniform variates, on units of four vectors.",
 			body: func(m machine) { variates{m.(singleMachine)}.uniform() },
 		},
-	}
+	)
 }
 
 // The vectors of variateConstants in random.go, in its order.
@@ -32,7 +32,8 @@ const (
 	logTerms, trigTerms = 8, 5
 )
 
-// variates writes the kernels that turn SFC64's words into variates.
+// variates writes the kernels that turn SFC64's words into variates. A unit of
+// work fills four vectors: one pair of entries, or two on the wide machine.
 type variates struct{ singleMachine }
 
 const (
@@ -44,78 +45,79 @@ const (
 )
 
 func (m variates) constant(dst vec, index int) vec {
-	m.load(dst, at(variateConstants, index*vecBytes))
+	m.load(dst, at(variateConstants, index*lanesBytes))
 	return dst
 }
 
-// words steps the generator once for each pair of entries of dst, and leaves
-// the low and high halves of the words in the first vector of each entry.
-func (m variates) words() {
-	const (
-		a, b, c, counter, one = vec(0), vec(2), vec(4), vec(6), vec(7)
-		word, spare, packed   = vec(8), vec(10), vec(11)
-	)
+// generate leaves the low halves of a unit's random words in its first vector,
+// and the high halves in its second.
+func (m variates) generate() {
+	const counter, one, word, spare, packed = vec(6), vec(7), vec(8), vec(10), vec(11)
+	parts := vec(lanesBytes / bytesOf(m)) // vectors in each of a, b and c
 	m.arg(variateDst, "dst")
 	m.arg(variateState, "state")
 	m.arg(variateConstants, "constants")
-	m.arg(variateCount, "pairs")
-	for v := range counter {
-		m.load(v, at(variateState, int(v)*vecBytes))
+	m.arg(variateCount, "units")
+	for v := range 3 * parts {
+		m.load(v, at(variateState, int(v)*bytesOf(m)))
 	}
-	m.splat(counter, at(variateState, int(counter)*vecBytes))
+	m.splat(counter, at(variateState, 3*lanesBytes))
 	m.constant(one, oneOf64)
 	repeat(m, variateCount, func() {
-		for h := range vec(2) {
-			m.do(intAdd, word+h, b+h, counter)
-			m.do(intAdd, word+h, word+h, a+h)
-			m.shiftRight(spare, b+h, 11)
-			m.do(bitXor, a+h, b+h, spare)
-			m.shiftLeft(spare, c+h, 3)
-			m.do(intAdd, b+h, c+h, spare)
-			m.shiftLeft(spare, c+h, 24)
-			m.shiftRight(c+h, c+h, 40)
-			m.do(bitOr, c+h, c+h, spare)
-			m.do(intAdd, c+h, c+h, word+h)
+		for i := range vec(2) {
+			a := i % parts
+			b, c := a+parts, a+2*parts
+			m.do(intAdd, word+i, b, counter)
+			m.do(intAdd, word+i, word+i, a)
+			m.shiftRight(spare, b, 11)
+			m.do(bitXor, a, b, spare)
+			m.shiftLeft(spare, c, 3)
+			m.do(intAdd, b, c, spare)
+			m.rotateLeft(c, 24, spare)
+			m.do(intAdd, c, c, word+i)
+			if a == parts-1 {
+				m.do(intAdd, counter, counter, one)
+			}
 		}
-		m.do(intAdd, counter, counter, one)
-		for entry, half := range []single{lowWords, highWords} {
-			m.do32(half, packed, word, word+1)
-			m.store(at(variateDst, entry*lanesBytes), packed)
+		for high := range 2 {
+			m.words(packed, word, word+1, high, spare)
+			m.store(at(variateDst, high*bytesOf(m)), packed)
 		}
-		m.add(variateDst, imm(2*lanesBytes))
+		m.add(variateDst, imm(4*bytesOf(m)))
 	})
-	for v := range counter {
-		m.store(at(variateState, int(v)*vecBytes), v)
+	for v := range 3 * parts {
+		m.store(at(variateState, int(v)*bytesOf(m)), v)
 	}
-	m.storeFirst(at(variateState, int(counter)*vecBytes), counter, 1)
+	m.storeFirst(at(variateState, 3*lanesBytes), counter, 1)
 }
 
-// A chain is the four registers that work on one pair of entries.
+// A chain is the four registers that work on one unit.
 type chain struct {
 	x, y, s, t vec
-	first      mem
+	low, high  mem // its words
 }
 
-// pass visits every pair of entries, several at a time while it can: each is a
-// long chain of dependent operations, and they share the constants.
+// pass visits every unit, several at a time while it can: each is a long chain
+// of dependent operations.
 func (m variates) pass(visit func(each func(step func(c *chain)))) {
 	m.arg(variateDst, "dst")
 	m.arg(variateScale, "scale")
-	m.arg(variateCount, "pairs")
+	m.arg(variateCount, "units")
+	unitBytes := 4 * bytesOf(m)
 	for _, group := range []int{3, 1} {
 		while(m, variateCount, atLeast, imm(group), func() {
 			chains := make([]chain, group)
 			for i := range chains {
-				v := vec(4 * i)
-				chains[i] = chain{v, v + 1, v + 2, v + 3, at(variateDst, 2*i*lanesBytes)}
+				v, unit := vec(4*i), at(variateDst, i*unitBytes)
+				chains[i] = chain{v, v + 1, v + 2, v + 3, unit, unit.plus(bytesOf(m))}
 			}
 			visit(func(step func(c *chain)) {
 				for i := range chains {
 					step(&chains[i])
 				}
 			})
-			m.add(variateDst, imm(2*group*lanesBytes))
-			m.add(variateScale, imm(2*group*wordBytes))
+			m.add(variateDst, imm(group*unitBytes))
+			m.add(variateScale, imm(group*unitBytes/lanesBytes*wordBytes))
 			m.sub(variateCount, imm(group))
 		})
 	}
@@ -135,41 +137,50 @@ func (m variates) horner(each func(func(*chain)), series, terms int, x func(c *c
 	}
 }
 
-// finish scales eight float32 variates into an entry. It overwrites c.t.
-func (m variates) finish(c *chain, entry int, variate vec) {
-	m.splat(shared, at(variateScale, (c.first.offset/lanesBytes+entry)*wordBytes))
-	for half := range 2 {
-		m.widen(c.t, variate, half)
-		m.do(fmul, c.t, c.t, shared)
-		m.store(c.first.plus(entry*lanesBytes+half*vecBytes), c.t)
+// finish scales the float32 variates of the pairs' first and second entries
+// into their places. It overwrites c.t.
+func (m variates) finish(c *chain, first, second vec) {
+	for entry, variate := range []vec{first, second} {
+		for half := range 2 {
+			// The second half is more lanes of the entry, or else the next pair.
+			place := c.low.plus(entry*lanesBytes + half*map[int]int{lanes: vecBytes, wideLanes: 2 * lanesBytes}[m.vectorLen()])
+			if place.offset%lanesBytes == 0 {
+				m.splat(shared, at(variateScale, place.offset/lanesBytes*wordBytes))
+			}
+			m.widen(c.t, variate, half)
+			m.do(fmul, c.t, c.t, shared)
+			m.store(place, c.t)
+		}
 	}
 }
 
 func (m variates) uniform() {
-	m.words()
+	m.generate()
 	m.pass(func(each func(func(*chain))) {
-		for entry := range 2 {
-			each(func(c *chain) {
-				m.load(c.x, c.first.plus(entry*lanesBytes))
-				m.unary32(intToFloat, c.x, c.x)
-				m.do32(fmul32, c.x, c.x, m.constant(shared, uniformUnit))
-				m.finish(c, entry, c.x)
-			})
-		}
+		each(func(c *chain) {
+			m.load(c.x, c.low)
+			m.load(c.y, c.high)
+			m.constant(shared, uniformUnit)
+			for _, v := range []vec{c.x, c.y} {
+				m.unary32(intToFloat, v, v)
+				m.do32(fmul32, v, v, shared)
+			}
+			m.finish(c, c.x, c.y)
+		})
 	})
 	m.ret()
 }
 
 // normal follows boxMuller, with one pass for the radius and one for the angle.
 func (m variates) normal() {
-	m.words()
+	m.generate()
 	m.pass(func(each func(func(*chain))) {
 		with := func(index int, step func(c *chain)) {
 			m.constant(shared, index)
 			each(step)
 		}
 		with(oneOf32, func(c *chain) {
-			m.load(c.x, c.first)
+			m.load(c.x, c.low)
 			m.shift32(right32, c.x, c.x, 1)
 			m.do(bitOr, c.x, c.x, shared)
 			m.unary32(intToFloat, c.x, c.x)
@@ -187,16 +198,16 @@ func (m variates) normal() {
 			m.do32(fmul32, c.s, c.s, c.x)
 			m.do32(fma32, c.s, c.y, shared)
 			m.unary32(sqrt32, c.s, c.s)
-			m.load(c.x, c.first)
+			m.load(c.x, c.low)
 			m.shift32(left32, c.x, c.x, 31)
 			m.do(bitXor, c.s, c.s, c.x)
-			m.store(c.first, c.s)
+			m.store(c.low, c.s)
 		})
 	})
 	m.pass(func(each func(func(*chain))) {
 		m.constant(shared, angleUnit)
 		each(func(c *chain) {
-			m.load(c.x, c.first.plus(lanesBytes))
+			m.load(c.x, c.high)
 			m.unary32(intToFloat, c.x, c.x)
 			m.do32(fmul32, c.x, c.x, shared)
 			m.do32(fmul32, c.y, c.x, c.x)
@@ -206,11 +217,10 @@ func (m variates) normal() {
 		each(func(c *chain) { m.do32(fmul32, c.x, c.x, c.s) })
 		m.horner(each, cosSeries, trigTerms, square)
 		each(func(c *chain) {
-			m.load(c.y, c.first)
+			m.load(c.y, c.low)
 			m.do32(fmul32, c.s, c.s, c.y)
 			m.do32(fmul32, c.x, c.x, c.y)
-			m.finish(c, 0, c.s)
-			m.finish(c, 1, c.x)
+			m.finish(c, c.s, c.x)
 		})
 	})
 	m.ret()
