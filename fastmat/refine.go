@@ -34,7 +34,10 @@ func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 	solved := near && f.converge(x, k, e)
 	for i := 0; !solved; i++ {
 		if i == len(shifts) {
-			return diagnose(e, f.closed.high)
+			// Where the last doubling ended up shows a pole that it could not move.
+			x.Add(x, f.riccati.doubling.h)
+			f.riccati.closeLoop(k, x, e)
+			return diagnose(e, f.riccati.closed)
 		}
 		x.Zero()
 		x.AddDiagonal(shifts[i])
