@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // commands holds the constructor of each subcommand; its file appends it.
@@ -66,6 +67,10 @@ The exit status is 0 on success, 2 for a wrong call and 1 for any other failure.
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().Bool("json", false, "print the result as JSON")
+	// Python's keywords, such as inner_steps, serve as flags too.
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
+	})
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand())
 	}

@@ -133,8 +133,8 @@ func (panel Panel) draw(tile draw.Canvas) error {
 			shown = append(shown, piece...)
 		}
 	}
-	fitAxis(&p.X, panel.LogX)
-	fitAxis(&p.Y, panel.LogY)
+	fitAxis(&p.X, panel.LogX, 0.01)
+	fitAxis(&p.Y, panel.LogY, 0.05)
 	placeLegend(p, shown)
 	p.Draw(tile)
 	return nil

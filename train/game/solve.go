@@ -81,8 +81,8 @@ func SolveAll(ctx context.Context, games []*Game, workers int) ([]*Solution, []e
 
 // The conditions that a root of the Riccati equation may fail.
 var (
-	errNotConvex  = errors.New("player 1's cost is not strictly convex (H1 is not positive definite)")
-	errNotConcave = errors.New("player 2's cost is not strictly concave (H2 is not positive definite)")
+	errNotConvex  = errors.New("the cost is not strictly convex in player 1's input (H1 is not positive definite)")
+	errNotConcave = errors.New("the cost is not strictly concave in player 2's input (H2 is not positive definite)")
 	errNegative   = errors.New("the value matrix P is not positive semi-definite")
 )
 
@@ -203,7 +203,7 @@ func (s *solver) explain(b *Block, failure error) error {
 	case !errors.Is(failure, errNotConvex) && !errors.Is(failure, errNotConcave) && !errors.Is(failure, errNegative):
 		failure = errors.New("the Riccati equation has no stabilising solution")
 	}
-	return fault.NoSolution("no saddle point in the %s block: player 2 can make the cost unbounded, as %v; %s must be at least %.4g times larger",
+	return fault.NoSolution("no saddle point in the %s block: %v, so player 2 can make the cost unbounded; %s must be at least %.4g times larger",
 		b.Name, failure, b.Term("R2"), roundUp(level))
 }
 

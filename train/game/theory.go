@@ -134,24 +134,29 @@ func (g *Game) advantages(policy, other *control.Policy) (forms [2]*fastmat.Matr
 	if err != nil {
 		return forms, to, err
 	}
-	n, _, _ := g.Sizes()
 	for i, e := range evaluators {
-		// Σⱼ Dⱼᵀ(2Eⱼ ± RⱼDⱼ) + γΔFᵀPΔF, for changes Dⱼ in the gains
-		form, shift, weighted := fastmat.New(n, n), fastmat.New(n, n), fastmat.New(n, n)
-		changes, pulls := g.blocks[i].NewGains(), g.blocks[i].NewGains()
-		for p := range Player(2) {
-			change, pull := changes[p], pulls[p]
-			change.Sub(to[i][p], from[i][p])
-			pull.Scale(2, e.E(p))
-			pull.MulAdd(pull, 1, g.blocks[i].signedR[p], change)
-			form.TMulAdd(form, 1, change, pull)
-			shift.MulAdd(shift, p.Sign(), e.sides[p].b, change)
-		}
-		weighted.Mul(e.P, shift)
-		form.TMulAdd(form, 1, shift, weighted)
-		forms[i] = form
+		forms[i] = e.advantage(to[i])
 	}
 	return forms, to, nil
+}
+
+// advantage returns the quadratic form of changing to the gains k for a step:
+// Σⱼ Dⱼᵀ(2Eⱼ ± RⱼDⱼ) + γΔFᵀPΔF, where Dⱼ is the change in Kⱼ.
+func (e *Evaluator) advantage(k Gains) *fastmat.Matrix {
+	n, _, _ := e.block.Sizes()
+	form, shift, weighted := fastmat.New(n, n), fastmat.New(n, n), fastmat.New(n, n)
+	changes, pulls := e.block.NewGains(), e.block.NewGains()
+	for p := range Player(2) {
+		change, pull := changes[p], pulls[p]
+		change.Sub(k[p], e.sides[p].k)
+		pull.Scale(2, e.E(p))
+		pull.MulAdd(pull, 1, e.block.signedR[p], change)
+		form.TMulAdd(form, 1, change, pull)
+		shift.MulAdd(shift, p.Sign(), e.sides[p].b, change)
+	}
+	weighted.Mul(e.P, shift)
+	form.TMulAdd(form, 1, shift, weighted)
+	return form
 }
 
 // A PLReport holds the two-sided Polyak-Łojasiewicz inequalities of both blocks.
@@ -204,14 +209,15 @@ func (e *Evaluator) plBound(p Player, k Gains) PLBound {
 	if err != nil || !positive || !best.Evaluate(response) {
 		return PLBound{infinite, infinite}
 	}
-	gap := Real(max(p.Sign()*(best.Cost(b.W)-e.Cost(b.W)), 0))
+	bestSigma := best.Covariance(b.W)
+	gap := Real(max(p.Sign()*fastmat.Dot(e.advantage(response), bestSigma), 0))
 	sigma := e.Covariance(b.W)
 	if !definite(sigma) {
 		return PLBound{gap, infinite}
 	}
 	half := fastmat.New(k[p].Dims())
 	half.Mul(e.E(p), sigma)
-	_, spread := eigenvalueRange(best.Covariance(b.W))
+	_, spread := eigenvalueRange(bestSigma)
 	least := leastEigenvalue(sigma)
 	return PLBound{gap, Real(spread * fastmat.Dot(half, half) / (least * least * leastEigenvalue(h)))}
 }

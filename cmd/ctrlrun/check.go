@@ -1,0 +1,160 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/train/game"
+)
+
+func init() { commands = append(commands, newCheckCommand) }
+
+type checkOptions struct {
+	agents         int
+	theory, strict bool
+}
+
+func newCheckCommand() *cobra.Command {
+	var opts checkOptions
+	cmd := &cobra.Command{
+		Use:   "check GAME POLICY",
+		Short: "Report a policy's cost, exploitability and stability",
+		Long: `Report a policy's cost, exploitability and stability in a game, and whether it is
+the game's saddle point. The report itself is a success, unless --strict is given.`,
+		Example: `  ctrlrun check examples/zhang-1.yaml policy.json
+  ctrlrun check examples/zhang-1.yaml policy.json --theory --agents 10
+  ctrlrun check examples/zhang-1.yaml policy.json --strict --json`,
+		Args: operands("GAME", "POLICY"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := requirePositive(cmd, "agents"); err != nil {
+				return err
+			}
+			g, err := game.Load(args[0])
+			if err != nil {
+				return err
+			}
+			policy, err := control.LoadPolicy(args[1])
+			if err != nil {
+				return err
+			}
+			result, err := opts.check(g, policy)
+			if err != nil {
+				return fmt.Errorf("%s: %w", args[1], err)
+			}
+			if err := report(cmd, result, func(w io.Writer) { result.print(w, g) }); err != nil || !opts.strict {
+				return err
+			}
+			return result.verdict()
+		},
+	}
+	cmd.Flags().IntVar(&opts.agents, "agents", 0, "also give the cost for this `many` agents")
+	cmd.Flags().BoolVar(&opts.theory, "theory", false, "also give assumptions A1 and A2, the PL bounds and the breakdown level")
+	cmd.Flags().BoolVar(&opts.strict, "strict", false, "fail unless the policy is a saddle point and stable")
+	return cmd
+}
+
+type checkResult struct {
+	Cost           game.Real        `json:"cost"`
+	Exploitability game.Real        `json:"exploitability"`
+	Reason         string           `json:"reason,omitempty"`
+	Admissible     bool             `json:"admissible"`
+	Stable         bool             `json:"stable"`
+	Certificate    game.Certificate `json:"certificate"`
+
+	Agents         int        `json:"agents,omitempty"`
+	PopulationCost *game.Real `json:"population_cost,omitempty"`
+
+	Assumptions    *game.AssumptionReport `json:"assumptions,omitempty"`
+	PL             *game.PLReport         `json:"pl_bounds,omitempty"`
+	BreakdownLevel *game.Real             `json:"breakdown_level,omitempty"`
+}
+
+func (o checkOptions) check(g *game.Game, policy *control.Policy) (*checkResult, error) {
+	evaluation, err := game.Evaluate(g, policy)
+	if err != nil {
+		return nil, err
+	}
+	c, err := game.Certify(g, policy)
+	if err != nil {
+		return nil, err
+	}
+	r := &checkResult{
+		Cost: game.Real(evaluation.Cost), Exploitability: game.Real(evaluation.Exploitability), Reason: evaluation.Reason,
+		Admissible: c.Deviation.Admissible && c.Mean.Admissible, Stable: c.Deviation.Stable && c.Mean.Stable,
+		Certificate: c, Agents: o.agents,
+	}
+	if o.agents > 0 {
+		cost, err := game.PopulationCost(g, policy, o.agents)
+		if err != nil {
+			return nil, err
+		}
+		r.PopulationCost = new(game.Real(cost))
+	}
+	if o.theory {
+		err = r.addTheory(g, policy)
+	}
+	return r, err
+}
+
+func (r *checkResult) addTheory(g *game.Game, policy *control.Policy) (err error) {
+	if level, err := game.BreakdownLevel(g); err == nil {
+		r.BreakdownLevel = new(game.Real(level))
+	} else if errors.Is(err, game.ErrNoSolution) {
+		r.BreakdownLevel = new(game.Real(math.Inf(1)))
+	}
+	if r.Assumptions, err = game.Assumptions(g); err == nil && r.Admissible {
+		r.PL, err = game.PLBounds(g, policy)
+	}
+	return err
+}
+
+func (r *checkResult) verdict() error {
+	switch c := r.Certificate; {
+	case !c.Saddle:
+		return fmt.Errorf("not a saddle point: %s", c.Reason)
+	case !r.Stable || max(c.Deviation.SilentRadius, c.Mean.SilentRadius) >= 1:
+		return errors.New("the policy is a saddle point, but leaves its plant unstable; raise gamma or Q")
+	}
+	return nil
+}
+
+func (r *checkResult) print(w io.Writer, g *game.Game) {
+	printCost(w, g, float64(r.Cost))
+	if r.PopulationCost != nil {
+		fmt.Fprintf(w, "cost for %d agents\t%.10g\n", r.Agents, *r.PopulationCost)
+	}
+	if r.Reason == "" {
+		fmt.Fprintf(w, "exploitability\t%.3g\n", r.Exploitability)
+	} else {
+		fmt.Fprintf(w, "exploitability\t%.3g (%s)\n", r.Exploitability, r.Reason)
+	}
+	if r.BreakdownLevel != nil {
+		fmt.Fprintf(w, "breakdown level\t%.6g times R2\n", *r.BreakdownLevel)
+	}
+	printCertificate(w, r.Certificate)
+	if r.PL != nil {
+		y, z := r.PL.Deviation, r.PL.Mean
+		printRow(w, "player 1's gap", "%.3g", y.Player1.Gap, z.Player1.Gap)
+		printRow(w, "its PL bound", "%.3g", y.Player1.Bound, z.Player1.Bound)
+		printRow(w, "player 2's gap", "%.3g", y.Player2.Gap, z.Player2.Gap)
+		printRow(w, "its PL bound", "%.3g", y.Player2.Bound, z.Player2.Bound)
+	}
+	if r.Assumptions != nil {
+		y, z := r.Assumptions.Deviation, r.Assumptions.Mean
+		fmt.Fprintln(w, "\nleast eigenvalues at the equilibrium\tdeviation\tmean")
+		fmt.Fprintf(w, "A1 holds\t%s\t%s\n", yesNo(y.A1), yesNo(z.A1))
+		printRow(w, "  P", "%.4g", y.P, z.P)
+		printRow(w, "  Q - K2'R2 K2", "%.4g", y.NetQ, z.NetQ)
+		fmt.Fprintf(w, "A2 holds\t%s\t%s\n", yesNo(y.A2), yesNo(z.A2))
+		printRow(w, "  W", "%.4g", y.W, z.W)
+		printRow(w, "  H1", "%.4g", y.H1, z.H1)
+		printRow(w, "  H2", "%.4g", y.H2, z.H2)
+		printRow(w, "  O1", "%.4g", y.O1, z.O1)
+		printRow(w, "  O2", "%.4g", y.O2, z.O2)
+	}
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/train/game"
+)
+
+func init() { commands = append(commands, newSolveCommand) }
+
+func newSolveCommand() *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:   "solve GAME [-o POLICY]",
+		Short: "Find a game's exact equilibrium",
+		Long: `Find a game's equilibrium from its Riccati equations, and certify it.
+A game without a saddle point is an error that names the block and the condition.`,
+		Example: "  ctrlrun solve examples/zhang-1.yaml -o policy.json\n  ctrlrun solve examples/zhang-1.yaml --json",
+		Args:    operands("GAME"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := distinctOutput(output, args[0]); err != nil {
+				return err
+			}
+			g, err := game.Load(args[0])
+			if err != nil {
+				return err
+			}
+			solution, err := game.Solve(g)
+			if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			result := struct {
+				Cost        game.Real        `json:"cost"`
+				Certificate game.Certificate `json:"certificate"`
+				Policy      *control.Policy  `json:"policy"`
+			}{game.Real(solution.Cost), solution.Certificate(), solution.Policy}
+			if err := savePolicy(cmd, solution.Policy, output); err != nil {
+				return err
+			}
+			return report(cmd, result, func(w io.Writer) {
+				printCost(w, g, solution.Cost)
+				printCertificate(w, result.Certificate)
+				printPolicy(w, solution.Policy, output)
+			})
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write the policy to this `file`, instead of printing its gains")
+	return cmd
+}
+
+// savePolicy writes policy if there is a path, and warns if it would not hold its plant.
+func savePolicy(cmd *cobra.Command, policy *control.Policy, path string) error {
+	if err := policy.CheckStable(); err != nil {
+		cmd.PrintErrln("ctrlrun: warning:", err)
+	}
+	if path == "" {
+		return nil
+	}
+	return policy.Save(path)
+}
