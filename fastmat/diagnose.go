@@ -22,7 +22,7 @@ var (
 // is wide because a repeated eigenvalue keeps half its digits or fewer.
 const nearly = 1e-6
 
-// diagnose explains why a balanced equation has no stabilising solution, given the last closed loop tried.
+// diagnose explains why a balanced equation has no stabilising solution, given the closed loop of a root, if one is known.
 func diagnose(e equation, closed *Matrix) error {
 	a := e.a.Dense()
 	unstable := func(modulus float64) bool { return modulus >= 1-nearly }
@@ -40,8 +40,8 @@ func diagnose(e equation, closed *Matrix) error {
 	if mode, state, found := hiddenMode(a, e.q, marginal); found {
 		return &ModeError{Mode: mode, State: state}
 	}
-	if pole := slowestMode(closed); marginal(cmplx.Abs(pole)) {
-		return fault.NoSolution("no stabilising solution: the optimal closed loop keeps a pole at %s, on the unit circle, where the inputs can hold the cost at zero; add weight to Q or R", formatMode(pole))
+	if pole := slowestMode(closed); math.Abs(cmplx.Abs(pole)-1) <= 100*nearly {
+		return fault.NoSolution("no stabilising solution: the optimal closed loop keeps a pole at %s, on the unit circle, where the inputs can hold the cost at zero; add weight to Q or R", formatMode(pole/complex(cmplx.Abs(pole), 0)))
 	}
 	return errNoRoot
 }
@@ -49,7 +49,7 @@ func diagnose(e equation, closed *Matrix) error {
 // slowestMode returns the eigenvalue of greatest modulus, or NaN if there is none to be had.
 func slowestMode(a *Matrix) complex128 {
 	var eigen mat.Eigen
-	if !finite(a.MaxAbs()) || !eigen.Factorize(a.Dense(), mat.EigenNone) {
+	if a == nil || !finite(a.MaxAbs()) || !eigen.Factorize(a.Dense(), mat.EigenNone) {
 		return cmplx.NaN()
 	}
 	return slices.MaxFunc(eigen.Values(nil), func(x, y complex128) int { return cmp.Compare(cmplx.Abs(x), cmplx.Abs(y)) })

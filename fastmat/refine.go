@@ -34,10 +34,7 @@ func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 	solved := near && f.converge(x, k, e)
 	for i := 0; !solved; i++ {
 		if i == len(shifts) {
-			// Where the last doubling ended up shows a pole that it could not move.
-			x.Add(x, f.riccati.doubling.h)
-			f.riccati.closeLoop(k, x, e)
-			return diagnose(e, f.riccati.closed)
+			return diagnose(e, f.marginalLoop(x, k, e))
 		}
 		x.Zero()
 		x.AddDiagonal(shifts[i])
@@ -55,12 +52,7 @@ func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 func (f *refiner) converge(x, k *Matrix, e equation) bool {
 	r := f.riccati
 	return refined(func() (float64, bool) {
-		if !r.closeLoop(k, x, e) {
-			return 0, false
-		}
-		f.findResidual(x, k, e)
-		defect := equation{a: f.closed.high, b: e.b, q: f.residual.high, r: r.curvature}
-		if !r.reduce(defect) || !r.doubling.run(roundOff*roundOff, maxDoublings) {
+		if !f.poseDefect(x, k, e) || !r.doubling.run(roundOff*roundOff, maxDoublings) {
 			return 0, false
 		}
 		correction := r.doubling.h
@@ -70,6 +62,32 @@ func (f *refiner) converge(x, k *Matrix, e equation) bool {
 		const floor = 1e-8
 		return relativeChange(correction, x, floor), true
 	}) && r.closeLoop(k, x, e) && r.powers.Stable(r.closed)
+}
+
+// poseDefect starts the doubling on the equation for the error of x.
+func (f *refiner) poseDefect(x, k *Matrix, e equation) bool {
+	if !f.riccati.closeLoop(k, x, e) {
+		return false
+	}
+	f.findResidual(x, k, e)
+	return f.riccati.reduce(equation{a: f.closed.high, b: e.b, q: f.residual.high, r: f.riccati.curvature})
+}
+
+// marginalLoop returns the closed loop of a root that does not stabilise strictly, or nil.
+// Doubling only halves its distance to such a root, so it is stopped before rounding takes over.
+func (f *refiner) marginalLoop(x, k *Matrix, e equation) *Matrix {
+	const doublings, solved = 24, 1e-9
+	x.Zero()
+	x.AddDiagonal(shifts[0])
+	if !f.poseDefect(x, k, e) {
+		return nil
+	}
+	f.riccati.doubling.run(0, doublings)
+	x.Add(x, f.riccati.doubling.h)
+	if !f.poseDefect(x, k, e) || !(f.residual.high.MaxAbs() <= solved) {
+		return nil
+	}
+	return f.closed.high
 }
 
 // refined repeats a correction until its relative size is round-off, or is
