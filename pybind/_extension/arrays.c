@@ -89,12 +89,14 @@ PyObject *mflq_describe_output(Value *value, PyObject *out, int rank, const Py_s
     return out;
 }
 
-// Copies data into a new array. code is NumPy's letter for the type of its entries.
+// Makes an array, with a copy of data if there is any. code is NumPy's letter for the type of its entries.
 PyObject *mflq_array(int rank, const Py_ssize_t *shape, const void *data, char code) {
     PyObject *array = PyArray_SimpleNewFromDescr(rank, (npy_intp *)shape, PyArray_DescrFromType(code));
     if (array && data) memcpy(PyArray_DATA((PyArrayObject *)array), data, PyArray_NBYTES((PyArrayObject *)array));
     return array;
 }
+
+void *mflq_entries(PyObject *array) { return PyArray_DATA((PyArrayObject *)array); }
 
 // Args holds the keyword arguments of one call. As an integer it is their bridge.Address.
 typedef struct {

@@ -48,6 +48,7 @@ Values *mflq_values(PyObject *args);
 PyObject *mflq_describe(Value *value, PyObject *object);
 PyObject *mflq_describe_output(Value *value, PyObject *out, int rank, const Py_ssize_t *shape);
 PyObject *mflq_array(int rank, const Py_ssize_t *shape, const void *data, char code);
+void *mflq_entries(PyObject *array);
 
 // stepper.c
 extern PyTypeObject StepperType;

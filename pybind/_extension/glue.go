@@ -104,6 +104,8 @@ func toPython(value any) *C.PyObject {
 			return toPython(value.Data[0])
 		}
 		return newArray(value.Shape, value.Data, 'd')
+	case bridge.Unfilled:
+		return filled(value)
 	case []any:
 		list := C.PyList_New(0)
 		for i := 0; i < len(value) && list != nil; i++ {
@@ -124,6 +126,18 @@ func toPython(value any) *C.PyObject {
 
 func newArray[T any](shape []int, data []T, code C.char) *C.PyObject {
 	return C.mflq_array(C.int(len(shape)), (*C.Py_ssize_t)(unsafe.Pointer(&shape[0])), unsafe.Pointer(unsafe.SliceData(data)), code)
+}
+
+func filled(m bridge.Unfilled) *C.PyObject {
+	array := newArray[float64]([]int{m.Rows, m.Cols}, nil, 'd')
+	if array == nil {
+		return nil
+	}
+	if err := m.Fill(unsafe.Slice((*float64)(C.mflq_entries(array)), m.Rows*m.Cols)); err != nil {
+		C.Py_DecRef(array)
+		return reply(nil, err)
+	}
+	return array
 }
 
 type interpreter struct{}

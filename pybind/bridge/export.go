@@ -14,6 +14,13 @@ type Array struct {
 	Data  []float64
 }
 
+// Unfilled becomes a matrix that Fill writes in place, which saves a copy. If
+// Fill fails, so does the call.
+type Unfilled struct {
+	Rows, Cols int
+	Fill       func(entries []float64) error
+}
+
 // Record becomes a dict.
 type Record = map[string]any
 
@@ -38,11 +45,11 @@ func (h Handle) Read(name string) (_ any, err error) {
 }
 
 // Export reduces value to the types that have a twin in Python: nil, bool,
-// int64, float64, string, error, []uint64, Array, Opaque, []any and Record.
+// int64, float64, string, error, []uint64, Array, Unfilled, Opaque, []any and Record.
 // A struct becomes a Record keyed by its JSON names.
 func Export(value any) any {
 	switch value := value.(type) {
-	case nil, error, []uint64, Array, Opaque:
+	case nil, error, []uint64, Array, Unfilled, Opaque:
 		return value
 	case []float64:
 		if value == nil {

@@ -97,9 +97,18 @@ func zeros(rows, cols int) bridge.Array {
 	return bridge.Array{Shape: []int{rows, cols}, Data: make([]float64, rows*cols)}
 }
 
-func (e equation) solution() (any, error) {
-	x := zeros(e.a.Rows, e.a.Rows)
-	return x, e.solveInto(context.Background(), x.Data, 1)
+func (e equation) solution() any {
+	n := e.a.Rows
+	if e.brief() {
+		return bridge.Unfilled{Rows: n, Cols: n, Fill: e.fill}
+	}
+	owned, x := e.owned(), zeros(n, n)
+	return bridge.Aside(false, func() (any, error) { return x, owned.fill(x.Data) })
+}
+
+func (e equation) fill(x []float64) (err error) {
+	defer bridge.Recover(&err)
+	return e.solveInto(context.Background(), x, 1)
 }
 
 // regulator returns K, X and A − BK.
@@ -113,15 +122,6 @@ func (e equation) regulator() (any, error) {
 	loop.Mul(mat.NewDense(n, m, e.b.Data), mat.NewDense(m, n, k.Data))
 	loop.Sub(mat.NewDense(n, n, e.a.Data), loop)
 	return []any{k, x, loop}, nil
-}
-
-// answer does work on a single equation.
-func (e equation) answer(work func(equation) (any, error)) any {
-	if e.brief() {
-		return bridge.Must(work(e))
-	}
-	owned := e.owned()
-	return bridge.Aside(false, func() (any, error) { return work(owned) })
 }
 
 // stacked returns an argument that is a stack, if any is.
@@ -139,21 +139,25 @@ func dare(args bridge.Args) any {
 	if stacked(args) != nil {
 		return nil
 	}
-	return riccatiOf(args, "S").answer(equation.solution)
+	return riccatiOf(args, "S").solution()
 }
 
 func dlyap(args bridge.Args) any {
 	if stacked(args) != nil {
 		return nil
 	}
-	return lyapunovOf(args).answer(equation.solution)
+	return lyapunovOf(args).solution()
 }
 
 func dlqr(args bridge.Args) any {
 	if v := stacked(args); v != nil {
 		v.Refuse("must be a matrix; dare takes stacks, but dlqr does not")
 	}
-	return riccatiOf(args, "N").answer(equation.regulator)
+	e := riccatiOf(args, "N")
+	if !e.brief() {
+		e = e.owned()
+	}
+	return bridge.Aside(e.brief(), e.regulator)
 }
 
 // SolveStack solves a stack of Riccati or Lyapunov equations into the argument

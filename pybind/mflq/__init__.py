@@ -6,21 +6,60 @@ are the equations beneath, with the arguments of SciPy and python-control.
 """
 
 from ._errors import Error, FileError, InputError, NoSolution, NotConverged
-from .client import Client, NoReply
+from ._oracle import BatchedSimulator
+from .client import Client
+from .diagnostics import (
+    advantage,
+    assumptions,
+    best_response,
+    breakdown_level,
+    certify,
+    cost_difference,
+    pl_bounds,
+    stability,
+)
 from .equations import dare, dlqr, dlyap
+from .equilibrium import Evaluation, Gradient, Solution, cost, evaluate, solve
+from .game import Game
 from .policy import Controller, Policy
+from .reports import Certificate
+from .simulation import Run, Simulator, identify, simulate
+from .training import History, Result, train
 
 __all__ = [
+    "BatchedSimulator",
+    "Certificate",
     "Client",
     "Controller",
     "Error",
+    "Evaluation",
     "FileError",
+    "Game",
+    "Gradient",
+    "History",
     "InputError",
-    "NoReply",
     "NoSolution",
     "NotConverged",
     "Policy",
+    "Result",
+    "Run",
+    "Simulator",
+    "Solution",
+    "advantage",
+    "assumptions",
+    "best_response",
+    "breakdown_level",
+    "certify",
+    "cost",
+    "cost_difference",
     "dare",
     "dlqr",
     "dlyap",
+    "evaluate",
+    "identify",
+    "pl_bounds",
+    "simulate",
+    "solve",
+    "stability",
+    "train",
 ]

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import scipy.linalg
@@ -95,9 +96,11 @@ class NumpySimulator:
         return cost, *moments
 
 
-def run_python(source, **options):
-    """Run source in a new interpreter, which must end well, and return what it prints."""
-    command = [sys.executable, "-c", textwrap.dedent(source)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+def run_python(program, **options):
+    """Run a file or source in a new interpreter, which must end well, and return its output."""
+    words = [program] if isinstance(program, Path) else ["-c", textwrap.dedent(program)]
+    done = subprocess.run(
+        [sys.executable, *words], capture_output=True, text=True, timeout=180, **options
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout

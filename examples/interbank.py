@@ -1,0 +1,95 @@
+"""Inter-bank lending with a common shock and an adversary, for 10,000 banks.
+
+After the systemic-risk model of Carmona, Fouque and Sun; the adversary and the
+numbers are ours. A bank's log reserves x, measured from their target, move as
+
+    dx = [a (xbar - x) + u1 + u2] dt + own shock + common shock
+
+Banks lend to each other at the rate a, and borrow u1 from the central bank. The
+adversary withdraws -u2, and finds a run on all banks cheaper than a run on one.
+Writes interbank.png.
+"""
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+import mflq
+
+BANKS, DAYS, DT = 10_000, 3 * 252, 1 / 252
+LENDING, VOLATILITY, CORRELATION = 1.0, 0.4, 0.5
+DISTRESS = -0.7  # reserves at half of their target
+
+market = mflq.Game(
+    A=-LENDING,
+    A_bar=LENDING,
+    B1=1,
+    B2=1,
+    continuous=True,
+    dt=DT,
+    Q=DT,
+    R1=DT,
+    R2=2 * DT,
+    R2_bar=-DT,
+    noise_cov=VOLATILITY**2 * (1 - CORRELATION**2) * DT,
+    noise_cov_common=(VOLATILITY * CORRELATION) ** 2 * DT,
+    init_cov=0.01,
+    init_cov_common=0,
+    init_mean=-0.3,
+)
+level = mflq.breakdown_level(market)
+
+
+def with_adversary(strength: float) -> mflq.Game:
+    """Strength runs from 0, no adversary, to 1, where no policy bounds the cost."""
+    return market.replace(R2=market.R2 * level / strength, R2_bar=market.R2_bar * level / strength)
+
+
+def worst_cost(game: mflq.Game, policy: mflq.Policy) -> float:
+    try:
+        return mflq.cost(game, mflq.best_response(game, policy, player=2)) / DT
+    except mflq.NoSolution:
+        return np.inf
+
+
+stressed = with_adversary(0.48)
+policies = {
+    "plain LQR": mflq.solve(market.replace(B2=None, R2=None, R2_bar=None)).policy,
+    "robust": mflq.train(stressed).policy,
+}
+
+figure, axes = plt.subplot_mosaic(
+    [["plain LQR", "robust"], ["distress", "sweep"]], figsize=(11, 7), layout="constrained"
+)
+axes["robust"].sharey(axes["plain LQR"])
+years = np.arange(DAYS + 1) * DT
+for color, (name, policy) in zip(("C1", "C0"), policies.items(), strict=True):
+    # One seed gives both policies the same shocks; each meets its own worst adversary.
+    run = mflq.simulate(stressed, policy, agents=BANKS, steps=DAYS, adversary="worst-case", seed=1)
+    reserves = run.x[:, :, 0]
+    distressed = 100 * (reserves < DISTRESS).mean(axis=1)
+    print(f"{name}: gain on the mean {policy.L1.item():.2f}, peak distress {distressed.max():.1f}%")
+
+    low, high = np.percentile(reserves, [1, 99], axis=1)
+    axes[name].fill_between(years, low, high, color=color, alpha=0.25, label="98% of banks")
+    axes[name].plot(years, run.xbar, color=color, label="mean")
+    axes[name].axhline(DISTRESS, color="black", linestyle=":", label="distress")
+    axes[name].set(title=f"Under attack: {name}", xlabel="years", ylabel="log reserves")
+    axes["distress"].plot(years, distressed, color=color, label=name)
+axes["distress"].set(title="Banks in distress", xlabel="years", ylabel="% of banks")
+
+strengths = np.linspace(0.005, 0.995, 199)
+games = [with_adversary(strength) for strength in strengths]
+plain = np.array([worst_cost(game, policies["plain LQR"]) for game in games])
+robust = [solution.cost / DT for solution in mflq.solve(games)]
+print(f"plain LQR's cost has no bound from strength {strengths[np.isinf(plain)][0]:.2f}")
+
+axes["sweep"].semilogy(strengths, plain, color="C1", label="plain LQR")
+axes["sweep"].semilogy(strengths, robust, color="C0", label="robust, solved for each strength")
+axes["sweep"].axvline(strengths[np.isinf(plain)][0], color="C1", linestyle=":")
+axes["sweep"].axvline(1, color="C0", linestyle=":")
+axes["sweep"].set(
+    title="Worst-case cost, up to breakdown", xlabel="adversary's strength", ylabel="cost a year"
+)
+for panel in axes.values():
+    panel.legend()
+figure.savefig("interbank.png", dpi=110)

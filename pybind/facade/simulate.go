@@ -1,0 +1,159 @@
+package facade
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/pybind/bridge"
+	"github.com/mflq/mflq/train"
+	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/train/sim"
+)
+
+func simulatorOptions(g *game.Game, a bridge.Args) sim.Options {
+	o := sim.Options{
+		Agents: a.Get("agents").Count(), Workers: a.Get("workers").Count(),
+		Noise: sim.Distribution(a.Get("noise").Text()), Init: sim.Distribution(a.Get("init").Text()),
+	}
+	if weights := a.Get("agent_Q"); weights.Given() {
+		n, _, _ := g.Sizes()
+		if o.Agents == 0 {
+			weights.Refuse("needs a number of agents")
+		}
+		for q := range slices.Chunk(slices.Clone(weights.Shaped(o.Agents, n, n)), n*n) {
+			o.AgentQ = append(o.AgentQ, mat.NewDense(n, n, q))
+		}
+	}
+	return o
+}
+
+type run struct {
+	*sim.Run
+	game *game.Game
+}
+
+func (r run) Part(name string) any {
+	n, m1, m2 := r.game.Sizes()
+	parts := bridge.Record{
+		"x": shaped(r.X, r.Steps+1, r.Agents, n), "xbar": shaped(r.Mean, r.Steps+1, n),
+		"u1": shaped(r.U1, r.Steps, r.Agents, m1), "u2": shaped(r.U2, r.Steps, r.Agents, m2),
+		"cost": r.Cost, "std_err": r.StdErr, "rollouts": r.Rollouts, "per_step": r.PerStep, "dt": optional(r.Dt),
+	}
+	return parts[name]
+}
+
+// shaped returns entries as an array, or None if there are none.
+func shaped(entries []float64, shape ...int) any {
+	if len(entries) == 0 {
+		return nil
+	}
+	return bridge.Array{Shape: shape, Data: entries}
+}
+
+// Simulate runs a policy on a game's dynamics.
+func Simulate(g, p bridge.Handle, args bridge.Address, progress bridge.Callable) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) {
+		g, p := gameOf(g), policyOf(p)
+		s := sim.Scenario{
+			Options: simulatorOptions(g, a), Seed: a.Get("seed").Seed(),
+			Steps: a.Get("steps").Count(), Rollouts: a.Get("rollouts").Count(), Dither: a.Get("dither").Positive(),
+		}
+		switch adversary := a.Get("adversary"); {
+		case adversary.Rank() < 0:
+			s.Adversary = sim.Adversary(adversary.Text())
+		default:
+			_, _, m2 := g.Sizes()
+			s.Signal = series(adversary, s.Steps, max(s.Agents, 1), m2)
+		}
+		return bridge.Run(false, progress, func(c *bridge.Call) (any, error) {
+			s.Progress = func(done, total int) { c.Report(int64(done), int64(total)) }
+			r, err := sim.Simulate(c, g, p, s)
+			return run{r, g}, err
+		})
+	})
+}
+
+// series copies an array of (step, agent, entry), or of (step, entry) for all agents alike.
+func series(v *bridge.Value, steps, agents, width int) []float64 {
+	shape := []int{steps, agents, width}
+	switch {
+	case v.Rank() == 2:
+		shape = []int{steps, width}
+	case v.Rank() == 1 && width == 1:
+		shape = []int{steps}
+	}
+	return slices.Clone(v.Shaped(shape...))
+}
+
+// Identify fits a game's dynamics to a recorded run.
+func Identify(g bridge.Handle, args bridge.Address) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) {
+		g, x := gameOf(g), a.Get("x")
+		n, m1, m2 := g.Sizes()
+		shape, _ := x.Array()
+		if len(shape) == 0 || shape[0] < 2 {
+			x.Refuse("must hold at least two steps")
+		}
+		t := &sim.Trajectory{Steps: shape[0] - 1, Agents: 1}
+		if len(shape) == 3 {
+			t.Agents = shape[1]
+		}
+		recorded := func(v *bridge.Value, steps, width int) []float64 {
+			if t.Agents > 1 {
+				v.Shaped(steps, t.Agents, width)
+			}
+			return series(v, steps, t.Agents, width)
+		}
+		t.X, t.U1 = recorded(x, t.Steps+1, n), recorded(a.Get("u1"), t.Steps, m1)
+		if u2 := a.Get("u2"); u2.Given() {
+			t.U2 = recorded(u2, t.Steps, m2)
+		}
+		return bridge.Finish(false, func() (any, error) { return holdGame(train.Identify(g, t)) })
+	})
+}
+
+type simulator struct {
+	*sim.Linear
+	game *game.Game
+}
+
+// NewSimulator makes the batched simulator of a game.
+func NewSimulator(g bridge.Handle, args bridge.Address) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) {
+		g := gameOf(g)
+		options := simulatorOptions(g, a)
+		return bridge.Finish(brief(g), func() (any, error) {
+			s, err := sim.New(g, options)
+			return simulator{s, g}, err
+		})
+	})
+}
+
+// Rollouts runs a batch, and returns its costs and second moments.
+func Rollouts(h bridge.Handle, args bridge.Address) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) {
+		s := bridge.As[simulator](h)
+		n, m1, m2 := s.game.Sizes()
+		b := &sim.Batch{Gamma: a.Get("gamma").Positive(), Horizon: a.Get("horizon").Count(), Moments: a.Get("moments").Flag()}
+		for _, bits := range a.Get("seeds").Vector() {
+			b.Seeds = append(b.Seeds, math.Float64bits(bits))
+		}
+		count := len(b.Seeds)
+		gains := func(name string, inputs int) []float64 {
+			if v := a.Get(name); v.Given() {
+				return slices.Clone(v.Shaped(count, inputs, n))
+			}
+			return make([]float64, count*inputs*n)
+		}
+		b.K1, b.L1, b.K2, b.L2 = gains("K1", m1), gains("L1", m1), gains("K2", m2), gains("L2", m2)
+		return bridge.Run(false, 0, func(c *bridge.Call) (any, error) {
+			out, err := s.Rollouts(c, b)
+			if err != nil {
+				return nil, err
+			}
+			return []any{out.Cost, shaped(out.Sy, count, n, n), shaped(out.Sz, count, n, n)}, nil
+		})
+	})
+}

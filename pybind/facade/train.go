@@ -1,0 +1,159 @@
+package facade
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/pybind/bridge"
+	"github.com/mflq/mflq/train"
+	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/train/sim"
+)
+
+// Train learns a game's saddle point, from the model or a built-in simulator,
+// from the one that NewSimulator made, or from a Python function. Training
+// that fails still has a result, whose part "error" says why.
+func Train(g, start, linear bridge.Handle, callback bridge.Callable, args bridge.Address, progress bridge.Callable) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) {
+		g, o := gameOf(g), trainOptions(a)
+		o.Start = policyOf(start)
+		if linear != 0 {
+			o.Simulator = bridge.As[simulator](linear).Linear
+		}
+		exact := linear == 0 && callback == 0 && (o.Oracle == "" || o.Oracle == train.Model)
+		return bridge.Run(exact && brief(g), progress, func(c *bridge.Call) (any, error) {
+			if callback != 0 {
+				o.Simulator = pythonSimulator{c, callback, g}
+			}
+			o.Progress = func(r train.Record) {
+				if exact || o.Iterations > 0 {
+					c.Report(int64(r.Iteration), int64(o.Iterations))
+				} else {
+					c.Report(r.Samples, cmp.Or(o.Samples, train.DefaultSamples))
+				}
+			}
+			r, err := train.Train(c, g, o)
+			if r != nil && (err == nil || errors.Is(err, fault.ErrNotConverged)) {
+				return result{r, g, err}, nil
+			}
+			return nil, err
+		})
+	})
+}
+
+func trainOptions(a bridge.Args) train.Options {
+	return train.Options{
+		Method:     train.Method(a.Get("method").Text()),
+		Scheme:     train.Scheme(a.Get("scheme").Text()),
+		Leader:     player(a.Get("leader")),
+		Project:    a.Get("project").Flag(),
+		Oracle:     train.Oracle(a.Get("oracle").Text()),
+		Estimator:  train.Estimator(a.Get("estimator").Text()),
+		Seed:       a.Get("seed").Seed(),
+		Step:       a.Get("step").Positive(),
+		Iterations: a.Get("iterations").Count(),
+		InnerSteps: a.Get("inner_steps").Count(),
+		Tolerance:  a.Get("tolerance").Positive(),
+		Zeta:       a.Get("zeta").Positive(),
+		Samples:    int64(a.Get("samples").Count()),
+		Radius:     a.Get("radius").Positive(),
+		Horizon:    a.Get("horizon").Count(),
+		Batch:      a.Get("batch").Count(),
+		Agents:     a.Get("agents").Count(),
+		Workers:    a.Get("workers").Count(),
+	}
+}
+
+// pythonSimulator is a user's simulator, behind the Oracle class of mflq._oracle.
+type pythonSimulator struct {
+	call     *bridge.Call
+	function bridge.Callable
+	game     *game.Game
+}
+
+func (s pythonSimulator) Rollouts(_ context.Context, b *sim.Batch) (*sim.Outcome, error) {
+	n, m1, m2 := s.game.Sizes()
+	count := len(b.Seeds)
+	stack := func(gains []float64, inputs int) any {
+		return bridge.Array{Shape: []int{count, inputs, n}, Data: gains}
+	}
+	batch := []any{stack(b.K1, m1), stack(b.L1, m1), stack(b.K2, m2), stack(b.L2, m2), b.Seeds}
+	out := &sim.Outcome{}
+	return out, s.call.Callback(s.function, bridge.Record{"batch": batch, "gamma": b.Gamma, "horizon": b.Horizon}, func(a bridge.Args) {
+		moments := func(name string) []float64 {
+			if v := a.Get(name); v.Given() && b.Moments {
+				return slices.Clone(v.Shaped(count, n, n))
+			}
+			return nil
+		}
+		out.Cost, out.Sy, out.Sz = slices.Clone(a.Get("cost").Shaped(count)), moments("Sy"), moments("Sz")
+	})
+}
+
+type result struct {
+	*train.Result
+	game *game.Game
+	err  error
+}
+
+func (r result) Part(name string) any {
+	switch name {
+	case "error":
+		return r.err
+	case "policy":
+		return bridge.Opaque{Value: heldPolicy{r.Policy}}
+	case "certificate":
+		return bridge.Aside(brief(r.game), func() (any, error) { return r.Certificate(), nil })
+	case "history":
+		return bridge.Aside(false, func() (any, error) { return r.columns(), nil })
+	case "csv":
+		return bridge.Aside(false, func() (any, error) {
+			var text strings.Builder
+			err := r.WriteCSV(&text)
+			return text.String(), err
+		})
+	}
+	parts := bridge.Record{"converged": r.Converged, "reason": r.Reason, "cost": r.Cost,
+		"iterations": r.Iterations, "samples": r.Samples, "method": r.Method, "scheme": r.Scheme}
+	return parts[name]
+}
+
+// columns lays the history out as arrays, with NaN for gains that were not kept.
+func (r result) columns() bridge.Record {
+	history := r.History()
+	column := func(entries func(train.Record) []float64, shape ...int) bridge.Array {
+		a := bridge.Array{Shape: append([]int{len(history)}, shape...)}
+		for _, record := range history {
+			a.Data = append(a.Data, entries(record)...)
+		}
+		return a
+	}
+	numbers := func(of func(train.Record) float64) bridge.Array {
+		return column(func(h train.Record) []float64 { return []float64{of(h)} })
+	}
+	n, m1, m2 := r.game.Sizes()
+	missing := slices.Repeat([]float64{math.NaN()}, max(m1, m2)*n)
+	gains := func(firstRow, rows int) bridge.Array {
+		return column(func(h train.Record) []float64 {
+			if h.Gains == nil {
+				return missing[:rows*n]
+			}
+			return h.Gains[firstRow*n:][:rows*n]
+		}, rows, n)
+	}
+	return bridge.Record{
+		"iteration":     numbers(func(h train.Record) float64 { return float64(h.Iteration) }),
+		"samples":       numbers(func(h train.Record) float64 { return float64(h.Samples) }),
+		"cost":          numbers(func(h train.Record) float64 { return h.Cost }),
+		"gradient_norm": numbers(func(h train.Record) float64 { return h.GradientNorm }),
+		"mapping_norm":  numbers(func(h train.Record) float64 { return h.MappingNorm }),
+		"residual":      numbers(func(h train.Record) float64 { return h.Residual }),
+		"step":          column(func(h train.Record) []float64 { return h.Step[:] }, 2),
+		"K1":            gains(0, m1), "L1": gains(m1, m1), "K2": gains(2*m1, m2), "L2": gains(2*m1+m2, m2),
+	}
+}

@@ -1,0 +1,95 @@
+"""Figures of training and of simulated runs. Importing this imports matplotlib."""
+
+from typing import TYPE_CHECKING
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ._arrays import Array, Path
+
+if TYPE_CHECKING:
+    from .simulation import Run
+    from .training import Result
+
+# More lines or panels than these cannot be told apart.
+MOST_AGENTS, MOST_ENTRIES, MOST_GAINS = 30, 12, 24
+
+
+def plot_result(result: "Result", path: Path | None) -> Figure:
+    history = result.history
+    figure, grid = plt.subplots(2, 2, figsize=(10, 6.5), sharex=True, layout="constrained")
+    cost, norms, steps, gains = grid.flat
+    at = history.samples if result.samples else history.iteration
+    style = ".-" if len(at) < 60 else "-"
+
+    cost.plot(at, history.cost, style)
+    cost.set_title("Cost")
+    named = {"gradient": history.gradient_norm, "gradient mapping": history.mapping_norm}
+    _logarithmic(norms, "Norms", at, named | {"residual": history.residual}, style)
+    named = {"deviation block": history.step[:, 0], "mean block": history.step[:, 1]}
+    _logarithmic(steps, "Step", at, named, style)
+
+    kept = ~np.isnan(history.K1[:, 0, 0])
+    for color, name in enumerate(("K1", "L1", "K2", "L2")):
+        entries = getattr(history, name)[kept]
+        if entries.size:
+            columns = entries.reshape(len(entries), -1)[:, :MOST_GAINS]
+            gains.plot(at[kept], columns, color=f"C{color}", linewidth=1)[0].set_label(name)
+    gains.set_title("Entries of the gains")
+    gains.legend(ncols=4)
+
+    for axes in grid[-1]:
+        axes.set_xlabel("samples" if result.samples else "iteration")
+        axes.locator_params(axis="x", integer=True)
+    verdict = "converged" if result.converged else "not converged"
+    figure.suptitle(f"{result.scheme.capitalize()} {result.method}: {verdict}")
+    return _saved(figure, path)
+
+
+def _logarithmic(
+    axes: Axes, title: str, at: np.ndarray, lines: dict[str, Array], style: str
+) -> None:
+    axes.set_title(title)
+    for label, values in lines.items():
+        shown = np.isfinite(values) & (values > 0)
+        if shown.any():
+            axes.semilogy(at[shown], values[shown], style, label=label)
+    if axes.lines:
+        axes.legend()
+
+
+def plot_run(run: "Run", path: Path | None) -> Figure:
+    panels = [(f"x[{i}]", run.x[..., i], run.xbar[:, i]) for i in range(run.x.shape[2])]
+    del panels[MOST_ENTRIES:]
+    for name, u in (("u1", run.u1), ("u2", run.u2)):
+        if u is not None:
+            entries = range(min(u.shape[2], MOST_ENTRIES // 2))
+            panels += [(f"{name}[{i}]", u[..., i], u[..., i].mean(axis=1)) for i in entries]
+
+    columns = 1 + (len(panels) - 1) // 6 if len(panels) > 3 else 1
+    rows = -(-len(panels) // columns)
+    figure = plt.figure(figsize=(4 + 3 * columns, 1 + 1.4 * rows), layout="constrained")
+    time = np.arange(len(run.x)) * (run.dt or 1)
+    for index, (name, agents, mean) in enumerate(panels):
+        axes = figure.add_subplot(rows, columns, index + 1, ylabel=name, xlim=(0, time[-1]))
+        at = time[: len(agents)]
+        faint = 0.3 if agents.shape[1] > 3 else 1
+        lines = axes.plot(at, agents[:, :MOST_AGENTS], color="C0", alpha=faint, linewidth=0.7)
+        # One agent's input says nothing of the mean input.
+        if agents.shape[1] > 1 or name.startswith("x"):
+            (bold,) = axes.plot(at, mean, color="C1")
+        if index == 0:
+            figure.legend([lines[0], bold], ["agents", "mean"], loc="outside lower center", ncols=2)
+        if index >= len(panels) - columns:
+            axes.set_xlabel("seconds" if run.dt else "step")
+    unit = " a step" if run.per_step else ""
+    figure.suptitle(f"Cost {run.cost:.5g} ± {run.std_err:.2g}{unit}")
+    return _saved(figure, path)
+
+
+def _saved(figure: Figure, path: Path | None) -> Figure:
+    if path is not None:
+        figure.savefig(path)
+    return figure

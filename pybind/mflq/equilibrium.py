@@ -1,0 +1,117 @@
+"""The exact equilibrium of a game, and how far a policy is from it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, overload
+
+from . import _mflq as go
+from ._arrays import Array
+from ._errors import InputError, stack_error
+from ._held import Held, handle_of, part
+from ._progress import Progress, long_call
+from .game import Game
+from .policy import Policy
+from .reports import certificate_of
+
+
+class Solution(Held):
+    """A game's saddle point.
+
+    Attributes:
+        policy: Both players' equilibrium gains.
+        Py, Pz: The value matrices, (n, n), of the deviation x - xbar and of the mean.
+        cost: The game's value; with noise and no discount, its average per step.
+        certificate: The evidence that this is a saddle point.
+    """
+
+    policy = part(Policy._of)
+    Py = part[Array]()
+    Pz = part[Array]()
+    cost = part(float)
+    certificate = part(certificate_of)
+
+    def __repr__(self) -> str:
+        return f"<mflq.Solution: cost={self.cost:.6g}, states={len(self.Py)}>"
+
+
+class Gradient(NamedTuple):
+    """The cost's gradient in each gain. K2 and L2 are None in a game of one player."""
+
+    K1: Array
+    L1: Array
+    K2: Array | None
+    L2: Array | None
+
+
+class Evaluation(Held):
+    """How a policy fares in a game.
+
+    Attributes:
+        cost: The expected cost; with noise and no discount, its average per step. It is inf
+            unless gamma rho(A - B1 K1 + B2 K2)^2 < 1 in both blocks, and all arrays are then None.
+        gradient: The cost's gradient in each gain, 2 E S.
+        exploitability: The cost under player 2's best response less that under player 1's.
+            It is zero at a saddle point, and inf, with a `reason`, if either is unbounded.
+        Py, Pz, Sy, Sz: Each block's value matrix and discounted second moment, (n, n).
+        certificate: Whether the policy is a saddle point.
+    """
+
+    cost = part(float)
+    gradient = part(lambda gains: Gradient(*gains))
+    exploitability = part(float)
+    reason = part(str)
+    Py = part[Array]()
+    Pz = part[Array]()
+    Sy = part[Array]()
+    Sz = part[Array]()
+    certificate = part(certificate_of)
+
+    def __repr__(self) -> str:
+        return f"<mflq.Evaluation: cost={self.cost:.6g}, exploitability={self.exploitability:.3g}>"
+
+
+@overload
+def solve(game: Game, *, workers: int | None = None, progress: Progress = None) -> Solution: ...
+@overload
+def solve(
+    game: Iterable[Game], *, workers: int | None = None, progress: Progress = None
+) -> list[Solution]: ...
+def solve(
+    game: Game | Iterable[Game], *, workers: int | None = None, progress: Progress = None
+) -> Solution | list[Solution]:
+    """Return a game's certified saddle point, from the Riccati equations of its two blocks.
+
+    Given a list of games, it solves them on `workers` threads (all cores by default).
+
+    Raises:
+        NoSolution: There is no saddle point. For a list, the exception's `failures` has each
+            cause by index, and its `result` the other solutions, with None in the gaps.
+    """
+    if isinstance(game, Game):
+        return Solution._of(go.call(go.facade_Solve, game._handle))
+    if isinstance(game, str) or not isinstance(game, Iterable):
+        raise InputError(f"game must be an mflq.Game or a list of them, not {type(game).__name__}")
+    handles = [handle_of(f"game {i}", each, Game) for i, each in enumerate(game)]
+    given = go.args(games=list(map(int, handles)), workers=workers)
+    answers = long_call("solving", progress, go.facade_SolveAll, given).read("")
+    solutions = [Solution._of(each) if type(each) is go.Handle else None for each in answers]
+    failures = {i: each for i, each in enumerate(answers) if solutions[i] is None}
+    if failures:
+        raise stack_error(failures, len(solutions), solutions)
+    return solutions  # type: ignore[return-value]
+
+
+def pair(game: Game, policy: Policy) -> tuple[go.Handle, go.Handle]:
+    return handle_of("game", game, Game), handle_of("policy", policy, Policy)
+
+
+def evaluate(game: Game, policy: Policy) -> Evaluation:
+    """Return a policy's exact cost, gradient and exploitability. A missing K2 or L2 is zero."""
+    return Evaluation._of(go.call(go.facade_Evaluate, *pair(game, policy)))
+
+
+def cost(game: Game, policy: Policy, *, agents: int | None = None) -> float:
+    """Return a policy's exact cost in the mean-field limit, or with N like `agents`:
+
+    (1 - 1/N) tr(Py Wy) + tr(Pz (Wz + Wy/N))
+    """
+    return go.call(go.facade_Cost, *pair(game, policy), go.args(agents=agents)).read("")

@@ -1,0 +1,103 @@
+"""The game: its dynamics, costs and noise."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from . import _mflq as go
+from ._arrays import Path, frozen, frozen_or_none, path_text
+from ._held import Held, part
+
+
+class Game(Held):
+    """A zero-sum mean-field LQ game, which cannot be changed once made.
+
+    Each agent moves as
+
+        x' = A x + A_bar xbar + B1 u1 + B1_bar u1bar + B2 u2 + B2_bar u2bar + noise
+
+    where a bar is the population's mean. With y = x - xbar and v = u - ubar, player 1
+    minimises, and player 2 maximises, the sum over time of gamma^t times
+
+        y'Q y + xbar'(Q + Q_bar) xbar + v1'R1 v1 + u1bar'(R1 + R1_bar) u1bar
+                                      - v2'R2 v2 - u2bar'(R2 + R2_bar) u2bar
+
+    The keywords are the keys of a game file, and all are attributes too.
+
+    Args:
+        A, B1, Q, R1: Required: (n, n), (n, m1), (n, n), (m1, m1). B and R also name B1 and R1.
+        B2, R2: (n, m2), (m2, m2). Without them there is one player.
+        A_bar, B1_bar, B2_bar, Q_bar, R1_bar, R2_bar: Zero by default.
+        gamma: The discount, in (0, 1]; 1 by default.
+        init_cov, init_cov_common, init_mean: The initial state's own and common
+            covariance (identity) and its mean (zero).
+        noise_cov, noise_cov_common: The covariance of each step's own and common noise (zero).
+        dt, continuous: The step in seconds, and whether A and B are continuous-time
+            matrices to be held over that step. Weights, noise and discount are per step.
+        x_ref, u_ref, u_min, u_max: Player 1's setpoint and limits, passed on to policies.
+
+    For a weight or covariance, a number means that multiple of the identity and a flat
+    list a diagonal. A flat B1 or B2 is a column.
+    """
+
+    A = part(frozen)
+    B1 = part(frozen)
+    B2 = part(frozen_or_none)
+    Q = part(frozen)
+    R1 = part(frozen)
+    R2 = part(frozen_or_none)
+    A_bar = part(frozen)
+    B1_bar = part(frozen)
+    B2_bar = part(frozen_or_none)
+    Q_bar = part(frozen)
+    R1_bar = part(frozen)
+    R2_bar = part(frozen_or_none)
+    gamma = part(float)
+    init_cov = part(frozen)
+    init_cov_common = part(frozen)
+    init_mean = part(frozen)
+    noise_cov = part(frozen)
+    noise_cov_common = part(frozen)
+    dt = part[float | None]()
+    continuous = part(bool)
+    x_ref = part(frozen_or_none)
+    u_ref = part(frozen_or_none)
+    u_min = part(frozen_or_none)
+    u_max = part(frozen_or_none)
+    sizes = part[tuple[int, int, int]](tuple)
+    """The number of states, and of each player's inputs."""
+
+    def __init__(self, **keys: ArrayLike | None) -> None:
+        self.__dict__["_handle"] = go.call(go.facade_NewGame, go.args(**keys))
+
+    @classmethod
+    def load(cls, path: Path) -> "Game":
+        """Read a game file, in YAML or JSON."""
+        return cls._of(go.call(go.facade_LoadGame, go.args(path=path_text(path))))
+
+    def save(self, path: Path) -> None:
+        """Write a game file, atomically, in numbers that read back exactly."""
+        go.call(go.facade_SaveGame, self._handle, go.args(path=path_text(path)))
+
+    def replace(self, **changes: ArrayLike | None) -> "Game":
+        """Return a copy with some keys changed. None restores a key's default."""
+        kept = self._handle.read("keys")
+        for alias in changes.keys() & {"B", "R"}:
+            del kept[alias + "1"]
+        return Game(**kept | changes)
+
+    def discrete(self) -> "Game":
+        """Return the same game with its dynamics in discrete time."""
+        return self._of(self._handle.read("discrete")) if self.continuous else self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._handle.read("keys")
+
+    def __setstate__(self, keys: dict[str, Any]) -> None:
+        Game.__init__(self, **keys)
+
+    def __repr__(self) -> str:
+        states, inputs1, inputs2 = self.sizes
+        inputs = f"{inputs1}+{inputs2}" if inputs2 else inputs1
+        step = f", dt={self.dt:g}" if self.dt else ""
+        return f"<mflq.Game: states={states}, inputs={inputs}, gamma={self.gamma:g}{step}>"

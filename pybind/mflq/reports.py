@@ -1,0 +1,145 @@
+"""What the checks of a game or policy find.
+
+Each has a part for the `deviation` block, x - xbar, and one for the `mean` block. In a block,
+F = A - B1 K1 + B2 K2 is the closed loop and P the value matrix, and
+
+    H1 = R1 + gamma B1'P B1        H2 = R2 - gamma B2'P B2
+    O1 = H1 + X'H2^-1 X            O2 = H2 + X H1^-1 X'        X = gamma B2'P B1
+
+A margin is a matrix's least eigenvalue, or NaN where there is no such matrix.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_type_hints
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class BlockStability:
+    """One block's closed loop.
+
+    Attributes:
+        spectral_radius, silent_radius: rho(F), and the same with player 2 silent.
+        admissible: Whether gamma rho(F)^2 < 1, so that the cost is finite.
+        stable: Whether rho(F) < 1, so that the state decays.
+    """
+
+    spectral_radius: float
+    silent_radius: float
+    admissible: bool
+    stable: bool
+
+
+@dataclass(frozen=True)
+class Stability:
+    """Whether both blocks are admissible, and whether both are stable."""
+
+    admissible: bool
+    stable: bool
+    deviation: BlockStability
+    mean: BlockStability
+
+
+@dataclass(frozen=True)
+class BlockCertificate(BlockStability):
+    """One block's conditions of a saddle point.
+
+    Attributes:
+        residual: The larger of the players' relative distances from a best response.
+        H1, H2, P: Margins. The first two must be positive, and the last not negative.
+    """
+
+    residual: float
+    H1: float
+    H2: float
+    P: float
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """Whether a policy is a saddle point, and if not the `reason`. True when it is one."""
+
+    saddle: bool
+    reason: str
+    deviation: BlockCertificate
+    mean: BlockCertificate
+
+    def __bool__(self) -> bool:
+        return self.saddle
+
+
+@dataclass(frozen=True)
+class BlockAssumptions:
+    """Margins at the stabilising root of one block's Riccati equation.
+
+    Attributes:
+        A1: Whether the margins P and net_Q, that of Q - K2'R2 K2, are positive.
+        A2: Whether the margins H1, H2, O1, O2 and W, that of the excitation, are positive.
+        reason: Why there is no root, if there is none.
+    """
+
+    A1: bool
+    P: float
+    net_Q: float
+    A2: bool
+    W: float
+    H1: float
+    H2: float
+    O1: float
+    O2: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """Whether A1 and A2 hold in both blocks."""
+
+    A1: bool
+    A2: bool
+    deviation: BlockAssumptions
+    mean: BlockAssumptions
+
+
+@dataclass(frozen=True)
+class PLBound:
+    """The inequality gap <= bound. Both are inf if the player has no best response.
+
+    Attributes:
+        gap: What the player would gain by its best response.
+        bound: |S*| |S^-1|^2 |H^-1| tr(G'G) / 4, for the player's gradient G, the second
+            moment S, and that under the best response S*.
+    """
+
+    gap: float
+    bound: float
+
+
+@dataclass(frozen=True)
+class BlockPLBounds:
+    """Each player's inequality in one block."""
+
+    player1: PLBound
+    player2: PLBound
+
+
+@dataclass(frozen=True)
+class PLBounds:
+    """The two-sided Polyak-Lojasiewicz inequalities of both blocks."""
+
+    deviation: BlockPLBounds
+    mean: BlockPLBounds
+
+
+def report_of(cls: type[T], record: dict[str, Any]) -> T:
+    """Make a report from Go's record of the same names."""
+    kinds = get_type_hints(cls)
+    parts = {
+        name: report_of(kinds[name], value) if isinstance(value, dict) else value
+        for name, value in record.items()
+    }
+    return cls(**parts)
+
+
+def certificate_of(record: dict[str, Any]) -> Certificate:
+    return report_of(Certificate, record)

@@ -1,0 +1,194 @@
+"""Running a game's dynamics, and fitting them to a recorded run."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _mflq as go
+from ._arrays import Array, Path
+from ._errors import InputError
+from ._held import Held, handle_of, part
+from ._progress import Progress, long_call
+from .equilibrium import pair
+from .game import Game
+from .policy import Policy
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Distribution = Literal["gaussian", "uniform"]
+
+
+class Run(Held):
+    """One simulated trajectory, and an estimate of the policy's cost.
+
+    Attributes:
+        x: The states, (steps + 1, agents, n). The mean-field limit records one agent.
+        u1, u2: The inputs, (steps, agents, m). u2 is None in a game of one player.
+        xbar: The population's mean, (steps + 1, n).
+        cost, std_err: The mean cost of `rollouts` independent runs, and its standard error.
+        per_step: Whether the cost is an average per step, as with noise and no discount.
+        dt: The game's time step, or None.
+    """
+
+    x = part[Array]()
+    u1 = part[Array]()
+    u2 = part[Array | None]()
+    xbar = part[Array]()
+    cost = part(float)
+    std_err = part(float)
+    rollouts = part(int)
+    per_step = part(bool)
+    dt = part[float | None]()
+
+    def plot(self, path: Path | None = None) -> "Figure":
+        """Draw the states and inputs against time, and save the figure if given a path."""
+        from ._plots import plot_run
+
+        return plot_run(self, path)
+
+    def __repr__(self) -> str:
+        steps, agents, _ = self.u1.shape
+        cost = f"{self.cost:.6g} +- {self.std_err:.2g}"
+        return f"<mflq.Run: steps={steps}, agents={agents}, cost={cost}>"
+
+
+def simulate(
+    game: Game,
+    policy: Policy,
+    *,
+    agents: int | None = 100,
+    steps: int = 500,
+    seed: int = 0,
+    adversary: Literal["policy", "silent", "worst-case"] | ArrayLike = "policy",
+    dither: float | None = None,
+    rollouts: int | None = None,
+    noise: Distribution = "gaussian",
+    init: Distribution | None = None,
+    agent_Q: ArrayLike | None = None,
+    workers: int | None = None,
+    progress: Progress = None,
+) -> Run:
+    """Run a policy, with its setpoint and limits, on a game's dynamics.
+
+    Args:
+        agents: The size of the population; None is the mean-field limit.
+        seed: Fixes the result, whatever the number of workers.
+        adversary: Player 2 follows the policy's K2 and L2, is silent, or best-responds. An
+            array gives its inputs: (steps, m2) for all agents alike, or (steps, agents, m2).
+        dither: The standard deviation of random terms added to player 1's inputs, which
+            excite the system enough for `identify`.
+        rollouts: How many runs the cost is averaged over; by default, to suit their size.
+        noise, init: The distribution of the noise and, if it differs, of the initial state.
+        agent_Q: Each agent's own state weight, (agents, n, n).
+    """
+    given = go.args(
+        agents=agents,
+        steps=steps,
+        seed=seed,
+        adversary=adversary,
+        dither=dither or None,
+        rollouts=rollouts,
+        noise=noise,
+        init=init,
+        agent_Q=agent_Q,
+        workers=workers,
+    )
+    return Run._of(
+        long_call("simulating", progress, go.facade_Simulate, *pair(game, policy), given)
+    )
+
+
+class Simulator:
+    """A game's own dynamics as a batched simulator, in the form that `train` takes as `oracle`.
+
+    It pickles, so an executor can run it elsewhere. The options are those of `simulate`.
+    Like the exact cost, it works about the setpoint and knows no limits.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        *,
+        agents: int | None = None,
+        noise: Distribution = "gaussian",
+        init: Distribution | None = None,
+        agent_Q: ArrayLike | None = None,
+        workers: int | None = None,
+    ) -> None:
+        options = dict(agents=agents, noise=noise, init=init, agent_Q=agent_Q, workers=workers)
+        self.__setstate__({"game": game, **options})
+
+    @property
+    def agents(self) -> int | None:
+        """The size of the population; None in the mean-field limit."""
+        return self._state["agents"]
+
+    def __call__(
+        self,
+        K1: ArrayLike,
+        L1: ArrayLike,
+        K2: ArrayLike | None,
+        L2: ArrayLike | None,
+        seeds: ArrayLike,
+        *,
+        gamma: float,
+        horizon: int,
+        moments: bool = True,
+    ) -> tuple[Array, Array | None, Array | None]:
+        """Run one rollout for each seed, under gains of shape (rollouts, m, n).
+
+        Returns:
+            The discounted costs, (rollouts,), and the discounted second moments Sy of
+            x - xbar and Sz of xbar, (rollouts, n, n), which are None without `moments`.
+        """
+        given = go.args(
+            K1=K1,
+            L1=L1,
+            K2=K2,
+            L2=L2,
+            seeds=_seed_bits(seeds),
+            gamma=gamma,
+            horizon=horizon,
+            moments=moments,
+        )
+        return tuple(go.call(go.facade_Rollouts, self._handle, given).read(""))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._state = state
+        options = {name: value for name, value in state.items() if name != "game"}
+        game = handle_of("game", state["game"], Game)
+        self._handle = go.call(go.facade_NewSimulator, game, go.args(**options))
+
+    def __repr__(self) -> str:
+        return f"<mflq.Simulator: agents={self.agents} of {self._state['game']!r}>"
+
+
+def _seed_bits(seeds: Any) -> Array:
+    """Return 64-bit seeds disguised as floats, the only entries that Go reads."""
+    if not (isinstance(seeds, np.ndarray) and seeds.dtype == np.uint64):
+        # By way of objects, since NumPy makes floats of large and small ints in one list.
+        seeds = np.array(seeds, dtype=object)
+        if not all(isinstance(s, int | np.integer) and 0 <= s < 2**64 for s in seeds.flat):
+            raise InputError("seeds must be ints from 0 to 2**64 - 1")
+    return np.ascontiguousarray(seeds, dtype=np.uint64).view(np.float64)
+
+
+def identify(game: Game, x: ArrayLike, u1: ArrayLike, u2: ArrayLike | None = None) -> Game:
+    """Return the game with its dynamics and noise fitted to a recorded run, in discrete time.
+
+    Each block is fitted by least squares. The weights are kept, and so is B2 without u2.
+
+    Args:
+        x: The states, (steps + 1, agents, n); or (steps + 1, n) for one agent.
+        u1, u2: The inputs that were applied, (steps, agents, m); or (steps, m).
+
+    Raises:
+        Error: The run does not excite the system. The message gives the remedy.
+    """
+    given = go.args(x=x, u1=u1, u2=u2)
+    return Game._of(go.call(go.facade_Identify, handle_of("game", game, Game), given))

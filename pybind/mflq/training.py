@@ -1,0 +1,218 @@
+"""Learning a game's saddle point by policy gradients."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _mflq as go
+from ._arrays import Array, Path, path_text
+from ._errors import InputError
+from ._held import Held, handle_of, part
+from ._oracle import BatchedSimulator, Oracle
+from ._progress import Progress, long_call
+from .game import Game
+from .policy import Policy
+from .reports import Certificate, certificate_of
+from .simulation import Simulator
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class History:
+    """The course of training as columns. Row 0 is the start, and each iteration adds one.
+
+    Attributes:
+        iteration, samples: How many iterations and simulated steps led to the row.
+        cost, gradient_norm: At the row's gains; estimates under a sampled oracle.
+        mapping_norm: The norm of the gradient mapping of the step that led to the row.
+        residual: The distance from stationary gains, relative to their scale.
+        step: The size of that step in the deviation and mean blocks, (rows, 2).
+        K1, L1, K2, L2: The gains, (rows, m, n). A very long run keeps them for some rows
+            only, and the others are NaN.
+    """
+
+    iteration: NDArray[np.int64]
+    samples: NDArray[np.int64]
+    cost: Array
+    gradient_norm: Array
+    mapping_norm: Array
+    residual: Array
+    step: Array
+    K1: Array
+    L1: Array
+    K2: Array
+    L2: Array
+
+    def __len__(self) -> int:
+        return len(self.iteration)
+
+    def policy(self, row: int) -> Policy:
+        """Return the gains of a row as a policy."""
+        K2, L2 = (self.K2[row], self.L2[row]) if self.K2.size else (None, None)
+        return Policy(K1=self.K1[row], L1=self.L1[row], K2=K2, L2=L2)
+
+    def __repr__(self) -> str:
+        return f"<mflq.History: {len(self)} rows of {', '.join(vars(self))}>"
+
+
+def _history_of(columns: dict[str, Array]) -> History:
+    counts = {name: columns.pop(name).astype(np.int64) for name in ("iteration", "samples")}
+    return History(counts["iteration"], counts["samples"], **columns)
+
+
+class Result(Held):
+    """What training reached.
+
+    Attributes:
+        policy: The learned gains.
+        converged: On the model, whether they are a certified saddle point; on samples,
+            whether they pass the statistical test that `reason` states.
+        reason: Why training stopped, and the evidence.
+        cost: The policy's cost; an estimate under a user's simulator.
+        iterations, samples: How many were used. A sample is one time step of one agent.
+        method, scheme: The rule and scheme that ran.
+        history: The course of training.
+        certificate: The model's verdict on the policy; None under a user's simulator.
+    """
+
+    policy = part(Policy._of)
+    converged = part(bool)
+    reason = part(str)
+    cost = part(float)
+    iterations = part(int)
+    samples = part(int)
+    method = part(str)
+    scheme = part(str)
+    history = part(_history_of)
+    certificate = part[Certificate | None](lambda record: record and certificate_of(record))
+    _csv = part(str)
+
+    def write_csv(self, path: Path) -> None:
+        """Write the history as CSV, atomically, with a column for each entry of the gains."""
+        go.call(go.facade_WriteFile, go.args(path=path_text(path)), self._csv)
+
+    def plot(self, path: Path | None = None) -> "Figure":
+        """Draw the cost, norms, step and gains, and save the figure if given a path."""
+        from ._plots import plot_result
+
+        return plot_result(self, path)
+
+    def __repr__(self) -> str:
+        verdict = "converged" if self.converged else "not converged"
+        samples = f", samples={self.samples}" if self.samples else ""
+        return (
+            f"<mflq.Result: {self.scheme} {self.method}, {verdict}, "
+            f"iterations={self.iterations}{samples}, cost={self.cost:.6g}>"
+        )
+
+
+def train(
+    game: Game,
+    *,
+    method: Literal["gradient", "natural", "gauss-newton", "quasi-newton"] | None = None,
+    scheme: Literal["nested", "alternating", "simultaneous"] = "nested",
+    leader: Literal[1, 2] = 2,
+    project: bool = False,
+    oracle: Literal["model", "mkv", "population"] | BatchedSimulator = "model",
+    estimator: Literal["two-point", "one-point"] = "two-point",
+    seed: int = 0,
+    step: float | None = None,
+    start: Policy | None = None,
+    iterations: int | None = None,
+    inner_steps: int | None = None,
+    tolerance: float | None = None,
+    zeta: float | None = None,
+    samples: float | None = None,
+    radius: float | None = None,
+    horizon: int | None = None,
+    batch: int | None = None,
+    agents: int | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress = None,
+) -> Result:
+    """Learn a game's saddle point. Each option overrides only itself.
+
+    With the cost's gradient 2 E S and the curvature O, player 1 steps against, and
+    player 2 along: step 2 E S ("gradient"), step 2 E ("natural"), step 2 O^-1 E
+    ("gauss-newton") or O^-1 E ("quasi-newton").
+
+    Args:
+        method: By default "quasi-newton" when nested on the model, "gauss-newton" under
+            the other schemes, and "natural" on samples.
+        scheme: Before each step of the `leader`, the follower best-responds ("nested") or
+            takes `inner_steps` steps ("alternating"); or both step at once.
+        project: Keep Q - K2'R2 K2 >= zeta I. Player 2 must lead.
+        oracle: Where gradients come from: the model, the mean-field simulator ("mkv"),
+            the simulator of `agents` agents ("population"), or a `BatchedSimulator`, for
+            which the game supplies only sizes, weights and discount.
+        estimator: Whether a perturbation is run with both signs on shared noise, or once.
+        step: A fixed step, with no backtracking.
+        start: The first gains, instead of the automatic start.
+        iterations, samples: Budgets. Samples are 2e7 by default.
+        tolerance: The relative residual at which training on the model stops.
+        radius, horizon, batch: The size of perturbations, the steps of a rollout, and the
+            perturbations behind one gradient.
+        agents: The population's size, 10 by default; for a user's simulator, how many
+            samples one of its steps counts as.
+        workers: Threads, all cores by default; with an executor, the shares of a batch.
+        executor: A concurrent.futures executor to spread a simulator's batches over.
+        progress: Show a bar (by default on a terminal, after a second), or call
+            progress(done, total).
+
+    Raises:
+        NotConverged: Training failed, and no budget was given. Given `iterations` or
+            `samples`, it returns what it reached, with `converged` set truthfully.
+    """
+    native: go.Handle | int = 0
+    callback = name = None
+    if isinstance(oracle, Simulator) and agents is None:
+        agents = oracle.agents
+    if isinstance(oracle, Simulator) and executor is None:
+        native = oracle._handle
+    elif callable(oracle):
+        callback = Oracle(oracle, executor, workers)
+    elif executor is not None:
+        raise InputError("an executor needs a simulator to run, such as oracle=Simulator(game)")
+    else:
+        name = oracle
+    options = go.args(
+        method=method,
+        scheme=scheme,
+        leader=leader,
+        project=project,
+        oracle=name,
+        estimator=estimator,
+        seed=seed,
+        step=step,
+        iterations=iterations,
+        inner_steps=inner_steps,
+        tolerance=tolerance,
+        zeta=zeta,
+        samples=samples,
+        radius=radius,
+        horizon=horizon,
+        batch=batch,
+        agents=agents,
+        workers=workers,
+    )
+    handle = long_call(
+        "training",
+        progress,
+        go.facade_Train,
+        handle_of("game", game, Game),
+        0 if start is None else handle_of("start", start, Policy),
+        native,
+        id(callback) if callback else 0,
+        options,
+    )
+    result = Result._of(handle)
+    if error := handle.read("error"):
+        error.result = result
+        raise error
+    return result

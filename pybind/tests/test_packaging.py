@@ -1,0 +1,48 @@
+"""Installs the package as users do, from the last commit, and uses it from another folder."""
+
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parents[2]
+
+USE = """
+import importlib.resources, sys
+import mflq
+assert mflq.__file__.startswith(sys.prefix)
+assert importlib.resources.files(mflq).joinpath("py.typed").is_file()
+mflq.train(mflq.Game(A=0.9, B1=1, B2=1, Q=1, R1=1, R2=2)).policy.save("policy.json")
+print(mflq.Controller(mflq.Policy.load("policy.json")).step([1], [0])[0])
+"""
+
+
+def run(*command, cwd=None):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def assert_usable(source, folder):
+    venv.create(folder / "clean", with_pip=True)
+    python = folder / "clean/bin/python"
+    run(python, "-I", "-m", "pip", "install", "--no-compile", source)
+    assert float(run(python, "-I", "-c", USE, cwd=folder)) == pytest.approx(-0.84199047)
+
+
+def test_the_wheel_of_the_sdist_passes_auditwheel_and_runs(tmp_path):
+    run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
+    # By default, build makes the sdist and then makes the wheel from that alone.
+    run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", tmp_path / "clone")
+    (wheel,) = tmp_path.glob("dist/*.whl")
+    run(sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", tmp_path / "fit", wheel)
+    (wheel,) = tmp_path.glob("fit/*manylinux*.whl")
+    assert_usable(wheel, tmp_path)
+
+
+def test_a_git_url_installs_and_runs(tmp_path):
+    assert_usable(f"git+{ROOT.as_uri()}", tmp_path)
