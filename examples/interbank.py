@@ -60,7 +60,6 @@ policies = {
 figure, axes = plt.subplot_mosaic(
     [["plain LQR", "robust"], ["distress", "sweep"]], figsize=(11, 7), layout="constrained"
 )
-axes["robust"].sharey(axes["plain LQR"])
 years = np.arange(DAYS + 1) * DT
 for color, (name, policy) in zip(("C1", "C0"), policies.items(), strict=True):
     # One seed gives both policies the same shocks; each meets its own worst adversary.
@@ -73,7 +72,7 @@ for color, (name, policy) in zip(("C1", "C0"), policies.items(), strict=True):
     axes[name].fill_between(years, low, high, color=color, alpha=0.25, label="98% of banks")
     axes[name].plot(years, run.xbar, color=color, label="mean")
     axes[name].axhline(DISTRESS, color="black", linestyle=":", label="distress")
-    axes[name].set(title=f"Under attack: {name}", xlabel="years", ylabel="log reserves")
+    axes[name].set(title=f"Under attack: {name}", xlabel="years", ylabel="log reserves", ylim=(-1, 1))
     axes["distress"].plot(years, distressed, color=color, label=name)
 axes["distress"].set(title="Banks in distress", xlabel="years", ylabel="% of banks")
 
@@ -81,15 +80,16 @@ strengths = np.linspace(0.005, 0.995, 199)
 games = [with_adversary(strength) for strength in strengths]
 plain = np.array([worst_cost(game, policies["plain LQR"]) for game in games])
 robust = [solution.cost / DT for solution in mflq.solve(games)]
-print(f"plain LQR's cost has no bound from strength {strengths[np.isinf(plain)][0]:.2f}")
+collapse = strengths[np.isinf(plain)][0]
+print(f"plain LQR's cost has no bound from strength {collapse:.2f}")
 
-axes["sweep"].semilogy(strengths, plain, color="C1", label="plain LQR")
-axes["sweep"].semilogy(strengths, robust, color="C0", label="robust, solved for each strength")
-axes["sweep"].axvline(strengths[np.isinf(plain)][0], color="C1", linestyle=":")
-axes["sweep"].axvline(1, color="C0", linestyle=":")
+axes["sweep"].plot(strengths, plain, color="C1", label="plain LQR")
+axes["sweep"].plot(strengths, robust, color="C0", label="robust, solved for each strength")
+axes["sweep"].axvspan(collapse, 1, color="C1", alpha=0.1, label="no bound on plain LQR's cost")
+axes["sweep"].axis((0, 1, 0, 0.3))
 axes["sweep"].set(
     title="Worst-case cost, up to breakdown", xlabel="adversary's strength", ylabel="cost a year"
 )
 for panel in axes.values():
-    panel.legend()
+    panel.legend(loc="upper left")
 figure.savefig("interbank.png", dpi=110)

@@ -37,6 +37,11 @@ def as_game(m2: int) -> Solver:
     )
 
 
+def is_root(X: np.ndarray, A: np.ndarray, B: np.ndarray, Q: np.ndarray, R: np.ndarray) -> bool:
+    K = np.linalg.solve(R + B.T @ X @ B, B.T @ X @ A)
+    return np.allclose(A.T @ X @ (A - B @ K) + Q, X)
+
+
 def judge(solver: Solver, case: dict[str, Any]) -> tuple[str, bool]:
     """Return a table cell, and whether the outcome is right."""
     matrices = [np.array(case[name], float) if name in case else None for name in "ABQRS"]
@@ -45,6 +50,9 @@ def judge(solver: Solver, case: dict[str, Any]) -> tuple[str, bool]:
     except Exception:
         return "refuses", case["expect"] == "refuse"
     if case["expect"] == "refuse":
+        # A solver of equations is not asked whether its root is a game's saddle point.
+        if "maximiser_inputs" in case and solver in SOLVERS.values() and is_root(X, *matrices[:4]):
+            return "a root", True
         return "answers", False
     error = np.linalg.norm(X - case["X"]) / np.linalg.norm(case["X"])
     return f"{error:.0e}" if error else "0", error < (

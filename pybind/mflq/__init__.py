@@ -7,7 +7,7 @@ are the equations beneath, with the arguments of SciPy and python-control.
 
 from ._errors import Error, FileError, InputError, NoSolution, NotConverged
 from ._oracle import BatchedSimulator
-from .client import Client
+from .client import Client, NoReply
 from .diagnostics import (
     advantage,
     assumptions,
@@ -38,6 +38,7 @@ __all__ = [
     "Gradient",
     "History",
     "InputError",
+    "NoReply",
     "NoSolution",
     "NotConverged",
     "Policy",

@@ -22,14 +22,15 @@ def plot_result(result: "Result", path: Path | None) -> Figure:
     figure, grid = plt.subplots(2, 2, figsize=(10, 6.5), sharex=True, layout="constrained")
     cost, norms, steps, gains = grid.flat
     at = history.samples if result.samples else history.iteration
-    style = ".-" if len(at) < 60 else "-"
+    marker = "." if len(at) < 60 else ""
 
-    cost.plot(at, history.cost, style)
+    cost.plot(at, history.cost, marker=marker)
     cost.set_title("Cost")
+    cost.ticklabel_format(axis="y", useOffset=False)
     named = {"gradient": history.gradient_norm, "gradient mapping": history.mapping_norm}
-    _logarithmic(norms, "Norms", at, named | {"residual": history.residual}, style)
+    _logarithmic(norms, "Norms", at, named | {"residual": history.residual}, marker)
     named = {"deviation block": history.step[:, 0], "mean block": history.step[:, 1]}
-    _logarithmic(steps, "Step", at, named, style)
+    _logarithmic(steps, "Step", at, named, marker)
 
     kept = ~np.isnan(history.K1[:, 0, 0])
     for color, name in enumerate(("K1", "L1", "K2", "L2")):
@@ -38,24 +39,25 @@ def plot_result(result: "Result", path: Path | None) -> Figure:
             columns = entries.reshape(len(entries), -1)[:, :MOST_GAINS]
             gains.plot(at[kept], columns, color=f"C{color}", linewidth=1)[0].set_label(name)
     gains.set_title("Entries of the gains")
-    gains.legend(ncols=4)
+    gains.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
     for axes in grid[-1]:
         axes.set_xlabel("samples" if result.samples else "iteration")
         axes.locator_params(axis="x", integer=True)
     verdict = "converged" if result.converged else "not converged"
-    figure.suptitle(f"{result.scheme.capitalize()} {result.method}: {verdict}")
+    figure.suptitle(f"{result.scheme}, {result.method}: {verdict}")
     return _saved(figure, path)
 
 
 def _logarithmic(
-    axes: Axes, title: str, at: np.ndarray, lines: dict[str, Array], style: str
+    axes: Axes, title: str, at: np.ndarray, lines: dict[str, Array], marker: str
 ) -> None:
     axes.set_title(title)
-    for label, values in lines.items():
+    # Dashes let a line show through another that it equals.
+    for dashes, (label, values) in zip(("-", "--", ":"), lines.items(), strict=False):
         shown = np.isfinite(values) & (values > 0)
         if shown.any():
-            axes.semilogy(at[shown], values[shown], style, label=label)
+            axes.semilogy(at[shown], values[shown], marker + dashes, label=label)
     if axes.lines:
         axes.legend()
 
