@@ -51,6 +51,7 @@ func (c *checkedLyapunov) refine(x, a, q *Matrix) error {
 				return 0, false
 			}
 			basis.leave(correction)
+			correction.Symmetrize()
 			x.Add(x, correction)
 			return relativeChange(correction, x, 1e-30*x.MaxAbs()), true
 		})

@@ -24,21 +24,28 @@ func newRefiner(r *Riccati, n, m int) *refiner {
 	}
 }
 
-// shifts are tried in turn. An indefinite equation can break down at one by
-// chance, and irrational-looking values keep clear of hand-made data.
-var shifts = [...]float64{0.8317, 1.9e3, 3.7e-4, 4.3e8}
+// An attempt is one way to start. An indefinite equation can break down at a
+// shift by chance, so the shifts keep clear of the round numbers in hand-made data.
+type attempt struct {
+	shift float64
+	// turned poses each correction in the eigenvectors of X. That is slow, but
+	// serves an X whose range of sizes no change of units can even out.
+	turned bool
+}
+
+var attempts = [...]attempt{{0.8317, false}, {1.9e3, false}, {3.7e-4, true}, {4.3e8, true}}
 
 func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 	e := f.balancer.balance(given)
 	x.rescale(x, f.balancer.states, 1, f.balancer.states, 1)
-	solved := near && f.converge(x, k, e)
+	solved := near && f.converge(x, k, e, false)
 	for i := 0; !solved; i++ {
-		if i == len(shifts) {
+		if i == len(attempts) {
 			return diagnose(e, f.marginalLoop(x, k, e))
 		}
 		x.Zero()
-		x.AddDiagonal(shifts[i])
-		solved = f.converge(x, k, e)
+		x.AddDiagonal(attempts[i].shift)
+		solved = f.converge(x, k, e, attempts[i].turned)
 	}
 	f.balancer.restore(x, k)
 	if !finite(x.MaxAbs()) || !finite(k.MaxAbs()) {
@@ -49,19 +56,32 @@ func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 
 // converge corrects x until the correction is round-off, and reports whether it
 // got there with a stable closed loop.
-func (f *refiner) converge(x, k *Matrix, e equation) bool {
+func (f *refiner) converge(x, k *Matrix, e equation, turned bool) bool {
 	r := f.riccati
-	return refined(func() (float64, bool) {
-		if !f.poseDefect(x, k, e) || !r.doubling.run(roundOff*roundOff, maxDoublings) {
+	var basis *schurBasis
+	if !refined(func() (float64, bool) {
+		if turned {
+			basis = newSchurBasis(x)
+		}
+		if !f.poseDefect(x, k, e) {
 			return 0, false
 		}
-		correction := r.doubling.h
-		correction.Symmetrize()
-		x.Add(x, correction)
+		d := r.doubling
+		basis.enter(d.a, d.g, d.h)
+		if !d.run(roundOff*roundOff, maxDoublings) {
+			return 0, false
+		}
+		basis.leave(d.h)
+		d.h.Symmetrize()
+		x.Add(x, d.h)
 		// In balanced units, a smaller entry is that of a state that carries no cost.
 		const floor = 1e-8
-		return relativeChange(correction, x, floor), true
-	}) && r.closeLoop(k, x, e) && r.powers.Stable(r.closed)
+		return relativeChange(d.h, x, floor), true
+	}) || !r.closeLoop(k, x, e) {
+		return false
+	}
+	basis.enter(r.closed)
+	return r.powers.Stable(r.closed)
 }
 
 // poseDefect starts the doubling on the equation for the error of x.
@@ -78,7 +98,7 @@ func (f *refiner) poseDefect(x, k *Matrix, e equation) bool {
 func (f *refiner) marginalLoop(x, k *Matrix, e equation) *Matrix {
 	const doublings, solved = 24, 1e-9
 	x.Zero()
-	x.AddDiagonal(shifts[0])
+	x.AddDiagonal(attempts[0].shift)
 	if !f.poseDefect(x, k, e) {
 		return nil
 	}

@@ -319,3 +319,29 @@ func TestOutsideCases(t *testing.T) {
 		}
 	})
 }
+
+// No change of units helps when the weak direction is a mix of the states.
+func TestBarelyReachedModeInAnyBasis(t *testing.T) {
+	onEachKernel(t, func(t *testing.T) {
+		for seed := range uint64(20) {
+			rng := rand.New(rand.NewPCG(9, seed))
+			p := randomProblem(rng, 4, 2, false)
+			p.awkward(rng, 4)
+			want, err := p.dare()
+			if err != nil {
+				t.Fatal(seed, err)
+			}
+			var qr mat.QR
+			var u mat.Dense
+			qr.Factorize(randomDense(rng, 4, 4))
+			qr.QTo(&u)
+			x, err := DARE(product(&u, p.a, u.T()), product(&u, p.b), product(&u, p.q, u.T()), p.r, nil)
+			if err != nil {
+				t.Fatal(seed, err)
+			}
+			if d := distance(product(u.T(), x, &u), want); !(d < 1e-8) {
+				t.Fatalf("seed %d: X moved by %.2g", seed, d)
+			}
+		}
+	})
+}

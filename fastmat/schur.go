@@ -34,10 +34,10 @@ func newSchurBasis(f *Matrix) *schurBasis {
 	return b
 }
 
-// enter sets a symmetric x = UᵀX U.
-func (b *schurBasis) enter(x *Matrix) {
-	if b != nil {
-		b.turn(x, b.u)
+// enter sets each X to UᵀX U.
+func (b *schurBasis) enter(matrices ...*Matrix) {
+	for i := 0; b != nil && i < len(matrices); i++ {
+		b.turn(matrices[i], b.u)
 	}
 }
 
@@ -51,5 +51,4 @@ func (b *schurBasis) leave(x *Matrix) {
 func (b *schurBasis) turn(x, by *Matrix) {
 	b.scratch.Mul(x, by)
 	x.TMul(by, b.scratch)
-	x.Symmetrize()
 }
