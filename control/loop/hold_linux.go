@@ -26,9 +26,14 @@ func procUnpin()
 var addingProcessor sync.Mutex
 
 // hold runs f beyond the reach of Go's scheduler, on a P that it adds for the purpose.
+// The calling thread must be locked, and end with its goroutine.
 func hold(f func()) {
 	addProcessors(1)
 	defer addProcessors(-1)
+	// The scheduler's requests to yield would only interrupt the loop's waits.
+	var preemption unix.Sigset_t
+	preemption.Val[0] = 1 << (unix.SIGURG - 1)
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &preemption, nil) // fails only for a wrong first argument
 	procPin()
 	f()
 	procUnpin()
