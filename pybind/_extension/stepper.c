@@ -35,8 +35,8 @@ static int unpack(PyObject **slots, const char *const *names, PyObject *const *a
 }
 
 static PyObject *run(Stepper *self, PyObject *x, PyObject *xbar, PyObject *out, int many) {
-    if (!self->handle) return mflq_refuse("the controller has no policy");
     if (!mflq_usable()) return NULL;
+    if (!self->handle) return mflq_refuse("the controller has no policy");
     Value values[PARAMETERS] = {[X] = {many ? "X" : "x", 1}, [XBAR] = {"xbar", 4}, [OUT] = {"out", 3}};
     PyObject *u = NULL;
     x = mflq_describe(&values[X], x);

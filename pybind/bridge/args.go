@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -130,12 +131,12 @@ func (v *Value) Repeated(size int) []float64 {
 	return slices.Clone(v.Vector())
 }
 
-// Own returns a copy of [Value.Matrix], which may outlast the call.
-func (v *Value) Own() *mat.Dense {
-	if !v.Given() {
-		return nil
+// Limit refuses an array that is too large to be one of a game's, before it is copied.
+func (v *Value) Limit() {
+	shape, _ := v.Array()
+	for _, length := range shape {
+		Must(0, check.Size(v.name, length, "rows or columns"))
 	}
-	return mat.DenseCopyOf(v.Matrix())
 }
 
 // Shaped returns the entries of an array that must have the given shape.
@@ -154,22 +155,22 @@ func tuple(shape []int) string {
 	return "(" + strings.ReplaceAll(strings.Trim(fmt.Sprint(shape), "[]"), " ", ", ") + ")"
 }
 
-// Matrix returns a view of a matrix, or nil if it is absent. A number or flat
-// array is a row.
+// Matrix returns a copy of a matrix, or nil if it is absent. A number or flat array is a row.
 func (v *Value) Matrix() *mat.Dense {
 	if !v.Given() {
 		return nil
 	}
-	shape, entries := v.Array()
+	v.Limit()
+	rows := 1
 	switch {
-	case len(entries) == 0:
+	case v.size == 0:
 		v.Refuse("is empty")
-	case len(shape) > 2:
+	case v.rank > 2:
 		v.Refuse("must be a matrix, but its shape is %s", v.Shape())
-	case len(shape) == 2:
-		return mat.NewDense(shape[0], shape[1], entries)
+	case v.rank == 2:
+		rows = v.shape[0]
 	}
-	return mat.NewDense(1, len(entries), entries)
+	return mat.NewDense(rows, v.size/rows, slices.Clone(v.Entries()))
 }
 
 // Positive returns a number above zero, or zero, which is Go's way of asking

@@ -63,10 +63,11 @@ func orZero(bar, like *mat.Dense) *mat.Dense {
 // NewGame makes a game from the keys of its file.
 func NewGame(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
-		keys := make(map[string]game.Value, len(a))
+		keys := map[string]game.Value{}
 		largest := 0
 		for i := range a {
 			if v := &a[i]; v.Given() {
+				v.Limit()
 				shape, entries := v.Array()
 				keys[strings.Clone(v.Name())] = game.Value{Shape: slices.Clone(shape), Data: slices.Clone(entries)}
 				largest = max(largest, len(entries))

@@ -14,7 +14,10 @@ func holdPolicy(p *control.Policy, err error) (any, error) { return heldPolicy{p
 
 func (p heldPolicy) Part(name string) any {
 	if name == "file" {
-		return string(bridge.Must(p.MarshalJSON()))
+		return bridge.Aside(bridge.Brief(p.Dims()), func() (any, error) {
+			text, err := p.MarshalJSON()
+			return string(text), err
+		})
 	}
 	parts := bridge.Record{"K1": p.K1, "L1": p.L1, "K2": p.K2, "L2": p.L2, "dt": optional(p.Dt),
 		"x_ref": p.XRef, "u_ref": p.URef, "u_min": p.UMin, "u_max": p.UMax}
@@ -32,7 +35,7 @@ func optional(x float64) any {
 // NewPolicy makes a policy, with the plant of the policy like, if there is one.
 func NewPolicy(args bridge.Address, like bridge.Handle) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
-		p := &control.Policy{K1: a.Get("K1").Own(), L1: a.Get("L1").Own(), K2: a.Get("K2").Own(), L2: a.Get("L2").Own()}
+		p := &control.Policy{K1: a.Get("K1").Matrix(), L1: a.Get("L1").Matrix(), K2: a.Get("K2").Matrix(), L2: a.Get("L2").Matrix()}
 		states, inputs, _ := p.Dims()
 		p.Dt = a.Get("dt").Positive()
 		p.XRef, p.URef = a.Get("x_ref").Repeated(states), a.Get("u_ref").Repeated(inputs)
@@ -50,9 +53,12 @@ func LoadPolicy(args bridge.Address) (bridge.Handle, error) {
 }
 
 // ParsePolicy reads the text of a policy file, which is what a pickle holds.
-func ParsePolicy(args bridge.Address) (bridge.Handle, error) {
-	return bridge.With(args, func(a bridge.Args) (any, error) {
-		return holdPolicy(control.ParsePolicy("pickled policy", []byte(a.Get("file").Text())))
+func ParsePolicy(text string) (bridge.Handle, error) {
+	return bridge.Do(func() (any, error) {
+		const short = 100_000
+		return bridge.Finish(len(text) < short, func() (any, error) {
+			return holdPolicy(control.ParsePolicy("pickled policy", []byte(text)))
+		})
 	})
 }
 

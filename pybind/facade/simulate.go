@@ -141,8 +141,11 @@ func Rollouts(h bridge.Handle, args bridge.Address) (bridge.Handle, error) {
 			b.Seeds = append(b.Seeds, math.Float64bits(bits))
 		}
 		count := len(b.Seeds)
+		if count*n*max(n, m1, m2) > sim.MaxRecorded {
+			a.Get("seeds").Refuse("has %d entries, which is too many for one batch of a game of this size", count)
+		}
 		gains := func(name string, inputs int) []float64 {
-			if v := a.Get(name); v.Given() {
+			if v := a.Get(name); v.Given() || name == "K1" || name == "L1" {
 				return slices.Clone(v.Shaped(count, inputs, n))
 			}
 			return make([]float64, count*inputs*n)

@@ -102,6 +102,7 @@ type result struct {
 }
 
 func (r result) Part(name string) any {
+	short := brief(r.game) && r.Iterations < 100
 	switch name {
 	case "error":
 		return r.err
@@ -110,9 +111,9 @@ func (r result) Part(name string) any {
 	case "certificate":
 		return bridge.Aside(brief(r.game), func() (any, error) { return r.Certificate(), nil })
 	case "history":
-		return bridge.Aside(false, func() (any, error) { return r.columns(), nil })
+		return bridge.Aside(short, func() (any, error) { return r.columns(), nil })
 	case "csv":
-		return bridge.Aside(false, func() (any, error) {
+		return bridge.Aside(short, func() (any, error) {
 			var text strings.Builder
 			err := r.WriteCSV(&text)
 			return text.String(), err

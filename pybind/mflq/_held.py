@@ -31,7 +31,12 @@ class part(Generic[T]):
 
 
 class Held:
-    """An immutable view of a Go value. It pickles as the sum of its parts."""
+    """An immutable view of a Go value. It pickles as the sum of its parts.
+
+    A class that needs its handle after unpickling makes it on first use. In a forked
+    worker the refusal then comes inside the task, where a pool reports it; raised while
+    unpickling, it would kill the worker and hang the pool.
+    """
 
     _handle: Handle
 

@@ -1,5 +1,6 @@
 """The game: its dynamics, costs and noise."""
 
+from functools import cached_property
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -67,8 +68,44 @@ class Game(Held):
     sizes = part[tuple[int, int, int]](tuple)
     """The number of states, and of each player's inputs."""
 
-    def __init__(self, **keys: ArrayLike | None) -> None:
+    _keys = part[dict[str, Any]]()
+
+    def __init__(
+        self,
+        *,
+        A: ArrayLike | None = None,
+        B1: ArrayLike | None = None,
+        Q: ArrayLike | None = None,
+        R1: ArrayLike | None = None,
+        B2: ArrayLike | None = None,
+        R2: ArrayLike | None = None,
+        A_bar: ArrayLike | None = None,
+        B1_bar: ArrayLike | None = None,
+        B2_bar: ArrayLike | None = None,
+        Q_bar: ArrayLike | None = None,
+        R1_bar: ArrayLike | None = None,
+        R2_bar: ArrayLike | None = None,
+        gamma: float | None = None,
+        init_cov: ArrayLike | None = None,
+        init_cov_common: ArrayLike | None = None,
+        init_mean: ArrayLike | None = None,
+        noise_cov: ArrayLike | None = None,
+        noise_cov_common: ArrayLike | None = None,
+        dt: float | None = None,
+        continuous: bool | None = None,
+        x_ref: ArrayLike | None = None,
+        u_ref: ArrayLike | None = None,
+        u_min: ArrayLike | None = None,
+        u_max: ArrayLike | None = None,
+        **aliases: ArrayLike | None,
+    ) -> None:
+        keys = locals() | aliases
+        del keys["self"], keys["aliases"]
         self.__dict__["_handle"] = go.call(go.facade_NewGame, go.args(**keys))
+
+    @cached_property
+    def _handle(self) -> go.Handle:  # type: ignore[override]
+        return Game(**self._keys)._handle
 
     @classmethod
     def load(cls, path: Path) -> "Game":
@@ -79,9 +116,9 @@ class Game(Held):
         """Write a game file, atomically, in numbers that read back exactly."""
         go.call(go.facade_SaveGame, self._handle, go.args(path=path_text(path)))
 
-    def replace(self, **changes: ArrayLike | None) -> "Game":
+    def replace(self, **changes: Any) -> "Game":
         """Return a copy with some keys changed. None restores a key's default."""
-        kept = self._handle.read("keys")
+        kept = dict(self._keys)
         for alias in changes.keys() & {"B", "R"}:
             del kept[alias + "1"]
         return Game(**kept | changes)
@@ -91,10 +128,7 @@ class Game(Held):
         return self._of(self._handle.read("discrete")) if self.continuous else self
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._handle.read("keys")
-
-    def __setstate__(self, keys: dict[str, Any]) -> None:
-        Game.__init__(self, **keys)
+        return {"_keys": self._keys}
 
     def __repr__(self) -> str:
         states, inputs1, inputs2 = self.sizes

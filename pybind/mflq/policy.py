@@ -1,12 +1,15 @@
 """A feedback law, and the controller that runs it."""
 
+from contextlib import suppress
+from functools import cached_property
+from inspect import signature
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from . import _mflq as go
 from ._arrays import Array, Path, frozen, frozen_or_none, path_text
-from ._errors import InputError
+from ._errors import Error, InputError
 from ._held import Held, handle_of, part
 
 
@@ -33,6 +36,7 @@ class Policy(Held):
     u_ref = part(frozen_or_none)
     u_min = part(frozen_or_none)
     u_max = part(frozen_or_none)
+    _file = part(str)
 
     def __init__(
         self,
@@ -52,6 +56,10 @@ class Policy(Held):
         )
         self.__dict__["_handle"] = go.call(go.facade_NewPolicy, given, 0)
 
+    @cached_property
+    def _handle(self) -> go.Handle:  # type: ignore[override]
+        return go.call(go.facade_ParsePolicy, self._file)
+
     @classmethod
     def load(cls, path: Path) -> "Policy":
         """Read a policy file."""
@@ -66,20 +74,20 @@ class Policy(Held):
 
         It keeps the plant that a solved policy carries for checks of stability.
         """
-        parts = Held.__getstate__(self)
+        parts = self._given()
         if unknown := changes.keys() - parts.keys():
             raise InputError(f"a policy has no {min(unknown)}; it has {', '.join(parts)}")
         return self._of(go.call(go.facade_NewPolicy, go.args(**parts | changes), self._handle))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"file": self._handle.read("file")}
+    def _given(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in signature(Policy).parameters}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__["_handle"] = go.call(go.facade_ParsePolicy, go.args(**state))
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_file": self._file}
 
     def __repr__(self) -> str:
         inputs, states = self.K1.shape
-        held = ", ".join(k for k, v in Held.__getstate__(self).items() if v is not None)
+        held = ", ".join(k for k, v in self._given().items() if v is not None)
         return f"<mflq.Policy: states={states}, inputs={inputs}; has {held}>"
 
 
@@ -120,6 +128,8 @@ class Controller(go.Stepper):
 def _controller(
     policy: Policy, player: int, x_ref: Array | None, u_ref: Array | None
 ) -> Controller:
-    controller = Controller(policy, player=player)
-    controller.set_reference(x_ref, u_ref)
+    controller = Controller.__new__(Controller)
+    with suppress(Error):  # In a forked worker the first step raises it again; see Held.
+        Controller.__init__(controller, policy, player=player)
+        controller.set_reference(x_ref, u_ref)
     return controller

@@ -1,5 +1,7 @@
 """Running a game's dynamics, and fitting them to a recorded run."""
 
+from copy import deepcopy
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -117,13 +119,21 @@ class Simulator:
         agent_Q: ArrayLike | None = None,
         workers: int | None = None,
     ) -> None:
-        options = dict(agents=agents, noise=noise, init=init, agent_Q=agent_Q, workers=workers)
-        self.__setstate__({"game": game, **options})
+        self._game = game
+        self._options: dict[str, Any] = dict(
+            agents=agents, noise=noise, init=init, agent_Q=deepcopy(agent_Q), workers=workers
+        )
+        _ = self._handle  # Bad options are refused now.
+
+    @cached_property
+    def _handle(self) -> go.Handle:
+        game = handle_of("game", self._game, Game)
+        return go.call(go.facade_NewSimulator, game, go.args(**self._options))
 
     @property
     def agents(self) -> int | None:
         """The size of the population; None in the mean-field limit."""
-        return self._state["agents"]
+        return self._options["agents"]
 
     def __call__(
         self,
@@ -156,16 +166,10 @@ class Simulator:
         return tuple(go.call(go.facade_Rollouts, self._handle, given).read(""))
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._state = state
-        options = {name: value for name, value in state.items() if name != "game"}
-        game = handle_of("game", state["game"], Game)
-        self._handle = go.call(go.facade_NewSimulator, game, go.args(**options))
+        return {"_game": self._game, "_options": self._options}
 
     def __repr__(self) -> str:
-        return f"<mflq.Simulator: agents={self.agents} of {self._state['game']!r}>"
+        return f"<mflq.Simulator: agents={self.agents} of {self._game!r}>"
 
 
 def _seed_bits(seeds: Any) -> Array:

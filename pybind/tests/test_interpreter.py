@@ -97,6 +97,23 @@ else:
     assert run_python(PRELUDE + script).split() == ["True", "True", "True", "0", "True"]
 
 
+def test_a_pool_of_forked_workers_reports_the_error():
+    script = """
+import multiprocessing
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    for work, *args in (
+        (mflq.evaluate, game, policy),
+        (mflq.Controller(policy).step, 0, 0),
+        (repr, mflq.Simulator(game)),
+    ):
+        try:
+            pool.apply_async(work, args).get(timeout=30)
+        except mflq.Error as error:
+            print("spawn" in str(error))
+"""
+    assert run_python(PRELUDE + script).split() == ["True"] * 3
+
+
 def test_python_may_exit_while_threads_are_in_go():
     script = """
 def often():
