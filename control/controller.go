@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"slices"
-	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -68,11 +67,8 @@ func (c *Controller) Clamped() bool { return c.outcome == fastmat.Clamped }
 // Step sets one agent's input u from its state x and the population's mean xbar.
 // A lone agent passes x for xbar.
 func (c *Controller) Step(u, x, xbar []float64) error {
-	if len(u) != c.inputs || len(x) != c.states || len(xbar) != c.states || overlap(u, x) || overlap(u, xbar) {
-		return c.misfit(u, x, xbar, 1)
-	}
-	if c.outcome = c.feedback.Step(u, x, xbar); c.outcome == fastmat.NotFinite {
-		return c.notFinite(x, xbar)
+	if c.outcome = c.feedback.Step(u, x, xbar); c.outcome > fastmat.Clamped {
+		return c.refusal(u, x, xbar, 1)
 	}
 	return nil
 }
@@ -94,12 +90,8 @@ func (c *Controller) StepAround(u, x, xbar []float64) error {
 	if len(x) == c.states {
 		return c.Step(u, x, xbar)
 	}
-	agents := len(x) / c.states
-	if agents == 0 || len(x) != agents*c.states || len(u) != agents*c.inputs || len(xbar) != c.states || overlap(u, x) || overlap(u, xbar) {
-		return c.misfit(u, x, xbar, agents)
-	}
-	if c.outcome = c.feedback.StepAround(u, x, xbar); c.outcome == fastmat.NotFinite {
-		return c.notFinite(x, xbar)
+	if c.outcome = c.feedback.StepAround(u, x, xbar); c.outcome > fastmat.Clamped {
+		return c.refusal(u, x, xbar, len(x)/c.states)
 	}
 	return nil
 }
@@ -120,9 +112,11 @@ func (c *Controller) SetReference(xRef, uRef []float64) error {
 	return nil
 }
 
-func overlap(a, b []float64) bool {
-	start := func(s []float64) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }
-	return start(a) < start(b)+8*uintptr(len(b)) && start(b) < start(a)+8*uintptr(len(a))
+func (c *Controller) refusal(u, x, xbar []float64, agents int) error {
+	if c.outcome == fastmat.NotFinite {
+		return c.notFinite(x, xbar)
+	}
+	return c.misfit(u, x, xbar, agents)
 }
 
 func (c *Controller) misfit(u, x, xbar []float64, agents int) error {

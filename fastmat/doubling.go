@@ -1,5 +1,7 @@
 package fastmat
 
+import "math"
+
 // doubling is the structure-preserving doubling algorithm (Anderson, 1978; Chu,
 // Fan, Lin and Wang, 2004) for X = H + AᵀX(I + GX)⁻¹A. Step k holds in H the
 // optimal cost of 2ᵏ stages.
@@ -38,28 +40,40 @@ func (d *doubling) runQuickly(tolerance float64, limit int) bool {
 
 // run doubles until the squared norm of A, which carries what H still lacks, is under the tolerance.
 func (d *doubling) run(tolerance float64, limit int) bool {
+	previous := math.Inf(1)
 	for d.steps = 1; d.steps <= limit; d.steps++ {
 		// W = (I + GH)⁻¹
 		d.w.MulAdd(d.identity, 1, d.g, d.h)
 		if !d.invert(d.w) {
 			return false
 		}
-		// H += AᵀH W A
-		d.carried.Mul(d.w, d.a)
-		d.t1.Mul(d.h, d.a)
-		d.h.symmetricProduct(d.h, d.t1, d.carried, transposed)
+		d.addToCost()
 		// The next A = A W A
 		d.t1.Mul(d.a, d.carried)
 		size := Dot(d.t1, d.t1)
 		if size <= tolerance || !finite(size) {
 			return size <= tolerance
 		}
+		if size*previous <= tolerance {
+			// This step changed W by about previous, so the last can do with the old one.
+			d.a, d.t1 = d.t1, d.a
+			d.addToCost()
+			d.steps++
+			return true
+		}
 		// G += A W G Aᵀ
 		d.carried.symmetricProduct(nil, d.w, d.g, 0)
 		d.t2.Transpose(d.a)
 		d.w.Mul(d.carried, d.t2)
 		d.g.symmetricProduct(d.g, d.a, d.w, 0)
-		d.a, d.t1 = d.t1, d.a
+		d.a, d.t1, previous = d.t1, d.a, size
 	}
 	return false
+}
+
+// addToCost sets H += AᵀH W A, and leaves W A in carried.
+func (d *doubling) addToCost() {
+	d.t1.Mul(d.h, d.a)
+	d.carried.Mul(d.w, d.a)
+	d.h.symmetricProduct(d.h, d.t1, d.carried, transposed)
 }

@@ -1,7 +1,7 @@
 package fastmat
 
 import (
-	"math"
+	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
 )
@@ -9,8 +9,7 @@ import (
 // Feedback applies u = clamp(uRef − K(x − x̄) − L(x̄ − xRef)) to plain slices.
 //
 // Differences are taken before the gains are applied, so no digits are lost
-// when the mean dwarfs the spread. Slices of the wrong length panic, and u may
-// overlap no other argument.
+// when the mean dwarfs the spread.
 type Feedback struct {
 	// whole is the law as it stands. A population splits it in two: shared finds
 	// uRef − L(x̄ − xRef) once, which is the base of own, the part in K.
@@ -19,7 +18,7 @@ type Feedback struct {
 	origin, sums, mean []float64
 }
 
-// Outcome says how a step ended.
+// Outcome says how a step ended. The assembly returns the first three.
 type Outcome uint8
 
 const (
@@ -30,6 +29,8 @@ const (
 	// NotFinite means that a state was not finite or an input overflowed.
 	// Every row of u then holds uRef, clamped.
 	NotFinite
+	// Misfit means that a slice has the wrong length, or u overlaps another. u is untouched.
+	Misfit
 )
 
 // NewFeedback copies the law's terms. Nil references are zero, and nil limits are none.
@@ -57,55 +58,56 @@ func (f *Feedback) SetReference(xRef, uRef []float64) {
 }
 
 // Step sets one agent's input u from its state x and the mean xbar.
-func (f *Feedback) Step(u, x, xbar []float64) Outcome {
+func (f *Feedback) Step(u, x, xbar []float64) (outcome Outcome) {
 	w := &f.whole
-	if len(u) != w.inputs || len(x) != w.states || len(xbar) != w.states {
-		panic(mat.ErrShape)
-	}
-	var signal float64
-	switch w.kernels {
-	case asmKernels:
-		signal = wholeLawAsm(w.terms(), first(u), first(x), first(xbar))
-	case wideKernels:
-		signal = wholeLawWide(w.terms(), first(u), first(x), first(xbar))
+	switch {
+	case len(u) != w.inputs || len(x) != w.states || len(xbar) != w.states || overlap(u, x) || overlap(u, xbar):
+		return Misfit
+	case w.kernels == wideKernels:
+		outcome = Outcome(wholeLawWide(w.terms(), first(u), first(x), first(xbar)))
+	case w.kernels == asmKernels:
+		outcome = Outcome(wholeLawAsm(w.terms(), first(u), first(x), first(xbar)))
 	default:
 		return f.StepAround(u, x, xbar)
 	}
-	if signal == 0 {
-		return Free
+	if outcome == NotFinite {
+		f.rest(u)
 	}
-	return f.conclude(u, signal)
+	return outcome
+}
+
+func overlap(a, b []float64) bool {
+	// They do when the end of a, less one, lies within their joint length of the start of b.
+	gap := uintptr(unsafe.Pointer(first(a))) + entryBytes*uintptr(len(a)) - 1 - uintptr(unsafe.Pointer(first(b)))
+	return gap < entryBytes*uintptr(len(a)+len(b))-1
 }
 
 // valuesPerCall bounds one call into assembly.
 const valuesPerCall = 1 << 14
 
-// StepAround sets a row of u for each row of x, all about the mean xbar.
+// StepAround sets a row of u for each row of x, of which there is at least one, all about the mean xbar.
 func (f *Feedback) StepAround(u, x, xbar []float64) Outcome {
 	states, inputs := f.whole.states, f.whole.inputs
 	agents := len(x) / states
-	if len(x) != agents*states || len(u) != agents*inputs || len(xbar) != states {
-		panic(mat.ErrShape)
+	if agents == 0 || len(x) != agents*states || len(u) != agents*inputs || len(xbar) != states || overlap(u, x) || overlap(u, xbar) {
+		return Misfit
 	}
-	signal := f.shared.apply(f.own.base, xbar, f.whole.reference, 1)
+	outcome := f.shared.apply(f.own.base, xbar, f.whole.reference, 1)
 	for done, most := 0, max(1, valuesPerCall/states); done < agents; done += most {
-		signal += f.own.apply(u[done*inputs:], x[done*states:], xbar, min(most, agents-done))
+		outcome = max(outcome, f.own.apply(u[done*inputs:], x[done*states:], xbar, min(most, agents-done)))
 	}
-	return f.conclude(u, signal)
+	if outcome == NotFinite {
+		f.rest(u)
+	}
+	return outcome
 }
 
-func (f *Feedback) conclude(u []float64, signal float64) Outcome {
-	switch {
-	case math.IsNaN(signal):
-		for i := range u {
-			input := i % f.whole.inputs
-			u[i] = f.whole.clamp(f.whole.base[input], input)
-		}
-		return NotFinite
-	case signal > 0:
-		return Clamped
+// rest fills each row of u with uRef, clamped.
+func (f *Feedback) rest(u []float64) {
+	for i := range u {
+		input := i % f.whole.inputs
+		u[i] = f.whole.clamp(f.whole.base[input], input)
 	}
-	return Free
 }
 
 // Mean returns the mean of the rows of x, of which there is at least one.

@@ -57,24 +57,37 @@ func (l *Lyapunov) SolvePair(p, s, f, q, w *Matrix) bool {
 // sum grows p, and s if there is one, from their first terms.
 func (l *Lyapunov) sum(p, s *Matrix) bool {
 	for l.doublings = 1; l.doublings <= maxDoublings; l.doublings++ {
-		if s == nil && p.oneVector() {
+		fused := p.oneVector() && s == nil
+		if fused {
 			l.doublings += l.carryMany(p, maxDoublings+1-l.doublings) - 1
 		} else {
-			l.carry(p, l.power)
+			l.carried.Mul(p, l.power)
+		}
+		// What is left after this step is carried by the square of this power, whose norm is at most size.
+		size := Dot(l.power, l.power)
+		mayEnd := size*size <= roundOff
+		if !mayEnd {
+			// Here it fills the wait between two products that depend on each other.
+			l.next.Mul(l.power, l.power)
+		}
+		if !fused {
+			p.symmetricProduct(p, l.power, l.carried, transposed)
 		}
 		if s != nil {
 			l.powerT.Transpose(l.power)
-			l.carry(s, l.powerT)
+			l.carried.Mul(s, l.powerT)
+			s.symmetricProduct(s, l.power, l.carried, 0)
 		}
-		// What is left is carried by the square of this power, whose norm is at most size.
-		size := Dot(l.power, l.power)
-		if summed(size*size, p, s) {
-			return settle(p) && (s == nil || settle(s))
+		if mayEnd {
+			if p.absorbs(size*size) && (s == nil || s.absorbs(size*size)) {
+				return settle(p) && (s == nil || settle(s))
+			}
+			l.next.Mul(l.power, l.power)
 		}
 		if !finite(size) {
 			break
 		}
-		l.square()
+		l.power, l.next = l.next, l.power
 	}
 	return false
 }
@@ -88,31 +101,11 @@ func (l *Lyapunov) carryMany(x *Matrix, limit int) (carries int) {
 	return sumPowersAsm(x.first(), l.power.first(), x.rows, limit, rootRoundOff)
 }
 
-// carry sets x += fᵀx f.
-func (l *Lyapunov) carry(x, f *Matrix) {
-	l.carried.Mul(x, f)
-	x.symmetricProduct(x, f, l.carried, transposed)
-}
-
-func (l *Lyapunov) square() {
-	l.next.Mul(l.power, l.power)
-	l.power, l.next = l.next, l.power
-}
-
-// summed reports whether a remainder of the given size, relative to the
-// largest entries of p and s, is lost even on their smallest.
-func summed(remainder float64, p, s *Matrix) bool {
-	return remainder <= roundOff && remainder <= mildSpread*roundOff*p.spread() &&
-		(s == nil || remainder <= mildSpread*roundOff*s.spread())
-}
-
-// mildSpread is the ratio between diagonal entries that is no sign of bad scaling.
-const mildSpread = 64
-
-// spread returns the ratio of the least magnitude on the diagonal to the greatest.
-// Its floor ends the sum for a state that carries no cost at all.
-func (m *Matrix) spread() float64 {
-	const floor = 1e-60
+// absorbs reports whether a remainder of the given size, relative to the
+// largest entry on m's diagonal, is lost even on the smallest.
+func (m *Matrix) absorbs(remainder float64) bool {
+	// A mild spread is no sign of bad scaling. The floor ends the sum for a state that carries no cost at all.
+	const mildSpread, floor = 64, 1e-76
 	least, greatest := math.Inf(1), 0.0
 	for i := range m.rows {
 		for _, v := range m.data[i*(m.stride+m.problems):][:m.problems] {
@@ -125,10 +118,7 @@ func (m *Matrix) spread() float64 {
 			}
 		}
 	}
-	if ratio := least / greatest; ratio > floor {
-		return ratio
-	}
-	return floor
+	return remainder <= floor || least > 0 && remainder*greatest <= mildSpread*roundOff*least
 }
 
 // settle makes x exactly symmetric, and reports whether it is finite.
@@ -145,7 +135,8 @@ func (l *Lyapunov) Stable(a *Matrix) bool {
 		if size := Dot(l.power, l.power); size < 0.5 || !finite(size) {
 			return size < 0.5
 		}
-		l.square()
+		l.next.Mul(l.power, l.power)
+		l.power, l.next = l.next, l.power
 	}
 	return false
 }

@@ -4,26 +4,24 @@
 
 #include "textflag.h"
 
-// func lawAsm(terms **float64, u *float64, x *float64, center *float64, agents int) float64
-// Requires: AVX, AVX2, FMA3
+// func lawAsm(terms **float64, u *float64, x *float64, center *float64, agents int) int
+// Requires: AVX, FMA3
 TEXT ·lawAsm(SB), NOSPLIT, $0-48
 	MOVQ   terms+0(FP), AX
 	MOVQ   u+8(FP), BX
 	MOVQ   x+16(FP), CX
 	MOVQ   center+24(FP), DX
-	MOVQ   96(AX), R13
-	LEAQ   -1(R13), R12
-	ANDQ   $-4, R12
-	SUBQ   R12, R13
+	MOVQ   96(AX), R12
+	SUBQ   $+4, R12
 	MOVQ   agents+32(FP), R10
-	VXORPD X12, X12, X12
-	VXORPD X13, X13, X13
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
 
 agent:
 	MOVQ (AX), DI
 	MOVQ 24(AX), R8
 	MOVQ 48(AX), R9
-	MOVQ 104(AX), R14
+	MOVQ 104(AX), R13
 
 group:
 	VXORPD X0, X0, X0
@@ -31,303 +29,366 @@ group:
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
 	MOVQ   $+0, R11
+	CMPQ   R12, $+0
+	JLT    few
 	CMPQ   R11, R12
 	JGE    done2
 
 while1:
-	VMOVUPD     (CX)(R11*8), Y8
-	VMOVUPD     (DX)(R11*8), Y9
-	VSUBPD      Y9, Y8, Y8
-	VFMADD231PD (DI), Y8, Y0
-	VFMADD231PD 32(DI), Y8, Y1
-	VFMADD231PD 64(DI), Y8, Y2
-	VFMADD231PD 96(DI), Y8, Y3
+	VMOVUPD     (CX)(R11*8), Y4
+	VMOVUPD     (DX)(R11*8), Y5
+	VSUBPD      Y5, Y4, Y4
+	VFMADD231PD (DI), Y4, Y0
+	VFMADD231PD 32(DI), Y4, Y1
+	VFMADD231PD 64(DI), Y4, Y2
+	VFMADD231PD 96(DI), Y4, Y3
 	ADDQ        $+128, DI
 	ADDQ        $+4, R11
 	CMPQ        R11, R12
 	JLT         while1
 
 done2:
-	CMPQ   R13, $+3
-	JGE    upper3
-	CMPQ   R13, $+2
-	JGE    upper4
-	VMOVSD (CX)(R11*8), X8
-	VMOVSD (DX)(R11*8), X9
-	JMP    gathered
-
-upper4:
-	VMOVUPD (CX)(R11*8), X8
-	VMOVUPD (DX)(R11*8), X9
-	JMP     gathered
-
-upper3:
-	CMPQ        R13, $+4
-	JGE         upper5
-	VMOVUPD     (CX)(R11*8), X8
-	VMOVSD      16(CX)(R11*8), X11
-	VINSERTF128 $0x01, X11, Y8, Y8
-	VMOVUPD     (DX)(R11*8), X9
-	VMOVSD      16(DX)(R11*8), X11
-	VINSERTF128 $0x01, X11, Y9, Y9
-	JMP         gathered
-
-upper5:
-	VMOVUPD (CX)(R11*8), Y8
-	VMOVUPD (DX)(R11*8), Y9
-
-gathered:
-	VSUBPD      Y9, Y8, Y8
-	VFMADD231PD (DI), Y8, Y0
-	VFMADD231PD 32(DI), Y8, Y1
-	VFMADD231PD 64(DI), Y8, Y2
-	VFMADD231PD 96(DI), Y8, Y3
+	VMOVUPD     (CX)(R12*8), Y4
+	VMOVUPD     (DX)(R12*8), Y5
+	VSUBPD      Y5, Y4, Y4
+	VFMADD231PD (DI), Y4, Y0
+	VFMADD231PD 32(DI), Y4, Y1
+	VFMADD231PD 64(DI), Y4, Y2
+	VFMADD231PD 96(DI), Y4, Y3
 	ADDQ        $+128, DI
-	VUNPCKLPD   Y1, Y0, Y10
+
+summed:
+	VUNPCKLPD   Y1, Y0, Y6
 	VUNPCKHPD   Y1, Y0, Y0
-	VADDPD      Y10, Y0, Y0
-	VUNPCKLPD   Y3, Y2, Y10
+	VADDPD      Y6, Y0, Y0
+	VUNPCKLPD   Y3, Y2, Y6
 	VUNPCKHPD   Y3, Y2, Y2
-	VADDPD      Y10, Y2, Y2
-	VINSERTF128 $0x01, X2, Y0, Y10
+	VADDPD      Y6, Y2, Y2
+	VINSERTF128 $0x01, X2, Y0, Y6
 	VPERM2F128  $0x31, Y2, Y0, Y0
-	VADDPD      Y10, Y0, Y0
-	VMOVUPD     (R8), Y10
-	VSUBPD      Y0, Y10, Y0
-	VMOVUPD     (R9), Y10
-	VMAXPD      Y10, Y0, Y1
-	VMOVUPD     32(R9), Y10
-	VMINPD      Y10, Y1, Y1
-	VSUBPD      Y0, Y0, Y10
-	VORPD       Y10, Y12, Y12
-	VSUBPD      Y1, Y0, Y10
-	VORPD       Y10, Y13, Y13
-	CMPQ        R14, $+4
+	VADDPD      Y6, Y0, Y0
+	VMOVUPD     (R8), Y6
+	VSUBPD      Y0, Y6, Y0
+	VMOVUPD     (R9), Y6
+	VMAXPD      Y6, Y0, Y1
+	VMOVUPD     32(R9), Y6
+	VMINPD      Y6, Y1, Y1
+	VSUBPD      Y0, Y0, Y6
+	VORPD       Y6, Y8, Y8
+	VCMPPD      $0x04, Y1, Y0, Y6
+	VORPD       Y6, Y9, Y9
+	CMPQ        R13, $+4
 	JLT         short
 	VMOVUPD     Y1, (BX)
 	ADDQ        $+32, BX
 	ADDQ        $+32, R8
 	ADDQ        $+64, R9
-	SUBQ        $+4, R14
-	CMPQ        R14, $+0
+	SUBQ        $+4, R13
+	CMPQ        R13, $+0
 	JNE         group
 
 stored:
-	LEAQ       (CX)(R12*8), CX
-	LEAQ       (CX)(R13*8), CX
-	DECQ       R10
-	JNE        agent
-	VPSLLQ     $0x01, Y13, Y13
-	VPSRLQ     $0x02, Y13, Y13
-	VORPD      Y13, Y12, Y12
-	VPERM2F128 $0x31, Y12, Y12, Y10
-	VORPD      Y10, Y12, Y12
-	VUNPCKHPD  Y12, Y12, Y10
-	VORPD      Y10, Y12, Y12
-	VMOVSD     X12, ret+40(FP)
+	LEAQ    32(CX)(R12*8), CX
+	DECQ    R10
+	JNE     agent
+	VTESTPD Y9, Y9
+	JNE     changed
+	MOVQ    $+0, R11
+	MOVQ    R11, ret+40(FP)
 	VZEROUPPER
 	RET
 
+changed:
+	VCMPPD  $0x04, Y8, Y8, Y6
+	VTESTPD Y6, Y6
+	JNE     spoiled
+	MOVQ    $+1, R11
+	MOVQ    R11, ret+40(FP)
+	VZEROUPPER
+	RET
+
+spoiled:
+	MOVQ $+2, R11
+	MOVQ R11, ret+40(FP)
+	VZEROUPPER
+	RET
+
+few:
+	CMPQ        R12, $-1
+	JGE         upper3
+	CMPQ        R12, $-2
+	JGE         upper4
+	VMOVSD      (CX)(R11*8), X4
+	VMOVSD      (DX)(R11*8), X5
+	VSUBPD      Y5, Y4, Y4
+	VFMADD231PD (DI), Y4, Y0
+	VFMADD231PD 32(DI), Y4, Y1
+	VFMADD231PD 64(DI), Y4, Y2
+	VFMADD231PD 96(DI), Y4, Y3
+	ADDQ        $+128, DI
+	JMP         summed
+
+upper4:
+	VMOVUPD     (CX)(R11*8), X4
+	VMOVUPD     (DX)(R11*8), X5
+	VSUBPD      Y5, Y4, Y4
+	VFMADD231PD (DI), Y4, Y0
+	VFMADD231PD 32(DI), Y4, Y1
+	VFMADD231PD 64(DI), Y4, Y2
+	VFMADD231PD 96(DI), Y4, Y3
+	ADDQ        $+128, DI
+	JMP         summed
+
+upper3:
+	VMOVUPD     (CX)(R11*8), X4
+	VMOVSD      16(CX)(R11*8), X7
+	VINSERTF128 $0x01, X7, Y4, Y4
+	VMOVUPD     (DX)(R11*8), X5
+	VMOVSD      16(DX)(R11*8), X7
+	VINSERTF128 $0x01, X7, Y5, Y5
+	VSUBPD      Y5, Y4, Y4
+	VFMADD231PD (DI), Y4, Y0
+	VFMADD231PD 32(DI), Y4, Y1
+	VFMADD231PD 64(DI), Y4, Y2
+	VFMADD231PD 96(DI), Y4, Y3
+	ADDQ        $+128, DI
+	JMP         summed
+
 short:
-	CMPQ   R14, $+2
-	JGE    upper6
+	CMPQ   R13, $+2
+	JGE    upper5
 	VMOVSD X1, (BX)
 	ADDQ   $+8, BX
 	JMP    stored
 
-upper6:
-	CMPQ    R14, $+3
-	JGE     upper7
+upper5:
+	CMPQ    R13, $+3
+	JGE     upper6
 	VMOVUPD X1, (BX)
 	ADDQ    $+16, BX
 	JMP     stored
 
-upper7:
+upper6:
 	VMOVUPD      X1, (BX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVSD       X1, 16(BX)
 	ADDQ         $+24, BX
 	JMP          stored
 
-// func wholeLawAsm(terms **float64, u *float64, x *float64, center *float64) float64
-// Requires: AVX, AVX2, FMA3
+// func wholeLawAsm(terms **float64, u *float64, x *float64, center *float64) int
+// Requires: AVX, FMA3
 TEXT ·wholeLawAsm(SB), NOSPLIT, $0-40
 	MOVQ   terms+0(FP), AX
 	MOVQ   u+8(FP), BX
 	MOVQ   x+16(FP), CX
 	MOVQ   center+24(FP), DX
-	MOVQ   96(AX), R13
-	LEAQ   -1(R13), R12
-	ANDQ   $-4, R12
-	SUBQ   R12, R13
+	MOVQ   96(AX), R12
+	SUBQ   $+4, R12
 	MOVQ   72(AX), SI
-	VXORPD X12, X12, X12
-	VXORPD X13, X13, X13
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
 	MOVQ   (AX), DI
 	MOVQ   24(AX), R8
 	MOVQ   48(AX), R9
-	MOVQ   104(AX), R14
+	MOVQ   104(AX), R13
 
 group:
 	VXORPD X0, X0, X0
-	VXORPD X4, X4, X4
 	VXORPD X1, X1, X1
-	VXORPD X5, X5, X5
 	VXORPD X2, X2, X2
-	VXORPD X6, X6, X6
 	VXORPD X3, X3, X3
-	VXORPD X7, X7, X7
 	MOVQ   $+0, R11
+	CMPQ   R12, $+0
+	JLT    few
 	CMPQ   R11, R12
 	JGE    done2
 
 while1:
-	VMOVUPD     (CX)(R11*8), Y8
-	VMOVUPD     (DX)(R11*8), Y9
-	VSUBPD      Y9, Y8, Y8
-	VFMADD231PD (DI), Y8, Y0
-	VFMADD231PD 32(DI), Y8, Y1
-	VFMADD231PD 64(DI), Y8, Y2
-	VFMADD231PD 96(DI), Y8, Y3
-	VMOVUPD     (SI)(R11*8), Y10
-	VSUBPD      Y10, Y9, Y9
-	VFMADD231PD 128(DI), Y9, Y4
-	VFMADD231PD 160(DI), Y9, Y5
-	VFMADD231PD 192(DI), Y9, Y6
-	VFMADD231PD 224(DI), Y9, Y7
+	VMOVUPD     (CX)(R11*8), Y4
+	VMOVUPD     (DX)(R11*8), Y5
+	VSUBPD      Y5, Y4, Y4
+	VFMADD231PD (DI), Y4, Y0
+	VFMADD231PD 32(DI), Y4, Y1
+	VFMADD231PD 64(DI), Y4, Y2
+	VFMADD231PD 96(DI), Y4, Y3
+	VMOVUPD     (SI)(R11*8), Y6
+	VSUBPD      Y6, Y5, Y5
+	VFMADD231PD 128(DI), Y5, Y0
+	VFMADD231PD 160(DI), Y5, Y1
+	VFMADD231PD 192(DI), Y5, Y2
+	VFMADD231PD 224(DI), Y5, Y3
 	ADDQ        $+256, DI
 	ADDQ        $+4, R11
 	CMPQ        R11, R12
 	JLT         while1
 
 done2:
-	CMPQ   R13, $+3
-	JGE    upper3
-	CMPQ   R13, $+2
-	JGE    upper4
-	VMOVSD (CX)(R11*8), X8
-	VMOVSD (DX)(R11*8), X9
-	JMP    gathered
-
-upper4:
-	VMOVUPD (CX)(R11*8), X8
-	VMOVUPD (DX)(R11*8), X9
-	JMP     gathered
-
-upper3:
-	CMPQ        R13, $+4
-	JGE         upper5
-	VMOVUPD     (CX)(R11*8), X8
-	VMOVSD      16(CX)(R11*8), X11
-	VINSERTF128 $0x01, X11, Y8, Y8
-	VMOVUPD     (DX)(R11*8), X9
-	VMOVSD      16(DX)(R11*8), X11
-	VINSERTF128 $0x01, X11, Y9, Y9
-	JMP         gathered
-
-upper5:
-	VMOVUPD (CX)(R11*8), Y8
-	VMOVUPD (DX)(R11*8), Y9
-
-gathered:
-	VSUBPD      Y9, Y8, Y8
-	VFMADD231PD (DI), Y8, Y0
-	VFMADD231PD 32(DI), Y8, Y1
-	VFMADD231PD 64(DI), Y8, Y2
-	VFMADD231PD 96(DI), Y8, Y3
-	VMOVUPD     (SI)(R11*8), Y10
-	VSUBPD      Y10, Y9, Y9
-	VFMADD231PD 128(DI), Y9, Y4
-	VFMADD231PD 160(DI), Y9, Y5
-	VFMADD231PD 192(DI), Y9, Y6
-	VFMADD231PD 224(DI), Y9, Y7
+	VMOVUPD     (CX)(R12*8), Y4
+	VMOVUPD     (DX)(R12*8), Y5
+	VSUBPD      Y5, Y4, Y4
+	VFMADD231PD (DI), Y4, Y0
+	VFMADD231PD 32(DI), Y4, Y1
+	VFMADD231PD 64(DI), Y4, Y2
+	VFMADD231PD 96(DI), Y4, Y3
+	VMOVUPD     (SI)(R12*8), Y6
+	VSUBPD      Y6, Y5, Y5
+	VFMADD231PD 128(DI), Y5, Y0
+	VFMADD231PD 160(DI), Y5, Y1
+	VFMADD231PD 192(DI), Y5, Y2
+	VFMADD231PD 224(DI), Y5, Y3
 	ADDQ        $+256, DI
-	VADDPD      Y4, Y0, Y0
-	VADDPD      Y5, Y1, Y1
-	VADDPD      Y6, Y2, Y2
-	VADDPD      Y7, Y3, Y3
-	VUNPCKLPD   Y1, Y0, Y10
+
+summed:
+	VUNPCKLPD   Y1, Y0, Y6
 	VUNPCKHPD   Y1, Y0, Y0
-	VADDPD      Y10, Y0, Y0
-	VUNPCKLPD   Y3, Y2, Y10
+	VADDPD      Y6, Y0, Y0
+	VUNPCKLPD   Y3, Y2, Y6
 	VUNPCKHPD   Y3, Y2, Y2
-	VADDPD      Y10, Y2, Y2
-	VINSERTF128 $0x01, X2, Y0, Y10
+	VADDPD      Y6, Y2, Y2
+	VINSERTF128 $0x01, X2, Y0, Y6
 	VPERM2F128  $0x31, Y2, Y0, Y0
-	VADDPD      Y10, Y0, Y0
-	VMOVUPD     (R8), Y10
-	VSUBPD      Y0, Y10, Y0
-	VMOVUPD     (R9), Y10
-	VMAXPD      Y10, Y0, Y1
-	VMOVUPD     32(R9), Y10
-	VMINPD      Y10, Y1, Y1
-	VSUBPD      Y0, Y0, Y10
-	VORPD       Y10, Y12, Y12
-	VSUBPD      Y1, Y0, Y10
-	VORPD       Y10, Y13, Y13
-	CMPQ        R14, $+4
+	VADDPD      Y6, Y0, Y0
+	VMOVUPD     (R8), Y6
+	VSUBPD      Y0, Y6, Y0
+	VMOVUPD     (R9), Y6
+	VMAXPD      Y6, Y0, Y1
+	VMOVUPD     32(R9), Y6
+	VMINPD      Y6, Y1, Y1
+	VSUBPD      Y0, Y0, Y6
+	VORPD       Y6, Y8, Y8
+	VCMPPD      $0x04, Y1, Y0, Y6
+	VORPD       Y6, Y9, Y9
+	CMPQ        R13, $+4
 	JLT         short
 	VMOVUPD     Y1, (BX)
 	ADDQ        $+32, BX
 	ADDQ        $+32, R8
 	ADDQ        $+64, R9
-	SUBQ        $+4, R14
-	CMPQ        R14, $+0
+	SUBQ        $+4, R13
+	CMPQ        R13, $+0
 	JNE         group
 
 stored:
-	VPSLLQ     $0x01, Y13, Y13
-	VPSRLQ     $0x02, Y13, Y13
-	VORPD      Y13, Y12, Y12
-	VPERM2F128 $0x31, Y12, Y12, Y10
-	VORPD      Y10, Y12, Y12
-	VUNPCKHPD  Y12, Y12, Y10
-	VORPD      Y10, Y12, Y12
-	VMOVSD     X12, ret+32(FP)
+	VTESTPD Y9, Y9
+	JNE     changed
+	MOVQ    $+0, R11
+	MOVQ    R11, ret+32(FP)
 	VZEROUPPER
 	RET
 
+changed:
+	VCMPPD  $0x04, Y8, Y8, Y6
+	VTESTPD Y6, Y6
+	JNE     spoiled
+	MOVQ    $+1, R11
+	MOVQ    R11, ret+32(FP)
+	VZEROUPPER
+	RET
+
+spoiled:
+	MOVQ $+2, R11
+	MOVQ R11, ret+32(FP)
+	VZEROUPPER
+	RET
+
+few:
+	CMPQ        R12, $-1
+	JGE         upper3
+	CMPQ        R12, $-2
+	JGE         upper4
+	VMOVSD      (CX)(R11*8), X4
+	VMOVSD      (DX)(R11*8), X5
+	VSUBPD      Y5, Y4, Y4
+	VFMADD231PD (DI), Y4, Y0
+	VFMADD231PD 32(DI), Y4, Y1
+	VFMADD231PD 64(DI), Y4, Y2
+	VFMADD231PD 96(DI), Y4, Y3
+	VMOVUPD     (SI)(R11*8), Y6
+	VSUBPD      Y6, Y5, Y5
+	VFMADD231PD 128(DI), Y5, Y0
+	VFMADD231PD 160(DI), Y5, Y1
+	VFMADD231PD 192(DI), Y5, Y2
+	VFMADD231PD 224(DI), Y5, Y3
+	ADDQ        $+256, DI
+	JMP         summed
+
+upper4:
+	VMOVUPD     (CX)(R11*8), X4
+	VMOVUPD     (DX)(R11*8), X5
+	VSUBPD      Y5, Y4, Y4
+	VFMADD231PD (DI), Y4, Y0
+	VFMADD231PD 32(DI), Y4, Y1
+	VFMADD231PD 64(DI), Y4, Y2
+	VFMADD231PD 96(DI), Y4, Y3
+	VMOVUPD     (SI)(R11*8), Y6
+	VSUBPD      Y6, Y5, Y5
+	VFMADD231PD 128(DI), Y5, Y0
+	VFMADD231PD 160(DI), Y5, Y1
+	VFMADD231PD 192(DI), Y5, Y2
+	VFMADD231PD 224(DI), Y5, Y3
+	ADDQ        $+256, DI
+	JMP         summed
+
+upper3:
+	VMOVUPD     (CX)(R11*8), X4
+	VMOVSD      16(CX)(R11*8), X7
+	VINSERTF128 $0x01, X7, Y4, Y4
+	VMOVUPD     (DX)(R11*8), X5
+	VMOVSD      16(DX)(R11*8), X7
+	VINSERTF128 $0x01, X7, Y5, Y5
+	VSUBPD      Y5, Y4, Y4
+	VFMADD231PD (DI), Y4, Y0
+	VFMADD231PD 32(DI), Y4, Y1
+	VFMADD231PD 64(DI), Y4, Y2
+	VFMADD231PD 96(DI), Y4, Y3
+	VMOVUPD     (SI)(R11*8), Y6
+	VSUBPD      Y6, Y5, Y5
+	VFMADD231PD 128(DI), Y5, Y0
+	VFMADD231PD 160(DI), Y5, Y1
+	VFMADD231PD 192(DI), Y5, Y2
+	VFMADD231PD 224(DI), Y5, Y3
+	ADDQ        $+256, DI
+	JMP         summed
+
 short:
-	CMPQ   R14, $+2
-	JGE    upper6
+	CMPQ   R13, $+2
+	JGE    upper5
 	VMOVSD X1, (BX)
 	ADDQ   $+8, BX
 	JMP    stored
 
-upper6:
-	CMPQ    R14, $+3
-	JGE     upper7
+upper5:
+	CMPQ    R13, $+3
+	JGE     upper6
 	VMOVUPD X1, (BX)
 	ADDQ    $+16, BX
 	JMP     stored
 
-upper7:
+upper6:
 	VMOVUPD      X1, (BX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVSD       X1, 16(BX)
 	ADDQ         $+24, BX
 	JMP          stored
 
-// func lawWide(terms **float64, u *float64, x *float64, center *float64, agents int) float64
-// Requires: AVX, AVX2, AVX512DQ, AVX512F
+// func lawWide(terms **float64, u *float64, x *float64, center *float64, agents int) int
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·lawWide(SB), NOSPLIT, $0-48
 	MOVQ   terms+0(FP), AX
 	MOVQ   u+8(FP), BX
 	MOVQ   x+16(FP), CX
 	MOVQ   center+24(FP), DX
-	MOVQ   96(AX), R13
-	LEAQ   -1(R13), R12
-	ANDQ   $-8, R12
-	SUBQ   R12, R13
+	MOVQ   96(AX), R12
+	SUBQ   $+8, R12
 	MOVQ   agents+32(FP), R10
-	VXORPD X12, X12, X12
-	VXORPD X13, X13, X13
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
 
 agent:
 	MOVQ (AX), DI
 	MOVQ 24(AX), R8
 	MOVQ 48(AX), R9
-	MOVQ 104(AX), R14
+	MOVQ 104(AX), R13
 
 group:
 	VXORPD X0, X0, X0
@@ -335,156 +396,152 @@ group:
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
 	MOVQ   $+0, R11
+	CMPQ   R12, $+0
+	JLT    few
 	CMPQ   R11, R12
 	JGE    done2
 
 while1:
-	VMOVUPD     (CX)(R11*8), Z8
-	VMOVUPD     (DX)(R11*8), Z9
-	VSUBPD      Z9, Z8, Z8
-	VFMADD231PD (DI), Z8, Z0
-	VFMADD231PD 64(DI), Z8, Z1
-	VFMADD231PD 128(DI), Z8, Z2
-	VFMADD231PD 192(DI), Z8, Z3
+	VMOVUPD     (CX)(R11*8), Z4
+	VMOVUPD     (DX)(R11*8), Z5
+	VSUBPD      Z5, Z4, Z4
+	VFMADD231PD (DI), Z4, Z0
+	VFMADD231PD 64(DI), Z4, Z1
+	VFMADD231PD 128(DI), Z4, Z2
+	VFMADD231PD 192(DI), Z4, Z3
 	ADDQ        $+256, DI
 	ADDQ        $+8, R11
 	CMPQ        R11, R12
 	JLT         while1
 
 done2:
-	CMPQ   R13, $+5
-	JGE    upper3
-	CMPQ   R13, $+3
-	JGE    upper4
-	CMPQ   R13, $+2
-	JGE    upper5
-	VMOVSD (CX)(R11*8), X8
-	VMOVSD (DX)(R11*8), X9
-	JMP    gathered
+	VMOVUPD     (CX)(R12*8), Z4
+	VMOVUPD     (DX)(R12*8), Z5
+	VSUBPD      Z5, Z4, Z4
+	VFMADD231PD (DI), Z4, Z0
+	VFMADD231PD 64(DI), Z4, Z1
+	VFMADD231PD 128(DI), Z4, Z2
+	VFMADD231PD 192(DI), Z4, Z3
+	ADDQ        $+256, DI
 
-upper5:
-	VMOVUPD (CX)(R11*8), X8
-	VMOVUPD (DX)(R11*8), X9
-	JMP     gathered
-
-upper4:
-	CMPQ        R13, $+4
-	JGE         upper6
-	VMOVUPD     (CX)(R11*8), X8
-	VMOVSD      16(CX)(R11*8), X11
-	VINSERTF128 $0x01, X11, Y8, Y8
-	VMOVUPD     (DX)(R11*8), X9
-	VMOVSD      16(DX)(R11*8), X11
-	VINSERTF128 $0x01, X11, Y9, Y9
-	JMP         gathered
-
-upper6:
-	VMOVUPD (CX)(R11*8), Y8
-	VMOVUPD (DX)(R11*8), Y9
-	JMP     gathered
-
-upper3:
-	CMPQ      R13, $+7
-	JGE       upper7
-	CMPQ      R13, $+6
-	JGE       upper8
-	KMOVB     bits000000000000001f<>+0(SB), K1
-	VMOVUPD.Z (CX)(R11*8), K1, Z8
-	KMOVB     bits000000000000001f<>+0(SB), K1
-	VMOVUPD.Z (DX)(R11*8), K1, Z9
-	JMP       gathered
-
-upper8:
-	KMOVB     bits000000000000003f<>+0(SB), K1
-	VMOVUPD.Z (CX)(R11*8), K1, Z8
-	KMOVB     bits000000000000003f<>+0(SB), K1
-	VMOVUPD.Z (DX)(R11*8), K1, Z9
-	JMP       gathered
-
-upper7:
-	CMPQ      R13, $+8
-	JGE       upper9
-	KMOVB     bits000000000000007f<>+0(SB), K1
-	VMOVUPD.Z (CX)(R11*8), K1, Z8
-	KMOVB     bits000000000000007f<>+0(SB), K1
-	VMOVUPD.Z (DX)(R11*8), K1, Z9
-	JMP       gathered
-
-upper9:
-	VMOVUPD (CX)(R11*8), Z8
-	VMOVUPD (DX)(R11*8), Z9
-
-gathered:
-	VSUBPD        Z9, Z8, Z8
-	VFMADD231PD   (DI), Z8, Z0
-	VFMADD231PD   64(DI), Z8, Z1
-	VFMADD231PD   128(DI), Z8, Z2
-	VFMADD231PD   192(DI), Z8, Z3
-	ADDQ          $+256, DI
-	VUNPCKLPD     Z1, Z0, Z10
+summed:
+	VUNPCKLPD     Z1, Z0, Z6
 	VUNPCKHPD     Z1, Z0, Z0
-	VADDPD        Z10, Z0, Z0
-	VEXTRACTF64X4 $0x01, Z0, Y10
-	VADDPD        Y10, Y0, Y0
-	VUNPCKLPD     Z3, Z2, Z10
+	VADDPD        Z6, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y6
+	VADDPD        Y6, Y0, Y0
+	VUNPCKLPD     Z3, Z2, Z6
 	VUNPCKHPD     Z3, Z2, Z2
-	VADDPD        Z10, Z2, Z2
-	VEXTRACTF64X4 $0x01, Z2, Y10
-	VADDPD        Y10, Y2, Y2
-	VINSERTF128   $0x01, X2, Y0, Y10
+	VADDPD        Z6, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y6
+	VADDPD        Y6, Y2, Y2
+	VINSERTF128   $0x01, X2, Y0, Y6
 	VPERM2F128    $0x31, Y2, Y0, Y0
-	VADDPD        Y10, Y0, Y0
-	VMOVUPD       (R8), Y10
-	VSUBPD        Y0, Y10, Y0
-	VMOVUPD       (R9), Y10
-	VMAXPD        Y10, Y0, Y1
-	VMOVUPD       32(R9), Y10
-	VMINPD        Y10, Y1, Y1
-	VSUBPD        Y0, Y0, Y10
-	VORPD         Y10, Y12, Y12
-	VSUBPD        Y1, Y0, Y10
-	VORPD         Y10, Y13, Y13
-	CMPQ          R14, $+4
+	VADDPD        Y6, Y0, Y0
+	VMOVUPD       (R8), Y6
+	VSUBPD        Y0, Y6, Y0
+	VMOVUPD       (R9), Y6
+	VMAXPD        Y6, Y0, Y1
+	VMOVUPD       32(R9), Y6
+	VMINPD        Y6, Y1, Y1
+	VSUBPD        Y0, Y0, Y6
+	VORPD         Y6, Y8, Y8
+	VCMPPD        $0x04, Y1, Y0, Y6
+	VORPD         Y6, Y9, Y9
+	CMPQ          R13, $+4
 	JLT           short
 	VMOVUPD       Y1, (BX)
 	ADDQ          $+32, BX
 	ADDQ          $+32, R8
 	ADDQ          $+64, R9
-	SUBQ          $+4, R14
-	CMPQ          R14, $+0
+	SUBQ          $+4, R13
+	CMPQ          R13, $+0
 	JNE           group
 
 stored:
-	LEAQ       (CX)(R12*8), CX
-	LEAQ       (CX)(R13*8), CX
-	DECQ       R10
-	JNE        agent
-	VPSLLQ     $0x01, Y13, Y13
-	VPSRLQ     $0x02, Y13, Y13
-	VORPD      Y13, Y12, Y12
-	VPERM2F128 $0x31, Y12, Y12, Y10
-	VORPD      Y10, Y12, Y12
-	VUNPCKHPD  Y12, Y12, Y10
-	VORPD      Y10, Y12, Y12
-	VMOVSD     X12, ret+40(FP)
+	LEAQ    64(CX)(R12*8), CX
+	DECQ    R10
+	JNE     agent
+	VTESTPD Y9, Y9
+	JNE     changed
+	MOVQ    $+0, R11
+	MOVQ    R11, ret+40(FP)
 	VZEROUPPER
 	RET
 
+changed:
+	VCMPPD  $0x04, Y8, Y8, Y6
+	VTESTPD Y6, Y6
+	JNE     spoiled
+	MOVQ    $+1, R11
+	MOVQ    R11, ret+40(FP)
+	VZEROUPPER
+	RET
+
+spoiled:
+	MOVQ $+2, R11
+	MOVQ R11, ret+40(FP)
+	VZEROUPPER
+	RET
+
+few:
+	CMPQ        R12, $-1
+	JGE         upper3
+	CMPQ        R12, $-2
+	JGE         upper4
+	KMOVB       bits000000000000001f<>+0(SB), K1
+	VMOVUPD.Z   (CX)(R11*8), K1, Z4
+	KMOVB       bits000000000000001f<>+0(SB), K1
+	VMOVUPD.Z   (DX)(R11*8), K1, Z5
+	VSUBPD      Z5, Z4, Z4
+	VFMADD231PD (DI), Z4, Z0
+	VFMADD231PD 64(DI), Z4, Z1
+	VFMADD231PD 128(DI), Z4, Z2
+	VFMADD231PD 192(DI), Z4, Z3
+	ADDQ        $+256, DI
+	JMP         summed
+
+upper4:
+	KMOVB       bits000000000000003f<>+0(SB), K1
+	VMOVUPD.Z   (CX)(R11*8), K1, Z4
+	KMOVB       bits000000000000003f<>+0(SB), K1
+	VMOVUPD.Z   (DX)(R11*8), K1, Z5
+	VSUBPD      Z5, Z4, Z4
+	VFMADD231PD (DI), Z4, Z0
+	VFMADD231PD 64(DI), Z4, Z1
+	VFMADD231PD 128(DI), Z4, Z2
+	VFMADD231PD 192(DI), Z4, Z3
+	ADDQ        $+256, DI
+	JMP         summed
+
+upper3:
+	KMOVB       bits000000000000007f<>+0(SB), K1
+	VMOVUPD.Z   (CX)(R11*8), K1, Z4
+	KMOVB       bits000000000000007f<>+0(SB), K1
+	VMOVUPD.Z   (DX)(R11*8), K1, Z5
+	VSUBPD      Z5, Z4, Z4
+	VFMADD231PD (DI), Z4, Z0
+	VFMADD231PD 64(DI), Z4, Z1
+	VFMADD231PD 128(DI), Z4, Z2
+	VFMADD231PD 192(DI), Z4, Z3
+	ADDQ        $+256, DI
+	JMP         summed
+
 short:
-	CMPQ   R14, $+2
-	JGE    upper10
+	CMPQ   R13, $+2
+	JGE    upper5
 	VMOVSD X1, (BX)
 	ADDQ   $+8, BX
 	JMP    stored
 
-upper10:
-	CMPQ    R14, $+3
-	JGE     upper11
+upper5:
+	CMPQ    R13, $+3
+	JGE     upper6
 	VMOVUPD X1, (BX)
 	ADDQ    $+16, BX
 	JMP     stored
 
-upper11:
+upper6:
 	VMOVUPD      X1, (BX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVSD       X1, 16(BX)
@@ -500,197 +557,202 @@ GLOBL bits000000000000003f<>(SB), RODATA|NOPTR, $8
 DATA bits000000000000007f<>+0(SB)/8, $0x000000000000007f
 GLOBL bits000000000000007f<>(SB), RODATA|NOPTR, $8
 
-// func wholeLawWide(terms **float64, u *float64, x *float64, center *float64) float64
-// Requires: AVX, AVX2, AVX512DQ, AVX512F
+// func wholeLawWide(terms **float64, u *float64, x *float64, center *float64) int
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·wholeLawWide(SB), NOSPLIT, $0-40
 	MOVQ   terms+0(FP), AX
 	MOVQ   u+8(FP), BX
 	MOVQ   x+16(FP), CX
 	MOVQ   center+24(FP), DX
-	MOVQ   96(AX), R13
-	LEAQ   -1(R13), R12
-	ANDQ   $-8, R12
-	SUBQ   R12, R13
+	MOVQ   96(AX), R12
+	SUBQ   $+8, R12
 	MOVQ   72(AX), SI
-	VXORPD X12, X12, X12
-	VXORPD X13, X13, X13
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
 	MOVQ   (AX), DI
 	MOVQ   24(AX), R8
 	MOVQ   48(AX), R9
-	MOVQ   104(AX), R14
+	MOVQ   104(AX), R13
 
 group:
 	VXORPD X0, X0, X0
-	VXORPD X4, X4, X4
 	VXORPD X1, X1, X1
-	VXORPD X5, X5, X5
 	VXORPD X2, X2, X2
-	VXORPD X6, X6, X6
 	VXORPD X3, X3, X3
-	VXORPD X7, X7, X7
 	MOVQ   $+0, R11
+	CMPQ   R12, $+0
+	JLT    few
 	CMPQ   R11, R12
 	JGE    done2
 
 while1:
-	VMOVUPD     (CX)(R11*8), Z8
-	VMOVUPD     (DX)(R11*8), Z9
-	VSUBPD      Z9, Z8, Z8
-	VFMADD231PD (DI), Z8, Z0
-	VFMADD231PD 64(DI), Z8, Z1
-	VFMADD231PD 128(DI), Z8, Z2
-	VFMADD231PD 192(DI), Z8, Z3
-	VMOVUPD     (SI)(R11*8), Z10
-	VSUBPD      Z10, Z9, Z9
-	VFMADD231PD 256(DI), Z9, Z4
-	VFMADD231PD 320(DI), Z9, Z5
-	VFMADD231PD 384(DI), Z9, Z6
-	VFMADD231PD 448(DI), Z9, Z7
+	VMOVUPD     (CX)(R11*8), Z4
+	VMOVUPD     (DX)(R11*8), Z5
+	VSUBPD      Z5, Z4, Z4
+	VFMADD231PD (DI), Z4, Z0
+	VFMADD231PD 64(DI), Z4, Z1
+	VFMADD231PD 128(DI), Z4, Z2
+	VFMADD231PD 192(DI), Z4, Z3
+	VMOVUPD     (SI)(R11*8), Z6
+	VSUBPD      Z6, Z5, Z5
+	VFMADD231PD 256(DI), Z5, Z0
+	VFMADD231PD 320(DI), Z5, Z1
+	VFMADD231PD 384(DI), Z5, Z2
+	VFMADD231PD 448(DI), Z5, Z3
 	ADDQ        $+512, DI
 	ADDQ        $+8, R11
 	CMPQ        R11, R12
 	JLT         while1
 
 done2:
-	CMPQ   R13, $+5
-	JGE    upper3
-	CMPQ   R13, $+3
-	JGE    upper4
-	CMPQ   R13, $+2
-	JGE    upper5
-	VMOVSD (CX)(R11*8), X8
-	VMOVSD (DX)(R11*8), X9
-	JMP    gathered
+	VMOVUPD     (CX)(R12*8), Z4
+	VMOVUPD     (DX)(R12*8), Z5
+	VSUBPD      Z5, Z4, Z4
+	VFMADD231PD (DI), Z4, Z0
+	VFMADD231PD 64(DI), Z4, Z1
+	VFMADD231PD 128(DI), Z4, Z2
+	VFMADD231PD 192(DI), Z4, Z3
+	VMOVUPD     (SI)(R12*8), Z6
+	VSUBPD      Z6, Z5, Z5
+	VFMADD231PD 256(DI), Z5, Z0
+	VFMADD231PD 320(DI), Z5, Z1
+	VFMADD231PD 384(DI), Z5, Z2
+	VFMADD231PD 448(DI), Z5, Z3
+	ADDQ        $+512, DI
 
-upper5:
-	VMOVUPD (CX)(R11*8), X8
-	VMOVUPD (DX)(R11*8), X9
-	JMP     gathered
-
-upper4:
-	CMPQ        R13, $+4
-	JGE         upper6
-	VMOVUPD     (CX)(R11*8), X8
-	VMOVSD      16(CX)(R11*8), X11
-	VINSERTF128 $0x01, X11, Y8, Y8
-	VMOVUPD     (DX)(R11*8), X9
-	VMOVSD      16(DX)(R11*8), X11
-	VINSERTF128 $0x01, X11, Y9, Y9
-	JMP         gathered
-
-upper6:
-	VMOVUPD (CX)(R11*8), Y8
-	VMOVUPD (DX)(R11*8), Y9
-	JMP     gathered
-
-upper3:
-	CMPQ      R13, $+7
-	JGE       upper7
-	CMPQ      R13, $+6
-	JGE       upper8
-	KMOVB     bits000000000000001f<>+0(SB), K1
-	VMOVUPD.Z (CX)(R11*8), K1, Z8
-	KMOVB     bits000000000000001f<>+0(SB), K1
-	VMOVUPD.Z (DX)(R11*8), K1, Z9
-	JMP       gathered
-
-upper8:
-	KMOVB     bits000000000000003f<>+0(SB), K1
-	VMOVUPD.Z (CX)(R11*8), K1, Z8
-	KMOVB     bits000000000000003f<>+0(SB), K1
-	VMOVUPD.Z (DX)(R11*8), K1, Z9
-	JMP       gathered
-
-upper7:
-	CMPQ      R13, $+8
-	JGE       upper9
-	KMOVB     bits000000000000007f<>+0(SB), K1
-	VMOVUPD.Z (CX)(R11*8), K1, Z8
-	KMOVB     bits000000000000007f<>+0(SB), K1
-	VMOVUPD.Z (DX)(R11*8), K1, Z9
-	JMP       gathered
-
-upper9:
-	VMOVUPD (CX)(R11*8), Z8
-	VMOVUPD (DX)(R11*8), Z9
-
-gathered:
-	VSUBPD        Z9, Z8, Z8
-	VFMADD231PD   (DI), Z8, Z0
-	VFMADD231PD   64(DI), Z8, Z1
-	VFMADD231PD   128(DI), Z8, Z2
-	VFMADD231PD   192(DI), Z8, Z3
-	VMOVUPD       (SI)(R11*8), Z10
-	VSUBPD        Z10, Z9, Z9
-	VFMADD231PD   256(DI), Z9, Z4
-	VFMADD231PD   320(DI), Z9, Z5
-	VFMADD231PD   384(DI), Z9, Z6
-	VFMADD231PD   448(DI), Z9, Z7
-	ADDQ          $+512, DI
-	VADDPD        Z4, Z0, Z0
-	VADDPD        Z5, Z1, Z1
-	VADDPD        Z6, Z2, Z2
-	VADDPD        Z7, Z3, Z3
-	VUNPCKLPD     Z1, Z0, Z10
+summed:
+	VUNPCKLPD     Z1, Z0, Z6
 	VUNPCKHPD     Z1, Z0, Z0
-	VADDPD        Z10, Z0, Z0
-	VEXTRACTF64X4 $0x01, Z0, Y10
-	VADDPD        Y10, Y0, Y0
-	VUNPCKLPD     Z3, Z2, Z10
+	VADDPD        Z6, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y6
+	VADDPD        Y6, Y0, Y0
+	VUNPCKLPD     Z3, Z2, Z6
 	VUNPCKHPD     Z3, Z2, Z2
-	VADDPD        Z10, Z2, Z2
-	VEXTRACTF64X4 $0x01, Z2, Y10
-	VADDPD        Y10, Y2, Y2
-	VINSERTF128   $0x01, X2, Y0, Y10
+	VADDPD        Z6, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y6
+	VADDPD        Y6, Y2, Y2
+	VINSERTF128   $0x01, X2, Y0, Y6
 	VPERM2F128    $0x31, Y2, Y0, Y0
-	VADDPD        Y10, Y0, Y0
-	VMOVUPD       (R8), Y10
-	VSUBPD        Y0, Y10, Y0
-	VMOVUPD       (R9), Y10
-	VMAXPD        Y10, Y0, Y1
-	VMOVUPD       32(R9), Y10
-	VMINPD        Y10, Y1, Y1
-	VSUBPD        Y0, Y0, Y10
-	VORPD         Y10, Y12, Y12
-	VSUBPD        Y1, Y0, Y10
-	VORPD         Y10, Y13, Y13
-	CMPQ          R14, $+4
+	VADDPD        Y6, Y0, Y0
+	VMOVUPD       (R8), Y6
+	VSUBPD        Y0, Y6, Y0
+	VMOVUPD       (R9), Y6
+	VMAXPD        Y6, Y0, Y1
+	VMOVUPD       32(R9), Y6
+	VMINPD        Y6, Y1, Y1
+	VSUBPD        Y0, Y0, Y6
+	VORPD         Y6, Y8, Y8
+	VCMPPD        $0x04, Y1, Y0, Y6
+	VORPD         Y6, Y9, Y9
+	CMPQ          R13, $+4
 	JLT           short
 	VMOVUPD       Y1, (BX)
 	ADDQ          $+32, BX
 	ADDQ          $+32, R8
 	ADDQ          $+64, R9
-	SUBQ          $+4, R14
-	CMPQ          R14, $+0
+	SUBQ          $+4, R13
+	CMPQ          R13, $+0
 	JNE           group
 
 stored:
-	VPSLLQ     $0x01, Y13, Y13
-	VPSRLQ     $0x02, Y13, Y13
-	VORPD      Y13, Y12, Y12
-	VPERM2F128 $0x31, Y12, Y12, Y10
-	VORPD      Y10, Y12, Y12
-	VUNPCKHPD  Y12, Y12, Y10
-	VORPD      Y10, Y12, Y12
-	VMOVSD     X12, ret+32(FP)
+	VTESTPD Y9, Y9
+	JNE     changed
+	MOVQ    $+0, R11
+	MOVQ    R11, ret+32(FP)
 	VZEROUPPER
 	RET
 
+changed:
+	VCMPPD  $0x04, Y8, Y8, Y6
+	VTESTPD Y6, Y6
+	JNE     spoiled
+	MOVQ    $+1, R11
+	MOVQ    R11, ret+32(FP)
+	VZEROUPPER
+	RET
+
+spoiled:
+	MOVQ $+2, R11
+	MOVQ R11, ret+32(FP)
+	VZEROUPPER
+	RET
+
+few:
+	CMPQ        R12, $-1
+	JGE         upper3
+	CMPQ        R12, $-2
+	JGE         upper4
+	KMOVB       bits000000000000001f<>+0(SB), K1
+	VMOVUPD.Z   (CX)(R11*8), K1, Z4
+	KMOVB       bits000000000000001f<>+0(SB), K1
+	VMOVUPD.Z   (DX)(R11*8), K1, Z5
+	VSUBPD      Z5, Z4, Z4
+	VFMADD231PD (DI), Z4, Z0
+	VFMADD231PD 64(DI), Z4, Z1
+	VFMADD231PD 128(DI), Z4, Z2
+	VFMADD231PD 192(DI), Z4, Z3
+	VMOVUPD     (SI)(R11*8), Z6
+	VSUBPD      Z6, Z5, Z5
+	VFMADD231PD 256(DI), Z5, Z0
+	VFMADD231PD 320(DI), Z5, Z1
+	VFMADD231PD 384(DI), Z5, Z2
+	VFMADD231PD 448(DI), Z5, Z3
+	ADDQ        $+512, DI
+	JMP         summed
+
+upper4:
+	KMOVB       bits000000000000003f<>+0(SB), K1
+	VMOVUPD.Z   (CX)(R11*8), K1, Z4
+	KMOVB       bits000000000000003f<>+0(SB), K1
+	VMOVUPD.Z   (DX)(R11*8), K1, Z5
+	VSUBPD      Z5, Z4, Z4
+	VFMADD231PD (DI), Z4, Z0
+	VFMADD231PD 64(DI), Z4, Z1
+	VFMADD231PD 128(DI), Z4, Z2
+	VFMADD231PD 192(DI), Z4, Z3
+	VMOVUPD     (SI)(R11*8), Z6
+	VSUBPD      Z6, Z5, Z5
+	VFMADD231PD 256(DI), Z5, Z0
+	VFMADD231PD 320(DI), Z5, Z1
+	VFMADD231PD 384(DI), Z5, Z2
+	VFMADD231PD 448(DI), Z5, Z3
+	ADDQ        $+512, DI
+	JMP         summed
+
+upper3:
+	KMOVB       bits000000000000007f<>+0(SB), K1
+	VMOVUPD.Z   (CX)(R11*8), K1, Z4
+	KMOVB       bits000000000000007f<>+0(SB), K1
+	VMOVUPD.Z   (DX)(R11*8), K1, Z5
+	VSUBPD      Z5, Z4, Z4
+	VFMADD231PD (DI), Z4, Z0
+	VFMADD231PD 64(DI), Z4, Z1
+	VFMADD231PD 128(DI), Z4, Z2
+	VFMADD231PD 192(DI), Z4, Z3
+	VMOVUPD     (SI)(R11*8), Z6
+	VSUBPD      Z6, Z5, Z5
+	VFMADD231PD 256(DI), Z5, Z0
+	VFMADD231PD 320(DI), Z5, Z1
+	VFMADD231PD 384(DI), Z5, Z2
+	VFMADD231PD 448(DI), Z5, Z3
+	ADDQ        $+512, DI
+	JMP         summed
+
 short:
-	CMPQ   R14, $+2
-	JGE    upper10
+	CMPQ   R13, $+2
+	JGE    upper5
 	VMOVSD X1, (BX)
 	ADDQ   $+8, BX
 	JMP    stored
 
-upper10:
-	CMPQ    R14, $+3
-	JGE     upper11
+upper5:
+	CMPQ    R13, $+3
+	JGE     upper6
 	VMOVUPD X1, (BX)
 	ADDQ    $+16, BX
 	JMP     stored
 
-upper11:
+upper6:
 	VMOVUPD      X1, (BX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVSD       X1, 16(BX)

@@ -3,12 +3,12 @@ package main
 func init() {
 	families["feedback"] = withWide(
 		function{
-			name: "lawAsm", params: "terms **float64, u, x, center *float64, agents int", returns: "float64",
+			name: "lawAsm", params: "terms **float64, u, x, center *float64, agents int", returns: "int",
 			doc:  "equals lawGo. terms points at the start of a law.",
 			body: func(m machine) { law(m, false) },
 		},
 		function{
-			name: "wholeLawAsm", params: "terms **float64, u, x, center *float64", returns: "float64",
+			name: "wholeLawAsm", params: "terms **float64, u, x, center *float64", returns: "int",
 			doc:  "is lawAsm for one agent, and a law that holds both gains.",
 			body: func(m machine) { law(m, true) },
 		},
@@ -30,8 +30,10 @@ const (
 	lawInputs = lawStates + wordBytes
 )
 
-// law takes four inputs at a time, each a dot product along the state.
-// Gains are packed in the order read: four rows of K, then of L if whole, for each vector of the state.
+// law takes four inputs at a time, each a dot product along the state. Gains
+// are packed in the order read: four rows of K, then of L if whole, for each
+// vector of the state. The last vector ends where the state does, and has zero
+// gains where it overlaps the one before.
 func law(m machine, whole bool) {
 	const (
 		terms gpr = iota
@@ -44,18 +46,16 @@ func law(m machine, whole bool) {
 		limits
 		agents
 		offset
-		lastOffset // of the state's last vector, which may be short
-		lastCount
+		lastOffset // negative for a state shorter than a vector
 		inputsLeft
 	)
 	const (
 		sums      vec = 0 // and the next three
-		meanSums  vec = 4 // likewise
-		deviation vec = 8
-		mean      vec = 9
-		t, spare  vec = 10, 11
-		poison    vec = 12 // NaN once an input is not finite
-		excess    vec = 13 // has a bit set once an input is clamped
+		deviation vec = 4
+		mean      vec = 5
+		t, spare  vec = 6, 7
+		poison    vec = 8 // NaN once an input is not finite
+		changed   vec = 9 // set once an input is not the law's own value
 	)
 	const group = lanes
 	narrow := m.narrow()
@@ -63,37 +63,33 @@ func law(m machine, whole bool) {
 	m.arg(u, "u")
 	m.arg(x, "x")
 	m.arg(center, "center")
-	m.loadInt(lastCount, at(terms, lawStates))
-	m.address(lastOffset, at(lastCount, -1))
-	m.and(lastOffset, imm(-m.vectorLen()))
-	m.sub(lastCount, lastOffset)
+	m.loadInt(lastOffset, at(terms, lawStates))
+	m.sub(lastOffset, imm(m.vectorLen()))
 	if whole {
 		m.loadInt(reference, at(terms, lawReference))
 	} else {
 		m.arg(agents, "agents")
 	}
 	m.zero(poison)
-	m.zero(excess)
+	m.zero(changed)
 
-	weigh := func(first, by vec) {
+	weigh := func(by vec, block int) {
 		for i := range group {
-			m.fmaLoad(first+vec(i), by, at(gains, (int(first)+i)*bytesOf(m)), t)
+			m.fmaLoad(sums+vec(i), by, at(gains, (block*group+i)*bytesOf(m)), t)
 		}
 	}
-	gather := func(count int) {
+	accumulate := func(offset gpr, count int) {
 		m.loadFirst(deviation, indexed(x, offset, wordBytes), count, spare)
 		m.loadFirst(mean, indexed(center, offset, wordBytes), count, spare)
-	}
-	accumulate := func() {
 		m.do(fsub, deviation, deviation, mean)
-		weigh(sums, deviation)
+		weigh(deviation, 0)
 		if !whole {
 			m.add(gains, imm(group*bytesOf(m)))
 			return
 		}
 		m.load(t, indexed(reference, offset, wordBytes))
 		m.do(fsub, mean, mean, t)
-		weigh(meanSums, mean)
+		weigh(mean, 1)
 		m.add(gains, imm(2*group*bytesOf(m)))
 	}
 
@@ -105,28 +101,16 @@ func law(m machine, whole bool) {
 	m.label("group")
 	for i := range vec(group) {
 		m.zero(sums + i)
-		if whole {
-			m.zero(meanSums + i)
-		}
 	}
 	m.set(offset, imm(0))
+	m.jumpIf(lastOffset, less, imm(0), "few")
 	while(m, offset, less, lastOffset, func() {
-		gather(m.vectorLen())
-		accumulate()
+		accumulate(offset, m.vectorLen())
 		m.add(offset, imm(m.vectorLen()))
 	})
-	choose(m, lastCount, 1, m.vectorLen(), func(count int) {
-		gather(count)
-		m.jump("gathered")
-	})
-	m.label("gathered")
-	accumulate()
+	accumulate(lastOffset, m.vectorLen())
+	m.label("summed")
 
-	for i := range vec(group) {
-		if whole {
-			m.do(fadd, sums+i, sums+i, meanSums+i)
-		}
-	}
 	// Lane i of the first sum becomes the total of sum i.
 	fold := func(m machine, first, second binary, a, b vec) {
 		m.do(first, t, a, b)
@@ -136,22 +120,21 @@ func law(m machine, whole bool) {
 	}
 	fold(m, evenLanes, oddLanes, sums, sums+1)
 	fold(m, evenLanes, oddLanes, sums+2, sums+3)
-	m = narrow
-	fold(m, lowHalves, highHalves, sums, sums+2)
+	fold(narrow, lowHalves, highHalves, sums, sums+2)
 	const free, clamped = sums, sums + 1
-	m.load(t, at(base, 0))
-	m.do(fsub, free, t, sums)
-	m.load(t, at(limits, 0))
-	m.do(fmax, clamped, free, t)
-	m.load(t, at(limits, vecBytes))
-	m.do(fmin, clamped, clamped, t)
-	m.do(fsub, t, free, free)
-	m.do(bitOr, poison, poison, t)
-	m.do(fsub, t, free, clamped)
-	m.do(bitOr, excess, excess, t)
+	narrow.load(t, at(base, 0))
+	narrow.do(fsub, free, t, sums)
+	narrow.load(t, at(limits, 0))
+	narrow.do(fmax, clamped, free, t)
+	narrow.load(t, at(limits, vecBytes))
+	narrow.do(fmin, clamped, clamped, t)
+	narrow.do(fsub, t, free, free)
+	narrow.do(bitOr, poison, poison, t)
+	narrow.do(fdiffer, t, free, clamped)
+	narrow.do(bitOr, changed, changed, t)
 
 	m.jumpIf(inputsLeft, less, imm(group), "short")
-	m.store(at(u, 0), clamped)
+	narrow.store(at(u, 0), clamped)
 	m.add(u, imm(vecBytes))
 	m.add(base, imm(vecBytes))
 	m.add(limits, imm(2*vecBytes))
@@ -159,22 +142,35 @@ func law(m machine, whole bool) {
 	m.jumpIf(inputsLeft, notEqual, imm(0), "group")
 	m.label("stored")
 	if !whole {
-		m.address(x, indexed(x, lastOffset, wordBytes))
-		m.address(x, indexed(x, lastCount, wordBytes))
+		m.address(x, indexed(x, lastOffset, wordBytes).plus(bytesOf(m)))
 		m.countDown(agents, "agent")
 	}
 
-	// Shifted clear of the sign and the top of the exponent, excess cannot pass for a NaN.
-	m.shiftLeft(excess, excess, 1)
-	m.shiftRight(excess, excess, 2)
-	m.do(bitOr, poison, poison, excess)
-	foldLanes(m, bitOr, poison, t)
-	m.resultFloat(poison)
-	m.ret()
+	// The outcomes are Free, Clamped and NotFinite. The limits are finite, so the last implies the second.
+	const outcome = offset
+	finish := func(value int) {
+		m.set(outcome, imm(value))
+		m.result(outcome)
+		m.ret()
+	}
+	narrow.jumpIfAny(changed, outcome, "changed")
+	finish(0)
+	m.label("changed")
+	narrow.do(fdiffer, t, poison, poison)
+	narrow.jumpIfAny(t, outcome, "spoiled")
+	finish(1)
+	m.label("spoiled")
+	finish(2)
 
+	m.label("few")
+	// The wide machine gets only states that overflow a narrow vector.
+	choose(m, lastOffset, 1-lanes, -1, func(lacking int) {
+		accumulate(offset, m.vectorLen()+lacking)
+		m.jump("summed")
+	})
 	m.label("short")
 	choose(m, inputsLeft, 1, group-1, func(count int) {
-		m.storeFirst(at(u, 0), clamped, count)
+		narrow.storeFirst(at(u, 0), clamped, count)
 		m.add(u, imm(count*wordBytes))
 		m.jump("stored")
 	})

@@ -30,6 +30,8 @@ type machine interface {
 	jumpIf(a gpr, c condition, b operand, to string)
 	// jumpUnlessGreater compares lane 0, and jumps if either is NaN.
 	jumpUnlessGreater(a, b vec, to string)
+	// jumpIfAny jumps if a mask of four lanes has one set. It may overwrite the mask and spare.
+	jumpIfAny(mask vec, spare gpr, to string)
 	// countDown decrements the counter, and jumps unless that leaves zero.
 	countDown(counter gpr, to string)
 
@@ -108,15 +110,16 @@ const (
 type binary int
 
 const (
-	fadd  binary = iota
-	fsub         // a − b
-	fmul         //
-	fdiv         // a / b
-	fmax         // unspecified where a lane is NaN
-	fmin         // likewise
-	fma          // dst + a·b
-	fnma         // dst − a·b
-	fless        // all ones where a < b
+	fadd    binary = iota
+	fsub           // a − b
+	fmul           //
+	fdiv           // a / b
+	fmax           // unspecified where a lane is NaN
+	fmin           // likewise
+	fma            // dst + a·b
+	fnma           // dst − a·b
+	fless          // all ones where a < b
+	fdiffer        // all ones where a ≠ b, or either is NaN
 	bitAnd
 	bitAndNot // a &^ b
 	bitOr

@@ -88,6 +88,14 @@ func (m *neon) jumpUnlessGreater(a, b vec, to string) {
 	m.emit("BLE %s", to)
 }
 
+func (m *neon) jumpIfAny(mask vec, spare gpr, to string) {
+	m.emit("VORR V%d.B16, V%d.B16, V%[2]d.B16", high(mask), low(mask))
+	for lane := range 2 {
+		m.emit("VMOV V%d.D[%d], %s", low(mask), lane, arm(spare))
+		m.emit("TBNZ $63, %s, %s", arm(spare), to)
+	}
+}
+
 func (m *neon) countDown(counter gpr, to string) {
 	m.emit("SUBS $1, %s", arm(counter))
 	m.emit("BNE %s", to)
@@ -209,7 +217,7 @@ type armWord struct {
 var armWords = map[binary]armWord{
 	fadd: {"fadd", 0x4e60d400}, fsub: {"fsub", 0x4ee0d400}, fmul: {"fmul", 0x6e60dc00},
 	fdiv: {"fdiv", 0x6e60fc00}, fmax: {"fmax", 0x4e60f400}, fmin: {"fmin", 0x4ee0f400},
-	fless: {"fcmgt", 0x6ee0e400}, bitAndNot: {"bic", 0x4e601c00},
+	fless: {"fcmgt", 0x6ee0e400}, fdiffer: {"fcmeq", 0x4e60e400}, bitAndNot: {"bic", 0x4e601c00},
 }
 
 var armOpcodes = map[binary]struct{ name, shape string }{
@@ -239,6 +247,9 @@ func (m *neon) do(op binary, dst, a, b vec) {
 		m.copyHalf(high(dst), high(b))
 	case op == fless:
 		m.encode(word, dst, b, a)
+	case op == fdiffer:
+		m.encode(word, dst, a, b)
+		m.encode(armWord{"not", 0x6e205800}, dst, dst, -1)
 	case isWord:
 		m.encode(word, dst, a, b)
 	default:

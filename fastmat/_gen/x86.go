@@ -131,6 +131,11 @@ func (m *x86) jumpUnlessGreater(a, b vec, to string) {
 	m.JLS(op.LabelRef(to))
 }
 
+func (m *x86) jumpIfAny(mask vec, _ gpr, to string) {
+	m.VTESTPD(m.full(mask), m.full(mask))
+	m.JNE(op.LabelRef(to))
+}
+
 func (m *x86) countDown(counter gpr, to string) {
 	m.DECQ(x86Operand(counter))
 	m.JNE(op.LabelRef(to))
@@ -229,13 +234,13 @@ var x86Opcodes = map[binary]string{
 
 func (m *x86) do(o binary, dst, a, b vec) {
 	switch o {
-	case fless:
-		const orderedLess = 0x11
+	case fless, fdiffer:
+		predicate := map[binary]op.U8{fless: 0x11, fdiffer: 0x04}[o]
 		if m.wide {
-			m.VCMPPD(op.U8(orderedLess), m.full(b), m.full(a), reg.K1)
+			m.VCMPPD(predicate, m.full(b), m.full(a), reg.K1)
 			m.VPMOVM2Q(reg.K1, m.full(dst))
 		} else {
-			m.VCMPPD(op.U8(orderedLess), m.full(b), m.full(a), m.full(dst))
+			m.VCMPPD(predicate, m.full(b), m.full(a), m.full(dst))
 		}
 	case bitAndNot:
 		m.VANDNPD(m.full(a), m.full(b), m.full(dst))
