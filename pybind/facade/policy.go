@@ -1,6 +1,8 @@
 package facade
 
 import (
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/pybind/bridge"
 	"github.com/mflq/mflq/pybind/direct"
@@ -13,11 +15,8 @@ func policyOf(h bridge.Handle) *control.Policy { return bridge.As[heldPolicy](h)
 func holdPolicy(p *control.Policy, err error) (any, error) { return heldPolicy{p}, err }
 
 func (p heldPolicy) Part(name string) any {
-	if name == "file" {
-		return bridge.Aside(bridge.Brief(p.Dims()), func() (any, error) {
-			text, err := p.MarshalJSON()
-			return string(text), err
-		})
+	if d := p.Plant; name == "plant" && d != nil {
+		return bridge.Record{"A": d.A, "A_bar": d.ABar, "B1": d.B1, "B1_bar": d.B1Bar, "B2": d.B2, "B2_bar": d.B2Bar}
 	}
 	parts := bridge.Record{"K1": p.K1, "L1": p.L1, "K2": p.K2, "L2": p.L2, "dt": optional(p.Dt),
 		"x_ref": p.XRef, "u_ref": p.URef, "u_min": p.UMin, "u_max": p.UMax}
@@ -32,16 +31,17 @@ func optional(x float64) any {
 	return x
 }
 
-// NewPolicy makes a policy, with the plant of the policy like, if there is one.
-func NewPolicy(args bridge.Address, like bridge.Handle) (bridge.Handle, error) {
+// NewPolicy makes a policy, with a plant unless that address is zero.
+func NewPolicy(args, plant bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
 		p := &control.Policy{K1: a.Get("K1").Matrix(), L1: a.Get("L1").Matrix(), K2: a.Get("K2").Matrix(), L2: a.Get("L2").Matrix()}
 		states, inputs, _ := p.Dims()
 		p.Dt = a.Get("dt").Positive()
 		p.XRef, p.URef = a.Get("x_ref").Repeated(states), a.Get("u_ref").Repeated(inputs)
 		p.UMin, p.UMax = a.Get("u_min").Repeated(inputs), a.Get("u_max").Repeated(inputs)
-		if like != 0 {
-			p.Plant = policyOf(like).Plant
+		if plant != 0 {
+			term := func(name string) *mat.Dense { return bridge.ArgsAt(plant).Get(name).Matrix() }
+			p.Plant = &control.Plant{A: term("A"), ABar: term("A_bar"), B1: term("B1"), B1Bar: term("B1_bar"), B2: term("B2"), B2Bar: term("B2_bar")}
 		}
 		return heldPolicy{p}, p.Validate()
 	})
@@ -50,16 +50,6 @@ func NewPolicy(args bridge.Address, like bridge.Handle) (bridge.Handle, error) {
 // LoadPolicy reads a policy file.
 func LoadPolicy(args bridge.Address) (bridge.Handle, error) {
 	return onFile(args, func(path string) (any, error) { return holdPolicy(control.LoadPolicy(path)) })
-}
-
-// ParsePolicy reads the text of a policy file, which is what a pickle holds.
-func ParsePolicy(text string) (bridge.Handle, error) {
-	return bridge.Do(func() (any, error) {
-		const short = 100_000
-		return bridge.Finish(len(text) < short, func() (any, error) {
-			return holdPolicy(control.ParsePolicy("pickled policy", []byte(text)))
-		})
-	})
 }
 
 // SavePolicy writes a policy file.

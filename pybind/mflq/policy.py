@@ -2,15 +2,17 @@
 
 from contextlib import suppress
 from functools import cached_property
-from inspect import signature
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _mflq as go
 from ._arrays import Array, Path, frozen, frozen_or_none, path_text
 from ._errors import Error, InputError
 from ._held import Held, handle_of, part
+
+_KEYS = ("K1", "L1", "K2", "L2", "dt", "x_ref", "u_ref", "u_min", "u_max")
 
 
 class Policy(Held):
@@ -36,7 +38,7 @@ class Policy(Held):
     u_ref = part(frozen_or_none)
     u_min = part(frozen_or_none)
     u_max = part(frozen_or_none)
-    _file = part(str)
+    _plant = part[dict[str, Array | None] | None]()
 
     def __init__(
         self,
@@ -58,7 +60,7 @@ class Policy(Held):
 
     @cached_property
     def _handle(self) -> go.Handle:  # type: ignore[override]
-        return go.call(go.facade_ParsePolicy, self._file)
+        return self._make(self._given())
 
     @classmethod
     def load(cls, path: Path) -> "Policy":
@@ -74,16 +76,21 @@ class Policy(Held):
 
         It keeps the plant that a solved policy carries for checks of stability.
         """
-        parts = self._given()
-        if unknown := changes.keys() - parts.keys():
-            raise InputError(f"a policy has no {min(unknown)}; it has {', '.join(parts)}")
-        return self._of(go.call(go.facade_NewPolicy, go.args(**parts | changes), self._handle))
+        keys = self._given()
+        if unknown := changes.keys() - keys.keys():
+            raise InputError(f"a policy has no {min(unknown)}; it has {', '.join(keys)}")
+        return self._of(self._make(keys | changes))
 
     def _given(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in signature(Policy).parameters}
+        return {name: getattr(self, name) for name in _KEYS}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"_file": self._file}
+    def _make(self, keys: dict[str, Any]) -> go.Handle:
+        plant = go.args(**self._plant) if self._plant else 0
+        return go.call(go.facade_NewPolicy, go.args(**keys), plant)
+
+    def __setstate__(self, parts: dict[str, Any]) -> None:
+        for name, value in parts.items():
+            self.__dict__[name] = frozen(value) if isinstance(value, np.ndarray) else value
 
     def __repr__(self) -> str:
         inputs, states = self.K1.shape

@@ -90,7 +90,7 @@ def test_file_errors_name_the_file(policy, tmp_path):
 
 
 def test_a_changed_policy_keeps_its_plant(policy, tmp_path):
-    limited = policy.replace(u_min=-1, dt=0.5)
+    limited = pickle.loads(pickle.dumps(policy.replace(u_min=-1, dt=0.5)))
     assert_array_equal(limited.u_min, [-1, -1])
     assert_array_equal(gains(limited), gains(policy))
     limited.save(tmp_path / "policy.json")

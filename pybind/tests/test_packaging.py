@@ -39,7 +39,17 @@ def test_the_wheel_of_the_sdist_passes_auditwheel_and_runs(tmp_path):
     # By default, build makes the sdist and then makes the wheel from that alone.
     run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", tmp_path / "clone")
     (wheel,) = tmp_path.glob("dist/*.whl")
-    run(sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", tmp_path / "fit", wheel)
+    # Without a patcher, this passes only if the wheel needs no library but the system's.
+    run(
+        sys.executable,
+        "-m",
+        "auditwheel",
+        "repair",
+        "--patcher=none",
+        "-w",
+        tmp_path / "fit",
+        wheel,
+    )
     (wheel,) = tmp_path.glob("fit/*manylinux*.whl")
     assert_usable(wheel, tmp_path)
 
