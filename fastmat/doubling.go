@@ -62,10 +62,10 @@ func (d *doubling) run(tolerance float64, limit int) bool {
 			return true
 		}
 		// G += A W G Aᵀ
-		d.carried.symmetricProduct(nil, d.w, d.g, 0)
+		d.carried.symmetricProduct(nil, 1, d.w, d.g, 0)
 		d.t2.Transpose(d.a)
 		d.w.Mul(d.carried, d.t2)
-		d.g.symmetricProduct(d.g, d.a, d.w, 0)
+		d.g.symmetricProduct(d.g, 1, d.a, d.w, 0)
 		d.a, d.t1, previous = d.t1, d.a, size
 	}
 	return false
@@ -75,5 +75,5 @@ func (d *doubling) run(tolerance float64, limit int) bool {
 func (d *doubling) addToCost() {
 	d.t1.Mul(d.h, d.a)
 	d.carried.Mul(d.w, d.a)
-	d.h.symmetricProduct(d.h, d.t1, d.carried, transposed)
+	d.h.symmetricProduct(d.h, 1, d.t1, d.carried, transposed)
 }

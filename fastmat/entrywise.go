@@ -55,7 +55,9 @@ func (m *Matrix) AddDiagonal(v float64) {
 func (m *Matrix) Trace() float64 {
 	sum := 0.0
 	for i := range min(m.rows, m.cols) {
-		sum += m.data[i*m.stride+i]
+		for problem := range m.problems {
+			sum += *m.entry(i, i, problem)
+		}
 	}
 	return sum
 }

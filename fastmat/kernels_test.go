@@ -163,8 +163,8 @@ func TestProductsMatchTwins(t *testing.T) {
 					func() { m.Mul(a, b) }, func() { m.TMul(aT, b) },
 					func() { m.MulAdd(c, -0.7, a, b) }, func() { m.TMulAdd(m, 0.3, aT, b) },
 				}
-				if rows == cols && !byLane {
-					products = append(products, func() { m.SymMulAdd(c, 2, a, b) }, func() { m.SymTMulAdd(m, -1, aT, b) })
+				if rows == cols {
+					products = append(products, func() { m.Zero(); m.SymTMulAdd(m, -1, b, b) }, func() { aT.Transpose(a); m.SymMulAdd(m, 2, a, aT) })
 				}
 				for _, product := range products {
 					product()

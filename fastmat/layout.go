@@ -18,8 +18,8 @@ type layout struct {
 	length   int // values in all the rows
 	capacity int // values to allocate
 	kernels  kernelSet
-	// whole covers the matrix with tiles, and upper its blocks on and above the diagonal.
-	whole, upper []tile
+	// whole covers the matrix with tiles, and lower its blocks on and below the diagonal.
+	whole, lower []tile
 	// step is a row's worth of zeros and then of ones, from which a sweep reads its masks.
 	step []uint64
 }
@@ -104,10 +104,10 @@ func newLayout(rows, cols, problems int) *layout {
 	l.length = rows * l.stride
 	l.capacity = partsOf(rows, vectorLen) * vectorLen * l.stride
 
-	l.whole = l.cover(nil, 0, rows, 0)
+	l.whole = l.cover(nil, 0, rows, l.across)
 	if rows == cols {
-		for row := 0; row < rows; row += l.vector {
-			l.upper = l.cover(l.upper, row, min(row+l.vector, rows), row*problems/l.vector)
+		for row := 0; row < rows && problems == 1; row += l.vector {
+			l.lower = l.cover(l.lower, row, min(row+l.vector, rows), row/l.vector+1)
 		}
 		l.step = make([]uint64, 2*l.stride)
 		for i := range l.stride {
@@ -117,11 +117,11 @@ func newLayout(rows, cols, problems int) *layout {
 	return l
 }
 
-// cover tiles the given rows from a vector on, a column of tiles at a time so
+// cover tiles the first vectors of the given rows, a column of tiles at a time so
 // that its part of b stays in the cache.
-func (l *layout) cover(tiles []tile, top, bottom, left int) []tile {
+func (l *layout) cover(tiles []tile, top, bottom, across int) []tile {
 	tallest := l.tallestTiles()
-	split(left, l.across, len(tallest)-1, func(vector, vectors int) {
+	split(0, across, len(tallest)-1, func(vector, vectors int) {
 		split(top, bottom, tallest[vectors], func(row, rows int) {
 			offset := vector * l.vector * entryBytes
 			tiles = append(tiles, tile{l.tileKind(rows, vectors), row, offset, row*l.stride*entryBytes + offset})

@@ -71,12 +71,12 @@ func (l *Lyapunov) sum(p, s *Matrix) bool {
 			l.next.Mul(l.power, l.power)
 		}
 		if !fused {
-			p.symmetricProduct(p, l.power, l.carried, transposed)
+			p.symmetricProduct(p, 1, l.power, l.carried, transposed)
 		}
 		if s != nil {
 			l.powerT.Transpose(l.power)
 			l.carried.Mul(s, l.powerT)
-			s.symmetricProduct(s, l.power, l.carried, 0)
+			s.symmetricProduct(s, 1, l.power, l.carried, 0)
 		}
 		if mayEnd {
 			if p.absorbs(size*size) && (s == nil || s.absorbs(size*size)) {
@@ -122,9 +122,10 @@ func (m *Matrix) absorbs(remainder float64) bool {
 }
 
 // settle makes x exactly symmetric, and reports whether it is finite.
+// A carry spreads any entry that is not to the diagonal.
 func settle(x *Matrix) bool {
 	x.Symmetrize()
-	return finite(x.MaxAbs())
+	return finite(x.Trace())
 }
 
 // Stable reports whether ρ(A) < 1.

@@ -52,15 +52,17 @@ type shape struct {
 
 // allocate makes a solver's matrices from one block of memory.
 func allocate(problems int, shapes ...shape) {
+	// A load waits on any recent store that lies a multiple of 4 kB away.
+	const skew = 3 * wideLen
 	matrices, total := make([]Matrix, len(shapes)), 0
 	for i, s := range shapes {
 		matrices[i].layout = layoutOf(s.rows, s.cols, problems)
-		total += matrices[i].capacity
+		total += matrices[i].capacity + skew
 	}
 	data := alignedFloats(total)
 	for i, s := range shapes {
 		m := &matrices[i]
-		m.data, data = data[:m.capacity:m.capacity], data[m.capacity:]
+		m.data, data = data[:m.capacity:m.capacity], data[m.capacity+skew:]
 		*s.matrix = m
 	}
 }

@@ -17,27 +17,27 @@ func (m *Matrix) TMulAdd(c *Matrix, alpha float64, a, b *Matrix) {
 	m.product(c, alpha, a, b, transposed)
 }
 
-// SymMulAdd is MulAdd for a result known to be symmetric. It computes about
-// half, and leaves m exactly symmetric.
+// SymMulAdd is MulAdd for a result known to be symmetric. It leaves m exactly
+// symmetric, and at larger sizes computes little more than half.
 func (m *Matrix) SymMulAdd(c *Matrix, alpha float64, a, b *Matrix) {
-	m.product(c, alpha, a, b, upperOnly)
-	m.mirror()
+	m.symmetricProduct(c, alpha, a, b, 0)
+	m.Symmetrize()
 }
 
 // SymTMulAdd is TMulAdd for a result known to be symmetric, as SymMulAdd.
 func (m *Matrix) SymTMulAdd(c *Matrix, alpha float64, a, b *Matrix) {
-	m.product(c, alpha, a, b, upperOnly|transposed)
-	m.mirror()
+	m.symmetricProduct(c, alpha, a, b, transposed)
+	m.Symmetrize()
 }
 
-// symmetricProduct is for iterations, which do not mind asymmetry at round-off
-// level: up to two vectors a row, mirroring costs more than it saves.
-func (m *Matrix) symmetricProduct(c, a, b *Matrix, how productForm) {
-	if m.across <= 2 || m.problems > 1 {
-		m.product(c, 1, a, b, how)
+// symmetricProduct leaves asymmetry at round-off level, which iterations do not mind.
+func (m *Matrix) symmetricProduct(c *Matrix, alpha float64, a, b *Matrix, how productForm) {
+	if m.cols <= wideLen || m.problems > 1 { // mirroring would cost more than it saves
+		m.product(c, alpha, a, b, how)
 		return
 	}
-	m.product(c, 1, a, b, how|upperOnly)
+	m.mustBe(m.cols, m.rows)
+	m.product(c, alpha, a, b, how|lowerOnly)
 	m.mirror()
 }
 
@@ -45,7 +45,7 @@ type productForm uint8
 
 const (
 	transposed productForm = 1 << iota // of a
-	upperOnly                          // the blocks below the diagonal are left as they are
+	lowerOnly                          // the blocks above the diagonal are left as they are
 )
 
 // product sets m = c + α op(a) b, or m = op(a) b if c is nil.
@@ -64,12 +64,12 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 		add = c.first()
 	}
 	tiles := m.whole
-	if how&upperOnly != 0 {
-		tiles = m.upper
+	if how&lowerOnly != 0 {
+		tiles = m.lower
 	}
 	kernels, aRow, aStep, stride := m.kernels, aRow*entryBytes, aStep*entryBytes, m.stride*entryBytes
 	if kernels == goKernels || depth == 0 {
-		productGo(m, c, alpha, a, b, depth, aRow/entryBytes, aStep/entryBytes, how&upperOnly != 0)
+		productGo(m, c, alpha, a, b, depth, aRow/entryBytes, aStep/entryBytes, how&lowerOnly != 0)
 		return
 	}
 	for ; len(tiles) > 0; tiles = tiles[min(len(tiles), tilesPerCall):] {
@@ -87,14 +87,14 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 }
 
 // productGo reads entry (i, p) of op(a) at i·aRow + p·aStep.
-func productGo(dst, c *Matrix, alpha float64, a, b *Matrix, depth, aRow, aStep int, upper bool) {
+func productGo(dst, c *Matrix, alpha float64, a, b *Matrix, depth, aRow, aStep int, lower bool) {
 	lane := min(dst.problems-1, 1) // 1 where each lane has an entry of its own in a
 	for i := range dst.rows {
-		start := 0
-		if upper {
-			start = i / vectorLen * vectorLen * dst.problems
+		end := dst.width
+		if lower {
+			end = i + 1
 		}
-		for j := start; j < dst.width; j += vectorLen {
+		for j := 0; j < end; j += vectorLen {
 			var s0, s1, s2, s3 float64
 			for p := range depth {
 				x, y := a.data[i*aRow+p*aStep:], (*[vectorLen]float64)(b.data[p*b.stride+j:])

@@ -19,7 +19,11 @@ func (m *Matrix) Transpose(a *Matrix) {
 
 // clearSpareRows drops the padding that a kernel has moved there. Nothing else
 // writes those rows, so a NaN among it would otherwise stay for good.
-func (m *Matrix) clearSpareRows() { clear(m.data[m.length:]) }
+func (m *Matrix) clearSpareRows() {
+	if m.length < len(m.data) {
+		clear(m.data[m.length:])
+	}
+}
 
 func transposeGo(dst, a *Matrix) {
 	for i := range dst.rows {
@@ -34,40 +38,39 @@ func transposeGo(dst, a *Matrix) {
 // Symmetrize sets m = (m + mᵀ)/2.
 func (m *Matrix) Symmetrize() {
 	m.mustBe(m.cols, m.rows)
-	if useAssembly && m.length > 0 && m.problems == 1 {
+	switch {
+	case m.rows <= 1:
+	case useAssembly && m.problems == 1:
 		symmetrizeAsm(m.first(), partsOf(m.rows, vectorLen), m.stride*entryBytes)
 		m.clearSpareRows()
-	} else {
-		symmetrizeGo(m, m.rows)
+	default:
+		symmetrizeGo(m)
 	}
 }
 
-// mirror completes a product of which only the upper blocks were computed.
-func (m *Matrix) mirror() {
-	m.mustBe(m.cols, m.rows)
-	if useAssembly && m.length > 0 {
-		mirrorAsm(m.first(), partsOf(m.rows, vectorLen), m.stride*entryBytes)
-		m.clearSpareRows()
-	} else {
-		symmetrizeGo(m, vectorLen)
-	}
-}
-
-// symmetrizeGo averages within the diagonal blocks of the given size, and
-// copies the rest from above the diagonal.
-func symmetrizeGo(m *Matrix, block int) {
+func symmetrizeGo(m *Matrix) {
 	for i := range m.rows {
-		start := 0
-		if i >= block {
-			start = i - i%block
-		}
 		for j := range i {
-			upper, lower := m.data[j*m.stride+i*m.problems:][:m.problems], m.data[i*m.stride+j*m.problems:]
+			upper, lower := m.data[j*m.stride+i*m.problems:][:m.problems], m.data[i*m.stride+j*m.problems:][:m.problems]
 			for problem, v := range upper {
-				if j >= start {
-					v = (v + lower[problem]) / 2
-				}
+				v = (v + lower[problem]) / 2
 				upper[problem], lower[problem] = v, v
+			}
+		}
+	}
+}
+
+// mirror completes a product of which only the lower blocks were computed.
+func (m *Matrix) mirror() {
+	for top := m.vector; top < m.rows; top += m.vector {
+		height, stride := min(m.vector, m.rows-top), m.stride*entryBytes
+		if useAssembly {
+			transposeAsm(&m.data[top], &m.data[top*m.stride], partsOf(height, vectorLen), top/vectorLen, stride, stride)
+			continue
+		}
+		for i := top; i < top+height; i++ {
+			for j, v := range m.Row(i)[:top] {
+				m.data[j*m.stride+i] = v
 			}
 		}
 	}

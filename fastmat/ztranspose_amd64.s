@@ -108,83 +108,6 @@ loop2:
 	VZEROUPPER
 	RET
 
-// func mirrorAsm(a *float64, blocks int, stride int)
-// Requires: AVX
-TEXT ·mirrorAsm(SB), NOSPLIT, $0-24
-	MOVQ         a+0(FP), AX
-	MOVQ         blocks+8(FP), BX
-	MOVQ         stride+16(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	VBROADCASTSD bits3fe0000000000000<>+0(SB), Y12
-
-loop1:
-	VMOVUPD     (AX), Y0
-	VMOVUPD     (AX)(CX*1), Y1
-	VMOVUPD     (AX)(CX*2), Y2
-	VMOVUPD     (AX)(DX*1), Y3
-	VUNPCKLPD   Y1, Y0, Y4
-	VUNPCKHPD   Y1, Y0, Y5
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y7
-	VINSERTF128 $0x01, X6, Y4, Y0
-	VPERM2F128  $0x31, Y6, Y4, Y2
-	VINSERTF128 $0x01, X7, Y5, Y1
-	VPERM2F128  $0x31, Y7, Y5, Y3
-	VMOVUPD     (AX), Y4
-	VMOVUPD     (AX)(CX*1), Y5
-	VMOVUPD     (AX)(CX*2), Y6
-	VMOVUPD     (AX)(DX*1), Y7
-	VADDPD      Y4, Y0, Y0
-	VMULPD      Y12, Y0, Y0
-	VADDPD      Y5, Y1, Y1
-	VMULPD      Y12, Y1, Y1
-	VADDPD      Y6, Y2, Y2
-	VMULPD      Y12, Y2, Y2
-	VADDPD      Y7, Y3, Y3
-	VMULPD      Y12, Y3, Y3
-	VMOVUPD     Y0, (AX)
-	VMOVUPD     Y1, (AX)(CX*1)
-	VMOVUPD     Y2, (AX)(CX*2)
-	VMOVUPD     Y3, (AX)(DX*1)
-	MOVQ        AX, SI
-	MOVQ        AX, DI
-	MOVQ        BX, R8
-	CMPQ        R8, $+2
-	JLT         done3
-
-while2:
-	ADDQ        $+32, SI
-	LEAQ        (DI)(CX*4), DI
-	VMOVUPD     (SI), Y0
-	VMOVUPD     (SI)(CX*1), Y1
-	VMOVUPD     (SI)(CX*2), Y2
-	VMOVUPD     (SI)(DX*1), Y3
-	VUNPCKLPD   Y1, Y0, Y4
-	VUNPCKHPD   Y1, Y0, Y5
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y7
-	VINSERTF128 $0x01, X6, Y4, Y0
-	VPERM2F128  $0x31, Y6, Y4, Y2
-	VINSERTF128 $0x01, X7, Y5, Y1
-	VPERM2F128  $0x31, Y7, Y5, Y3
-	VMOVUPD     Y0, (DI)
-	VMOVUPD     Y1, (DI)(CX*1)
-	VMOVUPD     Y2, (DI)(CX*2)
-	VMOVUPD     Y3, (DI)(DX*1)
-	SUBQ        $+1, R8
-	CMPQ        R8, $+2
-	JGE         while2
-
-done3:
-	LEAQ 32(AX)(CX*4), AX
-	DECQ BX
-	JNE  loop1
-	VZEROUPPER
-	RET
-
-DATA bits3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
-GLOBL bits3fe0000000000000<>(SB), RODATA|NOPTR, $8
-
 // func symmetrizeAsm(a *float64, blocks int, stride int)
 // Requires: AVX
 TEXT ·symmetrizeAsm(SB), NOSPLIT, $0-24
@@ -282,3 +205,6 @@ done3:
 	JNE  loop1
 	VZEROUPPER
 	RET
+
+DATA bits3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
+GLOBL bits3fe0000000000000<>(SB), RODATA|NOPTR, $8

@@ -19,12 +19,7 @@ func transposeLanesWide(dst, a *float64, down, across, dstStride, aStride int)
 //go:noescape
 func transposeAsm(dst, a *float64, down, across, dstStride, aStride int)
 
-// mirrorAsm equals symmetrizeGo with blocks of 4, on a square of blocks by blocks. The stride is in bytes.
-//
-//go:noescape
-func mirrorAsm(a *float64, blocks, stride int)
-
-// symmetrizeAsm is mirrorAsm with every block averaged.
+// symmetrizeAsm equals symmetrizeGo on a square of blocks by blocks of 4×4. The stride is in bytes.
 //
 //go:noescape
 func symmetrizeAsm(a *float64, blocks, stride int)

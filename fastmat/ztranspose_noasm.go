@@ -10,6 +10,4 @@ func transposeLanesWide(dst, a *float64, down, across, dstStride, aStride int) {
 
 func transposeAsm(dst, a *float64, down, across, dstStride, aStride int) { panic(noAssembly) }
 
-func mirrorAsm(a *float64, blocks, stride int) { panic(noAssembly) }
-
 func symmetrizeAsm(a *float64, blocks, stride int) { panic(noAssembly) }

@@ -14,14 +14,9 @@ func init() {
 			body: func(m machine) { transpose(m, lanes) },
 		},
 		function{
-			name: "mirrorAsm", params: "a *float64, blocks, stride int",
-			doc:  "equals symmetrizeGo with blocks of 4, on a square of blocks by blocks. The stride is in bytes.",
-			body: func(m machine) { symmetrise(m, false) },
-		},
-		function{
 			name: "symmetrizeAsm", params: "a *float64, blocks, stride int",
-			doc:  "is mirrorAsm with every block averaged.",
-			body: func(m machine) { symmetrise(m, true) },
+			doc:  "equals symmetrizeGo on a square of blocks by blocks of 4×4. The stride is in bytes.",
+			body: symmetrise,
 		},
 	)
 }
@@ -83,9 +78,8 @@ func transpose(m machine, side int) {
 	m.ret()
 }
 
-// symmetrise averages each diagonal block with its transpose. The other blocks
-// are averaged too, or else copied from above the diagonal to below it.
-func symmetrise(m machine, averageAll bool) {
+// symmetrise averages each block with the transpose of its mirror image.
+func symmetrise(m machine) {
 	const (
 		diagonal gpr = iota
 		blocks
@@ -102,32 +96,28 @@ func symmetrise(m machine, averageAll bool) {
 	m.address(triple, indexed(stride, stride, 2))
 	m.splatBits(half, halfBits)
 	rows := func(base gpr) []mem { return rowsOf(base, stride, triple) }
-	// reflect writes the transpose of the block at from to the block at to.
-	reflect := func(to, from gpr, average bool) {
+	// average replaces the block at to, and leaves it in registers.
+	average := func(to, from gpr) {
 		loadRows(m, 0, rows(from))
 		transpose4(m, 0, 4)
-		if average {
-			loadRows(m, 4, rows(to))
-			for i := range vec(4) {
-				m.do(fadd, i, i, 4+i)
-				m.do(fmul, i, i, half)
-			}
+		loadRows(m, 4, rows(to))
+		for i := range vec(4) {
+			m.do(fadd, i, i, 4+i)
+			m.do(fmul, i, i, half)
 		}
 		storeRows(m, rows(to), 0)
 	}
 	repeat(m, blocks, func() {
-		reflect(diagonal, diagonal, true)
+		average(diagonal, diagonal)
 		m.set(upper, diagonal)
 		m.set(lower, diagonal)
 		m.set(left, blocks)
 		while(m, left, atLeast, imm(2), func() {
 			m.add(upper, imm(vecBytes))
 			m.address(lower, indexed(lower, stride, 4))
-			reflect(lower, upper, averageAll)
-			if averageAll {
-				transpose4(m, 0, 4)
-				storeRows(m, rows(upper), 0)
-			}
+			average(lower, upper)
+			transpose4(m, 0, 4)
+			storeRows(m, rows(upper), 0)
 			m.sub(left, imm(1))
 		})
 		m.address(diagonal, indexed(diagonal, stride, 4).plus(vecBytes))
