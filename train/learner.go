@@ -104,12 +104,15 @@ const maxResponseSteps = 200
 // this fails only if there is no best response.
 func (l *learner) respond(p game.Player, limit int) bool {
 	l.Hold(p.Other(), l.k[p.Other()])
+	l.admissible = l.Vary(p, l.k[p])
+	return l.keepResponding(p, limit)
+}
+
+// keepResponding is respond for gains that have been evaluated, with p's opponent held.
+func (l *learner) keepResponding(p game.Player, limit int) bool {
 	l.responded = false
 	last := math.Inf(1)
-	for step := 0; step < maxResponseSteps; step++ {
-		if l.admissible = l.Vary(p, l.k[p]); !l.admissible {
-			break
-		}
+	for step := 0; l.admissible && step < maxResponseSteps; step++ {
 		residual := l.Residual(p)
 		if math.IsInf(residual, 1) || l.ctx.Err() != nil {
 			break
@@ -119,7 +122,7 @@ func (l *learner) respond(p game.Player, limit int) bool {
 			break
 		}
 		l.Improve(l.k[p], p)
-		last = residual
+		l.admissible, last = l.Vary(p, l.k[p]), residual
 	}
 	return l.responded
 }

@@ -2,6 +2,7 @@ package train
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 
@@ -74,7 +75,7 @@ func (o *modelOracle) begin() error {
 func (o *modelOracle) start() error {
 	for _, l := range o.learners {
 		if !l.start() {
-			return cmp.Or(o.ctx.Err(), o.refusal(), fault.NotConverged("training found no start in the %s block; give one", l.block.Name))
+			return cmp.Or(o.refusal(), fault.NotConverged("training found no start in the %s block; give one", l.block.Name))
 		}
 	}
 	return nil
@@ -85,7 +86,7 @@ func (o *modelOracle) respond(p game.Player) error {
 		// The automatic start and each of the leader's steps end in a response, so
 		// only the user's start lacks one.
 		if !l.responded && !l.respond(p, o.opts.InnerSteps) {
-			return cmp.Or(o.ctx.Err(), o.refusal(), fault.Input(
+			return cmp.Or(o.refusal(), fault.Input(
 				"start gives the leader no finite worst case: player %d has no best response to it in the %s block; leave start out to have one found", p+1, l.block.Name))
 		}
 	}
@@ -125,12 +126,15 @@ func (o *modelOracle) observe(record *Record) (stop bool) {
 	if o.opts.budgeted() {
 		return stop
 	}
-	return stop || record.Iteration == maxIterations || (record.Iteration == doubtAfter && o.refusal() != nil)
+	return stop || record.Iteration == maxIterations || (record.Iteration == doubtAfter && errors.Is(o.refusal(), ErrNoSolution))
 }
 
-// refusal returns the reason why the game has no saddle point, if it has none.
-// Training asks only when it is in trouble, and takes no gains from the answer.
+// refusal returns the reason to give up: that ctx has ended, or that the game has
+// no saddle point. Training asks only when it is in trouble, and takes no gains from the answer.
 func (r *run) refusal() error {
+	if err := r.ctx.Err(); err != nil {
+		return err
+	}
 	_, err := game.Solve(r.game)
 	return err
 }

@@ -1,6 +1,10 @@
 package train
 
 import (
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -19,37 +23,49 @@ func (l *learner) start() bool {
 	if l.lone || l.leader == game.Player1 {
 		return true
 	}
-	return l.respond(game.Player1, 0)
+	return l.keepResponding(game.Player1, 0)
 }
 
 // climb finds a first gain for player 1. Zero serves at a low enough discount.
 // From there, each step of policy iteration makes room to raise the discount,
 // until it is back at the block's own.
 func (l *learner) climb() bool {
-	target := l.block.Gamma
 	if l.passes() {
 		return true
 	}
-	// Where Q gives an unstable mode little or no cost, policy iteration leaves it
-	// on the edge and the climb stalls. A ridge on Q pulls it in.
-	ridges := [...]float64{0, 1e8, 1e24}
-	if l.block.Degenerate() {
-		ridges[0] = 1e-2
-	}
-	for _, ridge := range ridges {
+	for attempt := range 4 {
+		ridge := l.ridge(attempt)
 		reached, hopeless := l.climbWith(ridge)
-		l.Relax(target, 0)
-		if reached && (ridge == 0 || l.passes()) {
+		if reached && ridge == nil {
 			return true
 		}
-		if hopeless || l.ctx.Err() != nil {
+		if l.Relax(l.block.Gamma, nil); reached && l.passes() {
+			return true
+		}
+		if hopeless {
 			break
 		}
 	}
 	return false
 }
 
-func (l *learner) climbWith(ridge float64) (reached, hopeless bool) {
+// ridge returns what an attempt at the climb adds to Q's diagonal. Where Q gives
+// an unstable mode little or no cost, policy iteration leaves it on the edge and
+// the climb stalls. Later attempts suit a cost that is minute beside R, or
+// beside another state's.
+func (l *learner) ridge(attempt int) []float64 {
+	if attempt == 0 && !l.block.Degenerate() {
+		return nil
+	}
+	ridge := l.block.UnitCosts()
+	if attempt == 2 {
+		return slices.Repeat([]float64{slices.Max(ridge)}, len(ridge))
+	}
+	floats.Scale([]float64{0: 1e-2, 1: 1e8, 3: 1e24}[attempt], ridge)
+	return ridge
+}
+
+func (l *learner) climbWith(ridge []float64) (reached, hopeless bool) {
 	target := l.block.Gamma
 	passesAt := func(discount float64) bool {
 		l.Relax(discount, ridge)
@@ -59,7 +75,7 @@ func (l *learner) climbWith(ridge float64) (reached, hopeless bool) {
 	discount := target / 2
 	for !passesAt(discount) {
 		if discount /= 2; discount < 1e-200 || l.ctx.Err() != nil {
-			return false, false
+			return false, l.refusal() != nil
 		}
 	}
 	for stage := range maxStages {
@@ -71,7 +87,7 @@ func (l *learner) climbWith(ridge float64) (reached, hopeless bool) {
 		}
 		l.improveFirstGain()
 		// The ridge fades, since the game that it alters may have no saddle point.
-		ridge *= 0.7
+		floats.Scale(0.7, ridge)
 		next := target
 		for !passesAt(next) {
 			if next = (next + discount) / 2; next <= discount*(1+1e-14) || l.ctx.Err() != nil {

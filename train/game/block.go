@@ -2,6 +2,7 @@ package game
 
 import (
 	"math"
+	"slices"
 
 	"github.com/mflq/mflq/fastmat"
 )
@@ -76,6 +77,10 @@ func (b *Block) Excitation() *fastmat.Matrix { return b.excitationW }
 
 // Degenerate reports whether Q or R₁ is singular.
 func (b *Block) Degenerate() bool { return b.degenerate }
+
+// UnitCosts returns Q's diagonal, with each zero replaced by a positive weight
+// that changes with the state's units in the same way.
+func (b *Block) UnitCosts() []float64 { return slices.Clone(b.unitCost) }
 
 // Term gives one of the block's matrices in the game file's words: for "R2",
 // that is "R2 + R2_bar" in the mean block of a mean-field game.

@@ -30,19 +30,13 @@ func definite(m *fastmat.Matrix) bool {
 	return factorsWith(m, func(d float64) float64 { return d * (1 - definiteMargin) })
 }
 
-// requireSemidefinite refuses m, the sum of terms, if it is negative by more
-// than their round-off. It clears the rows whose diagonal is round-off below zero.
-func requireSemidefinite(name string, m *fastmat.Matrix, terms []*mat.Dense) error {
+// requireSemidefinite refuses m if it is negative by more than the round-off in
+// terms of the given size. It clears the rows whose diagonal is round-off below zero.
+func requireSemidefinite(name string, m *fastmat.Matrix, size float64) error {
 	if m.MaxAbs() == 0 {
 		return nil
 	}
 	n, _ := m.Dims()
-	size := 0.0
-	for _, term := range terms {
-		if term != nil {
-			size = max(size, mat.Max(term), -mat.Min(term))
-		}
-	}
 	slack := 4 * float64(n) * epsilon * size
 	if !factorsWith(m, func(d float64) float64 { return d*(1+definiteMargin) + slack }) {
 		return fault.Input("%s is not positive semi-definite: its least eigenvalue is %.3g", name, leastEigenvalue(m))

@@ -7,7 +7,6 @@ import (
 	"gonum.org/v1/gonum/lapack/gonum"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -22,7 +21,7 @@ func (s *Spec) discretise() error {
 	}
 	s.A, s.B1, s.B2, s.Continuous = held[0], held[1], held[2], false
 	barred := []*mat.Dense{s.ABar, s.B1Bar, s.B2Bar}
-	if !anyNonzero(barred...) {
+	if largest(barred...) == 0 {
 		return nil
 	}
 	for i, m := range given {
@@ -78,7 +77,7 @@ func zeroOrderHold(dynamics []*mat.Dense, dt float64) ([]*mat.Dense, error) {
 			held[i] = new(mat.Dense)
 			held[i].Mul(&integral, m)
 		}
-		if check.Finite("", held[i]) != nil {
+		if checkEntries("", held[i]) != nil {
 			return nil, overflow()
 		}
 	}

@@ -26,7 +26,7 @@ type Evaluator struct {
 	// fHeld and stageHeld lack the terms of the player that Vary moves.
 	fHeld, stageHeld *fastmat.Matrix
 	sigma, scratch   *fastmat.Matrix
-	scale, gap       []float64
+	held             Player
 	lyapunov         *fastmat.Lyapunov
 	cholesky         *fastmat.Cholesky
 	sides            [2]side
@@ -56,7 +56,6 @@ func NewEvaluator(b *Block) *Evaluator {
 	e := &Evaluator{
 		P: square(), a: square(), q: square(), f: square(), stage: square(),
 		fHeld: square(), stageHeld: square(), sigma: square(), scratch: square(),
-		scale: make([]float64, n), gap: make([]float64, n),
 		lyapunov: fastmat.NewLyapunov(n), cholesky: fastmat.NewCholesky(n),
 	}
 	for p, m := range [2]int{m1, m2} {
@@ -75,22 +74,20 @@ func NewEvaluator(b *Block) *Evaluator {
 // Use turns the evaluator to another block of the same sizes.
 func (e *Evaluator) Use(b *Block) {
 	e.block = b
-	e.Relax(b.Gamma, 0)
+	e.Relax(b.Gamma, nil)
 }
 
 // Relax evaluates an easier block from now on: one with the given discount,
-// and with ridge times each state's own scale added to Q's diagonal.
-func (e *Evaluator) Relax(discount, ridge float64) {
+// and with ridge, which may be nil, added to Q's diagonal.
+func (e *Evaluator) Relax(discount float64, ridge []float64) {
 	root := math.Sqrt(discount)
 	e.a.Scale(root, e.block.A)
 	for p := range e.sides {
 		e.sides[p].b.Scale(root, e.block.B[p])
 	}
 	e.q.Copy(e.block.Q)
-	if ridge > 0 {
-		for i, c := range e.block.unitCost {
-			e.q.Row(i)[i] += ridge * c
-		}
+	for i, v := range ridge {
+		e.q.Row(i)[i] += v
 	}
 }
 
@@ -103,6 +100,7 @@ func (e *Evaluator) Evaluate(k Gains) bool {
 
 // Hold fixes p's gain for the calls of Vary that follow.
 func (e *Evaluator) Hold(p Player, k *fastmat.Matrix) {
+	e.held = p
 	e.include(e.fHeld, e.stageHeld, e.a, e.q, p, k)
 }
 
@@ -119,7 +117,7 @@ func (e *Evaluator) include(f, stage, fWithout, stageWithout *fastmat.Matrix, p 
 	s.k = k
 	f.MulAdd(fWithout, p.Sign(), s.b, k)
 	s.rk.Mul(e.block.signedR[p], k)
-	stage.SymTMulAdd(stageWithout, 1, k, s.rk)
+	stage.TMulAdd(stageWithout, 1, k, s.rk)
 }
 
 // Cost returns tr(Pw).
@@ -164,7 +162,7 @@ func (e *Evaluator) O(p Player) (o, reaction *fastmat.Matrix, ok bool) {
 	} else if !fastmat.NewSolver(opponent.inputs, s.inputs).Solve(s.reaction, opponent.h, s.cross) {
 		return nil, nil, false
 	}
-	s.o.SymTMulAdd(s.h, 1, s.cross, s.reaction)
+	s.o.TMulAdd(s.h, 1, s.cross, s.reaction)
 	return s.o, s.reaction, true
 }
 
@@ -180,7 +178,7 @@ func (e *Evaluator) differentiate(p Player) *side {
 	}
 	s.bp.TMul(s.b, e.P)
 	s.e.MulAdd(s.rk, p.Sign(), s.bp, e.f)
-	s.h.SymMulAdd(e.block.R[p], -p.Sign(), s.bp, s.b)
+	s.h.MulAdd(e.block.R[p], -p.Sign(), s.bp, s.b)
 	s.residual = math.Inf(1)
 	if s.definite = s.cholesky.Factor(s.h); s.definite {
 		s.cholesky.Solve(s.newton, s.e)
@@ -196,32 +194,22 @@ const valueShare = 1e-4
 // residual is the largest √((EᵀH⁻¹E)ᵢᵢ / scaleᵢ). EᵀH⁻¹E is what the player's
 // best move would gain in a step, and its share of the Riccati residual.
 func (e *Evaluator) residual(s *side) float64 {
-	for i, c := range e.block.unitCost {
-		// With player 2's term counted twice over, all terms of the stage cost add.
-		e.scale[i], e.gap[i] = e.stage.At(i, i)+valueShare*(math.Abs(e.P.At(i, i))+c), 0
+	e.scratch.TMul(s.e, s.newton)
+	// Player 2's term is negative in the stage cost. Taking it off twice makes all the terms add.
+	with, without := e.stage, e.stageHeld
+	if e.held == Player2 {
+		with, without = e.stageHeld, e.q
 	}
-	addColumnDots(e.scale, -2, e.sides[Player2].k, e.sides[Player2].rk)
-	addColumnDots(e.gap, 1, s.e, s.newton)
 	worst := 0.0
-	for i, gap := range e.gap {
-		if ratio := gap / e.scale[i]; !(ratio <= worst) {
-			if worst = ratio; math.IsNaN(ratio) {
-				return math.Inf(1)
-			}
+	for i, c := range e.block.unitCost {
+		scale := e.stage.At(i, i) - 2*(with.At(i, i)-without.At(i, i)) + valueShare*(math.Abs(e.P.At(i, i))+c)
+		if ratio := e.scratch.At(i, i) / scale; ratio > worst {
+			worst = ratio
+		} else if math.IsNaN(ratio) {
+			return math.Inf(1)
 		}
 	}
 	return math.Sqrt(worst)
-}
-
-// addColumnDots adds alpha times the diagonal of aᵀb to dst.
-func addColumnDots(dst []float64, alpha float64, a, b *fastmat.Matrix) {
-	rows, _ := a.Dims()
-	for r := range rows {
-		left, right := a.Row(r)[:len(dst)], b.Row(r)[:len(dst)]
-		for i := range dst {
-			dst[i] += alpha * left[i] * right[i]
-		}
-	}
 }
 
 // Nonnegative reports whether P is positive semi-definite, up to round-off.

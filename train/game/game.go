@@ -34,21 +34,12 @@ func New(spec Spec) (*Game, error) {
 			return nil, err
 		}
 	}
-	g.meanField = anyNonzero(s.ABar, s.B1Bar, s.B2Bar, s.QBar, s.R1Bar, s.R2Bar)
-	g.perStep = s.Gamma == 1 && anyNonzero(s.NoiseCov, s.NoiseCovCommon)
+	g.meanField = largest(s.ABar, s.B1Bar, s.B2Bar, s.QBar, s.R1Bar, s.R2Bar) > 0
+	g.perStep = s.Gamma == 1 && largest(s.NoiseCov, s.NoiseCovCommon) > 0
 	if err := g.split(); err != nil {
 		return nil, err
 	}
 	return g, nil
-}
-
-func anyNonzero(matrices ...*mat.Dense) bool {
-	for _, m := range matrices {
-		if m != nil && (mat.Max(m) > 0 || mat.Min(m) < 0) {
-			return true
-		}
-	}
-	return false
 }
 
 // Spec returns a copy of what the game was made from.
@@ -141,7 +132,7 @@ func (g *Game) split() (err error) {
 		w := sum(extent, extent, terms...)
 		w.Symmetrize()
 		if err == nil {
-			err = requireSemidefinite(name, w, terms)
+			err = requireSemidefinite(name, w, largest(terms...))
 		}
 		return w
 	}

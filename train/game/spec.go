@@ -149,7 +149,7 @@ func (s *Spec) validate() error {
 		if len(s.InitMean) != size[states] {
 			return fault.Input("init_mean has %d entries, but there are %d states", len(s.InitMean), size[states])
 		}
-		if err := check.Finite("init_mean", mat.NewDense(size[states], 1, s.InitMean)); err != nil {
+		if err := checkEntries("init_mean", mat.NewDense(size[states], 1, s.InitMean)); err != nil {
 			return err
 		}
 	}
@@ -207,8 +207,31 @@ func (f matrixField) validate(size [3]int) error {
 	case cols != size[f.cols]:
 		return fault.Input("%s has %d columns, but "+source[f.cols], f.key, cols, size[f.cols])
 	}
-	if err := check.Finite(f.key, m); err != nil || !f.symmetric {
+	if err := checkEntries(f.key, m); err != nil || !f.symmetric {
 		return err
 	}
 	return check.Symmetric(f.key, m)
+}
+
+// maxEntry keeps the product of two entries finite.
+const maxEntry = 1e150
+
+func checkEntries(key string, m *mat.Dense) error {
+	if err := check.Finite(key, m); err != nil {
+		return err
+	}
+	if size := largest(m); size > maxEntry {
+		return fault.Input("%s is too large: it has an entry of size %g, but the limit is %g", key, size, maxEntry)
+	}
+	return nil
+}
+
+// largest returns the greatest magnitude of an entry. A nil matrix counts as zero.
+func largest(matrices ...*mat.Dense) (size float64) {
+	for _, m := range matrices {
+		if m != nil {
+			size = max(size, mat.Max(m), -mat.Min(m))
+		}
+	}
+	return size
 }
