@@ -60,8 +60,9 @@ class BuildGo(build_ext):
         with tempfile.TemporaryDirectory(prefix="_gopy", dir=ROOT) as folder:
             work = Path(folder)
             generate(work)
-            # The version script keeps this Go runtime's symbols from any other's.
-            script = shlex.quote(f"-extldflags=-Wl,--version-script={work}/exports.map")
+            # The version script keeps this Go runtime's symbols from any other's. Go splits
+            # flags twice, so a path with spaces needs two pairs of quotes.
+            script = f"""-extldflags '"-Wl,--version-script={work}/exports.map"'"""
             flags = ["-trimpath", "-buildvcs=false", "-buildmode=c-shared", f"-ldflags=-s {script}"]
             cflags = shlex.join(["-O2", "-DNDEBUG", f"-I{np.get_include()}"])
             run("go", "build", *flags, "-o", "extension.so", cwd=work, CGO_CFLAGS=cflags)

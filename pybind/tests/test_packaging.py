@@ -35,9 +35,9 @@ def assert_usable(source, folder):
 
 
 def test_the_wheel_of_the_sdist_passes_auditwheel_and_runs(tmp_path):
-    run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
+    run("git", "clone", "--quiet", ROOT, tmp_path / "my clone")
     # By default, build makes the sdist and then makes the wheel from that alone.
-    run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", tmp_path / "clone")
+    run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", tmp_path / "my clone")
     (wheel,) = tmp_path.glob("dist/*.whl")
     # Without a patcher, this passes only if the wheel needs no library but the system's.
     run(
