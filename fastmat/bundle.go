@@ -61,23 +61,36 @@ func (b Bundle) Copy(a Bundle) {
 
 // Gather loads the first count lanes from a stack of matrices, each row by row.
 func (b Bundle) Gather(stack []float64, count int) {
-	size := len(b.data)
-	for lane := range min(count, BundleSize) {
-		for e, v := range stack[lane*size:][:size] {
-			b.data[e][lane] = v
+	size, done := len(b.data), b.inBlocks(stack, count)
+	if done > 0 {
+		transposeAsm(&b.data[0][0], &stack[0], BundleSize/vectorLen, done/vectorLen, lanesBytes, size*entryBytes)
+	}
+	for e := done; e < size; e++ {
+		for lane := range min(count, BundleSize) {
+			b.data[e][lane] = stack[lane*size+e]
 		}
 	}
 }
 
 // Scatter is the inverse of Gather.
 func (b Bundle) Scatter(stack []float64, count int) {
-	size := len(b.data)
-	for lane := range min(count, BundleSize) {
-		matrix := stack[lane*size:][:size]
-		for e := range matrix {
-			matrix[e] = b.data[e][lane]
+	size, done := len(b.data), b.inBlocks(stack, count)
+	if done > 0 {
+		transposeAsm(&stack[0], &b.data[0][0], done/vectorLen, BundleSize/vectorLen, size*entryBytes, lanesBytes)
+	}
+	for e := done; e < size; e++ {
+		for lane := range min(count, BundleSize) {
+			stack[lane*size+e] = b.data[e][lane]
 		}
 	}
+}
+
+// inBlocks returns how many entries the transposing kernel can move.
+func (b Bundle) inBlocks(stack []float64, count int) int {
+	if !useAssembly || count < BundleSize || len(stack) < BundleSize*len(b.data) {
+		return 0
+	}
+	return len(b.data) / vectorLen * vectorLen
 }
 
 // AddScaled adds alpha·a to b.

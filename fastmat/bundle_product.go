@@ -1,5 +1,7 @@
 package fastmat
 
+import "sync/atomic"
+
 const lanesBytes = BundleSize * entryBytes
 
 // addProduct adds xy to b, where x(i,k) is x[i*xRow+k*xDepth]. Under upper it
@@ -12,26 +14,54 @@ func (b Bundle) addProduct(x []Lanes, xRow, xDepth int, y Bundle, upper bool) {
 		b.addProductGo(x, xRow, xDepth, y, upper)
 		return
 	}
-	// A bundle's rows are counted at each call, so its tiles are planned as it goes.
-	l := layout{vector: widestVector()}
-	tallest, stride := l.tallestTiles(), b.cols*lanesBytes
-	split(0, b.cols, len(tallest)-1, func(col, cols int) {
-		bottom := b.rows
+	// One plan serves every band of rows, however tall the bundle.
+	for top := 0; top < b.rows; {
+		rows := min(b.rows-top, largestShared)
 		if upper {
-			bottom = col + cols
+			rows = b.rows
 		}
-		split(0, bottom, tallest[cols], func(row, rows int) {
-			plan := tile{l.tileKind(rows, cols), row, col * lanesBytes, row*stride + col*lanesBytes}
-			for lane := 0; lane < BundleSize; lane += l.vector {
-				dst, left, right := &b.data[0][lane], &x[0][lane], &y.data[0][lane]
-				if useWide {
-					productLanesWide(dst, dst, left, right, &plan.kind, 1, y.rows, xRow*lanesBytes, xDepth*lanesBytes, stride, 1)
-				} else {
-					productHalfLanesAsm(dst, dst, left, right, &plan.kind, 1, y.rows, xRow*lanesBytes, xDepth*lanesBytes, stride, 1)
-				}
+		tiles := bundlePlan(rows, b.cols, upper)
+		for lane := 0; lane < BundleSize; lane += widestVector() {
+			dst, left, right := &b.data[top*b.cols][lane], &x[top*xRow][lane], &y.data[0][lane]
+			if useWide {
+				productLanesWide(dst, dst, left, right, &tiles[0].kind, len(tiles), y.rows, xRow*lanesBytes, xDepth*lanesBytes, b.cols*lanesBytes, 1)
+			} else {
+				productHalfLanesAsm(dst, dst, left, right, &tiles[0].kind, len(tiles), y.rows, xRow*lanesBytes, xDepth*lanesBytes, b.cols*lanesBytes, 1)
 			}
+		}
+		top += rows
+	}
+}
+
+// bundlePlans keeps the small shapes' plans, by vector length and by upper.
+var bundlePlans [2][2][largestShared + 1][largestShared + 1]atomic.Pointer[[]tile]
+
+func bundlePlan(rows, cols int, upper bool) []tile {
+	if cols > largestShared {
+		return newBundlePlan(rows, cols, upper)
+	}
+	shared := &bundlePlans[widestVector()/wideLen][0][rows][cols]
+	if upper {
+		shared = &bundlePlans[widestVector()/wideLen][1][rows][cols]
+	}
+	if shared.Load() == nil {
+		shared.Store(new(newBundlePlan(rows, cols, upper)))
+	}
+	return *shared.Load()
+}
+
+func newBundlePlan(rows, cols int, upper bool) (tiles []tile) {
+	l := layout{vector: widestVector()}
+	tallest := l.tallestTiles()
+	split(0, cols, len(tallest)-1, func(col, width int) {
+		if upper {
+			rows = col + width
+		}
+		split(0, rows, tallest[width], func(row, height int) {
+			tiles = append(tiles, tile{l.tileKind(height, width), row, col * lanesBytes, (row*cols + col) * lanesBytes})
 		})
 	})
+	return tiles
 }
 
 func (b Bundle) addProductGo(x []Lanes, xRow, xDepth int, y Bundle, upper bool) {

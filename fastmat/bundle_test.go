@@ -3,6 +3,7 @@ package fastmat
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -39,8 +40,8 @@ func TestBundleProductsMatchGonum(t *testing.T) { onEachKernel(t, testBundleProd
 
 func testBundleProducts(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	for rows := 1; rows <= 17; rows++ {
-		for cols := 1; cols <= 20; cols++ {
+	for _, rows := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 17, 70} {
+		for cols := 1; cols <= 35; cols++ {
 			depth := 1 + rng.IntN(7)
 			x, _ := guardedBundle(rng, rows, depth)
 			xt, _ := guardedBundle(rng, depth, rows)
@@ -105,6 +106,21 @@ func testPropagate(t *testing.T) {
 			if !mat.EqualApprox(paths[lane], w, 1e-12) || !mat.EqualApprox(twins[lane], w, 1e-12) || !intact() {
 				t.Fatalf("%d states, lane %d differs", n, lane)
 			}
+		}
+	}
+}
+
+func TestGatherAndScatter(t *testing.T) {
+	for size := 1; size <= 13; size++ {
+		b, intact := guardedBundle(rand.New(rand.NewPCG(1, 1)), 1, size)
+		stack, back := make([]float64, BundleSize*size), make([]float64, BundleSize*size)
+		for i := range stack {
+			stack[i] = float64(i)
+		}
+		b.Gather(stack, BundleSize)
+		b.Scatter(back, BundleSize)
+		if b.data[size/2][5] != float64(5*size+size/2) || !slices.Equal(back, stack) || !intact() {
+			t.Errorf("%d entries: got %v", size, b.data)
 		}
 	}
 }

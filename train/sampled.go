@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
@@ -16,8 +15,7 @@ import (
 const (
 	DefaultSamples = 20_000_000
 	defaultAgents  = 10
-	// followerSteps is the length of a response, which starts from the last one.
-	followerSteps = 4
+	followerSteps  = 4
 )
 
 // sampledOracle learns from rollouts alone. Of the game it reads the sizes,
@@ -38,7 +36,8 @@ type sampledOracle struct {
 		steps int
 		spent int64
 	}
-	unbounded bool // the last survey found the state growing
+	sizeSurveyed [2]float64
+	unbounded    bool // the last survey found the state growing
 
 	// A step stands once a batch at the new gains has not blown up.
 	before     [2]game.Gains
@@ -50,11 +49,11 @@ type sampledOracle struct {
 	cost       float64
 	leaderStep Record
 
-	trail     trail
-	trailed   int64 // samples that the trail accounts for
-	responded bool
-	failure   error  // met where it could not be returned
-	gaveUp    string // why training cannot go on
+	trail   trail
+	trailed int64  // samples that the trail accounts for
+	judged  int64  // samples spent when the trail was last judged
+	failure error  // met where it could not be returned
+	gaveUp  string // why training cannot go on
 }
 
 func newSampledOracle(r *run) (oracle, error) {
@@ -80,18 +79,17 @@ func newSampledOracle(r *run) (oracle, error) {
 			return nil, fault.Input("start: %v", err)
 		}
 	}
-	widest := n * max(m1, m2)
 	o := &sampledOracle{
 		sampler: sampler{
 			run: r, simulator: simulator, n: n, inputs: [2]int{m1, m2},
 			agents: int64(max(agents, 1)), budget: cmp.Or(r.opts.Samples, DefaultSamples),
-			normals: fastmat.NewBundle(widest, 1), ones: slices.Repeat([]float64{1}, widest),
 		},
 		cost: math.NaN(),
 	}
 	for b, block := range r.game.Blocks() {
 		o.steppers[b], o.before[b] = newStepper(r, b), block.NewGains()
 		for _, p := range o.movable() {
+			o.shakers[b][p] = newShaker(o.inputs[p], n)
 			o.weightBounds[b][p] = slices.Max(eigenvalues(block.R[p]))
 		}
 	}
@@ -116,13 +114,12 @@ func (o *sampledOracle) movable() []game.Player {
 	return players
 }
 
-// respond takes a fixed number of steps, and more the first time.
+// respond takes a fixed number of steps, since it starts from the last response.
 func (o *sampledOracle) respond(p game.Player) error {
-	steps := cmp.Or(o.opts.InnerSteps, followerSteps)
-	if !o.responded && o.opts.InnerSteps == 0 {
-		steps *= 3
-	}
-	o.responded = true
+	return o.steer(p, cmp.Or(o.opts.InnerSteps, followerSteps))
+}
+
+func (o *sampledOracle) steer(p game.Player, steps int) error {
 	for range steps {
 		if err := o.advance(p); err != nil {
 			return err
@@ -136,6 +133,9 @@ func (o *sampledOracle) advance(movers ...game.Player) error {
 		return err
 	}
 	o.sizeBefore = o.current[movers[0]].size
+	if o.steps == 0 {
+		o.sizeSurveyed = o.sizeBefore
+	}
 	if err := o.surveyIfDue(); err != nil {
 		return err
 	}
@@ -182,7 +182,7 @@ func (o *sampledOracle) measure(movers []game.Player) error {
 	}
 	for _, p := range movers {
 		for o.current[p] == nil {
-			m, err := o.estimate(p, o.radii(p), o.batchSize(p), o.gamma, o.horizon)
+			m, err := o.estimate(p, o.perturbations(p), o.batchSize(p), o.gamma, o.horizon)
 			if err != nil {
 				return err
 			}
@@ -245,7 +245,7 @@ func (o *sampledOracle) observe(record *Record) (stop bool) {
 			record.GradientNorm = math.Hypot(record.GradientNorm, o.reported(norm(m.gradient[b])))
 		}
 	}
-	return err != nil
+	return err != nil || o.exactEnough()
 }
 
 // reported turns a sum over the horizon into the game's own measure of cost.

@@ -107,7 +107,7 @@ func (t *trail) tail(burnIn float64) *tail {
 }
 
 // error bounds the distance from the mean of the entries [first, last) to where
-// the iteration is heading: twice the standard error of the groups, plus what
+// the iteration is heading: the groups' standard error with a margin, plus what
 // the drift between the halves leaves to go at the given decay. It also reports
 // whether the groups look independent, by von Neumann's ratio.
 func (t *tail) error(first, last int, decay float64) (bound float64, independent bool) {
@@ -124,5 +124,5 @@ func (t *tail) error(first, last int, decay float64) (bound float64, independent
 	if squares == 0 {
 		return 0, true
 	}
-	return 2*stdErr + floats.Norm(drift, 2)*(0.5+2/decay), jumps >= squares
+	return stdErr*(1+2/math.Sqrt(float64(last-first))) + floats.Norm(drift, 2)*2/decay, jumps >= squares
 }

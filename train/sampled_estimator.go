@@ -23,10 +23,7 @@ type sampler struct {
 	spent, budget int64
 	draws         uint64 // seeds used
 	batch         sim.Batch
-	directions    []float64
-	streams       fastmat.Streams
-	normals       fastmat.Bundle
-	ones          []float64
+	shakers       [2][2]*shaker // by block and player
 }
 
 func (s *sampler) nextSeed() uint64 {
@@ -67,30 +64,6 @@ func (s *sampler) prepare(groups, groupSize int) {
 			}
 		}
 	}
-}
-
-// sphere returns count points, uniform on the unit sphere of the given
-// dimension, one after another. They last until the next call.
-func (s *sampler) sphere(count, dimension int) []float64 {
-	var seeds [fastmat.BundleSize]uint64
-	for lane := range seeds {
-		seeds[lane] = s.nextSeed()
-	}
-	s.streams.Seed(&seeds, 0)
-	s.directions = slices.Grow(s.directions[:0], count*dimension)[:count*dimension]
-	normals := s.normals.Rows(0, dimension)
-	for first := 0; first < count; {
-		s.streams.Normal(normals, s.ones)
-		// A point at the origin has no direction; in one dimension it can occur.
-		if squares := normals.Dot(normals); !slices.Contains(squares[:], 0) {
-			normals.Scatter(s.directions[first*dimension:], count-first)
-			for _, square := range squares[:min(len(squares), count-first)] {
-				floats.Scale(1/math.Sqrt(square), s.directions[first*dimension:][:dimension])
-				first++
-			}
-		}
-	}
-	return s.directions
 }
 
 // simulate runs the prepared batch. It returns errStop if the budget cannot pay for it.
@@ -180,13 +153,13 @@ func (s *sampler) points() int {
 }
 
 // estimate measures a player's gradients. It perturbs K by V and L by U, which
-// are uniform on spheres of the two radii, and holds the other player fixed:
+// are independent, and holds the other player fixed. On a sphere of radius τ,
 //
 //	one-point: ∇K ≈ (d/τ²)·mean of C(K+V, L+U)·V
 //	two-point: ∇K ≈ (d/2τ²)·mean of (C(K+V, L+U) − C(K−V, L−U))·V, on shared noise
 //
 // where K has d entries, and likewise for L.
-func (s *sampler) estimate(p game.Player, radius [2]float64, perturbations int, gamma float64, horizon int) (*measurement, error) {
+func (s *sampler) estimate(p game.Player, how [2]perturbation, perturbations int, gamma float64, horizon int) (*measurement, error) {
 	d, points := s.inputs[p]*s.n, s.points()
 	signs := []float64{1, -1}[:points]
 	if perturbations > s.affordable(horizon)/points {
@@ -202,13 +175,13 @@ func (s *sampler) estimate(p game.Player, radius [2]float64, perturbations int, 
 	for left := perturbations; left > 0; left -= piece {
 		count := min(left, piece)
 		s.prepare(count, points)
-		directions := s.sphere(2*count, d)
-		direction := func(block, group int) []float64 { return directions[(block*count+group)*d:][:d] }
-		for b, tau := range radius {
+		var changes [2][]float64
+		for b := range changes {
+			changes[b] = s.shakers[b][p].draw(s.nextSeed(), count, how[b])
 			stack := *s.stack(b, p)
 			for group := range count {
 				for i, sign := range signs {
-					floats.AddScaled(stack[(group*points+i)*d:][:d], sign*tau, direction(b, group))
+					floats.AddScaled(stack[(group*points+i)*d:][:d], sign, changes[b][group*d:][:d])
 				}
 			}
 		}
@@ -229,14 +202,14 @@ func (s *sampler) estimate(p game.Player, radius [2]float64, perturbations int, 
 				}
 			}
 			for b, gradient := range gradients {
-				floats.AddScaled(gradient, signed, direction(b, first/points))
+				floats.AddScaled(gradient, signed, changes[b][first/points*d:][:d])
 			}
 		}
 	}
 
 	m.cost, m.sound = m.cost/kept, kept/float64(perturbations*points)
-	for b, tau := range radius {
-		m.gradient[b], m.size[b] = scaledMatrix(gradients[b], s.n, float64(d)/tau/kept), magnitude/kept
+	for b := range how {
+		m.gradient[b], m.size[b] = how[b].gradient(scaledMatrix(gradients[b], s.n, 1/kept)), magnitude/kept
 		if sigmas[b] != nil {
 			m.sigma[b] = scaledMatrix(sigmas[b], s.n, 1/kept)
 			m.size[b] = m.sigma[b].Trace()

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"math"
 
 	"gonum.org/v1/gonum/stat"
@@ -9,19 +10,15 @@ import (
 	"github.com/mflq/mflq/train/game"
 )
 
-const (
-	// tailShare is how much of the discounted state may lie past the horizon.
-	tailShare  = 0.005
-	minHorizon = 16
-)
+const minHorizon, firstHorizon = 10, 32
 
 // growth compares rollouts of a horizon with the same rollouts run twice as long.
 type growth struct {
 	// tail is the second half over the first, for the state where that is
 	// largest. It tends to (γρ²)^horizon, and is +Inf if the rollouts diverged.
 	tail float64
-	// need is the horizon that would be long enough, or +Inf.
-	need float64
+	// loss is about the relative error in a gain that comes of the cut.
+	loss float64
 }
 
 func (s *sampler) measureGrowth(gamma float64, horizon int) (growth, error) {
@@ -54,41 +51,49 @@ func (s *sampler) measureGrowth(gamma float64, horizon int) (growth, error) {
 
 	var g growth
 	for series := range min(len(sizes[0]), len(sizes[1])) {
-		var short, long []float64
+		var first, second []float64
 		for i, lost := range diverged {
-			if !lost {
-				short, long = append(short, sizes[0][series][i]), append(long, sizes[1][series][i])
+			if short := sizes[0][series][i]; !lost {
+				first, second = append(first, short), append(second, sizes[1][series][i]-short)
 			}
 		}
-		if len(short) < rollouts/2 {
+		if len(first) < rollouts/2 {
 			return growth{math.Inf(1), math.Inf(1)}, nil
 		}
-		mean, variance := stat.MeanVariance(short, nil)
-		if mean == 0 {
+		mean, variance := stat.MeanVariance(second, nil)
+		tail := mean / stat.Mean(first, nil)
+		if !(tail > 0) {
 			continue
 		}
-		tail, need := max(stat.Mean(long, nil)/mean-1, 0), math.Inf(1)
-		if tail < 1 {
-			need = float64(horizon) * math.Log(tailShare) / math.Log(tail)
+		// Only what the earlier steps would have caused is lost: all of a dying
+		// transient, but just a correlation time of steady noise. Half the relative
+		// variance of a sum of squares is that share, if the state is random at all.
+		share := variance / (mean * mean) / 2
+		if series < s.n {
+			share *= float64(s.agents)
 		}
-		// Undiscounted noise never dies away. What the cut loses is then about a
-		// correlation time, which the spread between rollouts reveals: the
-		// relative variance of a sum of squares is twice that time over the horizon.
-		if spread := variance / (mean * mean); tail > 0.3 && tail < 1.6 && spread > 1e-9 && math.Pow(gamma, float64(horizon)) > 0.3 {
-			need = min(need, float64(horizon)*spread/(2*tailShare))
+		if share < 0.1/float64(horizon) {
+			share = 1
 		}
-		g = growth{max(g.tail, tail), max(g.need, need)}
+		// A transient also changes faster with the gains than its size suggests.
+		share = min(share, 1)
+		g = growth{max(g.tail, tail), max(g.loss, tail*share*(1+30*share*share))}
 	}
 	return g, nil
 }
 
-// longestHorizon leaves the budget enough rollouts to learn from.
-func (o *sampledOracle) longestHorizon() int {
-	return int(max(4*minHorizon, min(o.budget/o.agents/10_000, 1<<22/int64(o.n))))
+// tolerableLoss keeps the error of the cut below that of sampling.
+func (o *sampledOracle) tolerableLoss() float64 {
+	return min(0.03, 20/math.Sqrt(float64(o.budget/o.agents)))
 }
 
-// fitHorizon finds a horizon for the current gains. Unless they have a finite
-// cost at this discount, it returns instead the rate γρ² at which the state grows.
+// longestHorizon leaves the budget enough rollouts to learn from.
+func (o *sampledOracle) longestHorizon() int {
+	return int(max(2*firstHorizon, min(o.budget/o.agents/10_000, 1<<22/int64(o.n))))
+}
+
+// fitHorizon finds a horizon for the current gains, the rate γρ² at which their
+// discounted state grows, and whether their cost looks finite.
 func (o *sampledOracle) fitHorizon(gamma float64, horizon int) (fitted int, rate float64, finite bool, err error) {
 	for {
 		g, err := o.measureGrowth(gamma, horizon)
@@ -99,47 +104,84 @@ func (o *sampledOracle) fitHorizon(gamma float64, horizon int) (fitted int, rate
 				return horizon, max(1, math.Pow(g.tail, 1/float64(horizon))), false, err
 			}
 		}
-		switch longest := o.longestHorizon(); {
+		need, longest, rate := math.Inf(1), o.longestHorizon(), math.Pow(g.tail, 1/float64(horizon))
+		if g.loss < 1 && g.tail < 1.6 {
+			need = float64(horizon) * math.Log(o.tolerableLoss()) / math.Log(g.loss)
+		}
+		switch {
 		case err != nil:
 			return 0, 0, false, err
 		case math.IsInf(g.tail, 1):
 			return 0, 0, false, fault.Input("the simulator's results are not finite, even over two steps")
-		case g.need <= 2*float64(horizon) || horizon >= longest && g.need <= 4*float64(horizon):
-			return max(minHorizon, min(longest, int(math.Ceil(g.need)))), 0, true, nil
+		case need <= 1.4*float64(horizon) || horizon >= longest && min(g.loss, g.tail) < 0.5:
+			return max(minHorizon, int(min(float64(longest), math.Ceil(need)))), rate, true, nil
 		case g.tail > 2.5 || horizon >= longest:
-			return horizon, math.Pow(g.tail, 1/float64(horizon)), false, nil
-		default:
-			horizon = int(min(float64(longest), g.need, 4*float64(horizon)))
+			return horizon, rate, false, nil
+		}
+		horizon = int(min(float64(longest), need, 3*float64(horizon)))
+	}
+}
+
+// refitHorizon follows the gains. The horizon shrinks with care, since a short
+// one can hide a slow mode, and its optimum may then let that mode grow.
+func (o *sampledOracle) refitHorizon() error {
+	horizon, _, finite, err := o.fitHorizon(o.gamma, cmp.Or(o.horizon, firstHorizon))
+	if err != nil {
+		return err
+	}
+	if o.unbounded = !finite; !finite {
+		horizon = min(4*max(o.horizon, minHorizon), o.longestHorizon())
+	}
+	horizon = max(horizon, o.horizon/2)
+	for b := 0; b < len(o.sizeBefore) && o.horizon > 0; b++ {
+		o.sizeBefore[b] *= max(1, float64(horizon)/float64(o.horizon))
+	}
+	o.horizon = horizon
+	return nil
+}
+
+// start makes the gains admissible, with room to spare. It lowers the discount
+// until γρ² is at an aim, improves player 1 there, and looks again. Whenever
+// that gains nothing, the aim rises, at last past 1: over a long horizon, a
+// mode that is hard to move must weigh enough to be worth moving.
+func (o *sampledOracle) start() error {
+	target, aim, lastRate := o.game.Gamma(), 0.75, math.Inf(1)
+	o.starting = true
+	for {
+		horizon, rate, finite, err := o.fitHorizon(target, firstHorizon)
+		if err != nil {
+			return err
+		}
+		stalled := rate > 0.985*lastRate
+		if finite && (rate <= aim || stalled || o.opts.Step != 0) {
+			o.retune(target, horizon)
+			return o.warmUp()
+		}
+		if lastRate = rate; stalled {
+			aim = min(aim+max((1-aim)/4, 0.02), 1.05)
+		}
+		stageHorizon := int(math.Log(0.02) / math.Log(min(aim, 0.97)))
+		if !finite && horizon < firstHorizon { // longer rollouts diverged
+			stageHorizon = min(stageHorizon, 2*horizon)
+		}
+		o.retune(target*min(aim/rate, 1), stageHorizon)
+		if err := o.steer(game.Player1, stageSteps); err != nil {
+			return err
 		}
 	}
 }
 
-// start makes the gains admissible. While they are not, it lowers the discount
-// until they are, improves player 1 there, and tries again.
-func (o *sampledOracle) start() error {
-	const stageSteps, stageRate = 8, 0.75
-	target, lowered := o.game.Gamma(), 0.0
-	for {
-		horizon, rate, finite, err := o.fitHorizon(target, 2*minHorizon)
-		if err != nil {
+const stageSteps = 12
+
+// warmUp improves player 1 before player 2 first moves, since against poor
+// gains player 2 may be able to make the cost unbounded.
+func (o *sampledOracle) warmUp() error {
+	if !o.lone && o.opts.Step == 0 {
+		if err := o.steer(game.Player1, stageSteps); err != nil {
 			return err
 		}
-		if finite {
-			o.retune(target, horizon)
-			o.starting = false
-			return nil
-		}
-		o.starting = true
-		// γρ² is linear in γ. Aim for stageRate, or halfway to 1 if it is past that.
-		reached := min(rate*lowered/target, 1)
-		aim := min(max(stageRate, (1+reached)/2), 0.98)
-		lowered = target * min(aim/rate, 1)
-		stageHorizon := int(math.Log(0.02) / math.Log(aim))
-		o.retune(lowered, max(2, min(stageHorizon, 2*horizon)))
-		for range stageSteps {
-			if err := o.advance(game.Player1); err != nil {
-				return err
-			}
-		}
 	}
+	o.starting = false
+	o.retune(o.gamma, o.horizon)
+	return nil
 }

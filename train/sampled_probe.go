@@ -26,9 +26,13 @@ type terrain struct {
 	// narrow and spread are Σ's extreme eigenvalues. Without moments, narrow is
 	// unknown and zero, and spread is a bound in the terms of H.
 	narrow, spread float64
-	// level is the size of the block's cost, and reach how far the gain must
-	// move, in a typical direction, to change the cost by that much.
-	level, reach float64
+	// reach is how far the gain must move, in a typical direction, to change the
+	// block's cost by as much as its size.
+	reach float64
+	// slope is the typical size of one rollout's directional derivative.
+	slope float64
+	// inputs and states are H and Σ over their mean eigenvalues.
+	inputs, states stretching
 }
 
 // slowest is how fast a step of unit η shrinks an error, in the slowest direction.
@@ -71,13 +75,15 @@ func (s *sampler) probeAt(block int, p game.Player, tau float64, repeats int, ga
 	// A group is the centre twice, then each direction with both signs.
 	groupSize := 2 + 2*len(pairs)
 	bends, sigma := make([]float64, len(pairs)), make([]float64, n*n)
+	slopes := make([]float64, m)
 	var weight, magnitude, kept float64
 	var hasMoments bool
+	shaker := newShaker(1, n)
 	piece := max(1, mostNumbers/(2*groupSize*n*(n+s.inputs[0]+s.inputs[1])))
 	for left := repeats; left > 0; left -= piece {
 		count := min(left, piece)
 		s.prepare(count, groupSize)
-		stack, directions := *s.stack(block, p), s.sphere(count, n)
+		stack, directions := *s.stack(block, p), shaker.draw(s.nextSeed(), count, perturbation{radius: 1})
 		for group := range count {
 			for k := range 2 * len(pairs) {
 				gain, pair := stack[(group*groupSize+2+k)*m*n:], pairs[k/2]
@@ -96,7 +102,10 @@ func (s *sampler) probeAt(block int, p game.Player, tau float64, repeats int, ga
 			if math.Abs(costs[0]-costs[1]) > 1e-5*math.Abs(costs[0]) {
 				return terrain{}, fault.Input("the simulator gave the costs %v and %v for the same gains and seed; draw each rollout's noise from its own seed alone", costs[0], costs[1])
 			}
-			for k := range bends {
+			for k, pair := range pairs {
+				if pair[0] == pair[1] {
+					slopes[pair[0]] = math.Hypot(slopes[pair[0]], (costs[2+2*k]-costs[3+2*k])/(2*tau))
+				}
 				bends[k] += ((costs[2+2*k]+costs[3+2*k])/2 - costs[0]) / (tau * tau)
 			}
 			along := 1.0
@@ -112,7 +121,8 @@ func (s *sampler) probeAt(block int, p game.Player, tau float64, repeats int, ga
 		return terrain{}, nil
 	}
 
-	t, meanSigma := terrain{spread: float64(n), level: magnitude / kept}, 1.0
+	t := terrain{spread: float64(n), states: newStretching(unitMatrix(n), 0)}
+	level, meanSigma := magnitude/kept, 1.0
 	if hasMoments {
 		moments := scaledMatrix(sigma, n, 1/kept)
 		if !hasFullRank(moments) {
@@ -120,7 +130,8 @@ func (s *sampler) probeAt(block int, p game.Player, tau float64, repeats int, ga
 		}
 		values := eigenvalues(moments)
 		t.narrow, t.spread, meanSigma = values[0], values[n-1], moments.Trace()/float64(n)
-		t.level = cmp.Or(s.unsignedCost(block, moments), t.level)
+		t.states = newStretching(moments, 0)
+		level = cmp.Or(s.unsignedCost(block, moments), level)
 	}
 	// u = (eᵢ + eⱼ)/2 gives (Hᵢᵢ + 2Hᵢⱼ + Hⱼⱼ)/4.
 	floats.Scale(-p.Sign()/weight, bends)
@@ -141,8 +152,12 @@ func (s *sampler) probeAt(block int, p game.Player, tau float64, repeats int, ga
 	if m > 8 {
 		t.most = max(t.most, floats.Norm(values, 1)/2)
 	}
+	t.inputs = newStretching(h, 1e-3) // H is rougher than Σ
+	for i, slope := range slopes {
+		t.slope = math.Hypot(t.slope, slope/math.Sqrt(kept*float64(m)*t.inputs.metric.At(i, i)))
+	}
 	// A cost that is zero all round has no scale; any radius then serves.
-	t.reach = math.Sqrt(cmp.Or(t.level, tau*tau/gentle*t.most) / (floats.Norm(values, 1) / float64(m) * meanSigma))
+	t.reach = math.Sqrt(cmp.Or(level, tau*tau/gentle*t.most) / (floats.Norm(values, 1) / float64(m) * meanSigma))
 	if math.IsNaN(t.reach) {
 		t.reach = math.Inf(1)
 	}
@@ -160,32 +175,6 @@ func (s *sampler) unsignedCost(block int, sigma *fastmat.Matrix) float64 {
 		cost += fastmat.Dot(rk, ks)
 	}
 	return cost
-}
-
-// hasFullRank tests a covariance on its correlations, so that units do not matter.
-func hasFullRank(cov *fastmat.Matrix) bool {
-	n, _ := cov.Dims()
-	correlation := fastmat.New(n, n)
-	for i := range n {
-		if !(cov.At(i, i) > 0) {
-			return false
-		}
-		for j := range n {
-			correlation.Set(i, j, cov.At(i, j)/math.Sqrt(cov.At(i, i))/math.Sqrt(cov.At(j, j)))
-		}
-	}
-	correlation.AddDiagonal(-1e-12)
-	return fastmat.NewCholesky(n).Factor(correlation)
-}
-
-// eigenvalues returns those of a symmetric matrix, in rising order.
-func eigenvalues(m *fastmat.Matrix) []float64 {
-	n, _ := m.Dims()
-	var eigen mat.EigenSym
-	if !eigen.Factorize(mat.NewSymDense(n, m.Dense().RawMatrix().Data), false) {
-		return make([]float64, n)
-	}
-	return eigen.Values(nil)
 }
 
 const rankEvidence = "its state does not vary in every direction"

@@ -14,24 +14,19 @@ import (
 const onePointChange = 0.03
 
 // surveyIfDue refits the horizon and the terrain to the present gains. It does
-// so less and less often, and on a small share of the samples.
+// so less and less often, but whenever the state's size has doubled or halved.
 func (o *sampledOracle) surveyIfDue() error {
-	if o.steps < o.nextSurvey.steps || o.spent < o.nextSurvey.spent {
+	changed := false
+	for b, size := range o.sizeBefore {
+		changed = changed || o.steps > 1 && math.Abs(math.Log2(size/o.sizeSurveyed[b])) > 1
+	}
+	if o.steps < o.nextSurvey.steps && !changed || o.spent < o.nextSurvey.spent {
 		return nil
 	}
 	spent := o.spent
 	if o.horizon == 0 || o.steps > 0 && o.opts.Horizon == 0 && !o.starting {
-		horizon, _, finite, err := o.fitHorizon(o.gamma, cmp.Or(o.horizon, 2*minHorizon))
-		if err != nil {
+		if err := o.refitHorizon(); err != nil {
 			return err
-		}
-		if o.unbounded = !finite; o.horizon == 0 {
-			o.horizon = horizon
-		} else if finite {
-			for b := range o.sizeBefore {
-				o.sizeBefore[b] *= max(1, float64(horizon)/float64(o.horizon))
-			}
-			o.horizon = horizon
 		}
 	}
 	// With the step and radius given, only the verdict on a user's plant needs the terrain.
@@ -49,25 +44,30 @@ func (o *sampledOracle) surveyIfDue() error {
 			}
 		}
 	}
-	o.nextSurvey.steps, o.nextSurvey.spent = max(4, 2*o.steps), o.spent+min(6, int64(o.steps))*(o.spent-spent)
+	o.nextSurvey.steps, o.nextSurvey.spent = max(4, 2*o.steps), o.spent+int64(min(6, o.steps/16))*(o.spent-spent)
+	o.sizeSurveyed = o.sizeBefore
 	return nil
 }
 
-// radii returns the radius of p's perturbations in each block.
-func (o *sampledOracle) radii(p game.Player) (radius [2]float64) {
-	change, least := gentle, min(o.terrain[0][p].level, o.terrain[1][p].level)
-	if o.opts.Estimator == OnePoint {
-		change = onePointChange
-	}
-	for b := range radius {
-		// Both blocks share one cost, so the larger must not drown the smaller.
-		t, share := o.terrain[b][p], 1.0
-		if least > 0 && o.opts.Estimator == TwoPoint {
-			share = max(least/t.level, 1e-5)
+// perturbations returns how p's gain is perturbed in each block. With a given
+// radius, or one point, that is on a plain sphere.
+func (o *sampledOracle) perturbations(p game.Player) (how [2]perturbation) {
+	for b := range how {
+		own, other := &o.terrain[b][p], &o.terrain[1-b][p]
+		switch {
+		case o.opts.Radius != 0:
+			how[b].radius = o.opts.Radius
+		case o.opts.Estimator == OnePoint:
+			how[b].radius = own.reach * math.Sqrt(onePointChange)
+		default:
+			how[b] = perturbation{own.reach * math.Sqrt(gentle), own}
+			// The blocks share one cost, so neither's change may drown the other's.
+			if share := other.slope * other.reach / (own.slope * own.reach); share < 1 {
+				how[b].radius *= max(share, 1e-4)
+			}
 		}
-		radius[b] = cmp.Or(o.opts.Radius, t.reach*math.Sqrt(change)*share)
 	}
-	return radius
+	return how
 }
 
 // criticalBatch is the number of perturbations at which a two-point estimate's
@@ -77,12 +77,14 @@ func (o *sampledOracle) criticalBatch(p game.Player) int { return 2 * o.inputs[p
 // batchSize starts small, where many rough steps gain most, and grows with the
 // samples spent, so that the iterates close in on the equilibrium.
 func (o *sampledOracle) batchSize(p game.Player) int {
-	const leastSteps, growth = 250, 400
+	const leastSteps, growth = 250, 600
 	each := o.agents * int64(o.horizon*o.points())
-	size := max(16, int64(2*o.n), min(int64(o.criticalBatch(p)), o.budget/each/leastSteps), o.spent/each/growth)
-	if p == o.leader && !o.lone && !o.starting && o.opts.Scheme != Simultaneous {
-		size *= 2 // it moves less often
+	grown := o.spent / each / growth
+	// The leader moves less often, but gets as many samples as the follower.
+	if p == o.leader && !o.lone && !o.starting {
+		grown *= int64(cmp.Or(o.opts.InnerSteps, map[Scheme]int{Nested: followerSteps, Alternating: defaultInnerSteps, Simultaneous: 1}[o.opts.Scheme]))
 	}
+	size := max(16, int64(2*o.n), min(int64(64+o.criticalBatch(p)), o.budget/each/leastSteps), min(grown, o.spent/each/40))
 	return cmp.Or(o.opts.Batch, int(size+3)&^3)
 }
 
@@ -106,7 +108,7 @@ func (o *sampledOracle) stepSize(block int, p game.Player, m *measurement) float
 	}
 	noise := float64(o.criticalBatch(p))
 	if o.opts.Estimator == OnePoint {
-		d, change := float64(o.inputs[p]*o.n), math.Pow(o.radii(p)[block]/t.reach, 2)
+		d, change := float64(o.inputs[p]*o.n), math.Pow(o.perturbations(p)[block].radius/t.reach, 2)
 		noise += 100 * d * d / change
 	}
 	return o.caution[p] / (2 * curvature * (1 + noise/float64(m.perturbations)))

@@ -18,7 +18,7 @@ var gainNames = [4]string{"K1", "L1", "K2", "L2"}
 
 // worstGain returns the largest of the gains' relative errors, and its gain.
 // Distance gets a gain's number and its entries' range. A gain near zero is
-// judged against a tenth of its reach, an error that costs 1%.
+// judged against a tenth of its reach instead.
 func (o *sampledOracle) worstGain(gains []float64, distance func(gain, first, last int) float64) (worst float64, name string) {
 	first := 0
 	for gain := range 2 * len(o.movable()) {
@@ -42,7 +42,7 @@ type average struct {
 
 // bestAverage tries several burn-ins, and prefers a short one.
 func (o *sampledOracle) bestAverage() (best average) {
-	for _, burnIn := range []float64{0.15, 0.3, 0.5, 0.7, 0.85} {
+	for _, burnIn := range []float64{0.08, 0.15, 0.3, 0.5, 0.7, 0.85} {
 		tail := o.trail.tail(burnIn)
 		if tail == nil {
 			break
@@ -56,11 +56,22 @@ func (o *sampledOracle) bestAverage() (best average) {
 			}
 			return bound
 		})
-		if best.gains == nil || a.bound < 0.7*best.bound {
+		if best.gains == nil || a.bound < 0.75*best.bound {
 			best = a
 		}
 	}
 	return best
+}
+
+// exactEnough ends training that was given no budget once more samples would be
+// wasted, as they soon are on a plant without noise.
+func (o *sampledOracle) exactEnough() bool {
+	if o.opts.budgeted() || o.spent < o.judged+o.judged/4 {
+		return false
+	}
+	o.judged = o.spent
+	a := o.bestAverage()
+	return a.bound < sampledTolerance/500 && o.doubt(a) == ""
 }
 
 func (o *sampledOracle) finish(result *Result) error {

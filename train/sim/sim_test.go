@@ -16,20 +16,12 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/mflq/mflq/control"
+	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func randomMatrix(rng *rand.Rand, rows, cols int, scale float64) *mat.Dense {
-	m := mat.NewDense(rows, cols, nil)
-	m.Apply(func(int, int, float64) float64 { return scale * rng.NormFloat64() / math.Sqrt(float64(rows+cols)) }, m)
-	return m
+	return Normal(rng, rows, cols, scale/math.Sqrt(float64(rows+cols)))
 }
 
 // randomWeight is a dense positive semi-definite matrix of the given rank.
@@ -55,15 +47,15 @@ func denseSpec(n int) game.Spec {
 }
 
 func solved(spec game.Spec) (*game.Game, *control.Policy) {
-	g := must(game.New(spec))
-	return g, must(game.Solve(g)).Policy
+	g := Must(game.New(spec))
+	return g, Must(game.Solve(g)).Policy
 }
 
 func exactCost(g *game.Game, policy *control.Policy, agents int) float64 {
 	if agents == 0 {
-		return must(game.Cost(g, policy))
+		return Must(game.Cost(g, policy))
 	}
-	return must(game.PopulationCost(g, policy, agents))
+	return Must(game.PopulationCost(g, policy, agents))
 }
 
 func checkCost(t *testing.T, name string, run *Run, want float64) {
@@ -86,9 +78,9 @@ func TestCostsAgreeWithTheFormulas(t *testing.T) {
 		for _, agents := range []int{0, 1, 2, 11} {
 			sc := Scenario{Options: Options{Agents: agents, Noise: []Distribution{Gaussian, Uniform}[agents%2]}, Steps: 70, Rollouts: 16000 / n}
 			want := exactCost(g, policy, agents)
-			checkCost(t, "roller", must(Simulate(t.Context(), g, policy, sc)), want)
+			checkCost(t, "roller", Must(Simulate(t.Context(), g, policy, sc)), want)
 			if agents > 0 && n == 3 {
-				checkCost(t, "crowd", must(Simulate(t.Context(), g, distantLimits(policy), sc)), want)
+				checkCost(t, "crowd", Must(Simulate(t.Context(), g, distantLimits(policy), sc)), want)
 			}
 		}
 	}
@@ -103,7 +95,7 @@ func TestWithoutDiscountTheCostIsPerStepOnlyUnderNoise(t *testing.T) {
 		}
 		g, policy := solved(spec)
 		for _, p := range []*control.Policy{policy, distantLimits(policy)} {
-			run := must(Simulate(t.Context(), g, p, Scenario{Options: Options{Agents: 3}, Steps: 301, Rollouts: 3000}))
+			run := Must(Simulate(t.Context(), g, p, Scenario{Options: Options{Agents: 3}, Steps: 301, Rollouts: 3000}))
 			checkCost(t, "undiscounted", run, exactCost(g, policy, 3))
 			if run.PerStep != noisy {
 				t.Errorf("with noise %v, PerStep is %v", noisy, run.PerStep)
@@ -123,18 +115,18 @@ func TestAgentsOwnWeights(t *testing.T) {
 		sc.AgentQ = append(sc.AgentQ, q)
 		floats.AddScaled(spec.Q.RawMatrix().Data, 1/float64(sc.Agents), q.RawMatrix().Data)
 	}
-	want := exactCost(must(game.New(spec)), policy, sc.Agents)
-	checkCost(t, "roller", must(Simulate(t.Context(), g, policy, sc)), want)
-	checkCost(t, "crowd", must(Simulate(t.Context(), g, distantLimits(policy), sc)), want)
+	want := exactCost(Must(game.New(spec)), policy, sc.Agents)
+	checkCost(t, "roller", Must(Simulate(t.Context(), g, policy, sc)), want)
+	checkCost(t, "crowd", Must(Simulate(t.Context(), g, distantLimits(policy), sc)), want)
 }
 
 func TestAdversaries(t *testing.T) {
 	g, policy := solved(denseSpec(3))
 	policy.K1.Scale(0.5, policy.K1)
 	alone := &control.Policy{K1: policy.K1, L1: policy.L1}
-	for adversary, played := range map[Adversary]*control.Policy{AsPolicy: policy, Silent: alone, WorstCase: must(game.BestResponse(g, policy, 2))} {
-		got := must(Simulate(t.Context(), g, policy, Scenario{Adversary: adversary, Steps: 70, Rollouts: 8000}))
-		want := must(Simulate(t.Context(), g, played, Scenario{Steps: 70, Rollouts: 8000}))
+	for adversary, played := range map[Adversary]*control.Policy{AsPolicy: policy, Silent: alone, WorstCase: Must(game.BestResponse(g, policy, 2))} {
+		got := Must(Simulate(t.Context(), g, policy, Scenario{Adversary: adversary, Steps: 70, Rollouts: 8000}))
+		want := Must(Simulate(t.Context(), g, played, Scenario{Steps: 70, Rollouts: 8000}))
 		checkCost(t, string(adversary), got, exactCost(g, played, 0))
 		if got.Cost != want.Cost || !slices.Equal(got.U2, want.U2) {
 			t.Errorf("%s is not the same as playing its gains", adversary)
@@ -149,10 +141,10 @@ func TestTrajectoryObeysTheModel(t *testing.T) {
 	spec.NoiseCov, spec.NoiseCovCommon = nil, nil
 	g, policy := solved(spec)
 	policy.Setpoint = control.Setpoint{XRef: []float64{100, -3, 2}, URef: []float64{5, 0}, UMin: []float64{4.9, -0.1}, UMax: []float64{5.1, 9}}
-	controller := must(control.NewController(policy))
+	controller := Must(control.NewController(policy))
 	for _, rows := range []int{1, agents} {
 		signal := randomMatrix(rand.New(rand.NewPCG(4, 5)), steps, rows, 3)
-		run := must(Simulate(t.Context(), g, policy, Scenario{Options: Options{Agents: agents}, Steps: steps, Signal: signal.RawMatrix().Data}))
+		run := Must(Simulate(t.Context(), g, policy, Scenario{Options: Options{Agents: agents}, Steps: steps, Signal: signal.RawMatrix().Data}))
 		// offset returns a step's rows less a reference, and their mean in every row.
 		offset := func(table []float64, step int, ref []float64) (own, mean *mat.Dense) {
 			width := len(ref)
@@ -196,7 +188,7 @@ func repeatedBatch(policy *control.Policy, count int) *Batch {
 func TestMomentsAgreeWithTheExactCovariances(t *testing.T) {
 	const n, count = 4, 8000
 	g, policy := solved(denseSpec(n))
-	exact, out := must(game.Evaluate(g, policy)), must(must(New(g, Options{})).Rollouts(t.Context(), repeatedBatch(policy, count)))
+	exact, out := Must(game.Evaluate(g, policy)), Must(Must(New(g, Options{})).Rollouts(t.Context(), repeatedBatch(policy, count)))
 	for b, want := range []*mat.Dense{exact.Sy, exact.Sz} {
 		stack := mat.NewDense(count, n*n, [][]float64{out.Sy, out.Sz}[b])
 		for e := range n * n {
@@ -211,10 +203,10 @@ func TestARolloutDependsOnItsOwnSeedAndGainsAlone(t *testing.T) {
 	g, policy := solved(denseSpec(3))
 	for _, agents := range []int{0, 3} {
 		batch := repeatedBatch(policy, 1001)
-		one := must(must(New(g, Options{Agents: agents, Workers: 1})).Rollouts(t.Context(), batch))
+		one := Must(Must(New(g, Options{Agents: agents, Workers: 1})).Rollouts(t.Context(), batch))
 		slices.Reverse(batch.Seeds)
 		batch.K1[0] = 1e200
-		many := must(must(New(g, Options{Agents: agents})).Rollouts(t.Context(), batch))
+		many := Must(Must(New(g, Options{Agents: agents})).Rollouts(t.Context(), batch))
 		slices.Reverse(many.Cost)
 		if finite(many.Cost[1000]) || !slices.Equal(one.Cost[:1000], many.Cost[:1000]) {
 			t.Errorf("%d agents: the order, the workers or a diverging neighbour changed a result", agents)
@@ -222,9 +214,9 @@ func TestARolloutDependsOnItsOwnSeedAndGainsAlone(t *testing.T) {
 	}
 	for _, p := range []*control.Policy{policy, distantLimits(policy)} {
 		sc := Scenario{Options: Options{Agents: 5}, Steps: 20, Rollouts: 9000, Seed: 7}
-		many := must(Simulate(t.Context(), g, p, sc))
+		many := Must(Simulate(t.Context(), g, p, sc))
 		sc.Workers = 1
-		if one := must(Simulate(t.Context(), g, p, sc)); one.Cost != many.Cost || one.StdErr != many.StdErr || !slices.Equal(one.X, many.X) {
+		if one := Must(Simulate(t.Context(), g, p, sc)); one.Cost != many.Cost || one.StdErr != many.StdErr || !slices.Equal(one.X, many.X) {
 			t.Error("the workers changed a run")
 		}
 	}
@@ -234,7 +226,7 @@ func TestMemoryDoesNotGrowWithTheRollouts(t *testing.T) {
 	g, policy := solved(denseSpec(1))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	must(Simulate(t.Context(), g, policy, Scenario{Options: Options{Workers: 1}, Steps: 1, Rollouts: 2_000_000}))
+	Must(Simulate(t.Context(), g, policy, Scenario{Options: Options{Workers: 1}, Steps: 1, Rollouts: 2_000_000}))
 	runtime.ReadMemStats(&after)
 	if bytes := after.TotalAlloc - before.TotalAlloc; bytes > 8_000_000 {
 		t.Errorf("two million rollouts allocated %d bytes", bytes)
@@ -244,7 +236,7 @@ func TestMemoryDoesNotGrowWithTheRollouts(t *testing.T) {
 func TestARecordingServesAsASignal(t *testing.T) {
 	g, policy := solved(denseSpec(2))
 	sc := Scenario{Options: Options{Agents: 12}, Steps: 5}
-	run := must(Simulate(t.Context(), g, policy, sc))
+	run := Must(Simulate(t.Context(), g, policy, sc))
 	var csv bytes.Buffer
 	if err := errors.Join(run.WriteCSV(&csv), sc.ReadSignal(g, "run.csv", &csv)); err != nil || !slices.Equal(sc.Signal, run.U2) {
 		t.Errorf("got %v, %v", sc.Signal, err)
@@ -277,7 +269,7 @@ func TestRefusals(t *testing.T) {
 	}
 	batch := repeatedBatch(policy, 2)
 	batch.L2 = nil
-	if _, err := must(New(g, Options{})).Rollouts(t.Context(), batch); !errors.Is(err, ErrInput) {
+	if _, err := Must(New(g, Options{})).Rollouts(t.Context(), batch); !errors.Is(err, ErrInput) {
 		t.Errorf("a missing L2 gave %v", err)
 	}
 	cancelled, cancel := context.WithCancel(t.Context())

@@ -150,6 +150,10 @@ func (sc Scenario) gains(g *game.Game, policy *control.Policy) ([2]game.Gains, e
 	return gains, nil
 }
 
+// stepwise reports whether the inputs are more than the linear laws, so that
+// every rollout needs a crowd.
+func (sc Scenario) stepwise(limited bool) bool { return limited || sc.Signal != nil || sc.Dither > 0 }
+
 // settle fills in the scenario's defaults, and checks its sizes.
 func (sc *Scenario) settle(s *Linear, limited bool) error {
 	sc.Steps = cmp.Or(sc.Steps, 500)
@@ -158,7 +162,11 @@ func (sc *Scenario) settle(s *Linear, limited bool) error {
 	}
 	agents := max(s.agents, 1)
 	const effort = 80_000_000 // state entries simulated for the cost
-	sc.Rollouts = cmp.Or(sc.Rollouts, max(16, min(4096, effort/(agents*sc.Steps*max(s.n, 4)))))
+	work := agents * sc.Steps * max(s.n, 4)
+	if sc.stepwise(limited) {
+		work = 4 * (agents + 32) * sc.Steps * max(s.n, 4)
+	}
+	sc.Rollouts = cmp.Or(sc.Rollouts, max(16, min(4096, effort/work)))
 	switch size := (sc.Steps + 1) * agents * (s.n + s.m1 + s.m2); {
 	case size > MaxRecorded:
 		return fault.Input("%d steps of %d agents are %d numbers, but the limit is %d; simulate fewer steps or agents", sc.Steps, agents, size, MaxRecorded)
@@ -199,7 +207,7 @@ func (p *play) estimate(ctx context.Context, sc Scenario) (mean, stdErr float64,
 		for i := range j.Seeds {
 			j.Seeds[i] = fastmat.Split(sc.Seed, uint64(done+i))
 		}
-		if p.limited || p.signal != nil || p.dither != nil {
+		if sc.stepwise(p.limited) {
 			err = p.runCrowds(ctx, j.Seeds, out.Cost)
 		} else {
 			err = p.run(j)

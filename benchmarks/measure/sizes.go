@@ -1,0 +1,25 @@
+package measure
+
+import (
+	"log"
+	"strconv"
+)
+
+// Sizes reads numbers of states from a suite's arguments. With none, it
+// returns every size from 1 to 32, and then 64 and 256.
+func Sizes(args []string) (sizes []int) {
+	for _, arg := range args {
+		n, err := strconv.Atoi(arg)
+		if err != nil {
+			log.Fatal(err)
+		}
+		sizes = append(sizes, n)
+	}
+	if sizes != nil {
+		return sizes
+	}
+	for n := 1; n <= 32; n++ {
+		sizes = append(sizes, n)
+	}
+	return append(sizes, 64, 256)
+}
