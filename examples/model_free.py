@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 import mflq
 
 UPDATES, ROLLOUTS, HORIZON = 800, 1000, 40
+BUDGETS = [200_000, 600_000, 2_000_000, 6_000_000, 20_000_000]
 
 game = mflq.Game.load(Path(__file__).with_name("mean-field-control.yaml"))
 exact = mflq.solve(game).policy
@@ -22,7 +23,7 @@ start = mflq.Policy(K1=[[0]], L1=[[0.1]])
 
 
 def error(K: ArrayLike, L: ArrayLike) -> NDArray[np.float64]:
-    """The relative error of both gains together, for each iterate."""
+    """The relative error of both gains together, for each of several policies."""
     gains = np.column_stack([np.ravel(K), np.ravel(L)])
     return np.asarray(np.linalg.norm(gains - best, axis=1) / np.linalg.norm(best))
 
@@ -43,14 +44,18 @@ for panel, agents in zip(panels, [None, 2, 10, 100], strict=True):
         iterations=UPDATES,
         samples=2 * UPDATES * ROLLOUTS * HORIZON * (agents or 1),  # so that the updates end it
     )
-    default = mflq.train(game, oracle=simulator, start=start, samples=2e7)
+    defaults = [mflq.train(game, oracle=simulator, start=start, samples=b) for b in BUDGETS]
 
-    title = f"{agents} agents" if agents else "mean field"
-    for color, name, result in [("C0", "one-point", published), ("C1", "default", default)]:
-        history, final = result.history, error(result.policy.K1, result.policy.L1).item()
-        panel.loglog(history.samples, error(history.K1, history.L1), color, lw=0.7, label=name)
-        panel.plot(result.samples, final, "o", color=color, mec="black", label=f"{name}, result")
-        print(f"{title:>10}, {name:>9}: {final:7.3%} off after {result.samples:.1e} samples")
+    history = published.history
+    panel.loglog(history.samples, error(history.K1, history.L1), label="one-point iterates")
+    errors = error([r.policy.K1 for r in defaults], [r.policy.L1 for r in defaults])
+    panel.loglog([r.samples for r in defaults], errors, "o-", label="default, by budget")
+
+    title, final = f"{agents} agents" if agents else "mean field", published.policy
+    print(
+        f"{title:>10}: one-point {error(final.K1, final.L1)[0]:.1%} off after",
+        f"{published.samples:.1e} samples; default {errors[-1]:.2%} after {BUDGETS[-1]:.0e}",
+    )
     panel.set(title=title, xlabel="samples")
     panel.grid(alpha=0.3)
 panels[0].set_ylabel("relative error of (K, L)")

@@ -3,6 +3,7 @@ package train
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -83,9 +84,9 @@ func IdentifyRecording(ctx context.Context, g *game.Game, name string, csv io.Re
 	for ctx.Err() == nil {
 		frame, err := reader.Next()
 		switch {
-		case err == io.EOF && id.Steps == 0:
-			return nil, fault.Input("%s holds no transition: it needs steps numbered 1 apart that have the same agents", name)
-		case err == io.EOF:
+		case errors.Is(err, io.EOF) && id.Steps == 0:
+			return nil, fault.Input("%s holds no transition: it needs steps numbered 1 apart, with the same agents, and with their inputs filled in", name)
+		case errors.Is(err, io.EOF):
 			return id.fit()
 		case err != nil:
 			return nil, err
@@ -242,9 +243,10 @@ var blockSubject = [2]string{game.Deviation: "the agents' differences", game.Mea
 
 // refuse words why a block cannot be fitted, and the remedy.
 func (id *identifier) refuse(block int, problem *unexcited) error {
-	name := fmt.Sprintf("state %d", problem.regressor+1)
+	differing := [2]string{game.Deviation: "differs between agents", game.Mean: "is common to all agents"}[block]
+	name, remedy := fmt.Sprintf("state %d", problem.regressor+1), "record for longer, with more random dither (--dither) that "+differing
 	if input := problem.regressor - id.n; input >= id.m1 {
-		name = fmt.Sprintf("input %d of player 2", input-id.m1+1)
+		name, remedy = fmt.Sprintf("input %d of player 2", input-id.m1+1), "record with player 2 silent, or give it a random signal that "+differing
 	} else if input >= 0 {
 		name = fmt.Sprintf("input %d of player 1", input+1)
 	}
@@ -254,6 +256,5 @@ func (id *identifier) refuse(block int, problem *unexcited) error {
 	} else if problem.noisy {
 		fact = "moves too little on its own to be told from the noise"
 	}
-	dither := [2]string{game.Deviation: "that differs between agents", game.Mean: "that is common to all agents"}[block]
-	return fault.NoSolution("the data does not excite the system: in %s, %s %s; record for longer, with more random dither on the inputs %s (--dither)", blockSubject[block], name, fact, dither)
+	return fault.NoSolution("the data does not excite the system: in %s, %s %s; %s", blockSubject[block], name, fact, remedy)
 }

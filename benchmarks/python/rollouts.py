@@ -5,6 +5,7 @@ of one (y, z) pair. The peers return only costs, while mflq returns the second m
 """
 
 import os
+import secrets
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -106,7 +107,7 @@ def jax_peer(n: int, agents: int) -> Peer:
         _, costs = jax.lax.scan(advance, start, noise.at[1:].multiply(DEVIATION))
         return GAMMA ** jnp.arange(HORIZON) @ costs
 
-    return lambda f, stage: np.asarray(run(f, stage, np.random.randint(2**31)))
+    return lambda f, stage: np.asarray(run(f, stage, secrets.randbits(31)))
 
 
 class Problem:

@@ -2,6 +2,7 @@ package recording
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"math"
 	"regexp"
@@ -104,7 +105,7 @@ func (r *Reader) Next() (*Frame, error) {
 	for {
 		var err error
 		if r.row == nil {
-			if r.row, err = r.next(); err == io.EOF && len(f.Agents) > 0 {
+			if r.row, err = r.next(); errors.Is(err, io.EOF) && len(f.Agents) > 0 {
 				break
 			} else if err != nil {
 				return nil, err

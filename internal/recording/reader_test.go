@@ -36,7 +36,7 @@ func summary(text string) (string, error) {
 			before = f
 		}
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return out.String(), err

@@ -3,6 +3,7 @@ package sim
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"io"
 	"strconv"
 	"strings"
@@ -71,7 +72,7 @@ func (sc *Scenario) ReadSignal(g *game.Game, name string, csv io.Reader) error {
 	var steps, rows int
 	for next := int64(0); sc.Steps == 0 || steps < sc.Steps; steps++ {
 		frame, err := reader.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return err
