@@ -30,7 +30,7 @@ for color, (scheme, inner_steps, iterations, gradients) in enumerate(
         iterations=iterations,
     )
     history = result.history
-    print(f"{scheme}: after {history.iteration[-1]} iterations, {result.reason}")
+    print(f"{scheme}: {result.reason}")
     gains = np.column_stack([getattr(history, name)[:, 0, 0] for name in names])
     goal = np.array([getattr(exact.policy, name).item() for name in names])
     error = np.linalg.norm(gains - goal, axis=1) / np.linalg.norm(goal)

@@ -2,6 +2,7 @@
 
 Case 1's equilibrium lies inside the projection's set, so projected steps reach it.
 Case 2's lies outside: they stop on the boundary, and only unprojected steps get there.
+Player 2 has one input, so the automatic natural step is the Gauss-Newton step.
 """
 
 from pathlib import Path

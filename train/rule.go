@@ -128,15 +128,15 @@ func newEigenBound(n int) eigenBound { return eigenBound{fastmat.New(n, n), fast
 func (e eigenBound) largest(m *fastmat.Matrix) float64 {
 	const squarings = 6
 	// At unit norm the eigenvalue is at least 1/√n, so its power cannot underflow.
-	size := m.MaxAbs()
-	e.power.Scale(1/size, m)
-	spread := norm(e.power)
-	e.power.Scale(1/spread, e.power)
+	size, power, next := m.MaxAbs(), e.power, e.next
+	power.Scale(1/size, m)
+	spread := norm(power)
+	power.Scale(1/spread, power)
 	for range squarings {
-		e.next.Mul(e.power, e.power)
-		e.power, e.next = e.next, e.power
+		next.Mul(power, power)
+		power, next = next, power
 	}
-	root := norm(e.power)
+	root := norm(power)
 	for range squarings {
 		root = math.Sqrt(root)
 	}
