@@ -1,25 +1,22 @@
-"""Resident memory over a million calls, and over a million objects.
-
-A measurement here is in bytes: ours is the process's size at the end, and the
-peer's is its size after the first fifth of the work. Flat memory is a ratio of 1.
-"""
+"""Resident memory over a million calls, and over a million objects. Fails if it grows."""
 
 import contextlib
 import resource
+import sys
 from collections.abc import Callable
 from pathlib import Path
-
-import timing
 
 import numpy as np
 
 import mflq
 
 COUNT = 1_000_000
+# Go's heap breathes by a few megabytes. A leak of one small block a call would be 12 or more.
+SLACK_MB = 6
 
 
-def resident() -> int:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+def resident_mb() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
 
 
 def main() -> None:
@@ -32,8 +29,8 @@ def main() -> None:
             mflq.Policy(K1=A, L1=B)
 
     works: dict[str, Callable[[], object]] = {
-        "step": lambda: controller.step(x, x),
-        "dare": lambda: mflq.dare(A, B, 1, 1),
+        "steps": lambda: controller.step(x, x),
+        "calls of dare": lambda: mflq.dare(A, B, 1, 1),
         "errors": refused,
         "controllers": lambda: mflq.Controller(mflq.Policy(K1=A, L1=A)),
         "games and solutions": lambda: mflq.solve(mflq.Game(A=A, B1=B, Q=1, R1=1)).policy.K1,
@@ -43,9 +40,10 @@ def main() -> None:
         for _ in range(5):
             for _ in range(COUNT // 5):
                 work()
-            sizes.append(resident())
-        # Go's heap breathes by a few megabytes; a leak of one small block a call would be 25.
-        timing.report("flat memory (bytes)", name, "its own start", sizes[-1], sizes[0], target=0.9)
+            sizes.append(resident_mb())
+        print(f"resident MB after each fifth of a million {name}:", *np.round(sizes, 1), flush=True)
+        if sizes[-1] > sizes[0] + SLACK_MB:
+            sys.exit(f"memory grows with {name}")
 
 
 if __name__ == "__main__":

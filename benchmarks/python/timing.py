@@ -6,6 +6,7 @@ OpenBLAS pick its own kernels.
 
 import json
 import os
+import time
 import timeit
 from collections.abc import Callable
 
@@ -28,7 +29,11 @@ def best_times(*works: Work, seconds: float = 0.1) -> list[float]:
     timers = [work if isinstance(work, timeit.Timer) else timeit.Timer(work) for work in works]
     counts = [_calls_in(timer, seconds / ROUNDS) for timer in timers]
     turns = list(zip(timers, counts, strict=True))
-    rounds = [[timer.timeit(count) / count for timer, count in turns] for _ in range(ROUNDS)]
+    rounds: list[list[float]] = []
+    deadline = time.monotonic() + 4 * seconds * len(works)
+    # Slow works get fewer turns.
+    while len(rounds) < 2 or (len(rounds) < ROUNDS and time.monotonic() < deadline):
+        rounds.append([timer.timeit(count) / count for timer, count in turns])
     return [1e9 * min(times) for times in zip(*rounds, strict=True)]
 
 
