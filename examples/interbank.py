@@ -72,7 +72,8 @@ for color, (name, policy) in zip(("C1", "C0"), policies.items(), strict=True):
     axes[name].fill_between(years, low, high, color=color, alpha=0.25, label="98% of banks")
     axes[name].plot(years, run.xbar, color=color, label="mean")
     axes[name].axhline(DISTRESS, color="black", linestyle=":", label="distress")
-    axes[name].set(title=f"Under attack: {name}", xlabel="years", ylabel="log reserves", ylim=(-1, 1))
+    axes[name].set(title=f"Under attack: {name}", xlabel="years", ylabel="log reserves")
+    axes[name].set_ylim(-1, 1)
     axes["distress"].plot(years, distressed, color=color, label=name)
 axes["distress"].set(title="Banks in distress", xlabel="years", ylabel="% of banks")
 

@@ -132,8 +132,8 @@ func (c *Call) Err() error {
 // InParts does count problems of a size in consecutive parts, each long enough
 // to keep all cores busy, and reports progress between them.
 func (c *Call) InParts(count, size int, work func(from, to int) error) error {
-	// A multiple of the vector length keeps the same problems side by side in the lanes.
-	part := 4 * max(runtime.GOMAXPROCS(0), 50_000_000/(200+size*size*size))
+	// A multiple of the widest vector keeps the same problems side by side in the lanes.
+	part := 8 * max(runtime.GOMAXPROCS(0), 25_000_000/(200+size*size*size))
 	for from := 0; from < count; from += part {
 		c.Report(int64(from), int64(count))
 		if err := cmp.Or(work(from, min(from+part, count)), c.Err()); err != nil {

@@ -78,12 +78,13 @@ def dlqr(
     if type(A) is not np.ndarray and hasattr(A, "A") and hasattr(A, "B"):
         if not _is_discrete(A):
             raise InputError("the system is continuous; discretise it first, as system.sample(dt)")
-        if B is not None:
-            # The weights, where given by position, are each one place early.
-            weights = [B, *(weight for weight in (Q, R, N) if weight is not None)]
-            if len(weights) > 3:
+        # The weights that were given by position are each one place early.
+        if B is not None and Q is None:
+            Q = B
+        elif B is not None:
+            if R is not None and N is not None:
                 raise InputError("a system is followed by Q, R and N only")
-            Q, R, N = (*weights, None, None)[:3]
+            Q, R, N = B, Q, N if R is None else R
         A, B = A.A, A.B
     K, S, closed_loop = go.direct("dlqr", go.args(A=A, B=B, Q=Q, R=R, N=N))
     return K, S, np.linalg.eigvals(closed_loop).astype(complex)

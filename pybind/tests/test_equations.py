@@ -46,6 +46,8 @@ def test_dlqr_takes_a_discrete_system():
         assert_array_equal(mflq.dlqr(system, Q, R, N=N)[0], K)
         assert_array_equal(mflq.dlqr(system, Q, R=R, N=N)[0], K)
         assert_array_equal(mflq.dlqr(system, Q=Q, R=R, N=N)[0], K)
+        with pytest.raises(mflq.InputError, match="R is required"):
+            mflq.dlqr(system, Q, N=N)
     for system in (control.ss(*matrices), scipy.signal.StateSpace(*matrices)):
         with pytest.raises(mflq.InputError, match="continuous"):
             mflq.dlqr(system, Q, R)
