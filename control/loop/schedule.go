@@ -33,7 +33,9 @@ func (l *Loop) lockstep() {
 // answerNext waits briefly for one frame, busily if spinUntil is set, and returns the next spinUntil.
 func (l *Loop) answerNext(spinUntil time.Duration) time.Duration {
 	s := l.server
-	length, from, ok := 0, peer{}, false
+	var length int
+	var from peer
+	var ok bool
 	if spinUntil != 0 {
 		length, from, ok = s.transport.poll(s.spare.in)
 	} else {
@@ -126,5 +128,8 @@ func (l *Loop) breathe(now time.Duration) {
 
 func (l *Loop) running() bool {
 	l.beats.Add(1)
+	if plant, ok := l.server.transport.(*simulation); ok && plant.diverged {
+		return false
+	}
 	return !l.stopping.Load() && (l.config.Ticks == 0 || l.server.counters.ticks.Load() < l.config.Ticks)
 }

@@ -64,7 +64,7 @@ func (s *server) admit(length int, from peer, now time.Duration) bool {
 		s.reject(e, why, from)
 		return false
 	}
-	if !s.session.open || from != s.session.peer || s.session.stale(now) {
+	if s.failsafe || !s.session.open || from != s.session.peer || s.session.stale(now) {
 		s.broken, s.failsafe = true, false
 		s.counters.engage(from)
 	}

@@ -77,6 +77,17 @@ func TestTicksUseTheNewestStateUntilItIsStale(t *testing.T) {
 	r.expect(70*ms, "40ms a#2 ok [-3.5]", "50ms a#2 failsafe [0.5]", "60ms a#2 failsafe [0.5]", "70ms a#4 ok [0.5]")
 }
 
+func TestSwapThatOverflowsFailsSafeUntilTheNextState(t *testing.T) {
+	r := newRig(t, Config{Rate: 100})
+	r.state(0, 'a', 1, 1e300)
+	r.expect(10*ms, "10ms a#1 clamped [-4]")
+	if err := r.Reload(parse(t, "K1: 0\nL1: 1e10\nu_ref: 0.5\nu_min: -4\nu_max: 1")); err != nil {
+		t.Fatal(err)
+	}
+	r.state(25*ms, 'a', 2, 0)
+	r.expect(30*ms, "20ms a#1 failsafe [0.5]", "30ms a#2 ok [0.5]")
+}
+
 func TestOverrunSkipsTicksAndKeepsTheGrid(t *testing.T) {
 	r := newRig(t, Config{Rate: 100})
 	r.state(0, 'a', 1, 2)

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"sync/atomic"
@@ -14,8 +15,11 @@ import (
 	"github.com/mflq/mflq/fastmat"
 )
 
-// simulationNoise is the standard deviation of each state's noise in a step. States start with 1.
-const simulationNoise = 1e-3
+const (
+	// simulationNoise is the standard deviation of each state's noise in a step. States start with 1.
+	simulationNoise = 1e-3
+	divergence      = 1e100
+)
 
 // A simulation is the policy's own plant in place of a peer: each reply moves it one step.
 type simulation struct {
@@ -25,10 +29,10 @@ type simulation struct {
 	reply          *wire.Buffer
 	random         *rand.Rand
 
-	sequence uint64
-	unread   bool
-	start    float64
-	distance atomic.Uint64 // the bits of the latest root-mean-square distance from x_ref
+	sequence         uint64
+	unread, diverged bool
+	start            float64
+	distance         atomic.Uint64 // the bits of the latest root-mean-square distance from x_ref
 }
 
 func newSimulation(p *control.Policy, config *Config) *simulation {
@@ -63,9 +67,12 @@ func (s *simulation) settle(noise float64) {
 		s.next[i] += noise * s.random.NormFloat64()
 		s.x[i] = s.xRef[i%len(s.xRef)] + s.next[i]
 	}
-	s.distance.Store(math.Float64bits(floats.Norm(s.next, 2) / math.Sqrt(float64(len(s.next)))))
-	s.sequence++
-	s.unread = true
+	distance := floats.Norm(s.next, 2) / math.Sqrt(float64(len(s.next)))
+	if s.diverged = !(distance < divergence); !s.diverged {
+		s.distance.Store(math.Float64bits(distance))
+		s.sequence++
+		s.unread = true
+	}
 }
 
 func (s *simulation) latest() float64 { return math.Float64frombits(s.distance.Load()) }
@@ -83,17 +90,23 @@ func (s *simulation) receive(dst *wire.Buffer, wait time.Duration) (int, peer, b
 
 func (s *simulation) poll(dst *wire.Buffer) (int, peer, bool) { return s.receive(dst, 0) }
 
-// send steps the plant. One that has overflowed sends no more states.
+// send steps the plant.
 func (s *simulation) send(frame []byte, _ peer) bool {
 	var header wire.Header
-	u, err := s.reply.ParseReply(copy(s.reply.Bytes, frame), &header)
-	if err != nil || len(u) == 0 || s.drift.StepAround(s.next, s.x, s.drift.Mean(s.x)) == fastmat.NotFinite {
-		return false
+	u, _ := s.reply.ParseReply(copy(s.reply.Bytes, frame), &header)
+	// Only an overflow gets the simulation's frames rejected.
+	s.diverged = s.diverged || len(u) == 0 || s.drift.StepAround(s.next, s.x, s.drift.Mean(s.x)) == fastmat.NotFinite ||
+		s.push.StepAround(s.force, u, s.push.Mean(u)) == fastmat.NotFinite
+	if !s.diverged {
+		floats.Add(s.next, s.force)
+		s.settle(simulationNoise)
 	}
-	s.push.StepAround(s.force, u, s.push.Mean(u))
-	floats.Add(s.next, s.force)
-	s.settle(simulationNoise)
 	return true
 }
 
-func (s *simulation) Close() error { return nil }
+func (s *simulation) Close() error {
+	if s.diverged {
+		return errors.New("the simulated plant diverged: the policy, within its limits, does not hold it")
+	}
+	return nil
+}
