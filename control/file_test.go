@@ -42,6 +42,13 @@ func TestStoredPolicyOpens(t *testing.T) {
 	}
 }
 
+func TestOtherEncodersJSONOpens(t *testing.T) {
+	p := must(ParsePolicy("f", []byte(`{"format":"mflq-policy\/1","K1":[1,2],"L1":[3,4],"u_max":5,"plant":{"A":[[1,0],[0,1]],"B1":[0,1]}}`)))
+	if p.L1.At(0, 1) != 4 || p.UMax[0] != 5 || p.Plant.B1.At(1, 0) != 1 {
+		t.Errorf("%+v", p)
+	}
+}
+
 func TestBadFilesNameTheirFault(t *testing.T) {
 	const start = "format: mflq-policy/1\nK1: [1, 2]\n"
 	for _, c := range []struct{ text, want string }{

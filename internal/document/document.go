@@ -47,6 +47,10 @@ func Parse(name string, data []byte, keys ...string) (*Table, error) {
 	if countValues(data) > MaxValues {
 		return nil, fault.Input("%s: the file holds more than the limit of %d values", name, MaxValues)
 	}
+	if escapedSlash := []byte(`\/`); bytes.Contains(data, escapedSlash) {
+		// JSON allows this escape, and some encoders always use it, but the parser lacks it.
+		data = bytes.ReplaceAll(data, escapedSlash, []byte("/"))
+	}
 	var root, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
