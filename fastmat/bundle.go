@@ -45,7 +45,8 @@ func (b Bundle) Dims() (rows, cols int) { return b.rows, b.cols }
 // Entries returns the storage, row by row.
 func (b Bundle) Entries() []Lanes { return b.data }
 
-// Rows returns a view of the rows from first up to, but excluding, last.
+// Rows returns a view of the rows from first up to, but excluding, last. As
+// with a slice, last may pass the end of a view, up to that of its storage.
 func (b Bundle) Rows(first, last int) Bundle {
 	return Bundle{last - first, b.cols, b.data[first*b.cols : last*b.cols]}
 }

@@ -1,7 +1,7 @@
 """Noisy rollouts of both simulators beside Numba, JAX and NumPy, and on two cores beside one.
 
 Every rollout has its own gains, as in learning. Times are for one sample: a step of one agent, or
-of one (y, z) pair. The peers return only costs, while mflq returns the second moments as well.
+of one (y, z) pair.
 """
 
 import os
@@ -127,9 +127,9 @@ class Problem:
         self.f = np.stack([a, a + a_bar])[:, None] - b1 @ k1 + b2 @ k2
         self.stage = np.eye(n) + k1.mT @ k1 - 5 * k2.mT @ k2
 
-    def ours(self, agents: int, workers: int) -> Callable[[], Array]:
-        run = mflq.Simulator(self.game, agents=agents if agents > 1 else None, workers=workers)
-        return lambda: run(*self.gains, self.seeds, gamma=GAMMA, horizon=HORIZON)[0]
+    def ours(self, agents: int) -> Callable[[], Array]:
+        run = mflq.Simulator(self.game, agents=agents if agents > 1 else None, workers=1)
+        return lambda: run(*self.gains, self.seeds, gamma=GAMMA, horizon=HORIZON, moments=False)[0]
 
 
 def name(agents: int) -> str:
@@ -139,7 +139,7 @@ def name(agents: int) -> str:
 def compare_peers(n: int, agents: int) -> None:
     problem = Problem(n, rollouts=max(32, 2048 // (n * agents) // 8 * 8))
     makers = numba_peer, jax_peer, numpy_peer
-    works = [problem.ours(agents, workers=1)]
+    works = [problem.ours(agents)]
     works += [partial(make(n, agents), problem.f, problem.stage) for make in makers]
     ours, *theirs = (work() for work in works)
     for costs in theirs:  # each side draws its own noise
@@ -153,10 +153,12 @@ def compare_peers(n: int, agents: int) -> None:
 
 
 def compare_cores(n: int, agents: int) -> None:
-    problem = Problem(n, rollouts=2**16 // (n * agents))
-    two, one = problem.ours(agents, workers=2), problem.ours(agents, workers=1)
-    assert np.array_equal(two(), one())
-    times = [t / (len(problem.seeds) * HORIZON * agents) for t in timing.best_times(two, one)]
+    game, steps, rollouts = Problem(n, rollouts=1).game, 500, 2**15 // (n * agents)
+    policy = mflq.Policy(K1=np.zeros(game.B1.T.shape), L1=np.zeros(game.B1.T.shape))
+    run = partial(mflq.simulate, game, policy, steps=steps, rollouts=rollouts)
+    two, one = (partial(run, agents=agents if agents > 1 else None, workers=w) for w in (2, 1))
+    assert two().cost == one().cost
+    times = [t / (rollouts * steps * agents) for t in timing.best_times(two, one, seconds=0.3)]
     timing.report(f"{name(agents)} on two cores", n, "one core", *times, mean_target=1.8)
 
 

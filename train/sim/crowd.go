@@ -114,7 +114,7 @@ func (c *crowd) run(ctx context.Context, seed uint64, into *Run) (cost float64) 
 			block.noise.draw(c.next[b], c.scratch[b], &c.streams[b], c.scales[b], 0)
 			c.next[b].AddMul(c.x[b], block.at)
 			c.next[b].AddMul(c.v[b], block.bt)
-			if t%64 == 0 {
+			if t%flushPeriod == 0 {
 				flush(c.next[b])
 			}
 		}

@@ -79,6 +79,11 @@ type block struct {
 	init, noise *source
 }
 
+// drawnTogether reports whether the initial state differs from the noise in scale alone.
+func (b *block) drawnTogether() bool {
+	return !b.init.mixed && !b.noise.mixed && !b.noise.silent && b.init.uniform == b.noise.uniform
+}
+
 // New returns a simulator of g.
 func New(g *game.Game, o Options) (*Linear, error) {
 	n, m1, m2 := g.Sizes()

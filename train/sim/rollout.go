@@ -9,8 +9,13 @@ import (
 )
 
 // negligible is the size below which a state is taken for zero. Its square
-// would be subnormal, which many processors compute slowly.
-const negligible = 1e-150
+// would be subnormal, which many processors compute slowly. States are checked
+// every flushPeriod steps.
+const negligible, flushPeriod = 1e-150, 128
+
+// drawnRows is the multiple of rows in which noise is drawn, as whole vectors
+// of variates come faster than a few.
+const drawnRows = 4
 
 // job is a batch on its way through the workers.
 type job struct {
@@ -25,7 +30,11 @@ type job struct {
 func newJob(ctx context.Context, s *Linear, batch *Batch, out *Outcome) *job {
 	j := &job{Batch: batch, ctx: ctx, out: out}
 	for b := range j.scales {
-		j.scales[b] = s.blocks[b].noise.scales(batch.Horizon, math.Sqrt(batch.Gamma))
+		block := &s.blocks[b]
+		j.scales[b] = block.noise.scales(batch.Horizon+drawnRows, math.Sqrt(batch.Gamma))
+		if block.drawnTogether() {
+			copy(j.scales[b], block.init.deviation)
+		}
 	}
 	return j
 }
@@ -52,10 +61,10 @@ type roller struct {
 
 func newRoller(s *Linear) *roller {
 	n, m := s.n, s.m1+s.m2
-	stretch := max(16, min(128, 256/n)) // stays in the nearest cache
+	stretch := max(16, min(128, 256/n/drawnRows*drawnRows)) // stays in the nearest cache
 	r := &roller{
 		Linear: s, k: fastmat.NewBundle(m, n), rk: fastmat.NewBundle(m, n), square: fastmat.NewBundle(n, n),
-		path: fastmat.NewBundle(stretch+1, n), scratch: fastmat.NewBundle(stretch, n),
+		path: fastmat.NewBundle(1+stretch+drawnRows, n), scratch: fastmat.NewBundle(stretch, n),
 	}
 	for b := range r.f {
 		r.f[b], r.stage[b], r.moments[b] = fastmat.NewTransition(n), fastmat.NewBundle(n, n), fastmat.NewBundle(n, n)
@@ -174,17 +183,18 @@ func (r *roller) rollPopulation() {
 // disturb fills rows with a block's discounted noise from step t on. The
 // noise of step 0 is the initial state.
 func (r *roller) disturb(b int, rows fastmat.Bundle, t int) {
-	block := &r.blocks[b]
-	if t == 0 {
-		steps, _ := rows.Dims()
-		start := rows.Rows(0, 1)
+	block, start := &r.blocks[b], rows.Rows(0, 1)
+	first := 0
+	if t == 0 && !block.drawnTogether() {
 		block.init.draw(start, r.scratch, &r.streams, block.init.deviation, 0)
-		if b == game.Mean {
-			start.AddScaled(1, r.initMean)
-		}
-		rows, t = rows.Rows(1, steps), 1
+		first = 1
 	}
-	block.noise.draw(rows, r.scratch, &r.streams, r.job.scales[b], t)
+	steps, _ := rows.Dims()
+	drawn := (steps - first + drawnRows - 1) / drawnRows * drawnRows // the path has room
+	block.noise.draw(rows.Rows(first, first+drawn), r.scratch, &r.streams, r.job.scales[b], t+first)
+	if t == 0 && b == game.Mean {
+		start.AddScaled(1, r.initMean)
+	}
 }
 
 // roll adds to moments those of a block that is driven by what disturb writes.
@@ -196,7 +206,9 @@ func (r *roller) roll(b int, moments fastmat.Bundle, disturb func(rows fastmat.B
 		if t > 0 {
 			from = 0
 			r.path.Rows(0, 1).Copy(r.path.Rows(stretch, stretch+1))
-			flush(r.path.Rows(0, 1))
+			if t%flushPeriod < stretch {
+				flush(r.path.Rows(0, 1))
+			}
 		}
 		disturb(r.path.Rows(1, end), t)
 		r.f[b].Propagate(r.path.Rows(from, end))
