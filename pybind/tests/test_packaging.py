@@ -32,6 +32,8 @@ def assert_usable(source, folder):
     python = folder / "clean/bin/python"
     run(python, "-I", "-m", "pip", "install", "--no-compile", source)
     assert float(run(python, "-I", "-c", USE, cwd=folder)) == pytest.approx(-0.84199047)
+    run(python, "-I", ROOT / "examples/interbank.py", cwd=folder)
+    assert (folder / "interbank.png").exists()
 
 
 def test_the_wheel_of_the_sdist_passes_auditwheel_and_runs(tmp_path):
