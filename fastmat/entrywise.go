@@ -112,3 +112,16 @@ func maxAbsGo(m *Matrix) float64 {
 	}
 	return largest
 }
+
+// diagonalRange returns the least and the greatest magnitude on the diagonal.
+func (m *Matrix) diagonalRange() (least, greatest float64) {
+	// Magnitudes are ordered as their bits are, and integers compare without branches.
+	low, high := uint64(math.MaxInt64), uint64(0)
+	for start := 0; start < m.length; start += m.stride + m.problems {
+		for _, v := range m.data[start:][:m.problems] {
+			bits := math.Float64bits(v) & math.MaxInt64
+			low, high = min(low, bits), max(high, bits)
+		}
+	}
+	return math.Float64frombits(low), math.Float64frombits(high)
+}

@@ -73,6 +73,16 @@ func (l *layout) tileKind(rows, vectors int) int {
 	return kind
 }
 
+// pairedKind is tileKind for a tile that ends a row. Where the last wide vector
+// is half padding, the generator's pairedShapes share it between two rows.
+func (l *layout) pairedKind(rows, vectors int) int {
+	const shortest, tallest = 4, 8
+	if l.kernels != wideKernels || l.across*wideLen-l.width < vectorLen || vectors < 2 || rows < shortest {
+		return l.tileKind(rows, vectors)
+	}
+	return l.tileKind(tallest, 3) + 1 + (vectors-2)*(tallest-shortest+1) + rows - shortest
+}
+
 const largestShared = 32
 
 // sharedLayouts spares the small shapes from being planned at each construction.
@@ -124,7 +134,11 @@ func (l *layout) cover(tiles []tile, top, bottom, across int) []tile {
 	split(0, across, len(tallest)-1, func(vector, vectors int) {
 		split(top, bottom, tallest[vectors], func(row, rows int) {
 			offset := vector * l.vector * entryBytes
-			tiles = append(tiles, tile{l.tileKind(rows, vectors), row, offset, row*l.stride*entryBytes + offset})
+			kind := l.tileKind(rows, vectors)
+			if vector+vectors == l.across {
+				kind = l.pairedKind(rows, vectors)
+			}
+			tiles = append(tiles, tile{kind, row, offset, row*l.stride*entryBytes + offset})
 		})
 	})
 	return tiles

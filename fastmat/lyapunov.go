@@ -1,7 +1,5 @@
 package fastmat
 
-import "math"
-
 const (
 	// maxDoublings follows 2⁴⁶ steps, which tells a pole 5e-13 inside the unit
 	// circle from one on it. Much past that, rounding alone moves a pole inside.
@@ -56,6 +54,7 @@ func (l *Lyapunov) SolvePair(p, s, f, q, w *Matrix) bool {
 
 // sum grows p, and s if there is one, from their first terms.
 func (l *Lyapunov) sum(p, s *Matrix) bool {
+	size, measure := 0.0, false
 	for l.doublings = 1; l.doublings <= maxDoublings; l.doublings++ {
 		fused := p.oneVector() && s == nil
 		if fused {
@@ -64,8 +63,11 @@ func (l *Lyapunov) sum(p, s *Matrix) bool {
 			l.carried.Mul(p, l.power)
 		}
 		// What is left after this step is carried by the square of this power, whose norm is at most size.
-		size := Dot(l.power, l.power)
-		mayEnd := size*size <= roundOff
+		// A power that was this large a step ago is hardly small enough now, so it is not measured.
+		if measure = !measure || size < 0.01 || fused; measure {
+			size = Dot(l.power, l.power)
+		}
+		mayEnd := measure && size*size <= roundOff
 		if !mayEnd {
 			// Here it fills the wait between two products that depend on each other.
 			l.next.Mul(l.power, l.power)
@@ -106,18 +108,7 @@ func (l *Lyapunov) carryMany(x *Matrix, limit int) (carries int) {
 func (m *Matrix) absorbs(remainder float64) bool {
 	// A mild spread is no sign of bad scaling. The floor ends the sum for a state that carries no cost at all.
 	const mildSpread, floor = 64, 1e-76
-	least, greatest := math.Inf(1), 0.0
-	for i := range m.rows {
-		for _, v := range m.data[i*(m.stride+m.problems):][:m.problems] {
-			v = math.Abs(v)
-			if v < least {
-				least = v
-			}
-			if v > greatest {
-				greatest = v
-			}
-		}
-	}
+	least, greatest := m.diagonalRange()
 	return remainder <= floor || least > 0 && remainder*greatest <= mildSpread*roundOff*least
 }
 

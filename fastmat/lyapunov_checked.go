@@ -20,7 +20,7 @@ func newCheckedLyapunov(n, problems int) *checkedLyapunov {
 	return c
 }
 
-// solvePlain leaves the residual for accurate to judge.
+// solvePlain leaves the residual for inaccurate to judge.
 func (c *checkedLyapunov) solvePlain(x, a, q *Matrix) bool {
 	c.aT.Transpose(a)
 	if !c.SolveT(x, c.aT, q) {
@@ -32,8 +32,8 @@ func (c *checkedLyapunov) solvePlain(x, a, q *Matrix) bool {
 	return c.doublings <= plainDoublings
 }
 
-func (c *checkedLyapunov) accurate(x *Matrix, problem int) bool {
-	return c.residual.smallBeside(x, residualTolerance(c.doublings), problem, c.scales)
+func (c *checkedLyapunov) inaccurate(x *Matrix) problemSet {
+	return c.residual.largeBeside(x, residualTolerance(c.doublings), c.scales)
 }
 
 // refine corrects X by residuals of twice the precision, until the correction is round-off.

@@ -1,7 +1,5 @@
 package fastmat
 
-import "math"
-
 // Riccati solves discrete algebraic Riccati equations of one size:
 //
 //	X = Q + AᵀX A − (AᵀX B + S) K,   K = (R + BᵀX B)⁻¹(BᵀX A + Sᵀ),   ρ(A − BK) < 1
@@ -46,7 +44,7 @@ func newRiccati(n, m, problems int) *Riccati {
 func (r *Riccati) Solve(x, k, a, b, q, weight, s *Matrix) error {
 	e := equation{a, b, q, weight, s}
 	stable := r.solvePlain(x, k, e)
-	if stable && r.accurate(x, 0) {
+	if stable && r.inaccurate(x) == 0 {
 		return nil
 	}
 	return r.refine(x, k, e, stable)
@@ -65,7 +63,7 @@ func (r *Riccati) refine(x, k *Matrix, e equation, near bool) error {
 const plainDoublings = 14
 
 // solvePlain doubles from X = 0, and reports whether that gave a stable closed
-// loop. It leaves the residual for accurate to judge.
+// loop. It leaves the residual for inaccurate to judge.
 func (r *Riccati) solvePlain(x, k *Matrix, e equation) bool {
 	if !r.reduce(e) || !r.doubling.runQuickly(roundOff, plainDoublings) {
 		return false
@@ -125,29 +123,7 @@ func (r *Riccati) closeLoop(k, x *Matrix, e equation) bool {
 	return true
 }
 
-// accurate judges one problem's residual. Entry (i, j) is measured against
-// √|XᵢᵢXⱼⱼ|, so that units do not matter.
-func (r *Riccati) accurate(x *Matrix, problem int) bool {
-	return r.residual.smallBeside(x, residualTolerance(r.doubling.steps), problem, r.scales)
-}
-
-// residualTolerance aims at an error of 1e-12 in X. That error is the residual
-// summed over the closed loop's life, which is some 2^doublings/16 stages.
-func residualTolerance(doublings int) float64 {
-	return 1e-12 * 16 / float64(max(64, int(1)<<doublings))
-}
-
-// smallBeside reports whether the symmetric part of m is within tolerance·√|xᵢᵢxⱼⱼ|. scales is scratch space.
-func (m *Matrix) smallBeside(x *Matrix, tolerance float64, problem int, scales []float64) bool {
-	data, stride, step := m.data[problem:], m.stride, m.problems
-	for i := range scales {
-		scales[i] = math.Sqrt(math.Abs(x.data[problem+i*(stride+step)]))
-		allowed := 2 * tolerance * scales[i]
-		for j, scale := range scales[:i+1] {
-			if !(math.Abs(data[i*stride+j*step]+data[j*stride+i*step]) <= allowed*scale) {
-				return false
-			}
-		}
-	}
-	return true
+// inaccurate judges the residual that solvePlain left.
+func (r *Riccati) inaccurate(x *Matrix) problemSet {
+	return r.residual.largeBeside(x, residualTolerance(r.doubling.steps), r.scales)
 }

@@ -225,12 +225,12 @@ func (j *job) solveRange(from, to int) (failures []Failure) {
 		group := borrow(j.n, j.m, lanes)
 		defer group.release()
 		for fresh := true; from+lanes <= to; from += lanes {
-			var solved [wideLen]bool
+			open := allProblems
 			if fresh = !group.load(j, from, fresh); !fresh {
-				solved = group.solveByLane(j, from, single)
+				open = group.solveByLane(j, from, single)
 			}
-			for problem, done := range solved[:lanes] {
-				if !done {
+			for problem := range lanes {
+				if open.has(problem) {
 					alone(from + problem)
 				}
 			}

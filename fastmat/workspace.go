@@ -77,7 +77,7 @@ var errNotMinimiser = fault.NoSolution("the cost has no minimum: R + B'XB is not
 func (w *workspace) solveOne(j *job, index int) error {
 	e := w.equation(j)
 	// An entry that is not finite spoils the residual, so only a failure needs validating.
-	if near := w.load(j, index, true) && w.solvePlain(e); !near || !w.accurate(0) {
+	if near := w.load(j, index, true) && w.solvePlain(e); !near || w.inaccurate() != 0 {
 		for _, a := range j.arguments {
 			if err := a.validate(index); err != nil {
 				return err
@@ -94,18 +94,19 @@ func (w *workspace) solveOne(j *job, index int) error {
 	return nil
 }
 
-// solveByLane solves the loaded problems by plain doubling, and reports those for which that was enough.
-func (w *workspace) solveByLane(j *job, first int, single *workspace) (solved [wideLen]bool) {
+// solveByLane solves the loaded problems by plain doubling, and returns those for which that was not enough.
+func (w *workspace) solveByLane(j *job, first int, single *workspace) (open problemSet) {
 	if !w.solvePlain(w.equation(j)) {
-		return solved
+		return allProblems
 	}
+	open = w.inaccurate()
 	for problem := range w.x.problems {
-		if w.accurate(problem) && (j.k == nil || single.minimises(w.riccati, problem)) {
-			w.store(j, first+problem, problem)
-			solved[problem] = true
+		if j.k != nil && !single.minimises(w.riccati, problem) {
+			open |= 1 << problem
 		}
+		w.store(j, first+problem, problem)
 	}
-	return solved
+	return open
 }
 
 func (w *workspace) solvePlain(e equation) bool {
@@ -115,11 +116,11 @@ func (w *workspace) solvePlain(e equation) bool {
 	return w.riccati.solvePlain(w.x, w.k, e)
 }
 
-func (w *workspace) accurate(problem int) bool {
+func (w *workspace) inaccurate() problemSet {
 	if w.riccati == nil {
-		return w.lyapunov.accurate(w.x, problem)
+		return w.lyapunov.inaccurate(w.x)
 	}
-	return w.riccati.accurate(w.x, problem)
+	return w.riccati.inaccurate(w.x)
 }
 
 func (w *workspace) refine(e equation, near bool) error {

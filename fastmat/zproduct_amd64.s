@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func productAsm(dst *float64, add *float64, a *float64, b *float64, plan *int, tiles int, depth int, aRow int, aStep int, stride int, alpha float64)
-// Requires: AVX
+// Requires: AVX, FMA3
 TEXT ·productAsm(SB), NOSPLIT, $0-88
 	MOVQ plan+32(FP), AX
 	MOVQ tiles+40(FP), BX
@@ -45,18 +45,17 @@ loop5:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop5
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x1
+	JEQ          scaled1x1
 	VBROADCASTSD alpha+80(FP), Y1
-	VMOVUPD      (R11)(R13*1), Y2
-	VFMADD231PD  Y1, Y0, Y2
-	VMOVUPD      Y2, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y1, Y0
 
-store1x1:
-	VMOVUPD Y0, (R10)(R13*1)
+scaled1x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
 	JMP     next
 
 upper4:
@@ -73,24 +72,21 @@ loop6:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop6
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x1
+	JEQ          scaled2x1
 	VBROADCASTSD alpha+80(FP), Y2
-	VMOVUPD      (R11)(R13*1), Y3
-	VFMADD231PD  Y2, Y0, Y3
-	VMOVUPD      Y3, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y3
-	VFMADD231PD  Y2, Y1, Y3
-	VMOVUPD      Y3, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y2, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y2, Y1
 
-store2x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
+scaled2x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
 	JMP     next
 
 upper3:
@@ -112,30 +108,25 @@ loop8:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop8
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x1
+	JEQ          scaled3x1
 	VBROADCASTSD alpha+80(FP), Y3
-	VMOVUPD      (R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VMOVUPD      Y4, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y1, Y4
-	VMOVUPD      Y4, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y2, Y4
-	VMOVUPD      Y4, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y3, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y3, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y3, Y2
 
-store3x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
+scaled3x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
 	JMP     next
 
 upper7:
@@ -158,36 +149,29 @@ loop9:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop9
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x1
+	JEQ          scaled4x1
 	VBROADCASTSD alpha+80(FP), Y4
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y0, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y1, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y2, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y3, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y4, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y4, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y4, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y4, Y3
 
-store4x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
+scaled4x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
 	JMP     next
 
 upper2:
@@ -217,42 +201,33 @@ loop12:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop12
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store5x1
+	JEQ          scaled5x1
 	VBROADCASTSD alpha+80(FP), Y5
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y0, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y1, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y2, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y3, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y4, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y5, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y5, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y5, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y5, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y5, Y4
 
-store5x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
+scaled5x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
 	JMP     next
 
 upper11:
@@ -281,48 +256,37 @@ loop13:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop13
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store6x1
+	JEQ          scaled6x1
 	VBROADCASTSD alpha+80(FP), Y6
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y0, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y1, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y2, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y3, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y4, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y5, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y6, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y4
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y5
 
-store6x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y5, (R10)(R13*1)
+scaled6x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y5, (R10)
 	JMP     next
 
 upper10:
@@ -341,22 +305,19 @@ loop15:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop15
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x2
+	JEQ          scaled1x2
 	VBROADCASTSD alpha+80(FP), Y2
-	VMOVUPD      (R11)(R13*1), Y3
-	VFMADD231PD  Y2, Y0, Y3
-	VMOVUPD      Y3, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y3
-	VFMADD231PD  Y2, Y1, Y3
-	VMOVUPD      Y3, 32(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y2, Y0
+	VFMADD213PD  32(R11), Y2, Y1
 
-store1x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
+scaled1x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
 	JMP     next
 
 upper14:
@@ -378,32 +339,25 @@ loop16:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop16
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x2
+	JEQ          scaled2x2
 	VBROADCASTSD alpha+80(FP), Y4
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y0, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y1, Y5
-	VMOVUPD      Y5, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y2, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y3, Y5
-	VMOVUPD      Y5, 32(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y4, Y0
+	VFMADD213PD  32(R11), Y4, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y4, Y2
+	VFMADD213PD  32(R11), Y4, Y3
 
-store2x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 32(R10)(R13*1)
+scaled2x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 32(R10)
 	JMP     next
 
 upper1:
@@ -436,42 +390,31 @@ loop20:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop20
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x2
+	JEQ          scaled3x2
 	VBROADCASTSD alpha+80(FP), Y6
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y0, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y1, Y7
-	VMOVUPD      Y7, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y2, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y3, Y7
-	VMOVUPD      Y7, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y4, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y5, Y7
-	VMOVUPD      Y7, 32(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y6, Y0
+	VFMADD213PD  32(R11), Y6, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y2
+	VFMADD213PD  32(R11), Y6, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y4
+	VFMADD213PD  32(R11), Y6, Y5
 
-store3x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	VMOVUPD Y5, 32(R10)(R13*1)
+scaled3x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	VMOVUPD Y5, 32(R10)
 	JMP     next
 
 upper19:
@@ -503,52 +446,37 @@ loop21:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop21
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x2
+	JEQ          scaled4x2
 	VBROADCASTSD alpha+80(FP), Y8
-	VMOVUPD      (R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y0, Y9
-	VMOVUPD      Y9, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y1, Y9
-	VMOVUPD      Y9, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y2, Y9
-	VMOVUPD      Y9, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y3, Y9
-	VMOVUPD      Y9, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y4, Y9
-	VMOVUPD      Y9, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y5, Y9
-	VMOVUPD      Y9, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y6, Y9
-	VMOVUPD      Y9, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y7, Y9
-	VMOVUPD      Y9, 32(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y8, Y0
+	VFMADD213PD  32(R11), Y8, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y8, Y2
+	VFMADD213PD  32(R11), Y8, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y8, Y4
+	VFMADD213PD  32(R11), Y8, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y8, Y6
+	VFMADD213PD  32(R11), Y8, Y7
 
-store4x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	VMOVUPD Y5, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 32(R10)(R13*1)
+scaled4x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	VMOVUPD Y5, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 32(R10)
 	JMP     next
 
 upper18:
@@ -587,62 +515,43 @@ loop23:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop23
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store5x2
+	JEQ          scaled5x2
 	VBROADCASTSD alpha+80(FP), Y10
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y0, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y1, Y11
-	VMOVUPD      Y11, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y2, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y3, Y11
-	VMOVUPD      Y11, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y4, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y5, Y11
-	VMOVUPD      Y11, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y6, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y7, Y11
-	VMOVUPD      Y11, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y8, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y9, Y11
-	VMOVUPD      Y11, 32(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y10, Y0
+	VFMADD213PD  32(R11), Y10, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y10, Y2
+	VFMADD213PD  32(R11), Y10, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y10, Y4
+	VFMADD213PD  32(R11), Y10, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y10, Y6
+	VFMADD213PD  32(R11), Y10, Y7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y10, Y8
+	VFMADD213PD  32(R11), Y10, Y9
 
-store5x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	VMOVUPD Y5, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y8, (R10)(R13*1)
-	VMOVUPD Y9, 32(R10)(R13*1)
+scaled5x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	VMOVUPD Y5, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y8, (R10)
+	VMOVUPD Y9, 32(R10)
 	JMP     next
 
 upper22:
@@ -684,72 +593,49 @@ loop24:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop24
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store6x2
+	JEQ          scaled6x2
 	VBROADCASTSD alpha+80(FP), Y12
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y0, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y1, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y2, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y3, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y4, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y5, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y6, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y7, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y8, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y9, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y10, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y11, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y12, Y0
+	VFMADD213PD  32(R11), Y12, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y2
+	VFMADD213PD  32(R11), Y12, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y4
+	VFMADD213PD  32(R11), Y12, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y6
+	VFMADD213PD  32(R11), Y12, Y7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y8
+	VFMADD213PD  32(R11), Y12, Y9
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y10
+	VFMADD213PD  32(R11), Y12, Y11
 
-store6x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	VMOVUPD Y5, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y8, (R10)(R13*1)
-	VMOVUPD Y9, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y10, (R10)(R13*1)
-	VMOVUPD Y11, 32(R10)(R13*1)
+scaled6x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	VMOVUPD Y5, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y8, (R10)
+	VMOVUPD Y9, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y10, (R10)
+	VMOVUPD Y11, 32(R10)
 	JMP     next
 
 upper17:
@@ -773,26 +659,21 @@ loop27:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop27
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x3
+	JEQ          scaled1x3
 	VBROADCASTSD alpha+80(FP), Y3
-	VMOVUPD      (R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VMOVUPD      Y4, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y1, Y4
-	VMOVUPD      Y4, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y2, Y4
-	VMOVUPD      Y4, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y3, Y0
+	VFMADD213PD  32(R11), Y3, Y1
+	VFMADD213PD  64(R11), Y3, Y2
 
-store1x3:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	VMOVUPD Y2, 64(R10)(R13*1)
+scaled1x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	VMOVUPD Y2, 64(R10)
 	JMP     next
 
 upper26:
@@ -819,40 +700,29 @@ loop28:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop28
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x3
+	JEQ          scaled2x3
 	VBROADCASTSD alpha+80(FP), Y6
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y0, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y1, Y7
-	VMOVUPD      Y7, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y2, Y7
-	VMOVUPD      Y7, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y3, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y4, Y7
-	VMOVUPD      Y7, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y5, Y7
-	VMOVUPD      Y7, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y6, Y0
+	VFMADD213PD  32(R11), Y6, Y1
+	VFMADD213PD  64(R11), Y6, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y3
+	VFMADD213PD  32(R11), Y6, Y4
+	VFMADD213PD  64(R11), Y6, Y5
 
-store2x3:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	VMOVUPD Y2, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	VMOVUPD Y4, 32(R10)(R13*1)
-	VMOVUPD Y5, 64(R10)(R13*1)
+scaled2x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	VMOVUPD Y2, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	VMOVUPD Y4, 32(R10)
+	VMOVUPD Y5, 64(R10)
 	JMP     next
 
 upper25:
@@ -888,54 +758,37 @@ loop30:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop30
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x3
+	JEQ          scaled3x3
 	VBROADCASTSD alpha+80(FP), Y9
-	VMOVUPD      (R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y0, Y10
-	VMOVUPD      Y10, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y1, Y10
-	VMOVUPD      Y10, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y2, Y10
-	VMOVUPD      Y10, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y3, Y10
-	VMOVUPD      Y10, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y4, Y10
-	VMOVUPD      Y10, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y5, Y10
-	VMOVUPD      Y10, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y6, Y10
-	VMOVUPD      Y10, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y7, Y10
-	VMOVUPD      Y10, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y8, Y10
-	VMOVUPD      Y10, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y9, Y0
+	VFMADD213PD  32(R11), Y9, Y1
+	VFMADD213PD  64(R11), Y9, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y9, Y3
+	VFMADD213PD  32(R11), Y9, Y4
+	VFMADD213PD  64(R11), Y9, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y9, Y6
+	VFMADD213PD  32(R11), Y9, Y7
+	VFMADD213PD  64(R11), Y9, Y8
 
-store3x3:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	VMOVUPD Y2, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	VMOVUPD Y4, 32(R10)(R13*1)
-	VMOVUPD Y5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 32(R10)(R13*1)
-	VMOVUPD Y8, 64(R10)(R13*1)
+scaled3x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	VMOVUPD Y2, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	VMOVUPD Y4, 32(R10)
+	VMOVUPD Y5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 32(R10)
+	VMOVUPD Y8, 64(R10)
 	JMP     next
 
 upper29:
@@ -976,68 +829,45 @@ loop31:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop31
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x3
+	JEQ          scaled4x3
 	VBROADCASTSD alpha+80(FP), Y12
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y0, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y1, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y2, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y3, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y4, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y5, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y6, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y7, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y8, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y9, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y10, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y11, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y12, Y0
+	VFMADD213PD  32(R11), Y12, Y1
+	VFMADD213PD  64(R11), Y12, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y3
+	VFMADD213PD  32(R11), Y12, Y4
+	VFMADD213PD  64(R11), Y12, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y6
+	VFMADD213PD  32(R11), Y12, Y7
+	VFMADD213PD  64(R11), Y12, Y8
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y9
+	VFMADD213PD  32(R11), Y12, Y10
+	VFMADD213PD  64(R11), Y12, Y11
 
-store4x3:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	VMOVUPD Y2, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	VMOVUPD Y4, 32(R10)(R13*1)
-	VMOVUPD Y5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 32(R10)(R13*1)
-	VMOVUPD Y8, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y9, (R10)(R13*1)
-	VMOVUPD Y10, 32(R10)(R13*1)
-	VMOVUPD Y11, 64(R10)(R13*1)
+scaled4x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	VMOVUPD Y2, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	VMOVUPD Y4, 32(R10)
+	VMOVUPD Y5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 32(R10)
+	VMOVUPD Y8, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y9, (R10)
+	VMOVUPD Y10, 32(R10)
+	VMOVUPD Y11, 64(R10)
 
 next:
 	ADDQ $+32, AX
@@ -1086,18 +916,17 @@ loop5:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop5
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x1
+	JEQ          scaled1x1
 	VBROADCASTSD alpha+80(FP), Y1
-	VMOVUPD      (R11)(R13*1), Y2
-	VFMADD231PD  Y1, Y0, Y2
-	VMOVUPD      Y2, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y1, Y0
 
-store1x1:
-	VMOVUPD Y0, (R10)(R13*1)
+scaled1x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
 	JMP     next
 
 upper4:
@@ -1112,24 +941,21 @@ loop6:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop6
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x1
+	JEQ          scaled2x1
 	VBROADCASTSD alpha+80(FP), Y2
-	VMOVUPD      (R11)(R13*1), Y3
-	VFMADD231PD  Y2, Y0, Y3
-	VMOVUPD      Y3, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y3
-	VFMADD231PD  Y2, Y1, Y3
-	VMOVUPD      Y3, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y2, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y2, Y1
 
-store2x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
+scaled2x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
 	JMP     next
 
 upper3:
@@ -1148,30 +974,25 @@ loop8:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop8
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x1
+	JEQ          scaled3x1
 	VBROADCASTSD alpha+80(FP), Y3
-	VMOVUPD      (R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VMOVUPD      Y4, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y1, Y4
-	VMOVUPD      Y4, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y2, Y4
-	VMOVUPD      Y4, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y3, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y3, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y3, Y2
 
-store3x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
+scaled3x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
 	JMP     next
 
 upper7:
@@ -1190,36 +1011,29 @@ loop9:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop9
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x1
+	JEQ          scaled4x1
 	VBROADCASTSD alpha+80(FP), Y4
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y0, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y1, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y2, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y3, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y4, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y4, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y4, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y4, Y3
 
-store4x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
+scaled4x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
 	JMP     next
 
 upper2:
@@ -1244,42 +1058,33 @@ loop12:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop12
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store5x1
+	JEQ          scaled5x1
 	VBROADCASTSD alpha+80(FP), Y5
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y0, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y1, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y2, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y3, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y4, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y5, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y5, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y5, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y5, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y5, Y4
 
-store5x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
+scaled5x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
 	JMP     next
 
 upper11:
@@ -1302,48 +1107,37 @@ loop13:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop13
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store6x1
+	JEQ          scaled6x1
 	VBROADCASTSD alpha+80(FP), Y6
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y0, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y1, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y2, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y3, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y4, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y5, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y6, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y4
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y5
 
-store6x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y5, (R10)(R13*1)
+scaled6x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y5, (R10)
 	JMP     next
 
 upper10:
@@ -1362,22 +1156,19 @@ loop15:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop15
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x2
+	JEQ          scaled1x2
 	VBROADCASTSD alpha+80(FP), Y2
-	VMOVUPD      (R11)(R13*1), Y3
-	VFMADD231PD  Y2, Y0, Y3
-	VMOVUPD      Y3, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y3
-	VFMADD231PD  Y2, Y1, Y3
-	VMOVUPD      Y3, 32(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y2, Y0
+	VFMADD213PD  32(R11), Y2, Y1
 
-store1x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
+scaled1x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
 	JMP     next
 
 upper14:
@@ -1399,32 +1190,25 @@ loop16:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop16
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x2
+	JEQ          scaled2x2
 	VBROADCASTSD alpha+80(FP), Y4
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y0, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y1, Y5
-	VMOVUPD      Y5, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y2, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y3, Y5
-	VMOVUPD      Y5, 32(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y4, Y0
+	VFMADD213PD  32(R11), Y4, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y4, Y2
+	VFMADD213PD  32(R11), Y4, Y3
 
-store2x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 32(R10)(R13*1)
+scaled2x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 32(R10)
 	JMP     next
 
 upper1:
@@ -1457,42 +1241,31 @@ loop20:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop20
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x2
+	JEQ          scaled3x2
 	VBROADCASTSD alpha+80(FP), Y6
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y0, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y1, Y7
-	VMOVUPD      Y7, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y2, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y3, Y7
-	VMOVUPD      Y7, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y4, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y5, Y7
-	VMOVUPD      Y7, 32(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y6, Y0
+	VFMADD213PD  32(R11), Y6, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y2
+	VFMADD213PD  32(R11), Y6, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y4
+	VFMADD213PD  32(R11), Y6, Y5
 
-store3x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	VMOVUPD Y5, 32(R10)(R13*1)
+scaled3x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	VMOVUPD Y5, 32(R10)
 	JMP     next
 
 upper19:
@@ -1524,52 +1297,37 @@ loop21:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop21
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x2
+	JEQ          scaled4x2
 	VBROADCASTSD alpha+80(FP), Y8
-	VMOVUPD      (R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y0, Y9
-	VMOVUPD      Y9, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y1, Y9
-	VMOVUPD      Y9, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y2, Y9
-	VMOVUPD      Y9, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y3, Y9
-	VMOVUPD      Y9, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y4, Y9
-	VMOVUPD      Y9, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y5, Y9
-	VMOVUPD      Y9, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y6, Y9
-	VMOVUPD      Y9, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y7, Y9
-	VMOVUPD      Y9, 32(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y8, Y0
+	VFMADD213PD  32(R11), Y8, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y8, Y2
+	VFMADD213PD  32(R11), Y8, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y8, Y4
+	VFMADD213PD  32(R11), Y8, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y8, Y6
+	VFMADD213PD  32(R11), Y8, Y7
 
-store4x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	VMOVUPD Y5, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 32(R10)(R13*1)
+scaled4x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	VMOVUPD Y5, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 32(R10)
 	JMP     next
 
 upper18:
@@ -1608,62 +1366,43 @@ loop23:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop23
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store5x2
+	JEQ          scaled5x2
 	VBROADCASTSD alpha+80(FP), Y10
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y0, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y1, Y11
-	VMOVUPD      Y11, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y2, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y3, Y11
-	VMOVUPD      Y11, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y4, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y5, Y11
-	VMOVUPD      Y11, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y6, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y7, Y11
-	VMOVUPD      Y11, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y8, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y9, Y11
-	VMOVUPD      Y11, 32(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y10, Y0
+	VFMADD213PD  32(R11), Y10, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y10, Y2
+	VFMADD213PD  32(R11), Y10, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y10, Y4
+	VFMADD213PD  32(R11), Y10, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y10, Y6
+	VFMADD213PD  32(R11), Y10, Y7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y10, Y8
+	VFMADD213PD  32(R11), Y10, Y9
 
-store5x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	VMOVUPD Y5, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y8, (R10)(R13*1)
-	VMOVUPD Y9, 32(R10)(R13*1)
+scaled5x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	VMOVUPD Y5, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y8, (R10)
+	VMOVUPD Y9, 32(R10)
 	JMP     next
 
 upper22:
@@ -1705,72 +1444,49 @@ loop24:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop24
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store6x2
+	JEQ          scaled6x2
 	VBROADCASTSD alpha+80(FP), Y12
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y0, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y1, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y2, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y3, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y4, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y5, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y6, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y7, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y8, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y9, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y10, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y11, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y12, Y0
+	VFMADD213PD  32(R11), Y12, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y2
+	VFMADD213PD  32(R11), Y12, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y4
+	VFMADD213PD  32(R11), Y12, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y6
+	VFMADD213PD  32(R11), Y12, Y7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y8
+	VFMADD213PD  32(R11), Y12, Y9
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y10
+	VFMADD213PD  32(R11), Y12, Y11
 
-store6x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	VMOVUPD Y5, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y8, (R10)(R13*1)
-	VMOVUPD Y9, 32(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y10, (R10)(R13*1)
-	VMOVUPD Y11, 32(R10)(R13*1)
+scaled6x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	VMOVUPD Y5, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y8, (R10)
+	VMOVUPD Y9, 32(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y10, (R10)
+	VMOVUPD Y11, 32(R10)
 	JMP     next
 
 upper17:
@@ -1794,26 +1510,21 @@ loop27:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop27
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x3
+	JEQ          scaled1x3
 	VBROADCASTSD alpha+80(FP), Y3
-	VMOVUPD      (R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VMOVUPD      Y4, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y1, Y4
-	VMOVUPD      Y4, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y2, Y4
-	VMOVUPD      Y4, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y3, Y0
+	VFMADD213PD  32(R11), Y3, Y1
+	VFMADD213PD  64(R11), Y3, Y2
 
-store1x3:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	VMOVUPD Y2, 64(R10)(R13*1)
+scaled1x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	VMOVUPD Y2, 64(R10)
 	JMP     next
 
 upper26:
@@ -1840,40 +1551,29 @@ loop28:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop28
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x3
+	JEQ          scaled2x3
 	VBROADCASTSD alpha+80(FP), Y6
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y0, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y1, Y7
-	VMOVUPD      Y7, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y2, Y7
-	VMOVUPD      Y7, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y3, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y4, Y7
-	VMOVUPD      Y7, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y5, Y7
-	VMOVUPD      Y7, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y6, Y0
+	VFMADD213PD  32(R11), Y6, Y1
+	VFMADD213PD  64(R11), Y6, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y3
+	VFMADD213PD  32(R11), Y6, Y4
+	VFMADD213PD  64(R11), Y6, Y5
 
-store2x3:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	VMOVUPD Y2, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	VMOVUPD Y4, 32(R10)(R13*1)
-	VMOVUPD Y5, 64(R10)(R13*1)
+scaled2x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	VMOVUPD Y2, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	VMOVUPD Y4, 32(R10)
+	VMOVUPD Y5, 64(R10)
 	JMP     next
 
 upper25:
@@ -1909,54 +1609,37 @@ loop30:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop30
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x3
+	JEQ          scaled3x3
 	VBROADCASTSD alpha+80(FP), Y9
-	VMOVUPD      (R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y0, Y10
-	VMOVUPD      Y10, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y1, Y10
-	VMOVUPD      Y10, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y2, Y10
-	VMOVUPD      Y10, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y3, Y10
-	VMOVUPD      Y10, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y4, Y10
-	VMOVUPD      Y10, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y5, Y10
-	VMOVUPD      Y10, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y6, Y10
-	VMOVUPD      Y10, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y7, Y10
-	VMOVUPD      Y10, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y8, Y10
-	VMOVUPD      Y10, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y9, Y0
+	VFMADD213PD  32(R11), Y9, Y1
+	VFMADD213PD  64(R11), Y9, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y9, Y3
+	VFMADD213PD  32(R11), Y9, Y4
+	VFMADD213PD  64(R11), Y9, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y9, Y6
+	VFMADD213PD  32(R11), Y9, Y7
+	VFMADD213PD  64(R11), Y9, Y8
 
-store3x3:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	VMOVUPD Y2, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	VMOVUPD Y4, 32(R10)(R13*1)
-	VMOVUPD Y5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 32(R10)(R13*1)
-	VMOVUPD Y8, 64(R10)(R13*1)
+scaled3x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	VMOVUPD Y2, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	VMOVUPD Y4, 32(R10)
+	VMOVUPD Y5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 32(R10)
+	VMOVUPD Y8, 64(R10)
 	JMP     next
 
 upper29:
@@ -1997,68 +1680,45 @@ loop31:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop31
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x3
+	JEQ          scaled4x3
 	VBROADCASTSD alpha+80(FP), Y12
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y0, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y1, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y2, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y3, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y4, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y5, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y6, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y7, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y8, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y9, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      32(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y10, Y13
-	VMOVUPD      Y13, 32(R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y11, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y12, Y0
+	VFMADD213PD  32(R11), Y12, Y1
+	VFMADD213PD  64(R11), Y12, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y3
+	VFMADD213PD  32(R11), Y12, Y4
+	VFMADD213PD  64(R11), Y12, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y6
+	VFMADD213PD  32(R11), Y12, Y7
+	VFMADD213PD  64(R11), Y12, Y8
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y9
+	VFMADD213PD  32(R11), Y12, Y10
+	VFMADD213PD  64(R11), Y12, Y11
 
-store4x3:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 32(R10)(R13*1)
-	VMOVUPD Y2, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	VMOVUPD Y4, 32(R10)(R13*1)
-	VMOVUPD Y5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 32(R10)(R13*1)
-	VMOVUPD Y8, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y9, (R10)(R13*1)
-	VMOVUPD Y10, 32(R10)(R13*1)
-	VMOVUPD Y11, 64(R10)(R13*1)
+scaled4x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	VMOVUPD Y2, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	VMOVUPD Y4, 32(R10)
+	VMOVUPD Y5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 32(R10)
+	VMOVUPD Y8, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y9, (R10)
+	VMOVUPD Y10, 32(R10)
+	VMOVUPD Y11, 64(R10)
 
 next:
 	ADDQ $+32, AX
@@ -2068,7 +1728,7 @@ next:
 	RET
 
 // func productWide(dst *float64, add *float64, a *float64, b *float64, plan *int, tiles int, depth int, aRow int, aStep int, stride int, alpha float64)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·productWide(SB), NOSPLIT, $0-88
 	MOVQ plan+32(FP), AX
 	MOVQ tiles+40(FP), BX
@@ -2090,40 +1750,39 @@ tile:
 	ADDQ   R13, R11
 	MOVQ   24(AX), R13
 	MOVQ   depth+48(FP), R12
-	CMPQ   R14, $+12
+	CMPQ   R14, $+17
 	JGE    upper1
-	CMPQ   R14, $+6
+	CMPQ   R14, $+8
 	JGE    upper2
-	CMPQ   R14, $+3
+	CMPQ   R14, $+4
 	JGE    upper3
-	CMPQ   R14, $+1
+	CMPQ   R14, $+2
 	JGE    upper4
+	CMPQ   R14, $+1
+	JGE    upper5
 	VXORPD X0, X0, X0
 
-loop5:
+loop6:
 	VMOVUPD          (R11), Z2
 	VFMADD231PD.BCST (R10), Z2, Z0
 	ADDQ             R8, R10
 	ADDQ             R9, R11
 	DECQ             R12
-	JNE              loop5
-	MOVQ             dst+0(FP), R10
+	JNE              loop6
 	MOVQ             add+8(FP), R11
 	CMPQ             R11, $+0
-	JEQ              store1x1
+	JEQ              scaled1x1
 	VBROADCASTSD     alpha+80(FP), Z1
-	VMOVUPD          (R11)(R13*1), Z2
-	VFMADD231PD      Z1, Z0, Z2
-	VMOVUPD          Z2, (R10)(R13*1)
-	JMP              next
+	ADDQ             R13, R11
+	VFMADD213PD      (R11), Z1, Z0
 
-store1x1:
-	VMOVUPD Z0, (R10)(R13*1)
+scaled1x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
 	JMP     next
 
-upper4:
-	CMPQ   R14, $+2
-	JGE    upper6
+upper5:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 
@@ -2135,32 +1794,31 @@ loop7:
 	ADDQ             R9, R11
 	DECQ             R12
 	JNE              loop7
-	MOVQ             dst+0(FP), R10
 	MOVQ             add+8(FP), R11
 	CMPQ             R11, $+0
-	JEQ              store2x1
+	JEQ              scaled2x1
 	VBROADCASTSD     alpha+80(FP), Z2
-	VMOVUPD          (R11)(R13*1), Z3
-	VFMADD231PD      Z2, Z0, Z3
-	VMOVUPD          Z3, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z3
-	VFMADD231PD      Z2, Z1, Z3
-	VMOVUPD          Z3, (R10)(R13*1)
-	JMP              next
+	ADDQ             R13, R11
+	VFMADD213PD      (R11), Z2, Z0
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z2, Z1
 
-store2x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
+scaled2x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
 	JMP     next
 
-upper6:
+upper4:
+	CMPQ   R14, $+3
+	JGE    upper8
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 
-loop8:
+loop9:
 	VMOVUPD          (R11), Z4
 	VFMADD231PD.BCST (R10), Z4, Z0
 	VFMADD231PD.BCST (R10)(CX*1), Z4, Z1
@@ -2168,36 +1826,29 @@ loop8:
 	ADDQ             R8, R10
 	ADDQ             R9, R11
 	DECQ             R12
-	JNE              loop8
-	MOVQ             dst+0(FP), R10
+	JNE              loop9
 	MOVQ             add+8(FP), R11
 	CMPQ             R11, $+0
-	JEQ              store3x1
+	JEQ              scaled3x1
 	VBROADCASTSD     alpha+80(FP), Z3
-	VMOVUPD          (R11)(R13*1), Z4
-	VFMADD231PD      Z3, Z0, Z4
-	VMOVUPD          Z4, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z4
-	VFMADD231PD      Z3, Z1, Z4
-	VMOVUPD          Z4, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z4
-	VFMADD231PD      Z3, Z2, Z4
-	VMOVUPD          Z4, (R10)(R13*1)
-	JMP              next
+	ADDQ             R13, R11
+	VFMADD213PD      (R11), Z3, Z0
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z3, Z1
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z3, Z2
 
-store3x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
+scaled3x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
 	JMP     next
 
-upper3:
-	CMPQ   R14, $+4
-	JGE    upper9
+upper8:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2213,48 +1864,43 @@ loop10:
 	ADDQ             R9, R11
 	DECQ             R12
 	JNE              loop10
-	MOVQ             dst+0(FP), R10
 	MOVQ             add+8(FP), R11
 	CMPQ             R11, $+0
-	JEQ              store4x1
+	JEQ              scaled4x1
 	VBROADCASTSD     alpha+80(FP), Z4
-	VMOVUPD          (R11)(R13*1), Z5
-	VFMADD231PD      Z4, Z0, Z5
-	VMOVUPD          Z5, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z5
-	VFMADD231PD      Z4, Z1, Z5
-	VMOVUPD          Z5, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z5
-	VFMADD231PD      Z4, Z2, Z5
-	VMOVUPD          Z5, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z5
-	VFMADD231PD      Z4, Z3, Z5
-	VMOVUPD          Z5, (R10)(R13*1)
-	JMP              next
+	ADDQ             R13, R11
+	VFMADD213PD      (R11), Z4, Z0
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z4, Z1
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z4, Z2
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z4, Z3
 
-store4x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
+scaled4x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
 	JMP     next
 
-upper9:
-	CMPQ   R14, $+5
+upper3:
+	CMPQ   R14, $+6
 	JGE    upper11
+	CMPQ   R14, $+5
+	JGE    upper12
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
 	VXORPD X4, X4, X4
 
-loop12:
+loop13:
 	VMOVUPD          (R11), Z6
 	VFMADD231PD.BCST (R10), Z6, Z0
 	VFMADD231PD.BCST (R10)(CX*1), Z6, Z1
@@ -2264,46 +1910,37 @@ loop12:
 	ADDQ             R8, R10
 	ADDQ             R9, R11
 	DECQ             R12
-	JNE              loop12
-	MOVQ             dst+0(FP), R10
+	JNE              loop13
 	MOVQ             add+8(FP), R11
 	CMPQ             R11, $+0
-	JEQ              store5x1
+	JEQ              scaled5x1
 	VBROADCASTSD     alpha+80(FP), Z5
-	VMOVUPD          (R11)(R13*1), Z6
-	VFMADD231PD      Z5, Z0, Z6
-	VMOVUPD          Z6, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z6
-	VFMADD231PD      Z5, Z1, Z6
-	VMOVUPD          Z6, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z6
-	VFMADD231PD      Z5, Z2, Z6
-	VMOVUPD          Z6, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z6
-	VFMADD231PD      Z5, Z3, Z6
-	VMOVUPD          Z6, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z6
-	VFMADD231PD      Z5, Z4, Z6
-	VMOVUPD          Z6, (R10)(R13*1)
-	JMP              next
+	ADDQ             R13, R11
+	VFMADD213PD      (R11), Z5, Z0
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z5, Z1
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z5, Z2
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z5, Z3
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z5, Z4
 
-store5x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
+scaled5x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
 	JMP     next
 
-upper11:
+upper12:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2311,7 +1948,7 @@ upper11:
 	VXORPD X4, X4, X4
 	VXORPD X5, X5, X5
 
-loop13:
+loop14:
 	VMOVUPD          (R11), Z7
 	VFMADD231PD.BCST (R10), Z7, Z0
 	VFMADD231PD.BCST (R10)(CX*1), Z7, Z1
@@ -2322,54 +1959,41 @@ loop13:
 	ADDQ             R8, R10
 	ADDQ             R9, R11
 	DECQ             R12
-	JNE              loop13
-	MOVQ             dst+0(FP), R10
+	JNE              loop14
 	MOVQ             add+8(FP), R11
 	CMPQ             R11, $+0
-	JEQ              store6x1
+	JEQ              scaled6x1
 	VBROADCASTSD     alpha+80(FP), Z6
-	VMOVUPD          (R11)(R13*1), Z7
-	VFMADD231PD      Z6, Z0, Z7
-	VMOVUPD          Z7, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z7
-	VFMADD231PD      Z6, Z1, Z7
-	VMOVUPD          Z7, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z7
-	VFMADD231PD      Z6, Z2, Z7
-	VMOVUPD          Z7, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z7
-	VFMADD231PD      Z6, Z3, Z7
-	VMOVUPD          Z7, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z7
-	VFMADD231PD      Z6, Z4, Z7
-	VMOVUPD          Z7, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z7
-	VFMADD231PD      Z6, Z5, Z7
-	VMOVUPD          Z7, (R10)(R13*1)
-	JMP              next
+	ADDQ             R13, R11
+	VFMADD213PD      (R11), Z6, Z0
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z6, Z1
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z6, Z2
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z6, Z3
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z6, Z4
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z6, Z5
 
-store6x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z5, (R10)(R13*1)
+scaled6x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z5, (R10)
 	JMP     next
 
-upper2:
-	CMPQ   R14, $+9
-	JGE    upper14
+upper11:
 	CMPQ   R14, $+7
 	JGE    upper15
 	VXORPD X0, X0, X0
@@ -2393,59 +2017,44 @@ loop16:
 	ADDQ             R9, R11
 	DECQ             R12
 	JNE              loop16
-	MOVQ             dst+0(FP), R10
 	MOVQ             add+8(FP), R11
 	CMPQ             R11, $+0
-	JEQ              store7x1
+	JEQ              scaled7x1
 	VBROADCASTSD     alpha+80(FP), Z7
-	VMOVUPD          (R11)(R13*1), Z8
-	VFMADD231PD      Z7, Z0, Z8
-	VMOVUPD          Z8, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z8
-	VFMADD231PD      Z7, Z1, Z8
-	VMOVUPD          Z8, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z8
-	VFMADD231PD      Z7, Z2, Z8
-	VMOVUPD          Z8, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z8
-	VFMADD231PD      Z7, Z3, Z8
-	VMOVUPD          Z8, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z8
-	VFMADD231PD      Z7, Z4, Z8
-	VMOVUPD          Z8, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z8
-	VFMADD231PD      Z7, Z5, Z8
-	VMOVUPD          Z8, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z8
-	VFMADD231PD      Z7, Z6, Z8
-	VMOVUPD          Z8, (R10)(R13*1)
-	JMP              next
+	ADDQ             R13, R11
+	VFMADD213PD      (R11), Z7, Z0
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z7, Z1
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z7, Z2
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z7, Z3
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z7, Z4
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z7, Z5
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z7, Z6
 
-store7x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z5, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
+scaled7x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z5, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
 	JMP     next
 
 upper15:
-	CMPQ   R14, $+8
-	JGE    upper17
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2455,7 +2064,7 @@ upper15:
 	VXORPD X6, X6, X6
 	VXORPD X7, X7, X7
 
-loop18:
+loop17:
 	VMOVUPD          (R11), Z9
 	VFMADD231PD.BCST (R10), Z9, Z0
 	VFMADD231PD.BCST (R10)(CX*1), Z9, Z1
@@ -2468,68 +2077,59 @@ loop18:
 	ADDQ             R8, R10
 	ADDQ             R9, R11
 	DECQ             R12
-	JNE              loop18
-	MOVQ             dst+0(FP), R10
+	JNE              loop17
 	MOVQ             add+8(FP), R11
 	CMPQ             R11, $+0
-	JEQ              store8x1
+	JEQ              scaled8x1
 	VBROADCASTSD     alpha+80(FP), Z8
-	VMOVUPD          (R11)(R13*1), Z9
-	VFMADD231PD      Z8, Z0, Z9
-	VMOVUPD          Z9, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z9
-	VFMADD231PD      Z8, Z1, Z9
-	VMOVUPD          Z9, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z9
-	VFMADD231PD      Z8, Z2, Z9
-	VMOVUPD          Z9, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z9
-	VFMADD231PD      Z8, Z3, Z9
-	VMOVUPD          Z9, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z9
-	VFMADD231PD      Z8, Z4, Z9
-	VMOVUPD          Z9, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z9
-	VFMADD231PD      Z8, Z5, Z9
-	VMOVUPD          Z9, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z9
-	VFMADD231PD      Z8, Z6, Z9
-	VMOVUPD          Z9, (R10)(R13*1)
-	ADDQ             R9, R13
-	VMOVUPD          (R11)(R13*1), Z9
-	VFMADD231PD      Z8, Z7, Z9
-	VMOVUPD          Z9, (R10)(R13*1)
-	JMP              next
+	ADDQ             R13, R11
+	VFMADD213PD      (R11), Z8, Z0
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z8, Z1
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z8, Z2
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z8, Z3
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z8, Z4
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z8, Z5
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z8, Z6
+	ADDQ             R9, R11
+	VFMADD213PD      (R11), Z8, Z7
 
-store8x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z5, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z7, (R10)(R13*1)
+scaled8x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z5, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z7, (R10)
 	JMP     next
 
-upper17:
+upper2:
+	CMPQ   R14, $+12
+	JGE    upper18
+	CMPQ   R14, $+10
+	JGE    upper19
+	CMPQ   R14, $+9
+	JGE    upper20
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 
-loop19:
+loop21:
 	VMOVUPD      (R11), Z3
 	VMOVUPD      64(R11), Z4
 	VBROADCASTSD (R10), Z2
@@ -2538,34 +2138,29 @@ loop19:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop19
-	MOVQ         dst+0(FP), R10
+	JNE          loop21
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x2
+	JEQ          scaled1x2
 	VBROADCASTSD alpha+80(FP), Z2
-	VMOVUPD      (R11)(R13*1), Z3
-	VFMADD231PD  Z2, Z0, Z3
-	VMOVUPD      Z3, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z3
-	VFMADD231PD  Z2, Z1, Z3
-	VMOVUPD      Z3, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z2, Z0
+	VFMADD213PD  64(R11), Z2, Z1
 
-store1x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
+scaled1x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
 	JMP     next
 
-upper14:
-	CMPQ   R14, $+10
-	JGE    upper20
+upper20:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
 
-loop21:
+loop22:
 	VMOVUPD      (R11), Z5
 	VMOVUPD      64(R11), Z6
 	VBROADCASTSD (R10), Z4
@@ -2577,38 +2172,31 @@ loop21:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop21
-	MOVQ         dst+0(FP), R10
+	JNE          loop22
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x2
+	JEQ          scaled2x2
 	VBROADCASTSD alpha+80(FP), Z4
-	VMOVUPD      (R11)(R13*1), Z5
-	VFMADD231PD  Z4, Z0, Z5
-	VMOVUPD      Z5, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z5
-	VFMADD231PD  Z4, Z1, Z5
-	VMOVUPD      Z5, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z5
-	VFMADD231PD  Z4, Z2, Z5
-	VMOVUPD      Z5, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z5
-	VFMADD231PD  Z4, Z3, Z5
-	VMOVUPD      Z5, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z4, Z0
+	VFMADD213PD  64(R11), Z4, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z4, Z2
+	VFMADD213PD  64(R11), Z4, Z3
 
-store2x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
+scaled2x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
 	JMP     next
 
-upper20:
+upper19:
 	CMPQ   R14, $+11
-	JGE    upper22
+	JGE    upper23
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2616,7 +2204,7 @@ upper20:
 	VXORPD X4, X4, X4
 	VXORPD X5, X5, X5
 
-loop23:
+loop24:
 	VMOVUPD      (R11), Z7
 	VMOVUPD      64(R11), Z8
 	VBROADCASTSD (R10), Z6
@@ -2631,46 +2219,35 @@ loop23:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop23
-	MOVQ         dst+0(FP), R10
+	JNE          loop24
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x2
+	JEQ          scaled3x2
 	VBROADCASTSD alpha+80(FP), Z6
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z0, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z1, Z7
-	VMOVUPD      Z7, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z2, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z3, Z7
-	VMOVUPD      Z7, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z4, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z5, Z7
-	VMOVUPD      Z7, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z6, Z0
+	VFMADD213PD  64(R11), Z6, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z6, Z2
+	VFMADD213PD  64(R11), Z6, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z6, Z4
+	VFMADD213PD  64(R11), Z6, Z5
 
-store3x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	VMOVUPD Z5, 64(R10)(R13*1)
+scaled3x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
 	JMP     next
 
-upper22:
+upper23:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2680,7 +2257,7 @@ upper22:
 	VXORPD X6, X6, X6
 	VXORPD X7, X7, X7
 
-loop24:
+loop25:
 	VMOVUPD      (R11), Z9
 	VMOVUPD      64(R11), Z10
 	VBROADCASTSD (R10), Z8
@@ -2698,59 +2275,44 @@ loop24:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop24
-	MOVQ         dst+0(FP), R10
+	JNE          loop25
+
+summed4x2:
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x2
+	JEQ          scaled4x2
 	VBROADCASTSD alpha+80(FP), Z8
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z0, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z1, Z9
-	VMOVUPD      Z9, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z2, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z3, Z9
-	VMOVUPD      Z9, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z4, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z5, Z9
-	VMOVUPD      Z9, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z6, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z7, Z9
-	VMOVUPD      Z9, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z8, Z0
+	VFMADD213PD  64(R11), Z8, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z8, Z2
+	VFMADD213PD  64(R11), Z8, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z8, Z4
+	VFMADD213PD  64(R11), Z8, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z8, Z6
+	VFMADD213PD  64(R11), Z8, Z7
 
-store4x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	VMOVUPD Z5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
+scaled4x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
 	JMP     next
 
-upper1:
-	CMPQ   R14, $+18
-	JGE    upper25
-	CMPQ   R14, $+15
+upper18:
+	CMPQ   R14, $+14
 	JGE    upper26
 	CMPQ   R14, $+13
 	JGE    upper27
@@ -2787,67 +2349,48 @@ loop28:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop28
-	MOVQ         dst+0(FP), R10
+
+summed5x2:
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store5x2
+	JEQ          scaled5x2
 	VBROADCASTSD alpha+80(FP), Z10
-	VMOVUPD      (R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z0, Z11
-	VMOVUPD      Z11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z1, Z11
-	VMOVUPD      Z11, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z2, Z11
-	VMOVUPD      Z11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z3, Z11
-	VMOVUPD      Z11, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z4, Z11
-	VMOVUPD      Z11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z5, Z11
-	VMOVUPD      Z11, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z6, Z11
-	VMOVUPD      Z11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z7, Z11
-	VMOVUPD      Z11, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z8, Z11
-	VMOVUPD      Z11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z9, Z11
-	VMOVUPD      Z11, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z10, Z0
+	VFMADD213PD  64(R11), Z10, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z10, Z2
+	VFMADD213PD  64(R11), Z10, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z10, Z4
+	VFMADD213PD  64(R11), Z10, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z10, Z6
+	VFMADD213PD  64(R11), Z10, Z7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z10, Z8
+	VFMADD213PD  64(R11), Z10, Z9
 
-store5x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	VMOVUPD Z5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z8, (R10)(R13*1)
-	VMOVUPD Z9, 64(R10)(R13*1)
+scaled5x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z8, (R10)
+	VMOVUPD Z9, 64(R10)
 	JMP     next
 
 upper27:
-	CMPQ   R14, $+14
-	JGE    upper29
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2861,7 +2404,7 @@ upper27:
 	VXORPD X10, X10, X10
 	VXORPD X11, X11, X11
 
-loop30:
+loop29:
 	VMOVUPD      (R11), Z13
 	VMOVUPD      64(R11), Z14
 	VBROADCASTSD (R10), Z12
@@ -2885,76 +2428,57 @@ loop30:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop30
-	MOVQ         dst+0(FP), R10
+	JNE          loop29
+
+summed6x2:
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store6x2
+	JEQ          scaled6x2
 	VBROADCASTSD alpha+80(FP), Z12
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z0, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z1, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z2, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z3, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z4, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z5, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z6, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z7, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z8, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z9, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z10, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z11, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z12, Z0
+	VFMADD213PD  64(R11), Z12, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z2
+	VFMADD213PD  64(R11), Z12, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z4
+	VFMADD213PD  64(R11), Z12, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z6
+	VFMADD213PD  64(R11), Z12, Z7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z8
+	VFMADD213PD  64(R11), Z12, Z9
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z10
+	VFMADD213PD  64(R11), Z12, Z11
 
-store6x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	VMOVUPD Z5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z8, (R10)(R13*1)
-	VMOVUPD Z9, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z10, (R10)(R13*1)
-	VMOVUPD Z11, 64(R10)(R13*1)
+scaled6x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z8, (R10)
+	VMOVUPD Z9, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z10, (R10)
+	VMOVUPD Z11, 64(R10)
 	JMP     next
 
-upper29:
+upper26:
+	CMPQ   R14, $+15
+	JGE    upper30
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2998,85 +2522,60 @@ loop31:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop31
-	MOVQ         dst+0(FP), R10
+
+summed7x2:
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store7x2
+	JEQ          scaled7x2
 	VBROADCASTSD alpha+80(FP), Z14
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z0, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z1, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z2, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z3, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z4, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z5, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z6, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z7, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z8, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z9, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z10, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z11, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z12, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z13, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z14, Z0
+	VFMADD213PD  64(R11), Z14, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z14, Z2
+	VFMADD213PD  64(R11), Z14, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z14, Z4
+	VFMADD213PD  64(R11), Z14, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z14, Z6
+	VFMADD213PD  64(R11), Z14, Z7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z14, Z8
+	VFMADD213PD  64(R11), Z14, Z9
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z14, Z10
+	VFMADD213PD  64(R11), Z14, Z11
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z14, Z12
+	VFMADD213PD  64(R11), Z14, Z13
 
-store7x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	VMOVUPD Z5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z8, (R10)(R13*1)
-	VMOVUPD Z9, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z10, (R10)(R13*1)
-	VMOVUPD Z11, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z12, (R10)(R13*1)
-	VMOVUPD Z13, 64(R10)(R13*1)
+scaled7x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z8, (R10)
+	VMOVUPD Z9, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z10, (R10)
+	VMOVUPD Z11, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
 	JMP     next
 
-upper26:
+upper30:
 	CMPQ   R14, $+16
 	JGE    upper32
 	VXORPD X0, X0, X0
@@ -3127,102 +2626,71 @@ loop33:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop33
-	MOVQ         dst+0(FP), R10
+
+summed8x2:
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store8x2
+	JEQ          scaled8x2
 	VBROADCASTSD alpha+80(FP), Z16
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z0, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z1, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z2, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z3, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z4, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z5, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z6, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z7, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z8, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z9, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z10, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z11, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z12, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z13, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z14, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z15, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z16, Z0
+	VFMADD213PD  64(R11), Z16, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z2
+	VFMADD213PD  64(R11), Z16, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z4
+	VFMADD213PD  64(R11), Z16, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z6
+	VFMADD213PD  64(R11), Z16, Z7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z8
+	VFMADD213PD  64(R11), Z16, Z9
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z10
+	VFMADD213PD  64(R11), Z16, Z11
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z12
+	VFMADD213PD  64(R11), Z16, Z13
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z14
+	VFMADD213PD  64(R11), Z16, Z15
 
-store8x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	VMOVUPD Z5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z8, (R10)(R13*1)
-	VMOVUPD Z9, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z10, (R10)(R13*1)
-	VMOVUPD Z11, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z12, (R10)(R13*1)
-	VMOVUPD Z13, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z14, (R10)(R13*1)
-	VMOVUPD Z15, 64(R10)(R13*1)
+scaled8x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z8, (R10)
+	VMOVUPD Z9, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z10, (R10)
+	VMOVUPD Z11, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z14, (R10)
+	VMOVUPD Z15, 64(R10)
 	JMP     next
 
 upper32:
-	CMPQ   R14, $+17
-	JGE    upper34
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 
-loop35:
+loop34:
 	VMOVUPD      (R11), Z4
 	VMOVUPD      64(R11), Z5
 	VMOVUPD      128(R11), Z6
@@ -3233,30 +2701,33 @@ loop35:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop35
-	MOVQ         dst+0(FP), R10
+	JNE          loop34
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x3
+	JEQ          scaled1x3
 	VBROADCASTSD alpha+80(FP), Z3
-	VMOVUPD      (R11)(R13*1), Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VMOVUPD      Z4, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z4
-	VFMADD231PD  Z3, Z1, Z4
-	VMOVUPD      Z4, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z4
-	VFMADD231PD  Z3, Z2, Z4
-	VMOVUPD      Z4, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z3, Z0
+	VFMADD213PD  64(R11), Z3, Z1
+	VFMADD213PD  128(R11), Z3, Z2
 
-store1x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
+scaled1x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
 	JMP     next
 
-upper34:
+upper1:
+	CMPQ   R14, $+25
+	JGE    upper35
+	CMPQ   R14, $+21
+	JGE    upper36
+	CMPQ   R14, $+19
+	JGE    upper37
+	CMPQ   R14, $+18
+	JGE    upper38
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -3264,7 +2735,7 @@ upper34:
 	VXORPD X4, X4, X4
 	VXORPD X5, X5, X5
 
-loop36:
+loop39:
 	VMOVUPD      (R11), Z7
 	VMOVUPD      64(R11), Z8
 	VMOVUPD      128(R11), Z9
@@ -3279,48 +2750,33 @@ loop36:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop36
-	MOVQ         dst+0(FP), R10
+	JNE          loop39
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x3
+	JEQ          scaled2x3
 	VBROADCASTSD alpha+80(FP), Z6
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z0, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z1, Z7
-	VMOVUPD      Z7, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z2, Z7
-	VMOVUPD      Z7, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z3, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z4, Z7
-	VMOVUPD      Z7, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z5, Z7
-	VMOVUPD      Z7, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z6, Z0
+	VFMADD213PD  64(R11), Z6, Z1
+	VFMADD213PD  128(R11), Z6, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z6, Z3
+	VFMADD213PD  64(R11), Z6, Z4
+	VFMADD213PD  128(R11), Z6, Z5
 
-store2x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
+scaled2x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
 	JMP     next
 
-upper25:
-	CMPQ   R14, $+21
-	JGE    upper37
-	CMPQ   R14, $+19
-	JGE    upper38
+upper38:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -3331,7 +2787,7 @@ upper25:
 	VXORPD X7, X7, X7
 	VXORPD X8, X8, X8
 
-loop39:
+loop40:
 	VMOVUPD      (R11), Z10
 	VMOVUPD      64(R11), Z11
 	VMOVUPD      128(R11), Z12
@@ -3350,60 +2806,43 @@ loop39:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop39
-	MOVQ         dst+0(FP), R10
+	JNE          loop40
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x3
+	JEQ          scaled3x3
 	VBROADCASTSD alpha+80(FP), Z9
-	VMOVUPD      (R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z0, Z10
-	VMOVUPD      Z10, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z1, Z10
-	VMOVUPD      Z10, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z2, Z10
-	VMOVUPD      Z10, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z3, Z10
-	VMOVUPD      Z10, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z4, Z10
-	VMOVUPD      Z10, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z5, Z10
-	VMOVUPD      Z10, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z6, Z10
-	VMOVUPD      Z10, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z7, Z10
-	VMOVUPD      Z10, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z8, Z10
-	VMOVUPD      Z10, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z9, Z0
+	VFMADD213PD  64(R11), Z9, Z1
+	VFMADD213PD  128(R11), Z9, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z9, Z3
+	VFMADD213PD  64(R11), Z9, Z4
+	VFMADD213PD  128(R11), Z9, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z9, Z6
+	VFMADD213PD  64(R11), Z9, Z7
+	VFMADD213PD  128(R11), Z9, Z8
 
-store3x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	VMOVUPD Z8, 128(R10)(R13*1)
+scaled3x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	VMOVUPD Z8, 128(R10)
 	JMP     next
 
-upper38:
+upper37:
 	CMPQ   R14, $+20
-	JGE    upper40
+	JGE    upper41
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -3417,7 +2856,7 @@ upper38:
 	VXORPD X10, X10, X10
 	VXORPD X11, X11, X11
 
-loop41:
+loop42:
 	VMOVUPD      (R11), Z13
 	VMOVUPD      64(R11), Z14
 	VMOVUPD      128(R11), Z15
@@ -3440,72 +2879,51 @@ loop41:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop41
-	MOVQ         dst+0(FP), R10
+	JNE          loop42
+
+summed4x3:
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x3
+	JEQ          scaled4x3
 	VBROADCASTSD alpha+80(FP), Z12
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z0, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z1, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z2, Z13
-	VMOVUPD      Z13, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z3, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z4, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z5, Z13
-	VMOVUPD      Z13, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z6, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z7, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z8, Z13
-	VMOVUPD      Z13, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z9, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z10, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z11, Z13
-	VMOVUPD      Z13, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z12, Z0
+	VFMADD213PD  64(R11), Z12, Z1
+	VFMADD213PD  128(R11), Z12, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z3
+	VFMADD213PD  64(R11), Z12, Z4
+	VFMADD213PD  128(R11), Z12, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z6
+	VFMADD213PD  64(R11), Z12, Z7
+	VFMADD213PD  128(R11), Z12, Z8
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z9
+	VFMADD213PD  64(R11), Z12, Z10
+	VFMADD213PD  128(R11), Z12, Z11
 
-store4x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	VMOVUPD Z8, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z9, (R10)(R13*1)
-	VMOVUPD Z10, 64(R10)(R13*1)
-	VMOVUPD Z11, 128(R10)(R13*1)
+scaled4x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	VMOVUPD Z8, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z9, (R10)
+	VMOVUPD Z10, 64(R10)
+	VMOVUPD Z11, 128(R10)
 	JMP     next
 
-upper40:
+upper41:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -3522,7 +2940,7 @@ upper40:
 	VXORPD X13, X13, X13
 	VXORPD X14, X14, X14
 
-loop42:
+loop43:
 	VMOVUPD      (R11), Z16
 	VMOVUPD      64(R11), Z17
 	VMOVUPD      128(R11), Z18
@@ -3549,88 +2967,63 @@ loop42:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop42
-	MOVQ         dst+0(FP), R10
+	JNE          loop43
+
+summed5x3:
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store5x3
+	JEQ          scaled5x3
 	VBROADCASTSD alpha+80(FP), Z15
-	VMOVUPD      (R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z0, Z16
-	VMOVUPD      Z16, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z1, Z16
-	VMOVUPD      Z16, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z2, Z16
-	VMOVUPD      Z16, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z3, Z16
-	VMOVUPD      Z16, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z4, Z16
-	VMOVUPD      Z16, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z5, Z16
-	VMOVUPD      Z16, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z6, Z16
-	VMOVUPD      Z16, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z7, Z16
-	VMOVUPD      Z16, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z8, Z16
-	VMOVUPD      Z16, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z9, Z16
-	VMOVUPD      Z16, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z10, Z16
-	VMOVUPD      Z16, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z11, Z16
-	VMOVUPD      Z16, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z12, Z16
-	VMOVUPD      Z16, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z13, Z16
-	VMOVUPD      Z16, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z14, Z16
-	VMOVUPD      Z16, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z15, Z0
+	VFMADD213PD  64(R11), Z15, Z1
+	VFMADD213PD  128(R11), Z15, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z15, Z3
+	VFMADD213PD  64(R11), Z15, Z4
+	VFMADD213PD  128(R11), Z15, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z15, Z6
+	VFMADD213PD  64(R11), Z15, Z7
+	VFMADD213PD  128(R11), Z15, Z8
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z15, Z9
+	VFMADD213PD  64(R11), Z15, Z10
+	VFMADD213PD  128(R11), Z15, Z11
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z15, Z12
+	VFMADD213PD  64(R11), Z15, Z13
+	VFMADD213PD  128(R11), Z15, Z14
 
-store5x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	VMOVUPD Z8, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z9, (R10)(R13*1)
-	VMOVUPD Z10, 64(R10)(R13*1)
-	VMOVUPD Z11, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z12, (R10)(R13*1)
-	VMOVUPD Z13, 64(R10)(R13*1)
-	VMOVUPD Z14, 128(R10)(R13*1)
+scaled5x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	VMOVUPD Z8, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z9, (R10)
+	VMOVUPD Z10, 64(R10)
+	VMOVUPD Z11, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	VMOVUPD Z14, 128(R10)
 	JMP     next
 
-upper37:
+upper36:
+	CMPQ   R14, $+23
+	JGE    upper44
 	CMPQ   R14, $+22
-	JGE    upper43
+	JGE    upper45
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -3650,7 +3043,7 @@ upper37:
 	VXORPD X16, X16, X16
 	VXORPD X17, X17, X17
 
-loop44:
+loop46:
 	VMOVUPD      (R11), Z19
 	VMOVUPD      64(R11), Z20
 	VMOVUPD      128(R11), Z21
@@ -3681,102 +3074,67 @@ loop44:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop44
-	MOVQ         dst+0(FP), R10
+	JNE          loop46
+
+summed6x3:
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store6x3
+	JEQ          scaled6x3
 	VBROADCASTSD alpha+80(FP), Z18
-	VMOVUPD      (R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z0, Z19
-	VMOVUPD      Z19, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z1, Z19
-	VMOVUPD      Z19, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z2, Z19
-	VMOVUPD      Z19, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z3, Z19
-	VMOVUPD      Z19, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z4, Z19
-	VMOVUPD      Z19, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z5, Z19
-	VMOVUPD      Z19, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z6, Z19
-	VMOVUPD      Z19, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z7, Z19
-	VMOVUPD      Z19, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z8, Z19
-	VMOVUPD      Z19, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z9, Z19
-	VMOVUPD      Z19, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z10, Z19
-	VMOVUPD      Z19, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z11, Z19
-	VMOVUPD      Z19, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z12, Z19
-	VMOVUPD      Z19, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z13, Z19
-	VMOVUPD      Z19, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z14, Z19
-	VMOVUPD      Z19, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z15, Z19
-	VMOVUPD      Z19, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z16, Z19
-	VMOVUPD      Z19, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z17, Z19
-	VMOVUPD      Z19, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z18, Z0
+	VFMADD213PD  64(R11), Z18, Z1
+	VFMADD213PD  128(R11), Z18, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z18, Z3
+	VFMADD213PD  64(R11), Z18, Z4
+	VFMADD213PD  128(R11), Z18, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z18, Z6
+	VFMADD213PD  64(R11), Z18, Z7
+	VFMADD213PD  128(R11), Z18, Z8
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z18, Z9
+	VFMADD213PD  64(R11), Z18, Z10
+	VFMADD213PD  128(R11), Z18, Z11
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z18, Z12
+	VFMADD213PD  64(R11), Z18, Z13
+	VFMADD213PD  128(R11), Z18, Z14
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z18, Z15
+	VFMADD213PD  64(R11), Z18, Z16
+	VFMADD213PD  128(R11), Z18, Z17
 
-store6x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	VMOVUPD Z8, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z9, (R10)(R13*1)
-	VMOVUPD Z10, 64(R10)(R13*1)
-	VMOVUPD Z11, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z12, (R10)(R13*1)
-	VMOVUPD Z13, 64(R10)(R13*1)
-	VMOVUPD Z14, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z15, (R10)(R13*1)
-	VMOVUPD Z16, 64(R10)(R13*1)
-	VMOVUPD Z17, 128(R10)(R13*1)
+scaled6x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	VMOVUPD Z8, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z9, (R10)
+	VMOVUPD Z10, 64(R10)
+	VMOVUPD Z11, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	VMOVUPD Z14, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z15, (R10)
+	VMOVUPD Z16, 64(R10)
+	VMOVUPD Z17, 128(R10)
 	JMP     next
 
-upper43:
-	CMPQ   R14, $+23
-	JGE    upper45
+upper45:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -3799,7 +3157,7 @@ upper43:
 	VXORPD X19, X19, X19
 	VXORPD X20, X20, X20
 
-loop46:
+loop47:
 	VMOVUPD      (R11), Z22
 	VMOVUPD      64(R11), Z23
 	VMOVUPD      128(R11), Z24
@@ -3834,114 +3192,77 @@ loop46:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop46
-	MOVQ         dst+0(FP), R10
+	JNE          loop47
+
+summed7x3:
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store7x3
+	JEQ          scaled7x3
 	VBROADCASTSD alpha+80(FP), Z21
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z0, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z1, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z2, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z3, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z4, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z5, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z6, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z7, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z8, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z9, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z10, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z11, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z12, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z13, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z14, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z15, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z16, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z17, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z18, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z19, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z20, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z21, Z0
+	VFMADD213PD  64(R11), Z21, Z1
+	VFMADD213PD  128(R11), Z21, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z21, Z3
+	VFMADD213PD  64(R11), Z21, Z4
+	VFMADD213PD  128(R11), Z21, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z21, Z6
+	VFMADD213PD  64(R11), Z21, Z7
+	VFMADD213PD  128(R11), Z21, Z8
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z21, Z9
+	VFMADD213PD  64(R11), Z21, Z10
+	VFMADD213PD  128(R11), Z21, Z11
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z21, Z12
+	VFMADD213PD  64(R11), Z21, Z13
+	VFMADD213PD  128(R11), Z21, Z14
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z21, Z15
+	VFMADD213PD  64(R11), Z21, Z16
+	VFMADD213PD  128(R11), Z21, Z17
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z21, Z18
+	VFMADD213PD  64(R11), Z21, Z19
+	VFMADD213PD  128(R11), Z21, Z20
 
-store7x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	VMOVUPD Z8, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z9, (R10)(R13*1)
-	VMOVUPD Z10, 64(R10)(R13*1)
-	VMOVUPD Z11, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z12, (R10)(R13*1)
-	VMOVUPD Z13, 64(R10)(R13*1)
-	VMOVUPD Z14, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z15, (R10)(R13*1)
-	VMOVUPD Z16, 64(R10)(R13*1)
-	VMOVUPD Z17, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z18, (R10)(R13*1)
-	VMOVUPD Z19, 64(R10)(R13*1)
-	VMOVUPD Z20, 128(R10)(R13*1)
+scaled7x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	VMOVUPD Z8, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z9, (R10)
+	VMOVUPD Z10, 64(R10)
+	VMOVUPD Z11, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	VMOVUPD Z14, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z15, (R10)
+	VMOVUPD Z16, 64(R10)
+	VMOVUPD Z17, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z18, (R10)
+	VMOVUPD Z19, 64(R10)
+	VMOVUPD Z20, 128(R10)
 	JMP     next
 
-upper45:
+upper44:
+	CMPQ   R14, $+24
+	JGE    upper48
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -3967,7 +3288,7 @@ upper45:
 	VXORPD X22, X22, X22
 	VXORPD X23, X23, X23
 
-loop47:
+loop49:
 	VMOVUPD      (R11), Z25
 	VMOVUPD      64(R11), Z26
 	VMOVUPD      128(R11), Z27
@@ -4006,125 +3327,642 @@ loop47:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop47
-	MOVQ         dst+0(FP), R10
+	JNE          loop49
+
+summed8x3:
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store8x3
+	JEQ          scaled8x3
 	VBROADCASTSD alpha+80(FP), Z24
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z0, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z1, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z2, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z3, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z4, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z5, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z6, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z7, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z8, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z9, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z10, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z11, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z12, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z13, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z14, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z15, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z16, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z17, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z18, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z19, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z20, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z21, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z22, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z23, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z24, Z0
+	VFMADD213PD  64(R11), Z24, Z1
+	VFMADD213PD  128(R11), Z24, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z3
+	VFMADD213PD  64(R11), Z24, Z4
+	VFMADD213PD  128(R11), Z24, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z6
+	VFMADD213PD  64(R11), Z24, Z7
+	VFMADD213PD  128(R11), Z24, Z8
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z9
+	VFMADD213PD  64(R11), Z24, Z10
+	VFMADD213PD  128(R11), Z24, Z11
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z12
+	VFMADD213PD  64(R11), Z24, Z13
+	VFMADD213PD  128(R11), Z24, Z14
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z15
+	VFMADD213PD  64(R11), Z24, Z16
+	VFMADD213PD  128(R11), Z24, Z17
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z18
+	VFMADD213PD  64(R11), Z24, Z19
+	VFMADD213PD  128(R11), Z24, Z20
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z21
+	VFMADD213PD  64(R11), Z24, Z22
+	VFMADD213PD  128(R11), Z24, Z23
 
-store8x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	VMOVUPD Z8, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z9, (R10)(R13*1)
-	VMOVUPD Z10, 64(R10)(R13*1)
-	VMOVUPD Z11, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z12, (R10)(R13*1)
-	VMOVUPD Z13, 64(R10)(R13*1)
-	VMOVUPD Z14, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z15, (R10)(R13*1)
-	VMOVUPD Z16, 64(R10)(R13*1)
-	VMOVUPD Z17, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z18, (R10)(R13*1)
-	VMOVUPD Z19, 64(R10)(R13*1)
-	VMOVUPD Z20, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z21, (R10)(R13*1)
-	VMOVUPD Z22, 64(R10)(R13*1)
-	VMOVUPD Z23, 128(R10)(R13*1)
+scaled8x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	VMOVUPD Z8, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z9, (R10)
+	VMOVUPD Z10, 64(R10)
+	VMOVUPD Z11, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	VMOVUPD Z14, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z15, (R10)
+	VMOVUPD Z16, 64(R10)
+	VMOVUPD Z17, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z18, (R10)
+	VMOVUPD Z19, 64(R10)
+	VMOVUPD Z20, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z21, (R10)
+	VMOVUPD Z22, 64(R10)
+	VMOVUPD Z23, 128(R10)
+	JMP     next
+
+upper48:
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+
+loop50:
+	VMOVUPD         (R11), Z10
+	VBROADCASTF64X4 64(R11), Z11
+	VBROADCASTSD    (R10), Z8
+	VFMADD231PD     Z10, Z8, Z0
+	VBROADCASTSD    (R10)(CX*1), Z9
+	VFMADD231PD     Z10, Z9, Z2
+	VBLENDMPD       Z9, Z8, K2, Z8
+	VFMADD231PD     Z11, Z8, Z1
+	VBROADCASTSD    (R10)(CX*2), Z8
+	VFMADD231PD     Z10, Z8, Z4
+	VBROADCASTSD    (R10)(DX*1), Z9
+	VFMADD231PD     Z10, Z9, Z6
+	VBLENDMPD       Z9, Z8, K2, Z8
+	VFMADD231PD     Z11, Z8, Z5
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop50
+	VEXTRACTF64X4   $0x01, Z1, Y3
+	VMOVAPD         Y1, Y1
+	VEXTRACTF64X4   $0x01, Z5, Y7
+	VMOVAPD         Y5, Y5
+	JMP             summed4x2
+
+upper35:
+	CMPQ   R14, $+29
+	JGE    upper51
+	CMPQ   R14, $+27
+	JGE    upper52
+	CMPQ   R14, $+26
+	JGE    upper53
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
+
+loop54:
+	VMOVUPD         (R11), Z12
+	VBROADCASTF64X4 64(R11), Z13
+	VBROADCASTSD    (R10), Z10
+	VFMADD231PD     Z12, Z10, Z0
+	VBROADCASTSD    (R10)(CX*1), Z11
+	VFMADD231PD     Z12, Z11, Z2
+	VBLENDMPD       Z11, Z10, K2, Z10
+	VFMADD231PD     Z13, Z10, Z1
+	VBROADCASTSD    (R10)(CX*2), Z10
+	VFMADD231PD     Z12, Z10, Z4
+	VBROADCASTSD    (R10)(DX*1), Z11
+	VFMADD231PD     Z12, Z11, Z6
+	VBLENDMPD       Z11, Z10, K2, Z10
+	VFMADD231PD     Z13, Z10, Z5
+	VBROADCASTSD    (R10)(CX*4), Z10
+	VFMADD231PD     Z12, Z10, Z8
+	VFMADD231PD     Z13, Z10, Z9
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop54
+	VEXTRACTF64X4   $0x01, Z1, Y3
+	VMOVAPD         Y1, Y1
+	VEXTRACTF64X4   $0x01, Z5, Y7
+	VMOVAPD         Y5, Y5
+	VMOVAPD         Y9, Y9
+	JMP             summed5x2
+
+upper53:
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
+	VXORPD X10, X10, X10
+	VXORPD X11, X11, X11
+
+loop55:
+	VMOVUPD         (R11), Z14
+	VBROADCASTF64X4 64(R11), Z15
+	VBROADCASTSD    (R10), Z12
+	VFMADD231PD     Z14, Z12, Z0
+	VBROADCASTSD    (R10)(CX*1), Z13
+	VFMADD231PD     Z14, Z13, Z2
+	VBLENDMPD       Z13, Z12, K2, Z12
+	VFMADD231PD     Z15, Z12, Z1
+	VBROADCASTSD    (R10)(CX*2), Z12
+	VFMADD231PD     Z14, Z12, Z4
+	VBROADCASTSD    (R10)(DX*1), Z13
+	VFMADD231PD     Z14, Z13, Z6
+	VBLENDMPD       Z13, Z12, K2, Z12
+	VFMADD231PD     Z15, Z12, Z5
+	VBROADCASTSD    (R10)(CX*4), Z12
+	VFMADD231PD     Z14, Z12, Z8
+	VBROADCASTSD    (R10)(SI*1), Z13
+	VFMADD231PD     Z14, Z13, Z10
+	VBLENDMPD       Z13, Z12, K2, Z12
+	VFMADD231PD     Z15, Z12, Z9
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop55
+	VEXTRACTF64X4   $0x01, Z1, Y3
+	VMOVAPD         Y1, Y1
+	VEXTRACTF64X4   $0x01, Z5, Y7
+	VMOVAPD         Y5, Y5
+	VEXTRACTF64X4   $0x01, Z9, Y11
+	VMOVAPD         Y9, Y9
+	JMP             summed6x2
+
+upper52:
+	CMPQ   R14, $+28
+	JGE    upper56
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
+	VXORPD X10, X10, X10
+	VXORPD X11, X11, X11
+	VXORPD X12, X12, X12
+	VXORPD X13, X13, X13
+
+loop57:
+	VMOVUPD         (R11), Z16
+	VBROADCASTF64X4 64(R11), Z17
+	VBROADCASTSD    (R10), Z14
+	VFMADD231PD     Z16, Z14, Z0
+	VBROADCASTSD    (R10)(CX*1), Z15
+	VFMADD231PD     Z16, Z15, Z2
+	VBLENDMPD       Z15, Z14, K2, Z14
+	VFMADD231PD     Z17, Z14, Z1
+	VBROADCASTSD    (R10)(CX*2), Z14
+	VFMADD231PD     Z16, Z14, Z4
+	VBROADCASTSD    (R10)(DX*1), Z15
+	VFMADD231PD     Z16, Z15, Z6
+	VBLENDMPD       Z15, Z14, K2, Z14
+	VFMADD231PD     Z17, Z14, Z5
+	VBROADCASTSD    (R10)(CX*4), Z14
+	VFMADD231PD     Z16, Z14, Z8
+	VBROADCASTSD    (R10)(SI*1), Z15
+	VFMADD231PD     Z16, Z15, Z10
+	VBLENDMPD       Z15, Z14, K2, Z14
+	VFMADD231PD     Z17, Z14, Z9
+	VBROADCASTSD    (R10)(DX*2), Z14
+	VFMADD231PD     Z16, Z14, Z12
+	VFMADD231PD     Z17, Z14, Z13
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop57
+	VEXTRACTF64X4   $0x01, Z1, Y3
+	VMOVAPD         Y1, Y1
+	VEXTRACTF64X4   $0x01, Z5, Y7
+	VMOVAPD         Y5, Y5
+	VEXTRACTF64X4   $0x01, Z9, Y11
+	VMOVAPD         Y9, Y9
+	VMOVAPD         Y13, Y13
+	JMP             summed7x2
+
+upper56:
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
+	VXORPD X10, X10, X10
+	VXORPD X11, X11, X11
+	VXORPD X12, X12, X12
+	VXORPD X13, X13, X13
+	VXORPD X14, X14, X14
+	VXORPD X15, X15, X15
+
+loop58:
+	VMOVUPD         (R11), Z18
+	VBROADCASTF64X4 64(R11), Z19
+	VBROADCASTSD    (R10), Z16
+	VFMADD231PD     Z18, Z16, Z0
+	VBROADCASTSD    (R10)(CX*1), Z17
+	VFMADD231PD     Z18, Z17, Z2
+	VBLENDMPD       Z17, Z16, K2, Z16
+	VFMADD231PD     Z19, Z16, Z1
+	VBROADCASTSD    (R10)(CX*2), Z16
+	VFMADD231PD     Z18, Z16, Z4
+	VBROADCASTSD    (R10)(DX*1), Z17
+	VFMADD231PD     Z18, Z17, Z6
+	VBLENDMPD       Z17, Z16, K2, Z16
+	VFMADD231PD     Z19, Z16, Z5
+	VBROADCASTSD    (R10)(CX*4), Z16
+	VFMADD231PD     Z18, Z16, Z8
+	VBROADCASTSD    (R10)(SI*1), Z17
+	VFMADD231PD     Z18, Z17, Z10
+	VBLENDMPD       Z17, Z16, K2, Z16
+	VFMADD231PD     Z19, Z16, Z9
+	VBROADCASTSD    (R10)(DX*2), Z16
+	VFMADD231PD     Z18, Z16, Z12
+	VBROADCASTSD    (R10)(DI*1), Z17
+	VFMADD231PD     Z18, Z17, Z14
+	VBLENDMPD       Z17, Z16, K2, Z16
+	VFMADD231PD     Z19, Z16, Z13
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop58
+	VEXTRACTF64X4   $0x01, Z1, Y3
+	VMOVAPD         Y1, Y1
+	VEXTRACTF64X4   $0x01, Z5, Y7
+	VMOVAPD         Y5, Y5
+	VEXTRACTF64X4   $0x01, Z9, Y11
+	VMOVAPD         Y9, Y9
+	VEXTRACTF64X4   $0x01, Z13, Y15
+	VMOVAPD         Y13, Y13
+	JMP             summed8x2
+
+upper51:
+	CMPQ   R14, $+31
+	JGE    upper59
+	CMPQ   R14, $+30
+	JGE    upper60
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
+	VXORPD X10, X10, X10
+	VXORPD X11, X11, X11
+
+loop61:
+	VMOVUPD         (R11), Z14
+	VMOVUPD         64(R11), Z15
+	VBROADCASTF64X4 128(R11), Z16
+	VBROADCASTSD    (R10), Z12
+	VFMADD231PD     Z14, Z12, Z0
+	VFMADD231PD     Z15, Z12, Z1
+	VBROADCASTSD    (R10)(CX*1), Z13
+	VFMADD231PD     Z14, Z13, Z3
+	VFMADD231PD     Z15, Z13, Z4
+	VBLENDMPD       Z13, Z12, K2, Z12
+	VFMADD231PD     Z16, Z12, Z2
+	VBROADCASTSD    (R10)(CX*2), Z12
+	VFMADD231PD     Z14, Z12, Z6
+	VFMADD231PD     Z15, Z12, Z7
+	VBROADCASTSD    (R10)(DX*1), Z13
+	VFMADD231PD     Z14, Z13, Z9
+	VFMADD231PD     Z15, Z13, Z10
+	VBLENDMPD       Z13, Z12, K2, Z12
+	VFMADD231PD     Z16, Z12, Z8
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop61
+	VEXTRACTF64X4   $0x01, Z2, Y5
+	VMOVAPD         Y2, Y2
+	VEXTRACTF64X4   $0x01, Z8, Y11
+	VMOVAPD         Y8, Y8
+	JMP             summed4x3
+
+upper60:
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
+	VXORPD X10, X10, X10
+	VXORPD X11, X11, X11
+	VXORPD X12, X12, X12
+	VXORPD X13, X13, X13
+	VXORPD X14, X14, X14
+
+loop62:
+	VMOVUPD         (R11), Z17
+	VMOVUPD         64(R11), Z18
+	VBROADCASTF64X4 128(R11), Z19
+	VBROADCASTSD    (R10), Z15
+	VFMADD231PD     Z17, Z15, Z0
+	VFMADD231PD     Z18, Z15, Z1
+	VBROADCASTSD    (R10)(CX*1), Z16
+	VFMADD231PD     Z17, Z16, Z3
+	VFMADD231PD     Z18, Z16, Z4
+	VBLENDMPD       Z16, Z15, K2, Z15
+	VFMADD231PD     Z19, Z15, Z2
+	VBROADCASTSD    (R10)(CX*2), Z15
+	VFMADD231PD     Z17, Z15, Z6
+	VFMADD231PD     Z18, Z15, Z7
+	VBROADCASTSD    (R10)(DX*1), Z16
+	VFMADD231PD     Z17, Z16, Z9
+	VFMADD231PD     Z18, Z16, Z10
+	VBLENDMPD       Z16, Z15, K2, Z15
+	VFMADD231PD     Z19, Z15, Z8
+	VBROADCASTSD    (R10)(CX*4), Z15
+	VFMADD231PD     Z17, Z15, Z12
+	VFMADD231PD     Z18, Z15, Z13
+	VFMADD231PD     Z19, Z15, Z14
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop62
+	VEXTRACTF64X4   $0x01, Z2, Y5
+	VMOVAPD         Y2, Y2
+	VEXTRACTF64X4   $0x01, Z8, Y11
+	VMOVAPD         Y8, Y8
+	VMOVAPD         Y14, Y14
+	JMP             summed5x3
+
+upper59:
+	CMPQ   R14, $+32
+	JGE    upper63
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
+	VXORPD X10, X10, X10
+	VXORPD X11, X11, X11
+	VXORPD X12, X12, X12
+	VXORPD X13, X13, X13
+	VXORPD X14, X14, X14
+	VXORPD X15, X15, X15
+	VXORPD X16, X16, X16
+	VXORPD X17, X17, X17
+
+loop64:
+	VMOVUPD         (R11), Z20
+	VMOVUPD         64(R11), Z21
+	VBROADCASTF64X4 128(R11), Z22
+	VBROADCASTSD    (R10), Z18
+	VFMADD231PD     Z20, Z18, Z0
+	VFMADD231PD     Z21, Z18, Z1
+	VBROADCASTSD    (R10)(CX*1), Z19
+	VFMADD231PD     Z20, Z19, Z3
+	VFMADD231PD     Z21, Z19, Z4
+	VBLENDMPD       Z19, Z18, K2, Z18
+	VFMADD231PD     Z22, Z18, Z2
+	VBROADCASTSD    (R10)(CX*2), Z18
+	VFMADD231PD     Z20, Z18, Z6
+	VFMADD231PD     Z21, Z18, Z7
+	VBROADCASTSD    (R10)(DX*1), Z19
+	VFMADD231PD     Z20, Z19, Z9
+	VFMADD231PD     Z21, Z19, Z10
+	VBLENDMPD       Z19, Z18, K2, Z18
+	VFMADD231PD     Z22, Z18, Z8
+	VBROADCASTSD    (R10)(CX*4), Z18
+	VFMADD231PD     Z20, Z18, Z12
+	VFMADD231PD     Z21, Z18, Z13
+	VBROADCASTSD    (R10)(SI*1), Z19
+	VFMADD231PD     Z20, Z19, Z15
+	VFMADD231PD     Z21, Z19, Z16
+	VBLENDMPD       Z19, Z18, K2, Z18
+	VFMADD231PD     Z22, Z18, Z14
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop64
+	VEXTRACTF64X4   $0x01, Z2, Y5
+	VMOVAPD         Y2, Y2
+	VEXTRACTF64X4   $0x01, Z8, Y11
+	VMOVAPD         Y8, Y8
+	VEXTRACTF64X4   $0x01, Z14, Y17
+	VMOVAPD         Y14, Y14
+	JMP             summed6x3
+
+upper63:
+	CMPQ   R14, $+33
+	JGE    upper65
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
+	VXORPD X10, X10, X10
+	VXORPD X11, X11, X11
+	VXORPD X12, X12, X12
+	VXORPD X13, X13, X13
+	VXORPD X14, X14, X14
+	VXORPD X15, X15, X15
+	VXORPD X16, X16, X16
+	VXORPD X17, X17, X17
+	VXORPD X18, X18, X18
+	VXORPD X19, X19, X19
+	VXORPD X20, X20, X20
+
+loop66:
+	VMOVUPD         (R11), Z23
+	VMOVUPD         64(R11), Z24
+	VBROADCASTF64X4 128(R11), Z25
+	VBROADCASTSD    (R10), Z21
+	VFMADD231PD     Z23, Z21, Z0
+	VFMADD231PD     Z24, Z21, Z1
+	VBROADCASTSD    (R10)(CX*1), Z22
+	VFMADD231PD     Z23, Z22, Z3
+	VFMADD231PD     Z24, Z22, Z4
+	VBLENDMPD       Z22, Z21, K2, Z21
+	VFMADD231PD     Z25, Z21, Z2
+	VBROADCASTSD    (R10)(CX*2), Z21
+	VFMADD231PD     Z23, Z21, Z6
+	VFMADD231PD     Z24, Z21, Z7
+	VBROADCASTSD    (R10)(DX*1), Z22
+	VFMADD231PD     Z23, Z22, Z9
+	VFMADD231PD     Z24, Z22, Z10
+	VBLENDMPD       Z22, Z21, K2, Z21
+	VFMADD231PD     Z25, Z21, Z8
+	VBROADCASTSD    (R10)(CX*4), Z21
+	VFMADD231PD     Z23, Z21, Z12
+	VFMADD231PD     Z24, Z21, Z13
+	VBROADCASTSD    (R10)(SI*1), Z22
+	VFMADD231PD     Z23, Z22, Z15
+	VFMADD231PD     Z24, Z22, Z16
+	VBLENDMPD       Z22, Z21, K2, Z21
+	VFMADD231PD     Z25, Z21, Z14
+	VBROADCASTSD    (R10)(DX*2), Z21
+	VFMADD231PD     Z23, Z21, Z18
+	VFMADD231PD     Z24, Z21, Z19
+	VFMADD231PD     Z25, Z21, Z20
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop66
+	VEXTRACTF64X4   $0x01, Z2, Y5
+	VMOVAPD         Y2, Y2
+	VEXTRACTF64X4   $0x01, Z8, Y11
+	VMOVAPD         Y8, Y8
+	VEXTRACTF64X4   $0x01, Z14, Y17
+	VMOVAPD         Y14, Y14
+	VMOVAPD         Y20, Y20
+	JMP             summed7x3
+
+upper65:
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
+	VXORPD X10, X10, X10
+	VXORPD X11, X11, X11
+	VXORPD X12, X12, X12
+	VXORPD X13, X13, X13
+	VXORPD X14, X14, X14
+	VXORPD X15, X15, X15
+	VXORPD X16, X16, X16
+	VXORPD X17, X17, X17
+	VXORPD X18, X18, X18
+	VXORPD X19, X19, X19
+	VXORPD X20, X20, X20
+	VXORPD X21, X21, X21
+	VXORPD X22, X22, X22
+	VXORPD X23, X23, X23
+
+loop67:
+	VMOVUPD         (R11), Z26
+	VMOVUPD         64(R11), Z27
+	VBROADCASTF64X4 128(R11), Z28
+	VBROADCASTSD    (R10), Z24
+	VFMADD231PD     Z26, Z24, Z0
+	VFMADD231PD     Z27, Z24, Z1
+	VBROADCASTSD    (R10)(CX*1), Z25
+	VFMADD231PD     Z26, Z25, Z3
+	VFMADD231PD     Z27, Z25, Z4
+	VBLENDMPD       Z25, Z24, K2, Z24
+	VFMADD231PD     Z28, Z24, Z2
+	VBROADCASTSD    (R10)(CX*2), Z24
+	VFMADD231PD     Z26, Z24, Z6
+	VFMADD231PD     Z27, Z24, Z7
+	VBROADCASTSD    (R10)(DX*1), Z25
+	VFMADD231PD     Z26, Z25, Z9
+	VFMADD231PD     Z27, Z25, Z10
+	VBLENDMPD       Z25, Z24, K2, Z24
+	VFMADD231PD     Z28, Z24, Z8
+	VBROADCASTSD    (R10)(CX*4), Z24
+	VFMADD231PD     Z26, Z24, Z12
+	VFMADD231PD     Z27, Z24, Z13
+	VBROADCASTSD    (R10)(SI*1), Z25
+	VFMADD231PD     Z26, Z25, Z15
+	VFMADD231PD     Z27, Z25, Z16
+	VBLENDMPD       Z25, Z24, K2, Z24
+	VFMADD231PD     Z28, Z24, Z14
+	VBROADCASTSD    (R10)(DX*2), Z24
+	VFMADD231PD     Z26, Z24, Z18
+	VFMADD231PD     Z27, Z24, Z19
+	VBROADCASTSD    (R10)(DI*1), Z25
+	VFMADD231PD     Z26, Z25, Z21
+	VFMADD231PD     Z27, Z25, Z22
+	VBLENDMPD       Z25, Z24, K2, Z24
+	VFMADD231PD     Z28, Z24, Z20
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop67
+	VEXTRACTF64X4   $0x01, Z2, Y5
+	VMOVAPD         Y2, Y2
+	VEXTRACTF64X4   $0x01, Z8, Y11
+	VMOVAPD         Y8, Y8
+	VEXTRACTF64X4   $0x01, Z14, Y17
+	VMOVAPD         Y14, Y14
+	VEXTRACTF64X4   $0x01, Z20, Y23
+	VMOVAPD         Y20, Y20
+	JMP             summed8x3
 
 next:
 	ADDQ $+32, AX
@@ -4132,6 +3970,9 @@ next:
 	JNE  tile
 	VZEROUPPER
 	RET
+
+DATA bits00000000000000f0<>+0(SB)/8, $0x00000000000000f0
+GLOBL bits00000000000000f0<>(SB), RODATA|NOPTR, $8
 
 // func productLanesWide(dst *float64, add *float64, a *float64, b *float64, plan *int, tiles int, depth int, aRow int, aStep int, stride int, alpha float64)
 // Requires: AVX, AVX512F
@@ -4173,18 +4014,17 @@ loop5:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop5
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x1
+	JEQ          scaled1x1
 	VBROADCASTSD alpha+80(FP), Z1
-	VMOVUPD      (R11)(R13*1), Z2
-	VFMADD231PD  Z1, Z0, Z2
-	VMOVUPD      Z2, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z1, Z0
 
-store1x1:
-	VMOVUPD Z0, (R10)(R13*1)
+scaled1x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
 	JMP     next
 
 upper4:
@@ -4201,24 +4041,21 @@ loop7:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop7
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x1
+	JEQ          scaled2x1
 	VBROADCASTSD alpha+80(FP), Z2
-	VMOVUPD      (R11)(R13*1), Z3
-	VFMADD231PD  Z2, Z0, Z3
-	VMOVUPD      Z3, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z3
-	VFMADD231PD  Z2, Z1, Z3
-	VMOVUPD      Z3, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z2, Z0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z2, Z1
 
-store2x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
+scaled2x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
 	JMP     next
 
 upper6:
@@ -4235,30 +4072,25 @@ loop8:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop8
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x1
+	JEQ          scaled3x1
 	VBROADCASTSD alpha+80(FP), Z3
-	VMOVUPD      (R11)(R13*1), Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VMOVUPD      Z4, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z4
-	VFMADD231PD  Z3, Z1, Z4
-	VMOVUPD      Z4, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z4
-	VFMADD231PD  Z3, Z2, Z4
-	VMOVUPD      Z4, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z3, Z0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z3, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z3, Z2
 
-store3x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
+scaled3x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
 	JMP     next
 
 upper3:
@@ -4279,36 +4111,29 @@ loop10:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop10
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x1
+	JEQ          scaled4x1
 	VBROADCASTSD alpha+80(FP), Z4
-	VMOVUPD      (R11)(R13*1), Z5
-	VFMADD231PD  Z4, Z0, Z5
-	VMOVUPD      Z5, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z5
-	VFMADD231PD  Z4, Z1, Z5
-	VMOVUPD      Z5, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z5
-	VFMADD231PD  Z4, Z2, Z5
-	VMOVUPD      Z5, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z5
-	VFMADD231PD  Z4, Z3, Z5
-	VMOVUPD      Z5, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z4, Z0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z4, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z4, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z4, Z3
 
-store4x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
+scaled4x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
 	JMP     next
 
 upper9:
@@ -4331,42 +4156,33 @@ loop12:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop12
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store5x1
+	JEQ          scaled5x1
 	VBROADCASTSD alpha+80(FP), Z5
-	VMOVUPD      (R11)(R13*1), Z6
-	VFMADD231PD  Z5, Z0, Z6
-	VMOVUPD      Z6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z6
-	VFMADD231PD  Z5, Z1, Z6
-	VMOVUPD      Z6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z6
-	VFMADD231PD  Z5, Z2, Z6
-	VMOVUPD      Z6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z6
-	VFMADD231PD  Z5, Z3, Z6
-	VMOVUPD      Z6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z6
-	VFMADD231PD  Z5, Z4, Z6
-	VMOVUPD      Z6, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z5, Z0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z5, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z5, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z5, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z5, Z4
 
-store5x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
+scaled5x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
 	JMP     next
 
 upper11:
@@ -4389,48 +4205,37 @@ loop13:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop13
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store6x1
+	JEQ          scaled6x1
 	VBROADCASTSD alpha+80(FP), Z6
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z0, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z1, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z2, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z3, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z4, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z5, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z6, Z0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z6, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z6, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z6, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z6, Z4
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z6, Z5
 
-store6x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z5, (R10)(R13*1)
+scaled6x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z5, (R10)
 	JMP     next
 
 upper2:
@@ -4459,54 +4264,41 @@ loop16:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop16
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store7x1
+	JEQ          scaled7x1
 	VBROADCASTSD alpha+80(FP), Z7
-	VMOVUPD      (R11)(R13*1), Z8
-	VFMADD231PD  Z7, Z0, Z8
-	VMOVUPD      Z8, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z8
-	VFMADD231PD  Z7, Z1, Z8
-	VMOVUPD      Z8, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z8
-	VFMADD231PD  Z7, Z2, Z8
-	VMOVUPD      Z8, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z8
-	VFMADD231PD  Z7, Z3, Z8
-	VMOVUPD      Z8, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z8
-	VFMADD231PD  Z7, Z4, Z8
-	VMOVUPD      Z8, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z8
-	VFMADD231PD  Z7, Z5, Z8
-	VMOVUPD      Z8, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z8
-	VFMADD231PD  Z7, Z6, Z8
-	VMOVUPD      Z8, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z7, Z0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z7, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z7, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z7, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z7, Z4
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z7, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z7, Z6
 
-store7x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z5, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
+scaled7x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z5, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
 	JMP     next
 
 upper15:
@@ -4535,60 +4327,45 @@ loop18:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop18
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store8x1
+	JEQ          scaled8x1
 	VBROADCASTSD alpha+80(FP), Z8
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z0, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z1, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z2, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z3, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z4, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z5, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z6, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z7, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z8, Z0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z8, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z8, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z8, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z8, Z4
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z8, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z8, Z6
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z8, Z7
 
-store8x1:
-	VMOVUPD Z0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z5, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z7, (R10)(R13*1)
+scaled8x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z5, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Z7, (R10)
 	JMP     next
 
 upper17:
@@ -4605,22 +4382,19 @@ loop19:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop19
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x2
+	JEQ          scaled1x2
 	VBROADCASTSD alpha+80(FP), Z2
-	VMOVUPD      (R11)(R13*1), Z3
-	VFMADD231PD  Z2, Z0, Z3
-	VMOVUPD      Z3, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z3
-	VFMADD231PD  Z2, Z1, Z3
-	VMOVUPD      Z3, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z2, Z0
+	VFMADD213PD  64(R11), Z2, Z1
 
-store1x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
+scaled1x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
 	JMP     next
 
 upper14:
@@ -4644,32 +4418,25 @@ loop21:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop21
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x2
+	JEQ          scaled2x2
 	VBROADCASTSD alpha+80(FP), Z4
-	VMOVUPD      (R11)(R13*1), Z5
-	VFMADD231PD  Z4, Z0, Z5
-	VMOVUPD      Z5, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z5
-	VFMADD231PD  Z4, Z1, Z5
-	VMOVUPD      Z5, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z5
-	VFMADD231PD  Z4, Z2, Z5
-	VMOVUPD      Z5, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z5
-	VFMADD231PD  Z4, Z3, Z5
-	VMOVUPD      Z5, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z4, Z0
+	VFMADD213PD  64(R11), Z4, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z4, Z2
+	VFMADD213PD  64(R11), Z4, Z3
 
-store2x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
+scaled2x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
 	JMP     next
 
 upper20:
@@ -4698,42 +4465,31 @@ loop23:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop23
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x2
+	JEQ          scaled3x2
 	VBROADCASTSD alpha+80(FP), Z6
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z0, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z1, Z7
-	VMOVUPD      Z7, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z2, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z3, Z7
-	VMOVUPD      Z7, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z4, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z5, Z7
-	VMOVUPD      Z7, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z6, Z0
+	VFMADD213PD  64(R11), Z6, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z6, Z2
+	VFMADD213PD  64(R11), Z6, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z6, Z4
+	VFMADD213PD  64(R11), Z6, Z5
 
-store3x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	VMOVUPD Z5, 64(R10)(R13*1)
+scaled3x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
 	JMP     next
 
 upper22:
@@ -4765,52 +4521,37 @@ loop24:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop24
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x2
+	JEQ          scaled4x2
 	VBROADCASTSD alpha+80(FP), Z8
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z0, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z1, Z9
-	VMOVUPD      Z9, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z2, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z3, Z9
-	VMOVUPD      Z9, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z4, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z5, Z9
-	VMOVUPD      Z9, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z6, Z9
-	VMOVUPD      Z9, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z9
-	VFMADD231PD  Z8, Z7, Z9
-	VMOVUPD      Z9, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z8, Z0
+	VFMADD213PD  64(R11), Z8, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z8, Z2
+	VFMADD213PD  64(R11), Z8, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z8, Z4
+	VFMADD213PD  64(R11), Z8, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z8, Z6
+	VFMADD213PD  64(R11), Z8, Z7
 
-store4x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	VMOVUPD Z5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
+scaled4x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
 	JMP     next
 
 upper1:
@@ -4853,62 +4594,43 @@ loop28:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop28
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store5x2
+	JEQ          scaled5x2
 	VBROADCASTSD alpha+80(FP), Z10
-	VMOVUPD      (R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z0, Z11
-	VMOVUPD      Z11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z1, Z11
-	VMOVUPD      Z11, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z2, Z11
-	VMOVUPD      Z11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z3, Z11
-	VMOVUPD      Z11, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z4, Z11
-	VMOVUPD      Z11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z5, Z11
-	VMOVUPD      Z11, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z6, Z11
-	VMOVUPD      Z11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z7, Z11
-	VMOVUPD      Z11, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z8, Z11
-	VMOVUPD      Z11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z11
-	VFMADD231PD  Z10, Z9, Z11
-	VMOVUPD      Z11, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z10, Z0
+	VFMADD213PD  64(R11), Z10, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z10, Z2
+	VFMADD213PD  64(R11), Z10, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z10, Z4
+	VFMADD213PD  64(R11), Z10, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z10, Z6
+	VFMADD213PD  64(R11), Z10, Z7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z10, Z8
+	VFMADD213PD  64(R11), Z10, Z9
 
-store5x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	VMOVUPD Z5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z8, (R10)(R13*1)
-	VMOVUPD Z9, 64(R10)(R13*1)
+scaled5x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z8, (R10)
+	VMOVUPD Z9, 64(R10)
 	JMP     next
 
 upper27:
@@ -4952,72 +4674,49 @@ loop30:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop30
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store6x2
+	JEQ          scaled6x2
 	VBROADCASTSD alpha+80(FP), Z12
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z0, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z1, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z2, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z3, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z4, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z5, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z6, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z7, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z8, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z9, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z10, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z11, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z12, Z0
+	VFMADD213PD  64(R11), Z12, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z2
+	VFMADD213PD  64(R11), Z12, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z4
+	VFMADD213PD  64(R11), Z12, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z6
+	VFMADD213PD  64(R11), Z12, Z7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z8
+	VFMADD213PD  64(R11), Z12, Z9
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z10
+	VFMADD213PD  64(R11), Z12, Z11
 
-store6x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	VMOVUPD Z5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z8, (R10)(R13*1)
-	VMOVUPD Z9, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z10, (R10)(R13*1)
-	VMOVUPD Z11, 64(R10)(R13*1)
+scaled6x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z8, (R10)
+	VMOVUPD Z9, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z10, (R10)
+	VMOVUPD Z11, 64(R10)
 	JMP     next
 
 upper29:
@@ -5064,82 +4763,55 @@ loop31:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop31
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store7x2
+	JEQ          scaled7x2
 	VBROADCASTSD alpha+80(FP), Z14
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z0, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z1, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z2, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z3, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z4, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z5, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z6, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z7, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z8, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z9, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z10, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z11, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z12, Z15
-	VMOVUPD      Z15, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z15
-	VFMADD231PD  Z14, Z13, Z15
-	VMOVUPD      Z15, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z14, Z0
+	VFMADD213PD  64(R11), Z14, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z14, Z2
+	VFMADD213PD  64(R11), Z14, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z14, Z4
+	VFMADD213PD  64(R11), Z14, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z14, Z6
+	VFMADD213PD  64(R11), Z14, Z7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z14, Z8
+	VFMADD213PD  64(R11), Z14, Z9
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z14, Z10
+	VFMADD213PD  64(R11), Z14, Z11
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z14, Z12
+	VFMADD213PD  64(R11), Z14, Z13
 
-store7x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	VMOVUPD Z5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z8, (R10)(R13*1)
-	VMOVUPD Z9, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z10, (R10)(R13*1)
-	VMOVUPD Z11, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z12, (R10)(R13*1)
-	VMOVUPD Z13, 64(R10)(R13*1)
+scaled7x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z8, (R10)
+	VMOVUPD Z9, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z10, (R10)
+	VMOVUPD Z11, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
 	JMP     next
 
 upper26:
@@ -5193,92 +4865,61 @@ loop33:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop33
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store8x2
+	JEQ          scaled8x2
 	VBROADCASTSD alpha+80(FP), Z16
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z0, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z1, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z2, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z3, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z4, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z5, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z6, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z7, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z8, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z9, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z10, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z11, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z12, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z13, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z14, Z17
-	VMOVUPD      Z17, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z17
-	VFMADD231PD  Z16, Z15, Z17
-	VMOVUPD      Z17, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z16, Z0
+	VFMADD213PD  64(R11), Z16, Z1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z2
+	VFMADD213PD  64(R11), Z16, Z3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z4
+	VFMADD213PD  64(R11), Z16, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z6
+	VFMADD213PD  64(R11), Z16, Z7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z8
+	VFMADD213PD  64(R11), Z16, Z9
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z10
+	VFMADD213PD  64(R11), Z16, Z11
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z12
+	VFMADD213PD  64(R11), Z16, Z13
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z16, Z14
+	VFMADD213PD  64(R11), Z16, Z15
 
-store8x2:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z2, (R10)(R13*1)
-	VMOVUPD Z3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z4, (R10)(R13*1)
-	VMOVUPD Z5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z8, (R10)(R13*1)
-	VMOVUPD Z9, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z10, (R10)(R13*1)
-	VMOVUPD Z11, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z12, (R10)(R13*1)
-	VMOVUPD Z13, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z14, (R10)(R13*1)
-	VMOVUPD Z15, 64(R10)(R13*1)
+scaled8x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z8, (R10)
+	VMOVUPD Z9, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z10, (R10)
+	VMOVUPD Z11, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z14, (R10)
+	VMOVUPD Z15, 64(R10)
 	JMP     next
 
 upper32:
@@ -5300,26 +4941,21 @@ loop35:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop35
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x3
+	JEQ          scaled1x3
 	VBROADCASTSD alpha+80(FP), Z3
-	VMOVUPD      (R11)(R13*1), Z4
-	VFMADD231PD  Z3, Z0, Z4
-	VMOVUPD      Z4, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z4
-	VFMADD231PD  Z3, Z1, Z4
-	VMOVUPD      Z4, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z4
-	VFMADD231PD  Z3, Z2, Z4
-	VMOVUPD      Z4, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z3, Z0
+	VFMADD213PD  64(R11), Z3, Z1
+	VFMADD213PD  128(R11), Z3, Z2
 
-store1x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
+scaled1x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
 	JMP     next
 
 upper34:
@@ -5346,40 +4982,29 @@ loop36:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop36
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x3
+	JEQ          scaled2x3
 	VBROADCASTSD alpha+80(FP), Z6
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z0, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z1, Z7
-	VMOVUPD      Z7, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z2, Z7
-	VMOVUPD      Z7, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z3, Z7
-	VMOVUPD      Z7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z4, Z7
-	VMOVUPD      Z7, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z7
-	VFMADD231PD  Z6, Z5, Z7
-	VMOVUPD      Z7, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z6, Z0
+	VFMADD213PD  64(R11), Z6, Z1
+	VFMADD213PD  128(R11), Z6, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z6, Z3
+	VFMADD213PD  64(R11), Z6, Z4
+	VFMADD213PD  128(R11), Z6, Z5
 
-store2x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
+scaled2x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
 	JMP     next
 
 upper25:
@@ -5417,54 +5042,37 @@ loop39:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop39
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x3
+	JEQ          scaled3x3
 	VBROADCASTSD alpha+80(FP), Z9
-	VMOVUPD      (R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z0, Z10
-	VMOVUPD      Z10, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z1, Z10
-	VMOVUPD      Z10, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z2, Z10
-	VMOVUPD      Z10, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z3, Z10
-	VMOVUPD      Z10, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z4, Z10
-	VMOVUPD      Z10, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z5, Z10
-	VMOVUPD      Z10, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z6, Z10
-	VMOVUPD      Z10, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z7, Z10
-	VMOVUPD      Z10, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z10
-	VFMADD231PD  Z9, Z8, Z10
-	VMOVUPD      Z10, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z9, Z0
+	VFMADD213PD  64(R11), Z9, Z1
+	VFMADD213PD  128(R11), Z9, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z9, Z3
+	VFMADD213PD  64(R11), Z9, Z4
+	VFMADD213PD  128(R11), Z9, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z9, Z6
+	VFMADD213PD  64(R11), Z9, Z7
+	VFMADD213PD  128(R11), Z9, Z8
 
-store3x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	VMOVUPD Z8, 128(R10)(R13*1)
+scaled3x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	VMOVUPD Z8, 128(R10)
 	JMP     next
 
 upper38:
@@ -5507,68 +5115,45 @@ loop41:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop41
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x3
+	JEQ          scaled4x3
 	VBROADCASTSD alpha+80(FP), Z12
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z0, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z1, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z2, Z13
-	VMOVUPD      Z13, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z3, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z4, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z5, Z13
-	VMOVUPD      Z13, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z6, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z7, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z8, Z13
-	VMOVUPD      Z13, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z9, Z13
-	VMOVUPD      Z13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z10, Z13
-	VMOVUPD      Z13, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z13
-	VFMADD231PD  Z12, Z11, Z13
-	VMOVUPD      Z13, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z12, Z0
+	VFMADD213PD  64(R11), Z12, Z1
+	VFMADD213PD  128(R11), Z12, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z3
+	VFMADD213PD  64(R11), Z12, Z4
+	VFMADD213PD  128(R11), Z12, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z6
+	VFMADD213PD  64(R11), Z12, Z7
+	VFMADD213PD  128(R11), Z12, Z8
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z12, Z9
+	VFMADD213PD  64(R11), Z12, Z10
+	VFMADD213PD  128(R11), Z12, Z11
 
-store4x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	VMOVUPD Z8, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z9, (R10)(R13*1)
-	VMOVUPD Z10, 64(R10)(R13*1)
-	VMOVUPD Z11, 128(R10)(R13*1)
+scaled4x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	VMOVUPD Z8, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z9, (R10)
+	VMOVUPD Z10, 64(R10)
+	VMOVUPD Z11, 128(R10)
 	JMP     next
 
 upper40:
@@ -5616,82 +5201,53 @@ loop42:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop42
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store5x3
+	JEQ          scaled5x3
 	VBROADCASTSD alpha+80(FP), Z15
-	VMOVUPD      (R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z0, Z16
-	VMOVUPD      Z16, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z1, Z16
-	VMOVUPD      Z16, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z2, Z16
-	VMOVUPD      Z16, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z3, Z16
-	VMOVUPD      Z16, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z4, Z16
-	VMOVUPD      Z16, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z5, Z16
-	VMOVUPD      Z16, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z6, Z16
-	VMOVUPD      Z16, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z7, Z16
-	VMOVUPD      Z16, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z8, Z16
-	VMOVUPD      Z16, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z9, Z16
-	VMOVUPD      Z16, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z10, Z16
-	VMOVUPD      Z16, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z11, Z16
-	VMOVUPD      Z16, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z12, Z16
-	VMOVUPD      Z16, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z13, Z16
-	VMOVUPD      Z16, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z16
-	VFMADD231PD  Z15, Z14, Z16
-	VMOVUPD      Z16, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z15, Z0
+	VFMADD213PD  64(R11), Z15, Z1
+	VFMADD213PD  128(R11), Z15, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z15, Z3
+	VFMADD213PD  64(R11), Z15, Z4
+	VFMADD213PD  128(R11), Z15, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z15, Z6
+	VFMADD213PD  64(R11), Z15, Z7
+	VFMADD213PD  128(R11), Z15, Z8
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z15, Z9
+	VFMADD213PD  64(R11), Z15, Z10
+	VFMADD213PD  128(R11), Z15, Z11
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z15, Z12
+	VFMADD213PD  64(R11), Z15, Z13
+	VFMADD213PD  128(R11), Z15, Z14
 
-store5x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	VMOVUPD Z8, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z9, (R10)(R13*1)
-	VMOVUPD Z10, 64(R10)(R13*1)
-	VMOVUPD Z11, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z12, (R10)(R13*1)
-	VMOVUPD Z13, 64(R10)(R13*1)
-	VMOVUPD Z14, 128(R10)(R13*1)
+scaled5x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	VMOVUPD Z8, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z9, (R10)
+	VMOVUPD Z10, 64(R10)
+	VMOVUPD Z11, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	VMOVUPD Z14, 128(R10)
 	JMP     next
 
 upper37:
@@ -5748,96 +5304,61 @@ loop44:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop44
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store6x3
+	JEQ          scaled6x3
 	VBROADCASTSD alpha+80(FP), Z18
-	VMOVUPD      (R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z0, Z19
-	VMOVUPD      Z19, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z1, Z19
-	VMOVUPD      Z19, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z2, Z19
-	VMOVUPD      Z19, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z3, Z19
-	VMOVUPD      Z19, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z4, Z19
-	VMOVUPD      Z19, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z5, Z19
-	VMOVUPD      Z19, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z6, Z19
-	VMOVUPD      Z19, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z7, Z19
-	VMOVUPD      Z19, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z8, Z19
-	VMOVUPD      Z19, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z9, Z19
-	VMOVUPD      Z19, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z10, Z19
-	VMOVUPD      Z19, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z11, Z19
-	VMOVUPD      Z19, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z12, Z19
-	VMOVUPD      Z19, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z13, Z19
-	VMOVUPD      Z19, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z14, Z19
-	VMOVUPD      Z19, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z15, Z19
-	VMOVUPD      Z19, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z16, Z19
-	VMOVUPD      Z19, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z19
-	VFMADD231PD  Z18, Z17, Z19
-	VMOVUPD      Z19, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z18, Z0
+	VFMADD213PD  64(R11), Z18, Z1
+	VFMADD213PD  128(R11), Z18, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z18, Z3
+	VFMADD213PD  64(R11), Z18, Z4
+	VFMADD213PD  128(R11), Z18, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z18, Z6
+	VFMADD213PD  64(R11), Z18, Z7
+	VFMADD213PD  128(R11), Z18, Z8
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z18, Z9
+	VFMADD213PD  64(R11), Z18, Z10
+	VFMADD213PD  128(R11), Z18, Z11
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z18, Z12
+	VFMADD213PD  64(R11), Z18, Z13
+	VFMADD213PD  128(R11), Z18, Z14
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z18, Z15
+	VFMADD213PD  64(R11), Z18, Z16
+	VFMADD213PD  128(R11), Z18, Z17
 
-store6x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	VMOVUPD Z8, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z9, (R10)(R13*1)
-	VMOVUPD Z10, 64(R10)(R13*1)
-	VMOVUPD Z11, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z12, (R10)(R13*1)
-	VMOVUPD Z13, 64(R10)(R13*1)
-	VMOVUPD Z14, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z15, (R10)(R13*1)
-	VMOVUPD Z16, 64(R10)(R13*1)
-	VMOVUPD Z17, 128(R10)(R13*1)
+scaled6x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	VMOVUPD Z8, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z9, (R10)
+	VMOVUPD Z10, 64(R10)
+	VMOVUPD Z11, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	VMOVUPD Z14, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z15, (R10)
+	VMOVUPD Z16, 64(R10)
+	VMOVUPD Z17, 128(R10)
 	JMP     next
 
 upper43:
@@ -5901,110 +5422,69 @@ loop46:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop46
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store7x3
+	JEQ          scaled7x3
 	VBROADCASTSD alpha+80(FP), Z21
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z0, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z1, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z2, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z3, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z4, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z5, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z6, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z7, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z8, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z9, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z10, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z11, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z12, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z13, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z14, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z15, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z16, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z17, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z18, Z22
-	VMOVUPD      Z22, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z19, Z22
-	VMOVUPD      Z22, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z22
-	VFMADD231PD  Z21, Z20, Z22
-	VMOVUPD      Z22, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z21, Z0
+	VFMADD213PD  64(R11), Z21, Z1
+	VFMADD213PD  128(R11), Z21, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z21, Z3
+	VFMADD213PD  64(R11), Z21, Z4
+	VFMADD213PD  128(R11), Z21, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z21, Z6
+	VFMADD213PD  64(R11), Z21, Z7
+	VFMADD213PD  128(R11), Z21, Z8
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z21, Z9
+	VFMADD213PD  64(R11), Z21, Z10
+	VFMADD213PD  128(R11), Z21, Z11
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z21, Z12
+	VFMADD213PD  64(R11), Z21, Z13
+	VFMADD213PD  128(R11), Z21, Z14
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z21, Z15
+	VFMADD213PD  64(R11), Z21, Z16
+	VFMADD213PD  128(R11), Z21, Z17
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z21, Z18
+	VFMADD213PD  64(R11), Z21, Z19
+	VFMADD213PD  128(R11), Z21, Z20
 
-store7x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	VMOVUPD Z8, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z9, (R10)(R13*1)
-	VMOVUPD Z10, 64(R10)(R13*1)
-	VMOVUPD Z11, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z12, (R10)(R13*1)
-	VMOVUPD Z13, 64(R10)(R13*1)
-	VMOVUPD Z14, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z15, (R10)(R13*1)
-	VMOVUPD Z16, 64(R10)(R13*1)
-	VMOVUPD Z17, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z18, (R10)(R13*1)
-	VMOVUPD Z19, 64(R10)(R13*1)
-	VMOVUPD Z20, 128(R10)(R13*1)
+scaled7x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	VMOVUPD Z8, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z9, (R10)
+	VMOVUPD Z10, 64(R10)
+	VMOVUPD Z11, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	VMOVUPD Z14, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z15, (R10)
+	VMOVUPD Z16, 64(R10)
+	VMOVUPD Z17, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z18, (R10)
+	VMOVUPD Z19, 64(R10)
+	VMOVUPD Z20, 128(R10)
 	JMP     next
 
 upper45:
@@ -6073,124 +5553,77 @@ loop47:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop47
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store8x3
+	JEQ          scaled8x3
 	VBROADCASTSD alpha+80(FP), Z24
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z0, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z1, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z2, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z3, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z4, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z5, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z6, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z7, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z8, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z9, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z10, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z11, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z12, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z13, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z14, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z15, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z16, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z17, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z18, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z19, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z20, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z21, Z25
-	VMOVUPD      Z25, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z22, Z25
-	VMOVUPD      Z25, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Z25
-	VFMADD231PD  Z24, Z23, Z25
-	VMOVUPD      Z25, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Z24, Z0
+	VFMADD213PD  64(R11), Z24, Z1
+	VFMADD213PD  128(R11), Z24, Z2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z3
+	VFMADD213PD  64(R11), Z24, Z4
+	VFMADD213PD  128(R11), Z24, Z5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z6
+	VFMADD213PD  64(R11), Z24, Z7
+	VFMADD213PD  128(R11), Z24, Z8
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z9
+	VFMADD213PD  64(R11), Z24, Z10
+	VFMADD213PD  128(R11), Z24, Z11
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z12
+	VFMADD213PD  64(R11), Z24, Z13
+	VFMADD213PD  128(R11), Z24, Z14
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z15
+	VFMADD213PD  64(R11), Z24, Z16
+	VFMADD213PD  128(R11), Z24, Z17
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z18
+	VFMADD213PD  64(R11), Z24, Z19
+	VFMADD213PD  128(R11), Z24, Z20
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Z24, Z21
+	VFMADD213PD  64(R11), Z24, Z22
+	VFMADD213PD  128(R11), Z24, Z23
 
-store8x3:
-	VMOVUPD Z0, (R10)(R13*1)
-	VMOVUPD Z1, 64(R10)(R13*1)
-	VMOVUPD Z2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z3, (R10)(R13*1)
-	VMOVUPD Z4, 64(R10)(R13*1)
-	VMOVUPD Z5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z6, (R10)(R13*1)
-	VMOVUPD Z7, 64(R10)(R13*1)
-	VMOVUPD Z8, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z9, (R10)(R13*1)
-	VMOVUPD Z10, 64(R10)(R13*1)
-	VMOVUPD Z11, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z12, (R10)(R13*1)
-	VMOVUPD Z13, 64(R10)(R13*1)
-	VMOVUPD Z14, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z15, (R10)(R13*1)
-	VMOVUPD Z16, 64(R10)(R13*1)
-	VMOVUPD Z17, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z18, (R10)(R13*1)
-	VMOVUPD Z19, 64(R10)(R13*1)
-	VMOVUPD Z20, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Z21, (R10)(R13*1)
-	VMOVUPD Z22, 64(R10)(R13*1)
-	VMOVUPD Z23, 128(R10)(R13*1)
+scaled8x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z3, (R10)
+	VMOVUPD Z4, 64(R10)
+	VMOVUPD Z5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	VMOVUPD Z8, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z9, (R10)
+	VMOVUPD Z10, 64(R10)
+	VMOVUPD Z11, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	VMOVUPD Z14, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z15, (R10)
+	VMOVUPD Z16, 64(R10)
+	VMOVUPD Z17, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z18, (R10)
+	VMOVUPD Z19, 64(R10)
+	VMOVUPD Z20, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z21, (R10)
+	VMOVUPD Z22, 64(R10)
+	VMOVUPD Z23, 128(R10)
 
 next:
 	ADDQ $+32, AX
@@ -6239,18 +5672,17 @@ loop5:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop5
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x1
+	JEQ          scaled1x1
 	VBROADCASTSD alpha+80(FP), Y1
-	VMOVUPD      (R11)(R13*1), Y2
-	VFMADD231PD  Y1, Y0, Y2
-	VMOVUPD      Y2, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y1, Y0
 
-store1x1:
-	VMOVUPD Y0, (R10)(R13*1)
+scaled1x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
 	JMP     next
 
 upper4:
@@ -6265,24 +5697,21 @@ loop6:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop6
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x1
+	JEQ          scaled2x1
 	VBROADCASTSD alpha+80(FP), Y2
-	VMOVUPD      (R11)(R13*1), Y3
-	VFMADD231PD  Y2, Y0, Y3
-	VMOVUPD      Y3, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y3
-	VFMADD231PD  Y2, Y1, Y3
-	VMOVUPD      Y3, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y2, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y2, Y1
 
-store2x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
+scaled2x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
 	JMP     next
 
 upper3:
@@ -6301,30 +5730,25 @@ loop8:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop8
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x1
+	JEQ          scaled3x1
 	VBROADCASTSD alpha+80(FP), Y3
-	VMOVUPD      (R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VMOVUPD      Y4, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y1, Y4
-	VMOVUPD      Y4, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y2, Y4
-	VMOVUPD      Y4, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y3, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y3, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y3, Y2
 
-store3x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
+scaled3x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
 	JMP     next
 
 upper7:
@@ -6343,36 +5767,29 @@ loop9:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop9
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x1
+	JEQ          scaled4x1
 	VBROADCASTSD alpha+80(FP), Y4
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y0, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y1, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y2, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y3, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y4, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y4, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y4, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y4, Y3
 
-store4x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
+scaled4x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
 	JMP     next
 
 upper2:
@@ -6397,42 +5814,33 @@ loop12:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop12
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store5x1
+	JEQ          scaled5x1
 	VBROADCASTSD alpha+80(FP), Y5
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y0, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y1, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y2, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y3, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y6
-	VFMADD231PD  Y5, Y4, Y6
-	VMOVUPD      Y6, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y5, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y5, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y5, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y5, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y5, Y4
 
-store5x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
+scaled5x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
 	JMP     next
 
 upper11:
@@ -6455,48 +5863,37 @@ loop13:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop13
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store6x1
+	JEQ          scaled6x1
 	VBROADCASTSD alpha+80(FP), Y6
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y0, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y1, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y2, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y3, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y4, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y5, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y6, Y0
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y4
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y5
 
-store6x1:
-	VMOVUPD Y0, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y1, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y5, (R10)(R13*1)
+scaled6x1:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y1, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	ADDQ    R9, R10
+	VMOVUPD Y5, (R10)
 	JMP     next
 
 upper10:
@@ -6515,22 +5912,19 @@ loop15:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop15
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x2
+	JEQ          scaled1x2
 	VBROADCASTSD alpha+80(FP), Y2
-	VMOVUPD      (R11)(R13*1), Y3
-	VFMADD231PD  Y2, Y0, Y3
-	VMOVUPD      Y3, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y3
-	VFMADD231PD  Y2, Y1, Y3
-	VMOVUPD      Y3, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y2, Y0
+	VFMADD213PD  64(R11), Y2, Y1
 
-store1x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 64(R10)(R13*1)
+scaled1x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 64(R10)
 	JMP     next
 
 upper14:
@@ -6552,32 +5946,25 @@ loop16:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop16
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x2
+	JEQ          scaled2x2
 	VBROADCASTSD alpha+80(FP), Y4
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y0, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y1, Y5
-	VMOVUPD      Y5, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y2, Y5
-	VMOVUPD      Y5, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y5
-	VFMADD231PD  Y4, Y3, Y5
-	VMOVUPD      Y5, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y4, Y0
+	VFMADD213PD  64(R11), Y4, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y4, Y2
+	VFMADD213PD  64(R11), Y4, Y3
 
-store2x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 64(R10)(R13*1)
+scaled2x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 64(R10)
 	JMP     next
 
 upper1:
@@ -6610,42 +5997,31 @@ loop20:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop20
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x2
+	JEQ          scaled3x2
 	VBROADCASTSD alpha+80(FP), Y6
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y0, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y1, Y7
-	VMOVUPD      Y7, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y2, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y3, Y7
-	VMOVUPD      Y7, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y4, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y5, Y7
-	VMOVUPD      Y7, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y6, Y0
+	VFMADD213PD  64(R11), Y6, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y2
+	VFMADD213PD  64(R11), Y6, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y4
+	VFMADD213PD  64(R11), Y6, Y5
 
-store3x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	VMOVUPD Y5, 64(R10)(R13*1)
+scaled3x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	VMOVUPD Y5, 64(R10)
 	JMP     next
 
 upper19:
@@ -6677,52 +6053,37 @@ loop21:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop21
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x2
+	JEQ          scaled4x2
 	VBROADCASTSD alpha+80(FP), Y8
-	VMOVUPD      (R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y0, Y9
-	VMOVUPD      Y9, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y1, Y9
-	VMOVUPD      Y9, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y2, Y9
-	VMOVUPD      Y9, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y3, Y9
-	VMOVUPD      Y9, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y4, Y9
-	VMOVUPD      Y9, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y5, Y9
-	VMOVUPD      Y9, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y6, Y9
-	VMOVUPD      Y9, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y9
-	VFMADD231PD  Y8, Y7, Y9
-	VMOVUPD      Y9, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y8, Y0
+	VFMADD213PD  64(R11), Y8, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y8, Y2
+	VFMADD213PD  64(R11), Y8, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y8, Y4
+	VFMADD213PD  64(R11), Y8, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y8, Y6
+	VFMADD213PD  64(R11), Y8, Y7
 
-store4x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	VMOVUPD Y5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 64(R10)(R13*1)
+scaled4x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	VMOVUPD Y5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 64(R10)
 	JMP     next
 
 upper18:
@@ -6761,62 +6122,43 @@ loop23:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop23
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store5x2
+	JEQ          scaled5x2
 	VBROADCASTSD alpha+80(FP), Y10
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y0, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y1, Y11
-	VMOVUPD      Y11, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y2, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y3, Y11
-	VMOVUPD      Y11, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y4, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y5, Y11
-	VMOVUPD      Y11, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y6, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y7, Y11
-	VMOVUPD      Y11, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y8, Y11
-	VMOVUPD      Y11, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y11
-	VFMADD231PD  Y10, Y9, Y11
-	VMOVUPD      Y11, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y10, Y0
+	VFMADD213PD  64(R11), Y10, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y10, Y2
+	VFMADD213PD  64(R11), Y10, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y10, Y4
+	VFMADD213PD  64(R11), Y10, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y10, Y6
+	VFMADD213PD  64(R11), Y10, Y7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y10, Y8
+	VFMADD213PD  64(R11), Y10, Y9
 
-store5x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	VMOVUPD Y5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y8, (R10)(R13*1)
-	VMOVUPD Y9, 64(R10)(R13*1)
+scaled5x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	VMOVUPD Y5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y8, (R10)
+	VMOVUPD Y9, 64(R10)
 	JMP     next
 
 upper22:
@@ -6858,72 +6200,49 @@ loop24:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop24
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store6x2
+	JEQ          scaled6x2
 	VBROADCASTSD alpha+80(FP), Y12
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y0, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y1, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y2, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y3, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y4, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y5, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y6, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y7, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y8, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y9, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y10, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y11, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y12, Y0
+	VFMADD213PD  64(R11), Y12, Y1
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y2
+	VFMADD213PD  64(R11), Y12, Y3
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y4
+	VFMADD213PD  64(R11), Y12, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y6
+	VFMADD213PD  64(R11), Y12, Y7
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y8
+	VFMADD213PD  64(R11), Y12, Y9
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y10
+	VFMADD213PD  64(R11), Y12, Y11
 
-store6x2:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y2, (R10)(R13*1)
-	VMOVUPD Y3, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y4, (R10)(R13*1)
-	VMOVUPD Y5, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y8, (R10)(R13*1)
-	VMOVUPD Y9, 64(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y10, (R10)(R13*1)
-	VMOVUPD Y11, 64(R10)(R13*1)
+scaled6x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y2, (R10)
+	VMOVUPD Y3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y4, (R10)
+	VMOVUPD Y5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y8, (R10)
+	VMOVUPD Y9, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y10, (R10)
+	VMOVUPD Y11, 64(R10)
 	JMP     next
 
 upper17:
@@ -6947,26 +6266,21 @@ loop27:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop27
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store1x3
+	JEQ          scaled1x3
 	VBROADCASTSD alpha+80(FP), Y3
-	VMOVUPD      (R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y0, Y4
-	VMOVUPD      Y4, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y1, Y4
-	VMOVUPD      Y4, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Y4
-	VFMADD231PD  Y3, Y2, Y4
-	VMOVUPD      Y4, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y3, Y0
+	VFMADD213PD  64(R11), Y3, Y1
+	VFMADD213PD  128(R11), Y3, Y2
 
-store1x3:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 64(R10)(R13*1)
-	VMOVUPD Y2, 128(R10)(R13*1)
+scaled1x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 64(R10)
+	VMOVUPD Y2, 128(R10)
 	JMP     next
 
 upper26:
@@ -6993,40 +6307,29 @@ loop28:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop28
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store2x3
+	JEQ          scaled2x3
 	VBROADCASTSD alpha+80(FP), Y6
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y0, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y1, Y7
-	VMOVUPD      Y7, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y2, Y7
-	VMOVUPD      Y7, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y3, Y7
-	VMOVUPD      Y7, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y4, Y7
-	VMOVUPD      Y7, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Y7
-	VFMADD231PD  Y6, Y5, Y7
-	VMOVUPD      Y7, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y6, Y0
+	VFMADD213PD  64(R11), Y6, Y1
+	VFMADD213PD  128(R11), Y6, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y6, Y3
+	VFMADD213PD  64(R11), Y6, Y4
+	VFMADD213PD  128(R11), Y6, Y5
 
-store2x3:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 64(R10)(R13*1)
-	VMOVUPD Y2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	VMOVUPD Y4, 64(R10)(R13*1)
-	VMOVUPD Y5, 128(R10)(R13*1)
+scaled2x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 64(R10)
+	VMOVUPD Y2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	VMOVUPD Y4, 64(R10)
+	VMOVUPD Y5, 128(R10)
 	JMP     next
 
 upper25:
@@ -7062,54 +6365,37 @@ loop30:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop30
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store3x3
+	JEQ          scaled3x3
 	VBROADCASTSD alpha+80(FP), Y9
-	VMOVUPD      (R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y0, Y10
-	VMOVUPD      Y10, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y1, Y10
-	VMOVUPD      Y10, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y2, Y10
-	VMOVUPD      Y10, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y3, Y10
-	VMOVUPD      Y10, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y4, Y10
-	VMOVUPD      Y10, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y5, Y10
-	VMOVUPD      Y10, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y6, Y10
-	VMOVUPD      Y10, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y7, Y10
-	VMOVUPD      Y10, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Y10
-	VFMADD231PD  Y9, Y8, Y10
-	VMOVUPD      Y10, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y9, Y0
+	VFMADD213PD  64(R11), Y9, Y1
+	VFMADD213PD  128(R11), Y9, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y9, Y3
+	VFMADD213PD  64(R11), Y9, Y4
+	VFMADD213PD  128(R11), Y9, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y9, Y6
+	VFMADD213PD  64(R11), Y9, Y7
+	VFMADD213PD  128(R11), Y9, Y8
 
-store3x3:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 64(R10)(R13*1)
-	VMOVUPD Y2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	VMOVUPD Y4, 64(R10)(R13*1)
-	VMOVUPD Y5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 64(R10)(R13*1)
-	VMOVUPD Y8, 128(R10)(R13*1)
+scaled3x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 64(R10)
+	VMOVUPD Y2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	VMOVUPD Y4, 64(R10)
+	VMOVUPD Y5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 64(R10)
+	VMOVUPD Y8, 128(R10)
 	JMP     next
 
 upper29:
@@ -7150,68 +6436,45 @@ loop31:
 	ADDQ         R9, R11
 	DECQ         R12
 	JNE          loop31
-	MOVQ         dst+0(FP), R10
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
-	JEQ          store4x3
+	JEQ          scaled4x3
 	VBROADCASTSD alpha+80(FP), Y12
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y0, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y1, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y2, Y13
-	VMOVUPD      Y13, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y3, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y4, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y5, Y13
-	VMOVUPD      Y13, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y6, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y7, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y8, Y13
-	VMOVUPD      Y13, 128(R10)(R13*1)
-	ADDQ         R9, R13
-	VMOVUPD      (R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y9, Y13
-	VMOVUPD      Y13, (R10)(R13*1)
-	VMOVUPD      64(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y10, Y13
-	VMOVUPD      Y13, 64(R10)(R13*1)
-	VMOVUPD      128(R11)(R13*1), Y13
-	VFMADD231PD  Y12, Y11, Y13
-	VMOVUPD      Y13, 128(R10)(R13*1)
-	JMP          next
+	ADDQ         R13, R11
+	VFMADD213PD  (R11), Y12, Y0
+	VFMADD213PD  64(R11), Y12, Y1
+	VFMADD213PD  128(R11), Y12, Y2
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y3
+	VFMADD213PD  64(R11), Y12, Y4
+	VFMADD213PD  128(R11), Y12, Y5
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y6
+	VFMADD213PD  64(R11), Y12, Y7
+	VFMADD213PD  128(R11), Y12, Y8
+	ADDQ         R9, R11
+	VFMADD213PD  (R11), Y12, Y9
+	VFMADD213PD  64(R11), Y12, Y10
+	VFMADD213PD  128(R11), Y12, Y11
 
-store4x3:
-	VMOVUPD Y0, (R10)(R13*1)
-	VMOVUPD Y1, 64(R10)(R13*1)
-	VMOVUPD Y2, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y3, (R10)(R13*1)
-	VMOVUPD Y4, 64(R10)(R13*1)
-	VMOVUPD Y5, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y6, (R10)(R13*1)
-	VMOVUPD Y7, 64(R10)(R13*1)
-	VMOVUPD Y8, 128(R10)(R13*1)
-	ADDQ    R9, R13
-	VMOVUPD Y9, (R10)(R13*1)
-	VMOVUPD Y10, 64(R10)(R13*1)
-	VMOVUPD Y11, 128(R10)(R13*1)
+scaled4x3:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 64(R10)
+	VMOVUPD Y2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y3, (R10)
+	VMOVUPD Y4, 64(R10)
+	VMOVUPD Y5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y6, (R10)
+	VMOVUPD Y7, 64(R10)
+	VMOVUPD Y8, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPD Y9, (R10)
+	VMOVUPD Y10, 64(R10)
+	VMOVUPD Y11, 128(R10)
 
 next:
 	ADDQ $+32, AX

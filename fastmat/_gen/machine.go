@@ -58,6 +58,8 @@ type machine interface {
 	// fmaSplat and fmaLoad add to sum the product of a and what splat or load would read. They may overwrite spare.
 	fmaSplat(sum, a vec, b mem, spare vec)
 	fmaLoad(sum, a vec, b mem, spare vec)
+	// scaleAndAdd sets v to factor·v plus what load would read. It may overwrite spare.
+	scaleAndAdd(v, factor vec, term mem, spare vec)
 	zero(dst vec)
 	move(dst, src vec)
 	do(op binary, dst, a, b vec)

@@ -61,6 +61,12 @@ func (m *neon) fmaSplat(sum, a vec, b mem, spare vec) {
 	m.do(fma, sum, a, spare)
 }
 
+func (m *neon) scaleAndAdd(v, factor vec, term mem, spare vec) {
+	m.load(spare, term)
+	m.do(fma, spare, v, factor)
+	m.move(v, spare)
+}
+
 func (m *neon) fmaLoad(sum, a vec, b mem, spare vec) {
 	m.load(spare, b)
 	m.do(fma, sum, a, spare)

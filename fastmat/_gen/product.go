@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 func init() {
 	const params = "dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64"
@@ -113,39 +116,46 @@ func plannedProduct(m machine, byLane bool, pitch int) {
 	m.add(b, offset)
 	m.loadInt(offset, at(plan, 3*wordBytes))
 	m.arg(count, "depth")
-	shapes := tileShapes(m)
-	choose(m, kind, 0, len(shapes)-1, func(kind int) {
-		t := shapes[kind]
-		t.each(func(sum vec, _, _ int) { m.zero(sum) })
-		repeat(m, count, func() {
-			t.accumulate(m, byLane, rowOfA, at(b, 0), pitch)
-			m.add(a, aStep)
-			m.add(b, stride)
-		})
-
-		const dst, add = a, b
-		alpha, total := t.spare(), t.spare()+1
-		plain := fmt.Sprintf("store%dx%d", t.rows, t.vectors)
-		m.arg(dst, "dst")
-		m.arg(add, "add")
-		m.jumpIf(add, equal, imm(0), plain)
-		m.argSplat(alpha, "alpha")
-		walk := func(write func(sum vec, in func(base gpr) mem)) {
-			t.each(func(sum vec, row, vector int) {
-				if row > 0 && vector == 0 {
-					m.add(offset, stride)
-				}
-				write(sum, func(base gpr) mem { return indexed(base, offset, 1).plus(vector * pitch) })
+	shapes, paired := tileShapes(m), pairedShapes(m, byLane)
+	choose(m, kind, 0, len(shapes)+len(paired)-1, func(kind int) {
+		t, isPaired := slices.Concat(shapes, paired)[kind], kind >= len(shapes)
+		summed, scaled := fmt.Sprintf("summed%dx%d", t.rows, t.vectors), fmt.Sprintf("scaled%dx%d", t.rows, t.vectors)
+		sum := func(accumulate func()) {
+			t.each(func(sum vec, _, _ int) { m.zero(sum) })
+			repeat(m, count, func() {
+				accumulate()
+				m.add(a, aStep)
+				m.add(b, stride)
 			})
-			m.jump("next")
 		}
-		walk(func(sum vec, in func(gpr) mem) {
-			m.load(total, in(add))
-			m.do(fma, total, sum, alpha)
-			m.store(in(dst), total)
-		})
-		m.label(plain)
-		walk(func(sum vec, in func(gpr) mem) { m.store(in(dst), sum) })
+		if isPaired {
+			wide := m.(*x86)
+			wide.maskUpperHalf()
+			sum(func() { t.accumulatePaired(wide, rowOfA, at(b, 0)) })
+			t.unpair(wide)
+			m.jump(summed)
+			return
+		}
+		sum(func() { t.accumulate(m, byLane, rowOfA, at(b, 0), pitch) })
+
+		alpha, total := t.spare(), t.spare()+1
+		walk := func(base gpr, visit func(sum vec, place mem)) {
+			t.each(func(sum vec, row, vector int) {
+				if vector == 0 {
+					m.add(base, []gpr{offset, stride}[min(row, 1)])
+				}
+				visit(sum, at(base, vector*pitch))
+			})
+		}
+		m.label(summed)
+		m.arg(b, "add")
+		m.jumpIf(b, equal, imm(0), scaled)
+		m.argSplat(alpha, "alpha")
+		walk(b, func(sum vec, place mem) { m.scaleAndAdd(sum, alpha, place, total) })
+		m.label(scaled)
+		m.arg(a, "dst")
+		walk(a, func(sum vec, place mem) { m.store(place, sum) })
+		m.jump("next")
 	})
 	m.label("next")
 	m.add(plan, imm(4*wordBytes))

@@ -223,6 +223,10 @@ func (m *x86) fmaSplat(sum, a vec, b mem, spare vec) {
 	}
 }
 
+func (m *x86) scaleAndAdd(v, factor vec, term mem, _ vec) {
+	m.VFMADD213PD(x86Operand(term), m.full(factor), m.full(v))
+}
+
 func (m *x86) fmaLoad(sum, a vec, b mem, _ vec) { m.VFMADD231PD(x86Operand(b), m.full(a), m.full(sum)) }
 
 var x86Opcodes = map[binary]string{
