@@ -73,14 +73,22 @@ func (l *layout) tileKind(rows, vectors int) int {
 	return kind
 }
 
-// pairedKind is tileKind for a tile that ends a row. Where the last wide vector
-// is half padding, the generator's pairedShapes share it between two rows.
+// Where a row's last wide vector is half padding, the generator's pairedShapes
+// share it between two rows. They are 2 or 3 vectors wide.
+const shortestPaired = 4
+
+var tallestPaired = [4]int{2: 12, 3: 8}
+
+func (l *layout) pairs(vectors int) bool {
+	return l.kernels == wideKernels && l.across*wideLen-l.width >= vectorLen && vectors > 1
+}
+
 func (l *layout) pairedKind(rows, vectors int) int {
-	const shortest, tallest = 4, 8
-	if l.kernels != wideKernels || l.across*wideLen-l.width < vectorLen || vectors < 2 || rows < shortest {
-		return l.tileKind(rows, vectors)
+	kind := l.tileKind(l.tallestTiles()[3], 3) + 1 + rows - shortestPaired
+	if vectors == 3 {
+		kind += tallestPaired[2] - shortestPaired + 1
 	}
-	return l.tileKind(tallest, 3) + 1 + (vectors-2)*(tallest-shortest+1) + rows - shortest
+	return kind
 }
 
 const largestShared = 32
@@ -132,10 +140,13 @@ func newLayout(rows, cols, problems int) *layout {
 func (l *layout) cover(tiles []tile, top, bottom, across int) []tile {
 	tallest := l.tallestTiles()
 	split(0, across, len(tallest)-1, func(vector, vectors int) {
-		split(top, bottom, tallest[vectors], func(row, rows int) {
-			offset := vector * l.vector * entryBytes
-			kind := l.tileKind(rows, vectors)
-			if vector+vectors == l.across {
+		paired, height := vector+vectors == l.across && l.pairs(vectors), tallest[vectors]
+		if paired {
+			height = tallestPaired[vectors]
+		}
+		split(top, bottom, height, func(row, rows int) {
+			offset, kind := vector*l.vector*entryBytes, l.tileKind(rows, vectors)
+			if paired && rows >= shortestPaired {
 				kind = l.pairedKind(rows, vectors)
 			}
 			tiles = append(tiles, tile{kind, row, offset, row*l.stride*entryBytes + offset})

@@ -32,7 +32,8 @@ func (m *Matrix) SymTMulAdd(c *Matrix, alpha float64, a, b *Matrix) {
 
 // symmetricProduct leaves asymmetry at round-off level, which iterations do not mind.
 func (m *Matrix) symmetricProduct(c *Matrix, alpha float64, a, b *Matrix, how productForm) {
-	if m.cols <= wideLen || m.problems > 1 { // mirroring would cost more than it saves
+	// With fewer tiles than this, mirroring costs more than it saves.
+	if len(m.whole) < 3 || m.problems > 1 {
 		m.product(c, alpha, a, b, how)
 		return
 	}

@@ -1750,9 +1750,9 @@ tile:
 	ADDQ   R13, R11
 	MOVQ   24(AX), R13
 	MOVQ   depth+48(FP), R12
-	CMPQ   R14, $+17
+	CMPQ   R14, $+19
 	JGE    upper1
-	CMPQ   R14, $+8
+	CMPQ   R14, $+9
 	JGE    upper2
 	CMPQ   R14, $+4
 	JGE    upper3
@@ -2055,6 +2055,8 @@ scaled7x1:
 	JMP     next
 
 upper15:
+	CMPQ   R14, $+8
+	JGE    upper17
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2064,7 +2066,7 @@ upper15:
 	VXORPD X6, X6, X6
 	VXORPD X7, X7, X7
 
-loop17:
+loop18:
 	VMOVUPD          (R11), Z9
 	VFMADD231PD.BCST (R10), Z9, Z0
 	VFMADD231PD.BCST (R10)(CX*1), Z9, Z1
@@ -2077,7 +2079,7 @@ loop17:
 	ADDQ             R8, R10
 	ADDQ             R9, R11
 	DECQ             R12
-	JNE              loop17
+	JNE              loop18
 	MOVQ             add+8(FP), R11
 	CMPQ             R11, $+0
 	JEQ              scaled8x1
@@ -2119,17 +2121,11 @@ scaled8x1:
 	VMOVUPD Z7, (R10)
 	JMP     next
 
-upper2:
-	CMPQ   R14, $+12
-	JGE    upper18
-	CMPQ   R14, $+10
-	JGE    upper19
-	CMPQ   R14, $+9
-	JGE    upper20
+upper17:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 
-loop21:
+loop19:
 	VMOVUPD      (R11), Z3
 	VMOVUPD      64(R11), Z4
 	VBROADCASTSD (R10), Z2
@@ -2138,7 +2134,7 @@ loop21:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop21
+	JNE          loop19
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
 	JEQ          scaled1x2
@@ -2154,13 +2150,19 @@ scaled1x2:
 	VMOVUPD Z1, 64(R10)
 	JMP     next
 
-upper20:
+upper2:
+	CMPQ   R14, $+14
+	JGE    upper20
+	CMPQ   R14, $+11
+	JGE    upper21
+	CMPQ   R14, $+10
+	JGE    upper22
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
 
-loop22:
+loop23:
 	VMOVUPD      (R11), Z5
 	VMOVUPD      64(R11), Z6
 	VBROADCASTSD (R10), Z4
@@ -2172,7 +2174,7 @@ loop22:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop22
+	JNE          loop23
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
 	JEQ          scaled2x2
@@ -2194,9 +2196,7 @@ scaled2x2:
 	VMOVUPD Z3, 64(R10)
 	JMP     next
 
-upper19:
-	CMPQ   R14, $+11
-	JGE    upper23
+upper22:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2247,7 +2247,9 @@ scaled3x2:
 	VMOVUPD Z5, 64(R10)
 	JMP     next
 
-upper23:
+upper21:
+	CMPQ   R14, $+12
+	JGE    upper25
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2257,7 +2259,7 @@ upper23:
 	VXORPD X6, X6, X6
 	VXORPD X7, X7, X7
 
-loop25:
+loop26:
 	VMOVUPD      (R11), Z9
 	VMOVUPD      64(R11), Z10
 	VBROADCASTSD (R10), Z8
@@ -2275,7 +2277,7 @@ loop25:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop25
+	JNE          loop26
 
 summed4x2:
 	MOVQ         add+8(FP), R11
@@ -2311,9 +2313,7 @@ scaled4x2:
 	VMOVUPD Z7, 64(R10)
 	JMP     next
 
-upper18:
-	CMPQ   R14, $+14
-	JGE    upper26
+upper25:
 	CMPQ   R14, $+13
 	JGE    upper27
 	VXORPD X0, X0, X0
@@ -2476,9 +2476,11 @@ scaled6x2:
 	VMOVUPD Z11, 64(R10)
 	JMP     next
 
-upper26:
-	CMPQ   R14, $+15
+upper20:
+	CMPQ   R14, $+16
 	JGE    upper30
+	CMPQ   R14, $+15
+	JGE    upper31
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2494,7 +2496,7 @@ upper26:
 	VXORPD X12, X12, X12
 	VXORPD X13, X13, X13
 
-loop31:
+loop32:
 	VMOVUPD      (R11), Z15
 	VMOVUPD      64(R11), Z16
 	VBROADCASTSD (R10), Z14
@@ -2521,7 +2523,7 @@ loop31:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop31
+	JNE          loop32
 
 summed7x2:
 	MOVQ         add+8(FP), R11
@@ -2575,9 +2577,7 @@ scaled7x2:
 	VMOVUPD Z13, 64(R10)
 	JMP     next
 
-upper30:
-	CMPQ   R14, $+16
-	JGE    upper32
+upper31:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2685,12 +2685,14 @@ scaled8x2:
 	VMOVUPD Z15, 64(R10)
 	JMP     next
 
-upper32:
+upper30:
+	CMPQ   R14, $+17
+	JGE    upper34
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 
-loop34:
+loop35:
 	VMOVUPD      (R11), Z4
 	VMOVUPD      64(R11), Z5
 	VMOVUPD      128(R11), Z6
@@ -2701,7 +2703,7 @@ loop34:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop34
+	JNE          loop35
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
 	JEQ          scaled1x3
@@ -2719,15 +2721,9 @@ scaled1x3:
 	VMOVUPD Z2, 128(R10)
 	JMP     next
 
-upper1:
-	CMPQ   R14, $+25
-	JGE    upper35
-	CMPQ   R14, $+21
-	JGE    upper36
-	CMPQ   R14, $+19
-	JGE    upper37
+upper34:
 	CMPQ   R14, $+18
-	JGE    upper38
+	JGE    upper36
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2735,7 +2731,7 @@ upper1:
 	VXORPD X4, X4, X4
 	VXORPD X5, X5, X5
 
-loop39:
+loop37:
 	VMOVUPD      (R11), Z7
 	VMOVUPD      64(R11), Z8
 	VMOVUPD      128(R11), Z9
@@ -2750,7 +2746,7 @@ loop39:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop39
+	JNE          loop37
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
 	JEQ          scaled2x3
@@ -2776,7 +2772,7 @@ scaled2x3:
 	VMOVUPD Z5, 128(R10)
 	JMP     next
 
-upper38:
+upper36:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2787,7 +2783,7 @@ upper38:
 	VXORPD X7, X7, X7
 	VXORPD X8, X8, X8
 
-loop40:
+loop38:
 	VMOVUPD      (R11), Z10
 	VMOVUPD      64(R11), Z11
 	VMOVUPD      128(R11), Z12
@@ -2806,7 +2802,7 @@ loop40:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop40
+	JNE          loop38
 	MOVQ         add+8(FP), R11
 	CMPQ         R11, $+0
 	JEQ          scaled3x3
@@ -2840,9 +2836,15 @@ scaled3x3:
 	VMOVUPD Z8, 128(R10)
 	JMP     next
 
-upper37:
-	CMPQ   R14, $+20
+upper1:
+	CMPQ   R14, $+28
+	JGE    upper39
+	CMPQ   R14, $+23
+	JGE    upper40
+	CMPQ   R14, $+21
 	JGE    upper41
+	CMPQ   R14, $+20
+	JGE    upper42
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2856,7 +2858,7 @@ upper37:
 	VXORPD X10, X10, X10
 	VXORPD X11, X11, X11
 
-loop42:
+loop43:
 	VMOVUPD      (R11), Z13
 	VMOVUPD      64(R11), Z14
 	VMOVUPD      128(R11), Z15
@@ -2879,7 +2881,7 @@ loop42:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop42
+	JNE          loop43
 
 summed4x3:
 	MOVQ         add+8(FP), R11
@@ -2923,7 +2925,7 @@ scaled4x3:
 	VMOVUPD Z11, 128(R10)
 	JMP     next
 
-upper41:
+upper42:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -2940,7 +2942,7 @@ upper41:
 	VXORPD X13, X13, X13
 	VXORPD X14, X14, X14
 
-loop43:
+loop44:
 	VMOVUPD      (R11), Z16
 	VMOVUPD      64(R11), Z17
 	VMOVUPD      128(R11), Z18
@@ -2967,7 +2969,7 @@ loop43:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop43
+	JNE          loop44
 
 summed5x3:
 	MOVQ         add+8(FP), R11
@@ -3019,9 +3021,7 @@ scaled5x3:
 	VMOVUPD Z14, 128(R10)
 	JMP     next
 
-upper36:
-	CMPQ   R14, $+23
-	JGE    upper44
+upper41:
 	CMPQ   R14, $+22
 	JGE    upper45
 	VXORPD X0, X0, X0
@@ -3260,9 +3260,11 @@ scaled7x3:
 	VMOVUPD Z20, 128(R10)
 	JMP     next
 
-upper44:
-	CMPQ   R14, $+24
+upper40:
+	CMPQ   R14, $+25
 	JGE    upper48
+	CMPQ   R14, $+24
+	JGE    upper49
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
@@ -3288,7 +3290,7 @@ upper44:
 	VXORPD X22, X22, X22
 	VXORPD X23, X23, X23
 
-loop49:
+loop50:
 	VMOVUPD      (R11), Z25
 	VMOVUPD      64(R11), Z26
 	VMOVUPD      128(R11), Z27
@@ -3327,7 +3329,7 @@ loop49:
 	ADDQ         R8, R10
 	ADDQ         R9, R11
 	DECQ         R12
-	JNE          loop49
+	JNE          loop50
 
 summed8x3:
 	MOVQ         add+8(FP), R11
@@ -3403,7 +3405,7 @@ scaled8x3:
 	VMOVUPD Z23, 128(R10)
 	JMP     next
 
-upper48:
+upper49:
 	KMOVB  bits00000000000000f0<>+0(SB), K2
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
@@ -3414,7 +3416,7 @@ upper48:
 	VXORPD X6, X6, X6
 	VXORPD X7, X7, X7
 
-loop50:
+loop51:
 	VMOVUPD         (R11), Z10
 	VBROADCASTF64X4 64(R11), Z11
 	VBROADCASTSD    (R10), Z8
@@ -3432,20 +3434,16 @@ loop50:
 	ADDQ            R8, R10
 	ADDQ            R9, R11
 	DECQ            R12
-	JNE             loop50
+	JNE             loop51
 	VEXTRACTF64X4   $0x01, Z1, Y3
 	VMOVAPD         Y1, Y1
 	VEXTRACTF64X4   $0x01, Z5, Y7
 	VMOVAPD         Y5, Y5
 	JMP             summed4x2
 
-upper35:
-	CMPQ   R14, $+29
-	JGE    upper51
-	CMPQ   R14, $+27
-	JGE    upper52
+upper48:
 	CMPQ   R14, $+26
-	JGE    upper53
+	JGE    upper52
 	KMOVB  bits00000000000000f0<>+0(SB), K2
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
@@ -3458,7 +3456,7 @@ upper35:
 	VXORPD X8, X8, X8
 	VXORPD X9, X9, X9
 
-loop54:
+loop53:
 	VMOVUPD         (R11), Z12
 	VBROADCASTF64X4 64(R11), Z13
 	VBROADCASTSD    (R10), Z10
@@ -3479,7 +3477,7 @@ loop54:
 	ADDQ            R8, R10
 	ADDQ            R9, R11
 	DECQ            R12
-	JNE             loop54
+	JNE             loop53
 	VEXTRACTF64X4   $0x01, Z1, Y3
 	VMOVAPD         Y1, Y1
 	VEXTRACTF64X4   $0x01, Z5, Y7
@@ -3487,7 +3485,9 @@ loop54:
 	VMOVAPD         Y9, Y9
 	JMP             summed5x2
 
-upper53:
+upper52:
+	CMPQ   R14, $+27
+	JGE    upper54
 	KMOVB  bits00000000000000f0<>+0(SB), K2
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
@@ -3535,9 +3535,7 @@ loop55:
 	VMOVAPD         Y9, Y9
 	JMP             summed6x2
 
-upper52:
-	CMPQ   R14, $+28
-	JGE    upper56
+upper54:
 	KMOVB  bits00000000000000f0<>+0(SB), K2
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
@@ -3554,7 +3552,7 @@ upper52:
 	VXORPD X12, X12, X12
 	VXORPD X13, X13, X13
 
-loop57:
+loop56:
 	VMOVUPD         (R11), Z16
 	VBROADCASTF64X4 64(R11), Z17
 	VBROADCASTSD    (R10), Z14
@@ -3581,7 +3579,7 @@ loop57:
 	ADDQ            R8, R10
 	ADDQ            R9, R11
 	DECQ            R12
-	JNE             loop57
+	JNE             loop56
 	VEXTRACTF64X4   $0x01, Z1, Y3
 	VMOVAPD         Y1, Y1
 	VEXTRACTF64X4   $0x01, Z5, Y7
@@ -3591,7 +3589,13 @@ loop57:
 	VMOVAPD         Y13, Y13
 	JMP             summed7x2
 
-upper56:
+upper39:
+	CMPQ   R14, $+33
+	JGE    upper57
+	CMPQ   R14, $+30
+	JGE    upper58
+	CMPQ   R14, $+29
+	JGE    upper59
 	KMOVB  bits00000000000000f0<>+0(SB), K2
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
@@ -3610,7 +3614,7 @@ upper56:
 	VXORPD X14, X14, X14
 	VXORPD X15, X15, X15
 
-loop58:
+loop60:
 	VMOVUPD         (R11), Z18
 	VBROADCASTF64X4 64(R11), Z19
 	VBROADCASTSD    (R10), Z16
@@ -3640,7 +3644,7 @@ loop58:
 	ADDQ            R8, R10
 	ADDQ            R9, R11
 	DECQ            R12
-	JNE             loop58
+	JNE             loop60
 	VEXTRACTF64X4   $0x01, Z1, Y3
 	VMOVAPD         Y1, Y1
 	VEXTRACTF64X4   $0x01, Z5, Y7
@@ -3651,11 +3655,599 @@ loop58:
 	VMOVAPD         Y13, Y13
 	JMP             summed8x2
 
-upper51:
+upper59:
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
+	VXORPD X10, X10, X10
+	VXORPD X11, X11, X11
+	VXORPD X12, X12, X12
+	VXORPD X13, X13, X13
+	VXORPD X14, X14, X14
+	VXORPD X15, X15, X15
+	VXORPD X16, X16, X16
+	VXORPD X17, X17, X17
+
+loop61:
+	LEAQ            (R10)(DX*2), R14
+	VMOVUPD         (R11), Z20
+	VBROADCASTF64X4 64(R11), Z21
+	VBROADCASTSD    (R10), Z18
+	VFMADD231PD     Z20, Z18, Z0
+	VBROADCASTSD    (R10)(CX*1), Z19
+	VFMADD231PD     Z20, Z19, Z2
+	VBLENDMPD       Z19, Z18, K2, Z18
+	VFMADD231PD     Z21, Z18, Z1
+	VBROADCASTSD    (R10)(CX*2), Z18
+	VFMADD231PD     Z20, Z18, Z4
+	VBROADCASTSD    (R10)(DX*1), Z19
+	VFMADD231PD     Z20, Z19, Z6
+	VBLENDMPD       Z19, Z18, K2, Z18
+	VFMADD231PD     Z21, Z18, Z5
+	VBROADCASTSD    (R10)(CX*4), Z18
+	VFMADD231PD     Z20, Z18, Z8
+	VBROADCASTSD    (R10)(SI*1), Z19
+	VFMADD231PD     Z20, Z19, Z10
+	VBLENDMPD       Z19, Z18, K2, Z18
+	VFMADD231PD     Z21, Z18, Z9
+	VBROADCASTSD    (R14), Z18
+	VFMADD231PD     Z20, Z18, Z12
+	VBROADCASTSD    (R14)(CX*1), Z19
+	VFMADD231PD     Z20, Z19, Z14
+	VBLENDMPD       Z19, Z18, K2, Z18
+	VFMADD231PD     Z21, Z18, Z13
+	VBROADCASTSD    (R14)(CX*2), Z18
+	VFMADD231PD     Z20, Z18, Z16
+	VFMADD231PD     Z21, Z18, Z17
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop61
+	VEXTRACTF64X4   $0x01, Z1, Y3
+	VMOVAPD         Y1, Y1
+	VEXTRACTF64X4   $0x01, Z5, Y7
+	VMOVAPD         Y5, Y5
+	VEXTRACTF64X4   $0x01, Z9, Y11
+	VMOVAPD         Y9, Y9
+	VEXTRACTF64X4   $0x01, Z13, Y15
+	VMOVAPD         Y13, Y13
+	VMOVAPD         Y17, Y17
+	MOVQ            add+8(FP), R11
+	CMPQ            R11, $+0
+	JEQ             scaled9x2
+	VBROADCASTSD    alpha+80(FP), Z18
+	ADDQ            R13, R11
+	VFMADD213PD     (R11), Z18, Z0
+	VFMADD213PD     64(R11), Z18, Z1
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z18, Z2
+	VFMADD213PD     64(R11), Z18, Z3
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z18, Z4
+	VFMADD213PD     64(R11), Z18, Z5
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z18, Z6
+	VFMADD213PD     64(R11), Z18, Z7
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z18, Z8
+	VFMADD213PD     64(R11), Z18, Z9
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z18, Z10
+	VFMADD213PD     64(R11), Z18, Z11
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z18, Z12
+	VFMADD213PD     64(R11), Z18, Z13
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z18, Z14
+	VFMADD213PD     64(R11), Z18, Z15
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z18, Z16
+	VFMADD213PD     64(R11), Z18, Z17
+
+scaled9x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z8, (R10)
+	VMOVUPD Z9, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z10, (R10)
+	VMOVUPD Z11, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z14, (R10)
+	VMOVUPD Z15, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z16, (R10)
+	VMOVUPD Z17, 64(R10)
+	JMP     next
+
+upper58:
 	CMPQ   R14, $+31
-	JGE    upper59
-	CMPQ   R14, $+30
-	JGE    upper60
+	JGE    upper62
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
+	VXORPD X10, X10, X10
+	VXORPD X11, X11, X11
+	VXORPD X12, X12, X12
+	VXORPD X13, X13, X13
+	VXORPD X14, X14, X14
+	VXORPD X15, X15, X15
+	VXORPD X16, X16, X16
+	VXORPD X17, X17, X17
+	VXORPD X18, X18, X18
+	VXORPD X19, X19, X19
+
+loop63:
+	LEAQ            (R10)(DX*2), R14
+	VMOVUPD         (R11), Z22
+	VBROADCASTF64X4 64(R11), Z23
+	VBROADCASTSD    (R10), Z20
+	VFMADD231PD     Z22, Z20, Z0
+	VBROADCASTSD    (R10)(CX*1), Z21
+	VFMADD231PD     Z22, Z21, Z2
+	VBLENDMPD       Z21, Z20, K2, Z20
+	VFMADD231PD     Z23, Z20, Z1
+	VBROADCASTSD    (R10)(CX*2), Z20
+	VFMADD231PD     Z22, Z20, Z4
+	VBROADCASTSD    (R10)(DX*1), Z21
+	VFMADD231PD     Z22, Z21, Z6
+	VBLENDMPD       Z21, Z20, K2, Z20
+	VFMADD231PD     Z23, Z20, Z5
+	VBROADCASTSD    (R10)(CX*4), Z20
+	VFMADD231PD     Z22, Z20, Z8
+	VBROADCASTSD    (R10)(SI*1), Z21
+	VFMADD231PD     Z22, Z21, Z10
+	VBLENDMPD       Z21, Z20, K2, Z20
+	VFMADD231PD     Z23, Z20, Z9
+	VBROADCASTSD    (R14), Z20
+	VFMADD231PD     Z22, Z20, Z12
+	VBROADCASTSD    (R14)(CX*1), Z21
+	VFMADD231PD     Z22, Z21, Z14
+	VBLENDMPD       Z21, Z20, K2, Z20
+	VFMADD231PD     Z23, Z20, Z13
+	VBROADCASTSD    (R14)(CX*2), Z20
+	VFMADD231PD     Z22, Z20, Z16
+	VBROADCASTSD    (R14)(DX*1), Z21
+	VFMADD231PD     Z22, Z21, Z18
+	VBLENDMPD       Z21, Z20, K2, Z20
+	VFMADD231PD     Z23, Z20, Z17
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop63
+	VEXTRACTF64X4   $0x01, Z1, Y3
+	VMOVAPD         Y1, Y1
+	VEXTRACTF64X4   $0x01, Z5, Y7
+	VMOVAPD         Y5, Y5
+	VEXTRACTF64X4   $0x01, Z9, Y11
+	VMOVAPD         Y9, Y9
+	VEXTRACTF64X4   $0x01, Z13, Y15
+	VMOVAPD         Y13, Y13
+	VEXTRACTF64X4   $0x01, Z17, Y19
+	VMOVAPD         Y17, Y17
+	MOVQ            add+8(FP), R11
+	CMPQ            R11, $+0
+	JEQ             scaled10x2
+	VBROADCASTSD    alpha+80(FP), Z20
+	ADDQ            R13, R11
+	VFMADD213PD     (R11), Z20, Z0
+	VFMADD213PD     64(R11), Z20, Z1
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z20, Z2
+	VFMADD213PD     64(R11), Z20, Z3
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z20, Z4
+	VFMADD213PD     64(R11), Z20, Z5
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z20, Z6
+	VFMADD213PD     64(R11), Z20, Z7
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z20, Z8
+	VFMADD213PD     64(R11), Z20, Z9
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z20, Z10
+	VFMADD213PD     64(R11), Z20, Z11
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z20, Z12
+	VFMADD213PD     64(R11), Z20, Z13
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z20, Z14
+	VFMADD213PD     64(R11), Z20, Z15
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z20, Z16
+	VFMADD213PD     64(R11), Z20, Z17
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z20, Z18
+	VFMADD213PD     64(R11), Z20, Z19
+
+scaled10x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z8, (R10)
+	VMOVUPD Z9, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z10, (R10)
+	VMOVUPD Z11, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z14, (R10)
+	VMOVUPD Z15, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z16, (R10)
+	VMOVUPD Z17, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z18, (R10)
+	VMOVUPD Z19, 64(R10)
+	JMP     next
+
+upper62:
+	CMPQ   R14, $+32
+	JGE    upper64
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
+	VXORPD X10, X10, X10
+	VXORPD X11, X11, X11
+	VXORPD X12, X12, X12
+	VXORPD X13, X13, X13
+	VXORPD X14, X14, X14
+	VXORPD X15, X15, X15
+	VXORPD X16, X16, X16
+	VXORPD X17, X17, X17
+	VXORPD X18, X18, X18
+	VXORPD X19, X19, X19
+	VXORPD X20, X20, X20
+	VXORPD X21, X21, X21
+
+loop65:
+	LEAQ            (R10)(DX*2), R14
+	VMOVUPD         (R11), Z24
+	VBROADCASTF64X4 64(R11), Z25
+	VBROADCASTSD    (R10), Z22
+	VFMADD231PD     Z24, Z22, Z0
+	VBROADCASTSD    (R10)(CX*1), Z23
+	VFMADD231PD     Z24, Z23, Z2
+	VBLENDMPD       Z23, Z22, K2, Z22
+	VFMADD231PD     Z25, Z22, Z1
+	VBROADCASTSD    (R10)(CX*2), Z22
+	VFMADD231PD     Z24, Z22, Z4
+	VBROADCASTSD    (R10)(DX*1), Z23
+	VFMADD231PD     Z24, Z23, Z6
+	VBLENDMPD       Z23, Z22, K2, Z22
+	VFMADD231PD     Z25, Z22, Z5
+	VBROADCASTSD    (R10)(CX*4), Z22
+	VFMADD231PD     Z24, Z22, Z8
+	VBROADCASTSD    (R10)(SI*1), Z23
+	VFMADD231PD     Z24, Z23, Z10
+	VBLENDMPD       Z23, Z22, K2, Z22
+	VFMADD231PD     Z25, Z22, Z9
+	VBROADCASTSD    (R14), Z22
+	VFMADD231PD     Z24, Z22, Z12
+	VBROADCASTSD    (R14)(CX*1), Z23
+	VFMADD231PD     Z24, Z23, Z14
+	VBLENDMPD       Z23, Z22, K2, Z22
+	VFMADD231PD     Z25, Z22, Z13
+	VBROADCASTSD    (R14)(CX*2), Z22
+	VFMADD231PD     Z24, Z22, Z16
+	VBROADCASTSD    (R14)(DX*1), Z23
+	VFMADD231PD     Z24, Z23, Z18
+	VBLENDMPD       Z23, Z22, K2, Z22
+	VFMADD231PD     Z25, Z22, Z17
+	VBROADCASTSD    (R14)(CX*4), Z22
+	VFMADD231PD     Z24, Z22, Z20
+	VFMADD231PD     Z25, Z22, Z21
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop65
+	VEXTRACTF64X4   $0x01, Z1, Y3
+	VMOVAPD         Y1, Y1
+	VEXTRACTF64X4   $0x01, Z5, Y7
+	VMOVAPD         Y5, Y5
+	VEXTRACTF64X4   $0x01, Z9, Y11
+	VMOVAPD         Y9, Y9
+	VEXTRACTF64X4   $0x01, Z13, Y15
+	VMOVAPD         Y13, Y13
+	VEXTRACTF64X4   $0x01, Z17, Y19
+	VMOVAPD         Y17, Y17
+	VMOVAPD         Y21, Y21
+	MOVQ            add+8(FP), R11
+	CMPQ            R11, $+0
+	JEQ             scaled11x2
+	VBROADCASTSD    alpha+80(FP), Z22
+	ADDQ            R13, R11
+	VFMADD213PD     (R11), Z22, Z0
+	VFMADD213PD     64(R11), Z22, Z1
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z22, Z2
+	VFMADD213PD     64(R11), Z22, Z3
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z22, Z4
+	VFMADD213PD     64(R11), Z22, Z5
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z22, Z6
+	VFMADD213PD     64(R11), Z22, Z7
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z22, Z8
+	VFMADD213PD     64(R11), Z22, Z9
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z22, Z10
+	VFMADD213PD     64(R11), Z22, Z11
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z22, Z12
+	VFMADD213PD     64(R11), Z22, Z13
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z22, Z14
+	VFMADD213PD     64(R11), Z22, Z15
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z22, Z16
+	VFMADD213PD     64(R11), Z22, Z17
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z22, Z18
+	VFMADD213PD     64(R11), Z22, Z19
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z22, Z20
+	VFMADD213PD     64(R11), Z22, Z21
+
+scaled11x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z8, (R10)
+	VMOVUPD Z9, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z10, (R10)
+	VMOVUPD Z11, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z14, (R10)
+	VMOVUPD Z15, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z16, (R10)
+	VMOVUPD Z17, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z18, (R10)
+	VMOVUPD Z19, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z20, (R10)
+	VMOVUPD Z21, 64(R10)
+	JMP     next
+
+upper64:
+	KMOVB  bits00000000000000f0<>+0(SB), K2
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	VXORPD X6, X6, X6
+	VXORPD X7, X7, X7
+	VXORPD X8, X8, X8
+	VXORPD X9, X9, X9
+	VXORPD X10, X10, X10
+	VXORPD X11, X11, X11
+	VXORPD X12, X12, X12
+	VXORPD X13, X13, X13
+	VXORPD X14, X14, X14
+	VXORPD X15, X15, X15
+	VXORPD X16, X16, X16
+	VXORPD X17, X17, X17
+	VXORPD X18, X18, X18
+	VXORPD X19, X19, X19
+	VXORPD X20, X20, X20
+	VXORPD X21, X21, X21
+	VXORPD X22, X22, X22
+	VXORPD X23, X23, X23
+
+loop66:
+	LEAQ            (R10)(DX*2), R14
+	VMOVUPD         (R11), Z26
+	VBROADCASTF64X4 64(R11), Z27
+	VBROADCASTSD    (R10), Z24
+	VFMADD231PD     Z26, Z24, Z0
+	VBROADCASTSD    (R10)(CX*1), Z25
+	VFMADD231PD     Z26, Z25, Z2
+	VBLENDMPD       Z25, Z24, K2, Z24
+	VFMADD231PD     Z27, Z24, Z1
+	VBROADCASTSD    (R10)(CX*2), Z24
+	VFMADD231PD     Z26, Z24, Z4
+	VBROADCASTSD    (R10)(DX*1), Z25
+	VFMADD231PD     Z26, Z25, Z6
+	VBLENDMPD       Z25, Z24, K2, Z24
+	VFMADD231PD     Z27, Z24, Z5
+	VBROADCASTSD    (R10)(CX*4), Z24
+	VFMADD231PD     Z26, Z24, Z8
+	VBROADCASTSD    (R10)(SI*1), Z25
+	VFMADD231PD     Z26, Z25, Z10
+	VBLENDMPD       Z25, Z24, K2, Z24
+	VFMADD231PD     Z27, Z24, Z9
+	VBROADCASTSD    (R14), Z24
+	VFMADD231PD     Z26, Z24, Z12
+	VBROADCASTSD    (R14)(CX*1), Z25
+	VFMADD231PD     Z26, Z25, Z14
+	VBLENDMPD       Z25, Z24, K2, Z24
+	VFMADD231PD     Z27, Z24, Z13
+	VBROADCASTSD    (R14)(CX*2), Z24
+	VFMADD231PD     Z26, Z24, Z16
+	VBROADCASTSD    (R14)(DX*1), Z25
+	VFMADD231PD     Z26, Z25, Z18
+	VBLENDMPD       Z25, Z24, K2, Z24
+	VFMADD231PD     Z27, Z24, Z17
+	VBROADCASTSD    (R14)(CX*4), Z24
+	VFMADD231PD     Z26, Z24, Z20
+	VBROADCASTSD    (R14)(SI*1), Z25
+	VFMADD231PD     Z26, Z25, Z22
+	VBLENDMPD       Z25, Z24, K2, Z24
+	VFMADD231PD     Z27, Z24, Z21
+	ADDQ            R8, R10
+	ADDQ            R9, R11
+	DECQ            R12
+	JNE             loop66
+	VEXTRACTF64X4   $0x01, Z1, Y3
+	VMOVAPD         Y1, Y1
+	VEXTRACTF64X4   $0x01, Z5, Y7
+	VMOVAPD         Y5, Y5
+	VEXTRACTF64X4   $0x01, Z9, Y11
+	VMOVAPD         Y9, Y9
+	VEXTRACTF64X4   $0x01, Z13, Y15
+	VMOVAPD         Y13, Y13
+	VEXTRACTF64X4   $0x01, Z17, Y19
+	VMOVAPD         Y17, Y17
+	VEXTRACTF64X4   $0x01, Z21, Y23
+	VMOVAPD         Y21, Y21
+	MOVQ            add+8(FP), R11
+	CMPQ            R11, $+0
+	JEQ             scaled12x2
+	VBROADCASTSD    alpha+80(FP), Z24
+	ADDQ            R13, R11
+	VFMADD213PD     (R11), Z24, Z0
+	VFMADD213PD     64(R11), Z24, Z1
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z24, Z2
+	VFMADD213PD     64(R11), Z24, Z3
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z24, Z4
+	VFMADD213PD     64(R11), Z24, Z5
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z24, Z6
+	VFMADD213PD     64(R11), Z24, Z7
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z24, Z8
+	VFMADD213PD     64(R11), Z24, Z9
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z24, Z10
+	VFMADD213PD     64(R11), Z24, Z11
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z24, Z12
+	VFMADD213PD     64(R11), Z24, Z13
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z24, Z14
+	VFMADD213PD     64(R11), Z24, Z15
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z24, Z16
+	VFMADD213PD     64(R11), Z24, Z17
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z24, Z18
+	VFMADD213PD     64(R11), Z24, Z19
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z24, Z20
+	VFMADD213PD     64(R11), Z24, Z21
+	ADDQ            R9, R11
+	VFMADD213PD     (R11), Z24, Z22
+	VFMADD213PD     64(R11), Z24, Z23
+
+scaled12x2:
+	MOVQ    dst+0(FP), R10
+	ADDQ    R13, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z2, (R10)
+	VMOVUPD Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z4, (R10)
+	VMOVUPD Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z6, (R10)
+	VMOVUPD Z7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z8, (R10)
+	VMOVUPD Z9, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z10, (R10)
+	VMOVUPD Z11, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z14, (R10)
+	VMOVUPD Z15, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z16, (R10)
+	VMOVUPD Z17, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z18, (R10)
+	VMOVUPD Z19, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z20, (R10)
+	VMOVUPD Z21, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPD Z22, (R10)
+	VMOVUPD Z23, 64(R10)
+	JMP     next
+
+upper57:
+	CMPQ   R14, $+35
+	JGE    upper67
+	CMPQ   R14, $+34
+	JGE    upper68
 	KMOVB  bits00000000000000f0<>+0(SB), K2
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
@@ -3670,7 +4262,7 @@ upper51:
 	VXORPD X10, X10, X10
 	VXORPD X11, X11, X11
 
-loop61:
+loop69:
 	VMOVUPD         (R11), Z14
 	VMOVUPD         64(R11), Z15
 	VBROADCASTF64X4 128(R11), Z16
@@ -3693,14 +4285,14 @@ loop61:
 	ADDQ            R8, R10
 	ADDQ            R9, R11
 	DECQ            R12
-	JNE             loop61
+	JNE             loop69
 	VEXTRACTF64X4   $0x01, Z2, Y5
 	VMOVAPD         Y2, Y2
 	VEXTRACTF64X4   $0x01, Z8, Y11
 	VMOVAPD         Y8, Y8
 	JMP             summed4x3
 
-upper60:
+upper68:
 	KMOVB  bits00000000000000f0<>+0(SB), K2
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
@@ -3718,7 +4310,7 @@ upper60:
 	VXORPD X13, X13, X13
 	VXORPD X14, X14, X14
 
-loop62:
+loop70:
 	VMOVUPD         (R11), Z17
 	VMOVUPD         64(R11), Z18
 	VBROADCASTF64X4 128(R11), Z19
@@ -3745,7 +4337,7 @@ loop62:
 	ADDQ            R8, R10
 	ADDQ            R9, R11
 	DECQ            R12
-	JNE             loop62
+	JNE             loop70
 	VEXTRACTF64X4   $0x01, Z2, Y5
 	VMOVAPD         Y2, Y2
 	VEXTRACTF64X4   $0x01, Z8, Y11
@@ -3753,9 +4345,9 @@ loop62:
 	VMOVAPD         Y14, Y14
 	JMP             summed5x3
 
-upper59:
-	CMPQ   R14, $+32
-	JGE    upper63
+upper67:
+	CMPQ   R14, $+36
+	JGE    upper71
 	KMOVB  bits00000000000000f0<>+0(SB), K2
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
@@ -3776,7 +4368,7 @@ upper59:
 	VXORPD X16, X16, X16
 	VXORPD X17, X17, X17
 
-loop64:
+loop72:
 	VMOVUPD         (R11), Z20
 	VMOVUPD         64(R11), Z21
 	VBROADCASTF64X4 128(R11), Z22
@@ -3807,7 +4399,7 @@ loop64:
 	ADDQ            R8, R10
 	ADDQ            R9, R11
 	DECQ            R12
-	JNE             loop64
+	JNE             loop72
 	VEXTRACTF64X4   $0x01, Z2, Y5
 	VMOVAPD         Y2, Y2
 	VEXTRACTF64X4   $0x01, Z8, Y11
@@ -3816,9 +4408,9 @@ loop64:
 	VMOVAPD         Y14, Y14
 	JMP             summed6x3
 
-upper63:
-	CMPQ   R14, $+33
-	JGE    upper65
+upper71:
+	CMPQ   R14, $+37
+	JGE    upper73
 	KMOVB  bits00000000000000f0<>+0(SB), K2
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
@@ -3842,7 +4434,7 @@ upper63:
 	VXORPD X19, X19, X19
 	VXORPD X20, X20, X20
 
-loop66:
+loop74:
 	VMOVUPD         (R11), Z23
 	VMOVUPD         64(R11), Z24
 	VBROADCASTF64X4 128(R11), Z25
@@ -3877,7 +4469,7 @@ loop66:
 	ADDQ            R8, R10
 	ADDQ            R9, R11
 	DECQ            R12
-	JNE             loop66
+	JNE             loop74
 	VEXTRACTF64X4   $0x01, Z2, Y5
 	VMOVAPD         Y2, Y2
 	VEXTRACTF64X4   $0x01, Z8, Y11
@@ -3887,7 +4479,7 @@ loop66:
 	VMOVAPD         Y20, Y20
 	JMP             summed7x3
 
-upper65:
+upper73:
 	KMOVB  bits00000000000000f0<>+0(SB), K2
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
@@ -3914,7 +4506,7 @@ upper65:
 	VXORPD X22, X22, X22
 	VXORPD X23, X23, X23
 
-loop67:
+loop75:
 	VMOVUPD         (R11), Z26
 	VMOVUPD         64(R11), Z27
 	VBROADCASTF64X4 128(R11), Z28
@@ -3953,7 +4545,7 @@ loop67:
 	ADDQ            R8, R10
 	ADDQ            R9, R11
 	DECQ            R12
-	JNE             loop67
+	JNE             loop75
 	VEXTRACTF64X4   $0x01, Z2, Y5
 	VMOVAPD         Y2, Y2
 	VEXTRACTF64X4   $0x01, Z8, Y11

@@ -10,8 +10,11 @@ import (
 
 // pairedShapes follow tileShapes among a plan's kinds.
 func pairedShapes(m machine, byLane bool) (shapes []tile) {
-	for vectors := 2; vectors <= 3 && m.vectorLen() == wideLanes && !byLane; vectors++ {
-		for rows := 4; rows <= 8; rows++ {
+	if m.vectorLen() != wideLanes || byLane {
+		return nil
+	}
+	for vectors, tallest := range []int{2: 12, 3: 8} {
+		for rows := 4; rows <= tallest; rows++ {
 			shapes = append(shapes, tile{rows, vectors})
 		}
 	}

@@ -117,8 +117,8 @@ func plannedProduct(m machine, byLane bool, pitch int) {
 	m.loadInt(offset, at(plan, 3*wordBytes))
 	m.arg(count, "depth")
 	shapes, paired := tileShapes(m), pairedShapes(m, byLane)
-	choose(m, kind, 0, len(shapes)+len(paired)-1, func(kind int) {
-		t, isPaired := slices.Concat(shapes, paired)[kind], kind >= len(shapes)
+	choose(m, kind, 0, len(shapes)+len(paired)-1, func(i int) {
+		t, isPaired := slices.Concat(shapes, paired)[i], i >= len(shapes)
 		summed, scaled := fmt.Sprintf("summed%dx%d", t.rows, t.vectors), fmt.Sprintf("scaled%dx%d", t.rows, t.vectors)
 		sum := func(accumulate func()) {
 			t.each(func(sum vec, _, _ int) { m.zero(sum) })
@@ -128,15 +128,30 @@ func plannedProduct(m machine, byLane bool, pitch int) {
 				m.add(b, stride)
 			})
 		}
-		if isPaired {
-			wide := m.(*x86)
+		if wide, _ := m.(*x86); isPaired {
+			// Addressing reaches eight rows, so a taller tile counts from two.
+			const half, lowerHalf = 6, kind
 			wide.maskUpperHalf()
-			sum(func() { t.accumulatePaired(wide, rowOfA, at(b, 0)) })
+			sum(func() {
+				if t.rows <= 8 {
+					t.accumulatePaired(wide, rowOfA, at(b, 0))
+					return
+				}
+				m.address(lowerHalf, rowOfA(half))
+				t.accumulatePaired(wide, func(row int) mem {
+					place := rowOfA(row % half)
+					place.base = []gpr{a, lowerHalf}[row/half]
+					return place
+				}, at(b, 0))
+			})
 			t.unpair(wide)
-			m.jump(summed)
-			return
+			if slices.Contains(shapes, t) {
+				m.jump(summed)
+				return
+			}
+		} else {
+			sum(func() { t.accumulate(m, byLane, rowOfA, at(b, 0), pitch) })
 		}
-		sum(func() { t.accumulate(m, byLane, rowOfA, at(b, 0), pitch) })
 
 		alpha, total := t.spare(), t.spare()+1
 		walk := func(base gpr, visit func(sum vec, place mem)) {
