@@ -17,7 +17,6 @@ type learner struct {
 	*run
 	index int
 	block *game.Block
-	k     game.Gains
 }
 
 // A workspace is the part of a learner that depends on sizes alone.
@@ -25,7 +24,7 @@ type workspace struct {
 	*game.Evaluator
 	sizes       [3]int
 	stepper     *stepper
-	previous    game.Gains
+	k, previous game.Gains
 	inputBounds [2]eigenBound
 	stateBound  eigenBound
 }
@@ -49,14 +48,20 @@ func borrowLearner(r *run, index int) *learner {
 	l, ok := learners.Get().(*learner)
 	if ok && l.sizes == [3]int{n, m1, m2} {
 		l.Use(b)
+		l.Careful = false
 		l.stepper.use(r, index)
 	} else {
 		l = &learner{workspace: workspace{
-			game.NewEvaluator(b), [3]int{n, m1, m2}, newStepper(r, index), b.NewGains(),
+			game.NewEvaluator(b), [3]int{n, m1, m2}, newStepper(r, index), b.NewGains(), b.NewGains(),
 			[2]eigenBound{newEigenBound(m1), newEigenBound(m2)}, newEigenBound(n),
 		}}
 	}
-	l.run, l.index, l.block, l.k, l.progress = r, index, b, r.gains[index], progress{best: math.Inf(1)}
+	l.run, l.index, l.block, l.progress = r, index, b, progress{best: math.Inf(1)}
+	for p, k := range l.k {
+		if k.Zero(); r.opts.Start != nil {
+			k.Copy(r.gains[index][p])
+		}
+	}
 	return l
 }
 
@@ -89,6 +94,10 @@ func (l *learner) assess() float64 {
 	if l.opts.Method == QuasiNewton {
 		patience = 2
 	}
+	if l.idle >= patience/2 && residual < 1e-2 && !l.Careful {
+		l.Careful, l.best = true, math.Inf(1) // round-off may be what holds it up
+		return residual
+	}
 	l.settled = l.settled || residual <= l.tolerance() ||
 		(residual <= game.CertifiedResidual && l.idle >= patience) ||
 		(l.stepper.pinned && l.Residual(game.Player1) <= game.CertifiedResidual)
@@ -112,17 +121,24 @@ func (l *learner) respond(p game.Player, limit int) bool {
 func (l *learner) keepResponding(p game.Player, limit int) bool {
 	l.responded = false
 	last := math.Inf(1)
+	// stalled reports a residual that round-off holds up, even with care.
+	stalled := func() bool {
+		previous := last
+		last = l.Residual(p)
+		if last >= previous && !l.Careful {
+			l.Careful, last = true, math.Inf(1)
+		}
+		return last >= previous && last <= game.CertifiedResidual
+	}
 	for step := 0; l.admissible && step < maxResponseSteps; step++ {
-		residual := l.Residual(p)
-		if math.IsInf(residual, 1) || l.ctx.Err() != nil {
+		if _, definite := l.H(p); !definite || l.ctx.Err() != nil {
 			break
 		}
-		if residual <= l.tolerance() || (residual <= game.CertifiedResidual && residual >= last) || (step == limit && limit > 0) {
-			l.responded = true
+		if l.responded = l.Within(p, l.tolerance()) || (step == limit && limit > 0) || (step > 5 && stalled()); l.responded {
 			break
 		}
 		l.Improve(l.k[p], p)
-		l.admissible, last = l.Vary(p, l.k[p]), residual
+		l.admissible = l.Vary(p, l.k[p])
 	}
 	return l.responded
 }
@@ -143,6 +159,7 @@ func (l *learner) advance(movers []game.Player) {
 			return
 		}
 		l.k.Copy(l.previous)
+		l.Careful = l.Careful || shrink < 1e-3 // so short a step may fail by round-off alone
 		l.admissible, l.responded = l.Evaluate(l.k), true
 	}
 	l.failure = "no step, however short, makes progress"

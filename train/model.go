@@ -32,12 +32,13 @@ func newModelOracle(r *run) *modelOracle {
 	o := &modelOracle{run: r}
 	o.learners = o.byBlock[:]
 	if r.blocksAgree() {
-		r.gains[game.Mean], o.learners = r.gains[game.Deviation], o.byBlock[:1]
+		o.learners = o.byBlock[:1]
 	}
 	for i := range o.learners {
 		o.learners[i] = borrowLearner(r, i)
 	}
 	o.byBlock[game.Mean] = o.learners[len(o.learners)-1]
+	r.gains = [2]game.Gains{o.byBlock[game.Deviation].k, o.byBlock[game.Mean].k}
 	return o
 }
 
@@ -63,6 +64,10 @@ func (o *modelOracle) release() {
 func (o *modelOracle) begin() error {
 	for _, l := range o.learners {
 		if l.admissible = l.Evaluate(l.k); !l.admissible {
+			l.Careful = true
+			l.admissible = l.Evaluate(l.k)
+		}
+		if !l.admissible {
 			certificate, _ := game.Certify(o.game, o.opts.Start)
 			radius := [2]game.Real{certificate.Deviation.SpectralRadius, certificate.Mean.SpectralRadius}[l.index]
 			return fault.Input("start is not admissible in the %s block: the closed loop has spectral radius %.6g, and a finite cost needs it below %.6g; leave start out to have one found",
@@ -135,8 +140,10 @@ func (r *run) refusal() error {
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
-	_, err := game.Solve(r.game)
-	return err
+	if r.exact == nil && r.unsolvable == nil {
+		r.exact, r.unsolvable = game.Solve(r.game)
+	}
+	return r.unsolvable
 }
 
 func (o *modelOracle) finish(result *Result) error {
@@ -159,21 +166,20 @@ func (o *modelOracle) finish(result *Result) error {
 		return nil
 	}
 	result.Reason = flaw.Error()
-	solution, err := game.Solve(o.game)
-	switch {
-	case err != nil && !o.opts.budgeted():
+	switch err := o.refusal(); {
+	case err != nil && (!o.opts.budgeted() || !errors.Is(err, ErrNoSolution)):
 		return err
 	case err != nil:
 		result.Reason = err.Error()
 	case o.opts.Project:
-		result.Reason = o.exclusion(solution) + result.Reason
+		result.Reason = o.exclusion() + result.Reason
 	}
 	return nil
 }
 
 // exclusion says so if the projection rules the equilibrium out.
-func (o *modelOracle) exclusion(solution *game.Solution) string {
-	for i, k := range []*mat.Dense{solution.Policy.K2, solution.Policy.L2} {
+func (o *modelOracle) exclusion() string {
+	for i, k := range []*mat.Dense{o.exact.Policy.K2, o.exact.Policy.L2} {
 		p := o.projectors[i]
 		var spectrum mat.EigenSym
 		if !p.contains(fastmat.From(k)) && spectrum.Factorize(symmetric(p.left), false) {

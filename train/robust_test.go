@@ -137,6 +137,16 @@ func TestSingularWeights(t *testing.T) {
 	}
 }
 
+// One input against many unstable modes makes a closed loop that swings by
+// orders of magnitude before it decays, which plain doubling cannot evaluate.
+func TestBarelyControllableGames(t *testing.T) {
+	for seed := range uint64(*games / 10) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		g := Recipe{States: 12, Inputs1: 1, Inputs2: 1 + int(seed%4), Radius: 2, Gamma: 1, Level: 1.1}.Random(random)
+		requireSameAnswers(t, seed, g, randomUnits(random, g, 0))
+	}
+}
+
 func TestAwkwardGames(t *testing.T) {
 	for name, c := range map[string]struct {
 		text     string

@@ -17,13 +17,17 @@ const (
 // start finds admissible gains. With two players, the follower's is its best
 // response, so the leader's has a finite worst case.
 func (l *learner) start() bool {
-	if !l.climb() {
-		return false
-	}
-	if l.lone || l.leader == game.Player1 {
+	wasCareful := l.Careful
+	if l.climb() && (l.lone || l.opposed() || l.keepResponding(game.Player1, 0)) {
 		return true
 	}
-	return l.keepResponding(game.Player1, 0)
+	if wasCareful || l.refusal() != nil {
+		return false
+	}
+	// There is a saddle point, so round-off was to blame.
+	l.Careful = true
+	l.k[game.Player1].Zero()
+	return l.start()
 }
 
 // climb finds a first gain for player 1. Zero serves at a low enough discount.
@@ -131,7 +135,7 @@ func (l *learner) stabilise(p game.Player) bool {
 	b := l.block.Facing(p, l.k)
 	alone := *l.run
 	alone.lone = true
-	helper := learner{workspace: workspace{Evaluator: game.NewEvaluator(b)}, run: &alone, block: b, k: b.NewGains()}
+	helper := learner{workspace: workspace{Evaluator: game.NewEvaluator(b), k: b.NewGains()}, run: &alone, block: b}
 	if !helper.climb() {
 		return false
 	}

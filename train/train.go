@@ -96,11 +96,14 @@ type run struct {
 	ctx        context.Context
 	game       *game.Game
 	opts       Options
-	gains      [2]game.Gains // the iterate, by block
+	gains      [2]game.Gains // the iterate, by block; on the model its learners supply the storage
 	leader     game.Player
 	lone       bool          // there is no player 2
 	projectors [2]*projector // by block; nil without projection
 	history    history
+	// exact and unsolvable are what refusal found, once it has been called.
+	exact      *game.Solution
+	unsolvable error
 }
 
 func newRun(ctx context.Context, g *game.Game, opts Options) (*run, error) {
@@ -119,7 +122,9 @@ func newRun(ctx context.Context, g *game.Game, opts Options) (*run, error) {
 				return nil, err
 			}
 		}
-		r.gains[i] = b.NewGains()
+		if opts.sampled() {
+			r.gains[i] = b.NewGains()
+		}
 	}
 	if opts.Start != nil {
 		if r.gains, err = g.Gains(opts.Start); err != nil {

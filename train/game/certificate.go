@@ -108,7 +108,7 @@ func Certify(g *Game, policy *control.Policy) (Certificate, error) {
 		return Certificate{}, err
 	}
 	certificate := Certificate{Saddle: true}
-	e := NewEvaluator(g.blocks[Deviation])
+	e := newCarefulEvaluator(g.blocks[Deviation])
 	for i, part := range []*BlockCertificate{&certificate.Deviation, &certificate.Mean} {
 		b := g.blocks[i]
 		e.Use(b)

@@ -68,7 +68,7 @@ func Evaluate(g *Game, policy *control.Policy) (*Evaluation, error) {
 // evaluate evaluates both blocks, or says which is not admissible.
 func (g *Game) evaluate(gains [2]Gains) (evaluators [2]*Evaluator, err error) {
 	for i, b := range g.blocks {
-		evaluators[i] = NewEvaluator(b)
+		evaluators[i] = newCarefulEvaluator(b)
 		if !evaluators[i].Evaluate(gains[i]) {
 			return evaluators, fault.NoSolution("%w", b.notAdmissible(gains[i]))
 		}
@@ -99,7 +99,7 @@ func (g *Game) cost(policy *control.Policy, share float64) (float64, error) {
 		return 0, err
 	}
 	y, z := g.blocks[Deviation], g.blocks[Mean]
-	e := NewEvaluator(z)
+	e := newCarefulEvaluator(z)
 	if !e.Evaluate(gains[Mean]) {
 		return math.Inf(1), nil
 	}
@@ -154,7 +154,7 @@ func BestResponse(g *Game, policy *control.Policy, player int) (*control.Policy,
 // respond solves the regulator problem that p faces against its opponent's gain
 // in k. It returns the pair of gains, and their value matrix.
 func (b *Block) respond(p Player, k Gains) (Gains, *fastmat.Matrix, error) {
-	e := NewEvaluator(b)
+	e := newCarefulEvaluator(b)
 	response := b.NewGains()
 	response[p.Other()].Copy(k[p.Other()])
 	e.Hold(p.Other(), response[p.Other()])

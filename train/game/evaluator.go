@@ -7,8 +7,9 @@ import (
 )
 
 // An Evaluator works out what a pair of gains is worth in one block, and how
-// each player could do better. It allocates only when it is made. The matrices
-// that it returns are its own, and hold until the next evaluation.
+// each player could do better. Unless it is Careful, it allocates only when it is
+// made. The matrices that it returns are its own, and hold until the next
+// evaluation.
 //
 // With F = A − B₁K₁ + B₂K₂ and the discount γ:
 //
@@ -19,6 +20,9 @@ import (
 type Evaluator struct {
 	// P is the value matrix of the gains last evaluated.
 	P *fastmat.Matrix
+	// Careful has P and Σ checked and refined, at the price of time and
+	// allocations. A closed loop that swings wide before it decays needs that.
+	Careful bool
 
 	block *Block
 	// The discount is folded into the dynamics: a = √γA, and f = √γF.
@@ -44,9 +48,9 @@ type side struct {
 	reaction       *fastmat.Matrix // the opponent's H⁻¹ times cross
 	cholesky       *fastmat.Cholesky
 	inputs         int
-	differentiated bool // e, h, newton, definite and residual are current
+	differentiated bool // e, h, newton and definite are current
 	definite       bool
-	residual       float64
+	residual       float64 // NaN until it is asked for
 }
 
 // NewEvaluator returns an evaluator for b.
@@ -68,6 +72,12 @@ func NewEvaluator(b *Block) *Evaluator {
 		}
 	}
 	e.Use(b)
+	return e
+}
+
+func newCarefulEvaluator(b *Block) *Evaluator {
+	e := NewEvaluator(b)
+	e.Careful = true
 	return e
 }
 
@@ -108,7 +118,22 @@ func (e *Evaluator) Hold(p Player, k *fastmat.Matrix) {
 func (e *Evaluator) Vary(p Player, k *fastmat.Matrix) bool {
 	e.include(e.f, e.stage, e.fHeld, e.stageHeld, p, k)
 	e.sides[Player1].differentiated, e.sides[Player2].differentiated = false, false
+	if e.Careful {
+		e.scratch.Transpose(e.f)
+		return solveCarefully(e.P, e.scratch, e.stage)
+	}
 	return e.lyapunov.SolveT(e.P, e.f, e.stage)
+}
+
+// solveCarefully finds X = Q + AXAᵀ, and reports whether A is stable.
+func solveCarefully(x, a, q *fastmat.Matrix) bool {
+	x.Copy(q)
+	x.Symmetrize()
+	solution, err := fastmat.DLyap(a.Dense(), x.Dense())
+	if err == nil {
+		x.Load(solution)
+	}
+	return err == nil
 }
 
 // include adds p's terms to a closed loop and a stage cost.
@@ -125,7 +150,9 @@ func (e *Evaluator) Cost(w *fastmat.Matrix) float64 { return fastmat.Dot(e.P, w)
 
 // Covariance returns the discounted second moment Σ = w + γFΣFᵀ.
 func (e *Evaluator) Covariance(w *fastmat.Matrix) *fastmat.Matrix {
-	e.lyapunov.Solve(e.sigma, e.f, w)
+	if !e.Careful || !solveCarefully(e.sigma, e.f, w) {
+		e.lyapunov.Solve(e.sigma, e.f, w)
+	}
 	return e.sigma
 }
 
@@ -138,10 +165,6 @@ func (e *Evaluator) H(p Player) (h *fastmat.Matrix, definite bool) {
 	s := e.differentiate(p)
 	return s.h, s.definite
 }
-
-// Residual measures how far p's gain is from its best response, relative to the
-// stage cost and whatever the units. It is +Inf unless p's H is positive definite.
-func (e *Evaluator) Residual(p Player) float64 { return e.differentiate(p).residual }
 
 // Improve sets dst to p's gain after a step of policy iteration, K ∓ H⁻¹E. It
 // needs H positive definite. dst may be the gain that was evaluated.
@@ -171,45 +194,18 @@ func (e *Evaluator) differentiate(p Player) *side {
 	if s.differentiated {
 		return s
 	}
-	s.differentiated = true
+	s.differentiated, s.residual = true, math.NaN()
 	if s.inputs == 0 {
-		s.definite, s.residual = true, 0
+		s.definite = true
 		return s
 	}
 	s.bp.TMul(s.b, e.P)
 	s.e.MulAdd(s.rk, p.Sign(), s.bp, e.f)
 	s.h.MulAdd(e.block.R[p], -p.Sign(), s.bp, s.b)
-	s.residual = math.Inf(1)
 	if s.definite = s.cholesky.Factor(s.h); s.definite {
 		s.cholesky.Solve(s.newton, s.e)
-		s.residual = e.residual(s)
 	}
 	return s
-}
-
-// valueShare is the part of a state's value that counts towards its scale in
-// the residual. It keeps the scale above the round-off in P.
-const valueShare = 1e-4
-
-// residual is the largest √((EᵀH⁻¹E)ᵢᵢ / scaleᵢ). EᵀH⁻¹E is what the player's
-// best move would gain in a step, and its share of the Riccati residual.
-func (e *Evaluator) residual(s *side) float64 {
-	e.scratch.TMul(s.e, s.newton)
-	// Player 2's term is negative in the stage cost. Taking it off twice makes all the terms add.
-	with, without := e.stage, e.stageHeld
-	if e.held == Player2 {
-		with, without = e.stageHeld, e.q
-	}
-	worst := 0.0
-	for i, c := range e.block.unitCost {
-		scale := e.stage.At(i, i) - 2*(with.At(i, i)-without.At(i, i)) + valueShare*(math.Abs(e.P.At(i, i))+c)
-		if ratio := e.scratch.At(i, i) / scale; ratio > worst {
-			worst = ratio
-		} else if math.IsNaN(ratio) {
-			return math.Inf(1)
-		}
-	}
-	return math.Sqrt(worst)
 }
 
 // Nonnegative reports whether P is positive semi-definite, up to round-off.

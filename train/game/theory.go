@@ -58,7 +58,7 @@ func (b *Block) assumptions() BlockAssumptions {
 	}
 	k := b.NewGains()
 	s.unstack(k)
-	e := NewEvaluator(b)
+	e := newCarefulEvaluator(b)
 	if !e.Evaluate(k) {
 		report.Reason = b.notAdmissible(k).Error()
 		return report
@@ -204,7 +204,7 @@ func (e *Evaluator) plBound(p Player, k Gains) PLBound {
 		return PLBound{}
 	}
 	response, _, err := b.respond(p, k)
-	best := NewEvaluator(b)
+	best := newCarefulEvaluator(b)
 	h, positive := e.H(p)
 	if err != nil || !positive || !best.Evaluate(response) {
 		return PLBound{infinite, infinite}
