@@ -92,7 +92,10 @@ func testPropagate(t *testing.T) {
 
 		f := NewTransition(n)
 		f.Load(1, ft)
-		f.Propagate(path)
+		moments, fenced := guardedBundle(rng, n, n)
+		before := laneMatrices(moments)
+		f.Propagate(path, moments)
+		moments.Mirror()
 		f.propagateGo(twin)
 
 		fts, paths, twins := laneMatrices(ft), laneMatrices(path), laneMatrices(twin)
@@ -102,6 +105,11 @@ func testPropagate(t *testing.T) {
 				next.MulVec(fts[lane].T(), w.RowView(step))
 				next.AddVec(&next, w.RowView(step+1))
 				w.SetRow(step+1, next.RawVector().Data)
+			}
+			var sum mat.SymDense
+			sum.SymRankK(mat.NewSymDense(n, before[lane].RawMatrix().Data), 1, w.Slice(1, steps+1, 0, n).T())
+			if !mat.EqualApprox(laneMatrices(moments)[lane], &sum, 1e-11) || !fenced() {
+				t.Fatalf("%d states, the moments of lane %d differ", n, lane)
 			}
 			if !mat.EqualApprox(paths[lane], w, 1e-12) || !mat.EqualApprox(twins[lane], w, 1e-12) || !intact() {
 				t.Fatalf("%d states, lane %d differs", n, lane)

@@ -45,18 +45,27 @@ func (t *Transition) Load(alpha float64, ft Bundle) {
 
 // Propagate runs x' = Fx + e down the rows of path. The first row is the
 // starting state; each later row holds its e beforehand, and its x afterwards.
-// It cannot be preempted, so pass a long run in stretches.
-func (t *Transition) Propagate(path Bundle) {
-	t.ft.mustBe(path.cols, path.cols)
-	switch n, steps := path.cols, path.rows-1; {
+// It adds their xxᵀ to the upper triangle of moments. It cannot be preempted,
+// so pass a long run in stretches.
+func (t *Transition) Propagate(path, moments Bundle) {
+	n, steps := path.cols, path.rows-1
+	t.ft.mustBe(n, n)
+	moments.mustBe(n, n)
+	fusedStates := 0 // up to which the kernel sums the moments itself
+	switch {
 	case !useAssembly || steps < 1:
 		t.propagateGo(path)
 	case useWide:
-		propagateWide(&path.data[0][0], &t.packed[0], n, steps, t.width, t.wideTiles, t.narrowTiles)
+		fusedStates = 5
+		propagateWide(&path.data[0][0], &t.packed[0], &moments.data[0][0], n, steps, t.width, t.wideTiles, t.narrowTiles)
 	default:
+		fusedStates = 3
 		for lane := 0; lane < BundleSize; lane += vectorLen {
-			propagateAsm(&path.data[0][lane], &t.packed[lane*n*n], n, steps, t.width, t.wideTiles, t.narrowTiles)
+			propagateAsm(&path.data[0][lane], &t.packed[lane*n*n], &moments.data[0][lane], n, steps, t.width, t.wideTiles, t.narrowTiles)
 		}
+	}
+	if states := path.Rows(1, path.rows); n > fusedStates {
+		moments.AddUpperTMul(states, states)
 	}
 }
 

@@ -4,24 +4,26 @@
 
 #include "textflag.h"
 
-// func propagateAsm(path *float64, f *float64, n int, steps int, width int, wideTiles int, narrowTiles int)
+// func propagateAsm(path *float64, f *float64, moments *float64, n int, steps int, width int, wideTiles int, narrowTiles int)
 // Requires: AVX, FMA3
-TEXT ·propagateAsm(SB), NOSPLIT, $0-56
+TEXT ·propagateAsm(SB), NOSPLIT, $0-64
 	MOVQ    path+0(FP), AX
-	MOVQ    steps+24(FP), SI
-	MOVQ    n+16(FP), R9
+	MOVQ    steps+32(FP), SI
+	MOVQ    n+24(FP), R9
 	MOVQ    $+64, BX
 	IMULQ   BX, R9
 	LEAQ    (AX)(R9*1), BX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	CMPQ    R8, $+8
 	JGE     tiled
 	MOVQ    f+8(FP), DX
+	MOVQ    moments+16(FP), CX
 	CMPQ    R8, $+4
 	JGE     upper1
 	CMPQ    R8, $+2
 	JGE     upper2
 	VMOVUPD (AX), Y0
+	VMOVUPD (CX), Y2
 
 loop3:
 	ADDQ        $+64, AX
@@ -29,8 +31,10 @@ loop3:
 	VFMADD231PD (DX), Y0, Y1
 	VMOVUPD     Y1, (AX)
 	VMOVAPD     Y1, Y0
+	VFMADD231PD Y0, Y0, Y2
 	DECQ        SI
 	JNE         loop3
+	VMOVUPD     Y2, (CX)
 	VZEROUPPER
 	RET
 
@@ -39,6 +43,9 @@ upper2:
 	JGE     upper4
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
+	VMOVUPD (CX), Y4
+	VMOVUPD 64(CX), Y5
+	VMOVUPD 192(CX), Y6
 
 loop5:
 	ADDQ        $+128, AX
@@ -52,8 +59,14 @@ loop5:
 	VMOVAPD     Y2, Y0
 	VMOVUPD     Y3, 64(AX)
 	VMOVAPD     Y3, Y1
+	VFMADD231PD Y0, Y0, Y4
+	VFMADD231PD Y1, Y0, Y5
+	VFMADD231PD Y1, Y1, Y6
 	DECQ        SI
 	JNE         loop5
+	VMOVUPD     Y4, (CX)
+	VMOVUPD     Y5, 64(CX)
+	VMOVUPD     Y6, 192(CX)
 	VZEROUPPER
 	RET
 
@@ -61,6 +74,12 @@ upper4:
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
+	VMOVUPD (CX), Y6
+	VMOVUPD 64(CX), Y7
+	VMOVUPD 128(CX), Y8
+	VMOVUPD 256(CX), Y9
+	VMOVUPD 320(CX), Y10
+	VMOVUPD 512(CX), Y11
 
 loop6:
 	ADDQ        $+192, AX
@@ -82,8 +101,20 @@ loop6:
 	VMOVAPD     Y4, Y1
 	VMOVUPD     Y5, 128(AX)
 	VMOVAPD     Y5, Y2
+	VFMADD231PD Y0, Y0, Y6
+	VFMADD231PD Y1, Y0, Y7
+	VFMADD231PD Y2, Y0, Y8
+	VFMADD231PD Y1, Y1, Y9
+	VFMADD231PD Y2, Y1, Y10
+	VFMADD231PD Y2, Y2, Y11
 	DECQ        SI
 	JNE         loop6
+	VMOVUPD     Y6, (CX)
+	VMOVUPD     Y7, 64(CX)
+	VMOVUPD     Y8, 128(CX)
+	VMOVUPD     Y9, 256(CX)
+	VMOVUPD     Y10, 320(CX)
+	VMOVUPD     Y11, 512(CX)
 	VZEROUPPER
 	RET
 
@@ -344,7 +375,7 @@ loop13:
 	RET
 
 tiled:
-	MOVQ width+32(FP), DI
+	MOVQ width+40(FP), DI
 	CMPQ DI, $+10
 	JGE  upper14
 	CMPQ DI, $+8
@@ -352,13 +383,13 @@ tiled:
 
 loop16:
 	MOVQ f+8(FP), DX
-	MOVQ wideTiles+40(FP), DI
+	MOVQ wideTiles+48(FP), DI
 	CMPQ DI, $+0
 	JEQ  done18
 
 while17:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -393,13 +424,13 @@ loop19:
 	JNE         while17
 
 done18:
-	MOVQ narrowTiles+48(FP), DI
+	MOVQ narrowTiles+56(FP), DI
 	CMPQ DI, $+0
 	JEQ  done21
 
 while20:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -443,13 +474,13 @@ upper15:
 
 loop24:
 	MOVQ f+8(FP), DX
-	MOVQ wideTiles+40(FP), DI
+	MOVQ wideTiles+48(FP), DI
 	CMPQ DI, $+0
 	JEQ  done26
 
 while25:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -487,13 +518,13 @@ loop27:
 	JNE         while25
 
 done26:
-	MOVQ narrowTiles+48(FP), DI
+	MOVQ narrowTiles+56(FP), DI
 	CMPQ DI, $+0
 	JEQ  done29
 
 while28:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -537,13 +568,13 @@ done29:
 upper23:
 loop31:
 	MOVQ f+8(FP), DX
-	MOVQ wideTiles+40(FP), DI
+	MOVQ wideTiles+48(FP), DI
 	CMPQ DI, $+0
 	JEQ  done33
 
 while32:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -584,13 +615,13 @@ loop34:
 	JNE         while32
 
 done33:
-	MOVQ narrowTiles+48(FP), DI
+	MOVQ narrowTiles+56(FP), DI
 	CMPQ DI, $+0
 	JEQ  done36
 
 while35:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -640,13 +671,13 @@ upper14:
 
 loop39:
 	MOVQ f+8(FP), DX
-	MOVQ wideTiles+40(FP), DI
+	MOVQ wideTiles+48(FP), DI
 	CMPQ DI, $+0
 	JEQ  done41
 
 while40:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -690,13 +721,13 @@ loop42:
 	JNE         while40
 
 done41:
-	MOVQ narrowTiles+48(FP), DI
+	MOVQ narrowTiles+56(FP), DI
 	CMPQ DI, $+0
 	JEQ  done44
 
 while43:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -749,13 +780,13 @@ upper38:
 
 loop47:
 	MOVQ f+8(FP), DX
-	MOVQ wideTiles+40(FP), DI
+	MOVQ wideTiles+48(FP), DI
 	CMPQ DI, $+0
 	JEQ  done49
 
 while48:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -802,13 +833,13 @@ loop50:
 	JNE         while48
 
 done49:
-	MOVQ narrowTiles+48(FP), DI
+	MOVQ narrowTiles+56(FP), DI
 	CMPQ DI, $+0
 	JEQ  done52
 
 while51:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -861,13 +892,13 @@ done52:
 upper46:
 loop54:
 	MOVQ f+8(FP), DX
-	MOVQ wideTiles+40(FP), DI
+	MOVQ wideTiles+48(FP), DI
 	CMPQ DI, $+0
 	JEQ  done56
 
 while55:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -917,13 +948,13 @@ loop57:
 	JNE         while55
 
 done56:
-	MOVQ narrowTiles+48(FP), DI
+	MOVQ narrowTiles+56(FP), DI
 	CMPQ DI, $+0
 	JEQ  done59
 
 while58:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -976,24 +1007,26 @@ done59:
 	VZEROUPPER
 	RET
 
-// func propagateWide(path *float64, f *float64, n int, steps int, width int, wideTiles int, narrowTiles int)
+// func propagateWide(path *float64, f *float64, moments *float64, n int, steps int, width int, wideTiles int, narrowTiles int)
 // Requires: AVX, AVX512F
-TEXT ·propagateWide(SB), NOSPLIT, $0-56
+TEXT ·propagateWide(SB), NOSPLIT, $0-64
 	MOVQ    path+0(FP), AX
-	MOVQ    steps+24(FP), SI
-	MOVQ    n+16(FP), R9
+	MOVQ    steps+32(FP), SI
+	MOVQ    n+24(FP), R9
 	MOVQ    $+64, BX
 	IMULQ   BX, R9
 	LEAQ    (AX)(R9*1), BX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	CMPQ    R8, $+8
 	JGE     tiled
 	MOVQ    f+8(FP), DX
+	MOVQ    moments+16(FP), CX
 	CMPQ    R8, $+4
 	JGE     upper1
 	CMPQ    R8, $+2
 	JGE     upper2
 	VMOVUPD (AX), Z0
+	VMOVUPD (CX), Z16
 
 loop3:
 	ADDQ        $+64, AX
@@ -1001,8 +1034,10 @@ loop3:
 	VFMADD231PD (DX), Z0, Z1
 	VMOVUPD     Z1, (AX)
 	VMOVAPD     Z1, Z0
+	VFMADD231PD Z0, Z0, Z16
 	DECQ        SI
 	JNE         loop3
+	VMOVUPD     Z16, (CX)
 	VZEROUPPER
 	RET
 
@@ -1011,6 +1046,9 @@ upper2:
 	JGE     upper4
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
+	VMOVUPD (CX), Z16
+	VMOVUPD 64(CX), Z17
+	VMOVUPD 192(CX), Z18
 
 loop5:
 	ADDQ        $+128, AX
@@ -1024,8 +1062,14 @@ loop5:
 	VMOVAPD     Z2, Z0
 	VMOVUPD     Z3, 64(AX)
 	VMOVAPD     Z3, Z1
+	VFMADD231PD Z0, Z0, Z16
+	VFMADD231PD Z1, Z0, Z17
+	VFMADD231PD Z1, Z1, Z18
 	DECQ        SI
 	JNE         loop5
+	VMOVUPD     Z16, (CX)
+	VMOVUPD     Z17, 64(CX)
+	VMOVUPD     Z18, 192(CX)
 	VZEROUPPER
 	RET
 
@@ -1033,6 +1077,12 @@ upper4:
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
+	VMOVUPD (CX), Z16
+	VMOVUPD 64(CX), Z17
+	VMOVUPD 128(CX), Z18
+	VMOVUPD 256(CX), Z19
+	VMOVUPD 320(CX), Z20
+	VMOVUPD 512(CX), Z21
 
 loop6:
 	ADDQ        $+192, AX
@@ -1054,8 +1104,20 @@ loop6:
 	VMOVAPD     Z4, Z1
 	VMOVUPD     Z5, 128(AX)
 	VMOVAPD     Z5, Z2
+	VFMADD231PD Z0, Z0, Z16
+	VFMADD231PD Z1, Z0, Z17
+	VFMADD231PD Z2, Z0, Z18
+	VFMADD231PD Z1, Z1, Z19
+	VFMADD231PD Z2, Z1, Z20
+	VFMADD231PD Z2, Z2, Z21
 	DECQ        SI
 	JNE         loop6
+	VMOVUPD     Z16, (CX)
+	VMOVUPD     Z17, 64(CX)
+	VMOVUPD     Z18, 128(CX)
+	VMOVUPD     Z19, 256(CX)
+	VMOVUPD     Z20, 320(CX)
+	VMOVUPD     Z21, 512(CX)
 	VZEROUPPER
 	RET
 
@@ -1068,6 +1130,16 @@ upper1:
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
 	VMOVUPD 192(AX), Z3
+	VMOVUPD (CX), Z16
+	VMOVUPD 64(CX), Z17
+	VMOVUPD 128(CX), Z18
+	VMOVUPD 192(CX), Z19
+	VMOVUPD 320(CX), Z20
+	VMOVUPD 384(CX), Z21
+	VMOVUPD 448(CX), Z22
+	VMOVUPD 640(CX), Z23
+	VMOVUPD 704(CX), Z24
+	VMOVUPD 960(CX), Z25
 
 loop9:
 	ADDQ        $+256, AX
@@ -1099,8 +1171,28 @@ loop9:
 	VMOVAPD     Z6, Z2
 	VMOVUPD     Z7, 192(AX)
 	VMOVAPD     Z7, Z3
+	VFMADD231PD Z0, Z0, Z16
+	VFMADD231PD Z1, Z0, Z17
+	VFMADD231PD Z2, Z0, Z18
+	VFMADD231PD Z3, Z0, Z19
+	VFMADD231PD Z1, Z1, Z20
+	VFMADD231PD Z2, Z1, Z21
+	VFMADD231PD Z3, Z1, Z22
+	VFMADD231PD Z2, Z2, Z23
+	VFMADD231PD Z3, Z2, Z24
+	VFMADD231PD Z3, Z3, Z25
 	DECQ        SI
 	JNE         loop9
+	VMOVUPD     Z16, (CX)
+	VMOVUPD     Z17, 64(CX)
+	VMOVUPD     Z18, 128(CX)
+	VMOVUPD     Z19, 192(CX)
+	VMOVUPD     Z20, 320(CX)
+	VMOVUPD     Z21, 384(CX)
+	VMOVUPD     Z22, 448(CX)
+	VMOVUPD     Z23, 640(CX)
+	VMOVUPD     Z24, 704(CX)
+	VMOVUPD     Z25, 960(CX)
 	VZEROUPPER
 	RET
 
@@ -1110,6 +1202,21 @@ upper8:
 	VMOVUPD 128(AX), Z2
 	VMOVUPD 192(AX), Z3
 	VMOVUPD 256(AX), Z4
+	VMOVUPD (CX), Z16
+	VMOVUPD 64(CX), Z17
+	VMOVUPD 128(CX), Z18
+	VMOVUPD 192(CX), Z19
+	VMOVUPD 256(CX), Z20
+	VMOVUPD 384(CX), Z21
+	VMOVUPD 448(CX), Z22
+	VMOVUPD 512(CX), Z23
+	VMOVUPD 576(CX), Z24
+	VMOVUPD 768(CX), Z25
+	VMOVUPD 832(CX), Z26
+	VMOVUPD 896(CX), Z27
+	VMOVUPD 1152(CX), Z28
+	VMOVUPD 1216(CX), Z29
+	VMOVUPD 1536(CX), Z30
 
 loop10:
 	ADDQ        $+320, AX
@@ -1153,8 +1260,38 @@ loop10:
 	VMOVAPD     Z8, Z3
 	VMOVUPD     Z9, 256(AX)
 	VMOVAPD     Z9, Z4
+	VFMADD231PD Z0, Z0, Z16
+	VFMADD231PD Z1, Z0, Z17
+	VFMADD231PD Z2, Z0, Z18
+	VFMADD231PD Z3, Z0, Z19
+	VFMADD231PD Z4, Z0, Z20
+	VFMADD231PD Z1, Z1, Z21
+	VFMADD231PD Z2, Z1, Z22
+	VFMADD231PD Z3, Z1, Z23
+	VFMADD231PD Z4, Z1, Z24
+	VFMADD231PD Z2, Z2, Z25
+	VFMADD231PD Z3, Z2, Z26
+	VFMADD231PD Z4, Z2, Z27
+	VFMADD231PD Z3, Z3, Z28
+	VFMADD231PD Z4, Z3, Z29
+	VFMADD231PD Z4, Z4, Z30
 	DECQ        SI
 	JNE         loop10
+	VMOVUPD     Z16, (CX)
+	VMOVUPD     Z17, 64(CX)
+	VMOVUPD     Z18, 128(CX)
+	VMOVUPD     Z19, 192(CX)
+	VMOVUPD     Z20, 256(CX)
+	VMOVUPD     Z21, 384(CX)
+	VMOVUPD     Z22, 448(CX)
+	VMOVUPD     Z23, 512(CX)
+	VMOVUPD     Z24, 576(CX)
+	VMOVUPD     Z25, 768(CX)
+	VMOVUPD     Z26, 832(CX)
+	VMOVUPD     Z27, 896(CX)
+	VMOVUPD     Z28, 1152(CX)
+	VMOVUPD     Z29, 1216(CX)
+	VMOVUPD     Z30, 1536(CX)
 	VZEROUPPER
 	RET
 
@@ -1316,7 +1453,7 @@ loop13:
 	RET
 
 tiled:
-	MOVQ width+32(FP), DI
+	MOVQ width+40(FP), DI
 	CMPQ DI, $+10
 	JGE  upper14
 	CMPQ DI, $+8
@@ -1324,13 +1461,13 @@ tiled:
 
 loop16:
 	MOVQ f+8(FP), DX
-	MOVQ wideTiles+40(FP), DI
+	MOVQ wideTiles+48(FP), DI
 	CMPQ DI, $+0
 	JEQ  done18
 
 while17:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -1365,13 +1502,13 @@ loop19:
 	JNE         while17
 
 done18:
-	MOVQ narrowTiles+48(FP), DI
+	MOVQ narrowTiles+56(FP), DI
 	CMPQ DI, $+0
 	JEQ  done21
 
 while20:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -1415,13 +1552,13 @@ upper15:
 
 loop24:
 	MOVQ f+8(FP), DX
-	MOVQ wideTiles+40(FP), DI
+	MOVQ wideTiles+48(FP), DI
 	CMPQ DI, $+0
 	JEQ  done26
 
 while25:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -1459,13 +1596,13 @@ loop27:
 	JNE         while25
 
 done26:
-	MOVQ narrowTiles+48(FP), DI
+	MOVQ narrowTiles+56(FP), DI
 	CMPQ DI, $+0
 	JEQ  done29
 
 while28:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -1509,13 +1646,13 @@ done29:
 upper23:
 loop31:
 	MOVQ f+8(FP), DX
-	MOVQ wideTiles+40(FP), DI
+	MOVQ wideTiles+48(FP), DI
 	CMPQ DI, $+0
 	JEQ  done33
 
 while32:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -1556,13 +1693,13 @@ loop34:
 	JNE         while32
 
 done33:
-	MOVQ narrowTiles+48(FP), DI
+	MOVQ narrowTiles+56(FP), DI
 	CMPQ DI, $+0
 	JEQ  done36
 
 while35:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -1612,13 +1749,13 @@ upper14:
 
 loop39:
 	MOVQ f+8(FP), DX
-	MOVQ wideTiles+40(FP), DI
+	MOVQ wideTiles+48(FP), DI
 	CMPQ DI, $+0
 	JEQ  done41
 
 while40:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -1662,13 +1799,13 @@ loop42:
 	JNE         while40
 
 done41:
-	MOVQ narrowTiles+48(FP), DI
+	MOVQ narrowTiles+56(FP), DI
 	CMPQ DI, $+0
 	JEQ  done44
 
 while43:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -1721,13 +1858,13 @@ upper38:
 
 loop47:
 	MOVQ f+8(FP), DX
-	MOVQ wideTiles+40(FP), DI
+	MOVQ wideTiles+48(FP), DI
 	CMPQ DI, $+0
 	JEQ  done49
 
 while48:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -1774,13 +1911,13 @@ loop50:
 	JNE         while48
 
 done49:
-	MOVQ narrowTiles+48(FP), DI
+	MOVQ narrowTiles+56(FP), DI
 	CMPQ DI, $+0
 	JEQ  done52
 
 while51:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -1833,13 +1970,13 @@ done52:
 upper46:
 loop54:
 	MOVQ f+8(FP), DX
-	MOVQ wideTiles+40(FP), DI
+	MOVQ wideTiles+48(FP), DI
 	CMPQ DI, $+0
 	JEQ  done56
 
 while55:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -1889,13 +2026,13 @@ loop57:
 	JNE         while55
 
 done56:
-	MOVQ narrowTiles+48(FP), DI
+	MOVQ narrowTiles+56(FP), DI
 	CMPQ DI, $+0
 	JEQ  done59
 
 while58:
 	MOVQ    AX, CX
-	MOVQ    n+16(FP), R8
+	MOVQ    n+24(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2

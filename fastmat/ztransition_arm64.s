@@ -4,23 +4,25 @@
 
 #include "textflag.h"
 
-// func propagateAsm(path, f *float64, n, steps, width, wideTiles, narrowTiles int)
-TEXT ·propagateAsm(SB), NOSPLIT, $0-56
+// func propagateAsm(path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int)
+TEXT ·propagateAsm(SB), NOSPLIT, $0-64
 	MOVD path+0(FP), R0
-	MOVD steps+24(FP), R4
-	MOVD n+16(FP), R7
+	MOVD steps+32(FP), R4
+	MOVD n+24(FP), R7
 	MOVD $64, R1
 	MUL R1, R7
 	ADD R7<<0, R0, R1
-	MOVD n+16(FP), R6
+	MOVD n+24(FP), R6
 	CMP $8, R6
 	BGE tiled
 	MOVD f+8(FP), R3
+	MOVD moments+16(FP), R2
 	CMP $4, R6
 	BGE upper1
 	CMP $2, R6
 	BGE upper2
 	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 0(R2), (F4, F5)
 loop3:
 	ADD $64, R0
 	FLDPQ 0(R0), (F2, F3)
@@ -30,14 +32,20 @@ loop3:
 	FSTPQ (F2, F3), 0(R0)
 	VMOV V2.B16, V0.B16
 	VMOV V3.B16, V1.B16
+	VFMLA V0.D2, V0.D2, V4.D2
+	VFMLA V1.D2, V1.D2, V5.D2
 	SUBS $1, R4
 	BNE loop3
+	FSTPQ (F4, F5), 0(R2)
 	RET
 upper2:
 	CMP $3, R6
 	BGE upper4
 	FLDPQ 0(R0), (F0, F1)
 	FLDPQ 64(R0), (F2, F3)
+	FLDPQ 0(R2), (F8, F9)
+	FLDPQ 64(R2), (F10, F11)
+	FLDPQ 192(R2), (F12, F13)
 loop5:
 	ADD $128, R0
 	FLDPQ 0(R0), (F4, F5)
@@ -60,13 +68,28 @@ loop5:
 	FSTPQ (F6, F7), 64(R0)
 	VMOV V6.B16, V2.B16
 	VMOV V7.B16, V3.B16
+	VFMLA V0.D2, V0.D2, V8.D2
+	VFMLA V1.D2, V1.D2, V9.D2
+	VFMLA V2.D2, V0.D2, V10.D2
+	VFMLA V3.D2, V1.D2, V11.D2
+	VFMLA V2.D2, V2.D2, V12.D2
+	VFMLA V3.D2, V3.D2, V13.D2
 	SUBS $1, R4
 	BNE loop5
+	FSTPQ (F8, F9), 0(R2)
+	FSTPQ (F10, F11), 64(R2)
+	FSTPQ (F12, F13), 192(R2)
 	RET
 upper4:
 	FLDPQ 0(R0), (F0, F1)
 	FLDPQ 64(R0), (F2, F3)
 	FLDPQ 128(R0), (F4, F5)
+	FLDPQ 0(R2), (F12, F13)
+	FLDPQ 64(R2), (F14, F15)
+	FLDPQ 128(R2), (F16, F17)
+	FLDPQ 256(R2), (F18, F19)
+	FLDPQ 320(R2), (F20, F21)
+	FLDPQ 512(R2), (F22, F23)
 loop6:
 	ADD $192, R0
 	FLDPQ 0(R0), (F6, F7)
@@ -108,8 +131,26 @@ loop6:
 	FSTPQ (F10, F11), 128(R0)
 	VMOV V10.B16, V4.B16
 	VMOV V11.B16, V5.B16
+	VFMLA V0.D2, V0.D2, V12.D2
+	VFMLA V1.D2, V1.D2, V13.D2
+	VFMLA V2.D2, V0.D2, V14.D2
+	VFMLA V3.D2, V1.D2, V15.D2
+	VFMLA V4.D2, V0.D2, V16.D2
+	VFMLA V5.D2, V1.D2, V17.D2
+	VFMLA V2.D2, V2.D2, V18.D2
+	VFMLA V3.D2, V3.D2, V19.D2
+	VFMLA V4.D2, V2.D2, V20.D2
+	VFMLA V5.D2, V3.D2, V21.D2
+	VFMLA V4.D2, V4.D2, V22.D2
+	VFMLA V5.D2, V5.D2, V23.D2
 	SUBS $1, R4
 	BNE loop6
+	FSTPQ (F12, F13), 0(R2)
+	FSTPQ (F14, F15), 64(R2)
+	FSTPQ (F16, F17), 128(R2)
+	FSTPQ (F18, F19), 256(R2)
+	FSTPQ (F20, F21), 320(R2)
+	FSTPQ (F22, F23), 512(R2)
 	RET
 upper1:
 	CMP $6, R6
@@ -651,19 +692,19 @@ loop13:
 	BNE loop13
 	RET
 tiled:
-	MOVD width+32(FP), R5
+	MOVD width+40(FP), R5
 	CMP $10, R5
 	BGE upper14
 	CMP $8, R5
 	BGE upper15
 loop16:
 	MOVD f+8(FP), R3
-	MOVD wideTiles+40(FP), R5
+	MOVD wideTiles+48(FP), R5
 	CMP $0, R5
 	BEQ done18
 while17:
 	MOVD R0, R2
-	MOVD n+16(FP), R6
+	MOVD n+24(FP), R6
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 64(R1), (F2, F3)
 	FLDPQ 128(R1), (F4, F5)
@@ -710,12 +751,12 @@ loop19:
 	CMP $0, R5
 	BNE while17
 done18:
-	MOVD narrowTiles+48(FP), R5
+	MOVD narrowTiles+56(FP), R5
 	CMP $0, R5
 	BEQ done21
 while20:
 	MOVD R0, R2
-	MOVD n+16(FP), R6
+	MOVD n+24(FP), R6
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 64(R1), (F2, F3)
 	FLDPQ 128(R1), (F4, F5)
@@ -766,12 +807,12 @@ upper15:
 	BGE upper23
 loop24:
 	MOVD f+8(FP), R3
-	MOVD wideTiles+40(FP), R5
+	MOVD wideTiles+48(FP), R5
 	CMP $0, R5
 	BEQ done26
 while25:
 	MOVD R0, R2
-	MOVD n+16(FP), R6
+	MOVD n+24(FP), R6
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 64(R1), (F2, F3)
 	FLDPQ 128(R1), (F4, F5)
@@ -823,12 +864,12 @@ loop27:
 	CMP $0, R5
 	BNE while25
 done26:
-	MOVD narrowTiles+48(FP), R5
+	MOVD narrowTiles+56(FP), R5
 	CMP $0, R5
 	BEQ done29
 while28:
 	MOVD R0, R2
-	MOVD n+16(FP), R6
+	MOVD n+24(FP), R6
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 64(R1), (F2, F3)
 	FLDPQ 128(R1), (F4, F5)
@@ -882,12 +923,12 @@ done29:
 upper23:
 loop31:
 	MOVD f+8(FP), R3
-	MOVD wideTiles+40(FP), R5
+	MOVD wideTiles+48(FP), R5
 	CMP $0, R5
 	BEQ done33
 while32:
 	MOVD R0, R2
-	MOVD n+16(FP), R6
+	MOVD n+24(FP), R6
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 64(R1), (F2, F3)
 	FLDPQ 128(R1), (F4, F5)
@@ -944,12 +985,12 @@ loop34:
 	CMP $0, R5
 	BNE while32
 done33:
-	MOVD narrowTiles+48(FP), R5
+	MOVD narrowTiles+56(FP), R5
 	CMP $0, R5
 	BEQ done36
 while35:
 	MOVD R0, R2
-	MOVD n+16(FP), R6
+	MOVD n+24(FP), R6
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 64(R1), (F2, F3)
 	FLDPQ 128(R1), (F4, F5)
@@ -1010,12 +1051,12 @@ upper14:
 	BGE upper38
 loop39:
 	MOVD f+8(FP), R3
-	MOVD wideTiles+40(FP), R5
+	MOVD wideTiles+48(FP), R5
 	CMP $0, R5
 	BEQ done41
 while40:
 	MOVD R0, R2
-	MOVD n+16(FP), R6
+	MOVD n+24(FP), R6
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 64(R1), (F2, F3)
 	FLDPQ 128(R1), (F4, F5)
@@ -1077,12 +1118,12 @@ loop42:
 	CMP $0, R5
 	BNE while40
 done41:
-	MOVD narrowTiles+48(FP), R5
+	MOVD narrowTiles+56(FP), R5
 	CMP $0, R5
 	BEQ done44
 while43:
 	MOVD R0, R2
-	MOVD n+16(FP), R6
+	MOVD n+24(FP), R6
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 64(R1), (F2, F3)
 	FLDPQ 128(R1), (F4, F5)
@@ -1148,12 +1189,12 @@ upper38:
 	BGE upper46
 loop47:
 	MOVD f+8(FP), R3
-	MOVD wideTiles+40(FP), R5
+	MOVD wideTiles+48(FP), R5
 	CMP $0, R5
 	BEQ done49
 while48:
 	MOVD R0, R2
-	MOVD n+16(FP), R6
+	MOVD n+24(FP), R6
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 64(R1), (F2, F3)
 	FLDPQ 128(R1), (F4, F5)
@@ -1220,12 +1261,12 @@ loop50:
 	CMP $0, R5
 	BNE while48
 done49:
-	MOVD narrowTiles+48(FP), R5
+	MOVD narrowTiles+56(FP), R5
 	CMP $0, R5
 	BEQ done52
 while51:
 	MOVD R0, R2
-	MOVD n+16(FP), R6
+	MOVD n+24(FP), R6
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 64(R1), (F2, F3)
 	FLDPQ 128(R1), (F4, F5)
@@ -1294,12 +1335,12 @@ done52:
 upper46:
 loop54:
 	MOVD f+8(FP), R3
-	MOVD wideTiles+40(FP), R5
+	MOVD wideTiles+48(FP), R5
 	CMP $0, R5
 	BEQ done56
 while55:
 	MOVD R0, R2
-	MOVD n+16(FP), R6
+	MOVD n+24(FP), R6
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 64(R1), (F2, F3)
 	FLDPQ 128(R1), (F4, F5)
@@ -1371,12 +1412,12 @@ loop57:
 	CMP $0, R5
 	BNE while55
 done56:
-	MOVD narrowTiles+48(FP), R5
+	MOVD narrowTiles+56(FP), R5
 	CMP $0, R5
 	BEQ done59
 while58:
 	MOVD R0, R2
-	MOVD n+16(FP), R6
+	MOVD n+24(FP), R6
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 64(R1), (F2, F3)
 	FLDPQ 128(R1), (F4, F5)
@@ -1448,6 +1489,6 @@ done59:
 	BNE loop54
 	RET
 
-// func propagateWide(path, f *float64, n, steps, width, wideTiles, narrowTiles int)
-TEXT ·propagateWide(SB), NOSPLIT, $0-56
+// func propagateWide(path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int)
+TEXT ·propagateWide(SB), NOSPLIT, $0-64
 	UNDEF

@@ -5,12 +5,13 @@
 package fastmat
 
 // propagateAsm equals propagateGo on the vector of lanes at path, given their packed F.
+// It adds to the moments only where fusedStates says so.
 // The narrow tiles have one column fewer than width.
 //
 //go:noescape
-func propagateAsm(path, f *float64, n, steps, width, wideTiles, narrowTiles int)
+func propagateAsm(path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int)
 
 // propagateWide is propagateAsm on eight lanes.
 //
 //go:noescape
-func propagateWide(path, f *float64, n, steps, width, wideTiles, narrowTiles int)
+func propagateWide(path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int)

@@ -4,6 +4,10 @@
 
 package fastmat
 
-func propagateAsm(path, f *float64, n, steps, width, wideTiles, narrowTiles int) { panic(noAssembly) }
+func propagateAsm(path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int) {
+	panic(noAssembly)
+}
 
-func propagateWide(path, f *float64, n, steps, width, wideTiles, narrowTiles int) { panic(noAssembly) }
+func propagateWide(path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int) {
+	panic(noAssembly)
+}

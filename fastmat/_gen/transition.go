@@ -2,8 +2,8 @@ package main
 
 func init() {
 	families["transition"] = withWide(function{
-		name: "propagateAsm", params: "path, f *float64, n, steps, width, wideTiles, narrowTiles int",
-		doc:  "equals propagateGo on the vector of lanes at path, given their packed F.\nThe narrow tiles have one column fewer than width.",
+		name: "propagateAsm", params: "path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int",
+		doc:  "equals propagateGo on the vector of lanes at path, given their packed F.\nIt adds to the moments only where fusedStates says so.\nThe narrow tiles have one column fewer than width.",
 		body: propagate,
 	})
 }
@@ -11,8 +11,13 @@ func init() {
 // lanesBytes is the size of an entry of a Bundle.
 const lanesBytes = wideLanes * wordBytes
 
-// As in transition.go: the widest tile, and the largest state that stays in registers.
-const transitionWidth, residentStates = 12, 7
+// transitionWidth and fusedStates are as in transition.go.
+const transitionWidth = 12
+
+var fusedStates = map[int]int{lanes: 3, wideLanes: 5}
+
+// residentStates is the largest state that stays in registers.
+const residentStates = 7
 
 func propagate(m machine) {
 	const (
@@ -57,7 +62,8 @@ func propagate(m machine) {
 	m.arg(depth, "n")
 	m.jumpIf(depth, atLeast, imm(residentStates+1), "tiled")
 	m.arg(f, "f")
-	choose(m, depth, 1, residentStates, func(n int) { propagateInRegisters(m, n, state, f, steps, spare) })
+	m.arg(entry, "moments")
+	choose(m, depth, 1, residentStates, func(n int) { propagateInRegisters(m, n, state, f, entry, steps, spare) })
 
 	m.label("tiled")
 	m.arg(tiles, "width")
@@ -77,12 +83,23 @@ func propagate(m machine) {
 	})
 }
 
-// propagateInRegisters spares a small state the trip through memory between steps.
-func propagateInRegisters(m machine, n int, path, f, steps gpr, spare vec) {
+// propagateInRegisters spares a small state the trip through memory between
+// steps. Its moments, if they fit as well, fill the wait for each step's sums.
+func propagateInRegisters(m machine, n int, path, f, moments, steps gpr, spare vec) {
 	x, next := vec(0), vec(n)
+	eachMoment := func(visit func(sum vec, place mem, i, j vec)) {
+		sum := map[int]vec{lanes: vec(2 * n), wideLanes: spare + 1}[m.vectorLen()]
+		for e := 0; e < n*n && n <= fusedStates[m.vectorLen()]; e++ {
+			if e/n <= e%n {
+				visit(sum, at(moments, e*lanesBytes), vec(e/n), vec(e%n))
+				sum++
+			}
+		}
+	}
 	for i := range n {
 		m.load(x+vec(i), at(path, i*lanesBytes))
 	}
+	eachMoment(func(sum vec, place mem, _, _ vec) { m.load(sum, place) })
 	repeat(m, steps, func() {
 		m.add(path, imm(n*lanesBytes))
 		for i := range n {
@@ -95,6 +112,8 @@ func propagateInRegisters(m machine, n int, path, f, steps gpr, spare vec) {
 			m.store(at(path, i*lanesBytes), next+vec(i))
 			m.move(x+vec(i), next+vec(i))
 		}
+		eachMoment(func(sum vec, _ mem, i, j vec) { m.do(fma, sum, x+i, x+j) })
 	})
+	eachMoment(func(sum vec, place mem, _, _ vec) { m.store(place, sum) })
 	m.ret()
 }

@@ -54,6 +54,7 @@ type roller struct {
 	stage         [2]fastmat.Bundle      // Q + KᵀRK
 	moments       [2]fastmat.Bundle
 	square        fastmat.Bundle // n×n scratch
+	unwanted      fastmat.Bundle // the moments of the burn-in
 	path, scratch fastmat.Bundle // a stretch of time, a step a row
 	meanNoise     fastmat.Bundle // the agents' mean disturbance, for the whole horizon
 	cost          fastmat.Lanes
@@ -64,7 +65,8 @@ func newRoller(s *Linear) *roller {
 	stretch := max(16, min(128, 256/n/drawnRows*drawnRows)) // stays in the nearest cache
 	r := &roller{
 		Linear: s, k: fastmat.NewBundle(m, n), rk: fastmat.NewBundle(m, n), square: fastmat.NewBundle(n, n),
-		path: fastmat.NewBundle(1+stretch+drawnRows, n), scratch: fastmat.NewBundle(stretch, n),
+		unwanted: fastmat.NewBundle(n, n),
+		path:     fastmat.NewBundle(1+stretch+drawnRows, n), scratch: fastmat.NewBundle(stretch, n),
 	}
 	for b := range r.f {
 		r.f[b], r.stage[b], r.moments[b] = fastmat.NewTransition(n), fastmat.NewBundle(n, n), fastmat.NewBundle(n, n)
@@ -200,20 +202,20 @@ func (r *roller) disturb(b int, rows fastmat.Bundle, t int) {
 // roll adds to moments those of a block that is driven by what disturb writes.
 func (r *roller) roll(b int, moments fastmat.Bundle, disturb func(rows fastmat.Bundle, t int)) {
 	stretch, _ := r.scratch.Dims()
+	before := r.path.Rows(0, 1) // the state before the stretch
+	before.Zero()
 	for t := 0; t < r.job.Horizon && r.job.ctx.Err() == nil; t += stretch {
-		// Row 0 is the state before the stretch.
-		from, end := 1, 1+min(stretch, r.job.Horizon-t)
-		if t > 0 {
-			from = 0
-			r.path.Rows(0, 1).Copy(r.path.Rows(stretch, stretch+1))
-			if t%flushPeriod < stretch {
-				flush(r.path.Rows(0, 1))
-			}
+		steps := min(stretch, r.job.Horizon-t)
+		disturb(r.path.Rows(1, 1+steps), t)
+		skipped := min(steps, max(0, r.job.burnIn-t))
+		if skipped > 0 {
+			r.f[b].Propagate(r.path.Rows(0, 1+skipped), r.unwanted)
 		}
-		disturb(r.path.Rows(1, end), t)
-		r.f[b].Propagate(r.path.Rows(from, end))
-		counted := r.path.Rows(min(end, 1+max(0, r.job.burnIn-t)), end)
-		moments.AddUpperTMul(counted, counted)
+		r.f[b].Propagate(r.path.Rows(skipped, 1+steps), moments)
+		before.Copy(r.path.Rows(steps, steps+1))
+		if (t+steps)%flushPeriod < steps {
+			flush(before)
+		}
 	}
 	moments.Mirror()
 }
