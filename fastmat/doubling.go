@@ -25,7 +25,7 @@ func newDoubling(n, problems int) *doubling {
 // runQuickly is run, but in one kernel where there is one. That kernel does not
 // pivot, so only a residual can vouch for its result.
 func (d *doubling) runQuickly(tolerance float64, limit int) bool {
-	if !d.a.oneVector() {
+	if !d.a.oneVector {
 		return d.run(tolerance, limit)
 	}
 	d.t2.Transpose(d.a)

@@ -18,6 +18,8 @@ type layout struct {
 	length   int // values in all the rows
 	capacity int // values to allocate
 	kernels  kernelSet
+	// oneVector marks a square whose rows are one vector each. It has unrolled kernels of its own.
+	oneVector bool
 	// whole covers the matrix with tiles, and lower its blocks on and below the diagonal.
 	whole, lower []tile
 	// step is a row's worth of zeros and then of ones, from which a sweep reads its masks.
@@ -124,6 +126,7 @@ func newLayout(rows, cols, problems int) *layout {
 
 	l.whole = l.cover(nil, 0, rows, l.across)
 	if rows == cols {
+		l.oneVector = useAssembly && problems == 1 && l.across == 1
 		for row := 0; row < rows && problems == 1; row += l.vector {
 			l.lower = l.cover(l.lower, row, min(row+l.vector, rows), row/l.vector+1)
 		}
@@ -163,9 +166,4 @@ func split(from, to, longest int, visit func(start, length int)) {
 		visit(from, length)
 		from += length
 	}
-}
-
-// oneVector reports whether a row is one vector, for which whole doubling loops are kernels.
-func (l *layout) oneVector() bool {
-	return l.across == 1 && (l.kernels == asmKernels || l.kernels == wideKernels)
 }

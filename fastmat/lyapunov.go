@@ -42,7 +42,7 @@ func (l *Lyapunov) SolveT(x, a, q *Matrix) bool {
 
 // SolvePair finds P = Q + FᵀP F and S = W + F S Fᵀ from the same powers of F, as Solve does.
 func (l *Lyapunov) SolvePair(p, s, f, q, w *Matrix) bool {
-	if f.oneVector() {
+	if f.oneVector {
 		// Two runs of the whole loop in one kernel beat sharing its squares.
 		return l.SolveT(p, f, q) && l.Solve(s, f, w)
 	}
@@ -56,7 +56,7 @@ func (l *Lyapunov) SolvePair(p, s, f, q, w *Matrix) bool {
 func (l *Lyapunov) sum(p, s *Matrix) bool {
 	size, measure := 0.0, false
 	for l.doublings = 1; l.doublings <= maxDoublings; l.doublings++ {
-		fused := p.oneVector() && s == nil
+		fused := p.oneVector && s == nil
 		if fused {
 			l.doublings += l.carryMany(p, maxDoublings+1-l.doublings) - 1
 		} else {

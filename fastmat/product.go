@@ -4,7 +4,16 @@ package fastmat
 const tilesPerCall = 64
 
 // Mul sets m = a b.
-func (m *Matrix) Mul(a, b *Matrix) { m.product(nil, 1, a, b, 0) }
+func (m *Matrix) Mul(a, b *Matrix) {
+	switch l := m.layout; {
+	case l != a.layout || l != b.layout || !l.oneVector || m == a || m == b:
+		m.product(nil, 1, a, b, 0)
+	case l.vector == wideLen:
+		squareProductWide(m.first(), a.first(), b.first(), l.rows)
+	default:
+		squareProductAsm(m.first(), a.first(), b.first(), l.rows)
+	}
+}
 
 // TMul sets m = aᵀb.
 func (m *Matrix) TMul(a, b *Matrix) { m.product(nil, 1, a, b, transposed) }

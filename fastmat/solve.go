@@ -61,4 +61,5 @@ func (s *Solver) factor(a *Matrix) bool {
 	return s.invert(s.inverse)
 }
 
-func finite(v float64) bool { return v-v == 0 } //nolint:staticcheck // NaN exactly when v is not finite
+// finite rests on v − v being NaN for an infinity.
+func finite(v float64) bool { return v-v == 0 }

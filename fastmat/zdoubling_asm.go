@@ -4,6 +4,11 @@
 
 package fastmat
 
+// squareProductAsm equals productGo for dst = a b, all n×n.
+//
+//go:noescape
+func squareProductAsm(dst, a, b *float64, n int)
+
 // sumPowersAsm carries x by f and squares f, as Lyapunov.sum does, until the squared norm of f
 // is not above the tolerance. It returns the number of carries, which is at most limit.
 //
@@ -15,6 +20,11 @@ func sumPowersAsm(x, f *float64, n, limit int, tolerance float64) int
 //
 //go:noescape
 func doubleAsm(a, aT, reach, h, identity, w, t *float64, n, limit int, tolerance float64) int
+
+// squareProductWide is squareProductAsm on eight lanes.
+//
+//go:noescape
+func squareProductWide(dst, a, b *float64, n int)
 
 // sumPowersWide is sumPowersAsm on eight lanes.
 //

@@ -4,11 +4,15 @@
 
 package fastmat
 
+func squareProductAsm(dst, a, b *float64, n int) { panic(noAssembly) }
+
 func sumPowersAsm(x, f *float64, n, limit int, tolerance float64) int { panic(noAssembly) }
 
 func doubleAsm(a, aT, reach, h, identity, w, t *float64, n, limit int, tolerance float64) int {
 	panic(noAssembly)
 }
+
+func squareProductWide(dst, a, b *float64, n int) { panic(noAssembly) }
 
 func sumPowersWide(x, f *float64, n, limit int, tolerance float64) int { panic(noAssembly) }
 

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -34,7 +35,7 @@ func main() {
 		}
 		sizes = append(sizes, 64, 256)
 	}
-	libraries := []string{"peak.so"}
+	libraries := []string{peakLibrary()}
 	for _, n := range sizes {
 		libraries = append(libraries, eigenLibrary(n))
 	}
@@ -47,6 +48,16 @@ func main() {
 }
 
 func eigenLibrary(states int) string { return "eigen_" + strconv.Itoa(states) + ".so" }
+
+// lanes is the width of the widest kernels in use.
+func lanes() int {
+	if strings.Contains(fastmat.Kernels(), "avx512") {
+		return 8
+	}
+	return 4
+}
+
+func peakLibrary() string { return "peak_" + strconv.Itoa(lanes()) + ".so" }
 
 // A contest is one piece of work at one size.
 type contest struct {
@@ -106,10 +117,10 @@ func product(s source, n int) {
 	}.run()
 
 	if slices.Contains([]int{8, 12, 16, 32}, n) {
-		const peakFlops = 9600
-		times := measure.Best(ours, native.Ways("peak.so", "peak", make([]float64, 4), mat.NewDense(1, 4, []float64{.5, .5, .5, .5}))[0])
+		peakFlops, factor := float64(2400*lanes()), mat.NewDense(1, lanes(), slices.Repeat([]float64{0.5}, lanes()))
+		times := measure.Best(ours, native.Ways(peakLibrary(), "peak", make([]float64, lanes()), factor)[0])
 		measure.Measurement{
-			Work: "product", Size: strconv.Itoa(n), Peer: "the 256-bit FMA peak",
+			Work: "product", Size: strconv.Itoa(n), Peer: "the " + strconv.Itoa(64*lanes()) + "-bit FMA peak",
 			Ours: times[0], Theirs: times[1] / peakFlops * float64(2*n*n*n), Target: 0.85,
 		}.Report()
 	}

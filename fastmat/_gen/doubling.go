@@ -2,21 +2,26 @@ package main
 
 import "math"
 
-// Where a row is one vector, a whole doubling loop is one kernel, unrolled for each size.
+// Where a row is one vector, a square product or a whole doubling loop is one kernel, unrolled for each size.
 
 func init() {
 	families["doubling"] = withWide(
 		function{
+			name: "squareProductAsm", params: "dst, a, b *float64, n int",
+			doc:  "equals productGo for dst = a b, all n×n.",
+			body: func(m machine) { forEachSize(m, squareProduct) },
+		},
+		function{
 			name: "sumPowersAsm", params: "x, f *float64, n, limit int, tolerance float64", returns: "int",
 			doc: "carries x by f and squares f, as Lyapunov.sum does, until the squared norm of f\n" +
 				"is not above the tolerance. It returns the number of carries, which is at most limit.",
-			body: func(m machine) { forEachSize(m, sumPowers) },
+			body: func(m machine) { loopForEachSize(m, sumPowers) },
 		},
 		function{
 			name: "doubleAsm", params: "a, aT, reach, h, identity, w, t *float64, n, limit int, tolerance float64", returns: "int",
 			doc: "equals doubling.run, without pivoting; reach is G, aT starts as the transpose of a, and w and t are scratch space.\n" +
 				"It returns the number of steps, which is at most limit.",
-			body: func(m machine) { forEachSize(m, double) },
+			body: func(m machine) { loopForEachSize(m, double) },
 		},
 	)
 }
@@ -42,10 +47,15 @@ func forEachSize(m machine, kernel func(s squares)) {
 		smallest = lanes + 1
 	}
 	m.arg(steps, "n")
+	choose(m, steps, smallest, m.vectorLen(), func(n int) { kernel(squares{m, n}) })
+}
+
+// loopForEachSize is for kernels that end through finishStep.
+func loopForEachSize(m machine, kernel func(s squares)) {
 	m.arg(limit, "limit")
-	choose(m, steps, smallest, m.vectorLen(), func(n int) {
+	forEachSize(m, func(s squares) {
 		m.set(steps, imm(0))
-		kernel(squares{m, n})
+		kernel(s)
 	})
 	m.label("done")
 	m.result(steps)
@@ -124,6 +134,18 @@ func (s squares) invert(w vec, identity gpr, spare vec) {
 			s.do(fnma, other, spare, row)
 		}
 	}
+}
+
+func squareProduct(s squares) {
+	const dst, a, b = firstPointer, firstPointer + 1, firstPointer + 2
+	result, rowsOfB, _ := s.registers()
+	s.arg(dst, "dst")
+	s.arg(a, "a")
+	s.arg(b, "b")
+	s.loadAll(rowsOfB, b)
+	s.product(result, a, false, rowsOfB)
+	s.storeAll(dst, result)
+	s.ret()
 }
 
 func sumPowers(s squares) {

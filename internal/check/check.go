@@ -29,7 +29,7 @@ func Finite(name string, m *mat.Dense) error {
 	raw := m.RawMatrix()
 	for i := range raw.Rows {
 		for j, v := range raw.Data[i*raw.Stride:][:raw.Cols] {
-			if v-v != 0 { //nolint:staticcheck // NaN exactly when v is not finite
+			if math.IsNaN(v) || math.IsInf(v, 0) {
 				return fault.Input("%s is not finite: row %d, column %d is %v", name, i+1, j+1, v)
 			}
 		}

@@ -6,8 +6,8 @@ EIGEN ?= /usr/include/eigen3
 $(OUT)/eigen_%.so: eigen.cpp | $(OUT)
 	$(CXX) -std=c++17 $(FLAGS) -fvisibility-inlines-hidden -I$(EIGEN) -DSTATES=$* $< -o $@
 
-$(OUT)/peak.so: peak.c | $(OUT)
-	$(CC) $(FLAGS) $< -o $@
+$(OUT)/peak_%.so: peak.c | $(OUT)
+	$(CC) $(FLAGS) -DLANES=$* $< -o $@
 
 $(OUT):
 	mkdir -p $@

@@ -1,10 +1,10 @@
-// The most that one core does with 256-bit fused multiply-adds.
+// The most that one core does with fused multiply-adds on vectors of LANES values.
 #include <string.h>
 
-typedef double vector __attribute__((vector_size(32)));
+typedef double vector __attribute__((vector_size(8 * LANES)));
 enum { CHAINS = 12, ROUNDS = 100 };
 
-// Each call is CHAINS * ROUNDS independent-enough operations, or 9600 flops.
+// Each call is CHAINS * ROUNDS operations, or 2400 flops a lane.
 static void peak(long calls, const double *in, double *out) {
   vector factor, sums[CHAINS];
   memcpy(&factor, in, sizeof factor);
