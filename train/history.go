@@ -66,9 +66,7 @@ func (h *history) keepGains(r *run, final bool) {
 	if len(h.spare) < size {
 		h.spare = make([]float64, size*min(cap(h.records)-len(h.records)+1, 1+(1<<16)/size))
 	}
-	record.Gains, h.spare, h.kept = h.spare[:size:size], h.spare[size:], h.kept+size
-	rest := record.Gains
-	eachRow(r.gains, func(row []float64) { rest = rest[copy(rest, row):] })
+	record.Gains, h.spare, h.kept = flatten(h.spare[:0:size], r.gains), h.spare[size:], h.kept+size
 }
 
 // eachRow visits the rows of K1, L1, K2 and L2.

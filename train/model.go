@@ -149,23 +149,16 @@ func (r *run) refusal() error {
 func (o *modelOracle) finish(result *Result) error {
 	last := o.history.last()
 	result.Cost = last.Cost
-	var flaw error
 	for _, l := range o.learners {
-		if l.failure != "" && (!l.admissible || l.Flaw() != nil) {
-			flaw = fmt.Errorf("in the %s block at iteration %d, %s", l.block.Name, last.Iteration, l.failure)
-			break
-		}
-		if own := l.Flaw(); own != nil && flaw == nil && l.settled {
-			flaw = fmt.Errorf("the gains settled, but not at a saddle point: %w", own)
-		} else if own != nil && flaw == nil {
-			flaw = fmt.Errorf("after %d iterations, %w", last.Iteration, own)
+		// A failure in one block stops the other short, so it is the better reason.
+		if reason := l.shortfall(last.Iteration); reason != "" && (result.Reason == "" || l.failure != "") {
+			result.Reason = reason
 		}
 	}
-	if flaw == nil {
+	if result.Reason == "" {
 		result.Converged, result.Reason = true, "the gains are a certified saddle point"
 		return nil
 	}
-	result.Reason = flaw.Error()
 	switch err := o.refusal(); {
 	case err != nil && (!o.opts.budgeted() || !errors.Is(err, ErrNoSolution)):
 		return err
@@ -175,6 +168,23 @@ func (o *modelOracle) finish(result *Result) error {
 		result.Reason = o.exclusion() + result.Reason
 	}
 	return nil
+}
+
+// shortfall says why the learner's gains are not a saddle point, or is empty if they are.
+func (l *learner) shortfall(iterations int) string {
+	var flaw error
+	if l.admissible {
+		if flaw = l.Flaw(); flaw == nil {
+			return ""
+		}
+	}
+	switch {
+	case l.failure != "":
+		return fmt.Sprintf("in the %s block at iteration %d, %s", l.block.Name, iterations, l.failure)
+	case l.settled:
+		return fmt.Sprintf("the gains settled, but not at a saddle point: %v", flaw)
+	}
+	return fmt.Sprintf("after %d iterations, %v", iterations, flaw)
 }
 
 // exclusion says so if the projection rules the equilibrium out.

@@ -114,6 +114,9 @@ func requireSameAnswers(t *testing.T, seed uint64, g *game.Game, u units) {
 		case !Must(game.Certify(changed, policy)).Saddle:
 			t.Errorf("seed %d, %s: %s", seed, way, Must(game.Certify(changed, policy)).Reason)
 		default:
+			if at := Must(game.Evaluate(changed, policy)); !(at.Exploitability <= 1e-7*math.Abs(at.Cost)+1e-15*u.weight) {
+				t.Errorf("seed %d, %s: the exploitability is %g at a cost of %g. %s", seed, way, at.Exploitability, at.Cost, at.Reason)
+			}
 			if distance := gap(u.undo(policy), want.Policy); !(distance <= 1e-6) {
 				t.Errorf("seed %d, %s: off by %g", seed, way, distance)
 			}

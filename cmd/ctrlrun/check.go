@@ -42,7 +42,7 @@ the game's saddle point. The report itself is a success, unless --strict is give
 			if err != nil {
 				return err
 			}
-			result, err := opts.check(g, policy)
+			result, err := interruptible(cmd, func() (*checkResult, error) { return opts.check(g, policy) })
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[1], err)
 			}

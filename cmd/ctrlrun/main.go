@@ -105,3 +105,20 @@ func operands(names ...string) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+// interruptible runs work that takes no context, and abandons it once the command's ends.
+func interruptible[T any](cmd *cobra.Command, work func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-cmd.Context().Done():
+		return none, cmd.Context().Err()
+	}
+}

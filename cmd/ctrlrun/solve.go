@@ -29,7 +29,7 @@ A game without a saddle point is an error that names the block and the condition
 			if err != nil {
 				return err
 			}
-			solution, err := game.Solve(g)
+			solution, err := interruptible(cmd, func() (*game.Solution, error) { return game.Solve(g) })
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
@@ -57,8 +57,8 @@ func savePolicy(cmd *cobra.Command, policy *control.Policy, path string) error {
 	if err := policy.CheckStable(); err != nil {
 		cmd.PrintErrln("ctrlrun: warning:", err)
 	}
-	if path == "" {
-		return nil
+	if err := cmd.Context().Err(); err != nil || path == "" {
+		return err
 	}
 	return policy.Save(path)
 }

@@ -1,6 +1,7 @@
 package game
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/mflq/mflq/fastmat"
@@ -64,7 +65,7 @@ func (b *Block) levelFloor() (float64, error) {
 	lone := b.Facing(Player1, b.NewGains())
 	s := borrowSolver(lone)
 	if err := s.solve(lone, 1); err != nil {
-		return 0, b.noEquilibrium(err)
+		return 0, fmt.Errorf("%w (player 2's inputs aside)", b.noEquilibrium(err))
 	}
 	n, _, m2 := b.Sizes()
 	cholesky := fastmat.NewCholesky(m2)

@@ -3,6 +3,7 @@ package game
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -109,7 +110,7 @@ func (g *Game) Gains(policy *control.Policy) ([2]Gains, error) {
 }
 
 // Policy copies the blocks' gains into a policy, with the game's step, setpoint
-// and plant. Those last two share the game's storage: replace them, but do not
+// and plant. The plant's matrices are the game's own: replace them, but do not
 // write into them.
 func (g *Game) Policy(gains [2]Gains) *control.Policy {
 	s := &g.discrete
@@ -117,7 +118,7 @@ func (g *Game) Policy(gains [2]Gains) *control.Policy {
 		K1: gains[Deviation][Player1].Dense(), L1: gains[Mean][Player1].Dense(),
 		K2: gains[Deviation][Player2].Dense(), L2: gains[Mean][Player2].Dense(),
 		Dt:       s.Dt,
-		Setpoint: s.Setpoint,
+		Setpoint: control.Setpoint{XRef: slices.Clone(s.XRef), URef: slices.Clone(s.URef), UMin: slices.Clone(s.UMin), UMax: slices.Clone(s.UMax)},
 		Plant:    &control.Plant{A: s.A, ABar: s.ABar, B1: s.B1, B1Bar: s.B1Bar, B2: s.B2, B2Bar: s.B2Bar},
 	}
 }

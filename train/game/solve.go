@@ -191,10 +191,15 @@ func (b *Block) nonnegative(p, scratch *fastmat.Matrix, cholesky *fastmat.Choles
 
 // explain turns the failure of solve into the user's terms.
 func (s *solver) explain(b *Block, failure error) error {
-	if _, _, m2 := b.Sizes(); m2 == 0 {
+	n, _, m2 := b.Sizes()
+	if m2 == 0 {
 		return b.noEquilibrium(failure)
 	}
-	level, err := s.breakdownLevel(b, 1e-4)
+	tolerance := 1e-4
+	if n > 64 {
+		tolerance = 1e-2 // each digit costs some three solves
+	}
+	level, err := s.breakdownLevel(b, tolerance)
 	switch {
 	case err != nil:
 		return err
