@@ -37,7 +37,9 @@ type sampledOracle struct {
 		spent int64
 	}
 	sizeSurveyed [2]float64
-	unbounded    bool // the last survey found the state growing
+	unbounded    bool      // the last survey found the state growing
+	haven        []float64 // the gains of the last survey that did not
+	retreats     int
 
 	// A step stands once a batch at the new gains has not blown up.
 	before     [2]game.Gains
@@ -75,8 +77,8 @@ func newSampledOracle(r *run) (oracle, error) {
 		return nil, err
 	}
 	if r.opts.Start != nil && r.opts.Simulator == nil {
-		if _, err := game.Cost(r.game, r.opts.Start); err != nil {
-			return nil, fault.Input("start: %v", err)
+		if cost, _ := game.Cost(r.game, r.opts.Start); math.IsInf(cost, 0) { // newRun has checked its shape
+			return nil, fault.Input("start is not admissible, as its cost is not finite; leave it out to have one found")
 		}
 	}
 	o := &sampledOracle{
@@ -136,8 +138,8 @@ func (o *sampledOracle) advance(movers ...game.Player) error {
 	if o.steps == 0 {
 		o.sizeSurveyed = o.sizeBefore
 	}
-	if err := o.surveyIfDue(); err != nil {
-		return err
+	if err := o.surveyIfDue(); err != nil || o.current[movers[0]] == nil {
+		return err // or else it retreated, and the measurement is void
 	}
 	var decay [4]float64
 	var mapping float64
@@ -145,7 +147,7 @@ func (o *sampledOracle) advance(movers ...game.Player) error {
 		o.before[b].Copy(o.gains[b])
 		for _, p := range movers {
 			m, gain := o.current[p], o.gains[b][p]
-			if m.sigma[b] != nil && o.steps == 0 && !hasFullRank(m.sigma[b]) {
+			if o.steps == 0 && m.sigma[b] != nil && !hasFullRank(m.sigma[b]) {
 				return o.unexcited(b, rankEvidence)
 			}
 			eta := o.stepSize(b, p, m)

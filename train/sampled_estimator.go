@@ -67,7 +67,7 @@ func (s *sampler) prepare(groups, groupSize int) {
 }
 
 // simulate runs the prepared batch. It returns errStop if the budget cannot pay for it.
-func (s *sampler) simulate(gamma float64, horizon int) (*sim.Outcome, error) {
+func (s *sampler) simulate(gamma float64, horizon int, moments bool) (*sim.Outcome, error) {
 	count := len(s.batch.Seeds)
 	if count > s.affordable(horizon) {
 		return nil, errStop
@@ -75,7 +75,7 @@ func (s *sampler) simulate(gamma float64, horizon int) (*sim.Outcome, error) {
 	if err := s.ctx.Err(); err != nil {
 		return nil, err
 	}
-	s.batch.Gamma, s.batch.Horizon, s.batch.Moments = gamma, horizon, true
+	s.batch.Gamma, s.batch.Horizon, s.batch.Moments = gamma, horizon, moments
 	out, err := s.simulator.Rollouts(s.ctx, &s.batch)
 	if err != nil {
 		return nil, err
@@ -84,7 +84,7 @@ func (s *sampler) simulate(gamma float64, horizon int) (*sim.Outcome, error) {
 	switch size := count * s.n * s.n; {
 	case out == nil || len(out.Cost) != count:
 		return nil, fault.Input("the simulator must return one cost for each of the %d seeds", count)
-	case len(out.Sy) == 0 && len(out.Sz) == 0 && s.opts.Method == Gradient:
+	case !moments || len(out.Sy) == 0 && len(out.Sz) == 0 && s.opts.Method == Gradient:
 		return &sim.Outcome{Cost: out.Cost}, nil
 	case len(out.Sy) == 0 && len(out.Sz) == 0:
 		return nil, fault.Input("the simulator returned no Sy and Sz, which the natural rule needs; return them, or choose the gradient rule")
@@ -141,8 +141,11 @@ type measurement struct {
 	sound         float64 // the share of them that did not diverge
 }
 
-// mostNumbers bounds the memory of one call of the simulator, whatever the batch.
-const mostNumbers = 1 << 21
+// mostGroups bounds the memory of one call of the simulator, whatever the batch.
+func (s *sampler) mostGroups(groupSize int) int {
+	const mostNumbers = 1 << 21
+	return max(1, fastmat.BundleSize/groupSize, mostNumbers/(2*groupSize*s.n*(s.n+s.inputs[0]+s.inputs[1])))
+}
 
 // points is how many rollouts a perturbation takes.
 func (s *sampler) points() int {
@@ -167,11 +170,11 @@ func (s *sampler) estimate(p game.Player, how [2]perturbation, perturbations int
 	}
 	m := &measurement{perturbations: perturbations}
 	var gradients, sigmas [2][]float64
-	var magnitude, kept float64
+	var magnitude, kept, inSigma float64
 	for b := range gradients {
 		gradients[b] = make([]float64, d)
 	}
-	piece := max(fastmat.BundleSize, mostNumbers/(4*s.n*(s.n+s.inputs[0]+s.inputs[1])))
+	piece := s.mostGroups(points)
 	for left := perturbations; left > 0; left -= piece {
 		count := min(left, piece)
 		s.prepare(count, points)
@@ -185,7 +188,8 @@ func (s *sampler) estimate(p game.Player, how [2]perturbation, perturbations int
 				}
 			}
 		}
-		out, err := s.simulate(gamma, horizon)
+		// Σ needs far fewer rollouts than the gradient, and is costly to pass.
+		out, err := s.simulate(gamma, horizon, inSigma < float64(16*s.n*points))
 		if err != nil {
 			return nil, err
 		}
@@ -197,8 +201,10 @@ func (s *sampler) estimate(p game.Player, how [2]perturbation, perturbations int
 			for i, sign := range signs {
 				cost := out.Cost[first+i]
 				signed, m.cost, magnitude, kept = signed+sign*cost, m.cost+cost, magnitude+math.Abs(cost), kept+1
-				for b := 0; b < len(sigmas) && out.Sy != nil; b++ {
-					floats.Add(sigmas[b], s.moments(out, b, first+i))
+				if out.Sy != nil {
+					floats.Add(sigmas[game.Deviation], s.moments(out, game.Deviation, first+i))
+					floats.Add(sigmas[game.Mean], s.moments(out, game.Mean, first+i))
+					inSigma++
 				}
 			}
 			for b, gradient := range gradients {
@@ -211,7 +217,7 @@ func (s *sampler) estimate(p game.Player, how [2]perturbation, perturbations int
 	for b := range how {
 		m.gradient[b], m.size[b] = how[b].gradient(scaledMatrix(gradients[b], s.n, 1/kept)), magnitude/kept
 		if sigmas[b] != nil {
-			m.sigma[b] = scaledMatrix(sigmas[b], s.n, 1/kept)
+			m.sigma[b] = scaledMatrix(sigmas[b], s.n, 1/inSigma)
 			m.size[b] = m.sigma[b].Trace()
 		}
 	}

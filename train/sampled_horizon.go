@@ -29,7 +29,7 @@ func (s *sampler) measureGrowth(gamma float64, horizon int) (growth, error) {
 	var diverged [rollouts]bool
 	s.prepare(rollouts, 1)
 	for run := range sizes {
-		out, err := s.simulate(gamma, horizon<<run)
+		out, err := s.simulate(gamma, horizon<<run, true)
 		if err != nil {
 			return growth{}, err
 		}
@@ -132,7 +132,7 @@ func (o *sampledOracle) refitHorizon() error {
 	if o.unbounded = !finite; !finite {
 		horizon = min(4*max(o.horizon, minHorizon), o.longestHorizon())
 	}
-	horizon = max(horizon, o.horizon/2)
+	horizon = max(horizon, o.horizon/2, minHorizon<<o.retreats)
 	for b := 0; b < len(o.sizeBefore) && o.horizon > 0; b++ {
 		o.sizeBefore[b] *= max(1, float64(horizon)/float64(o.horizon))
 	}
@@ -181,7 +181,7 @@ func (o *sampledOracle) warmUp() error {
 			return err
 		}
 	}
-	o.starting = false
+	o.starting, o.haven = false, flatten(nil, o.gains)
 	o.retune(o.gamma, o.horizon)
 	return nil
 }

@@ -2,6 +2,7 @@ package train
 
 import (
 	"cmp"
+	"errors"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -46,120 +47,138 @@ func (t terrain) slowest(method Method) float64 {
 // probe measures a terrain, starting from a guess at its reach.
 func (s *sampler) probe(block int, p game.Player, reach float64, repeats int, gamma float64, horizon int) (terrain, error) {
 	for range 8 {
-		t, err := s.probeAt(block, p, reach*math.Sqrt(gentle), repeats, gamma, horizon)
-		switch {
-		case err != nil:
-			return t, err
-		case t.reach > reach/10 && t.reach < reach*10:
-			return t, nil
+		d, err := s.differentiate(block, p, reach*math.Sqrt(gentle), repeats, gamma, horizon)
+		if err != nil {
+			return terrain{}, err
+		}
+		var t terrain // of no reach, if the rollouts diverged
+		if d.count >= float64(repeats)/4 {
+			if t, err = s.terrainOf(block, p, d); err != nil || t.reach > reach/10 && t.reach < reach*10 {
+				return t, err
+			}
 		}
 		reach = min(max(t.reach, reach/1e4), reach*1e4)
 	}
 	return terrain{}, s.unexcited(block, "its cost does not depend smoothly on the gains")
 }
 
-// probeAt takes second differences of the cost, on shared noise, along V = uwᵀ.
-// Each gives (uᵀHu)(wᵀΣw); w is random, and u runs through the inputs and their
-// pairs. The reach is zero if the rollouts diverged.
-func (s *sampler) probeAt(block int, p game.Player, tau float64, repeats int, gamma float64, horizon int) (terrain, error) {
+// mostPairedInputs limits a probe's cost. Past it, H's diagonal must do.
+const mostPairedInputs = 8
+
+// differences sums what a probe saw along V = uwᵀ, where w is random, and
+// u = (eᵢ + eⱼ)/2 for each pair of inputs.
+type differences struct {
+	pairs  [][2]int
+	bends  []float64 // second differences, (uᵀHu)(wᵀΣw), by pair
+	slopes []float64 // the root sum of squares of first differences, by input
+	sigma  []float64 // nil without moments
+	// along sums wᵀΣw, and magnitude the size of the cost.
+	along, magnitude, count float64
+}
+
+// differentiate takes differences of radius tau, on shared noise.
+func (s *sampler) differentiate(block int, p game.Player, tau float64, repeats int, gamma float64, horizon int) (*differences, error) {
 	n, m := s.n, s.inputs[p]
-	var pairs [][2]int
+	d := &differences{slopes: make([]float64, m)}
 	for i := range m {
 		for j := range i + 1 {
-			// Many inputs have too many pairs; the diagonal bounds H well enough.
-			if i == j || m <= 8 {
-				pairs = append(pairs, [2]int{i, j})
+			if i == j || m <= mostPairedInputs {
+				d.pairs, d.bends = append(d.pairs, [2]int{i, j}), append(d.bends, 0)
 			}
 		}
 	}
 	// A group is the centre twice, then each direction with both signs.
-	groupSize := 2 + 2*len(pairs)
-	bends, sigma := make([]float64, len(pairs)), make([]float64, n*n)
-	slopes := make([]float64, m)
-	var weight, magnitude, kept float64
-	var hasMoments bool
-	shaker := newShaker(1, n)
-	piece := max(1, mostNumbers/(2*groupSize*n*(n+s.inputs[0]+s.inputs[1])))
-	for left := repeats; left > 0; left -= piece {
-		count := min(left, piece)
+	groupSize, shaker := 2+2*len(d.pairs), newShaker(1, n)
+	for left := repeats; left > 0; left -= s.mostGroups(groupSize) {
+		count := min(left, s.mostGroups(groupSize))
 		s.prepare(count, groupSize)
 		stack, directions := *s.stack(block, p), shaker.draw(s.nextSeed(), count, perturbation{radius: 1})
 		for group := range count {
-			for k := range 2 * len(pairs) {
-				gain, pair := stack[(group*groupSize+2+k)*m*n:], pairs[k/2]
-				for _, row := range pair {
+			for k := range 2 * len(d.pairs) {
+				gain := stack[(group*groupSize+2+k)*m*n:]
+				for _, row := range d.pairs[k/2] {
 					floats.AddScaled(gain[row*n:][:n], tau/2*float64(1-k%2*2), directions[group*n:][:n])
 				}
 			}
 		}
-		out, err := s.simulate(gamma, horizon)
+		out, err := s.simulate(gamma, horizon, true)
 		if err != nil {
-			return terrain{}, err
+			return nil, err
 		}
-		hasMoments = out.Sy != nil
 		for _, first := range s.sound(out, groupSize) {
 			costs := out.Cost[first:]
 			if math.Abs(costs[0]-costs[1]) > 1e-5*math.Abs(costs[0]) {
-				return terrain{}, fault.Input("the simulator gave the costs %v and %v for the same gains and seed; draw each rollout's noise from its own seed alone", costs[0], costs[1])
+				return nil, fault.Input("the simulator gave the costs %v and %v for the same gains and seed; draw each rollout's noise from its own seed alone", costs[0], costs[1])
 			}
-			for k, pair := range pairs {
-				if pair[0] == pair[1] {
-					slopes[pair[0]] = math.Hypot(slopes[pair[0]], (costs[2+2*k]-costs[3+2*k])/(2*tau))
-				}
-				bends[k] += ((costs[2+2*k]+costs[3+2*k])/2 - costs[0]) / (tau * tau)
-			}
-			along := 1.0
-			if moments := s.moments(out, block, first); hasMoments {
-				w := mat.NewVecDense(n, directions[first/groupSize*n:][:n])
-				along = mat.Inner(w, mat.NewDense(n, n, moments), w)
-				floats.Add(sigma, moments)
-			}
-			weight, magnitude, kept = weight+along, magnitude+math.Abs(costs[0]), kept+1
+			d.add(costs[0], costs[2:], tau, directions[first/groupSize*n:][:n], s.moments(out, block, first))
 		}
 	}
-	if kept < float64(repeats)/4 {
-		return terrain{}, nil
-	}
+	return d, nil
+}
 
-	t := terrain{spread: float64(n), states: newStretching(unitMatrix(n), 0)}
-	level, meanSigma := magnitude/kept, 1.0
-	if hasMoments {
-		moments := scaledMatrix(sigma, n, 1/kept)
-		if !hasFullRank(moments) {
-			return t, s.unexcited(block, rankEvidence)
-		}
-		values := eigenvalues(moments)
-		t.narrow, t.spread, meanSigma = values[0], values[n-1], moments.Trace()/float64(n)
-		t.states = newStretching(moments, 0)
-		level = cmp.Or(s.unsignedCost(block, moments), level)
-	}
-	// u = (eᵢ + eⱼ)/2 gives (Hᵢᵢ + 2Hᵢⱼ + Hⱼⱼ)/4.
-	floats.Scale(-p.Sign()/weight, bends)
-	h := fastmat.New(m, m)
-	for k, pair := range pairs {
+func (d *differences) add(centre float64, costs []float64, tau float64, w, moments []float64) {
+	for k, pair := range d.pairs {
+		up, down := costs[2*k], costs[2*k+1]
+		d.bends[k] += ((up+down)/2 - centre) / (tau * tau)
 		if i := pair[0]; i == pair[1] {
-			h.Set(i, i, bends[k])
+			d.slopes[i] = math.Hypot(d.slopes[i], (up-down)/(2*tau))
 		}
 	}
-	for k, pair := range pairs {
+	d.magnitude, d.count = d.magnitude+math.Abs(centre), d.count+1
+	if moments == nil {
+		d.along++
+		return
+	}
+	if d.sigma == nil {
+		d.sigma = make([]float64, len(moments))
+	}
+	floats.Add(d.sigma, moments)
+	direction := mat.NewVecDense(len(w), w)
+	d.along += mat.Inner(direction, mat.NewDense(len(w), len(w), moments), direction)
+}
+
+// curvature recovers H from uᵀHu = (Hᵢᵢ + 2Hᵢⱼ + Hⱼⱼ)/4.
+func (d *differences) curvature(p game.Player) *fastmat.Matrix {
+	h := fastmat.New(len(d.slopes), len(d.slopes))
+	for k, pair := range d.pairs {
+		h.Set(pair[0], pair[1], -p.Sign()*d.bends[k]/d.along)
+	}
+	for _, pair := range d.pairs {
 		if i, j := pair[0], pair[1]; i != j {
-			h.Set(i, j, 2*bends[k]-(h.At(i, i)+h.At(j, j))/2)
+			h.Set(i, j, 2*h.At(i, j)-(h.At(i, i)+h.At(j, j))/2)
 			h.Set(j, i, h.At(i, j))
 		}
 	}
+	return h
+}
+
+func (s *sampler) terrainOf(block int, p game.Player, d *differences) (terrain, error) {
+	n, m := s.n, s.inputs[p]
+	t := terrain{spread: float64(n), states: newStretching(unitMatrix(n), 0)}
+	level, meanSigma := d.magnitude/d.count, 1.0
+	if d.sigma != nil {
+		sigma := scaledMatrix(d.sigma, n, 1/d.count)
+		if !hasFullRank(sigma) {
+			return t, s.unexcited(block, rankEvidence)
+		}
+		values := eigenvalues(sigma)
+		t.narrow, t.spread, t.states = values[0], values[n-1], newStretching(sigma, 0)
+		level, meanSigma = cmp.Or(s.unsignedCost(block, sigma), level), sigma.Trace()/float64(n)
+	}
+	h := d.curvature(p)
 	values := eigenvalues(h)
+	total := floats.Norm(values, 1)
 	t.least, t.most = values[0], max(values[m-1], -values[0])
-	if m > 8 {
-		t.most = max(t.most, floats.Norm(values, 1)/2)
+	if m > mostPairedInputs {
+		t.most = max(t.most, total/2)
 	}
 	t.inputs = newStretching(h, 1e-3) // H is rougher than Σ
-	for i, slope := range slopes {
-		t.slope = math.Hypot(t.slope, slope/math.Sqrt(kept*float64(m)*t.inputs.metric.At(i, i)))
+	for i, slope := range d.slopes {
+		t.slope = math.Hypot(t.slope, slope/math.Sqrt(d.count*float64(m)*t.inputs.metric.At(i, i)))
 	}
-	// A cost that is zero all round has no scale; any radius then serves.
-	t.reach = math.Sqrt(cmp.Or(level, tau*tau/gentle*t.most) / (floats.Norm(values, 1) / float64(m) * meanSigma))
-	if math.IsNaN(t.reach) {
-		t.reach = math.Inf(1)
+	// A cost of zero sets no scale, so the reach is then about 1.
+	if t.reach = math.Inf(1); total > 0 {
+		t.reach = math.Sqrt(cmp.Or(level, total*meanSigma) / (total / float64(m) * meanSigma))
 	}
 	return t, nil
 }
@@ -177,9 +196,11 @@ func (s *sampler) unsignedCost(block int, sigma *fastmat.Matrix) float64 {
 	return cost
 }
 
+var errUnexcited = errors.New("the rollouts do not excite")
+
 const rankEvidence = "its state does not vary in every direction"
 
 func (s *sampler) unexcited(block int, evidence string) error {
 	remedy := [2]string{game.Deviation: "init_cov or noise_cov", game.Mean: "init_cov_common or noise_cov_common"}[block]
-	return fault.Input("the rollouts do not excite the %s block: %s, so its gains cannot be learned from samples; make %s positive definite", s.game.Blocks()[block].Name, evidence, remedy)
+	return fault.Input("%w the %s block: %s, so its gains cannot be learned from samples; make %s positive definite", errUnexcited, s.game.Blocks()[block].Name, evidence, remedy)
 }

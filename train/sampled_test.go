@@ -267,14 +267,15 @@ func TestSampledTrainingNeverClaimsAWrongAnswer(t *testing.T) {
 		game string
 		opts Options
 	}{
-		"no saddle point":      {scalar + "R2: 1.3", Options{}},
-		"negative value":       {scalar + "R2: 0.5", Options{}},
-		"projected out":        {scalar + "R2: 5", Options{Project: true, Zeta: 0.95}},
-		"too few samples":      {scalar + "R2: 5", Options{Samples: 100}},
-		"a step that crawls":   {scalar + "R2: 5", Options{Step: 1e-6}},
-		"a step that diverges": {scalar + "R2: 5", Options{Step: 10}},
-		"not stabilisable":     {"A: [[2, 0], [0, 0.5]], B: [0, 1], Q: 1, R: 1, gamma: 0.9", Options{}},
-		"ill-scaled inputs":    {"A: [[0.9, 0], [0, 0.9]], B: [[1000, 0], [0, 1]], Q: 1, R: [1e6, 1], gamma: 0.9", Options{}},
+		"no saddle point":        {scalar + "R2: 1.3", Options{}},
+		"negative value":         {scalar + "R2: 0.5", Options{}},
+		"projected out":          {scalar + "R2: 5", Options{Project: true, Zeta: 0.95}},
+		"too few samples":        {scalar + "R2: 5", Options{Samples: 100}},
+		"a step that crawls":     {scalar + "R2: 5", Options{Step: 1e-6}},
+		"a step that diverges":   {scalar + "R2: 5", Options{Step: 10}},
+		"a step that creeps out": {"A: [[1.1, 1], [0, 0.5]], B: [1, 1], Q: 1, R: 1", Options{Step: 0.2, Horizon: 40, Estimator: OnePoint}},
+		"not stabilisable":       {"A: [[2, 0], [0, 0.5]], B: [0, 1], Q: 1, R: 1, gamma: 0.9", Options{}},
+		"ill-scaled inputs":      {"A: [[0.9, 0], [0, 0.9]], B: [[1000, 0], [0, 1]], Q: 1, R: [1e6, 1], gamma: 0.9", Options{}},
 	} {
 		g := Parse("{" + c.game + "}")
 		// The user's simulator leaves the verdict without a model to lean on.
@@ -287,6 +288,18 @@ func TestSampledTrainingNeverClaimsAWrongAnswer(t *testing.T) {
 				t.Errorf("%s: got %v, %+v", name, err, result)
 			}
 		}
+	}
+}
+
+func TestSampledTrainingStopsEarlyWithoutNoiseAndRefusesABadStart(t *testing.T) {
+	g := Parse("{A: [[1, 0.1], [0, 1]], A_bar: [[0, 0], [0.1, 0]], B: [0, 1], Q: 1, R: 1, init_cov_common: 1e-6}")
+	exact := Must(game.Solve(g)).Policy
+	if result := checkLearned(t, "no noise", g, Options{Oracle: MKV}, exact, 0.005); result.Samples > DefaultSamples/4 {
+		t.Errorf("spent %d samples", result.Samples)
+	}
+	exact.L1.Scale(-1, exact.L1)
+	if _, err := Train(t.Context(), g, Options{Oracle: MKV, Start: exact}); !errors.Is(err, ErrInput) || !strings.Contains(err.Error(), "not admissible") {
+		t.Errorf("a start of infinite cost gave %v", err)
 	}
 }
 

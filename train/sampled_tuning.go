@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 
-	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -25,7 +24,7 @@ func (o *sampledOracle) surveyIfDue() error {
 	}
 	spent := o.spent
 	if o.horizon == 0 || o.steps > 0 && o.opts.Horizon == 0 && !o.starting {
-		if err := o.refitHorizon(); err != nil {
+		if err := o.refitHorizon(); err != nil || o.retreat() {
 			return err
 		}
 	}
@@ -35,8 +34,8 @@ func (o *sampledOracle) surveyIfDue() error {
 			for _, p := range o.movable() {
 				repeats := int(min(max(16, o.spent/o.agents/int64(o.horizon)/1000), 256))
 				t, err := o.probe(b, p, cmp.Or(o.terrain[b][p].reach, 0.3), max(repeats, 2*o.n), o.gamma, o.horizon)
-				if errors.Is(err, fault.ErrInput) && o.terrain[b][p].reach > 0 && o.unbounded {
-					return o.giveUp("the rollouts diverged")
+				if errors.Is(err, errUnexcited) && (o.terrain[b][p].reach > 0 || o.unbounded) {
+					return o.giveUp("one mode of the state has come to dwarf the others, as it does when the rollouts diverge")
 				} else if err != nil {
 					return err
 				}
@@ -47,6 +46,22 @@ func (o *sampledOracle) surveyIfDue() error {
 	o.nextSurvey.steps, o.nextSurvey.spent = max(4, 2*o.steps), o.spent+int64(min(6, o.steps/16))*(o.spent-spent)
 	o.sizeSurveyed = o.sizeBefore
 	return nil
+}
+
+// retreat keeps gains that have a finite cost as a haven. If later ones have
+// crept out of bounds, it returns there to go on with more care, and reports so.
+func (o *sampledOracle) retreat() bool {
+	const mostRetreats = 3
+	if !o.unbounded {
+		o.haven = flatten(o.haven[:0], o.gains)
+	}
+	if !o.unbounded || o.haven == nil || o.opts.Step != 0 || o.retreats == mostRetreats {
+		return false
+	}
+	o.gains, o.trail, o.unbounded = unflatten(o.game, o.haven), trail{}, false
+	o.retreats++
+	o.retune(o.gamma, o.horizon)
+	return true
 }
 
 // perturbations returns how p's gain is perturbed in each block. With a given
@@ -63,7 +78,7 @@ func (o *sampledOracle) perturbations(p game.Player) (how [2]perturbation) {
 			how[b] = perturbation{own.reach * math.Sqrt(gentle), own}
 			// The blocks share one cost, so neither's change may drown the other's.
 			if share := other.slope * other.reach / (own.slope * own.reach); share < 1 {
-				how[b].radius *= max(share, 1e-4)
+				how[b].radius *= max(share, 1e-7)
 			}
 		}
 	}
@@ -111,5 +126,5 @@ func (o *sampledOracle) stepSize(block int, p game.Player, m *measurement) float
 		d, change := float64(o.inputs[p]*o.n), math.Pow(o.perturbations(p)[block].radius/t.reach, 2)
 		noise += 100 * d * d / change
 	}
-	return o.caution[p] / (2 * curvature * (1 + noise/float64(m.perturbations)))
+	return math.Ldexp(o.caution[p], -o.retreats) / (2 * curvature * (1 + noise/float64(m.perturbations)))
 }

@@ -140,8 +140,11 @@ func (o *sampledOracle) consultModel(result *Result, doubt string) (string, erro
 	if o.opts.Oracle == Population {
 		cost, err = game.PopulationCost(o.game, policy, int(o.agents))
 	}
-	if result.Cost = cost; err != nil {
-		result.Cost, doubt = math.Inf(1), cmp.Or(doubt, err.Error())
+	if err != nil {
+		return "", err
+	}
+	if result.Cost = cost; math.IsInf(cost, 0) {
+		doubt = cmp.Or(doubt, "the model says that the gains' cost is not finite")
 	}
 	solution, err := game.Solve(o.game)
 	if err != nil && o.opts.budgeted() {
