@@ -47,8 +47,8 @@ func addProcessors(count int) {
 
 // breathe lets the collector have the loop's P and stack for a moment, within hold.
 // Nothing between the unpin and the pin checks the stack, so nothing there yields.
-func (*systemClock) breathe() {
-	moment := unix.NsecToTimespec(int64(20 * time.Microsecond))
+func (*systemClock) breathe(length time.Duration) {
+	moment := unix.NsecToTimespec(int64(length))
 	procUnpin()
 	_, _, _ = syscall.Syscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&moment)), 0, 0)
 	procPin()

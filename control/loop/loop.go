@@ -17,7 +17,7 @@ type clock interface {
 	now() time.Duration
 	sleepUntil(time.Duration)
 	spinUntil(time.Duration)
-	breathe() // pauses for the garbage collector
+	breathe(time.Duration) // pauses for the garbage collector
 }
 
 // A Loop serves one policy to one peer at a time. Its methods may be called from any goroutine.

@@ -11,6 +11,8 @@ const (
 	backlog = 64
 	// breath is the least time between two pauses for the garbage collector.
 	breath = 5 * time.Millisecond
+	// lockstepSlack is how long the loop supposes that the next state will take.
+	lockstepSlack = 150 * time.Microsecond
 )
 
 func (l *Loop) serve() {
@@ -46,14 +48,14 @@ func (l *Loop) answerNext(spinUntil time.Duration) time.Duration {
 		s.answer(now)
 		done := l.clock.now()
 		s.counters.response.add(done - now)
-		l.breathe(done)
+		l.breathe(done, lockstepSlack)
 		if l.config.Spin == 0 {
 			return 0
 		}
 		return done + l.config.Spin
 	}
 	s.expire(now)
-	l.breathe(now)
+	l.breathe(now, lockstepSlack)
 	if now > spinUntil {
 		return 0
 	}
@@ -82,7 +84,7 @@ func (l *Loop) await(deadline time.Duration) bool {
 		}
 		l.take(min(wait, housekeeping))
 		if now = l.clock.now(); wake-now > time.Millisecond {
-			l.breathe(now)
+			l.breathe(now, wake-now)
 		}
 	}
 	return false
@@ -98,7 +100,6 @@ func (l *Loop) tick(deadline, period time.Duration) time.Duration {
 	done := l.clock.now()
 	s.counters.lateness.add(woke - deadline)
 	s.counters.response.add(done - woke)
-	l.breathe(done)
 
 	// Deadlines that have passed are skipped, never made up in a burst.
 	skipped := (done - deadline) / period
@@ -106,7 +107,9 @@ func (l *Loop) tick(deadline, period time.Duration) time.Duration {
 		s.broken = true
 		s.counters.skipped.Add(uint64(skipped))
 	}
-	return deadline + (skipped+1)*period
+	next := deadline + (skipped+1)*period
+	l.breathe(done, next-l.config.Spin-done)
+	return next
 }
 
 func (l *Loop) take(wait time.Duration) bool {
@@ -118,11 +121,12 @@ func (l *Loop) take(wait time.Duration) bool {
 	return ok
 }
 
-// breathe is called where the next output is furthest off.
-func (l *Loop) breathe(now time.Duration) {
+// breathe is called where the next output is furthest off. It gives the collector most of
+// the slack, since a loop that returns before the collector has done must wait its turn.
+func (l *Loop) breathe(now, slack time.Duration) {
 	if now-l.breathed >= breath {
 		l.breathed = now
-		l.clock.breathe()
+		l.clock.breathe(min(max(slack*2/3, 20*time.Microsecond), time.Millisecond))
 	}
 }
 

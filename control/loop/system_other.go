@@ -25,7 +25,7 @@ func (c *systemClock) now() time.Duration                { return time.Since(c.s
 func (c *systemClock) sleepUntil(deadline time.Duration) { time.Sleep(deadline - c.now()) }
 func (c *systemClock) spinUntil(deadline time.Duration)  { c.sleepUntil(deadline) }
 
-func (c *systemClock) breathe() {}
+func (c *systemClock) breathe(time.Duration) {}
 
 func hold(f func()) { f() }
 
