@@ -120,10 +120,11 @@ func whileRunning(server *exec.Cmd, prints io.Reader, use func(line string)) {
 	use(strings.TrimSpace(must(bufio.NewReader(prints).ReadString('\n'))))
 }
 
-// exchange runs the client, which checks every answer. An echo has 0 inputs.
+// exchange runs the client on processor 0. It checks every answer. An echo has 0 inputs.
 func exchange(place string, inputs, agents, count int) spread {
+	args := append([]string{"-c", "0", path("roundtrip"), place}, strings.Fields(fmt.Sprintln(states, inputs, agents, count))...)
 	var times []float64
-	for word := range strings.FieldsSeq(output(path("roundtrip"), strings.Fields(fmt.Sprintln(place, states, inputs, agents, count))...)) {
+	for word := range strings.FieldsSeq(output("taskset", args...)) {
 		times = append(times, must(strconv.ParseFloat(word, 64)))
 	}
 	times = times[count/10:] // the first tenth warms up

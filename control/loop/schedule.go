@@ -48,7 +48,9 @@ func (l *Loop) answerNext(spinUntil time.Duration) time.Duration {
 		s.answer(now)
 		done := l.clock.now()
 		s.counters.response.add(done - now)
-		l.breathe(done, lockstepSlack)
+		if done-l.breathed >= 4*breath { // seldom, as a fast peer must wait for it
+			l.breathe(done, lockstepSlack)
+		}
 		if l.config.Spin == 0 {
 			return 0
 		}
