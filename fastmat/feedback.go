@@ -11,9 +11,10 @@ import (
 // Differences are taken before the gains are applied, so no digits are lost
 // when the mean dwarfs the spread.
 type Feedback struct {
-	// whole is the law as it stands. A population splits it in two: shared finds
-	// uRef − L(x̄ − xRef) once, which is the base of own, the part in K.
-	whole, shared, own law
+	// whole is the law as it stands. A population splits it in two: shared is the
+	// law without limits, which at the mean gives the base of own, the part in K.
+	whole, shared law
+	own           crowdLaw
 	// origin, sums and mean serve Mean; the first two hold four rows end to end.
 	origin, sums, mean []float64
 }
@@ -40,10 +41,11 @@ func NewFeedback(k, l mat.Matrix, xRef, uRef, uMin, uMax []float64) *Feedback {
 		panic(mat.ErrShape)
 	}
 	f := &Feedback{
-		whole: newLaw(uMin, uMax, k, l), shared: newLaw(nil, nil, l), own: newLaw(uMin, uMax, k),
+		whole: newLaw(k, l, uMin, uMax), own: newCrowdLaw(k, uMin, uMax),
 		origin: alignedFloats(vectorLen * states), sums: alignedFloats(vectorLen * states), mean: make([]float64, states),
 	}
-	f.shared.base = f.whole.base
+	f.shared = f.whole
+	f.shared.limits = newTerms(states, inputs, f.whole.group, nil, nil).limits
 	f.SetReference(xRef, uRef)
 	return f
 }
@@ -63,12 +65,12 @@ func (f *Feedback) Step(u, x, xbar []float64) (outcome Outcome) {
 	switch {
 	case len(u) != w.inputs || len(x) != w.states || len(xbar) != w.states || overlap(u, x) || overlap(u, xbar):
 		return Misfit
-	case w.kernels == wideKernels:
-		outcome = Outcome(wholeLawWide(w.terms(), first(u), first(x), first(xbar)))
+	case w.kernels == wideKernels: // as apply would, without its call
+		outcome = Outcome(lawWide(w.start(), first(u), first(x), first(xbar)))
 	case w.kernels == asmKernels:
-		outcome = Outcome(wholeLawAsm(w.terms(), first(u), first(x), first(xbar)))
+		outcome = Outcome(lawAsm(w.start(), first(u), first(x), first(xbar)))
 	default:
-		return f.StepAround(u, x, xbar)
+		outcome = lawGo(w, u, x, xbar)
 	}
 	if outcome == NotFinite {
 		f.rest(u)
@@ -82,9 +84,6 @@ func overlap(a, b []float64) bool {
 	return gap < entryBytes*uintptr(len(a)+len(b))-1
 }
 
-// valuesPerCall bounds one call into assembly.
-const valuesPerCall = 1 << 14
-
 // StepAround sets a row of u for each row of x, of which there is at least one, all about the mean xbar.
 func (f *Feedback) StepAround(u, x, xbar []float64) Outcome {
 	states, inputs := f.whole.states, f.whole.inputs
@@ -92,9 +91,13 @@ func (f *Feedback) StepAround(u, x, xbar []float64) Outcome {
 	if agents == 0 || len(x) != agents*states || len(u) != agents*inputs || len(xbar) != states || overlap(u, x) || overlap(u, xbar) {
 		return Misfit
 	}
-	outcome := f.shared.apply(f.own.base, xbar, f.whole.reference, 1)
-	for done, most := 0, max(1, valuesPerCall/states); done < agents; done += most {
-		outcome = max(outcome, f.own.apply(u[done*inputs:], x[done*states:], xbar, min(most, agents-done)))
+	outcome := Free
+	if agents >= agentsPerTile {
+		outcome = max(f.shared.apply(f.own.base, xbar, xbar), f.own.apply(u, x, xbar, agents))
+	} else {
+		for i := range agents {
+			outcome = max(outcome, f.whole.apply(u[i*inputs:], x[i*states:], xbar))
+		}
 	}
 	if outcome == NotFinite {
 		f.rest(u)
@@ -106,7 +109,7 @@ func (f *Feedback) StepAround(u, x, xbar []float64) Outcome {
 func (f *Feedback) rest(u []float64) {
 	for i := range u {
 		input := i % f.whole.inputs
-		u[i] = f.whole.clamp(f.whole.base[input], input)
+		u[i], _ = f.whole.clamp(f.whole.base[input], input)
 	}
 }
 

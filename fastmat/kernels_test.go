@@ -212,9 +212,9 @@ func TestSweepMatchesTwin(t *testing.T) {
 
 func TestFeedbackMatchesTwin(t *testing.T) {
 	for _, n := range testSizes() {
-		for _, m := range []int{1, 2, 3, 4, 7, n} {
+		for _, m := range []int{1, 2, 3, 4, 7, 8, 11, n} {
 			agree(t, fmt.Sprint(n, m), n, func(g *guards) []float64 {
-				const agents = 37
+				agents := []int{3, 8, 16, 37}[(n+m)%4]
 				limit := g.normals(m)
 				for i := range limit {
 					limit[i] = 2 * math.Sqrt(float64(n)) * (1 + math.Abs(limit[i]))
@@ -275,6 +275,36 @@ func TestInfinityInPaddingReachesNoResult(t *testing.T) {
 		spoiled.Symmetrize()
 		if padding := entries(spoiled)[1]; padding != 0 {
 			t.Errorf("the padding holds %v", padding)
+		}
+	})
+}
+
+func TestFeedbackMatchesGonumAndRefusesWhatIsNotFinite(t *testing.T) {
+	onEachKernel(t, func(t *testing.T) {
+		for seed := range 200 {
+			g := newGuards(seed)
+			n, m, agents := 1+g.IntN(20), 1+g.IntN(20), 1+g.IntN(40)
+			k, l, xRef, uRef, x, u := g.matrix(m, n, false), g.matrix(m, n, false), g.normals(n), g.normals(m), g.normals(agents*n), g.zeros(agents*m)
+			f := NewFeedback(k, l, xRef, uRef, slices.Repeat([]float64{-3}, m), nil)
+			outcome, want := f.StepAround(u, x, f.Mean(x)), Free
+			mean := product(mat.NewDense(1, agents, slices.Repeat([]float64{1 / float64(agents)}, agents)), mat.NewDense(agents, n, x)).T()
+			for agent := range agents {
+				free := sum(sum(column(uRef...), -1, product(k, sum(column(x[agent*n:][:n]...), -1, mean))), -1, product(l, sum(mean, -1, column(xRef...))))
+				for i, v := range free.RawMatrix().Data {
+					if v < -3 {
+						want = Clamped
+					}
+					if !(math.Abs(u[agent*m+i]-max(v, -3)) < 1e-12) {
+						t.Fatalf("seed %d: input %d of agent %d is wrong", seed, i, agent)
+					}
+				}
+			}
+			xbar := g.normals(n)
+			x[g.IntN(len(x))] = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}[seed%3]
+			if outcome != want || f.StepAround(u, x, xbar) != NotFinite || u[len(u)-1] != max(uRef[m-1], -3) {
+				t.Fatalf("seed %d: wrong outcome", seed)
+			}
+			g.check(t)
 		}
 	})
 }

@@ -117,7 +117,7 @@ func newLayout(rows, cols, problems int) *layout {
 	l.vector, l.kernels = vectorFor(l.width), kernelsFor(l.width, problems)
 	l.across = partsOf(l.width, l.vector)
 	l.stride = l.across * l.vector
-	if l.stride >= 64 && l.stride%32 == 0 {
+	if problems == 1 && l.stride >= 64 && l.stride%32 == 0 {
 		// Such rows would crowd into a few sets of the cache.
 		l.stride += l.vector
 	}

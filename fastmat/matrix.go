@@ -108,7 +108,7 @@ func (m *Matrix) Load(a mat.Matrix) {
 		m.Copy(a)
 	case *mat.Dense:
 		raw := a.RawMatrix()
-		m.loadRows(raw.Data, raw.Stride, 0)
+		m.loadRows(raw.Data, raw.Stride)
 	default:
 		m.Zero()
 		for i := range rows {
@@ -119,30 +119,41 @@ func (m *Matrix) Load(a mat.Matrix) {
 	}
 }
 
-// loadRows fills one problem from rows that lie stride apart.
-func (m *Matrix) loadRows(src []float64, stride, problem int) {
+// loadRows fills a matrix of one problem from rows that lie stride apart.
+func (m *Matrix) loadRows(src []float64, stride int) {
 	for i := range m.rows {
-		from, to := src[i*stride:][:m.cols], m.data[i*m.stride:][:m.stride]
-		if m.problems == 1 {
-			clear(to[copy(to, from):])
-			continue
-		}
-		for j, v := range from {
-			to[j*m.problems+problem] = v
+		row := m.data[i*m.stride:][:m.stride]
+		clear(row[copy(row, src[i*stride:][:m.cols]):])
+	}
+}
+
+// loadProblems fills m from matrices that are stored row by row, and lie pitch apart.
+func (m *Matrix) loadProblems(src []float64, pitch int) {
+	if m.problems == 1 {
+		m.loadRows(src, m.cols)
+		return
+	}
+	// With a problem a lane there is no padding.
+	for problem := range m.problems {
+		lane, problems := m.data[problem:], m.problems
+		for i, v := range src[problem*pitch:][:m.rows*m.cols] {
+			lane[i*problems] = v
 		}
 	}
 }
 
-// storeRows is the inverse of loadRows.
-func (m *Matrix) storeRows(dst []float64, stride, problem int) {
-	for i := range m.rows {
-		from, to := m.data[i*m.stride:][:m.stride], dst[i*stride:][:m.cols]
-		if m.problems == 1 {
-			copy(to, from)
-			continue
+// storeProblems is the inverse of loadProblems, for matrices that lie end to end.
+func (m *Matrix) storeProblems(dst []float64) {
+	if m.problems == 1 {
+		for i := range m.rows {
+			copy(dst[i*m.cols:], m.Row(i))
 		}
-		for j := range to {
-			to[j] = from[j*m.problems+problem]
+		return
+	}
+	for problem := range m.problems {
+		lane, problems, matrix := m.data[problem:], m.problems, dst[problem*m.rows*m.cols:][:m.rows*m.cols]
+		for i := range matrix {
+			matrix[i] = lane[i*problems]
 		}
 	}
 }
@@ -153,7 +164,7 @@ func (m *Matrix) Dense() *mat.Dense {
 		return nil
 	}
 	data := make([]float64, m.rows*m.cols)
-	m.storeRows(data, m.cols, 0)
+	m.storeProblems(data)
 	return mat.NewDense(m.rows, m.cols, data)
 }
 

@@ -63,3 +63,35 @@ func BenchmarkKernels(b *testing.B) {
 		}
 	}
 }
+
+func BenchmarkStacks(b *testing.B) {
+	const count = 1024
+	for n := 2; n <= largestByLane; n++ {
+		rng, m := rand.New(rand.NewPCG(1, uint64(n))), 1<<(n/4)
+		var as, bs []*mat.Dense
+		for range count {
+			as, bs = append(as, withRadius(rng, n, 1.05)), append(bs, randomDense(rng, n, m))
+		}
+		a, input, q, r, x := stackOf(as), stackOf(bs), StackOf(eye(n)), StackOf(eye(m)), make([]float64, count*n*n)
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			for b.Loop() {
+				_ = DAREStack(b.Context(), x, a, input, q, r, Stack{}, 1)
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*count), "ns/problem")
+		})
+	}
+}
+
+func BenchmarkPopulation(b *testing.B) {
+	const agents = 10_000
+	for _, size := range [][2]int{{2, 1}, {12, 4}, {32, 8}} {
+		rng, n, m := rand.New(rand.NewPCG(1, 1)), size[0], size[1]
+		gain, x, u := randomDense(rng, m, n), randomDense(rng, agents, n).RawMatrix().Data, make([]float64, agents*m)
+		feedback := NewFeedback(gain, gain, nil, nil, nil, nil)
+		b.Run(fmt.Sprintf("%dx%d", n, m), func(b *testing.B) {
+			for b.Loop() {
+				feedback.StepAround(u, x, feedback.Mean(x))
+			}
+		})
+	}
+}

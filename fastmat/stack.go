@@ -55,7 +55,7 @@ type argument struct {
 }
 
 // validate words what is wrong with one problem's matrix.
-func (a argument) validate(index int) error {
+func (a *argument) validate(index int) error {
 	if a.absent() {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (a argument) validate(index int) error {
 }
 
 // exactlySymmetric is the quick test that spares most weights from validate.
-func (a argument) exactlySymmetric(index int) bool {
+func (a *argument) exactlySymmetric(index int) bool {
 	data, n := a.at(index), a.Rows
 	for i := 1; i < n; i++ {
 		for j, v := range data[i*n:][:i] {
@@ -81,11 +81,15 @@ func (a argument) exactlySymmetric(index int) bool {
 
 // load fills m with the problems from first on, and reports whether they are
 // symmetric where they must be. Non-finite entries are left for the solve to trip over.
-func (a argument) load(m *Matrix, first int) bool {
+func (a *argument) load(m *Matrix, first int) bool {
+	if a.shared() {
+		m.loadProblems(a.Data, 0)
+	} else {
+		m.loadProblems(a.Data[first*a.Rows*a.Cols:], a.Rows*a.Cols)
+	}
 	exact := true
-	for problem := range m.problems {
-		m.loadRows(a.at(first+problem), a.Cols, problem)
-		if a.symmetric && !a.exactlySymmetric(first+problem) {
+	for problem := 0; a.symmetric && problem < m.problems; problem++ {
+		if !a.exactlySymmetric(first + problem) {
 			if a.validate(first+problem) != nil {
 				return false
 			}

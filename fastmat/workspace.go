@@ -90,7 +90,7 @@ func (w *workspace) solveOne(j *job, index int) error {
 	if j.k != nil && !w.minimises(w.riccati, 0) {
 		return errNotMinimiser
 	}
-	w.store(j, index, 0)
+	w.store(j, index)
 	return nil
 }
 
@@ -100,12 +100,12 @@ func (w *workspace) solveByLane(j *job, first int, single *workspace) (open prob
 		return allProblems
 	}
 	open = w.inaccurate()
-	for problem := range w.x.problems {
-		if j.k != nil && !single.minimises(w.riccati, problem) {
+	for problem := 0; j.k != nil && problem < w.x.problems; problem++ {
+		if !single.minimises(w.riccati, problem) {
 			open |= 1 << problem
 		}
-		w.store(j, first+problem, problem)
 	}
+	w.store(j, first)
 	return open
 }
 
@@ -132,13 +132,17 @@ func (w *workspace) refine(e equation, near bool) error {
 
 // minimises reports whether R + BᵀX B > 0 for one of the problems that r last solved.
 func (w *workspace) minimises(r *Riccati, problem int) bool {
-	r.curvature.storeRows(w.curvature.data, w.curvature.stride, problem)
+	for i := range w.curvature.rows {
+		for j, row := 0, w.curvature.Row(i); j < len(row); j++ {
+			row[j] = *r.curvature.entry(i, j, problem)
+		}
+	}
 	return w.cholesky.Factor(w.curvature)
 }
 
-func (w *workspace) store(j *job, index, problem int) {
-	w.x.storeRows(j.x[index*j.n*j.n:], j.n, problem)
+func (w *workspace) store(j *job, first int) {
+	w.x.storeProblems(j.x[first*j.n*j.n:])
 	if j.k != nil {
-		w.k.storeRows(j.k[index*j.m*j.n:], j.n, problem)
+		w.k.storeProblems(j.k[first*j.m*j.n:])
 	}
 }

@@ -4,206 +4,54 @@
 
 #include "textflag.h"
 
-// func lawAsm(terms **float64, u *float64, x *float64, center *float64, agents int) int
+// func lawAsm(terms **float64, u *float64, x *float64, center *float64) int
 // Requires: AVX, FMA3
-TEXT ·lawAsm(SB), NOSPLIT, $0-48
+TEXT ·lawAsm(SB), NOSPLIT, $0-40
 	MOVQ   terms+0(FP), AX
 	MOVQ   u+8(FP), BX
 	MOVQ   x+16(FP), CX
 	MOVQ   center+24(FP), DX
-	MOVQ   96(AX), R12
-	SUBQ   $+4, R12
-	MOVQ   agents+32(FP), R10
-	VXORPD X8, X8, X8
-	VXORPD X9, X9, X9
-
-agent:
-	MOVQ (AX), DI
-	MOVQ 24(AX), R8
-	MOVQ 48(AX), R9
-	MOVQ 104(AX), R13
-
-group:
-	VXORPD X0, X0, X0
-	VXORPD X1, X1, X1
-	VXORPD X2, X2, X2
-	VXORPD X3, X3, X3
-	MOVQ   $+0, R11
-	CMPQ   R12, $+0
-	JLT    few
-	CMPQ   R11, R12
-	JGE    done2
-
-while1:
-	VMOVUPD     (CX)(R11*8), Y4
-	VMOVUPD     (DX)(R11*8), Y5
-	VSUBPD      Y5, Y4, Y4
-	VFMADD231PD (DI), Y4, Y0
-	VFMADD231PD 32(DI), Y4, Y1
-	VFMADD231PD 64(DI), Y4, Y2
-	VFMADD231PD 96(DI), Y4, Y3
-	ADDQ        $+128, DI
-	ADDQ        $+4, R11
-	CMPQ        R11, R12
-	JLT         while1
-
-done2:
-	VMOVUPD     (CX)(R12*8), Y4
-	VMOVUPD     (DX)(R12*8), Y5
-	VSUBPD      Y5, Y4, Y4
-	VFMADD231PD (DI), Y4, Y0
-	VFMADD231PD 32(DI), Y4, Y1
-	VFMADD231PD 64(DI), Y4, Y2
-	VFMADD231PD 96(DI), Y4, Y3
-	ADDQ        $+128, DI
-
-summed:
-	VUNPCKLPD   Y1, Y0, Y6
-	VUNPCKHPD   Y1, Y0, Y0
-	VADDPD      Y6, Y0, Y0
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y2
-	VADDPD      Y6, Y2, Y2
-	VINSERTF128 $0x01, X2, Y0, Y6
-	VPERM2F128  $0x31, Y2, Y0, Y0
-	VADDPD      Y6, Y0, Y0
-	VMOVUPD     (R8), Y6
-	VSUBPD      Y0, Y6, Y0
-	VMOVUPD     (R9), Y6
-	VMAXPD      Y6, Y0, Y1
-	VMOVUPD     32(R9), Y6
-	VMINPD      Y6, Y1, Y1
-	VSUBPD      Y0, Y0, Y6
-	VORPD       Y6, Y8, Y8
-	VCMPPD      $0x04, Y1, Y0, Y6
-	VORPD       Y6, Y9, Y9
-	CMPQ        R13, $+4
-	JLT         short
-	VMOVUPD     Y1, (BX)
-	ADDQ        $+32, BX
-	ADDQ        $+32, R8
-	ADDQ        $+64, R9
-	SUBQ        $+4, R13
-	CMPQ        R13, $+0
-	JNE         group
-
-stored:
-	LEAQ    32(CX)(R12*8), CX
-	DECQ    R10
-	JNE     agent
-	VTESTPD Y9, Y9
-	JNE     changed
-	MOVQ    $+0, R11
-	MOVQ    R11, ret+40(FP)
-	VZEROUPPER
-	RET
-
-changed:
-	VCMPPD  $0x04, Y8, Y8, Y6
-	VTESTPD Y6, Y6
-	JNE     spoiled
-	MOVQ    $+1, R11
-	MOVQ    R11, ret+40(FP)
-	VZEROUPPER
-	RET
-
-spoiled:
-	MOVQ $+2, R11
-	MOVQ R11, ret+40(FP)
-	VZEROUPPER
-	RET
-
-few:
-	CMPQ        R12, $-1
-	JGE         upper3
-	CMPQ        R12, $-2
-	JGE         upper4
-	VMOVSD      (CX)(R11*8), X4
-	VMOVSD      (DX)(R11*8), X5
-	VSUBPD      Y5, Y4, Y4
-	VFMADD231PD (DI), Y4, Y0
-	VFMADD231PD 32(DI), Y4, Y1
-	VFMADD231PD 64(DI), Y4, Y2
-	VFMADD231PD 96(DI), Y4, Y3
-	ADDQ        $+128, DI
-	JMP         summed
-
-upper4:
-	VMOVUPD     (CX)(R11*8), X4
-	VMOVUPD     (DX)(R11*8), X5
-	VSUBPD      Y5, Y4, Y4
-	VFMADD231PD (DI), Y4, Y0
-	VFMADD231PD 32(DI), Y4, Y1
-	VFMADD231PD 64(DI), Y4, Y2
-	VFMADD231PD 96(DI), Y4, Y3
-	ADDQ        $+128, DI
-	JMP         summed
-
-upper3:
-	VMOVUPD     (CX)(R11*8), X4
-	VMOVSD      16(CX)(R11*8), X7
-	VINSERTF128 $0x01, X7, Y4, Y4
-	VMOVUPD     (DX)(R11*8), X5
-	VMOVSD      16(DX)(R11*8), X7
-	VINSERTF128 $0x01, X7, Y5, Y5
-	VSUBPD      Y5, Y4, Y4
-	VFMADD231PD (DI), Y4, Y0
-	VFMADD231PD 32(DI), Y4, Y1
-	VFMADD231PD 64(DI), Y4, Y2
-	VFMADD231PD 96(DI), Y4, Y3
-	ADDQ        $+128, DI
-	JMP         summed
-
-short:
-	CMPQ   R13, $+2
-	JGE    upper5
-	VMOVSD X1, (BX)
-	ADDQ   $+8, BX
-	JMP    stored
-
-upper5:
-	CMPQ    R13, $+3
-	JGE     upper6
-	VMOVUPD X1, (BX)
-	ADDQ    $+16, BX
-	JMP     stored
-
-upper6:
-	VMOVUPD      X1, (BX)
-	VEXTRACTF128 $0x01, Y1, X1
-	VMOVSD       X1, 16(BX)
-	ADDQ         $+24, BX
-	JMP          stored
-
-// func wholeLawAsm(terms **float64, u *float64, x *float64, center *float64) int
-// Requires: AVX, FMA3
-TEXT ·wholeLawAsm(SB), NOSPLIT, $0-40
-	MOVQ   terms+0(FP), AX
-	MOVQ   u+8(FP), BX
-	MOVQ   x+16(FP), CX
-	MOVQ   center+24(FP), DX
-	MOVQ   96(AX), R12
-	SUBQ   $+4, R12
+	MOVQ   96(AX), R11
+	SUBQ   $+4, R11
 	MOVQ   72(AX), SI
-	VXORPD X8, X8, X8
-	VXORPD X9, X9, X9
+	VXORPD X14, X14, X14
+	VXORPD X15, X15, X15
 	MOVQ   (AX), DI
 	MOVQ   24(AX), R8
 	MOVQ   48(AX), R9
-	MOVQ   104(AX), R13
+	MOVQ   104(AX), R12
 
 group:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
-	MOVQ   $+0, R11
-	CMPQ   R12, $+0
+	MOVQ   $+0, R10
+	CMPQ   R11, $+0
 	JLT    few
-	CMPQ   R11, R12
+	CMPQ   R10, R11
 	JGE    done2
 
 while1:
+	VMOVUPD     (CX)(R10*8), Y4
+	VMOVUPD     (DX)(R10*8), Y5
+	VSUBPD      Y5, Y4, Y4
+	VFMADD231PD (DI), Y4, Y0
+	VFMADD231PD 32(DI), Y4, Y1
+	VFMADD231PD 64(DI), Y4, Y2
+	VFMADD231PD 96(DI), Y4, Y3
+	VMOVUPD     (SI)(R10*8), Y6
+	VSUBPD      Y6, Y5, Y5
+	VFMADD231PD 128(DI), Y5, Y0
+	VFMADD231PD 160(DI), Y5, Y1
+	VFMADD231PD 192(DI), Y5, Y2
+	VFMADD231PD 224(DI), Y5, Y3
+	ADDQ        $+256, DI
+	ADDQ        $+4, R10
+	CMPQ        R10, R11
+	JLT         while1
+
+done2:
 	VMOVUPD     (CX)(R11*8), Y4
 	VMOVUPD     (DX)(R11*8), Y5
 	VSUBPD      Y5, Y4, Y4
@@ -212,25 +60,6 @@ while1:
 	VFMADD231PD 64(DI), Y4, Y2
 	VFMADD231PD 96(DI), Y4, Y3
 	VMOVUPD     (SI)(R11*8), Y6
-	VSUBPD      Y6, Y5, Y5
-	VFMADD231PD 128(DI), Y5, Y0
-	VFMADD231PD 160(DI), Y5, Y1
-	VFMADD231PD 192(DI), Y5, Y2
-	VFMADD231PD 224(DI), Y5, Y3
-	ADDQ        $+256, DI
-	ADDQ        $+4, R11
-	CMPQ        R11, R12
-	JLT         while1
-
-done2:
-	VMOVUPD     (CX)(R12*8), Y4
-	VMOVUPD     (DX)(R12*8), Y5
-	VSUBPD      Y5, Y4, Y4
-	VFMADD231PD (DI), Y4, Y0
-	VFMADD231PD 32(DI), Y4, Y1
-	VFMADD231PD 64(DI), Y4, Y2
-	VFMADD231PD 96(DI), Y4, Y3
-	VMOVUPD     (SI)(R12*8), Y6
 	VSUBPD      Y6, Y5, Y5
 	VFMADD231PD 128(DI), Y5, Y0
 	VFMADD231PD 160(DI), Y5, Y1
@@ -255,55 +84,55 @@ summed:
 	VMOVUPD     32(R9), Y6
 	VMINPD      Y6, Y1, Y1
 	VSUBPD      Y0, Y0, Y6
-	VORPD       Y6, Y8, Y8
+	VORPD       Y6, Y14, Y14
 	VCMPPD      $0x04, Y1, Y0, Y6
-	VORPD       Y6, Y9, Y9
-	CMPQ        R13, $+4
+	VORPD       Y6, Y15, Y15
+	CMPQ        R12, $+4
 	JLT         short
 	VMOVUPD     Y1, (BX)
 	ADDQ        $+32, BX
 	ADDQ        $+32, R8
 	ADDQ        $+64, R9
-	SUBQ        $+4, R13
-	CMPQ        R13, $+0
+	SUBQ        $+4, R12
+	CMPQ        R12, $+0
 	JNE         group
 
 stored:
-	VTESTPD Y9, Y9
+	VTESTPD Y15, Y15
 	JNE     changed
-	MOVQ    $+0, R11
-	MOVQ    R11, ret+32(FP)
+	MOVQ    $+0, R10
+	MOVQ    R10, ret+32(FP)
 	VZEROUPPER
 	RET
 
 changed:
-	VCMPPD  $0x04, Y8, Y8, Y6
-	VTESTPD Y6, Y6
+	VCMPPD  $0x04, Y14, Y14, Y14
+	VTESTPD Y14, Y14
 	JNE     spoiled
-	MOVQ    $+1, R11
-	MOVQ    R11, ret+32(FP)
+	MOVQ    $+1, R10
+	MOVQ    R10, ret+32(FP)
 	VZEROUPPER
 	RET
 
 spoiled:
-	MOVQ $+2, R11
-	MOVQ R11, ret+32(FP)
+	MOVQ $+2, R10
+	MOVQ R10, ret+32(FP)
 	VZEROUPPER
 	RET
 
 few:
-	CMPQ        R12, $-1
+	CMPQ        R11, $-1
 	JGE         upper3
-	CMPQ        R12, $-2
+	CMPQ        R11, $-2
 	JGE         upper4
-	VMOVSD      (CX)(R11*8), X4
-	VMOVSD      (DX)(R11*8), X5
+	VMOVSD      (CX)(R10*8), X4
+	VMOVSD      (DX)(R10*8), X5
 	VSUBPD      Y5, Y4, Y4
 	VFMADD231PD (DI), Y4, Y0
 	VFMADD231PD 32(DI), Y4, Y1
 	VFMADD231PD 64(DI), Y4, Y2
 	VFMADD231PD 96(DI), Y4, Y3
-	VMOVUPD     (SI)(R11*8), Y6
+	VMOVUPD     (SI)(R10*8), Y6
 	VSUBPD      Y6, Y5, Y5
 	VFMADD231PD 128(DI), Y5, Y0
 	VFMADD231PD 160(DI), Y5, Y1
@@ -313,14 +142,14 @@ few:
 	JMP         summed
 
 upper4:
-	VMOVUPD     (CX)(R11*8), X4
-	VMOVUPD     (DX)(R11*8), X5
+	VMOVUPD     (CX)(R10*8), X4
+	VMOVUPD     (DX)(R10*8), X5
 	VSUBPD      Y5, Y4, Y4
 	VFMADD231PD (DI), Y4, Y0
 	VFMADD231PD 32(DI), Y4, Y1
 	VFMADD231PD 64(DI), Y4, Y2
 	VFMADD231PD 96(DI), Y4, Y3
-	VMOVUPD     (SI)(R11*8), Y6
+	VMOVUPD     (SI)(R10*8), Y6
 	VSUBPD      Y6, Y5, Y5
 	VFMADD231PD 128(DI), Y5, Y0
 	VFMADD231PD 160(DI), Y5, Y1
@@ -330,18 +159,18 @@ upper4:
 	JMP         summed
 
 upper3:
-	VMOVUPD     (CX)(R11*8), X4
-	VMOVSD      16(CX)(R11*8), X7
+	VMOVUPD     (CX)(R10*8), X4
+	VMOVSD      16(CX)(R10*8), X7
 	VINSERTF128 $0x01, X7, Y4, Y4
-	VMOVUPD     (DX)(R11*8), X5
-	VMOVSD      16(DX)(R11*8), X7
+	VMOVUPD     (DX)(R10*8), X5
+	VMOVSD      16(DX)(R10*8), X7
 	VINSERTF128 $0x01, X7, Y5, Y5
 	VSUBPD      Y5, Y4, Y4
 	VFMADD231PD (DI), Y4, Y0
 	VFMADD231PD 32(DI), Y4, Y1
 	VFMADD231PD 64(DI), Y4, Y2
 	VFMADD231PD 96(DI), Y4, Y3
-	VMOVUPD     (SI)(R11*8), Y6
+	VMOVUPD     (SI)(R10*8), Y6
 	VSUBPD      Y6, Y5, Y5
 	VFMADD231PD 128(DI), Y5, Y0
 	VFMADD231PD 160(DI), Y5, Y1
@@ -351,14 +180,14 @@ upper3:
 	JMP         summed
 
 short:
-	CMPQ   R13, $+2
+	CMPQ   R12, $+2
 	JGE    upper5
 	VMOVSD X1, (BX)
 	ADDQ   $+8, BX
 	JMP    stored
 
 upper5:
-	CMPQ    R13, $+3
+	CMPQ    R12, $+3
 	JGE     upper6
 	VMOVUPD X1, (BX)
 	ADDQ    $+16, BX
@@ -371,37 +200,54 @@ upper6:
 	ADDQ         $+24, BX
 	JMP          stored
 
-// func lawWide(terms **float64, u *float64, x *float64, center *float64, agents int) int
+// func lawWide(terms **float64, u *float64, x *float64, center *float64) int
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·lawWide(SB), NOSPLIT, $0-48
+TEXT ·lawWide(SB), NOSPLIT, $0-40
 	MOVQ   terms+0(FP), AX
 	MOVQ   u+8(FP), BX
 	MOVQ   x+16(FP), CX
 	MOVQ   center+24(FP), DX
-	MOVQ   96(AX), R12
-	SUBQ   $+8, R12
-	MOVQ   agents+32(FP), R10
-	VXORPD X8, X8, X8
-	VXORPD X9, X9, X9
-
-agent:
-	MOVQ (AX), DI
-	MOVQ 24(AX), R8
-	MOVQ 48(AX), R9
-	MOVQ 104(AX), R13
+	MOVQ   96(AX), R11
+	SUBQ   $+8, R11
+	MOVQ   72(AX), SI
+	VXORPD X14, X14, X14
+	VXORPD X15, X15, X15
+	MOVQ   (AX), DI
+	MOVQ   24(AX), R8
+	MOVQ   48(AX), R9
+	MOVQ   104(AX), R12
 
 group:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
-	MOVQ   $+0, R11
-	CMPQ   R12, $+0
+	MOVQ   $+0, R10
+	CMPQ   R11, $+0
 	JLT    few
-	CMPQ   R11, R12
+	CMPQ   R10, R11
 	JGE    done2
 
 while1:
+	VMOVUPD     (CX)(R10*8), Z4
+	VMOVUPD     (DX)(R10*8), Z5
+	VSUBPD      Z5, Z4, Z4
+	VFMADD231PD (DI), Z4, Z0
+	VFMADD231PD 64(DI), Z4, Z1
+	VFMADD231PD 128(DI), Z4, Z2
+	VFMADD231PD 192(DI), Z4, Z3
+	VMOVUPD     (SI)(R10*8), Z6
+	VSUBPD      Z6, Z5, Z5
+	VFMADD231PD 256(DI), Z5, Z0
+	VFMADD231PD 320(DI), Z5, Z1
+	VFMADD231PD 384(DI), Z5, Z2
+	VFMADD231PD 448(DI), Z5, Z3
+	ADDQ        $+512, DI
+	ADDQ        $+8, R10
+	CMPQ        R10, R11
+	JLT         while1
+
+done2:
 	VMOVUPD     (CX)(R11*8), Z4
 	VMOVUPD     (DX)(R11*8), Z5
 	VSUBPD      Z5, Z4, Z4
@@ -409,20 +255,13 @@ while1:
 	VFMADD231PD 64(DI), Z4, Z1
 	VFMADD231PD 128(DI), Z4, Z2
 	VFMADD231PD 192(DI), Z4, Z3
-	ADDQ        $+256, DI
-	ADDQ        $+8, R11
-	CMPQ        R11, R12
-	JLT         while1
-
-done2:
-	VMOVUPD     (CX)(R12*8), Z4
-	VMOVUPD     (DX)(R12*8), Z5
-	VSUBPD      Z5, Z4, Z4
-	VFMADD231PD (DI), Z4, Z0
-	VFMADD231PD 64(DI), Z4, Z1
-	VFMADD231PD 128(DI), Z4, Z2
-	VFMADD231PD 192(DI), Z4, Z3
-	ADDQ        $+256, DI
+	VMOVUPD     (SI)(R11*8), Z6
+	VSUBPD      Z6, Z5, Z5
+	VFMADD231PD 256(DI), Z5, Z0
+	VFMADD231PD 320(DI), Z5, Z1
+	VFMADD231PD 384(DI), Z5, Z2
+	VFMADD231PD 448(DI), Z5, Z3
+	ADDQ        $+512, DI
 
 summed:
 	VUNPCKLPD     Z1, Z0, Z6
@@ -445,97 +284,112 @@ summed:
 	VMOVUPD       32(R9), Y6
 	VMINPD        Y6, Y1, Y1
 	VSUBPD        Y0, Y0, Y6
-	VORPD         Y6, Y8, Y8
+	VORPD         Y6, Y14, Y14
 	VCMPPD        $0x04, Y1, Y0, Y6
-	VORPD         Y6, Y9, Y9
-	CMPQ          R13, $+4
+	VORPD         Y6, Y15, Y15
+	CMPQ          R12, $+4
 	JLT           short
 	VMOVUPD       Y1, (BX)
 	ADDQ          $+32, BX
 	ADDQ          $+32, R8
 	ADDQ          $+64, R9
-	SUBQ          $+4, R13
-	CMPQ          R13, $+0
+	SUBQ          $+4, R12
+	CMPQ          R12, $+0
 	JNE           group
 
 stored:
-	LEAQ    64(CX)(R12*8), CX
-	DECQ    R10
-	JNE     agent
-	VTESTPD Y9, Y9
+	VTESTPD Y15, Y15
 	JNE     changed
-	MOVQ    $+0, R11
-	MOVQ    R11, ret+40(FP)
+	MOVQ    $+0, R10
+	MOVQ    R10, ret+32(FP)
 	VZEROUPPER
 	RET
 
 changed:
-	VCMPPD  $0x04, Y8, Y8, Y6
-	VTESTPD Y6, Y6
+	VCMPPD  $0x04, Y14, Y14, Y14
+	VTESTPD Y14, Y14
 	JNE     spoiled
-	MOVQ    $+1, R11
-	MOVQ    R11, ret+40(FP)
+	MOVQ    $+1, R10
+	MOVQ    R10, ret+32(FP)
 	VZEROUPPER
 	RET
 
 spoiled:
-	MOVQ $+2, R11
-	MOVQ R11, ret+40(FP)
+	MOVQ $+2, R10
+	MOVQ R10, ret+32(FP)
 	VZEROUPPER
 	RET
 
 few:
-	CMPQ        R12, $-1
+	CMPQ        R11, $-1
 	JGE         upper3
-	CMPQ        R12, $-2
+	CMPQ        R11, $-2
 	JGE         upper4
 	KMOVB       bits000000000000001f<>+0(SB), K1
-	VMOVUPD.Z   (CX)(R11*8), K1, Z4
+	VMOVUPD.Z   (CX)(R10*8), K1, Z4
 	KMOVB       bits000000000000001f<>+0(SB), K1
-	VMOVUPD.Z   (DX)(R11*8), K1, Z5
+	VMOVUPD.Z   (DX)(R10*8), K1, Z5
 	VSUBPD      Z5, Z4, Z4
 	VFMADD231PD (DI), Z4, Z0
 	VFMADD231PD 64(DI), Z4, Z1
 	VFMADD231PD 128(DI), Z4, Z2
 	VFMADD231PD 192(DI), Z4, Z3
-	ADDQ        $+256, DI
+	VMOVUPD     (SI)(R10*8), Z6
+	VSUBPD      Z6, Z5, Z5
+	VFMADD231PD 256(DI), Z5, Z0
+	VFMADD231PD 320(DI), Z5, Z1
+	VFMADD231PD 384(DI), Z5, Z2
+	VFMADD231PD 448(DI), Z5, Z3
+	ADDQ        $+512, DI
 	JMP         summed
 
 upper4:
 	KMOVB       bits000000000000003f<>+0(SB), K1
-	VMOVUPD.Z   (CX)(R11*8), K1, Z4
+	VMOVUPD.Z   (CX)(R10*8), K1, Z4
 	KMOVB       bits000000000000003f<>+0(SB), K1
-	VMOVUPD.Z   (DX)(R11*8), K1, Z5
+	VMOVUPD.Z   (DX)(R10*8), K1, Z5
 	VSUBPD      Z5, Z4, Z4
 	VFMADD231PD (DI), Z4, Z0
 	VFMADD231PD 64(DI), Z4, Z1
 	VFMADD231PD 128(DI), Z4, Z2
 	VFMADD231PD 192(DI), Z4, Z3
-	ADDQ        $+256, DI
+	VMOVUPD     (SI)(R10*8), Z6
+	VSUBPD      Z6, Z5, Z5
+	VFMADD231PD 256(DI), Z5, Z0
+	VFMADD231PD 320(DI), Z5, Z1
+	VFMADD231PD 384(DI), Z5, Z2
+	VFMADD231PD 448(DI), Z5, Z3
+	ADDQ        $+512, DI
 	JMP         summed
 
 upper3:
 	KMOVB       bits000000000000007f<>+0(SB), K1
-	VMOVUPD.Z   (CX)(R11*8), K1, Z4
+	VMOVUPD.Z   (CX)(R10*8), K1, Z4
 	KMOVB       bits000000000000007f<>+0(SB), K1
-	VMOVUPD.Z   (DX)(R11*8), K1, Z5
+	VMOVUPD.Z   (DX)(R10*8), K1, Z5
 	VSUBPD      Z5, Z4, Z4
 	VFMADD231PD (DI), Z4, Z0
 	VFMADD231PD 64(DI), Z4, Z1
 	VFMADD231PD 128(DI), Z4, Z2
 	VFMADD231PD 192(DI), Z4, Z3
-	ADDQ        $+256, DI
+	VMOVUPD     (SI)(R10*8), Z6
+	VSUBPD      Z6, Z5, Z5
+	VFMADD231PD 256(DI), Z5, Z0
+	VFMADD231PD 320(DI), Z5, Z1
+	VFMADD231PD 384(DI), Z5, Z2
+	VFMADD231PD 448(DI), Z5, Z3
+	ADDQ        $+512, DI
 	JMP         summed
 
 short:
-	CMPQ   R13, $+2
+	CMPQ   R12, $+2
 	JGE    upper5
 	VMOVSD X1, (BX)
 	ADDQ   $+8, BX
 	JMP    stored
 
 upper5:
-	CMPQ    R13, $+3
+	CMPQ    R12, $+3
 	JGE     upper6
 	VMOVUPD X1, (BX)
 	ADDQ    $+16, BX
@@ -556,205 +410,3 @@ GLOBL bits000000000000003f<>(SB), RODATA|NOPTR, $8
 
 DATA bits000000000000007f<>+0(SB)/8, $0x000000000000007f
 GLOBL bits000000000000007f<>(SB), RODATA|NOPTR, $8
-
-// func wholeLawWide(terms **float64, u *float64, x *float64, center *float64) int
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·wholeLawWide(SB), NOSPLIT, $0-40
-	MOVQ   terms+0(FP), AX
-	MOVQ   u+8(FP), BX
-	MOVQ   x+16(FP), CX
-	MOVQ   center+24(FP), DX
-	MOVQ   96(AX), R12
-	SUBQ   $+8, R12
-	MOVQ   72(AX), SI
-	VXORPD X8, X8, X8
-	VXORPD X9, X9, X9
-	MOVQ   (AX), DI
-	MOVQ   24(AX), R8
-	MOVQ   48(AX), R9
-	MOVQ   104(AX), R13
-
-group:
-	VXORPD X0, X0, X0
-	VXORPD X1, X1, X1
-	VXORPD X2, X2, X2
-	VXORPD X3, X3, X3
-	MOVQ   $+0, R11
-	CMPQ   R12, $+0
-	JLT    few
-	CMPQ   R11, R12
-	JGE    done2
-
-while1:
-	VMOVUPD     (CX)(R11*8), Z4
-	VMOVUPD     (DX)(R11*8), Z5
-	VSUBPD      Z5, Z4, Z4
-	VFMADD231PD (DI), Z4, Z0
-	VFMADD231PD 64(DI), Z4, Z1
-	VFMADD231PD 128(DI), Z4, Z2
-	VFMADD231PD 192(DI), Z4, Z3
-	VMOVUPD     (SI)(R11*8), Z6
-	VSUBPD      Z6, Z5, Z5
-	VFMADD231PD 256(DI), Z5, Z0
-	VFMADD231PD 320(DI), Z5, Z1
-	VFMADD231PD 384(DI), Z5, Z2
-	VFMADD231PD 448(DI), Z5, Z3
-	ADDQ        $+512, DI
-	ADDQ        $+8, R11
-	CMPQ        R11, R12
-	JLT         while1
-
-done2:
-	VMOVUPD     (CX)(R12*8), Z4
-	VMOVUPD     (DX)(R12*8), Z5
-	VSUBPD      Z5, Z4, Z4
-	VFMADD231PD (DI), Z4, Z0
-	VFMADD231PD 64(DI), Z4, Z1
-	VFMADD231PD 128(DI), Z4, Z2
-	VFMADD231PD 192(DI), Z4, Z3
-	VMOVUPD     (SI)(R12*8), Z6
-	VSUBPD      Z6, Z5, Z5
-	VFMADD231PD 256(DI), Z5, Z0
-	VFMADD231PD 320(DI), Z5, Z1
-	VFMADD231PD 384(DI), Z5, Z2
-	VFMADD231PD 448(DI), Z5, Z3
-	ADDQ        $+512, DI
-
-summed:
-	VUNPCKLPD     Z1, Z0, Z6
-	VUNPCKHPD     Z1, Z0, Z0
-	VADDPD        Z6, Z0, Z0
-	VEXTRACTF64X4 $0x01, Z0, Y6
-	VADDPD        Y6, Y0, Y0
-	VUNPCKLPD     Z3, Z2, Z6
-	VUNPCKHPD     Z3, Z2, Z2
-	VADDPD        Z6, Z2, Z2
-	VEXTRACTF64X4 $0x01, Z2, Y6
-	VADDPD        Y6, Y2, Y2
-	VINSERTF128   $0x01, X2, Y0, Y6
-	VPERM2F128    $0x31, Y2, Y0, Y0
-	VADDPD        Y6, Y0, Y0
-	VMOVUPD       (R8), Y6
-	VSUBPD        Y0, Y6, Y0
-	VMOVUPD       (R9), Y6
-	VMAXPD        Y6, Y0, Y1
-	VMOVUPD       32(R9), Y6
-	VMINPD        Y6, Y1, Y1
-	VSUBPD        Y0, Y0, Y6
-	VORPD         Y6, Y8, Y8
-	VCMPPD        $0x04, Y1, Y0, Y6
-	VORPD         Y6, Y9, Y9
-	CMPQ          R13, $+4
-	JLT           short
-	VMOVUPD       Y1, (BX)
-	ADDQ          $+32, BX
-	ADDQ          $+32, R8
-	ADDQ          $+64, R9
-	SUBQ          $+4, R13
-	CMPQ          R13, $+0
-	JNE           group
-
-stored:
-	VTESTPD Y9, Y9
-	JNE     changed
-	MOVQ    $+0, R11
-	MOVQ    R11, ret+32(FP)
-	VZEROUPPER
-	RET
-
-changed:
-	VCMPPD  $0x04, Y8, Y8, Y6
-	VTESTPD Y6, Y6
-	JNE     spoiled
-	MOVQ    $+1, R11
-	MOVQ    R11, ret+32(FP)
-	VZEROUPPER
-	RET
-
-spoiled:
-	MOVQ $+2, R11
-	MOVQ R11, ret+32(FP)
-	VZEROUPPER
-	RET
-
-few:
-	CMPQ        R12, $-1
-	JGE         upper3
-	CMPQ        R12, $-2
-	JGE         upper4
-	KMOVB       bits000000000000001f<>+0(SB), K1
-	VMOVUPD.Z   (CX)(R11*8), K1, Z4
-	KMOVB       bits000000000000001f<>+0(SB), K1
-	VMOVUPD.Z   (DX)(R11*8), K1, Z5
-	VSUBPD      Z5, Z4, Z4
-	VFMADD231PD (DI), Z4, Z0
-	VFMADD231PD 64(DI), Z4, Z1
-	VFMADD231PD 128(DI), Z4, Z2
-	VFMADD231PD 192(DI), Z4, Z3
-	VMOVUPD     (SI)(R11*8), Z6
-	VSUBPD      Z6, Z5, Z5
-	VFMADD231PD 256(DI), Z5, Z0
-	VFMADD231PD 320(DI), Z5, Z1
-	VFMADD231PD 384(DI), Z5, Z2
-	VFMADD231PD 448(DI), Z5, Z3
-	ADDQ        $+512, DI
-	JMP         summed
-
-upper4:
-	KMOVB       bits000000000000003f<>+0(SB), K1
-	VMOVUPD.Z   (CX)(R11*8), K1, Z4
-	KMOVB       bits000000000000003f<>+0(SB), K1
-	VMOVUPD.Z   (DX)(R11*8), K1, Z5
-	VSUBPD      Z5, Z4, Z4
-	VFMADD231PD (DI), Z4, Z0
-	VFMADD231PD 64(DI), Z4, Z1
-	VFMADD231PD 128(DI), Z4, Z2
-	VFMADD231PD 192(DI), Z4, Z3
-	VMOVUPD     (SI)(R11*8), Z6
-	VSUBPD      Z6, Z5, Z5
-	VFMADD231PD 256(DI), Z5, Z0
-	VFMADD231PD 320(DI), Z5, Z1
-	VFMADD231PD 384(DI), Z5, Z2
-	VFMADD231PD 448(DI), Z5, Z3
-	ADDQ        $+512, DI
-	JMP         summed
-
-upper3:
-	KMOVB       bits000000000000007f<>+0(SB), K1
-	VMOVUPD.Z   (CX)(R11*8), K1, Z4
-	KMOVB       bits000000000000007f<>+0(SB), K1
-	VMOVUPD.Z   (DX)(R11*8), K1, Z5
-	VSUBPD      Z5, Z4, Z4
-	VFMADD231PD (DI), Z4, Z0
-	VFMADD231PD 64(DI), Z4, Z1
-	VFMADD231PD 128(DI), Z4, Z2
-	VFMADD231PD 192(DI), Z4, Z3
-	VMOVUPD     (SI)(R11*8), Z6
-	VSUBPD      Z6, Z5, Z5
-	VFMADD231PD 256(DI), Z5, Z0
-	VFMADD231PD 320(DI), Z5, Z1
-	VFMADD231PD 384(DI), Z5, Z2
-	VFMADD231PD 448(DI), Z5, Z3
-	ADDQ        $+512, DI
-	JMP         summed
-
-short:
-	CMPQ   R13, $+2
-	JGE    upper5
-	VMOVSD X1, (BX)
-	ADDQ   $+8, BX
-	JMP    stored
-
-upper5:
-	CMPQ    R13, $+3
-	JGE     upper6
-	VMOVUPD X1, (BX)
-	ADDQ    $+16, BX
-	JMP     stored
-
-upper6:
-	VMOVUPD      X1, (BX)
-	VEXTRACTF128 $0x01, Y1, X1
-	VMOVSD       X1, 16(BX)
-	ADDQ         $+24, BX
-	JMP          stored

@@ -4,282 +4,26 @@
 
 #include "textflag.h"
 
-// func lawAsm(terms **float64, u, x, center *float64, agents int) int
-TEXT ·lawAsm(SB), NOSPLIT, $0-48
+// func lawAsm(terms **float64, u, x, center *float64) int
+TEXT ·lawAsm(SB), NOSPLIT, $0-40
 	MOVD terms+0(FP), R0
 	MOVD u+8(FP), R1
 	MOVD x+16(FP), R2
 	MOVD center+24(FP), R3
-	MOVD 96(R0), R10
-	SUB $4, R10
-	MOVD agents+32(FP), R8
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V19.B16
-agent:
-	MOVD 0(R0), R5
-	ADD $24, R0, R15
-	MOVD 0(R15), R6
-	MOVD 48(R0), R7
-	ADD $104, R0, R15
-	MOVD 0(R15), R11
-group:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	MOVD $0, R9
-	CMP $0, R10
-	BLT few
-	CMP R10, R9
-	BGE done2
-while1:
-	ADD R9<<3, R2, R15
-	FMOVQ 0(R15), F8
-	ADD R9<<3, R2, R15
-	FMOVQ 16(R15), F9
-	ADD R9<<3, R3, R15
-	FMOVQ 0(R15), F10
-	ADD R9<<3, R3, R15
-	FMOVQ 16(R15), F11
-	WORD $0x4eead508 // fsub v8, v8, v10
-	WORD $0x4eebd529 // fsub v9, v9, v11
-	FLDPQ 0(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V0.D2
-	VFMLA V13.D2, V9.D2, V1.D2
-	FLDPQ 32(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V2.D2
-	VFMLA V13.D2, V9.D2, V3.D2
-	FLDPQ 64(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V4.D2
-	VFMLA V13.D2, V9.D2, V5.D2
-	FLDPQ 96(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V6.D2
-	VFMLA V13.D2, V9.D2, V7.D2
-	ADD $128, R5
-	ADD $4, R9
-	CMP R10, R9
-	BLT while1
-done2:
-	ADD R10<<3, R2, R15
-	FMOVQ 0(R15), F8
-	ADD R10<<3, R2, R15
-	FMOVQ 16(R15), F9
-	ADD R10<<3, R3, R15
-	FMOVQ 0(R15), F10
-	ADD R10<<3, R3, R15
-	FMOVQ 16(R15), F11
-	WORD $0x4eead508 // fsub v8, v8, v10
-	WORD $0x4eebd529 // fsub v9, v9, v11
-	FLDPQ 0(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V0.D2
-	VFMLA V13.D2, V9.D2, V1.D2
-	FLDPQ 32(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V2.D2
-	VFMLA V13.D2, V9.D2, V3.D2
-	FLDPQ 64(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V4.D2
-	VFMLA V13.D2, V9.D2, V5.D2
-	FLDPQ 96(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V6.D2
-	VFMLA V13.D2, V9.D2, V7.D2
-	ADD $128, R5
-summed:
-	VZIP1 V2.D2, V0.D2, V12.D2
-	VZIP1 V3.D2, V1.D2, V13.D2
-	VZIP2 V2.D2, V0.D2, V0.D2
-	VZIP2 V3.D2, V1.D2, V1.D2
-	WORD $0x4e6cd400 // fadd v0, v0, v12
-	WORD $0x4e6dd421 // fadd v1, v1, v13
-	VZIP1 V6.D2, V4.D2, V12.D2
-	VZIP1 V7.D2, V5.D2, V13.D2
-	VZIP2 V6.D2, V4.D2, V4.D2
-	VZIP2 V7.D2, V5.D2, V5.D2
-	WORD $0x4e6cd484 // fadd v4, v4, v12
-	WORD $0x4e6dd4a5 // fadd v5, v5, v13
-	VMOV V4.B16, V13.B16
-	VMOV V0.B16, V12.B16
-	VMOV V1.B16, V0.B16
-	VMOV V5.B16, V1.B16
-	WORD $0x4e6cd400 // fadd v0, v0, v12
-	WORD $0x4e6dd421 // fadd v1, v1, v13
-	FLDPQ 0(R6), (F12, F13)
-	WORD $0x4ee0d580 // fsub v0, v12, v0
-	WORD $0x4ee1d5a1 // fsub v1, v13, v1
-	FLDPQ 0(R7), (F12, F13)
-	WORD $0x4e6cf402 // fmax v2, v0, v12
-	WORD $0x4e6df423 // fmax v3, v1, v13
-	FLDPQ 32(R7), (F12, F13)
-	WORD $0x4eecf442 // fmin v2, v2, v12
-	WORD $0x4eedf463 // fmin v3, v3, v13
-	WORD $0x4ee0d40c // fsub v12, v0, v0
-	WORD $0x4ee1d42d // fsub v13, v1, v1
-	VORR V12.B16, V16.B16, V16.B16
-	VORR V13.B16, V17.B16, V17.B16
-	WORD $0x4e62e40c // fcmeq v12, v0, v2
-	WORD $0x4e63e42d // fcmeq v13, v1, v3
-	WORD $0x6e20598c // not v12, v12
-	WORD $0x6e2059ad // not v13, v13
-	VORR V12.B16, V18.B16, V18.B16
-	VORR V13.B16, V19.B16, V19.B16
-	CMP $4, R11
-	BLT short
-	FSTPQ (F2, F3), 0(R1)
-	ADD $32, R1
-	ADD $32, R6
-	ADD $64, R7
-	SUB $4, R11
-	CMP $0, R11
-	BNE group
-stored:
-	ADD R10<<3, R2, R2
-	ADD $32, R2, R2
-	SUBS $1, R8
-	BNE agent
-	VORR V19.B16, V18.B16, V18.B16
-	VMOV V18.D[0], R9
-	TBNZ $63, R9, changed
-	VMOV V18.D[1], R9
-	TBNZ $63, R9, changed
-	MOVD $0, R9
-	MOVD R9, ret+40(FP)
-	RET
-changed:
-	WORD $0x4e70e60c // fcmeq v12, v16, v16
-	WORD $0x4e71e62d // fcmeq v13, v17, v17
-	WORD $0x6e20598c // not v12, v12
-	WORD $0x6e2059ad // not v13, v13
-	VORR V13.B16, V12.B16, V12.B16
-	VMOV V12.D[0], R9
-	TBNZ $63, R9, spoiled
-	VMOV V12.D[1], R9
-	TBNZ $63, R9, spoiled
-	MOVD $1, R9
-	MOVD R9, ret+40(FP)
-	RET
-spoiled:
-	MOVD $2, R9
-	MOVD R9, ret+40(FP)
-	RET
-few:
-	CMP $-1, R10
-	BGE upper3
-	CMP $-2, R10
-	BGE upper4
-	ADD R9<<3, R2, R15
-	FMOVD 0(R15), F8
-	VMOVI $0, V9.B16
-	ADD R9<<3, R3, R15
-	FMOVD 0(R15), F10
-	VMOVI $0, V11.B16
-	WORD $0x4eead508 // fsub v8, v8, v10
-	WORD $0x4eebd529 // fsub v9, v9, v11
-	FLDPQ 0(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V0.D2
-	VFMLA V13.D2, V9.D2, V1.D2
-	FLDPQ 32(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V2.D2
-	VFMLA V13.D2, V9.D2, V3.D2
-	FLDPQ 64(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V4.D2
-	VFMLA V13.D2, V9.D2, V5.D2
-	FLDPQ 96(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V6.D2
-	VFMLA V13.D2, V9.D2, V7.D2
-	ADD $128, R5
-	B summed
-upper4:
-	ADD R9<<3, R2, R15
-	FMOVQ 0(R15), F8
-	VMOVI $0, V9.B16
-	ADD R9<<3, R3, R15
-	FMOVQ 0(R15), F10
-	VMOVI $0, V11.B16
-	WORD $0x4eead508 // fsub v8, v8, v10
-	WORD $0x4eebd529 // fsub v9, v9, v11
-	FLDPQ 0(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V0.D2
-	VFMLA V13.D2, V9.D2, V1.D2
-	FLDPQ 32(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V2.D2
-	VFMLA V13.D2, V9.D2, V3.D2
-	FLDPQ 64(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V4.D2
-	VFMLA V13.D2, V9.D2, V5.D2
-	FLDPQ 96(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V6.D2
-	VFMLA V13.D2, V9.D2, V7.D2
-	ADD $128, R5
-	B summed
-upper3:
-	ADD R9<<3, R2, R15
-	FMOVQ 0(R15), F8
-	ADD R9<<3, R2, R15
-	FMOVD 16(R15), F9
-	ADD R9<<3, R3, R15
-	FMOVQ 0(R15), F10
-	ADD R9<<3, R3, R15
-	FMOVD 16(R15), F11
-	WORD $0x4eead508 // fsub v8, v8, v10
-	WORD $0x4eebd529 // fsub v9, v9, v11
-	FLDPQ 0(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V0.D2
-	VFMLA V13.D2, V9.D2, V1.D2
-	FLDPQ 32(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V2.D2
-	VFMLA V13.D2, V9.D2, V3.D2
-	FLDPQ 64(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V4.D2
-	VFMLA V13.D2, V9.D2, V5.D2
-	FLDPQ 96(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V6.D2
-	VFMLA V13.D2, V9.D2, V7.D2
-	ADD $128, R5
-	B summed
-short:
-	CMP $2, R11
-	BGE upper5
-	FMOVD F2, 0(R1)
-	ADD $8, R1
-	B stored
-upper5:
-	CMP $3, R11
-	BGE upper6
-	FMOVQ F2, 0(R1)
-	ADD $16, R1
-	B stored
-upper6:
-	FMOVQ F2, 0(R1)
-	FMOVD F3, 16(R1)
-	ADD $24, R1
-	B stored
-
-// func wholeLawAsm(terms **float64, u, x, center *float64) int
-TEXT ·wholeLawAsm(SB), NOSPLIT, $0-40
-	MOVD terms+0(FP), R0
-	MOVD u+8(FP), R1
-	MOVD x+16(FP), R2
-	MOVD center+24(FP), R3
-	MOVD 96(R0), R10
-	SUB $4, R10
+	MOVD 96(R0), R9
+	SUB $4, R9
 	ADD $72, R0, R15
 	MOVD 0(R15), R4
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V19.B16
-agent:
+	VMOVI $0, V28.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V31.B16
 	MOVD 0(R0), R5
 	ADD $24, R0, R15
 	MOVD 0(R15), R6
 	MOVD 48(R0), R7
 	ADD $104, R0, R15
-	MOVD 0(R15), R11
+	MOVD 0(R15), R10
 group:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
@@ -289,12 +33,55 @@ group:
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	MOVD $0, R9
-	CMP $0, R10
+	MOVD $0, R8
+	CMP $0, R9
 	BLT few
-	CMP R10, R9
+	CMP R9, R8
 	BGE done2
 while1:
+	ADD R8<<3, R2, R15
+	FMOVQ 0(R15), F8
+	ADD R8<<3, R2, R15
+	FMOVQ 16(R15), F9
+	ADD R8<<3, R3, R15
+	FMOVQ 0(R15), F10
+	ADD R8<<3, R3, R15
+	FMOVQ 16(R15), F11
+	WORD $0x4eead508 // fsub v8, v8, v10
+	WORD $0x4eebd529 // fsub v9, v9, v11
+	FLDPQ 0(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V0.D2
+	VFMLA V13.D2, V9.D2, V1.D2
+	FLDPQ 32(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V2.D2
+	VFMLA V13.D2, V9.D2, V3.D2
+	FLDPQ 64(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V4.D2
+	VFMLA V13.D2, V9.D2, V5.D2
+	FLDPQ 96(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V6.D2
+	VFMLA V13.D2, V9.D2, V7.D2
+	ADD R8<<3, R4, R15
+	FLDPQ 0(R15), (F12, F13)
+	WORD $0x4eecd54a // fsub v10, v10, v12
+	WORD $0x4eedd56b // fsub v11, v11, v13
+	FLDPQ 128(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V0.D2
+	VFMLA V13.D2, V11.D2, V1.D2
+	FLDPQ 160(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V2.D2
+	VFMLA V13.D2, V11.D2, V3.D2
+	FLDPQ 192(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V4.D2
+	VFMLA V13.D2, V11.D2, V5.D2
+	FLDPQ 224(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V6.D2
+	VFMLA V13.D2, V11.D2, V7.D2
+	ADD $256, R5
+	ADD $4, R8
+	CMP R9, R8
+	BLT while1
+done2:
 	ADD R9<<3, R2, R15
 	FMOVQ 0(R15), F8
 	ADD R9<<3, R2, R15
@@ -318,49 +105,6 @@ while1:
 	VFMLA V12.D2, V8.D2, V6.D2
 	VFMLA V13.D2, V9.D2, V7.D2
 	ADD R9<<3, R4, R15
-	FLDPQ 0(R15), (F12, F13)
-	WORD $0x4eecd54a // fsub v10, v10, v12
-	WORD $0x4eedd56b // fsub v11, v11, v13
-	FLDPQ 128(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V0.D2
-	VFMLA V13.D2, V11.D2, V1.D2
-	FLDPQ 160(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V2.D2
-	VFMLA V13.D2, V11.D2, V3.D2
-	FLDPQ 192(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V4.D2
-	VFMLA V13.D2, V11.D2, V5.D2
-	FLDPQ 224(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V6.D2
-	VFMLA V13.D2, V11.D2, V7.D2
-	ADD $256, R5
-	ADD $4, R9
-	CMP R10, R9
-	BLT while1
-done2:
-	ADD R10<<3, R2, R15
-	FMOVQ 0(R15), F8
-	ADD R10<<3, R2, R15
-	FMOVQ 16(R15), F9
-	ADD R10<<3, R3, R15
-	FMOVQ 0(R15), F10
-	ADD R10<<3, R3, R15
-	FMOVQ 16(R15), F11
-	WORD $0x4eead508 // fsub v8, v8, v10
-	WORD $0x4eebd529 // fsub v9, v9, v11
-	FLDPQ 0(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V0.D2
-	VFMLA V13.D2, V9.D2, V1.D2
-	FLDPQ 32(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V2.D2
-	VFMLA V13.D2, V9.D2, V3.D2
-	FLDPQ 64(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V4.D2
-	VFMLA V13.D2, V9.D2, V5.D2
-	FLDPQ 96(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V6.D2
-	VFMLA V13.D2, V9.D2, V7.D2
-	ADD R10<<3, R4, R15
 	FLDPQ 0(R15), (F12, F13)
 	WORD $0x4eecd54a // fsub v10, v10, v12
 	WORD $0x4eedd56b // fsub v11, v11, v13
@@ -407,58 +151,58 @@ summed:
 	WORD $0x4eedf463 // fmin v3, v3, v13
 	WORD $0x4ee0d40c // fsub v12, v0, v0
 	WORD $0x4ee1d42d // fsub v13, v1, v1
-	VORR V12.B16, V16.B16, V16.B16
-	VORR V13.B16, V17.B16, V17.B16
+	VORR V12.B16, V28.B16, V28.B16
+	VORR V13.B16, V29.B16, V29.B16
 	WORD $0x4e62e40c // fcmeq v12, v0, v2
 	WORD $0x4e63e42d // fcmeq v13, v1, v3
 	WORD $0x6e20598c // not v12, v12
 	WORD $0x6e2059ad // not v13, v13
-	VORR V12.B16, V18.B16, V18.B16
-	VORR V13.B16, V19.B16, V19.B16
-	CMP $4, R11
+	VORR V12.B16, V30.B16, V30.B16
+	VORR V13.B16, V31.B16, V31.B16
+	CMP $4, R10
 	BLT short
 	FSTPQ (F2, F3), 0(R1)
 	ADD $32, R1
 	ADD $32, R6
 	ADD $64, R7
-	SUB $4, R11
-	CMP $0, R11
+	SUB $4, R10
+	CMP $0, R10
 	BNE group
 stored:
-	VORR V19.B16, V18.B16, V18.B16
-	VMOV V18.D[0], R9
-	TBNZ $63, R9, changed
-	VMOV V18.D[1], R9
-	TBNZ $63, R9, changed
-	MOVD $0, R9
-	MOVD R9, ret+32(FP)
+	VORR V31.B16, V30.B16, V30.B16
+	VMOV V30.D[0], R8
+	TBNZ $63, R8, changed
+	VMOV V30.D[1], R8
+	TBNZ $63, R8, changed
+	MOVD $0, R8
+	MOVD R8, ret+32(FP)
 	RET
 changed:
-	WORD $0x4e70e60c // fcmeq v12, v16, v16
-	WORD $0x4e71e62d // fcmeq v13, v17, v17
-	WORD $0x6e20598c // not v12, v12
-	WORD $0x6e2059ad // not v13, v13
-	VORR V13.B16, V12.B16, V12.B16
-	VMOV V12.D[0], R9
-	TBNZ $63, R9, spoiled
-	VMOV V12.D[1], R9
-	TBNZ $63, R9, spoiled
-	MOVD $1, R9
-	MOVD R9, ret+32(FP)
+	WORD $0x4e7ce79c // fcmeq v28, v28, v28
+	WORD $0x4e7de7bd // fcmeq v29, v29, v29
+	WORD $0x6e205b9c // not v28, v28
+	WORD $0x6e205bbd // not v29, v29
+	VORR V29.B16, V28.B16, V28.B16
+	VMOV V28.D[0], R8
+	TBNZ $63, R8, spoiled
+	VMOV V28.D[1], R8
+	TBNZ $63, R8, spoiled
+	MOVD $1, R8
+	MOVD R8, ret+32(FP)
 	RET
 spoiled:
-	MOVD $2, R9
-	MOVD R9, ret+32(FP)
+	MOVD $2, R8
+	MOVD R8, ret+32(FP)
 	RET
 few:
-	CMP $-1, R10
+	CMP $-1, R9
 	BGE upper3
-	CMP $-2, R10
+	CMP $-2, R9
 	BGE upper4
-	ADD R9<<3, R2, R15
+	ADD R8<<3, R2, R15
 	FMOVD 0(R15), F8
 	VMOVI $0, V9.B16
-	ADD R9<<3, R3, R15
+	ADD R8<<3, R3, R15
 	FMOVD 0(R15), F10
 	VMOVI $0, V11.B16
 	WORD $0x4eead508 // fsub v8, v8, v10
@@ -475,7 +219,7 @@ few:
 	FLDPQ 96(R5), (F12, F13)
 	VFMLA V12.D2, V8.D2, V6.D2
 	VFMLA V13.D2, V9.D2, V7.D2
-	ADD R9<<3, R4, R15
+	ADD R8<<3, R4, R15
 	FLDPQ 0(R15), (F12, F13)
 	WORD $0x4eecd54a // fsub v10, v10, v12
 	WORD $0x4eedd56b // fsub v11, v11, v13
@@ -494,10 +238,10 @@ few:
 	ADD $256, R5
 	B summed
 upper4:
-	ADD R9<<3, R2, R15
+	ADD R8<<3, R2, R15
 	FMOVQ 0(R15), F8
 	VMOVI $0, V9.B16
-	ADD R9<<3, R3, R15
+	ADD R8<<3, R3, R15
 	FMOVQ 0(R15), F10
 	VMOVI $0, V11.B16
 	WORD $0x4eead508 // fsub v8, v8, v10
@@ -514,7 +258,7 @@ upper4:
 	FLDPQ 96(R5), (F12, F13)
 	VFMLA V12.D2, V8.D2, V6.D2
 	VFMLA V13.D2, V9.D2, V7.D2
-	ADD R9<<3, R4, R15
+	ADD R8<<3, R4, R15
 	FLDPQ 0(R15), (F12, F13)
 	WORD $0x4eecd54a // fsub v10, v10, v12
 	WORD $0x4eedd56b // fsub v11, v11, v13
@@ -533,13 +277,13 @@ upper4:
 	ADD $256, R5
 	B summed
 upper3:
-	ADD R9<<3, R2, R15
+	ADD R8<<3, R2, R15
 	FMOVQ 0(R15), F8
-	ADD R9<<3, R2, R15
+	ADD R8<<3, R2, R15
 	FMOVD 16(R15), F9
-	ADD R9<<3, R3, R15
+	ADD R8<<3, R3, R15
 	FMOVQ 0(R15), F10
-	ADD R9<<3, R3, R15
+	ADD R8<<3, R3, R15
 	FMOVD 16(R15), F11
 	WORD $0x4eead508 // fsub v8, v8, v10
 	WORD $0x4eebd529 // fsub v9, v9, v11
@@ -555,7 +299,7 @@ upper3:
 	FLDPQ 96(R5), (F12, F13)
 	VFMLA V12.D2, V8.D2, V6.D2
 	VFMLA V13.D2, V9.D2, V7.D2
-	ADD R9<<3, R4, R15
+	ADD R8<<3, R4, R15
 	FLDPQ 0(R15), (F12, F13)
 	WORD $0x4eecd54a // fsub v10, v10, v12
 	WORD $0x4eedd56b // fsub v11, v11, v13
@@ -574,13 +318,13 @@ upper3:
 	ADD $256, R5
 	B summed
 short:
-	CMP $2, R11
+	CMP $2, R10
 	BGE upper5
 	FMOVD F2, 0(R1)
 	ADD $8, R1
 	B stored
 upper5:
-	CMP $3, R11
+	CMP $3, R10
 	BGE upper6
 	FMOVQ F2, 0(R1)
 	ADD $16, R1
@@ -591,10 +335,6 @@ upper6:
 	ADD $24, R1
 	B stored
 
-// func lawWide(terms **float64, u, x, center *float64, agents int) int
-TEXT ·lawWide(SB), NOSPLIT, $0-48
-	UNDEF
-
-// func wholeLawWide(terms **float64, u, x, center *float64) int
-TEXT ·wholeLawWide(SB), NOSPLIT, $0-40
+// func lawWide(terms **float64, u, x, center *float64) int
+TEXT ·lawWide(SB), NOSPLIT, $0-40
 	UNDEF

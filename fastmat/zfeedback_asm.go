@@ -7,19 +7,9 @@ package fastmat
 // lawAsm equals lawGo. terms points at the start of a law.
 //
 //go:noescape
-func lawAsm(terms **float64, u, x, center *float64, agents int) int
-
-// wholeLawAsm is lawAsm for one agent, and a law that holds both gains.
-//
-//go:noescape
-func wholeLawAsm(terms **float64, u, x, center *float64) int
+func lawAsm(terms **float64, u, x, center *float64) int
 
 // lawWide is lawAsm on eight lanes.
 //
 //go:noescape
-func lawWide(terms **float64, u, x, center *float64, agents int) int
-
-// wholeLawWide is wholeLawAsm on eight lanes.
-//
-//go:noescape
-func wholeLawWide(terms **float64, u, x, center *float64) int
+func lawWide(terms **float64, u, x, center *float64) int

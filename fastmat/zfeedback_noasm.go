@@ -4,10 +4,6 @@
 
 package fastmat
 
-func lawAsm(terms **float64, u, x, center *float64, agents int) int { panic(noAssembly) }
+func lawAsm(terms **float64, u, x, center *float64) int { panic(noAssembly) }
 
-func wholeLawAsm(terms **float64, u, x, center *float64) int { panic(noAssembly) }
-
-func lawWide(terms **float64, u, x, center *float64, agents int) int { panic(noAssembly) }
-
-func wholeLawWide(terms **float64, u, x, center *float64) int { panic(noAssembly) }
+func lawWide(terms **float64, u, x, center *float64) int { panic(noAssembly) }

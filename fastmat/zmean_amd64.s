@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func addDeviationsAsm(sums *float64, x *float64, origin *float64, vectors int, blocks int)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·addDeviationsAsm(SB), NOSPLIT, $0-40
 	MOVQ  x+8(FP), BX
 	MOVQ  blocks+32(FP), DX
@@ -15,33 +15,37 @@ TEXT ·addDeviationsAsm(SB), NOSPLIT, $0-40
 	LEAQ  (DI)(DI*2), R8
 
 loop1:
+	LEAQ 2048(BX), R9
 	MOVQ sums+0(FP), AX
 	MOVQ origin+16(FP), CX
 	MOVQ vectors+24(FP), SI
 
 loop2:
-	VMOVUPD (CX), Y5
-	VMOVUPD (BX), Y0
-	VMOVUPD (BX)(DI*1), Y1
-	VMOVUPD (BX)(DI*2), Y2
-	VMOVUPD (BX)(R8*1), Y3
-	VSUBPD  Y5, Y0, Y0
-	VSUBPD  Y5, Y1, Y1
-	VSUBPD  Y5, Y2, Y2
-	VSUBPD  Y5, Y3, Y3
-	VADDPD  Y1, Y0, Y0
-	VADDPD  Y3, Y2, Y2
-	VADDPD  Y2, Y0, Y0
-	VMOVUPD (AX), Y4
-	VADDPD  Y0, Y4, Y4
-	VMOVUPD Y4, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, BX
-	ADDQ    $+32, CX
-	DECQ    SI
-	JNE     loop2
-	ADDQ    R8, BX
-	DECQ    DX
-	JNE     loop1
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       $+128, R9
+	VMOVUPD    (CX), Y5
+	VMOVUPD    (BX), Y0
+	VMOVUPD    (BX)(DI*1), Y1
+	VMOVUPD    (BX)(DI*2), Y2
+	VMOVUPD    (BX)(R8*1), Y3
+	VSUBPD     Y5, Y0, Y0
+	VSUBPD     Y5, Y1, Y1
+	VSUBPD     Y5, Y2, Y2
+	VSUBPD     Y5, Y3, Y3
+	VADDPD     Y1, Y0, Y0
+	VADDPD     Y3, Y2, Y2
+	VADDPD     Y2, Y0, Y0
+	VMOVUPD    (AX), Y4
+	VADDPD     Y0, Y4, Y4
+	VMOVUPD    Y4, (AX)
+	ADDQ       $+32, AX
+	ADDQ       $+32, BX
+	ADDQ       $+32, CX
+	DECQ       SI
+	JNE        loop2
+	ADDQ       R8, BX
+	DECQ       DX
+	JNE        loop1
 	VZEROUPPER
 	RET

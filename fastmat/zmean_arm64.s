@@ -13,10 +13,15 @@ TEXT ·addDeviationsAsm(SB), NOSPLIT, $0-40
 	MUL R4, R5
 	ADD R5<<1, R5, R6
 loop1:
+	ADD $2048, R1, R7
 	MOVD sums+0(FP), R0
 	MOVD origin+16(FP), R2
 	MOVD vectors+24(FP), R4
 loop2:
+	PRFM (R7), PLDL1KEEP
+	ADD $64, R7, R15
+	PRFM (R15), PLDL1KEEP
+	ADD $128, R7
 	FLDPQ 0(R2), (F10, F11)
 	FLDPQ 0(R1), (F0, F1)
 	ADD R5<<0, R1, R15

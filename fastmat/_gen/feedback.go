@@ -3,24 +3,14 @@ package main
 func init() {
 	families["feedback"] = withWide(
 		function{
-			name: "lawAsm", params: "terms **float64, u, x, center *float64, agents int", returns: "int",
+			name: "lawAsm", params: "terms **float64, u, x, center *float64", returns: "int",
 			doc:  "equals lawGo. terms points at the start of a law.",
-			body: func(m machine) { law(m, false) },
-		},
-		function{
-			name: "wholeLawAsm", params: "terms **float64, u, x, center *float64", returns: "int",
-			doc:  "is lawAsm for one agent, and a law that holds both gains.",
-			body: func(m machine) { law(m, true) },
+			body: law,
 		},
 	)
-	families["mean"] = []function{{
-		name: "addDeviationsAsm", params: "sums, x, origin *float64, vectors, blocks int",
-		doc:  "equals addDeviationsGo.",
-		body: addDeviations,
-	}}
 }
 
-// The words of fastmat's law. Its first four fields are slices.
+// The words of fastmat's terms, whose first four fields are slices.
 const (
 	lawGains = 3 * wordBytes * iota
 	lawBase
@@ -31,10 +21,10 @@ const (
 )
 
 // law takes four inputs at a time, each a dot product along the state. Gains
-// are packed in the order read: four rows of K, then of L if whole, for each
+// are packed in the order read: four rows of K, then of L, for each
 // vector of the state. The last vector ends where the state does, and has zero
 // gains where it overlaps the one before.
-func law(m machine, whole bool) {
+func law(m machine) {
 	const (
 		terms gpr = iota
 		u
@@ -44,7 +34,6 @@ func law(m machine, whole bool) {
 		gains
 		base
 		limits
-		agents
 		offset
 		lastOffset // negative for a state shorter than a vector
 		inputsLeft
@@ -54,8 +43,6 @@ func law(m machine, whole bool) {
 		deviation vec = 4
 		mean      vec = 5
 		t, spare  vec = 6, 7
-		poison    vec = 8 // NaN once an input is not finite
-		changed   vec = 9 // set once an input is not the law's own value
 	)
 	const group = lanes
 	narrow := m.narrow()
@@ -65,11 +52,7 @@ func law(m machine, whole bool) {
 	m.arg(center, "center")
 	m.loadInt(lastOffset, at(terms, lawStates))
 	m.sub(lastOffset, imm(m.vectorLen()))
-	if whole {
-		m.loadInt(reference, at(terms, lawReference))
-	} else {
-		m.arg(agents, "agents")
-	}
+	m.loadInt(reference, at(terms, lawReference))
 	m.zero(poison)
 	m.zero(changed)
 
@@ -83,17 +66,12 @@ func law(m machine, whole bool) {
 		m.loadFirst(mean, indexed(center, offset, wordBytes), count, spare)
 		m.do(fsub, deviation, deviation, mean)
 		weigh(deviation, 0)
-		if !whole {
-			m.add(gains, imm(group*bytesOf(m)))
-			return
-		}
 		m.load(t, indexed(reference, offset, wordBytes))
 		m.do(fsub, mean, mean, t)
 		weigh(mean, 1)
 		m.add(gains, imm(2*group*bytesOf(m)))
 	}
 
-	m.label("agent")
 	m.loadInt(gains, at(terms, lawGains))
 	m.loadInt(base, at(terms, lawBase))
 	m.loadInt(limits, at(terms, lawLimits))
@@ -128,10 +106,7 @@ func law(m machine, whole bool) {
 	narrow.do(fmax, clamped, free, t)
 	narrow.load(t, at(limits, vecBytes))
 	narrow.do(fmin, clamped, clamped, t)
-	narrow.do(fsub, t, free, free)
-	narrow.do(bitOr, poison, poison, t)
-	narrow.do(fdiffer, t, free, clamped)
-	narrow.do(bitOr, changed, changed, t)
+	witness(narrow, free, clamped, t)
 
 	m.jumpIf(inputsLeft, less, imm(group), "short")
 	narrow.store(at(u, 0), clamped)
@@ -141,26 +116,7 @@ func law(m machine, whole bool) {
 	m.sub(inputsLeft, imm(group))
 	m.jumpIf(inputsLeft, notEqual, imm(0), "group")
 	m.label("stored")
-	if !whole {
-		m.address(x, indexed(x, lastOffset, wordBytes).plus(bytesOf(m)))
-		m.countDown(agents, "agent")
-	}
-
-	// The outcomes are Free, Clamped and NotFinite. The limits are finite, so the last implies the second.
-	const outcome = offset
-	finish := func(value int) {
-		m.set(outcome, imm(value))
-		m.result(outcome)
-		m.ret()
-	}
-	narrow.jumpIfAny(changed, outcome, "changed")
-	finish(0)
-	m.label("changed")
-	narrow.do(fdiffer, t, poison, poison)
-	narrow.jumpIfAny(t, outcome, "spoiled")
-	finish(1)
-	m.label("spoiled")
-	finish(2)
+	returnOutcome(m, offset)
 
 	m.label("few")
 	// The wide machine gets only states that overflow a narrow vector.
@@ -176,45 +132,33 @@ func law(m machine, whole bool) {
 	})
 }
 
-// addDeviations takes blocks of four stretches, each of the given number of vectors.
-func addDeviations(m machine) {
-	const (
-		sums gpr = iota
-		x
-		origin
-		blocks
-		count
-		stretch
-		triple
-	)
-	const sum, start = vec(4), vec(5)
-	m.arg(x, "x")
-	m.arg(blocks, "blocks")
-	m.arg(count, "vectors")
-	m.set(stretch, imm(bytesOf(m)))
-	m.mul(stretch, count)
-	m.address(triple, indexed(stretch, stretch, 2))
-	repeat(m, blocks, func() {
-		m.arg(sums, "sums")
-		m.arg(origin, "origin")
-		m.arg(count, "vectors")
-		repeat(m, count, func() {
-			m.load(start, at(origin, 0))
-			loadRows(m, 0, rowsOf(x, stretch, triple))
-			for i := range vec(4) {
-				m.do(fsub, i, i, start)
-			}
-			m.do(fadd, 0, 0, 1)
-			m.do(fadd, 2, 2, 3)
-			m.do(fadd, 0, 0, 2)
-			m.load(sum, at(sums, 0))
-			m.do(fadd, sum, sum, 0)
-			m.store(at(sums, 0), sum)
-			for _, p := range []gpr{sums, x, origin} {
-				m.add(p, imm(bytesOf(m)))
-			}
-		})
-		m.add(x, triple)
-	})
-	m.ret()
+// Both kernels keep what they have seen of the inputs in these.
+const (
+	poison  vec = 14 // NaN once an input is not finite
+	changed vec = 15 // has a bit set once an input is not the law's own value
+)
+
+func witness(m machine, free, clamped, spare vec) {
+	m.do(fsub, spare, free, free)
+	m.do(bitOr, poison, poison, spare)
+	m.do(fdiffer, spare, free, clamped)
+	m.do(bitOr, changed, changed, spare)
+}
+
+// returnOutcome returns Free, Clamped or NotFinite. The limits are finite, so the last implies the second.
+func returnOutcome(m machine, spare gpr) {
+	m = m.narrow()
+	finish := func(outcome int) {
+		m.set(spare, imm(outcome))
+		m.result(spare)
+		m.ret()
+	}
+	m.jumpIfAny(changed, spare, "changed")
+	finish(0)
+	m.label("changed")
+	m.do(fdiffer, poison, poison, poison)
+	m.jumpIfAny(poison, spare, "spoiled")
+	finish(1)
+	m.label("spoiled")
+	finish(2)
 }

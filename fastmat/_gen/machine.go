@@ -46,6 +46,7 @@ type machine interface {
 
 	load(dst vec, src mem)
 	store(dst mem, src vec)
+	prefetch(src mem)
 	// loadFirst and storeFirst touch only count lanes of memory; a load zeroes the rest.
 	// loadFirst may overwrite spare.
 	loadFirst(dst vec, src mem, count int, spare vec)
@@ -73,7 +74,9 @@ const (
 	wideLanes = 8
 	wordBytes = 8
 	vecBytes  = lanes * wordBytes
-	absBits   = 1<<63 - 1
+	// prefetchBytes is how far ahead a kernel that streams from memory asks for it.
+	prefetchBytes = 2048
+	absBits       = 1<<63 - 1
 )
 
 type (

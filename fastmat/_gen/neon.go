@@ -67,6 +67,8 @@ func (m *neon) scaleAndAdd(v, factor vec, term mem, spare vec) {
 	m.move(v, spare)
 }
 
+func (m *neon) prefetch(src mem) { m.emit("PRFM (%s), PLDL1KEEP", m.resolve(src, armScratch)) }
+
 func (m *neon) fmaLoad(sum, a vec, b mem, spare vec) {
 	m.load(spare, b)
 	m.do(fma, sum, a, spare)

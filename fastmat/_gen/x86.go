@@ -227,6 +227,8 @@ func (m *x86) scaleAndAdd(v, factor vec, term mem, _ vec) {
 	m.VFMADD213PD(x86Operand(term), m.full(factor), m.full(v))
 }
 
+func (m *x86) prefetch(src mem) { m.PREFETCHT0(x86Operand(src)) }
+
 func (m *x86) fmaLoad(sum, a vec, b mem, _ vec) { m.VFMADD231PD(x86Operand(b), m.full(a), m.full(sum)) }
 
 var x86Opcodes = map[binary]string{
