@@ -88,7 +88,7 @@ loop4:
 	VMOVUPD      Y8, (R11)
 	VSUBPD       Y0, Y0, Y10
 	VORPD        Y10, Y14, Y14
-	VCMPPD       $0x04, Y8, Y0, Y10
+	VSUBPD       Y8, Y0, Y10
 	VORPD        Y10, Y15, Y15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Y11, Y1, Y8
@@ -96,7 +96,7 @@ loop4:
 	VMOVUPD      Y8, (R11)
 	VSUBPD       Y1, Y1, Y10
 	VORPD        Y10, Y14, Y14
-	VCMPPD       $0x04, Y8, Y1, Y10
+	VSUBPD       Y8, Y1, Y10
 	VORPD        Y10, Y15, Y15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Y11, Y2, Y8
@@ -104,7 +104,7 @@ loop4:
 	VMOVUPD      Y8, (R11)
 	VSUBPD       Y2, Y2, Y10
 	VORPD        Y10, Y14, Y14
-	VCMPPD       $0x04, Y8, Y2, Y10
+	VSUBPD       Y8, Y2, Y10
 	VORPD        Y10, Y15, Y15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Y11, Y3, Y8
@@ -112,7 +112,7 @@ loop4:
 	VMOVUPD      Y8, (R11)
 	VSUBPD       Y3, Y3, Y10
 	VORPD        Y10, Y14, Y14
-	VCMPPD       $0x04, Y8, Y3, Y10
+	VSUBPD       Y8, Y3, Y10
 	VORPD        Y10, Y15, Y15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Y11, Y4, Y8
@@ -120,7 +120,7 @@ loop4:
 	VMOVUPD      Y8, (R11)
 	VSUBPD       Y4, Y4, Y10
 	VORPD        Y10, Y14, Y14
-	VCMPPD       $0x04, Y8, Y4, Y10
+	VSUBPD       Y8, Y4, Y10
 	VORPD        Y10, Y15, Y15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Y11, Y5, Y8
@@ -128,7 +128,7 @@ loop4:
 	VMOVUPD      Y8, (R11)
 	VSUBPD       Y5, Y5, Y10
 	VORPD        Y10, Y14, Y14
-	VCMPPD       $0x04, Y8, Y5, Y10
+	VSUBPD       Y8, Y5, Y10
 	VORPD        Y10, Y15, Y15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Y11, Y6, Y8
@@ -136,7 +136,7 @@ loop4:
 	VMOVUPD      Y8, (R11)
 	VSUBPD       Y6, Y6, Y10
 	VORPD        Y10, Y14, Y14
-	VCMPPD       $0x04, Y8, Y6, Y10
+	VSUBPD       Y8, Y6, Y10
 	VORPD        Y10, Y15, Y15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Y11, Y7, Y8
@@ -144,7 +144,7 @@ loop4:
 	VMOVUPD      Y8, (R11)
 	VSUBPD       Y7, Y7, Y10
 	VORPD        Y10, Y14, Y14
-	VCMPPD       $0x04, Y8, Y7, Y10
+	VSUBPD       Y8, Y7, Y10
 	VORPD        Y10, Y15, Y15
 	LEAQ         (R11)(R8*8), R11
 	SUBQ         $+32, R14
@@ -156,6 +156,8 @@ done3:
 	LEAQ    (CX)(R9*8), CX
 	DECQ    DX
 	JNE     loop1
+	VXORPD  X0, X0, X0
+	VCMPPD  $0x04, Y0, Y15, Y15
 	VTESTPD Y15, Y15
 	JNE     changed
 	MOVQ    $+0, R8
@@ -179,7 +181,7 @@ spoiled:
 	RET
 
 // func crowdWide(terms **float64, u *float64, x *float64, center *float64, tiles int) int
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
+// Requires: AVX, AVX512F, MMX+
 TEXT ·crowdWide(SB), NOSPLIT, $0-48
 	MOVQ   terms+0(FP), AX
 	MOVQ   u+8(FP), BX
@@ -262,8 +264,7 @@ loop4:
 	VMOVUPD      Z8, (R11)
 	VSUBPD       Z0, Z0, Z10
 	VORPD        Z10, Z14, Z14
-	VCMPPD       $0x04, Z8, Z0, K1
-	VPMOVM2Q     K1, Z10
+	VSUBPD       Z8, Z0, Z10
 	VORPD        Z10, Z15, Z15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Z11, Z1, Z8
@@ -271,8 +272,7 @@ loop4:
 	VMOVUPD      Z8, (R11)
 	VSUBPD       Z1, Z1, Z10
 	VORPD        Z10, Z14, Z14
-	VCMPPD       $0x04, Z8, Z1, K1
-	VPMOVM2Q     K1, Z10
+	VSUBPD       Z8, Z1, Z10
 	VORPD        Z10, Z15, Z15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Z11, Z2, Z8
@@ -280,8 +280,7 @@ loop4:
 	VMOVUPD      Z8, (R11)
 	VSUBPD       Z2, Z2, Z10
 	VORPD        Z10, Z14, Z14
-	VCMPPD       $0x04, Z8, Z2, K1
-	VPMOVM2Q     K1, Z10
+	VSUBPD       Z8, Z2, Z10
 	VORPD        Z10, Z15, Z15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Z11, Z3, Z8
@@ -289,8 +288,7 @@ loop4:
 	VMOVUPD      Z8, (R11)
 	VSUBPD       Z3, Z3, Z10
 	VORPD        Z10, Z14, Z14
-	VCMPPD       $0x04, Z8, Z3, K1
-	VPMOVM2Q     K1, Z10
+	VSUBPD       Z8, Z3, Z10
 	VORPD        Z10, Z15, Z15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Z11, Z4, Z8
@@ -298,8 +296,7 @@ loop4:
 	VMOVUPD      Z8, (R11)
 	VSUBPD       Z4, Z4, Z10
 	VORPD        Z10, Z14, Z14
-	VCMPPD       $0x04, Z8, Z4, K1
-	VPMOVM2Q     K1, Z10
+	VSUBPD       Z8, Z4, Z10
 	VORPD        Z10, Z15, Z15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Z11, Z5, Z8
@@ -307,8 +304,7 @@ loop4:
 	VMOVUPD      Z8, (R11)
 	VSUBPD       Z5, Z5, Z10
 	VORPD        Z10, Z14, Z14
-	VCMPPD       $0x04, Z8, Z5, K1
-	VPMOVM2Q     K1, Z10
+	VSUBPD       Z8, Z5, Z10
 	VORPD        Z10, Z15, Z15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Z11, Z6, Z8
@@ -316,8 +312,7 @@ loop4:
 	VMOVUPD      Z8, (R11)
 	VSUBPD       Z6, Z6, Z10
 	VORPD        Z10, Z14, Z14
-	VCMPPD       $0x04, Z8, Z6, K1
-	VPMOVM2Q     K1, Z10
+	VSUBPD       Z8, Z6, Z10
 	VORPD        Z10, Z15, Z15
 	LEAQ         (R11)(R8*8), R11
 	VMAXPD       Z11, Z7, Z8
@@ -325,8 +320,7 @@ loop4:
 	VMOVUPD      Z8, (R11)
 	VSUBPD       Z7, Z7, Z10
 	VORPD        Z10, Z14, Z14
-	VCMPPD       $0x04, Z8, Z7, K1
-	VPMOVM2Q     K1, Z10
+	VSUBPD       Z8, Z7, Z10
 	VORPD        Z10, Z15, Z15
 	LEAQ         (R11)(R8*8), R11
 	SUBQ         $+64, R14
@@ -342,6 +336,8 @@ done3:
 	VORPD         Y10, Y14, Y14
 	VEXTRACTF64X4 $0x01, Z15, Y10
 	VORPD         Y10, Y15, Y15
+	VXORPD        X0, X0, X0
+	VCMPPD        $0x04, Y0, Y15, Y15
 	VTESTPD       Y15, Y15
 	JNE           changed
 	MOVQ          $+0, R8
@@ -486,62 +482,117 @@ done3:
 	ADDQ            $+8, R12
 
 summed:
-	VUNPCKLPD     Z1, Z0, Z10
-	VUNPCKHPD     Z1, Z0, Z0
-	VADDPD        Z10, Z0, Z0
-	VPERMPD       Z0, Z16, Z0
-	VADDPD        Z17, Z0, Z0
-	VMAXPD        Z11, Z0, Z8
-	VMINPD        Z12, Z8, Z8
-	VMOVUPD       Z8, (BX)
-	VSUBPD        Z0, Z0, Z10
-	VORPD         Z10, Z14, Z14
-	VCMPPD        $0x04, Z8, Z0, K1
-	VPMOVM2Q      K1, Z10
-	VORPD         Z10, Z15, Z15
-	LEAQ          (BX)(R14*8), BX
-	VUNPCKLPD     Z3, Z2, Z10
-	VUNPCKHPD     Z3, Z2, Z2
-	VADDPD        Z10, Z2, Z2
-	VPERMPD       Z2, Z16, Z2
-	VADDPD        Z17, Z2, Z2
-	VMAXPD        Z11, Z2, Z8
-	VMINPD        Z12, Z8, Z8
-	VMOVUPD       Z8, (BX)
-	VSUBPD        Z2, Z2, Z10
-	VORPD         Z10, Z14, Z14
-	VCMPPD        $0x04, Z8, Z2, K1
-	VPMOVM2Q      K1, Z10
-	VORPD         Z10, Z15, Z15
-	LEAQ          (BX)(R14*8), BX
-	VUNPCKLPD     Z5, Z4, Z10
-	VUNPCKHPD     Z5, Z4, Z4
-	VADDPD        Z10, Z4, Z4
-	VPERMPD       Z4, Z16, Z4
-	VADDPD        Z17, Z4, Z4
-	VMAXPD        Z11, Z4, Z8
-	VMINPD        Z12, Z8, Z8
-	VMOVUPD       Z8, (BX)
-	VSUBPD        Z4, Z4, Z10
-	VORPD         Z10, Z14, Z14
-	VCMPPD        $0x04, Z8, Z4, K1
-	VPMOVM2Q      K1, Z10
-	VORPD         Z10, Z15, Z15
-	LEAQ          (BX)(R14*8), BX
-	VUNPCKLPD     Z7, Z6, Z10
-	VUNPCKHPD     Z7, Z6, Z6
-	VADDPD        Z10, Z6, Z6
-	VPERMPD       Z6, Z16, Z6
-	VADDPD        Z17, Z6, Z6
-	VMAXPD        Z11, Z6, Z8
-	VMINPD        Z12, Z8, Z8
-	VMOVUPD       Z8, (BX)
-	VSUBPD        Z6, Z6, Z10
-	VORPD         Z10, Z14, Z14
-	VCMPPD        $0x04, Z8, Z6, K1
-	VPMOVM2Q      K1, Z10
-	VORPD         Z10, Z15, Z15
-	LEAQ          (BX)(R14*8), BX
+	CMPQ      R14, $+5
+	JGE       many
+	VUNPCKLPD Z1, Z0, Z10
+	VUNPCKHPD Z1, Z0, Z0
+	VADDPD    Z10, Z0, Z0
+	VPERMPD   Z0, Z16, Z0
+	VADDPD    Z17, Z0, Z0
+	VMAXPD    Z11, Z0, Z8
+	VMINPD    Z12, Z8, Z8
+	VMOVUPD   Y8, (BX)
+	VSUBPD    Z0, Z0, Z10
+	VORPD     Z10, Z14, Z14
+	VSUBPD    Z8, Z0, Z10
+	VORPD     Z10, Z15, Z15
+	LEAQ      (BX)(R14*8), BX
+	VUNPCKLPD Z3, Z2, Z10
+	VUNPCKHPD Z3, Z2, Z2
+	VADDPD    Z10, Z2, Z2
+	VPERMPD   Z2, Z16, Z2
+	VADDPD    Z17, Z2, Z2
+	VMAXPD    Z11, Z2, Z8
+	VMINPD    Z12, Z8, Z8
+	VMOVUPD   Y8, (BX)
+	VSUBPD    Z2, Z2, Z10
+	VORPD     Z10, Z14, Z14
+	VSUBPD    Z8, Z2, Z10
+	VORPD     Z10, Z15, Z15
+	LEAQ      (BX)(R14*8), BX
+	VUNPCKLPD Z5, Z4, Z10
+	VUNPCKHPD Z5, Z4, Z4
+	VADDPD    Z10, Z4, Z4
+	VPERMPD   Z4, Z16, Z4
+	VADDPD    Z17, Z4, Z4
+	VMAXPD    Z11, Z4, Z8
+	VMINPD    Z12, Z8, Z8
+	VMOVUPD   Y8, (BX)
+	VSUBPD    Z4, Z4, Z10
+	VORPD     Z10, Z14, Z14
+	VSUBPD    Z8, Z4, Z10
+	VORPD     Z10, Z15, Z15
+	LEAQ      (BX)(R14*8), BX
+	VUNPCKLPD Z7, Z6, Z10
+	VUNPCKHPD Z7, Z6, Z6
+	VADDPD    Z10, Z6, Z6
+	VPERMPD   Z6, Z16, Z6
+	VADDPD    Z17, Z6, Z6
+	VMAXPD    Z11, Z6, Z8
+	VMINPD    Z12, Z8, Z8
+	VMOVUPD   Y8, (BX)
+	VSUBPD    Z6, Z6, Z10
+	VORPD     Z10, Z14, Z14
+	VSUBPD    Z8, Z6, Z10
+	VORPD     Z10, Z15, Z15
+	LEAQ      (BX)(R14*8), BX
+	JMP       stored
+
+many:
+	VUNPCKLPD Z1, Z0, Z10
+	VUNPCKHPD Z1, Z0, Z0
+	VADDPD    Z10, Z0, Z0
+	VPERMPD   Z0, Z16, Z0
+	VADDPD    Z17, Z0, Z0
+	VMAXPD    Z11, Z0, Z8
+	VMINPD    Z12, Z8, Z8
+	VMOVUPD   Z8, (BX)
+	VSUBPD    Z0, Z0, Z10
+	VORPD     Z10, Z14, Z14
+	VSUBPD    Z8, Z0, Z10
+	VORPD     Z10, Z15, Z15
+	LEAQ      (BX)(R14*8), BX
+	VUNPCKLPD Z3, Z2, Z10
+	VUNPCKHPD Z3, Z2, Z2
+	VADDPD    Z10, Z2, Z2
+	VPERMPD   Z2, Z16, Z2
+	VADDPD    Z17, Z2, Z2
+	VMAXPD    Z11, Z2, Z8
+	VMINPD    Z12, Z8, Z8
+	VMOVUPD   Z8, (BX)
+	VSUBPD    Z2, Z2, Z10
+	VORPD     Z10, Z14, Z14
+	VSUBPD    Z8, Z2, Z10
+	VORPD     Z10, Z15, Z15
+	LEAQ      (BX)(R14*8), BX
+	VUNPCKLPD Z5, Z4, Z10
+	VUNPCKHPD Z5, Z4, Z4
+	VADDPD    Z10, Z4, Z4
+	VPERMPD   Z4, Z16, Z4
+	VADDPD    Z17, Z4, Z4
+	VMAXPD    Z11, Z4, Z8
+	VMINPD    Z12, Z8, Z8
+	VMOVUPD   Z8, (BX)
+	VSUBPD    Z4, Z4, Z10
+	VORPD     Z10, Z14, Z14
+	VSUBPD    Z8, Z4, Z10
+	VORPD     Z10, Z15, Z15
+	LEAQ      (BX)(R14*8), BX
+	VUNPCKLPD Z7, Z6, Z10
+	VUNPCKHPD Z7, Z6, Z6
+	VADDPD    Z10, Z6, Z6
+	VPERMPD   Z6, Z16, Z6
+	VADDPD    Z17, Z6, Z6
+	VMAXPD    Z11, Z6, Z8
+	VMINPD    Z12, Z8, Z8
+	VMOVUPD   Z8, (BX)
+	VSUBPD    Z6, Z6, Z10
+	VORPD     Z10, Z14, Z14
+	VSUBPD    Z8, Z6, Z10
+	VORPD     Z10, Z15, Z15
+	LEAQ      (BX)(R14*8), BX
+
+stored:
 	LEAQ          (CX)(R9*8), CX
 	DECQ          DX
 	JNE           loop1
@@ -549,6 +600,8 @@ summed:
 	VORPD         Y10, Y14, Y14
 	VEXTRACTF64X4 $0x01, Z15, Y10
 	VORPD         Y10, Y15, Y15
+	VXORPD        X0, X0, X0
+	VCMPPD        $0x04, Y0, Y15, Y15
 	VTESTPD       Y15, Y15
 	JNE           changed
 	MOVQ          $+0, R8

@@ -135,10 +135,8 @@ loop4:
 	WORD $0x4ee1d435 // fsub v21, v1, v1
 	VORR V20.B16, V28.B16, V28.B16
 	VORR V21.B16, V29.B16, V29.B16
-	WORD $0x4e70e414 // fcmeq v20, v0, v16
-	WORD $0x4e71e435 // fcmeq v21, v1, v17
-	WORD $0x6e205a94 // not v20, v20
-	WORD $0x6e205ab5 // not v21, v21
+	WORD $0x4ef0d414 // fsub v20, v0, v16
+	WORD $0x4ef1d435 // fsub v21, v1, v17
 	VORR V20.B16, V30.B16, V30.B16
 	VORR V21.B16, V31.B16, V31.B16
 	ADD R6<<3, R9, R9
@@ -151,10 +149,8 @@ loop4:
 	WORD $0x4ee3d475 // fsub v21, v3, v3
 	VORR V20.B16, V28.B16, V28.B16
 	VORR V21.B16, V29.B16, V29.B16
-	WORD $0x4e70e454 // fcmeq v20, v2, v16
-	WORD $0x4e71e475 // fcmeq v21, v3, v17
-	WORD $0x6e205a94 // not v20, v20
-	WORD $0x6e205ab5 // not v21, v21
+	WORD $0x4ef0d454 // fsub v20, v2, v16
+	WORD $0x4ef1d475 // fsub v21, v3, v17
 	VORR V20.B16, V30.B16, V30.B16
 	VORR V21.B16, V31.B16, V31.B16
 	ADD R6<<3, R9, R9
@@ -167,10 +163,8 @@ loop4:
 	WORD $0x4ee5d4b5 // fsub v21, v5, v5
 	VORR V20.B16, V28.B16, V28.B16
 	VORR V21.B16, V29.B16, V29.B16
-	WORD $0x4e70e494 // fcmeq v20, v4, v16
-	WORD $0x4e71e4b5 // fcmeq v21, v5, v17
-	WORD $0x6e205a94 // not v20, v20
-	WORD $0x6e205ab5 // not v21, v21
+	WORD $0x4ef0d494 // fsub v20, v4, v16
+	WORD $0x4ef1d4b5 // fsub v21, v5, v17
 	VORR V20.B16, V30.B16, V30.B16
 	VORR V21.B16, V31.B16, V31.B16
 	ADD R6<<3, R9, R9
@@ -183,10 +177,8 @@ loop4:
 	WORD $0x4ee7d4f5 // fsub v21, v7, v7
 	VORR V20.B16, V28.B16, V28.B16
 	VORR V21.B16, V29.B16, V29.B16
-	WORD $0x4e70e4d4 // fcmeq v20, v6, v16
-	WORD $0x4e71e4f5 // fcmeq v21, v7, v17
-	WORD $0x6e205a94 // not v20, v20
-	WORD $0x6e205ab5 // not v21, v21
+	WORD $0x4ef0d4d4 // fsub v20, v6, v16
+	WORD $0x4ef1d4f5 // fsub v21, v7, v17
 	VORR V20.B16, V30.B16, V30.B16
 	VORR V21.B16, V31.B16, V31.B16
 	ADD R6<<3, R9, R9
@@ -199,10 +191,8 @@ loop4:
 	WORD $0x4ee9d535 // fsub v21, v9, v9
 	VORR V20.B16, V28.B16, V28.B16
 	VORR V21.B16, V29.B16, V29.B16
-	WORD $0x4e70e514 // fcmeq v20, v8, v16
-	WORD $0x4e71e535 // fcmeq v21, v9, v17
-	WORD $0x6e205a94 // not v20, v20
-	WORD $0x6e205ab5 // not v21, v21
+	WORD $0x4ef0d514 // fsub v20, v8, v16
+	WORD $0x4ef1d535 // fsub v21, v9, v17
 	VORR V20.B16, V30.B16, V30.B16
 	VORR V21.B16, V31.B16, V31.B16
 	ADD R6<<3, R9, R9
@@ -215,10 +205,8 @@ loop4:
 	WORD $0x4eebd575 // fsub v21, v11, v11
 	VORR V20.B16, V28.B16, V28.B16
 	VORR V21.B16, V29.B16, V29.B16
-	WORD $0x4e70e554 // fcmeq v20, v10, v16
-	WORD $0x4e71e575 // fcmeq v21, v11, v17
-	WORD $0x6e205a94 // not v20, v20
-	WORD $0x6e205ab5 // not v21, v21
+	WORD $0x4ef0d554 // fsub v20, v10, v16
+	WORD $0x4ef1d575 // fsub v21, v11, v17
 	VORR V20.B16, V30.B16, V30.B16
 	VORR V21.B16, V31.B16, V31.B16
 	ADD R6<<3, R9, R9
@@ -231,10 +219,8 @@ loop4:
 	WORD $0x4eedd5b5 // fsub v21, v13, v13
 	VORR V20.B16, V28.B16, V28.B16
 	VORR V21.B16, V29.B16, V29.B16
-	WORD $0x4e70e594 // fcmeq v20, v12, v16
-	WORD $0x4e71e5b5 // fcmeq v21, v13, v17
-	WORD $0x6e205a94 // not v20, v20
-	WORD $0x6e205ab5 // not v21, v21
+	WORD $0x4ef0d594 // fsub v20, v12, v16
+	WORD $0x4ef1d5b5 // fsub v21, v13, v17
 	VORR V20.B16, V30.B16, V30.B16
 	VORR V21.B16, V31.B16, V31.B16
 	ADD R6<<3, R9, R9
@@ -247,10 +233,8 @@ loop4:
 	WORD $0x4eefd5f5 // fsub v21, v15, v15
 	VORR V20.B16, V28.B16, V28.B16
 	VORR V21.B16, V29.B16, V29.B16
-	WORD $0x4e70e5d4 // fcmeq v20, v14, v16
-	WORD $0x4e71e5f5 // fcmeq v21, v15, v17
-	WORD $0x6e205a94 // not v20, v20
-	WORD $0x6e205ab5 // not v21, v21
+	WORD $0x4ef0d5d4 // fsub v20, v14, v16
+	WORD $0x4ef1d5f5 // fsub v21, v15, v17
 	VORR V20.B16, V30.B16, V30.B16
 	VORR V21.B16, V31.B16, V31.B16
 	ADD R6<<3, R9, R9
@@ -262,6 +246,12 @@ done3:
 	ADD R7<<3, R2, R2
 	SUBS $1, R3
 	BNE loop1
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	WORD $0x4e60e7de // fcmeq v30, v30, v0
+	WORD $0x4e61e7ff // fcmeq v31, v31, v1
+	WORD $0x6e205bde // not v30, v30
+	WORD $0x6e205bff // not v31, v31
 	VORR V31.B16, V30.B16, V30.B16
 	VMOV V30.D[0], R6
 	TBNZ $63, R6, changed

@@ -85,7 +85,7 @@ summed:
 	VMINPD      Y6, Y1, Y1
 	VSUBPD      Y0, Y0, Y6
 	VORPD       Y6, Y14, Y14
-	VCMPPD      $0x04, Y1, Y0, Y6
+	VSUBPD      Y1, Y0, Y6
 	VORPD       Y6, Y15, Y15
 	CMPQ        R12, $+4
 	JLT         short
@@ -98,6 +98,8 @@ summed:
 	JNE         group
 
 stored:
+	VXORPD  X0, X0, X0
+	VCMPPD  $0x04, Y0, Y15, Y15
 	VTESTPD Y15, Y15
 	JNE     changed
 	MOVQ    $+0, R10
@@ -285,7 +287,7 @@ summed:
 	VMINPD        Y6, Y1, Y1
 	VSUBPD        Y0, Y0, Y6
 	VORPD         Y6, Y14, Y14
-	VCMPPD        $0x04, Y1, Y0, Y6
+	VSUBPD        Y1, Y0, Y6
 	VORPD         Y6, Y15, Y15
 	CMPQ          R12, $+4
 	JLT           short
@@ -298,6 +300,8 @@ summed:
 	JNE           group
 
 stored:
+	VXORPD  X0, X0, X0
+	VCMPPD  $0x04, Y0, Y15, Y15
 	VTESTPD Y15, Y15
 	JNE     changed
 	MOVQ    $+0, R10

@@ -153,10 +153,8 @@ summed:
 	WORD $0x4ee1d42d // fsub v13, v1, v1
 	VORR V12.B16, V28.B16, V28.B16
 	VORR V13.B16, V29.B16, V29.B16
-	WORD $0x4e62e40c // fcmeq v12, v0, v2
-	WORD $0x4e63e42d // fcmeq v13, v1, v3
-	WORD $0x6e20598c // not v12, v12
-	WORD $0x6e2059ad // not v13, v13
+	WORD $0x4ee2d40c // fsub v12, v0, v2
+	WORD $0x4ee3d42d // fsub v13, v1, v3
 	VORR V12.B16, V30.B16, V30.B16
 	VORR V13.B16, V31.B16, V31.B16
 	CMP $4, R10
@@ -169,6 +167,12 @@ summed:
 	CMP $0, R10
 	BNE group
 stored:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	WORD $0x4e60e7de // fcmeq v30, v30, v0
+	WORD $0x4e61e7ff // fcmeq v31, v31, v1
+	WORD $0x6e205bde // not v30, v30
+	WORD $0x6e205bff // not v31, v31
 	VORR V31.B16, V30.B16, V30.B16
 	VMOV V30.D[0], R8
 	TBNZ $63, R8, changed

@@ -85,11 +85,11 @@ func subtractStates(m machine, count int, fetch func(vec, mem), back int) {
 	}
 }
 
-// storeInputs clamps and stores a vector, and moves to on by step values.
-func storeInputs(m machine, to, step gpr, free vec) {
+// storeInputs clamps a vector, stores as much as the given machine holds, and moves to on by step values.
+func storeInputs(m, storer machine, to, step gpr, free vec) {
 	m.do(fmax, crowdGain, free, crowdLow)
 	m.do(fmin, crowdGain, crowdGain, crowdHigh)
-	m.store(at(to, 0), crowdGain)
+	storer.store(at(to, 0), crowdGain)
 	witness(m, free, crowdGain, crowdSpare)
 	m.address(to, indexed(to, step, wordBytes))
 }
@@ -116,7 +116,7 @@ func crowd(m machine) {
 			m.loadInt(crowdCount, at(crowdTerms, lawInputs))
 			m.address(crowdUpper, indexed(crowdU, crowdGroup, 1))
 			for free := range vec(tileAgents) {
-				storeInputs(m, crowdUpper, crowdCount, free)
+				storeInputs(m, m, crowdUpper, crowdCount, free)
 			}
 			m.sub(crowdGroup, imm(bytesOf(m)))
 		})
@@ -156,13 +156,22 @@ func crowdPaired(m *x86) {
 		m.jumpIf(crowdCount, equal, imm(0), "summed")
 		subtractStates(m, 1, splatPair, 1)
 		m.label("summed")
-		for sum := vec(0); sum < tileAgents; sum += 2 {
-			m.do(evenLanes, crowdSpare, sum, sum+1)
-			m.do(oddLanes, sum, sum, sum+1)
-			m.do(fadd, sum, sum, crowdSpare)
-			permute(sum, order)
-			m.do(fadd, sum, sum, base)
-			storeInputs(m, crowdU, crowdGroup, sum)
+		finish := func(storer machine) {
+			for sum := vec(0); sum < tileAgents; sum += 2 {
+				m.do(evenLanes, crowdSpare, sum, sum+1)
+				m.do(oddLanes, sum, sum, sum+1)
+				m.do(fadd, sum, sum, crowdSpare)
+				permute(sum, order)
+				m.do(fadd, sum, sum, base)
+				storeInputs(m, storer, crowdU, crowdGroup, sum)
+			}
 		}
+		// A narrow store straddles cache lines half as often.
+		m.jumpIf(crowdGroup, atLeast, imm(lanes+1), "many")
+		finish(m.narrow())
+		m.jump("stored")
+		m.label("many")
+		finish(m)
+		m.label("stored")
 	})
 }

@@ -135,13 +135,13 @@ func law(m machine) {
 // Both kernels keep what they have seen of the inputs in these.
 const (
 	poison  vec = 14 // NaN once an input is not finite
-	changed vec = 15 // has a bit set once an input is not the law's own value
+	changed vec = 15 // is not zero once an input is not the law's own value
 )
 
 func witness(m machine, free, clamped, spare vec) {
 	m.do(fsub, spare, free, free)
 	m.do(bitOr, poison, poison, spare)
-	m.do(fdiffer, spare, free, clamped)
+	m.do(fsub, spare, free, clamped)
 	m.do(bitOr, changed, changed, spare)
 }
 
@@ -153,6 +153,8 @@ func returnOutcome(m machine, spare gpr) {
 		m.result(spare)
 		m.ret()
 	}
+	m.zero(0)
+	m.do(fdiffer, changed, changed, 0)
 	m.jumpIfAny(changed, spare, "changed")
 	finish(0)
 	m.label("changed")
