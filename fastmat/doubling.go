@@ -25,6 +25,11 @@ func newDoubling(n, problems int) *doubling {
 // runQuickly is run, but in one kernel where there is one. That kernel does not
 // pivot, so only a residual can vouch for its result.
 func (d *doubling) runQuickly(tolerance float64, limit int) bool {
+	const largestLaneSquare = 4
+	if d.a.kernels == wideLaneKernels && d.a.rows <= largestLaneSquare {
+		d.steps = doubleLanesWide(d.a.first(), d.g.first(), d.h.first(), d.w.first(), d.t1.first(), d.t2.first(), d.a.rows, limit, tolerance)
+		return d.steps < limit
+	}
 	if !d.a.oneVector {
 		return d.run(tolerance, limit)
 	}

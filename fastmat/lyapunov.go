@@ -1,5 +1,7 @@
 package fastmat
 
+import "math"
+
 const (
 	// maxDoublings follows 2⁴⁶ steps, which tells a pole 5e-13 inside the unit
 	// circle from one on it. Much past that, rounding alone moves a pole inside.
@@ -86,7 +88,8 @@ func (l *Lyapunov) sum(p, s *Matrix) bool {
 			}
 			l.next.Mul(l.power, l.power)
 		}
-		if !finite(size) {
+		// The trace sums the poles, so one of them is outside the circle if it exceeds their number.
+		if !finite(size) || size > 1e3 && math.Abs(l.power.Trace()) > 2*float64(p.width) {
 			break
 		}
 		l.power, l.next = l.next, l.power

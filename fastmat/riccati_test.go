@@ -3,6 +3,7 @@ package fastmat
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -343,5 +344,28 @@ func TestBarelyReachedModeInAnyBasis(t *testing.T) {
 				t.Fatalf("seed %d: X moved by %.2g", seed, d)
 			}
 		}
+	})
+}
+
+// A fault in a quick kernel would hide behind the refinement that follows it.
+func TestQuickDoublingMatchesTwin(t *testing.T) {
+	eachShape(func(n int, byLane bool) {
+		agree(t, fmt.Sprint(n, byLane), n, func(g *guards) []float64 {
+			a, b, c := g.matrix(n, n, byLane), g.matrix(2, n, byLane), g.matrix(n, n, byLane)
+			d := newDoubling(n, a.problems)
+			for _, m := range []**Matrix{&d.a, &d.g, &d.h, &d.w, &d.t1, &d.t2} {
+				*m = g.matrix(n, n, byLane)
+			}
+			size := math.Sqrt(float64(n))
+			d.a.Scale(0.7/size, a)
+			b.Scale(0.3/size, b)
+			d.g.TMul(b, b)
+			c.Scale(0.3/size, c)
+			d.h.TMulAdd(d.identity, 1, c, c)
+			if !d.runQuickly(roundOff, plainDoublings) {
+				t.Fatalf("no convergence at size %d", n)
+			}
+			return entries(d.h)
+		})
 	})
 }
