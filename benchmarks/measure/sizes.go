@@ -23,3 +23,16 @@ func Sizes(args []string) (sizes []int) {
 	}
 	return append(sizes, 64, 256)
 }
+
+// Inputs returns the number of inputs that goes with a size. The Eigen peers' m agrees with it.
+func Inputs(states int) int {
+	switch {
+	case states < 4:
+		return 1
+	case states < 8:
+		return 2
+	case states < 16:
+		return 4
+	}
+	return max(8, states/4)
+}

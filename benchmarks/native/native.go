@@ -25,12 +25,12 @@ import (
 	"github.com/mflq/mflq/benchmarks/measure"
 )
 
-// Build brings libraries up to date with the Makefile in a suite's peer folder.
-// Suites run in the benchmarks folder.
-func Build(folder string, libraries ...string) {
-	args := []string{"-s", "-C", folder, fmt.Sprint("-j", runtime.NumCPU())}
+// Build brings libraries up to date with this folder's Makefile. Suites
+// run in the benchmarks folder.
+func Build(libraries ...string) {
+	args := []string{"-s", "-C", "native", fmt.Sprint("-j", runtime.NumCPU())}
 	for _, library := range libraries {
-		args = append(args, "../../../build/peers/"+library)
+		args = append(args, "../../build/peers/"+library)
 	}
 	build := exec.Command("make", args...)
 	build.Stderr = os.Stderr

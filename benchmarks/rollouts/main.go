@@ -33,7 +33,7 @@ func main() {
 	for _, n := range sizes {
 		libraries = append(libraries, fmt.Sprintf("rollouts_%d.so", n))
 	}
-	native.Build("rollouts/peer", libraries...)
+	native.Build(libraries...)
 	for _, population := range []int{0, agents} {
 		for i, n := range sizes {
 			newProblem(rand.New(rand.NewPCG(*seed, uint64(n))), n).compare(libraries[i], population)

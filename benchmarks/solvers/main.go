@@ -23,23 +23,12 @@ func main() {
 	seed := flag.Uint64("seed", rand.Uint64(), "seed of the inputs; fresh by default")
 	flag.Parse()
 	runtime.GOMAXPROCS(1) // gonum would spread large products over the cores
-	var sizes []int
-	for _, arg := range flag.Args() {
-		n, err := strconv.Atoi(arg)
-		must(err)
-		sizes = append(sizes, n)
-	}
-	if sizes == nil {
-		for n := 1; n <= 32; n++ {
-			sizes = append(sizes, n)
-		}
-		sizes = append(sizes, 64, 256)
-	}
+	sizes := measure.Sizes(flag.Args())
 	libraries := []string{peakLibrary()}
 	for _, n := range sizes {
 		libraries = append(libraries, eigenLibrary(n))
 	}
-	native.Build("solvers/peer", libraries...)
+	native.Build(libraries...)
 	for _, work := range []func(source, int){product, lyapunov, riccati, step} {
 		for _, n := range sizes {
 			work(source{rand.New(rand.NewPCG(*seed, uint64(n)))}, n)
@@ -142,7 +131,7 @@ func lyapunov(s source, n int) {
 }
 
 func riccati(s source, n int) {
-	m := inputsFor(n)
+	m := measure.Inputs(n)
 	a, b, q, r, theirs := s.plant(n, 1.05), s.normal(n, m), identity(n), identity(m), mat.NewDense(n, n, nil)
 	solver, x, k := fastmat.NewRiccati(n, m), fastmat.New(n, n), fastmat.New(m, n)
 	fastA, fastB, fastQ, fastR := fastmat.From(a), fastmat.From(b), fastmat.From(q), fastmat.From(r)
@@ -159,7 +148,7 @@ func riccati(s source, n int) {
 }
 
 func step(s source, n int) {
-	m := inputsFor(n)
+	m := measure.Inputs(n)
 	k, l, uRef, uMin, uMax := s.normal(m, n), s.normal(m, n), s.normal(1, m), mat.NewDense(1, m, nil), mat.NewDense(1, m, nil)
 	for i := range m {
 		uMin.Set(0, i, -1e3)

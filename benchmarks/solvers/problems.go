@@ -8,19 +8,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// inputsFor must agree with the peer's m.
-func inputsFor(states int) int {
-	switch {
-	case states < 4:
-		return 1
-	case states < 8:
-		return 2
-	case states < 16:
-		return 4
-	}
-	return max(8, states/4)
-}
-
 type source struct{ *rand.Rand }
 
 func (s source) normal(rows, cols int) *mat.Dense {

@@ -23,38 +23,19 @@ import (
 func main() {
 	seed := flag.Uint64("seed", rand.Uint64(), "seed of the games; fresh by default")
 	flag.Parse()
-	var sizes []int
-	for _, arg := range flag.Args() {
-		sizes = append(sizes, gametest.Must(strconv.Atoi(arg)))
-	}
-	for n := 2; n <= 32 && flag.NArg() == 0; n++ {
-		sizes = append(sizes, n)
-	}
+	sizes := slices.DeleteFunc(measure.Sizes(flag.Args()), func(n int) bool { return n < 2 || n > 32 })
 	var libraries []string
 	for _, n := range sizes {
 		libraries = append(libraries, "training_"+strconv.Itoa(n)+".so")
 	}
-	native.Build("training/peer", libraries...)
+	native.Build(libraries...)
 	for i, n := range sizes {
 		compare(rand.New(rand.NewPCG(*seed, uint64(n))), n, libraries[i])
 	}
 }
 
-// inputsFor must agree with the peer's m.
-func inputsFor(states int) int {
-	switch {
-	case states < 4:
-		return 1
-	case states < 8:
-		return 2
-	case states < 16:
-		return 4
-	}
-	return 8
-}
-
 func compare(random *rand.Rand, n int, library string) {
-	m := inputsFor(n)
+	m := measure.Inputs(n)
 	g := gametest.Recipe{States: n, Inputs1: m, Inputs2: m, Radius: 1.05, Gamma: 0.95, Level: 2}.Random(random)
 	inputs := []*mat.Dense{game.Diag(g.Gamma())}
 	for _, b := range g.Blocks() {
