@@ -5,7 +5,7 @@
 namespace {
 
 constexpr int N = STATES, M = (N + 3) / 4, Horizon = 100, Agents = 8;
-constexpr int fixed(int size) { return N <= 32 ? size : Eigen::Dynamic; }
+constexpr int fixed(int size) { return N <= 32 || size == 1 ? size : Eigen::Dynamic; }
 template <int Rows, int Cols> using Mat = Eigen::Matrix<double, fixed(Rows), fixed(Cols)>;
 // The input is row by row, so a map of it is the transpose.
 template <int Rows, int Cols> auto given(const double *in) { return Eigen::Map<const Mat<Cols, Rows>>(in, Cols, Rows).transpose(); }
