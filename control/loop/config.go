@@ -28,7 +28,7 @@ type Config struct {
 	Agents    int    // the most rows in shared memory (zero: 10,000), or the number simulated (zero: 10)
 
 	Rate    float64       // ticks a second; zero: lockstep, which answers each state as it arrives
-	Spin    time.Duration // busy-wait this long before each tick, or in lockstep after each reply; zero: not at all, but 2 ms for shared memory in lockstep
+	Spin    time.Duration // busy-wait this long before each tick (10 ms at most), or in lockstep after each reply; zero: not at all, but 2 ms for shared memory in lockstep
 	Timeout time.Duration // silence after which a state is stale; zero: five steps, and 100 ms at least
 	Ticks   uint64        // stop after this many outputs of the policy; zero: never
 
@@ -47,8 +47,10 @@ type Config struct {
 	Logger *slog.Logger // nil: slog.Default()
 }
 
+// MinRate and MaxRate bound Config.Rate.
+const MinRate, MaxRate = 0.01, 20_000
+
 const (
-	minRate, maxRate = 0.01, 20_000
 	// rateTolerance lets 333 Hz stand for a step of 3 ms.
 	rateTolerance = 0.005
 	// maxValues bounds the states, or the inputs, of one frame.
@@ -69,8 +71,8 @@ func (c *Config) Validate() error {
 		return fault.Input("a reply port needs a UDP address")
 	case c.Agents < 0:
 		return fault.Input("the number of agents is %d, but must be positive", c.Agents)
-	case c.Rate != 0 && !(c.Rate >= minRate && c.Rate <= maxRate):
-		return fault.Input("the rate is %v, but must be from %v to %v ticks a second", c.Rate, minRate, maxRate)
+	case c.Rate != 0 && !(c.Rate >= MinRate && c.Rate <= MaxRate):
+		return fault.Input("the rate is %v, but must be from %v to %v ticks a second", c.Rate, MinRate, MaxRate)
 	case c.Spin < 0 || c.Timeout < 0:
 		return fault.Input("the spin and the timeout cannot be negative")
 	case c.Timeout != 0 && c.Timeout < c.period():
@@ -120,7 +122,11 @@ func (c *Config) complete(p *control.Policy, scheme wire.Scheme) (err error) {
 	if most := maxValues / max(states, inputs); c.Agents > most {
 		return fault.Input("%d agents are more than the limit of %d for this policy", c.Agents, most)
 	}
-	step := max(c.period(), time.Duration(min(p.Dt, 1/minRate)*float64(time.Second)))
+	if c.Rate != 0 {
+		// A spin hears no frame and no stop, and keeps the collector out.
+		c.Spin = min(c.Spin, housekeeping)
+	}
+	step := max(c.period(), time.Duration(min(p.Dt, 1/MinRate)*float64(time.Second)))
 	c.Timeout = cmp.Or(c.Timeout, max(5*step, 100*time.Millisecond))
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return nil

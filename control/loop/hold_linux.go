@@ -13,9 +13,10 @@ import (
 // Every 10 ms Go preempts a goroutine that has not yielded, and a locked thread
 // then resumes only with the help of another, which has ordinary priority. On a
 // busy machine that loses whole ticks. So the loop holds its P, as sync.Pool does,
-// and waits in raw system calls. While it does, it must never park: no channel,
-// no lock and no allocation. The runtime promises to keep these two symbols
-// (go.dev/issue/67401).
+// and waits in raw system calls. While it does, it must never park: no channel
+// and no lock. The world cannot stop either, so no path may go longer than a few
+// waits of housekeeping without a breathe. The runtime promises to keep these two
+// symbols (go.dev/issue/67401).
 
 //go:linkname procPin runtime.procPin
 func procPin() int

@@ -75,7 +75,7 @@ func (l *Loop) Address() string { return l.address }
 
 // Run serves until ctx ends or Config.Ticks is reached, and then sends the safe output. A loop
 // runs once. Meanwhile GOMAXPROCS is one higher, and a garbage collection may make the
-// program's other goroutines wait up to 20 ms for a moment that suits the loop.
+// program's other goroutines, and any other loop, wait some 20 ms for a moment that suits this one.
 func (l *Loop) Run(ctx context.Context) error {
 	if l.started.Swap(true) {
 		return errors.New("the loop has already run")

@@ -9,6 +9,8 @@ const (
 	quiet = 100 * time.Microsecond
 	// backlog bounds the frames read at a tick, so that a flood cannot hold the output back.
 	backlog = 64
+	// queue is more frames than a socket holds.
+	queue = 1 << 16
 	// breath is the least time between two pauses for the garbage collector.
 	breath = 5 * time.Millisecond
 	// lockstepSlack is how long the loop supposes that the next state will take.
@@ -95,7 +97,12 @@ func (l *Loop) await(deadline time.Duration) bool {
 // tick makes one output, and returns the next deadline.
 func (l *Loop) tick(deadline, period time.Duration) time.Duration {
 	s, woke := l.server, l.clock.now()
-	for i := 0; i < backlog && l.take(0); i++ {
+	if woke-deadline <= l.config.Timeout {
+		l.drain(backlog)
+	} else {
+		// The loop itself was stopped, so whatever has queued may be as old as the deadline.
+		l.drain(queue)
+		s.session.accepted = min(s.session.accepted, deadline)
 	}
 	s.broken = s.broken || woke-deadline >= period
 	s.answer(woke)
@@ -112,6 +119,11 @@ func (l *Loop) tick(deadline, period time.Duration) time.Duration {
 	next := deadline + (skipped+1)*period
 	l.breathe(done, next-l.config.Spin-done)
 	return next
+}
+
+func (l *Loop) drain(frames int) {
+	for i := 0; i < frames && l.take(0); i++ {
+	}
 }
 
 func (l *Loop) take(wait time.Duration) bool {

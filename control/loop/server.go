@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -76,7 +75,7 @@ func (s *server) admit(length int, from peer, now time.Duration) bool {
 func (s *server) judge(e *exchange, length int, from peer, now time.Duration) reason {
 	err := e.in.ParseRequest(length, &e.header, &e.request)
 	switch {
-	case err != nil && (errors.Is(err, wire.ErrNotFrame) || !s.raw && e.header.Rows == 0 && wire.Status(e.header.Code) == wire.Rejected):
+	case err != nil && (!wire.IsFrame(e.in.Bytes[:length]) || !s.raw && e.header.Rows == 0 && wire.Status(e.header.Code) == wire.Rejected):
 		return notFrame // answering another daemon's rejection would start an endless rally
 	case !s.session.hear(from, now):
 		return otherPeer

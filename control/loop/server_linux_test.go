@@ -4,6 +4,7 @@ import (
 	"math"
 	"net"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -158,5 +159,28 @@ func sender(t *testing.T, l *Loop) func(x float64) {
 	return func(x float64) {
 		state[0], sequence = x, sequence+1
 		write(buffer.PutRequest(wire.Request{X: state}, 1, sequence))
+	}
+}
+
+func TestStatesThatQueuedDuringALongStallAreStale(t *testing.T) {
+	r := newRig(t, Config{Rate: 100})
+	r.state(0, 'a', 1, 2)
+	for i := range uint64(2 * backlog) {
+		r.state(15*ms, 'a', 2+i, 4)
+	}
+	r.deadline, r.time = 20*ms, time.Second
+	r.state(1005*ms, 'a', 500, 2)
+	r.expect(1010*ms, "1s a#129 failsafe [0.75]", "1.01s a#500 ok [0]")
+}
+
+func TestRepliesCannotGoToTheDaemonItself(t *testing.T) {
+	free, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	free.Close()
+	_, err = New(scalarPolicy(t, ""), Config{Listen: "raw:" + free.LocalAddr().String(), ReplyPort: free.LocalAddr().(*net.UDPAddr).Port})
+	if err == nil || !strings.Contains(err.Error(), "the daemon's own") {
+		t.Error(err)
 	}
 }

@@ -1,7 +1,7 @@
 package loop
 
 import (
-	"sync"
+	"runtime"
 	"sync/atomic"
 )
 
@@ -43,24 +43,27 @@ type counters struct {
 	phase                                                   atomic.Uint32
 	lateness, response                                      histogram
 
-	peerLock sync.Mutex
-	peer     peer
+	peerInUse atomic.Bool // not a mutex, whose unlocking can call into the scheduler
+	peer      peer
 }
 
 // engage notes that a peer is being served. Rather than wait for a reader, it leaves the name out of date.
 func (c *counters) engage(p peer) {
-	if c.peerLock.TryLock() {
+	if !c.peerInUse.Swap(true) {
 		c.peer = p
-		c.peerLock.Unlock()
+		c.peerInUse.Store(false)
 	}
 	c.phase.Store(uint32(active))
 	c.engagements.Add(1)
 }
 
 func (c *counters) peerName() string {
-	c.peerLock.Lock()
-	defer c.peerLock.Unlock()
-	return c.peer.String()
+	for c.peerInUse.Swap(true) {
+		runtime.Gosched()
+	}
+	p := c.peer
+	c.peerInUse.Store(false)
+	return p.String()
 }
 
 // Stats is what a loop has done so far.

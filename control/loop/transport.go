@@ -6,6 +6,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/fault"
 )
 
 // A transport carries frames, without allocating.
@@ -33,7 +34,12 @@ func listen(address wire.Address, policy *control.Policy, config *Config) (trans
 	if err != nil {
 		return nil, "", err
 	}
-	address.Place = conn.LocalAddr().String()
+	local := conn.LocalAddr().(*net.UDPAddr)
+	if local.IP.IsLoopback() && local.Port == config.ReplyPort {
+		conn.Close()
+		return nil, "", fault.Input("the reply port %d is the daemon's own, so it would take its inputs for states; give the port that the peer receives on", local.Port)
+	}
+	address.Place = local.String()
 	socket, err := newSocket(conn.(*net.UDPConn), config)
 	if address.Scheme == wire.Raw {
 		return &raw{transport: socket, states: states, body: new(wire.Buffer)}, address.String(), err
