@@ -7,9 +7,13 @@ import (
 	"errors"
 	"io"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/mflq/mflq/internal/fault"
 )
@@ -21,6 +25,10 @@ const (
 	MaxBytes  = 128 << 20
 	MaxValues = 4_500_000
 )
+
+// respell mends what the parser lacks: the no-break spaces of text that is pasted
+// from a page, and the escaped slash that some JSON encoders always write.
+var respell = strings.NewReplacer("\u00a0", " ", "\u202f", " ", `\/`, "/")
 
 // Read reads the file at path, whose keys must be among those given.
 func Read(path string, keys ...string) (*Table, error) {
@@ -44,15 +52,17 @@ func Parse(name string, data []byte, keys ...string) (*Table, error) {
 	if len(data) > MaxBytes {
 		return nil, tooLong(name)
 	}
+	data, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	if err != nil {
+		return nil, fault.Input("%s: %w", name, err)
+	}
 	if countValues(data) > MaxValues {
 		return nil, fault.Input("%s: the file holds more than the limit of %d values", name, MaxValues)
 	}
-	if escapedSlash := []byte(`\/`); bytes.Contains(data, escapedSlash) {
-		// JSON allows this escape, and some encoders always use it, but the parser lacks it.
-		data = bytes.ReplaceAll(data, escapedSlash, []byte("/"))
-	}
+	src := &source{name: name, lines: map[string]int{}}
+	text := respell.Replace(src.setRowsAside(string(data)))
 	var root, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder := yaml.NewDecoder(strings.NewReader(text))
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 		return nil, fault.Input("%s: the file is empty", name)
 	} else if err != nil {
@@ -65,7 +75,7 @@ func Parse(name string, data []byte, keys ...string) (*Table, error) {
 	case !isNull(second.Content[0]):
 		return nil, fault.Input("%s:%d: a second document starts here, but a file holds one", name, second.Line)
 	}
-	table := newTable(&source{name: name}, "", root.Content[0], keys)
+	table := newTable(src, "", root.Content[0], keys)
 	if err := table.Err(); err != nil {
 		return nil, err
 	}
@@ -85,11 +95,24 @@ func countValues(data []byte) int {
 	return count
 }
 
+var (
+	syntaxFault = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	// The parser counts lines from 0 in these errors, and from 1 in its scanner's.
+	countedFromZero = regexp.MustCompile(`^did not find expected (','|'-'|key|node|<document)`)
+)
+
 // syntaxError turns the parser's "yaml: line 3: cause" into "name:3: cause".
 func syntaxError(name string, err error) error {
-	cause := strings.TrimPrefix(err.Error(), "yaml: ")
-	if numbered, ok := strings.CutPrefix(cause, "line "); ok {
-		return fault.Input("%s:%s (not valid YAML or JSON)", name, numbered)
+	parts := syntaxFault.FindStringSubmatch(err.Error())
+	cause, hint := parts[2], ""
+	if line, err := strconv.Atoi(parts[1]); err == nil {
+		if countedFromZero.MatchString(cause) {
+			line++
+		}
+		name += ":" + strconv.Itoa(line)
 	}
-	return fault.Input("%s: %s (not valid YAML or JSON in UTF-8)", name, cause)
+	if strings.Contains(cause, "cannot start any token") {
+		hint = "; indent with spaces, not tabs, and leave out any Markdown fence"
+	}
+	return fault.Input("%s: not valid YAML or JSON: %s%s", name, cause, hint)
 }

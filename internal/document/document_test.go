@@ -38,12 +38,25 @@ func TestSpellingsAgree(t *testing.T) {
 		"tabs":         "{\n\t\"A\": [[10,0.001],\n\t\t[-2,0]],\n\t\"gamma\": 0.5,\n\t\"u_max\": [1,null]\n}",
 		"windows":      "\ufeffA:\r\n- [10, 1e-3]\r\n\r\n- [-2, 0]\r\ngamma: .5\r\nu_max: [1, .inf]\r\n",
 		"typed":        "a: [[010, 1E-3], [−2, +0.]]\nGamma: '0.5'\nU_MAX: [[1], [inf]]\ncontinuous: no\n---\n",
+		"pasted":       "A:\u00a0[[10,\u202f0.001], [-2, 0]]\ngamma:\u00a00.5\nu_max:\n\u00a0\u00a0- 1\n\u00a0\u00a0- inf",
+		"Latin-1":      "A: [[10, 0.001], [-2, 0]] # 20 \xb0C\ngamma: 0.5\nu_max: [1, inf]",
 		"with aliases": "u_max: [1, ~]\nA: [[10, 0.001], [-2, &zero 0]]\ngamma: 0.5\ncontinuous: null",
 	} {
 		got, err := parseSample(text)
 		if err != nil || !mat.Equal(got.a, want) || got.gamma != 0.5 || !slices.Equal(got.uMax, []float64{1, math.Inf(1)}) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
+	}
+}
+
+const longRow = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, -1.5e+2"
+
+func TestLongRowsReadLikeAnyOther(t *testing.T) {
+	text := strings.ReplaceAll("# [R]\nA: [&a [R], *a,\n  [R,], [ R ]]\nu_max: [R]", "R", longRow)
+	got, err := parseSample(text)
+	want := []float64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, -150}
+	if err != nil || !slices.Equal(got.uMax, want) || !slices.Equal(got.a.RawMatrix().Data, slices.Repeat(want, 4)) {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
@@ -56,7 +69,10 @@ func TestRefusalsNameLineAndCause(t *testing.T) {
 		{"A: 1\na: 2", "f:2: A is repeated; it is first given on line 1"},
 		{"A: 1\nu_max:", "f:2: u_max has no value"},
 		{"A: 1\n---\nA: 2", "f:2: a second document"},
-		{"A: 1\ngamma: @", "f:2: found character"},
+		{"A: 1\ngamma: @", "f:2: not valid YAML or JSON: found character"},
+		{"gamma: 1\nA:\n\t- 1", "f:3: not valid YAML or JSON: found character that cannot start any token; indent with spaces"},
+		{"gamma: 1\n\nA: [[1, 2], [3, 4]\nu_max: 1", "f:3: not valid YAML or JSON: did not find expected ',' or ']'"},
+		{"A:\n- [" + longRow + "]\n- [" + strings.Replace(longRow, "3", "3-", 1) + "]", `f:3: A, row 2, column 3, must be a number, but is "3-"`},
 		{"gamma: 0,95", "write decimals with a point"},
 		{"gamma: 1e999", "too large"},
 		{"continuous: maybe", "must be true or false"},

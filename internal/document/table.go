@@ -23,21 +23,19 @@ type Table struct {
 // source is what the tables of one file share.
 type source struct {
 	name  string
-	lines map[string]int
+	lines map[string]int    // of each key
+	rows  map[string]string // see setRowsAside
 	err   error
 }
 
 func newTable(src *source, prefix string, node *yaml.Node, keys []string) *Table {
 	t := &Table{source: src, prefix: prefix, values: map[string]*yaml.Node{}}
-	if src.lines == nil {
-		src.lines = map[string]int{}
-	}
 	if node.Kind != yaml.MappingNode {
 		t.fail(node, "expected keys and their values, such as %q, but found %s", keys[0]+": ...", describe(node))
 		return t
 	}
 	for pair := range slices.Chunk(node.Content, 2) {
-		written, value := pair[0], resolve(pair[1])
+		written, value := pair[0], t.resolve(pair[1])
 		i := slices.IndexFunc(keys, func(key string) bool { return strings.EqualFold(key, strings.TrimSpace(written.Value)) })
 		if i < 0 {
 			t.fail(written, "unknown key %s; %s", describe(written), Suggest(written.Value, keys))
@@ -101,13 +99,6 @@ func (s *source) fail(at *yaml.Node, format string, args ...any) {
 	if s.err == nil {
 		s.err = fault.Input("%s:%d: %s", s.name, at.Line, fmt.Sprintf(format, args...))
 	}
-}
-
-func resolve(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }

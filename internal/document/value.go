@@ -87,14 +87,14 @@ func (t *Table) array(key string, parse parser) (*mat.Dense, int) {
 	if node == nil || t.err != nil {
 		return nil, 0
 	}
-	rows, rank := t.rows(name, node)
+	rows, rank := t.rectangle(name, node)
 	if t.err != nil {
 		return nil, 0
 	}
 	m := mat.NewDense(len(rows), len(rows[0]), nil)
 	for i, row := range rows {
 		for j, entry := range row {
-			value, err := parse(resolve(entry))
+			value, err := parse(t.resolve(entry))
 			if err != nil {
 				place := []string{"", fmt.Sprintf(", entry %d,", j+1), fmt.Sprintf(", row %d, column %d,", i+1, j+1)}
 				t.fail(entry, "%s%s %v", name, place[rank], err)
@@ -106,19 +106,19 @@ func (t *Table) array(key string, parse parser) (*mat.Dense, int) {
 	return m, rank
 }
 
-// rows lays a value out as a rectangle within the size limit.
-func (t *Table) rows(name string, node *yaml.Node) (rows [][]*yaml.Node, rank int) {
+// rectangle lays a value out as rows within the size limit.
+func (t *Table) rectangle(name string, node *yaml.Node) (rows [][]*yaml.Node, rank int) {
 	if node.Kind != yaml.SequenceNode {
 		return [][]*yaml.Node{{node}}, 0
 	}
 	if !t.fits(name, node, "entries") {
 		return nil, 0
 	}
-	if resolve(node.Content[0]).Kind != yaml.SequenceNode {
+	if t.resolve(node.Content[0]).Kind != yaml.SequenceNode {
 		return [][]*yaml.Node{node.Content}, 1
 	}
 	for i, written := range node.Content {
-		row := resolve(written)
+		row := t.resolve(written)
 		switch {
 		case row.Kind != yaml.SequenceNode:
 			t.fail(written, "%s, row %d, must be a list like row 1, but is %s", name, i+1, describe(row))

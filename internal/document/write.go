@@ -1,7 +1,9 @@
 package document
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -24,6 +26,9 @@ func WriteFile(path string, data []byte) error {
 		target = path
 	}
 	if err := maybe.WriteFile(target, data, 0o666); err != nil {
+		if step, ok := errors.AsType[*fs.PathError](err); ok {
+			err = step.Err // its path is a temporary file's
+		}
 		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
 	return nil
