@@ -43,6 +43,7 @@ type Reader struct {
 	step, agent   int // columns; agent is −1 if there is none
 	x, u, w, mean []int
 	row           []string // read, and not yet part of a frame
+	width         int      // cells in the row before it
 	frames        [2]Frame
 	count         int // frames returned
 }
@@ -122,8 +123,10 @@ func (r *Reader) Next() (*Frame, error) {
 			f.Step, f.Line = step, cmp.Or(f.Line, r.line)
 			err = r.addRow(f)
 		}
-		r.row = nil
-		if err != nil && r.count > 0 && r.x != nil && r.cutShort() {
+		// A row that is cut inside a number can still parse, but has fewer cells than the one before.
+		suspect := err != nil || len(r.row) < r.width
+		r.row, r.width = nil, len(r.row)
+		if suspect && r.count > 0 && r.x != nil && r.unfinished() {
 			return nil, io.EOF
 		} else if err != nil {
 			return nil, err

@@ -60,6 +60,7 @@ func TestReadsFilesAsPeopleSaveThem(t *testing.T) {
 		"agents reordered":  edit("1,0,4,5\n1,1,6,7", "1,1,6,7\n1,0,4,5"),
 		"no final newline":  strings.TrimSpace(cleanLog),
 		"cut in a number":   cleanLog + "4,0,1e-",
+		"cut in a state":    cleanLog + "4,0,1.25",
 		"cut in a new step": cleanLog + "4,0,1,2\n4,",
 	} {
 		if got, err := summary(text); got != want || err != nil {

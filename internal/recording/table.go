@@ -30,6 +30,7 @@ type table struct {
 	name    string
 	header  []string // trimmed, in lower case
 	titles  int      // lines before the CSV reader's first
+	start   int64    // bytes before it
 	line    int      // where the current row starts
 	source  *meter
 	rows    *csv.Reader
@@ -65,6 +66,7 @@ func newTable(name string, r io.Reader) (*table, error) {
 	text := bufio.NewReaderSize(t.source, 1<<16)
 	for t.line = 1; t.line <= maxTitleLines; t.line++ {
 		line, err := text.ReadString('\n')
+		t.start += int64(len(line))
 		if strings.Contains(strings.TrimSpace(line), "\r") {
 			return nil, t.errorf("lines end in a bare carriage return; save the file with LF or CRLF line endings")
 		}
@@ -136,11 +138,10 @@ func (t *table) next() ([]string, error) {
 	}
 }
 
-// cutShort reports whether the row just read ended the file with no line
-// break, as a writer that was killed leaves it. It consumes the next row.
-func (t *table) cutShort() bool {
-	_, err := t.rows.Read()
-	return err == io.EOF && t.source.ended && t.source.last != '\n'
+// unfinished reports whether the row just read ended the file with no line
+// break, as a writer that was killed leaves it.
+func (t *table) unfinished() bool {
+	return t.source.ended && t.source.last != '\n' && t.start+t.rows.InputOffset() == t.source.read
 }
 
 var thousands = regexp.MustCompile(`^[-+]?[1-9]\d{0,2},\d{3}$`)
