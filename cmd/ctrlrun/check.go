@@ -34,11 +34,7 @@ the game's saddle point. The report itself is a success, unless --strict is give
 			if err := requirePositive(cmd, "agents"); err != nil {
 				return err
 			}
-			g, err := game.Load(args[0])
-			if err != nil {
-				return err
-			}
-			policy, err := control.LoadPolicy(args[1])
+			g, policy, err := loadGameAndPolicy(args)
 			if err != nil {
 				return err
 			}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/export"
 )
@@ -26,10 +25,10 @@ func newExportCommand() *cobra.Command {
   ctrlrun export policy.json -o law.h --name hover --float`,
 		Args: operands("POLICY"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := distinctOutput(output, args[0]); err != nil {
+			if err := checkOutput(cmd, "output", args[0]); err != nil {
 				return err
 			}
-			policy, err := control.LoadPolicy(args[0])
+			policy, err := loadPolicy(args[0])
 			if err != nil {
 				return err
 			}

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mflq/mflq/train"
-	"github.com/mflq/mflq/train/game"
 )
 
 func init() { commands = append(commands, newIdentifyCommand) }
@@ -29,10 +28,10 @@ policy does not show what its inputs do.`,
 		Example: "  ctrlrun identify model.yaml flight.csv -o fitted.yaml",
 		Args:    operands("GAME", "LOG"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := distinctOutput(output, args[1]); err != nil {
+			if err := checkOutput(cmd, "output", args[1]); err != nil {
 				return err
 			}
-			g, err := game.Load(args[0])
+			g, err := loadGame(args[0])
 			if err != nil {
 				return err
 			}
@@ -54,10 +53,11 @@ policy does not show what its inputs do.`,
 				fmt.Fprintf(w, "transitions\t%d, in %d steps\n", fit.Transitions, fit.Steps)
 				fmt.Fprintf(w, "gaps skipped\t%d\n", fit.Gaps)
 				fmt.Fprintf(w, "largest standard error\t%.2g%% of a state's motion\n", 100*fit.Uncertainty)
+				fmt.Fprintf(w, "\nwrote %s\n", output)
 			})
 		},
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the fitted game to this `file`")
-	_ = cmd.MarkFlagRequired("output")
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
 }

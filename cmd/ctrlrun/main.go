@@ -74,6 +74,10 @@ The exit status is 0 on success, 2 for a wrong call and 1 for any other failure.
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand())
 	}
+	// Left alone, cobra answers an unknown shell with its help and status 0, which a script would save as the completions.
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	return root
 }
 

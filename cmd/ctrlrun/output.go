@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"text/tabwriter"
@@ -36,18 +35,4 @@ func newProgress(cmd *cobra.Command, label string, total int64) *progressbar.Pro
 		progressbar.OptionSetSpinnerChangeInterval(0),
 		progressbar.OptionShowCount(),
 		progressbar.OptionClearOnFinish())
-}
-
-// distinctOutput refuses an output path that is one of the command's inputs.
-func distinctOutput(output string, inputs ...string) error {
-	target, err := os.Stat(output)
-	if err != nil {
-		return nil // nothing is there to lose
-	}
-	for _, input := range inputs {
-		if source, err := os.Stat(input); err == nil && os.SameFile(source, target) {
-			return wrongCall(fmt.Errorf("writing %s would overwrite the input %s; choose another name", output, input))
-		}
-	}
-	return nil
 }

@@ -65,12 +65,16 @@ func runDaemon(cmd *cobra.Command, daemon *loop.Daemon, path string) error {
 	if err := daemon.Validate(); err != nil {
 		return wrongCall(err)
 	}
-	policy, err := control.LoadPolicy(path)
+	if err := requirePositive(cmd, "agents", "ticks"); err != nil {
+		return err
+	}
+	policy, err := loadPolicy(path)
 	if err != nil {
 		return err
 	}
-	if daemon.Simulate && !cmd.Flags().Changed("rate") {
-		daemon.Rate = 1 / cmp.Or(policy.Dt, 0.01)
+	// A plant too fast or too slow for the clock is simulated in lockstep.
+	if rate := 1 / cmp.Or(policy.Dt, 0.01); daemon.Simulate && !cmd.Flags().Changed("rate") && rate >= loop.MinRate && rate <= loop.MaxRate {
+		daemon.Rate = rate
 	}
 	daemon.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {

@@ -3,17 +3,14 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/chart"
 	"github.com/mflq/mflq/internal/document"
-	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
 	"github.com/mflq/mflq/train/sim/simplot"
 )
@@ -44,10 +41,10 @@ with its standard error.`,
 	flags.IntVar(&call.Steps, "steps", 0, "length of a run (default 500, or the signal's)")
 	flags.IntVar(&call.Rollouts, "rollouts", 0, "runs behind the cost (default 16 to 4096, by their size)")
 	flags.Uint64Var(&call.Seed, "seed", 0, "seed of the noise")
-	flags.StringVar((*string)(&call.Adversary), "adversary", string(sim.AsPolicy), "player 2: policy, silent or worst-case")
+	choiceFlag(cmd, &call.Adversary, "adversary", "what player 2 does (default policy)", sim.AsPolicy, sim.Silent, sim.WorstCase)
 	flags.StringVar(&call.signal, "signal", "", "take player 2's inputs from a CSV `file` with the columns step, w1, w2, ...")
-	flags.StringVar((*string)(&call.Noise), "noise", string(sim.Gaussian), "distribution of the noise: gaussian or uniform")
-	flags.StringVar((*string)(&call.Init), "init", "", "distribution of the initial state (default as --noise)")
+	choiceFlag(cmd, &call.Noise, "noise", "the noise's distribution (default gaussian)", sim.Gaussian, sim.Uniform)
+	choiceFlag(cmd, &call.Init, "init", "the initial state's distribution (default as --noise)", sim.Gaussian, sim.Uniform)
 	flags.Float64Var(&call.Dither, "dither", 0, "standard deviation of random inputs that excite the plant, for identify")
 	flags.IntVar(&call.Workers, "workers", 0, "threads (default all cores)")
 	flags.StringVarP(&call.output, "output", "o", "", "write the trajectory to this CSV `file`")
@@ -56,27 +53,25 @@ with its standard error.`,
 	return cmd
 }
 
-func (call *simulateCall) run(cmd *cobra.Command, args []string) error {
-	inputs := append([]string{call.signal}, args...)
-	if err := cmp.Or(distinctOutput(call.output, inputs...), distinctOutput(call.plot, inputs...)); err != nil {
-		return err
+func (call *simulateCall) validate(cmd *cobra.Command, inputs ...string) error {
+	err := call.Validate()
+	if call.plot != "" {
+		err = cmp.Or(err, chart.CheckPath(call.plot))
 	}
-	if err := call.Validate(); err != nil {
+	if err != nil {
 		return wrongCall(err)
 	}
-	if call.plot != "" {
-		if call.plot == call.output {
-			return wrongCall(errors.New("-o and --plot name the same file"))
-		}
-		if err := chart.CheckPath(call.plot); err != nil {
-			return wrongCall(err)
-		}
-	}
-	g, err := game.Load(args[0])
-	if err != nil {
+	return cmp.Or(
+		requirePositive(cmd, "steps", "rollouts", "workers"),
+		checkOutput(cmd, "output", inputs...),
+		checkOutput(cmd, "plot", append(inputs, call.output)...))
+}
+
+func (call *simulateCall) run(cmd *cobra.Command, args []string) error {
+	if err := call.validate(cmd, args[0], args[1], call.signal); err != nil {
 		return err
 	}
-	policy, err := control.LoadPolicy(args[1])
+	g, policy, err := loadGameAndPolicy(args)
 	if err != nil {
 		return err
 	}

@@ -22,10 +22,10 @@ A game without a saddle point is an error that names the block and the condition
 		Example: "  ctrlrun solve examples/zhang-1.yaml -o policy.json\n  ctrlrun solve examples/zhang-1.yaml --json",
 		Args:    operands("GAME"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := distinctOutput(output, args[0]); err != nil {
+			if err := checkOutput(cmd, "output", args[0]); err != nil {
 				return err
 			}
-			g, err := game.Load(args[0])
+			g, err := loadGame(args[0])
 			if err != nil {
 				return err
 			}

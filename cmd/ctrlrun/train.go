@@ -79,28 +79,25 @@ func (c *trainCall) validate(cmd *cobra.Command, gamePath string) error {
 	if c.plot != "" {
 		err = cmp.Or(err, chart.CheckPath(c.plot))
 	}
-	if c.output != "" && (c.output == c.history || c.output == c.plot) || c.plot != "" && c.plot == c.history {
-		err = cmp.Or(err, errors.New("--output, --history and --plot must name different files"))
-	}
 	if err != nil {
 		return wrongCall(err)
 	}
 	return cmp.Or(
-		distinctOutput(c.output, gamePath),
-		distinctOutput(c.history, gamePath, c.start, c.output),
-		distinctOutput(c.plot, gamePath, c.start, c.output))
+		checkOutput(cmd, "output", gamePath),
+		checkOutput(cmd, "history", gamePath, c.start, c.output),
+		checkOutput(cmd, "plot", gamePath, c.start, c.output, c.history))
 }
 
 func (c *trainCall) run(cmd *cobra.Command, gamePath string) error {
 	if err := c.validate(cmd, gamePath); err != nil {
 		return err
 	}
-	g, err := game.Load(gamePath)
+	g, err := loadGame(gamePath)
 	if err != nil {
 		return err
 	}
 	if c.start != "" {
-		if c.opts.Start, err = control.LoadPolicy(c.start); err != nil {
+		if c.opts.Start, err = loadPolicy(c.start); err != nil {
 			return err
 		}
 	}
