@@ -11,6 +11,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"gonum.org/v1/gonum/mat"
 )
 
 func TestFileRoundTripsExactly(t *testing.T) {
@@ -35,10 +37,17 @@ func TestFailedSaveKeepsTheFile(t *testing.T) {
 }
 
 // Files that users hold must open in every later release, so this one never changes.
-func TestStoredPolicyOpens(t *testing.T) {
-	p := must(LoadPolicy("testdata/cart.json"))
-	if p.Dt != 0.1 || p.L1.At(0, 1) != 2.5 || p.K2.At(0, 0) != 0.125 || p.XRef[0] != 2 || !math.IsInf(p.UMin[0], -1) || p.UMax[0] != 4 || p.Plant.ABar.At(1, 1) != -0.01 {
-		t.Errorf("%+v", p)
+func TestStoredPolicyOpensWhole(t *testing.T) {
+	rows := func(count int, entries ...float64) *mat.Dense {
+		return mat.NewDense(count, len(entries)/count, entries)
+	}
+	want := &Policy{
+		K1: rows(1, 0.9, 1.6), L1: rows(1, 1.5, 2.5), K2: rows(1, 0.125, 0.25), L2: rows(1, 0.0625, 0.001), Dt: 0.1,
+		Setpoint: Setpoint{XRef: []float64{2, 0}, URef: []float64{0.5}, UMin: []float64{math.Inf(-1)}, UMax: []float64{4}},
+		Plant:    &Plant{A: rows(2, 1, 0.1, 0, 1), ABar: rows(2, 0, 0, 0, -0.01), B1: rows(2, 0.005, 0.1), B2: rows(2, 0, 0.05)},
+	}
+	if got := must(LoadPolicy("testdata/cart.json")); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %s", must(got.MarshalJSON()))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"testing"
 
@@ -66,6 +67,31 @@ func TestReadsFilesAsPeopleSaveThem(t *testing.T) {
 		if got, err := summary(text); got != want || err != nil {
 			t.Errorf("%s: got %s, %v", name, got, err)
 		}
+	}
+}
+
+// Files that users hold must open in every later release, so this one never changes.
+func TestStoredRecordingOpensWhole(t *testing.T) {
+	file, err := os.Open("testdata/stored.csv")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	r, err := NewReader("stored.csv", file, Sizes{States: 2, Inputs: 1, Adversary: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{
+		"0 [0 1] [1 2 3 4] [0.5 -1e-05] [0.25 0.75] [2 3]",
+		"1 [0 1] [5 6 7 8] [1.5 2.5] [-1 -2] [6 7]",
+		"3 [0 1] [9 10 11 12] [] [] [10 11]",
+	} {
+		if f, err := r.Next(); err != nil || fmt.Sprint(f.Step, f.Agents, f.X, f.U, f.W, f.Mean) != want {
+			t.Fatalf("got %+v, %v; want %s", f, err, want)
+		}
+	}
+	if _, err := r.Next(); !errors.Is(err, io.EOF) {
+		t.Error(err)
 	}
 }
 
