@@ -4,7 +4,7 @@ from pathlib import Path
 
 import matplotlib
 import pytest
-from problems import random_game
+from problems import random_game, run
 
 import mflq
 
@@ -19,6 +19,14 @@ def game():
 @pytest.fixture(scope="session")
 def policy(game):
     return mflq.solve(game).policy
+
+
+@pytest.fixture(scope="session")
+def environment(tmp_path_factory):
+    """Put ctrlrun on the PATH, and keep figures off the screen."""
+    tools = tmp_path_factory.mktemp("bin")
+    run("go", "build", "-o", tools, "./cmd/ctrlrun", cwd=Path(__file__).parents[2])
+    return os.environ | {"PATH": f"{tools}{os.pathsep}{os.environ['PATH']}", "MPLBACKEND": "agg"}
 
 
 def pytest_generate_tests(metafunc):

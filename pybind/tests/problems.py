@@ -96,11 +96,14 @@ class NumpySimulator:
         return cost, *moments
 
 
+def run(*command, timeout=900, **options):
+    """Run a command, which must end well, and return its output."""
+    done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 def run_python(program, **options):
     """Run a file or source in a new interpreter, which must end well, and return its output."""
     words = [program] if isinstance(program, Path) else ["-c", textwrap.dedent(program)]
-    done = subprocess.run(
-        [sys.executable, *words], capture_output=True, text=True, timeout=180, **options
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    return run(sys.executable, *words, timeout=180, **options)

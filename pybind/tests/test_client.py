@@ -12,20 +12,15 @@ ROOT = Path(__file__).parents[2]
 CART = ROOT / "control/testdata/cart.json"
 
 
-@pytest.fixture(scope="module")
-def ctrlrun(tmp_path_factory):
-    program = tmp_path_factory.mktemp("daemon") / "ctrlrun"
-    subprocess.run(["go", "build", "-o", program, "./cmd/ctrlrun"], cwd=ROOT, check=True)
-    return program
-
-
 @pytest.fixture(params=["udp", "shm"])
-def serve(request, ctrlrun, tmp_path):
+def serve(request, environment, tmp_path):
     @contextmanager
     def running(*flags):
         listen = ":0" if request.param == "udp" else f"shm:{tmp_path}/region"
-        command = [ctrlrun, "run", CART, "--json", "--listen", listen, "--timeout", "1m", *flags]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.PIPE) as daemon:
+        command = ["ctrlrun", "run", CART, "--json", "--listen", listen, "--timeout", "1m", *flags]
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+        ) as daemon:
             try:
                 yield json.loads(daemon.stderr.readline())["address"]
             finally:

@@ -1,11 +1,11 @@
 """Installs the package as users do, from the last commit, and uses it from another folder."""
 
-import subprocess
 import sys
 import venv
 from pathlib import Path
 
 import pytest
+from problems import run
 
 pytestmark = pytest.mark.slow
 
@@ -21,22 +21,17 @@ print(mflq.Controller(mflq.Policy.load("policy.json")).step([1], [0])[0])
 """
 
 
-def run(*command, cwd=None):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def assert_usable(source, folder):
+def assert_usable(source, folder, environment):
     venv.create(folder / "clean", with_pip=True)
     python = folder / "clean/bin/python"
-    run(python, "-I", "-m", "pip", "install", "--no-compile", source)
+    run(python, "-I", "-m", "pip", "install", "--no-compile", source, "mujoco")
     assert float(run(python, "-I", "-c", USE, cwd=folder)) == pytest.approx(-0.84199047)
-    run(python, "-I", ROOT / "examples/interbank.py", cwd=folder)
-    assert (folder / "interbank.png").exists()
+    for study in (ROOT / "examples/interbank.py", ROOT / "examples/quadrotors/formation.py"):
+        run(python, "-I", study, cwd=folder, env=environment)
+        assert (folder / f"{study.stem}.png").exists()
 
 
-def test_the_wheel_of_the_sdist_passes_auditwheel_and_runs(tmp_path):
+def test_the_wheel_of_the_sdist_passes_auditwheel_and_runs(tmp_path, environment):
     run("git", "clone", "--quiet", ROOT, tmp_path / "my clone")
     # By default, build makes the sdist and then makes the wheel from that alone.
     run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", tmp_path / "my clone")
@@ -53,8 +48,8 @@ def test_the_wheel_of_the_sdist_passes_auditwheel_and_runs(tmp_path):
         wheel,
     )
     (wheel,) = tmp_path.glob("fit/*manylinux*.whl")
-    assert_usable(wheel, tmp_path)
+    assert_usable(wheel, tmp_path, environment)
 
 
-def test_a_git_url_installs_and_runs(tmp_path):
-    assert_usable(f"git+{ROOT.as_uri()}", tmp_path)
+def test_a_git_url_installs_and_runs(tmp_path, environment):
+    assert_usable(f"git+{ROOT.as_uri()}", tmp_path, environment)
