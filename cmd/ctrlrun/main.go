@@ -74,11 +74,21 @@ The exit status is 0 on success, 2 for a wrong call and 1 for any other failure.
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand())
 	}
-	// Left alone, cobra answers an unknown shell with its help and status 0, which a script would save as the completions.
+	refuseUnknownTopics(root)
+	return root
+}
+
+// refuseUnknownTopics makes a wrong call of an unknown shell or help topic, which cobra answers with status 0.
+func refuseUnknownTopics(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
-	completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-	return root
+	completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() } // only a runnable command checks its arguments
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, topic []string) error {
+		_, _, err := root.Find(topic)
+		return err
+	}
 }
 
 // version is the module version that the Go tool stamped on the binary.

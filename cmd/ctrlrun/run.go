@@ -40,12 +40,12 @@ With --json the log is JSON too.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&daemon.Listen, "listen", "", "`address`: HOST:PORT for frames, raw:HOST:PORT for bare doubles, or shm:NAME (default "+wire.DefaultAddress+")")
+	flags.StringVar(&daemon.Listen, "listen", "", "the `address`: HOST:PORT for frames, raw:HOST:PORT for bare doubles, or shm:NAME (default "+wire.DefaultAddress+")")
 	flags.IntVar(&daemon.ReplyPort, "reply-port", 0, "send replies to this `port` of the peer, not the one that it sent from")
 	flags.BoolVar(&daemon.Simulate, "simulate", false, "drive a simulation of the policy's plant, in real time unless --rate is 0")
 	flags.IntVar(&daemon.Agents, "agents", 0, "the most agents in shared memory (default 10000), or the number to simulate (default 10)")
 	flags.Float64Var(&daemon.Rate, "rate", 0, "ticks a second (default lockstep)")
-	flags.DurationVar(&daemon.Spin, "spin", 0, "busy-wait this long before each tick, or in lockstep after each reply")
+	flags.DurationVar(&daemon.Spin, "spin", 0, "busy-wait this long before each tick (10ms at most), or in lockstep after each reply")
 	flags.DurationVar(&daemon.Timeout, "timeout", 0, "silence after which a state is stale (default five steps, and 100ms at least)")
 	flags.Uint64Var(&daemon.Ticks, "ticks", 0, "stop after this many outputs")
 	flags.Float64SliceVar(&daemon.SafeOutput, "safe-output", nil, "`values` to send when the state is stale, one or one an input (default u_ref, clamped)")
@@ -58,6 +58,7 @@ With --json the log is JSON too.`,
 	flags.BoolVar(&daemon.LockMemory, "lock-memory", false, "keep the process in RAM")
 	flags.BoolVar(&daemon.KeepAwake, "keep-awake", false, "keep every processor out of its sleep states")
 	flags.StringVar(&daemon.Metrics, "metrics", "", "serve Prometheus metrics at this `address`")
+	flags.Lookup("safe-output").DefValue, flags.Lookup("dither").DefValue = "", "" // or the help would add "(default [])"
 	return cmd
 }
 

@@ -37,6 +37,7 @@ with its standard error.`,
 		RunE: call.run,
 	}
 	flags := cmd.Flags()
+	flags.SortFlags = false
 	flags.IntVar(&call.Agents, "agents", 100, "size of the population; 0 is the mean-field limit")
 	flags.IntVar(&call.Steps, "steps", 0, "length of a run (default 500, or the signal's)")
 	flags.IntVar(&call.Rollouts, "rollouts", 0, "runs behind the cost (default 16 to 4096, by their size)")

@@ -9,8 +9,8 @@ const (
 	quiet = 100 * time.Microsecond
 	// backlog bounds the frames read at a tick, so that a flood cannot hold the output back.
 	backlog = 64
-	// queue is more frames than a socket holds.
-	queue = 1 << 16
+	// queue is several times the frames that a socket holds under Linux's defaults.
+	queue = 2048
 	// breath is the least time between two pauses for the garbage collector.
 	breath = 5 * time.Millisecond
 	// lockstepSlack is how long the loop supposes that the next state will take.
