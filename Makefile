@@ -11,9 +11,10 @@ SOURCES := $(shell find control fastmat internal pybind train -type f -not -name
 
 test: test-go test-python
 
+# Go's test cache does not see a variable that is read at start-up, hence -count.
 test-go:
 	go test ./...
-	MFLQ_KERNELS=generic go test ./control ./train/game ./train/sim
+	MFLQ_KERNELS=generic go test -count=1 ./control ./train/...
 	go test -tags noasm ./fastmat
 
 test-python: .venv/installed .venv/extra-test
