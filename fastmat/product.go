@@ -1,5 +1,7 @@
 package fastmat
 
+import "gonum.org/v1/gonum/mat"
+
 // tilesPerCall bounds one call into assembly, which the scheduler cannot interrupt.
 const tilesPerCall = 64
 
@@ -51,21 +53,26 @@ func (m *Matrix) symmetricProduct(c *Matrix, alpha float64, a, b *Matrix, how pr
 	m.mirror()
 }
 
-type productForm uint8
+type productForm uint
 
 const (
 	transposed productForm = 1 << iota // of a
 	lowerOnly                          // the blocks above the diagonal are left as they are
+	// Each multiple of laterTiles skips one call's worth of the plan.
+	laterTiles
 )
 
-// product sets m = c + α op(a) b, or m = op(a) b if c is nil.
+// product sets m = c + α op(a) b, or m = op(a) b if c is nil. At small sizes it
+// costs as much as its kernel, so it has no loop and keeps nothing across a call.
 func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm) {
+	l := m.layout
 	rows, depth, aRow, aStep := a.rows, a.cols, a.stride, a.problems
 	if how&transposed != 0 {
 		rows, depth, aRow, aStep = depth, rows, aStep, aRow
 	}
-	m.mustBe(rows, b.cols)
-	b.mustBe(depth, m.cols)
+	if l.rows != rows || b.rows != depth || b.cols != l.cols {
+		panic(mat.ErrShape)
+	}
 	m.mustNotBe(a)
 	m.mustNotBe(b)
 	var add *float64
@@ -73,26 +80,31 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 		m.mustMatch(c)
 		add = c.first()
 	}
-	tiles := m.whole
+	tiles := l.whole
 	if how&lowerOnly != 0 {
-		tiles = m.lower
+		tiles = l.lower
 	}
-	kernels, aRow, aStep, stride := m.kernels, aRow*entryBytes, aStep*entryBytes, m.stride*entryBytes
-	if kernels == goKernels || depth == 0 {
-		productGo(m, c, alpha, a, b, depth, aRow/entryBytes, aStep/entryBytes, how&lowerOnly != 0)
+	if l.kernels == goKernels || depth == 0 || len(tiles) == 0 {
+		productGo(m, c, alpha, a, b, depth, aRow, aStep, how&lowerOnly != 0)
 		return
 	}
-	for ; len(tiles) > 0; tiles = tiles[min(len(tiles), tilesPerCall):] {
-		switch plan, count := &tiles[0].kind, min(len(tiles), tilesPerCall); kernels {
-		case asmKernels:
-			productAsm(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
-		case wideKernels:
-			productWide(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
-		case asmLaneKernels:
-			productLanesAsm(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
-		default:
-			productLanesWide(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
+	plan, count := &tiles[0].kind, len(tiles)
+	if count > tilesPerCall {
+		done := int(how/laterTiles) * tilesPerCall
+		if done+tilesPerCall < count {
+			m.product(c, alpha, a, b, how+laterTiles)
 		}
+		plan, count = &tiles[done].kind, min(count-done, tilesPerCall)
+	}
+	switch aRow, aStep, stride := aRow*entryBytes, aStep*entryBytes, l.stride*entryBytes; l.kernels {
+	case asmKernels:
+		productAsm(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
+	case wideKernels:
+		productWide(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
+	case asmLaneKernels:
+		productLanesAsm(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
+	default:
+		productLanesWide(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
 	}
 }
 
