@@ -50,6 +50,22 @@ func (r *Riccati) Solve(x, k, a, b, q, weight, s *Matrix) error {
 	return r.refine(x, k, e, stable)
 }
 
+// Estimate is Solve by doubling from X = 0 alone, for a search that meets many
+// equations without a solution. It gives up at a small part of Solve's cost, but
+// checks only stability, and false proves nothing.
+func (r *Riccati) Estimate(x, k, a, b, q, weight *Matrix) bool {
+	return r.estimate(x, k, equation{a, b, q, weight, nil}, 24)
+}
+
+func (r *Riccati) estimate(x, k *Matrix, e equation, doublings int) bool {
+	if !r.reduce(e) || !r.doubling.run(roundOff, doublings) {
+		return false
+	}
+	x.Copy(r.doubling.h)
+	x.Symmetrize()
+	return r.closeLoop(k, x, e) && r.powers.Stable(r.closed)
+}
+
 // refine takes over from plain doubling, and from its x if that was near.
 func (r *Riccati) refine(x, k *Matrix, e equation, near bool) error {
 	if r.refiner == nil {

@@ -54,6 +54,7 @@ type Block struct {
 	barred      bool            // its matrices are sums with barred terms
 	signedR     Gains           // R₁ and −R₂
 	unitCost    []float64       // see unitCosts
+	freeInputs  bool            // R₁ is singular
 	degenerate  bool            // Q or R₁ is singular
 	excitationW *fastmat.Matrix // see Excitation
 }
@@ -111,7 +112,8 @@ func (b *Block) prepare() {
 	negated := fastmat.New(b.R[Player2].Dims())
 	negated.Scale(-1, b.R[Player2])
 	b.signedR = Gains{b.R[Player1], negated}
-	b.degenerate = !definite(b.Q) || !definite(b.R[Player1])
+	b.freeInputs = !definite(b.R[Player1])
+	b.degenerate = b.freeInputs || !definite(b.Q)
 	b.unitCost = b.unitCosts()
 }
 

@@ -142,7 +142,7 @@ func (b *Block) notAdmissible(k Gains) error {
 func (e *Evaluator) Flaw() error {
 	var flaw error
 	switch residual := max(e.Residual(Player1), e.Residual(Player2)); {
-	case !e.sides[Player1].definite:
+	case !e.convex():
 		flaw = errNotConvex
 	case !e.sides[Player2].definite:
 		flaw = errNotConcave
@@ -159,6 +159,24 @@ func (e *Evaluator) Flaw() error {
 	}
 	return fmt.Errorf("in the %s block, %w", e.block.Name, flaw)
 }
+
+// convex reports whether H₁ is positive definite. Where R₁ is singular that must
+// be by more than round-off, or the verdict on a singular H₁ would be chance.
+func (e *Evaluator) convex() bool {
+	h, positive := e.H(Player1)
+	if !positive || !e.block.freeInputs {
+		return positive
+	}
+	values := e.block.UnitCosts()
+	for i := range values {
+		values[i] = e.block.Gamma * (values[i] + math.Abs(e.P.At(i, i)))
+	}
+	scale := e.block.inputCosts(values)[Player1]
+	return factorsWith(h, func(j int, diagonal float64) float64 { return diagonal - convexMargin*scale[j] })
+}
+
+// convexMargin is the part of its terms' size by which H₁ must be positive.
+const convexMargin = 1e-12
 
 // marginal reports whether the gains only approach an optimum on the edge of
 // the admissible set, as singular weights allow. No residual tells that from a

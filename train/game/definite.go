@@ -2,6 +2,7 @@ package game
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -13,21 +14,34 @@ import (
 // matrix is scaled to a unit diagonal. That scaling makes units irrelevant.
 const definiteMargin = 1e-10
 
-// factorsWith reports whether m is positive definite once each diagonal entry
-// has gone through adjust.
-func factorsWith(m *fastmat.Matrix, adjust func(diagonal float64) float64) bool {
+// factorsWith reports whether a symmetric m is positive definite once each
+// diagonal entry has gone through adjust.
+func factorsWith(m *fastmat.Matrix, adjust func(i int, diagonal float64) float64) bool {
 	n, _ := m.Dims()
+	// Most weights and covariances are diagonal, which needs no workspace.
+	plain := 0
+	for plain < n && !slices.ContainsFunc(m.Row(plain)[:plain], nonzero) {
+		if !(adjust(plain, m.At(plain, plain)) > 0) {
+			return false
+		}
+		plain++
+	}
+	if plain == n {
+		return true
+	}
 	shifted := fastmat.New(n, n)
 	shifted.Copy(m)
 	for i := range n {
-		shifted.Set(i, i, adjust(m.At(i, i)))
+		shifted.Set(i, i, adjust(i, m.At(i, i)))
 	}
 	return fastmat.NewCholesky(n).Factor(shifted)
 }
 
+func nonzero(v float64) bool { return v != 0 }
+
 // definite reports whether m is positive definite by more than round-off.
 func definite(m *fastmat.Matrix) bool {
-	return factorsWith(m, func(d float64) float64 { return d * (1 - definiteMargin) })
+	return factorsWith(m, func(_ int, d float64) float64 { return d * (1 - definiteMargin) })
 }
 
 // requireSemidefinite refuses m if it is negative by more than the round-off in
@@ -38,7 +52,7 @@ func requireSemidefinite(name string, m *fastmat.Matrix, size float64) error {
 	}
 	n, _ := m.Dims()
 	slack := 4 * float64(n) * epsilon * size
-	if !factorsWith(m, func(d float64) float64 { return d*(1+definiteMargin) + slack }) {
+	if !factorsWith(m, func(_ int, d float64) float64 { return d*(1+definiteMargin) + slack }) {
 		return fault.Input("%s is not positive semi-definite: its least eigenvalue is %.3g", name, leastEigenvalue(m))
 	}
 	for i := range n {

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/lapack/gonum"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -21,7 +22,7 @@ func (s *Spec) discretise() error {
 	}
 	s.A, s.B1, s.B2, s.Continuous = held[0], held[1], held[2], false
 	barred := []*mat.Dense{s.ABar, s.B1Bar, s.B2Bar}
-	if largest(barred...) == 0 {
+	if check.Largest(barred...) == 0 {
 		return nil
 	}
 	for i, m := range given {

@@ -38,7 +38,7 @@ func Evaluate(g *Game, policy *control.Policy) (*Evaluation, error) {
 	}
 	result := new(Evaluation)
 	evaluators, inadmissible := g.evaluate(gains)
-	exploitability, unbounded := g.exploitability(gains)
+	exploitability, unbounded := g.exploitability(gains, inadmissible == nil)
 	result.Exploitability = exploitability
 	if reason := cmp.Or(inadmissible, unbounded); reason != nil {
 		result.Reason = reason.Error()
@@ -113,18 +113,23 @@ func (g *Game) cost(policy *control.Policy, share float64) (float64, error) {
 	return cost + (1-share)*e.Cost(y.W), nil
 }
 
-func (g *Game) exploitability(gains [2]Gains) (float64, error) {
+func (g *Game) exploitability(gains [2]Gains, admissible bool) (float64, error) {
 	total := 0.0
 	for i, b := range g.blocks {
 		if b.W.MaxAbs() == 0 {
 			continue // nothing moves this block, so no gain changes its cost
 		}
 		for p := range Player(2) {
-			_, value, err := b.respond(p, gains[i])
+			_, best, err := b.respond(p, gains[i])
+			// A negative value means that player 2 pays to stabilise what player 1
+			// does not. Left as it is, the loop costs without bound.
+			if err == nil && p == Player2 && !admissible && !best.Nonnegative() {
+				err = b.noResponse(p)
+			}
 			if err != nil {
 				return math.Inf(1), err
 			}
-			total += p.Sign() * fastmat.Dot(value, b.W)
+			total += p.Sign() * best.Cost(b.W)
 		}
 	}
 	return max(total, 0), nil
@@ -152,8 +157,8 @@ func BestResponse(g *Game, policy *control.Policy, player int) (*control.Policy,
 }
 
 // respond solves the regulator problem that p faces against its opponent's gain
-// in k. It returns the pair of gains, and their value matrix.
-func (b *Block) respond(p Player, k Gains) (Gains, *fastmat.Matrix, error) {
+// in k. It returns the pair of gains, and their evaluation.
+func (b *Block) respond(p Player, k Gains) (Gains, *Evaluator, error) {
 	e := newCarefulEvaluator(b)
 	response := b.NewGains()
 	response[p.Other()].Copy(k[p.Other()])
@@ -167,7 +172,7 @@ func (b *Block) respond(p Player, k Gains) (Gains, *fastmat.Matrix, error) {
 	if !e.Vary(p, response[p]) || !e.differentiate(p).definite {
 		return Gains{}, nil, b.noResponse(p)
 	}
-	return response, e.P, nil
+	return response, e, nil
 }
 
 func (b *Block) noResponse(p Player) error {

@@ -173,6 +173,10 @@ func TestUnboundedAndInadmissiblePolicies(t *testing.T) {
 	if _, err := game.BestResponse(g, scalarPolicy(0, 0), 2); !errors.Is(err, game.ErrNoSolution) {
 		t.Errorf("got %v", err)
 	}
+	// The best admissible response to this gain is to pay for undoing it, at a cost far below zero.
+	if ruinous := Must(game.Evaluate(g, scalarPolicy(-300, 0))); !math.IsInf(ruinous.Exploitability, 1) {
+		t.Errorf("got %+v", ruinous)
+	}
 	// γρ < 1 here, but γρ² is not.
 	wild := Must(game.Evaluate(Parse("{A: 1.2, B1: 1, B2: 1, Q: 1, R1: 1, R2: 9, gamma: 0.81}"), scalarPolicy(0, 0)))
 	if !math.IsInf(wild.Cost, 1) || !strings.Contains(wild.Reason, "spectral radius 1.2, and a finite cost needs it below 1.11111") {

@@ -100,12 +100,21 @@ func TestErrorsNameTheLineAndCause(t *testing.T) {
 
 func TestRoundOffInWeightsIsAccepted(t *testing.T) {
 	want := Must(game.Solve(Parse("{A: [[0.5, 1], [0, 0.5]], B: [0, 1], R: 1, Q: [1, 0]}"))).Policy
-	for _, q := range []string{"[1, -1e-17]", "[[1, 1e-17], [1e-17, 0]]", "[[1, 1e-16], [1e-16, 1e-34]]"} {
+	for _, q := range []string{"[1, -1e-17]", "[[1, 1e-17], [1e-17, 0]]", "[[1, 1e-16], [1e-16, 1e-34]]", "[[1, 1e-17], [-3e-17, 0]]", "[[1, 1e-16], [2e-16, 1e-33]]"} {
 		g, err := game.Parse("g.yaml", []byte("{A: [[0.5, 1], [0, 0.5]], B: [0, 1], R: 1, Q: "+q+"}"))
 		if err != nil {
 			t.Errorf("%s: %v", q, err)
 		} else if distance := GainError(Must(game.Solve(g)).Policy, want); !(distance <= 1e-14) {
 			t.Errorf("%s: off by %g", q, distance)
+		}
+	}
+}
+
+func TestUnitsHideNoAsymmetry(t *testing.T) {
+	for _, q := range []string{"[[1, 1e-9], [0, 0]]", "[[1e16, 0.5], [0, 1e-12]]", "[[1e-30, 1e-31], [0, 1e-30]]"} {
+		_, err := game.Parse("g.yaml", []byte("{A: [[0.5, 1], [0, 0.5]], B: [0, 1], R: 1, Q: "+q+"}"))
+		if err == nil || !strings.Contains(err.Error(), "Q is not symmetric") {
+			t.Errorf("%s: got the error %v", q, err)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -35,8 +36,8 @@ func New(spec Spec) (*Game, error) {
 			return nil, err
 		}
 	}
-	g.meanField = largest(s.ABar, s.B1Bar, s.B2Bar, s.QBar, s.R1Bar, s.R2Bar) > 0
-	g.perStep = s.Gamma == 1 && largest(s.NoiseCov, s.NoiseCovCommon) > 0
+	g.meanField = check.Largest(s.ABar, s.B1Bar, s.B2Bar, s.QBar, s.R1Bar, s.R2Bar) > 0
+	g.perStep = s.Gamma == 1 && check.Largest(s.NoiseCov, s.NoiseCovCommon) > 0
 	if err := g.split(); err != nil {
 		return nil, err
 	}
@@ -133,7 +134,7 @@ func (g *Game) split() (err error) {
 		w := sum(extent, extent, terms...)
 		w.Symmetrize()
 		if err == nil {
-			err = requireSemidefinite(name, w, largest(terms...))
+			err = requireSemidefinite(name, w, check.Largest(terms...))
 		}
 		return w
 	}

@@ -1,7 +1,6 @@
 package game
 
 import (
-	"maps"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -39,13 +38,16 @@ var keys = func() []string {
 // list is a diagonal. A flat B1 or B2 is a column. For a vector, a number stands
 // for every entry.
 func FromKeys(values map[string]Value) (*Game, error) {
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if !slices.Contains(keys, key) {
-			return nil, fault.Input("unknown key %q; %s", key, document.Suggest(key, keys))
+	// Of several faults, the first by its key is named, so that the error is repeatable.
+	var first string
+	var failure error
+	for key, v := range values {
+		if err := v.validate(key); err != nil && (failure == nil || key < first) {
+			first, failure = key, err
 		}
-		if err := values[key].validate(key); err != nil {
-			return nil, err
-		}
+	}
+	if failure != nil {
+		return nil, failure
 	}
 	var s Spec
 	if err := s.setMatrices(values); err != nil {
@@ -64,6 +66,9 @@ func FromKeys(values map[string]Value) (*Game, error) {
 }
 
 func (v Value) validate(key string) error {
+	if !slices.Contains(keys, key) {
+		return fault.Input("unknown key %q; %s", key, document.Suggest(key, keys))
+	}
 	if len(v.Shape) > 2 {
 		return fault.Input("%s has %d axes, but a matrix has 2", key, len(v.Shape))
 	}

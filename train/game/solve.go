@@ -3,6 +3,7 @@ package game
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"runtime"
 	"sync"
@@ -121,8 +122,8 @@ func borrowSolver(b *Block) *solver {
 	}
 }
 
-// root finds the stabilising root of b's Riccati equation, with R₂ scaled by level.
-func (s *solver) root(b *Block, level float64) error {
+// pose writes b's Riccati equation, with R₂ scaled by level.
+func (s *solver) pose(b *Block, level float64) {
 	n, m1, m2 := b.Sizes()
 	discount := math.Sqrt(b.Gamma)
 	s.a.Scale(discount, b.A)
@@ -141,6 +142,11 @@ func (s *solver) root(b *Block, level float64) error {
 			row[j] = -level * v
 		}
 	}
+}
+
+// root finds the stabilising root of the equation that pose writes.
+func (s *solver) root(b *Block, level float64) error {
+	s.pose(b, level)
 	return s.riccati.Solve(s.p, s.k, s.a, s.b, b.Q, s.r, nil)
 }
 
@@ -149,6 +155,17 @@ func (s *solver) solve(b *Block, level float64) error {
 	if err := s.root(b, level); err != nil {
 		return err
 	}
+	return s.flaw(b, level)
+}
+
+// seemsSolvable is solve at a glance. It may say no to a hard equation that has a root.
+func (s *solver) seemsSolvable(b *Block, level float64) bool {
+	s.pose(b, level)
+	return s.riccati.Estimate(s.p, s.k, s.a, s.b, b.Q, s.r) && s.flaw(b, level) == nil
+}
+
+// flaw returns the first condition of a saddle point that the last root fails.
+func (s *solver) flaw(b *Block, level float64) error {
 	for p, flaw := range [2]error{errNotConvex, errNotConcave} {
 		s.h[p].Scale([2]float64{1, level}[p], b.R[p])
 		s.bp[p].TMul(b.B[p], s.p)
@@ -157,10 +174,36 @@ func (s *solver) solve(b *Block, level float64) error {
 			return flaw
 		}
 	}
-	if !b.nonnegative(s.p, s.scratch, s.valueCholesky) {
+	if !b.nonnegative(s.p, s.scratch, s.valueCholesky) && !s.admissibleAlone(b) {
 		return errNegative
 	}
+	if b.freeInputs && !s.determined(b, level) {
+		return errNotConvex
+	}
 	return nil
+}
+
+// admissibleAlone reports whether player 1's gain at the last root is admissible
+// with player 2 silent. Given the other conditions that is the same as P ⪰ 0, and
+// it still tells where P's least eigenvalues are lost in round-off.
+func (s *solver) admissibleAlone(b *Block) bool {
+	k := b.NewGains()
+	s.unstack(k)
+	k[Player2].Zero()
+	return NewEvaluator(b).Evaluate(k)
+}
+
+// determined reports whether the last root's gains are strictly player 1's best.
+// It judges H₁ at their own value matrix: where the equation is singular, a root
+// at round-off can be far enough from that to make H₁ look definite.
+func (s *solver) determined(b *Block, level float64) bool {
+	scaled := *b
+	scaled.R[Player2] = fastmat.New(b.R[Player2].Dims())
+	scaled.R[Player2].Scale(level, b.R[Player2])
+	scaled.prepare()
+	k, e := b.NewGains(), newCarefulEvaluator(&scaled)
+	s.unstack(k)
+	return e.Evaluate(k) && e.convex() && e.Within(Player1, CertifiedResidual)
 }
 
 // unstack splits the last root's gain between the players.
@@ -191,15 +234,10 @@ func (b *Block) nonnegative(p, scratch *fastmat.Matrix, cholesky *fastmat.Choles
 
 // explain turns the failure of solve into the user's terms.
 func (s *solver) explain(b *Block, failure error) error {
-	n, _, m2 := b.Sizes()
-	if m2 == 0 {
+	if _, _, m2 := b.Sizes(); m2 == 0 {
 		return b.noEquilibrium(failure)
 	}
-	tolerance := 1e-4
-	if n > 64 {
-		tolerance = 1e-2 // each digit costs some three solves
-	}
-	level, err := s.breakdownLevel(b, tolerance)
+	level, err := s.breakdownLevel(b, 1e-4, 1e-2)
 	switch {
 	case err != nil:
 		return err
@@ -218,6 +256,8 @@ func (b *Block) noEquilibrium(cause error) error {
 		mode := *seen
 		mode.Mode /= complex(math.Sqrt(b.Gamma), 0)
 		cause = &mode
+	} else if b.freeInputs {
+		cause = fmt.Errorf("%w; %s is singular, which can leave player 1's gain undetermined: make it positive definite", cause, b.Term("R1"))
 	}
 	return fault.NoSolution("no equilibrium in the %s block: %w", b.Name, cause)
 }

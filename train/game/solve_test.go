@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/mflq/mflq/control"
 	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
@@ -65,6 +67,35 @@ func TestBreakdownLevel(t *testing.T) {
 	requireClose(t, "a powerless player's", Must(game.BreakdownLevel(Parse("{A: 0.9, B1: 1, B2: 0, Q: 1, R1: 1, R2: 4}"))), 0, 0)
 	// With player 1 powerless it is the squared H∞ norm of 1/(z − 0.5).
 	requireClose(t, "the squared norm", Must(game.BreakdownLevel(Parse("{A: 0.5, B1: 0, B2: 1, Q: 1, R1: 1, R2: 1}"))), 4, 1e-8)
+}
+
+func TestBreakdownLevelOfManyStates(t *testing.T) {
+	for level, solvable := range map[float64]bool{1 - 1e-5: false, 1 + 1e-5: true} {
+		g := Recipe{States: 65, Inputs1: 3, Inputs2: 2, Radius: 0.9, Gamma: 1, Level: level}.Random(rand.New(rand.NewPCG(1, 1)))
+		if _, err := game.Solve(g); solvable != (err == nil) {
+			t.Errorf("at %v times the level, got the error %v", level, err)
+		}
+	}
+}
+
+// Under this discount the far masses are worth next to nothing, so P's least eigenvalues are round-off.
+func TestAValueLostInRoundOffIsNoRefusal(t *testing.T) {
+	const masses = 8
+	s := game.Spec{A: mat.NewDense(2*masses, 2*masses, nil), B1: mat.NewDense(2*masses, 1, nil), Q: game.Diag(make([]float64, 2*masses)...), R1: game.Diag(0.2), Gamma: 0.99, Continuous: true}
+	s.B1.Set(2*masses-1, 0, 1)
+	s.Q.Set(0, 0, 1)
+	for i := range masses {
+		s.A.Set(i, masses+i, 1)
+		for j := max(i-1, 0); j < min(i+2, masses); j++ {
+			s.A.Set(masses+i, j, 1)
+		}
+		s.A.Set(masses+i, i, -2)
+	}
+	for s.Dt = 1e-4; s.Dt < 5e-4; s.Dt *= 1.05 {
+		if _, err := game.Solve(Must(game.New(s))); err != nil {
+			t.Errorf("dt %v: %v", s.Dt, err)
+		}
+	}
 }
 
 func TestAFiniteCostIsNotStability(t *testing.T) {

@@ -47,7 +47,11 @@ func Diag(entries ...float64) *mat.Dense {
 }
 
 func scaledIdentity(n int, scale float64) *mat.Dense {
-	return Diag(slices.Repeat([]float64{scale}, n)...)
+	m := mat.NewDense(n, n, nil)
+	for i := range n {
+		m.Set(i, i, scale)
+	}
+	return m
 }
 
 // An extent is one of a game's three sizes.
@@ -67,8 +71,8 @@ type matrixField struct {
 	symmetric  bool
 }
 
-func (s *Spec) matrices() []matrixField {
-	return []matrixField{
+func (s *Spec) matrices() [16]matrixField {
+	return [...]matrixField{
 		{"A", &s.A, states, states, false},
 		{"B1", &s.B1, states, inputs1, false},
 		{"B2", &s.B2, states, inputs2, false},
@@ -96,8 +100,8 @@ type vectorField struct {
 	unbounded float64 // what stands for no limit; zero unless it is a limit
 }
 
-func (s *Spec) vectors() []vectorField {
-	return []vectorField{
+func (s *Spec) vectors() [5]vectorField {
+	return [...]vectorField{
 		{"init_mean", &s.InitMean, states, 0},
 		{"x_ref", &s.XRef, states, 0},
 		{"u_ref", &s.URef, inputs1, 0},
@@ -217,21 +221,8 @@ func (f matrixField) validate(size [3]int) error {
 const maxEntry = 1e150
 
 func checkEntries(key string, m *mat.Dense) error {
-	if err := check.Finite(key, m); err != nil {
-		return err
-	}
-	if size := largest(m); size > maxEntry {
-		return fault.Input("%s is too large: it has an entry of size %g, but the limit is %g", key, size, maxEntry)
+	if size := check.Largest(m); !(size <= maxEntry) {
+		return cmp.Or(check.Finite(key, m), fault.Input("%s is too large: it has an entry of size %g, but the limit is %g", key, size, maxEntry))
 	}
 	return nil
-}
-
-// largest returns the greatest magnitude of an entry. A nil matrix counts as zero.
-func largest(matrices ...*mat.Dense) (size float64) {
-	for _, m := range matrices {
-		if m != nil {
-			size = max(size, mat.Max(m), -mat.Min(m))
-		}
-	}
-	return size
 }

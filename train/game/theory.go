@@ -203,10 +203,9 @@ func (e *Evaluator) plBound(p Player, k Gains) PLBound {
 	if e.sides[p].inputs == 0 || b.W.MaxAbs() == 0 {
 		return PLBound{}
 	}
-	response, _, err := b.respond(p, k)
-	best := newCarefulEvaluator(b)
+	response, best, err := b.respond(p, k)
 	h, positive := e.H(p)
-	if err != nil || !positive || !best.Evaluate(response) {
+	if err != nil || !positive {
 		return PLBound{infinite, infinite}
 	}
 	bestSigma := best.Covariance(b.W)
