@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -147,6 +148,34 @@ func TestBarelyControllableGames(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		g := Recipe{States: 12, Inputs1: 1, Inputs2: 1 + int(seed%4), Radius: 2, Gamma: 1, Level: 1.1}.Random(random)
 		requireSameAnswers(t, seed, g, randomUnits(random, g, 0))
+	}
+}
+
+// With more free inputs than states H₁ is singular, and round-off gives its least eigenvalue either sign.
+func TestAnUndeterminedGainIsAlwaysRefused(t *testing.T) {
+	for seed := range uint64(60) {
+		random := rand.New(rand.NewPCG(seed, 7))
+		g := Must(game.New(game.Spec{A: Normal(random, 2, 2, 0.5), B1: Normal(random, 2, 3, 1), Q: Positive(random, 2, 0.5), R1: game.Diag(0, 0, 0)}))
+		for way, answer := range answers(t, randomUnits(random, g, 6).game(g)) {
+			if _, _, err := answer(); !errors.Is(err, ErrNoSolution) || !strings.Contains(err.Error(), "R1 is singular") {
+				t.Errorf("seed %d, %s: got the error %v", seed, way, err)
+			}
+		}
+	}
+}
+
+// Near the breakdown level, few gains of player 1 have a finite worst case.
+func TestPlayer1FindsAStartNearTheBreakdownLevel(t *testing.T) {
+	for seed := range uint64(20) {
+		s := Parse("{A: [[0, 1, 0], [0, 0, 1], [0, 0, 0]], B: [0, 0, 1], Q: [1, 0, 0], R: 0.02, dt: 0.005, continuous: true}").Spec()
+		s.B2, s.R2 = Normal(rand.New(rand.NewPCG(seed, 8)), 3, 1, 1), game.Diag(1)
+		s.R2 = game.Diag(1.001 * Must(game.BreakdownLevel(Must(game.New(s)))))
+		g := Must(game.New(s))
+		if result, err := Train(t.Context(), g, Options{Leader: 1}); err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+		} else if distance := gap(result.Policy, Must(game.Solve(g)).Policy); !(distance <= 1e-5) {
+			t.Errorf("seed %d: off by %g", seed, distance)
+		}
 	}
 }
 

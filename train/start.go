@@ -18,7 +18,7 @@ const (
 // response, so the leader's has a finite worst case.
 func (l *learner) start() bool {
 	wasCareful := l.Careful
-	if l.climb() && (l.lone || l.opposed() || l.keepResponding(game.Player1, 0)) {
+	if l.climb() && l.meetFollower() {
 		return true
 	}
 	if wasCareful || l.refusal() != nil {
@@ -28,6 +28,17 @@ func (l *learner) start() bool {
 	l.Careful = true
 	l.k[game.Player1].Zero()
 	return l.start()
+}
+
+// meetFollower gives the follower its best response to the gains that climb found.
+func (l *learner) meetFollower() bool {
+	switch {
+	case l.lone:
+		return true
+	case l.leader == game.Player1:
+		return l.harden()
+	}
+	return l.keepResponding(game.Player1, 0)
 }
 
 // climb finds a first gain for player 1. Zero serves at a low enough discount.
@@ -89,7 +100,7 @@ func (l *learner) climbWith(ridge []float64) (reached, hopeless bool) {
 		if _, definite := l.H(game.Player1); !definite {
 			return false, l.refusal() != nil
 		}
-		l.improveFirstGain()
+		l.Improve(l.k[game.Player1], game.Player1)
 		// The ridge fades, since the game that it alters may have no saddle point.
 		floats.Scale(0.7, ridge)
 		next := target
@@ -105,29 +116,39 @@ func (l *learner) climbWith(ridge []float64) (reached, hopeless bool) {
 	return false, false
 }
 
-// opposed reports whether player 1's first gain must withstand player 2's best response.
-func (l *learner) opposed() bool { return !l.lone && l.leader == game.Player1 }
-
-// passes reports whether player 1's gain will do as a start.
+// passes reports whether player 1's gain is admissible with player 2 silent.
 func (l *learner) passes() bool {
 	l.k[game.Player2].Zero()
-	if l.opposed() {
-		return l.respond(game.Player2, 0)
-	}
 	l.admissible = l.Evaluate(l.k)
 	return l.admissible
 }
 
-// improveFirstGain takes a quasi-Newton step of player 1.
-func (l *learner) improveFirstGain() {
-	if !l.opposed() {
-		l.Improve(l.k[game.Player1], game.Player1)
-		return
+// harden takes player 1's gain to one with a finite worst case, and player 2's
+// to that worst case. It answers ever stronger gains of player 2, as if player 2
+// led: those answers tend to the equilibrium, which has one.
+func (l *learner) harden() bool {
+	own, led := l.run, *l.run
+	led.leader, led.opts = game.Player2, Options{Method: QuasiNewton, Scheme: Nested, Tolerance: own.opts.Tolerance}
+	l.run, l.stepper.method = &led, QuasiNewton
+	defer func() {
+		l.run, l.stepper.method = own, own.opts.Method
+		l.eta, l.mapping, l.failure = 0, 0, ""
+	}()
+	for stage := 0; stage < maxResponseSteps && l.failure == ""; stage++ {
+		l.previous.Copy(l.k)
+		l.k[game.Player2].Zero()
+		if l.respond(game.Player2, 0) {
+			return true
+		}
+		l.k.Copy(l.previous)
+		if !l.respond(game.Player1, 0) || (stage == doubtStage && l.refusal() != nil) {
+			break
+		}
+		if stage > 0 {
+			l.advance(players[game.Player2:])
+		}
 	}
-	o, _, _ := l.O(game.Player1)
-	newton := *l.stepper
-	newton.method = QuasiNewton
-	newton.step(l.k[game.Player1], l.k[game.Player1], game.Player1, newtonStep, slope{e: l.E(game.Player1), curvature: o})
+	return false
 }
 
 // stabilise gives p a gain that is admissible against its opponent's, if there is one.

@@ -117,7 +117,11 @@ func Simulate(ctx context.Context, g *game.Game, policy *control.Policy, sc Scen
 		return nil, err
 	}
 	if !finite(run.Cost) || !finite(run.StdErr) || !finite(run.X[len(run.X)-s.n:]...) {
-		return nil, fault.NoSolution("the run overflowed: the policy does not stabilise the plant; simulate fewer than %d steps to watch it diverge", sc.Steps)
+		cause := "the policy does not stabilise the plant"
+		if limited {
+			cause += " within u_min and u_max"
+		}
+		return nil, fault.NoSolution("the run overflowed: %s; simulate fewer than %d steps to watch it diverge", cause, sc.Steps)
 	}
 	return run, nil
 }
