@@ -111,6 +111,8 @@ func (o *sampledOracle) fitHorizon(gamma float64, horizon int) (fitted int, rate
 		switch {
 		case err != nil:
 			return 0, 0, false, err
+		case math.IsInf(g.tail, 1) && o.latest[game.Player1] != nil:
+			return 0, 0, false, o.giveUp("the rollouts diverged")
 		case math.IsInf(g.tail, 1):
 			return 0, 0, false, fault.Input("the simulator's results are not finite, even over two steps")
 		case need <= 1.4*float64(horizon) || horizon >= longest && min(g.loss, g.tail) < 0.5:

@@ -313,3 +313,20 @@ func TestAnUnexcitedBlockIsRefused(t *testing.T) {
 		}
 	}
 }
+
+// From one direction the dynamics spread the state, but not always for long enough.
+func TestAFailureOnASingularCovarianceNamesIt(t *testing.T) {
+	failures := 0
+	for seed := range uint64(8) {
+		s := Recipe{States: 3, Inputs1: 2, Radius: 0.9, Gamma: 0.9}.Random(rand.New(rand.NewPCG(seed, 9))).Spec()
+		s.InitCovCommon, s.NoiseCovCommon, s.InitMean = game.Diag(0, 0, 0), nil, []float64{1, 2, 3}
+		if _, err := Train(t.Context(), Must(game.New(s)), Options{Oracle: MKV}); err != nil {
+			if failures++; !strings.Contains(err.Error(), "make init_cov_common or") {
+				t.Errorf("seed %d: %v", seed, err)
+			}
+		}
+	}
+	if failures == 0 {
+		t.Error("no game failed, so nothing was tested")
+	}
+}

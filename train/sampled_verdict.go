@@ -93,8 +93,28 @@ func (o *sampledOracle) finish(result *Result) error {
 		if doubt, err = o.consultModel(result, doubt); err != nil {
 			return err
 		}
+		if cause := o.starvation(); doubt != "" && cause != nil {
+			if (o.gaveUp != "" || o.unbounded) && !o.opts.budgeted() {
+				return cause
+			}
+			doubt += "; " + cause.Error()
+		}
 	}
 	result.Converged, result.Reason = doubt == "", cmp.Or(doubt, result.Reason)
+	return nil
+}
+
+// starvation names a block whose covariances leave out a direction. The dynamics
+// may carry the state there all the same, so this only explains a failure.
+func (o *sampledOracle) starvation() error {
+	for b, block := range o.game.Blocks() {
+		if o.game.PerStep() || b == game.Mean && o.opts.Oracle == Population {
+			break // the start, or the agents' own noise, excites what W leaves out
+		}
+		if block.Excitation() != block.W {
+			return o.unexcited(b, "its covariances leave out a direction")
+		}
+	}
 	return nil
 }
 

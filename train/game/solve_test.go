@@ -91,7 +91,9 @@ func TestAValueLostInRoundOffIsNoRefusal(t *testing.T) {
 		}
 		s.A.Set(masses+i, i, -2)
 	}
+	s.B2, s.R2 = Normal(rand.New(rand.NewPCG(1, 1)), 2*masses, 1, 1), game.Diag(1)
 	for s.Dt = 1e-4; s.Dt < 5e-4; s.Dt *= 1.05 {
+		s.R2.Scale(1.001*Must(game.BreakdownLevel(Must(game.New(s)))), s.R2)
 		if _, err := game.Solve(Must(game.New(s))); err != nil {
 			t.Errorf("dt %v: %v", s.Dt, err)
 		}
