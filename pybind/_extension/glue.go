@@ -9,7 +9,7 @@ import "C"
 import (
 	"errors"
 	"io/fs"
-	"os"
+	"syscall"
 	"unsafe"
 
 	"github.com/mflq/mflq/internal/fault"
@@ -67,7 +67,7 @@ func raise(err error) {
 // exceptionName returns the class of mflq._errors that err becomes.
 func exceptionName(err error) string {
 	switch {
-	case errors.As(err, new(*fs.PathError)), errors.As(err, new(*os.LinkError)):
+	case errors.As(err, new(*fs.PathError)), errors.As(err, new(syscall.Errno)):
 		return "FileError"
 	case errors.Is(err, fault.ErrNotConverged):
 		return "NotConverged"
