@@ -68,10 +68,7 @@ func (o *modelOracle) begin() error {
 			l.admissible = l.Evaluate(l.k)
 		}
 		if !l.admissible {
-			certificate, _ := game.Certify(o.game, o.opts.Start)
-			radius := [2]game.Real{certificate.Deviation.SpectralRadius, certificate.Mean.SpectralRadius}[l.index]
-			return fault.Input("start is not admissible in the %s block: the closed loop has spectral radius %.6g, and a finite cost needs it below %.6g; leave start out to have one found",
-				l.block.Name, radius, 1/math.Sqrt(l.block.Gamma))
+			return fault.Input("start: %w; leave start out to have one found", l.block.NotAdmissible(l.k))
 		}
 	}
 	return nil
@@ -190,11 +187,9 @@ func (l *learner) shortfall(iterations int) string {
 // exclusion says so if the projection rules the equilibrium out.
 func (o *modelOracle) exclusion() string {
 	for i, k := range []*mat.Dense{o.exact.Policy.K2, o.exact.Policy.L2} {
-		p := o.projectors[i]
-		var spectrum mat.EigenSym
-		if !p.contains(fastmat.From(k)) && spectrum.Factorize(symmetric(p.left), false) {
+		if p := o.projectors[i]; !p.contains(fastmat.From(k)) {
 			return fmt.Sprintf("the projection excludes the equilibrium of the %s block, where Q - K2'R2 K2 has the eigenvalue %.3g, below zeta = %.3g, so only training without it can get there; ",
-				o.game.Blocks()[i].Name, spectrum.RawValues()[0]+p.zeta, p.zeta)
+				o.game.Blocks()[i].Name, eigenvalues(p.left)[0]+p.zeta, p.zeta)
 		}
 	}
 	return ""

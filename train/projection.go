@@ -30,11 +30,10 @@ func newProjector(b *game.Block, zeta float64) (*projector, error) {
 	if m == 0 {
 		return nil, fault.Input("projection bounds player 2's gain, but the game has no player 2")
 	}
-	var spectrum mat.EigenSym
-	if _, positive := factor(b.Q); !positive || !spectrum.Factorize(symmetric(b.Q), false) || spectrum.RawValues()[0] <= 0 {
+	least := eigenvalues(b.Q)[0]
+	if _, positive := factor(b.Q); !positive || least <= 0 {
 		return nil, fault.Input("projection needs %s positive definite, but it is singular", b.Term("Q"))
 	}
-	least := spectrum.RawValues()[0]
 	if zeta == 0 {
 		zeta = 1e-6 * least
 	}
@@ -56,26 +55,6 @@ func newProjector(b *game.Block, zeta float64) (*projector, error) {
 	_ = p.uInverse.InverseTri(&p.u)
 	_ = weight.InverseTo(&p.rInverse)
 	return p, nil
-}
-
-func symmetric(m mat.Matrix) *mat.SymDense {
-	n, _ := m.Dims()
-	return mat.NewSymDense(n, mat.DenseCopyOf(m).RawMatrix().Data)
-}
-
-func factor(m mat.Matrix) (cholesky *mat.Cholesky, positive bool) {
-	cholesky = new(mat.Cholesky)
-	return cholesky, cholesky.Factorize(symmetric(m))
-}
-
-func product(factors ...mat.Matrix) *mat.Dense {
-	result := factors[0]
-	for _, factor := range factors[1:] {
-		next := new(mat.Dense)
-		next.Mul(result, factor)
-		result = next
-	}
-	return result.(*mat.Dense)
 }
 
 // contains reports whether k is inside Ω.
@@ -117,8 +96,7 @@ func (p *projector) project(k *fastmat.Matrix, in metric) (moved, ok bool) {
 
 func orIdentity(m *fastmat.Matrix, n int) *mat.Dense {
 	if m == nil {
-		m = fastmat.New(n, n)
-		m.AddDiagonal(1)
+		m = unitMatrix(n)
 	}
 	return m.Dense()
 }

@@ -36,12 +36,6 @@ func newStretching(m *fastmat.Matrix, floor float64) stretching {
 	return stretching{fastmat.From(&metric), fastmat.Repeat(&root), fastmat.Repeat(root.T())}
 }
 
-func unitMatrix(n int) *fastmat.Matrix {
-	m := fastmat.New(n, n)
-	m.AddDiagonal(1)
-	return m
-}
-
 // correlationOf scales m to a unit diagonal. It returns nil unless that is positive.
 func correlationOf(m *fastmat.Matrix) (correlation *fastmat.Matrix, scale []float64) {
 	n, _ := m.Dims()
@@ -64,15 +58,6 @@ func hasFullRank(cov *fastmat.Matrix) bool {
 	}
 	correlation.AddDiagonal(-1e-12)
 	return fastmat.NewCholesky(len(scale)).Factor(correlation)
-}
-
-// eigenvalues returns those of a symmetric matrix, in rising order.
-func eigenvalues(m *fastmat.Matrix) []float64 {
-	var eigen mat.EigenSym
-	if n, _ := m.Dims(); !eigen.Factorize(symmetric(m), false) {
-		return make([]float64, n)
-	}
-	return eigen.RawValues()
 }
 
 // A perturbation is a distribution of changes to one gain: uniform on a sphere,

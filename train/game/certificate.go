@@ -122,7 +122,7 @@ func Certify(g *Game, policy *control.Policy) (Certificate, error) {
 			part.P = Real(leastEigenvalue(e.P))
 			flaw = e.Flaw()
 		} else {
-			flaw = b.notAdmissible(gains[i])
+			flaw = b.NotAdmissible(gains[i])
 		}
 		if flaw != nil && certificate.Saddle {
 			certificate.Saddle, certificate.Reason = false, flaw.Error()
@@ -131,7 +131,8 @@ func Certify(g *Game, policy *control.Policy) (Certificate, error) {
 	return certificate, nil
 }
 
-func (b *Block) notAdmissible(k Gains) error {
+// NotAdmissible words why the gains k, which an [Evaluator] has refused, have no finite cost.
+func (b *Block) NotAdmissible(k Gains) error {
 	radius := float64(b.stability(k).SpectralRadius)
 	return fmt.Errorf("the gains are not admissible in the %s block: the closed loop has spectral radius %.6g, and a finite cost needs it below %.6g",
 		b.Name, radius, 1/math.Sqrt(b.Gamma))

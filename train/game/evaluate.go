@@ -70,7 +70,7 @@ func (g *Game) evaluate(gains [2]Gains) (evaluators [2]*Evaluator, err error) {
 	for i, b := range g.blocks {
 		evaluators[i] = newCarefulEvaluator(b)
 		if !evaluators[i].Evaluate(gains[i]) {
-			return evaluators, fault.NoSolution("%w", b.notAdmissible(gains[i]))
+			return evaluators, fault.NoSolution("%w", b.NotAdmissible(gains[i]))
 		}
 	}
 	return evaluators, nil

@@ -60,7 +60,7 @@ func (b *Block) assumptions() BlockAssumptions {
 	s.unstack(k)
 	e := newCarefulEvaluator(b)
 	if !e.Evaluate(k) {
-		report.Reason = b.notAdmissible(k).Error()
+		report.Reason = b.NotAdmissible(k).Error()
 		return report
 	}
 	// Evaluate holds player 2, so its held stage cost is Q − K₂ᵀR₂K₂.
