@@ -28,6 +28,22 @@ func (u *balancer) balance(e equation) equation {
 			break
 		}
 	}
+	return u.restate(e)
+}
+
+// balanceBy is balance with the units taken from an estimate of X.
+func (u *balancer) balanceBy(x *Matrix, e equation) equation {
+	u.guess(e)
+	for i := range u.states {
+		if size := math.Abs(x.At(i, i)); size > 0 {
+			u.states[i] = math.Sqrt(size)
+		}
+	}
+	return u.restate(e)
+}
+
+// restate rounds the estimates to units, and returns e in them.
+func (u *balancer) restate(e equation) equation {
 	u.weighInputs(e)
 	for _, units := range [][]float64{u.states, u.inputs} {
 		for i, v := range units {

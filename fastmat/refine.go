@@ -37,21 +37,28 @@ var attempts = [...]attempt{{0.8317, false}, {1.9e3, false}, {3.7e-4, true}, {4.
 
 func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 	e := f.balancer.balance(given)
-	x.rescale(x, f.balancer.states, 1, f.balancer.states, 1)
-	solved := near && f.converge(x, k, e, false)
-	for i := 0; !solved; i++ {
-		if i == len(attempts) {
-			return diagnose(e, f.marginalLoop(x, k, e))
-		}
+	solved := near && f.polish(x, k, e)
+	for i := 0; !solved && i < len(attempts); i++ {
 		x.Zero()
 		x.AddDiagonal(attempts[i].shift)
 		solved = f.converge(x, k, e, attempts[i].turned)
+	}
+	// Along a long, finely sampled chain the data say little of X's sizes, and the given units may serve better.
+	if !solved && (!f.riccati.estimate(x, k, given, maxDoublings) || !f.polish(x, k, f.balancer.balanceBy(x, given))) {
+		e = f.balancer.balance(given)
+		return diagnose(e, f.marginalLoop(x, k, e))
 	}
 	f.balancer.restore(x, k)
 	if !finite(x.MaxAbs()) || !finite(k.MaxAbs()) {
 		return errOverflow
 	}
 	return nil
+}
+
+// polish is converge from an x in the given units.
+func (f *refiner) polish(x, k *Matrix, e equation) bool {
+	x.rescale(x, f.balancer.states, 1, f.balancer.states, 1)
+	return f.converge(x, k, e, false)
 }
 
 // converge corrects x until the correction is round-off, and reports whether it
