@@ -43,8 +43,7 @@ func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 		x.AddDiagonal(attempts[i].shift)
 		solved = f.converge(x, k, e, attempts[i].turned)
 	}
-	// Along a long, finely sampled chain the data say little of X's sizes, and the given units may serve better.
-	if !solved && (!f.riccati.estimate(x, k, given, maxDoublings) || !f.polish(x, k, f.balancer.balanceBy(x, given))) {
+	if !solved && !f.solveInOwnUnits(x, k, given) {
 		e = f.balancer.balance(given)
 		return diagnose(e, f.marginalLoop(x, k, e))
 	}
@@ -53,6 +52,31 @@ func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 		return errOverflow
 	}
 	return nil
+}
+
+// solveInOwnUnits takes the units from a first estimate of X, made in the given
+// ones. Along a long, finely sampled chain the data alone say little of X's sizes.
+func (f *refiner) solveInOwnUnits(x, k *Matrix, given equation) bool {
+	reach := given.b.MaxAbs()
+	for _, shift := range [...]float64{0, attempts[0].shift * max(given.q.MaxAbs(), given.r.MaxAbs()/reach/reach)} {
+		if f.doubleFrom(shift, x, k, given, roundOff, maxDoublings) && f.polish(x, k, f.balancer.balanceBy(x, given)) {
+			return true
+		}
+	}
+	return false
+}
+
+// doubleFrom leaves in x where doubling from a multiple of the identity ends, and reports whether it converged.
+func (f *refiner) doubleFrom(shift float64, x, k *Matrix, e equation, tolerance float64, limit int) bool {
+	x.Zero()
+	x.AddDiagonal(shift)
+	if !f.poseDefect(x, k, e) {
+		return false
+	}
+	converged := f.riccati.doubling.run(tolerance, limit)
+	x.Add(x, f.riccati.doubling.h)
+	x.Symmetrize()
+	return converged
 }
 
 // polish is converge from an x in the given units.
@@ -87,8 +111,24 @@ func (f *refiner) converge(x, k *Matrix, e equation, turned bool) bool {
 	}) || !r.closeLoop(k, x, e) {
 		return false
 	}
+	// A gain so large that rounding swamps the sum of the poles, or of their
+	// squares, can seem to stabilise what no gain does.
+	const swamped = 0.01 / roundOff
+	if !(traceOfMagnitudes(e.b, k) < swamped && traceOfMagnitudes(r.closed, r.closed) < swamped) {
+		return false
+	}
 	basis.enter(r.closed)
 	return r.powers.Stable(r.closed)
+}
+
+// traceOfMagnitudes returns tr(|a||b|), which no change of units affects.
+func traceOfMagnitudes(a, b *Matrix) (sum float64) {
+	for i := range a.rows {
+		for j, v := range a.Row(i) {
+			sum += math.Abs(v * b.At(j, i))
+		}
+	}
+	return sum
 }
 
 // poseDefect starts the doubling on the equation for the error of x.
@@ -104,13 +144,7 @@ func (f *refiner) poseDefect(x, k *Matrix, e equation) bool {
 // Doubling only halves its distance to such a root, so it is stopped before rounding takes over.
 func (f *refiner) marginalLoop(x, k *Matrix, e equation) *Matrix {
 	const doublings, solved = 24, 1e-9
-	x.Zero()
-	x.AddDiagonal(attempts[0].shift)
-	if !f.poseDefect(x, k, e) {
-		return nil
-	}
-	f.riccati.doubling.run(0, doublings)
-	x.Add(x, f.riccati.doubling.h)
+	f.doubleFrom(attempts[0].shift, x, k, e, 0, doublings)
 	if !f.poseDefect(x, k, e) || !(f.residual.high.MaxAbs() <= solved) {
 		return nil
 	}

@@ -54,10 +54,8 @@ func (r *Riccati) Solve(x, k, a, b, q, weight, s *Matrix) error {
 // equations without a solution. It gives up at a small part of Solve's cost, but
 // checks only stability, and false proves nothing.
 func (r *Riccati) Estimate(x, k, a, b, q, weight *Matrix) bool {
-	return r.estimate(x, k, equation{a, b, q, weight, nil}, 24)
-}
-
-func (r *Riccati) estimate(x, k *Matrix, e equation, doublings int) bool {
+	const doublings = 24
+	e := equation{a, b, q, weight, nil}
 	if !r.reduce(e) || !r.doubling.run(roundOff, doublings) {
 		return false
 	}

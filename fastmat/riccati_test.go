@@ -189,6 +189,13 @@ func TestDLQRGivesOnlyMinimisers(t *testing.T) {
 	if _, _, err := DLQR(one, one, square(-1), square(-1), nil); !errors.Is(err, ErrNoSolution) {
 		t.Errorf("a maximiser gave %v", err)
 	}
+	for seed := range uint64(200) {
+		// Three free inputs on two states leave the gain open.
+		rng := rand.New(rand.NewPCG(10, seed))
+		if _, _, err := DLQR(randomDense(rng, 2, 2), randomDense(rng, 2, 3), eye(2), mat.NewDense(3, 3, nil), nil); !errors.Is(err, ErrNoSolution) {
+			t.Fatalf("seed %d: a singular R + B'XB gave %v", seed, err)
+		}
+	}
 }
 
 func randomUnits(rng *rand.Rand, n int, orders float64) (units, inverse *mat.Dense) {

@@ -71,7 +71,7 @@ func (w *workspace) equation(j *job) equation {
 	return e
 }
 
-var errNotMinimiser = fault.NoSolution("the cost has no minimum: R + B'XB is not positive definite at the stabilising solution, so its gain is stationary but no minimiser; check the signs of Q, R and N")
+var errNotMinimiser = fault.NoSolution("the cost has no single minimum: R + B'XB is not positive definite at the stabilising solution, so its gain is stationary but no strict minimiser; check the signs of Q, R and N, and give each input a weight")
 
 // solveOne solves a problem with all the means there are.
 func (w *workspace) solveOne(j *job, index int) error {
@@ -136,6 +136,8 @@ func (w *workspace) minimises(r *Riccati, problem int) bool {
 		for j, row := 0, w.curvature.Row(i); j < len(row); j++ {
 			row[j] = *r.curvature.entry(i, j, problem)
 		}
+		// Without a margin, round-off would decide for a singular matrix.
+		w.curvature.Row(i)[i] *= 1 - 1e-14
 	}
 	return w.cholesky.Factor(w.curvature)
 }
