@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -48,32 +49,54 @@ func (c comparison) summary() string {
 		c = judged
 	}
 	logSum, worst := 0.0, c[0]
-	var missed []string
+	byTarget := map[float64]comparison{}
 	for _, m := range c {
 		logSum += math.Log(ratio(m))
 		if ratio(m) < ratio(worst) {
 			worst = m
 		}
-		if ratio(m) < m.Target {
-			missed = append(missed, m.Size)
+		if m.Target > 0 {
+			byTarget[m.Target] = append(byTarget[m.Target], m)
 		}
 	}
 	mean := math.Exp(logSum / float64(len(c)))
 
 	var verdicts []string
 	if target := c[0].MeanTarget; target > 0 {
-		verdicts = append(verdicts, fmt.Sprintf("mean %g: %s", target, map[bool]string{true: "met", false: "**missed**"}[mean >= target]))
+		verdicts = append(verdicts, fmt.Sprintf("mean %g: %s", target, verdict(mean >= target)))
 	}
-	if missed != nil {
-		verdicts = append(verdicts, fmt.Sprintf("each %g: **missed** at %s", worst.Target, strings.Join(missed, ", ")))
-	} else if worst.Target > 0 {
-		verdicts = append(verdicts, fmt.Sprintf("each %g: met", worst.Target))
+	for _, target := range slices.Sorted(maps.Keys(byTarget)) {
+		verdicts = append(verdicts, byTarget[target].judge(target))
 	}
 	sizes := c[0].Size
 	if len(c) > 1 {
 		sizes += " to " + c[len(c)-1].Size
 	}
 	return fmt.Sprintf("| %s | %s | %s | %s | %s | %s |", c[0].Work, c[0].Peer, sizes, figure(mean), figure(ratio(worst)), strings.Join(verdicts, "; "))
+}
+
+// judge words how the sizes that share a target fared.
+func (c comparison) judge(target float64) string {
+	var missed []string
+	for _, m := range c {
+		if ratio(m) < target {
+			missed = append(missed, m.Size)
+		}
+	}
+	switch {
+	case len(c) == 1:
+		return fmt.Sprintf("%g at %s: %s", target, c[0].Size, verdict(missed == nil))
+	case missed == nil:
+		return fmt.Sprintf("each %g: met", target)
+	}
+	return fmt.Sprintf("each %g: %s at %s", target, verdict(false), strings.Join(missed, ", "))
+}
+
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "**missed**"
 }
 
 // figure keeps three digits, without an exponent.
