@@ -14,7 +14,7 @@ const (
 // (Smith, 1968): the sum over 2t steps is the sum over t, plus the same carried by Aᵗ.
 // Powers that vanish prove stability, so no eigenvalue is needed.
 type Lyapunov struct {
-	power, next, powerT, carried *Matrix
+	power, next, carried *Matrix
 	// doublings counts the squarings of the last solve.
 	doublings int
 }
@@ -24,7 +24,7 @@ func NewLyapunov(n int) *Lyapunov { return newLyapunov(n, 1) }
 
 func newLyapunov(n, problems int) *Lyapunov {
 	l := &Lyapunov{}
-	allocate(problems, shape{&l.power, n, n}, shape{&l.next, n, n}, shape{&l.powerT, n, n}, shape{&l.carried, n, n})
+	allocate(problems, shape{&l.power, n, n}, shape{&l.next, n, n}, shape{&l.carried, n, n})
 	return l
 }
 
@@ -32,64 +32,48 @@ func newLyapunov(n, problems int) *Lyapunov {
 func (l *Lyapunov) Solve(x, a, q *Matrix) bool {
 	l.power.Transpose(a)
 	x.Copy(q)
-	return l.sum(x, nil)
+	return l.sum(x)
 }
 
 // SolveT finds X = Q + AᵀX A, as Solve does.
 func (l *Lyapunov) SolveT(x, a, q *Matrix) bool {
 	l.power.Copy(a)
 	x.Copy(q)
-	return l.sum(x, nil)
+	return l.sum(x)
 }
 
-// SolvePair finds P = Q + FᵀP F and S = W + F S Fᵀ from the same powers of F, as Solve does.
-func (l *Lyapunov) SolvePair(p, s, f, q, w *Matrix) bool {
-	if f.oneVector {
-		// Two runs of the whole loop in one kernel beat sharing its squares.
-		return l.SolveT(p, f, q) && l.Solve(s, f, w)
-	}
-	l.power.Copy(f)
-	p.Copy(q)
-	s.Copy(w)
-	return l.sum(p, s)
-}
-
-// sum grows p, and s if there is one, from their first terms.
-func (l *Lyapunov) sum(p, s *Matrix) bool {
+// sum grows x from its first term.
+func (l *Lyapunov) sum(x *Matrix) bool {
 	size, measure := 0.0, false
 	for l.doublings = 1; l.doublings <= maxDoublings; l.doublings++ {
-		fused := p.oneVector && s == nil
-		if fused {
-			l.doublings += l.carryMany(p, maxDoublings+1-l.doublings) - 1
+		if x.oneVector {
+			l.doublings += l.carryMany(x, maxDoublings+1-l.doublings) - 1
 		} else {
-			l.carried.Mul(p, l.power)
+			l.carried.Mul(x, l.power)
 		}
-		// What is left after this step is carried by the square of this power, whose norm is at most size.
 		// A power that was this large a step ago is hardly small enough now, so it is not measured.
-		if measure = !measure || size < 0.01 || fused; measure {
+		if measure = !measure || size < 0.01 || x.oneVector; measure {
 			size = Dot(l.power, l.power)
 		}
+		// What is left after this step is carried by the square of this power, whose norm is at most size.
 		mayEnd := measure && size*size <= roundOff
 		if !mayEnd {
 			// Here it fills the wait between two products that depend on each other.
 			l.next.Mul(l.power, l.power)
 		}
-		if !fused {
-			p.symmetricProduct(p, 1, l.power, l.carried, transposed)
-		}
-		if s != nil {
-			l.powerT.Transpose(l.power)
-			l.carried.Mul(s, l.powerT)
-			s.symmetricProduct(s, 1, l.power, l.carried, 0)
+		if !x.oneVector {
+			x.symmetricProduct(x, 1, l.power, l.carried, transposed)
 		}
 		if mayEnd {
-			if p.absorbs(size*size) && (s == nil || s.absorbs(size*size)) {
-				return settle(p) && (s == nil || settle(s))
+			if x.absorbs(size * size) {
+				x.Symmetrize()
+				// A carry spreads any entry that is not finite to the diagonal.
+				return finite(x.Trace())
 			}
 			l.next.Mul(l.power, l.power)
 		}
 		// The trace sums the poles, so one of them is outside the circle if it exceeds their number.
-		if !finite(size) || size > 1e3 && math.Abs(l.power.Trace()) > 2*float64(p.width) {
+		if !finite(size) || size > 1e3 && math.Abs(l.power.Trace()) > 2*float64(x.width) {
 			break
 		}
 		l.power, l.next = l.next, l.power
@@ -113,13 +97,6 @@ func (m *Matrix) absorbs(remainder float64) bool {
 	const mildSpread, floor = 64, 1e-76
 	least, greatest := m.diagonalRange()
 	return remainder <= floor || least > 0 && remainder*greatest <= mildSpread*roundOff*least
-}
-
-// settle makes x exactly symmetric, and reports whether it is finite.
-// A carry spreads any entry that is not to the diagonal.
-func settle(x *Matrix) bool {
-	x.Symmetrize()
-	return finite(x.Trace())
 }
 
 // Stable reports whether ρ(A) < 1.

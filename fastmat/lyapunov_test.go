@@ -27,8 +27,8 @@ func TestLyapunovMatchesKronecker(t *testing.T) {
 			rng := rand.New(rand.NewPCG(5, uint64(n)))
 			a, root := withRadius(rng, n, 0.97), randomDense(rng, n, n)
 			q := sum(root, 1, root.T())
-			solver, p, s, x := NewLyapunov(n), New(n, n), New(n, n), New(n, n)
-			if !solver.SolvePair(p, s, From(a), From(q), From(eye(n))) || !solver.Solve(x, From(a), From(q)) {
+			solver, p, x := NewLyapunov(n), New(n, n), New(n, n)
+			if !solver.SolveT(p, From(a), From(q)) || !solver.Solve(x, From(a), From(q)) {
 				t.Fatalf("no solution at size %d", n)
 			}
 			checked, err := DLyap(a, q)
@@ -36,7 +36,7 @@ func TestLyapunovMatchesKronecker(t *testing.T) {
 				t.Fatal(err)
 			}
 			want := byKronecker(t, a, q)
-			if d := max(distance(p, byKronecker(t, a.T(), q)), distance(s, byKronecker(t, a, eye(n))), distance(x, want), distance(checked, want)); !(d < 1e-12) {
+			if d := max(distance(p, byKronecker(t, a.T(), q)), distance(x, want), distance(checked, want)); !(d < 1e-12) {
 				t.Errorf("off by %.2g at size %d", d, n)
 			}
 		}

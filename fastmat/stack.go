@@ -225,7 +225,7 @@ func (j *job) solveRange(from, to int) (failures []Failure) {
 			j.spoil(index)
 		}
 	}
-	if lanes := widestVector(); max(j.n, j.m) <= largestByLane && to-from >= lanes {
+	if lanes := GroupSize(j.n, j.m); lanes > 0 && to-from >= lanes {
 		group := borrow(j.n, j.m, lanes)
 		defer group.release()
 		for fresh := true; from+lanes <= to; from += lanes {

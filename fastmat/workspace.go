@@ -132,10 +132,8 @@ func (w *workspace) refine(e equation, near bool) error {
 
 // minimises reports whether R + BᵀX B > 0 for one of the problems that r last solved.
 func (w *workspace) minimises(r *Riccati, problem int) bool {
+	w.curvature.copyProblem(r.curvature, problem)
 	for i := range w.curvature.rows {
-		for j, row := 0, w.curvature.Row(i); j < len(row); j++ {
-			row[j] = *r.curvature.entry(i, j, problem)
-		}
 		// Without a margin, round-off would decide for a singular matrix.
 		w.curvature.Row(i)[i] *= 1 - 1e-14
 	}

@@ -1,13 +1,10 @@
 package game
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
-	"runtime"
 	"sync"
-	"sync/atomic"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -41,11 +38,16 @@ func (s *Solution) Certificate() Certificate {
 func Solve(g *Game) (*Solution, error) {
 	s := borrowSolver(g.blocks[Deviation])
 	defer solvers.Put(s)
+	return s.equilibrium(g, func(block int) error { return s.solve(g.blocks[block], 1) })
+}
+
+// equilibrium assembles the solution from what solveBlock leaves in s.
+func (s *solver) equilibrium(g *Game, solveBlock func(block int) error) (*Solution, error) {
 	solution := &Solution{game: g}
 	var values [2]*mat.Dense
 	for i, b := range g.blocks {
 		if i == Deviation || g.meanField {
-			if err := s.solve(b, 1); err != nil {
+			if err := solveBlock(i); err != nil {
 				return nil, s.explain(b, err)
 			}
 		}
@@ -55,29 +57,6 @@ func Solve(g *Game) (*Solution, error) {
 	}
 	solution.Policy, solution.Py, solution.Pz = g.Policy(s.gains), values[Deviation], values[Mean]
 	return solution, nil
-}
-
-// SolveAll solves each game, on the given number of goroutines, or on all cores
-// if that is zero. Solutions and errors come back by index, and a game that
-// fails spoils no other. Once ctx ends, the games not yet begun get its error.
-func SolveAll(ctx context.Context, games []*Game, workers int) ([]*Solution, []error) {
-	solutions, errs := make([]*Solution, len(games)), make([]error, len(games))
-	if workers <= 0 {
-		workers = runtime.GOMAXPROCS(0)
-	}
-	var next atomic.Int64
-	var group sync.WaitGroup
-	for range min(workers, len(games)) {
-		group.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(games)); i = next.Add(1) - 1 {
-				if errs[i] = ctx.Err(); errs[i] == nil {
-					solutions[i], errs[i] = Solve(games[i])
-				}
-			}
-		})
-	}
-	group.Wait()
-	return solutions, errs
 }
 
 // The conditions that a root of the Riccati equation may fail.
@@ -96,6 +75,7 @@ type solver struct {
 	bp, h            [2]*fastmat.Matrix
 	gains            [2]Gains
 	riccati          *fastmat.Riccati
+	groups           [2]*fastmat.RiccatiGroup // by block; made when SolveAll first needs them
 	valueCholesky    *fastmat.Cholesky
 	playerCholeskies [2]*fastmat.Cholesky
 }

@@ -1,0 +1,86 @@
+package game
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mflq/mflq/fastmat"
+)
+
+// SolveAll solves each game, on the given number of goroutines, or on all cores
+// if that is zero. Solutions and errors come back by index, and a game that
+// fails spoils no other. Once ctx ends, the games not yet begun get its error.
+//
+// Small games of one size that follow each other are solved together, one in each vector lane.
+func SolveAll(ctx context.Context, games []*Game, workers int) ([]*Solution, []error) {
+	solutions, errs := make([]*Solution, len(games)), make([]error, len(games))
+	if workers <= 0 {
+		workers = runtime.GOMAXPROCS(0)
+	}
+	starts := cutIntoGroups(games)
+	var next atomic.Int64
+	var working sync.WaitGroup
+	for range min(workers, len(starts)-1) {
+		working.Go(func() {
+			for i := next.Add(1); i < int64(len(starts)); i = next.Add(1) {
+				switch from, to := starts[i-1], starts[i]; {
+				case ctx.Err() != nil:
+					copy(errs[from:to], slices.Repeat([]error{ctx.Err()}, to-from))
+				case to-from == 1:
+					solutions[from], errs[from] = Solve(games[from])
+				default:
+					solveGroup(solutions[from:], errs[from:], games[from:to])
+				}
+			}
+		})
+	}
+	working.Wait()
+	return solutions, errs
+}
+
+// cutIntoGroups returns where each group starts, and where the last ends. A group fills the lanes, or is one game.
+func cutIntoGroups(games []*Game) []int {
+	starts := []int{0}
+	for from := 0; from < len(games); starts = append(starts, from) {
+		n, m1, m2 := games[from].Sizes()
+		differs := func(g *Game) bool {
+			states, inputs1, inputs2 := g.Sizes()
+			return states != n || inputs1 != m1 || inputs2 != m2
+		}
+		size := fastmat.GroupSize(n, m1+m2)
+		if size == 0 || from+size > len(games) || slices.ContainsFunc(games[from:from+size], differs) {
+			size = 1
+		}
+		from += size
+	}
+	return starts
+}
+
+func solveGroup(solutions []*Solution, errs []error, games []*Game) {
+	s := borrowSolver(games[0].blocks[Deviation])
+	defer solvers.Put(s)
+	for block := range s.groups {
+		if block == Mean && !slices.ContainsFunc(games, (*Game).MeanField) {
+			break
+		}
+		if s.groups[block] == nil {
+			s.groups[block] = fastmat.NewRiccatiGroup(s.b.Dims())
+		}
+		for lane, g := range games {
+			s.pose(g.blocks[block], 1)
+			s.groups[block].Set(lane, s.a, s.b, g.blocks[block].Q, s.r)
+		}
+		s.groups[block].Solve()
+	}
+	for lane, g := range games {
+		solutions[lane], errs[lane] = s.equilibrium(g, func(block int) error {
+			if s.groups[block].Result(lane, s.p, s.k) && s.flaw(g.blocks[block], 1) == nil {
+				return nil
+			}
+			return s.solve(g.blocks[block], 1)
+		})
+	}
+}

@@ -1,0 +1,40 @@
+package game_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/gametest"
+	"github.com/mflq/mflq/train/game"
+)
+
+func TestGamesSolvedInLanesMatchThoseSolvedAlone(t *testing.T) {
+	random := rand.New(rand.NewPCG(11, 0))
+	var games []*game.Game
+	for _, n := range []int{1, 4, 8, 9, 3} {
+		for i := range 27 {
+			level := 3.0
+			if i%13 == 12 {
+				level = 0.8
+			}
+			games = append(games, gametest.Recipe{States: n, Inputs1: 1 + n/4, Inputs2: 1, Radius: 1.05, Gamma: 0.95, Level: level}.Random(random))
+		}
+	}
+	for i := range 17 {
+		games = append(games, gametest.Must(game.Parse("plain", fmt.Appendf(nil, "{A: %v, B: 1, Q: 1, R: 1}", 0.1*float64(i)))))
+	}
+	solutions, errs := game.SolveAll(t.Context(), games, 2)
+	for i, g := range games {
+		want, err := game.Solve(g)
+		if fmt.Sprint(err) != fmt.Sprint(errs[i]) {
+			t.Fatalf("game %d: got %v, but alone %v", i, errs[i], err)
+		}
+		if got := solutions[i]; err == nil && !(mat.EqualApprox(got.Py, want.Py, 1e-10) && mat.EqualApprox(got.Pz, want.Pz, 1e-10) &&
+			mat.EqualApprox(got.Policy.K1, want.Policy.K1, 1e-10) && mat.EqualApprox(got.Policy.L1, want.Policy.L1, 1e-10)) {
+			t.Fatalf("game %d differs", i)
+		}
+	}
+}
