@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/spectrum"
 )
 
 // ErrUnstable matches the error of a policy that leaves its plant unstable.
@@ -81,15 +82,11 @@ func closedLoopRadius(a, b, k *mat.Dense) (float64, error) {
 	var f mat.Dense
 	f.Mul(b, k)
 	f.Sub(a, &f)
-	var eigen mat.Eigen
-	if !finite(mat.Sum(&f)) || !eigen.Factorize(&f, mat.EigenNone) {
+	pole, ok := spectrum.Slowest(&f)
+	if !ok || !finite(mat.Sum(&f)) {
 		return 0, fmt.Errorf("%w: its poles cannot be computed", ErrUnstable)
 	}
-	radius := 0.0
-	for _, pole := range eigen.Values(nil) {
-		radius = max(radius, cmplx.Abs(pole))
-	}
-	return radius, nil
+	return cmplx.Abs(pole), nil
 }
 
 func sum(m, bar *mat.Dense) *mat.Dense {

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/spectrum"
 )
 
 var (
@@ -40,19 +41,13 @@ func diagnose(e equation, closed *Matrix) error {
 	if mode, state, found := hiddenMode(a, e.q, marginal); found {
 		return &ModeError{Mode: mode, State: state}
 	}
-	if pole := slowestMode(closed); math.Abs(cmplx.Abs(pole)-1) <= 100*nearly {
+	if closed == nil {
+		return errNoRoot
+	}
+	if pole, ok := spectrum.Slowest(closed.Dense()); ok && math.Abs(cmplx.Abs(pole)-1) <= 100*nearly {
 		return fault.NoSolution("no stabilising solution: the optimal closed loop keeps a pole at %s, on the unit circle, where the inputs can hold the cost at zero; add weight to Q or R", formatMode(pole/complex(cmplx.Abs(pole), 0)))
 	}
 	return errNoRoot
-}
-
-// slowestMode returns the eigenvalue of greatest modulus, or NaN if there is none to be had.
-func slowestMode(a *Matrix) complex128 {
-	var eigen mat.Eigen
-	if a == nil || !finite(a.MaxAbs()) || !eigen.Factorize(a.Dense(), mat.EigenNone) {
-		return cmplx.NaN()
-	}
-	return slices.MaxFunc(eigen.Values(nil), func(x, y complex128) int { return cmp.Compare(cmplx.Abs(x), cmplx.Abs(y)) })
 }
 
 // hiddenMode looks for a suspect eigenvalue of a with an eigenvector that c

@@ -5,6 +5,7 @@ import (
 	"math/cmplx"
 
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/spectrum"
 )
 
 // A checkedLyapunov solves X = Q + A X Aᵀ, and vouches for the result by its residual.
@@ -59,7 +60,7 @@ func (c *checkedLyapunov) refine(x, a, q *Matrix) error {
 	if converges(nil, c.aT) {
 		return nil
 	}
-	if mode := slowestMode(a); cmplx.Abs(mode) >= 1-math.Ldexp(64, -maxDoublings) {
+	if mode, ok := spectrum.Slowest(a.Dense()); ok && cmplx.Abs(mode) >= 1-math.Ldexp(64, -maxDoublings) {
 		return fault.NoSolution("A is not stable: its mode at %s has modulus %.6g, which must be under 1", formatMode(mode), cmplx.Abs(mode))
 	}
 	if basis := newSchurBasis(c.aT); basis != nil && converges(basis, basis.triangle) {

@@ -6,10 +6,9 @@ import (
 	"math"
 	"math/cmplx"
 
-	"gonum.org/v1/gonum/mat"
-
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/spectrum"
 )
 
 // CertifiedResidual is the largest residual that a saddle point may have. The
@@ -90,15 +89,11 @@ func (b *Block) stability(k Gains) BlockStability {
 	return BlockStability{Real(radius), b.Gamma*radius*radius < 1, radius < 1, Real(silent)}
 }
 
-func spectralRadius(m *fastmat.Matrix) (radius float64) {
-	var eigen mat.Eigen
-	if !finite(m) || !eigen.Factorize(m.Dense(), mat.EigenNone) {
-		return math.Inf(1)
+func spectralRadius(m *fastmat.Matrix) float64 {
+	if pole, ok := spectrum.Slowest(m.Dense()); ok {
+		return cmplx.Abs(pole)
 	}
-	for _, value := range eigen.Values(nil) {
-		radius = max(radius, cmplx.Abs(value))
-	}
-	return radius
+	return math.Inf(1)
 }
 
 // Certify tests whether policy is the game's saddle point.
