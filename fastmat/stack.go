@@ -5,15 +5,14 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/parallel"
 )
 
 // A Stack is matrices of one shape, end to end, each row by row. A stack of
@@ -185,32 +184,16 @@ func (j *job) run(ctx context.Context, workers int) error {
 
 // share hands out chunks. Its receiver is a copy, so that a call on one problem keeps its job off the heap.
 func (j job) share(ctx context.Context, chunk, workers int) (failures []Failure) {
-	if workers <= 0 {
-		workers = runtime.GOMAXPROCS(0)
-	}
-	var (
-		taken atomic.Int64
-		lock  sync.Mutex
-		group sync.WaitGroup
-	)
-	work := func() {
-		for ctx.Err() == nil {
-			end := int(taken.Add(int64(chunk)))
-			if end-chunk >= j.count {
-				return
-			}
-			if failed := j.solveRange(end-chunk, min(end, j.count)); failed != nil {
+	var lock sync.Mutex
+	parallel.Spread(workers, partsOf(j.count, chunk), 1, func(next func() (int, bool)) {
+		for i, ok := next(); ok && ctx.Err() == nil; i, ok = next() {
+			if failed := j.solveRange(i*chunk, min((i+1)*chunk, j.count)); failed != nil {
 				lock.Lock()
 				failures = append(failures, failed...)
 				lock.Unlock()
 			}
 		}
-	}
-	for range min(workers-1, j.count/chunk) {
-		group.Go(work)
-	}
-	work()
-	group.Wait()
+	})
 	slices.SortFunc(failures, func(a, b Failure) int { return cmp.Compare(a.Index, b.Index) })
 	return failures
 }

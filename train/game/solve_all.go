@@ -2,12 +2,10 @@ package game
 
 import (
 	"context"
-	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/parallel"
 )
 
 // SolveAll solves each game, on the given number of goroutines, or on all cores
@@ -17,27 +15,19 @@ import (
 // Small games of one size that follow each other are solved together, one in each vector lane.
 func SolveAll(ctx context.Context, games []*Game, workers int) ([]*Solution, []error) {
 	solutions, errs := make([]*Solution, len(games)), make([]error, len(games))
-	if workers <= 0 {
-		workers = runtime.GOMAXPROCS(0)
-	}
 	starts := cutIntoGroups(games)
-	var next atomic.Int64
-	var working sync.WaitGroup
-	for range min(workers, len(starts)-1) {
-		working.Go(func() {
-			for i := next.Add(1); i < int64(len(starts)); i = next.Add(1) {
-				switch from, to := starts[i-1], starts[i]; {
-				case ctx.Err() != nil:
-					copy(errs[from:to], slices.Repeat([]error{ctx.Err()}, to-from))
-				case to-from == 1:
-					solutions[from], errs[from] = Solve(games[from])
-				default:
-					solveGroup(solutions[from:], errs[from:], games[from:to])
-				}
+	parallel.Spread(workers, len(starts)-1, 1, func(next func() (int, bool)) {
+		for i, ok := next(); ok; i, ok = next() {
+			switch from, to := starts[i], starts[i+1]; {
+			case ctx.Err() != nil:
+				copy(errs[from:to], slices.Repeat([]error{ctx.Err()}, to-from))
+			case to-from == 1:
+				solutions[from], errs[from] = Solve(games[from])
+			default:
+				solveGroup(solutions[from:], errs[from:], games[from:to])
 			}
-		})
-	}
-	working.Wait()
+		}
+	})
 	return solutions, errs
 }
 

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
-	"sync/atomic"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/parallel"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -143,7 +143,7 @@ func (s *Linear) run(j *job) error {
 	const shareWork = 1 << 14 // about 50 µs: worth waking a thread for
 	bundles := (len(j.Seeds) + fastmat.BundleSize - 1) / fastmat.BundleSize
 	work := j.Horizon * s.n * (s.n + 16) * (s.agents + 2) / 16
-	s.spread(bundles, max(1, shareWork/work), func(next func() (int, bool)) {
+	parallel.Spread(s.workers, bundles, max(1, shareWork/work), func(next func() (int, bool)) {
 		r := s.rollers.Get().(*roller)
 		defer s.rollers.Put(r)
 		for bundle, ok := next(); ok && j.ctx.Err() == nil; bundle, ok = next() {
@@ -151,28 +151,6 @@ func (s *Linear) run(j *job) error {
 		}
 	})
 	return j.ctx.Err()
-}
-
-// spread runs worker on as many threads as can be kept busy. Between them,
-// their calls of next yield each number below count, a share at a time.
-func (s *Linear) spread(count, share int, worker func(next func() (int, bool))) {
-	var taken atomic.Int64
-	run := func() {
-		at, end := 0, 0
-		worker(func() (int, bool) {
-			if at++; at >= end {
-				end = int(taken.Add(int64(share)))
-				at = end - share
-			}
-			return at, at < count
-		})
-	}
-	var others sync.WaitGroup
-	for range min(s.workers, count/share) - 1 {
-		others.Go(run)
-	}
-	run()
-	others.Wait()
 }
 
 // extraCost is what an agent's own Q adds to the cost of the given moments.

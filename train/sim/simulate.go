@@ -9,6 +9,7 @@ import (
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/parallel"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -236,7 +237,7 @@ func (p *play) estimate(ctx context.Context, sc Scenario) (mean, stdErr float64,
 }
 
 func (p *play) runCrowds(ctx context.Context, seeds []uint64, costs []float64) error {
-	p.spread(len(seeds), 1, func(next func() (int, bool)) {
+	parallel.Spread(p.workers, len(seeds), 1, func(next func() (int, bool)) {
 		c := newCrowd(p)
 		for i, ok := next(); ok && ctx.Err() == nil; i, ok = next() {
 			costs[i] = c.run(ctx, seeds[i], nil)
