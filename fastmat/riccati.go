@@ -39,8 +39,8 @@ func newRiccati(n, m, problems int) *Riccati {
 //
 // No answer is returned without a residual at round-off and a stable closed
 // loop. An error matches [ErrNoSolution] and names the cause; where that is a
-// mode of A, it holds a [*ModeError]. Solve allocates only to word an error, and
-// the first time that a problem is too hard for plain doubling.
+// mode of A, it holds a [*ModeError]. Solve allocates only to word an error, the
+// first time that a problem is too hard for plain doubling, and for a change of basis.
 func (r *Riccati) Solve(x, k, a, b, q, weight, s *Matrix) error {
 	e := equation{a, b, q, weight, s}
 	stable := r.solvePlain(x, k, e)
@@ -56,12 +56,14 @@ func (r *Riccati) Solve(x, k, a, b, q, weight, s *Matrix) error {
 func (r *Riccati) Estimate(x, k, a, b, q, weight *Matrix) bool {
 	const doublings = 24
 	e := equation{a, b, q, weight, nil}
-	if !r.reduce(e) || !r.doubling.run(roundOff, doublings) {
-		return false
-	}
+	return r.reduce(e) && r.doubling.run(roundOff, doublings) && r.adopt(x, k, e) && r.powers.Stable(r.closed)
+}
+
+// adopt takes the doubling's result for x, and closes the loop on it.
+func (r *Riccati) adopt(x, k *Matrix, e equation) bool {
 	x.Copy(r.doubling.h)
 	x.Symmetrize()
-	return r.closeLoop(k, x, e) && r.powers.Stable(r.closed)
+	return r.closeLoop(k, x, e)
 }
 
 // refine takes over from plain doubling, and from its x if that was near.
@@ -79,12 +81,7 @@ const plainDoublings = 14
 // solvePlain doubles from X = 0, and reports whether that gave a stable closed
 // loop. It leaves the residual for inaccurate to judge.
 func (r *Riccati) solvePlain(x, k *Matrix, e equation) bool {
-	if !r.reduce(e) || !r.doubling.runQuickly(roundOff, plainDoublings) {
-		return false
-	}
-	x.Copy(r.doubling.h)
-	x.Symmetrize()
-	if !r.closeLoop(k, x, e) {
+	if !r.reduce(e) || !r.doubling.runQuickly(roundOff, plainDoublings) || !r.adopt(x, k, e) {
 		return false
 	}
 	// Q − X + FᵀX F + Kᵀ(RK − 2Sᵀ) is second order in the error of K, and its symmetric part is the residual.
