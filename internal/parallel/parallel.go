@@ -2,7 +2,9 @@
 package parallel
 
 import (
+	"fmt"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 )
@@ -10,25 +12,65 @@ import (
 // Spread runs worker on as many goroutines as can be kept busy, the caller's
 // among them, and on at most workers; zero means all cores. Between them, their
 // calls of next yield each number below count, a share at a time.
+//
+// If a worker panics, no more shares are given out, and the panic reaches the
+// caller once the other workers have ended.
 func Spread(workers, count, share int, worker func(next func() (int, bool))) {
 	if workers <= 0 {
 		workers = runtime.GOMAXPROCS(0)
 	}
-	var taken atomic.Int64
+	var team team
 	run := func() {
 		at, end := 0, 0
 		worker(func() (int, bool) {
 			if at++; at >= end {
-				end = int(taken.Add(int64(share)))
+				end = int(team.taken.Add(int64(share)))
 				at = end - share
 			}
 			return at, at < count
 		})
 	}
-	var others sync.WaitGroup
 	for range min(workers, count/share) - 1 {
-		others.Go(run)
+		team.others.Go(func() {
+			defer team.catch(count)
+			run()
+		})
 	}
+	defer team.wait()
+	defer team.catch(count)
 	run()
-	others.Wait()
+}
+
+// team is what the goroutines of one Spread share.
+type team struct {
+	taken   atomic.Int64
+	others  sync.WaitGroup
+	failure atomic.Pointer[workerPanic]
+}
+
+func (t *team) catch(count int) {
+	if cause := recover(); cause != nil {
+		t.taken.Store(int64(count))
+		t.failure.CompareAndSwap(nil, &workerPanic{cause, debug.Stack()})
+	}
+}
+
+func (t *team) wait() {
+	t.others.Wait()
+	if failure := t.failure.Load(); failure != nil {
+		panic(failure)
+	}
+}
+
+// workerPanic is a panic with the stack of the goroutine on which it began.
+type workerPanic struct {
+	cause any
+	stack []byte
+}
+
+func (p *workerPanic) Error() string { return fmt.Sprintf("%v\n\n%s", p.cause, p.stack) }
+
+func (p *workerPanic) Unwrap() error {
+	err, _ := p.cause.(error)
+	return err
 }
