@@ -81,6 +81,10 @@ PyObject *mflq_describe_output(Value *value, PyObject *out, int rank, const Py_s
     if (out == Py_None) {
         out = PyArray_SimpleNew(rank, (npy_intp *)shape, NPY_DOUBLE);
     } else if (PyArray_Check(out) && PyArray_TYPE(array) == NPY_DOUBLE && PyArray_ISCARRAY(array)) {
+        // as_array refuses a mask, which would hide what is written.
+        PyObject *checked = is_plain(out) ? Py_NewRef(out) : PyObject_CallFunction(as_array, "sO", value->name, out);
+        if (!checked) return NULL;
+        Py_DECREF(checked);
         Py_INCREF(out);
     } else {
         return mflq_refuse("out must be a writable, C-contiguous NumPy array of float64");

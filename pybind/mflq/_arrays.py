@@ -1,6 +1,8 @@
 """Users' array-likes as the float64 arrays that Go reads."""
 
 import os
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,15 +13,17 @@ from ._errors import InputError
 Array = NDArray[np.float64]
 Path = str | os.PathLike[str]
 
+_PLAIN_NUMBERS = frozenset({float, int, np.float64})
+_UNMASKABLE = (float, int, np.generic, str, bytes, range, memoryview)
+
 
 def as_array(name: str, value: Any) -> Array:
     """Return value as an aligned, C-ordered float64 array, refusing what would lose meaning.
 
     The extension calls this for every argument that is not such an array already.
     """
-    if isinstance(value, np.ndarray) and type(value) is not np.ndarray and np.ma.is_masked(value):
-        raise InputError(f"{name} has masked entries")
     try:
+        refuse_masked(name, value)
         array = np.asarray(value)
         if array.dtype.kind == "O":
             # NumPy would turn None into NaN, and parse strings.
@@ -27,12 +31,38 @@ def as_array(name: str, value: Any) -> Array:
         if array.dtype.kind in "biuf":
             array = np.asarray(array, dtype=np.float64, order="C")
             return array if array.flags.aligned else array.copy()
+    except InputError:
+        raise
     except (TypeError, ValueError, OverflowError) as cause:
         kind = type(value).__name__
         raise InputError(
             f"{name} must be real numbers in rows of equal length, which this {kind} is not"
         ) from cause
     raise InputError(f"{name} must hold real numbers, not {array.dtype.name}")
+
+
+def refuse_masked(name: str, value: Any) -> None:
+    """Refuse masked entries at any depth, as NumPy would use the numbers beneath the mask."""
+    # No mask exists until this module has been imported, which is slow.
+    if "numpy.ma" not in sys.modules:
+        return
+    pending, seen = [value], {}
+    while pending:
+        item = pending.pop()
+        if isinstance(item, _UNMASKABLE) or id(item) in seen:
+            continue
+        seen[id(item)] = item  # a list may hold itself
+        if isinstance(item, list | tuple | Sequence):
+            if not _PLAIN_NUMBERS.issuperset(map(type, item)):
+                pending.extend(item)
+        elif isinstance(item, np.ndarray):
+            if item.dtype.names is None and np.ma.is_masked(item):
+                raise InputError(f"{name} has masked entries; fill them in or leave them out")
+            if item.dtype.kind == "O":
+                pending.extend(item.flat)
+        elif hasattr(item, "__array__"):
+            # A netCDF variable, for one, gives a masked array.
+            pending.append(np.asanyarray(item))
 
 
 def frozen(array: Array) -> Array:
