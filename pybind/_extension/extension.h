@@ -26,6 +26,7 @@ PyObject *goRead(int64_t handle, char *name, Py_ssize_t size);
 PyObject *goDirect(char *name, Py_ssize_t size, Values *args);
 int goStep(int64_t controller, Value *x_xbar_out, int many);
 void goRelease(int64_t handle);
+void goAwaitStart(void);
 
 // module.c
 extern int mflq_forked;

@@ -45,6 +45,11 @@ func goStep(controller C.int64_t, values *C.Value, many C.int) C.int {
 //export goRelease
 func goRelease(handle C.int64_t) { bridge.Handle(handle).Release() }
 
+// Go starts on a thread of its own, and every call into it waits for that to end.
+//
+//export goAwaitStart
+func goAwaitStart() {}
+
 func borrow(text *C.char, size C.Py_ssize_t) string {
 	return unsafe.String((*byte)(unsafe.Pointer(text)), size)
 }

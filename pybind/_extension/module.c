@@ -1,7 +1,8 @@
-// What the module adds to gopy's functions: handles, exceptions and the guard against fork.
+// What the module adds to gopy's functions: handles, exceptions, threads and the guard against fork.
 #include "extension.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
 
 static PyObject *errors;
 
@@ -115,14 +116,40 @@ static PyObject *direct(PyObject *module, PyObject *const *args, Py_ssize_t coun
     return values && mflq_usable() ? goDirect((char *)name, size, values) : NULL;
 }
 
+static void run_thread(void *function) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyObject *result = PyObject_CallNoArgs(function);
+    if (!result) PyErr_WriteUnraisable(function);
+    Py_XDECREF(result);
+    Py_DECREF(function);
+    PyGILState_Release(state);
+}
+
+// start_thread(function) starts a thread of the system's, even if gevent has made Python's into greenlets.
+static PyObject *start_thread(PyObject *module, PyObject *function) {
+    if (!mflq_usable()) return NULL;
+    if (PyThread_start_new_thread(run_thread, Py_NewRef(function)) != PYTHREAD_INVALID_THREAD_ID) Py_RETURN_NONE;
+    Py_DECREF(function);
+    return PyErr_Format(PyExc_RuntimeError, "cannot start a thread");
+}
+
 static PyMethodDef functions[] = {
     {"args", (PyCFunction)mflq_args, METH_FASTCALL | METH_KEYWORDS},
     {"call", (PyCFunction)call, METH_FASTCALL},
     {"direct", (PyCFunction)direct, METH_FASTCALL},
+    {"start_thread", start_thread, METH_O},
     {NULL},
 };
 
+// Go raises the limit on open files as it starts, which breaks select() in the host and its children.
+static struct rlimit open_files;
+
+// The priority puts this before the constructor that starts Go.
+__attribute__((constructor(101))) static void save_file_limit(void) { getrlimit(RLIMIT_NOFILE, &open_files); }
+
 int mflq_init(PyObject *module) {
+    goAwaitStart();
+    setrlimit(RLIMIT_NOFILE, &open_files);
     pthread_atfork(NULL, NULL, mark_forked);
     errors = PyImport_ImportModule("mflq._errors");
     int failed = !errors || mflq_init_arrays() || PyModule_AddFunctions(module, functions) ||

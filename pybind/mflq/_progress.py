@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _mflq as go
+from ._callbacks import call_here, call_on_new_thread, in_child_greenlet
 from ._errors import InputError
 
 Progress = bool | Callable[[int, int | None], object] | None
@@ -41,13 +42,15 @@ def long_call(
     label: str, progress: Progress, function: Callable[..., int], *args: object
 ) -> go.Handle:
     """Call a Go function whose last parameter is a callable for its progress."""
+    call = call_on_new_thread if in_child_greenlet() else call_here
     if progress is False:
-        return go.call(function, *args, 0)
+        # Ctrl-C reaches another thread only through a callback.
+        return call(function, (*args, 0 if call is call_here else lambda **_: None))
     if not (progress is None or progress is True or callable(progress)):
         raise InputError("progress must be True, False, None or a function of (done, total)")
     reporter = _Reporter(label, progress)
     try:
-        return go.call(function, *args, id(reporter))
+        return call(function, (*args, reporter))
     finally:
         if reporter.bar is not None:
             reporter.bar.close()

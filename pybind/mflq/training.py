@@ -208,7 +208,7 @@ def train(
         handle_of("game", game, Game),
         0 if start is None else handle_of("start", start, Policy),
         native,
-        id(callback) if callback else 0,
+        callback or 0,
         options,
     )
     result = Result._of(handle)

@@ -138,3 +138,82 @@ def test_importing_leaves_python_as_it_was():
     print(gc.callbacks, {"matplotlib", "tqdm", "scipy"} & set(sys.modules))
     """
     assert run_python(script) == "[] set()\n"
+
+
+def test_importing_leaves_the_limit_on_open_files():
+    script = """
+    import resource
+    limit = 200, resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, limit)
+    import mflq
+    mflq.dlyap(0, 1)
+    print(resource.getrlimit(resource.RLIMIT_NOFILE) == limit)
+    """
+    assert run_python(script) == "True\n"
+
+
+LEARN = """
+simulator = mflq.Simulator(game)
+def learn(seed, pause):
+    def oracle(*batch, **options):
+        pause()
+        return simulator(*batch, **options)
+    return mflq.train(game, oracle=oracle, seed=seed, iterations=3 + seed).policy.K1.item()
+alone = [learn(seed, lambda: None) for seed in range(3)]
+"""
+GEVENT = "import gevent.monkey; gevent.monkey.patch_all()"
+
+
+def test_gevent_may_switch_within_an_oracle():
+    script = """
+jobs = [gevent.spawn(learn, seed, lambda: gevent.sleep(1e-3)) for seed in range(3)]
+print([job.get() for job in jobs] == alone)
+"""
+    assert run_python(GEVENT + PRELUDE + LEARN + script) == "True\n"
+
+
+def test_greenlets_may_end_in_any_order_or_never():
+    script = """
+from greenlet import getcurrent, greenlet
+main, learned = getcurrent(), {}
+never = greenlet(learn)
+never.switch(0, main.switch)
+others = [greenlet(lambda s=s: learned.update({s: learn(s, main.switch)})) for s in (0, 2)]
+def take_turns():
+    for other in filter(lambda other: not other.dead, others):
+        other.switch()
+learned[1] = learn(1, take_turns)
+while len(learned) < 3:
+    take_turns()
+print([learned[seed] for seed in range(3)] == alone)
+"""
+    assert run_python(PRELUDE + LEARN + script) == "True\n"
+
+
+def test_greenlets_may_switch_in_progress_and_be_killed():
+    script = """
+jobs = [gevent.spawn(forever, progress=lambda *_: gevent.sleep(0.01)) for _ in range(2)]
+gevent.sleep(0.3)
+gevent.killall(jobs)
+print([type(job.value).__name__ for job in jobs])
+refused = gevent.spawn(mflq.train, game, method="other")
+refused.join()
+print(type(refused.exception).__name__)
+"""
+    assert run_python(GEVENT + PRELUDE + script) == f"{['GreenletExit'] * 2}\nInputError\n"
+
+
+def test_ctrl_c_stops_the_work_of_a_greenlet():
+    script = """
+from greenlet import greenlet
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    greenlet(forever).switch(progress=False)
+except KeyboardInterrupt:
+    time.sleep(0.5)
+    before = time.process_time()
+    time.sleep(0.5)
+    print(time.process_time() - before < 0.1)
+"""
+    assert run_python(PRELUDE + script) == "True\n"
