@@ -1,14 +1,17 @@
 package export
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -37,9 +40,6 @@ func samplePolicy() *control.Policy {
 }
 
 func TestCompiledLawMatchesTheController(t *testing.T) {
-	if _, err := exec.LookPath("cc"); err != nil {
-		t.Skip("no C compiler")
-	}
 	policy := samplePolicy()
 	controller, err := control.NewController(policy)
 	if err != nil {
@@ -69,13 +69,8 @@ func compile(t *testing.T, policy *control.Policy, single bool) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "law.h"), header, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	cc := exec.Command("cc", "-std=c99", "-O2", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wdouble-promotion", "-Wshadow", "-Werror", "-xc", "-I.", "-o", "law", "-")
-	cc.Dir, cc.Stdin = dir, strings.NewReader(program)
-	if output, err := cc.CombinedOutput(); err != nil {
+	dir, output, err := compileWith(t, header, program, "cc", "-std=c99", "-O2", "-Wpedantic", "-Wconversion", "-Wdouble-promotion", "-Wshadow", "-xc")
+	if err != nil {
 		t.Fatalf("%s", output)
 	}
 	return filepath.Join(dir, "law")
@@ -107,9 +102,109 @@ func TestWhatAFloatCannotHoldIsRefused(t *testing.T) {
 }
 
 func TestAnyTextBecomesAnIdentifier(t *testing.T) {
-	for text, want := range map[string]string{"my-law.v2": "my_law_v2", "*/ a\n#b": "a_b", "__X": "X", "3d": "policy_3d", "飛": "policy"} {
+	for text, want := range map[string]string{"my-law.v2": "my_law_v2", "*/ a\n#b": "a_b", "__Y": "Y", "x": "policy_x", "3d": "policy_3d", "飛": "policy"} {
 		if got := Identifier(text); got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
 		}
+	}
+}
+
+// avrProgram prints to the serial port, and then halts, which ends the simulator.
+const avrProgram = `#include <avr/interrupt.h>
+#include <avr/sleep.h>
+#include <math.h>
+#include "law.h"
+static void say(int digit) {
+    loop_until_bit_is_set(UCSR0A, UDRE0);
+    UDR0 = (uint8_t)('0' + digit);
+}
+int main(void) {
+    static const law_real firsts[] = {2, -50, INFINITY, -INFINITY, NAN, 3e38f};
+    UCSR0B = 1 << TXEN0;
+    for (int i = 0; i < 6; i++) {
+        volatile law_real first = firsts[i];
+        law_real x[] = {first, 0, i == 5 ? first : -1}, xbar[] = {1, 0, i == 5 ? first : -1}, u[2];
+        say(law_step(x, xbar, u));
+        say(u[0] < 0.1f); /* the float nearest to the limit of 0.1 is above it */
+    }
+    say('\n' - '0');
+    cli();
+    sleep_mode();
+}
+`
+
+func compileWith(t *testing.T, header []byte, program, compiler string, flags ...string) (dir string, output []byte, err error) {
+	if _, err := exec.LookPath(compiler); err != nil {
+		t.Skip(err)
+	}
+	dir = t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "law.h"), header, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cc := exec.Command(compiler, append(flags, "-Wall", "-Wextra", "-Werror", "-I.", "-I"+clientFolder, "-o", "law", "-")...)
+	cc.Dir, cc.Stdin = dir, strings.NewReader(program)
+	output, err = cc.CombinedOutput()
+	return dir, output, err
+}
+
+var clientFolder, _ = filepath.Abs("../../control/wire")
+
+func TestFailsafeAndLimitsHoldWhereDoubleHas32Bits(t *testing.T) {
+	if _, err := exec.LookPath("simavr"); err != nil {
+		t.Skip(err)
+	}
+	flags := []string{"-mmcu=atmega328p", "-std=c99", "-Os", "-xc"}
+	for _, single := range []bool{false, true} {
+		header, _ := Header(samplePolicy(), "law", single)
+		dir, output, err := compileWith(t, header, avrProgram, "avr-gcc", flags...)
+		if err != nil {
+			t.Fatalf("%s", output)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		output, err = exec.CommandContext(ctx, "simavr", "-m", "atmega328p", "-f", "16000000", filepath.Join(dir, "law")).CombinedOutput()
+		cancel()
+		if want := "01" + "11" + "21" + "21" + "21" + "21"; err != nil || !strings.Contains(string(output), want) {
+			t.Errorf("float %t: got %q, %v; want %s", single, output, err, want)
+		}
+	}
+	huge := samplePolicy()
+	huge.K1.Set(0, 0, 1e39)
+	header, _ := Header(huge, "law", false)
+	if _, output, err := compileWith(t, header, avrProgram, "avr-gcc", flags...); err == nil || !strings.Contains(string(output), "K1 holds 1e+39") {
+		t.Errorf("%s", output)
+	}
+}
+
+// Every name in the system's headers that ends as one of a law's does is tried as a prefix.
+func TestNoNameClashesWithTheSystemOrTheClient(t *testing.T) {
+	includes := "#define _GNU_SOURCE\n#include \"mflq_client.h\"\n"
+	for name := range strings.FieldsSeq(`aio arpa/inet arpa/telnet assert complex ctype dirent dlfcn fenv float fmtmsg fnmatch
+		ftw glob grp iconv inttypes langinfo limits locale math mqueue net/if netinet/tcp pthread pwd regex search semaphore
+		setjmp signal spawn stdio stdlib sys/resource sys/wait sysexits syslog termios wchar wordexp`) {
+		includes += "#if __has_include(<" + name + ".h>)\n#include <" + name + ".h>\n#endif\n"
+	}
+	dir, output, err := compileWith(t, nil, includes, "cc", "-E", "-dD", "-xc")
+	if err != nil {
+		t.Skipf("not a POSIX host: %s", output)
+	}
+	system, _ := os.ReadFile(filepath.Join(dir, "law"))
+	sample, _ := Header(samplePolicy(), "law", false)
+	var endings []string
+	for _, name := range regexp.MustCompile(`\b(?:law|LAW)(_\w+)`).FindAllSubmatch(sample, -1) {
+		endings = append(endings, string(name[1]))
+	}
+	laws := map[string][]byte{}
+	for _, name := range regexp.MustCompile(`\b([A-Za-z]\w*?)(?:`+strings.Join(endings, "|")+`)\b`).FindAllSubmatch(system, -1) {
+		prefix := strings.ToLower(string(name[1]))
+		laws[prefix], _ = Header(samplePolicy(), prefix, false)
+	}
+	if laws["r"] == nil || laws["mflq"] == nil {
+		t.Fatal("the known clashes were not found")
+	}
+	for _, law := range laws {
+		includes += string(law)
+	}
+	if _, output, err := compileWith(t, nil, includes, "cc", "-c", "-xc"); err != nil {
+		t.Errorf("%s", output)
 	}
 }
