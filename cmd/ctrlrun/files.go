@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -57,12 +58,14 @@ func checkOutput(cmd *cobra.Command, name string, others ...string) error {
 	if info, err := os.Stat(path); path == "" || err == nil && info.IsDir() {
 		return wrongCall(fmt.Errorf("--%s is %q, but must name a file", name, path))
 	}
-	if _, err := os.Stat(filepath.Dir(path)); err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
+	target, err := document.Target(path)
+	if err != nil {
+		return err
 	}
 	for _, other := range others {
 		// A file that does not exist yet is known by its folder and its name.
-		if sameFile(path, other) || filepath.Base(path) == filepath.Base(other) && sameFile(filepath.Dir(path), filepath.Dir(other)) {
+		reached, _ := document.Target(other)
+		if sameFile(path, other) || filepath.Base(target) == filepath.Base(reached) && sameFile(filepath.Dir(target), filepath.Dir(reached)) {
 			return wrongCall(fmt.Errorf("--%s would overwrite %s, which this command also uses; choose another name", name, other))
 		}
 	}

@@ -1,38 +1,12 @@
 package document
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
 	"math"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
-	"github.com/google/renameio/v2/maybe"
 	"gonum.org/v1/gonum/mat"
 )
-
-// WriteFile replaces the file at path in one step, so that a reader or a crash
-// finds the old content or the new. Windows has no such step, and gets a plain
-// write. A link is followed, and a device or pipe is written to, not replaced.
-func WriteFile(path string, data []byte) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, data, 0o666)
-	}
-	target, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		target = path
-	}
-	if err := maybe.WriteFile(target, data, 0o666); err != nil {
-		if step, ok := errors.AsType[*fs.PathError](err); ok {
-			err = step.Err // its path is a temporary file's
-		}
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	return nil
-}
 
 // FormatNumber gives the shortest text that reads back as exactly v. An
 // infinity, which only a limit may be, becomes null.
@@ -40,7 +14,12 @@ func FormatNumber(v float64) string {
 	if math.IsInf(v, 0) {
 		return "null"
 	}
-	return strconv.FormatFloat(v, 'g', -1, 64)
+	text := strconv.FormatFloat(v, 'g', -1, 64)
+	if !strings.Contains(text, ".") {
+		// YAML 1.1, which PyYAML reads, takes 1e-05 for text.
+		return strings.Replace(text, "e", ".0e", 1)
+	}
+	return text
 }
 
 // FormatVector gives v as a list that is both JSON and YAML.
