@@ -23,12 +23,13 @@ import (
 // and an alias counts at its expanded size, so neither can multiply the work.
 const (
 	MaxBytes  = 128 << 20
-	MaxValues = 4_500_000
+	MaxValues = 4_250_000
 )
 
-// respell mends what the parser lacks: the no-break spaces of text that is pasted
-// from a page, and the escaped slash that some JSON encoders always write.
-var respell = strings.NewReplacer("\u00a0", " ", "\u202f", " ", `\/`, "/")
+// respellings mend what the parser lacks: the no-break spaces of text that is pasted
+// from a page, and the escaped slash that some JSON encoders always write. They also
+// leave one kind of line end.
+var respellings = [][2]string{{"\u00a0", " "}, {"\u202f", " "}, {`\/`, "/"}, {"\r\n", "\n"}, {"\r", "\n"}}
 
 // Read reads the file at path, whose keys must be among those given.
 func Read(path string, keys ...string) (*Table, error) {
@@ -37,30 +38,49 @@ func Read(path string, keys ...string) (*Table, error) {
 		return nil, fault.Input("%w", err)
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > MaxBytes {
-		return nil, tooLong(path)
-	}
-	data, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
+	info, err := file.Stat()
 	if err != nil {
 		return nil, fault.Input("%w", err)
 	}
-	return Parse(path, data, keys...)
+	return parse(path, file, info.Size(), keys)
 }
 
 // Parse is Read for a file's content; name stands for the file in errors.
 func Parse(name string, data []byte, keys ...string) (*Table, error) {
-	if len(data) > MaxBytes {
-		return nil, tooLong(name)
+	return parse(name, bytes.NewReader(data), int64(len(data)), keys)
+}
+
+// readText reads a file of the given size, which is zero if unknown.
+func readText(name string, file io.Reader, size int64) (string, error) {
+	if size > MaxBytes {
+		return "", tooLong(name)
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	var decoded strings.Builder
+	decoded.Grow(int(size))
+	limited := &io.LimitedReader{R: file, N: MaxBytes + 1}
+	if _, err := io.Copy(&decoded, transform.NewReader(limited, unicode.BOMOverride(unicode.UTF8.NewDecoder()))); err != nil {
+		return "", fault.Input("%w", err)
+	}
+	if limited.N == 0 {
+		return "", tooLong(name)
+	}
+	text := decoded.String()
+	for _, pair := range respellings {
+		text = strings.ReplaceAll(text, pair[0], pair[1])
+	}
+	return text, nil
+}
+
+func parse(name string, file io.Reader, size int64, keys []string) (*Table, error) {
+	text, err := readText(name, file, size)
 	if err != nil {
-		return nil, fault.Input("%s: %w", name, err)
+		return nil, err
 	}
-	if countValues(data) > MaxValues {
-		return nil, fault.Input("%s: the file holds more than the limit of %d values", name, MaxValues)
+	src := &source{name: name, lines: map[string]int{}, rows: map[string]row{}}
+	text, err = src.abridge(text)
+	if err != nil {
+		return nil, err
 	}
-	src := &source{name: name, lines: map[string]int{}}
-	text := respell.Replace(src.setRowsAside(string(data)))
 	var root, second yaml.Node
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
@@ -84,15 +104,6 @@ func Parse(name string, data []byte, keys ...string) (*Table, error) {
 
 func tooLong(name string) error {
 	return fault.Input("%s: the file is longer than the limit of %d MiB", name, MaxBytes>>20)
-}
-
-// countValues estimates how many nodes the parser would build, from the marks that open one.
-func countValues(data []byte) int {
-	count := 0
-	for _, mark := range []string{",", "[", "{", ":", "?", "- ", "-\n", "-\r"} {
-		count += bytes.Count(data, []byte(mark))
-	}
-	return count
 }
 
 var (

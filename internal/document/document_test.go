@@ -85,7 +85,9 @@ func TestRefusalsNameLineAndCause(t *testing.T) {
 		{"A: &loop [*loop]", "must be a number, but is a list"},
 		{"u_max: [[1, 2], [3, 4]]", "must be a flat list"},
 		{"A: [" + strings.Repeat("1,", 513) + "]", "A has 513 entries, but the limit is 512"},
-		{"A: [" + strings.Repeat("1,", MaxValues) + "]", "more than the limit"},
+		{"A:\n- [\n  " + strings.ReplaceAll(strings.Replace(longRow, "3", "3-", 1), " ", "\n  ") + "]", `f:5: A, row 1, column 3,`},
+		{"A:\n- " + strings.ReplaceAll(strings.Replace(longRow, "3", "3-", 1), ", ", "\n- ") + "\n", `f:4: A, entry 3,`},
+		{"A:\n- " + strings.ReplaceAll(longRow, ", ", "\n- ") + "\ngamma: x", `f:18: gamma must be a number`},
 		{"A: " + strings.Repeat("[", 20000), "exceeded max depth"},
 	} {
 		_, err := parseSample(c.text)

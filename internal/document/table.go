@@ -23,8 +23,8 @@ type Table struct {
 // source is what the tables of one file share.
 type source struct {
 	name  string
-	lines map[string]int    // of each key
-	rows  map[string]string // see setRowsAside
+	lines map[string]int // of each key
+	rows  map[string]row // that the parser did not see, by index
 	err   error
 }
 

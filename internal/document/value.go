@@ -127,6 +127,9 @@ func (t *Table) rectangle(name string, node *yaml.Node) (rows [][]*yaml.Node, ra
 		default:
 			t.fits(name, row, "columns")
 		}
+		if t.err != nil {
+			return nil, 0
+		}
 		rows = append(rows, row.Content)
 	}
 	return rows, 2

@@ -1,5 +1,6 @@
 """A masked entry is refused by name, however it arrives."""
 
+import socket
 from collections import deque
 
 import numpy as np
@@ -74,6 +75,14 @@ def test_an_oracle_may_not_mask_its_results(game):
 
     with pytest.raises(mflq.InputError, match="Sy has masked entries"):
         mflq.train(game, oracle=oracle, iterations=1)
+
+
+def test_a_client_sends_no_masked_state():
+    with socket.socket(type=socket.SOCK_DGRAM) as peer:
+        peer.bind(("127.0.0.1", 0))
+        client = mflq.Client(f"127.0.0.1:{peer.getsockname()[1]}")
+        with client, pytest.raises(mflq.InputError, match="X has masked entries"):
+            client.step_all(list(MASKED))
 
 
 def test_a_list_that_holds_itself_is_refused():

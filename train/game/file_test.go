@@ -172,3 +172,25 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestTheLargestGameLoads(t *testing.T) {
+	const size = 512
+	var identity, text strings.Builder
+	for i := range size {
+		identity.WriteString("\n- [" + strings.Repeat("0, ", i) + "1," + strings.Repeat(" 0,", size-1-i) + "] # row, of, I")
+	}
+	for key := range strings.FieldsSeq(`A B1 B2 Q R1 R2 A_bar B1_bar B2_bar Q_bar R1_bar R2_bar
+		init_cov init_cov_common noise_cov noise_cov_common`) {
+		text.WriteString(key + ":" + identity.String() + "\n")
+	}
+	for key := range strings.FieldsSeq("init_mean x_ref u_ref u_min u_max") {
+		text.WriteString(key + ":" + strings.Repeat("\n- [0]", size) + "\n")
+	}
+	g, err := game.Parse("largest", []byte(text.String()+"gamma: 0.9\ndt: 0.1\ncontinuous: false\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if n, m1, m2 := g.Sizes(); n != size || m1 != size || m2 != size {
+		t.Error(n, m1, m2)
+	}
+}
