@@ -44,25 +44,28 @@ def as_array(name: str, value: Any) -> Array:
 def refuse_masked(name: str, value: Any) -> None:
     """Refuse masked entries at any depth, as NumPy would use the numbers beneath the mask."""
     # No mask exists until this module has been imported, which is slow.
-    if "numpy.ma" not in sys.modules:
+    if "numpy.ma" not in sys.modules or _is_plain_row(value):
         return
     pending, seen = [value], {}
     while pending:
         item = pending.pop()
-        if isinstance(item, _UNMASKABLE) or id(item) in seen:
+        if isinstance(item, _UNMASKABLE) or _is_plain_row(item) or id(item) in seen:
             continue
         seen[id(item)] = item  # a list may hold itself
-        if isinstance(item, list | tuple | Sequence):
-            if not _PLAIN_NUMBERS.issuperset(map(type, item)):
-                pending.extend(item)
-        elif isinstance(item, np.ndarray):
+        if isinstance(item, np.ndarray):
             if item.dtype.names is None and np.ma.is_masked(item):
                 raise InputError(f"{name} has masked entries; fill them in or leave them out")
             if item.dtype.kind == "O":
                 pending.extend(item.flat)
+        elif isinstance(item, Sequence):
+            pending.extend(item)
         elif hasattr(item, "__array__"):
             # A netCDF variable, for one, gives a masked array.
             pending.append(np.asanyarray(item))
+
+
+def _is_plain_row(value: object) -> bool:
+    return isinstance(value, (list, tuple)) and _PLAIN_NUMBERS.issuperset(map(type, value))
 
 
 def frozen(array: Array) -> Array:
