@@ -16,7 +16,10 @@ type Slot struct {
 // Write replaces the slot's frame.
 func (s *Slot) Write(frame []byte) {
 	writing := uint32(s.last) | 1
-	s.stamp.Swap(uint64(writing)) // unlike Store, this also holds back the writes that follow
+	s.stamp.Swap(uint64(writing))
+	// On ARMv8.0 a swap is a load-acquire and a store-release, and plain writes may pass
+	// that store. They cannot pass this load-acquire, which in turn cannot pass the store.
+	s.stamp.Load()
 	copy(s.frame, frame)
 	s.last = uint64(len(frame))<<32 | uint64(writing+1)
 	s.stamp.Store(s.last)
