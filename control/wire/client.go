@@ -34,13 +34,20 @@ type Client struct {
 	states   int
 	sequence uint64
 	out, in  *Buffer
+
+	status   Status
+	answered uint64  // the number of the last reply with inputs, or the first to be sent
+	unasked  *Buffer // for frames read between steps, which must leave Reply.U alone
 }
 
 // A link carries whole frames.
 type link interface {
-	send(frame []byte, timeout time.Duration) error
-	// receive waits until timeout has passed since send.
+	send(frame []byte) error
+	// setTimeout bounds, from now, all the waits of receive.
+	setTimeout(time.Duration) error
 	receive(dst []byte) (int, error)
+	// poll takes a frame only if one has come.
+	poll(dst []byte) (length int, ok bool)
 	Close() error
 }
 
@@ -55,7 +62,8 @@ func Dial(address string, states int) (*Client, error) {
 		return nil, fault.Input("a frame cannot hold %d states", states)
 	}
 	// Counting from the clock keeps the numbers rising across a restart.
-	c := &Client{Timeout: time.Second, states: states, sequence: uint64(time.Now().UnixNano())}
+	c := &Client{Timeout: time.Second, states: states, sequence: uint64(time.Now().UnixNano()), status: Unknown}
+	c.answered = c.sequence + 1
 	switch a.Scheme {
 	case Raw:
 		return nil, fault.Input("a raw address takes bare doubles, and needs no client")
@@ -70,13 +78,13 @@ func Dial(address string, states int) (*Client, error) {
 		}
 		c.link = &sharedLink{Region: region}
 		c.out, c.in = NewBuffer((region.Agents+2)*states), NewBuffer(region.Agents*region.Inputs)
+		c.unasked = NewBuffer(0)
 	default:
-		conn, err := net.Dial("udp", a.Place)
-		if err != nil {
+		if c.link, err = dialUDP(a.Place); err != nil {
 			return nil, err
 		}
 		const values = (MaxDatagram - HeaderSize) / 8
-		c.link, c.out, c.in = udpLink{conn}, NewBuffer(values), NewBuffer(values)
+		c.out, c.in, c.unasked = NewBuffer(values), NewBuffer(values), NewBuffer(values)
 	}
 	return c, nil
 }
@@ -86,8 +94,17 @@ func (c *Client) Step(r Request) (Reply, error) {
 	if err := c.check(&r); err != nil {
 		return Reply{}, err
 	}
+	if _, shared := c.link.(*sharedLink); shared {
+		c.catchUp() // the reply will overwrite what is there
+	}
+	if c.status != Failsafe {
+		c.status = Unknown
+	}
 	c.sequence++
-	err := c.link.send(c.out.PutRequest(r, c.states, c.sequence), c.Timeout)
+	err := c.link.send(c.out.PutRequest(r, c.states, c.sequence))
+	if err == nil {
+		err = c.link.setTimeout(c.Timeout)
+	}
 	for err == nil {
 		var length int
 		if length, err = c.link.receive(c.in.Bytes); err != nil {
@@ -96,11 +113,16 @@ func (c *Client) Step(r Request) (Reply, error) {
 		var h Header
 		u, malformed := c.in.ParseReply(length, &h)
 		if malformed != nil || h.Sequence != c.sequence {
+			c.overhear(c.in, length)
 			continue
 		}
 		if Status(h.Code) == Rejected {
+			if c.status != Failsafe {
+				c.status = Rejected
+			}
 			return Reply{Status: Rejected, Swaps: h.Swaps}, ErrRejected
 		}
+		c.status, c.answered = Status(h.Code), c.sequence
 		return Reply{u, Status(h.Code), h.Swaps}, nil
 	}
 	// The daemon may have recorded inputs that never arrived. A skipped number marks the gap.
@@ -109,6 +131,48 @@ func (c *Client) Step(r Request) (Reply, error) {
 		return Reply{}, ErrTimeout
 	}
 	return Reply{}, fmt.Errorf("cannot reach the daemon: %w", err)
+}
+
+// Status says how things stand now. It is [Failsafe] from when the daemon sends the safe output,
+// asked or not, until a step gets the policy's inputs. Otherwise it is the last step's status, or
+// [Unknown] if there was no reply. A client two ticks behind a daemon with a rate waits for the next.
+func (c *Client) Status() Status {
+	// A full socket drops the newest frames, so a queue of repeats may hide a failsafe.
+	if c.link == nil || c.catchUp() < 2 || c.status == Failsafe {
+		return c.status
+	}
+	timeoutErr := c.link.setTimeout(c.Timeout)
+	if length, err := c.link.receive(c.unasked.Bytes); timeoutErr == nil && err == nil {
+		c.overhear(c.unasked, length)
+	} else {
+		c.status = Unknown
+	}
+	return c.status
+}
+
+// catchUp reads the frames that have come unasked, and counts the repeats of the last reply.
+func (c *Client) catchUp() (repeats int) {
+	for {
+		length, ok := c.link.poll(c.unasked.Bytes)
+		if !ok {
+			return repeats
+		}
+		if c.overhear(c.unasked, length) {
+			repeats++
+		}
+	}
+}
+
+// overhear notes a frame that no step awaits, and reports whether it repeats the last reply.
+func (c *Client) overhear(b *Buffer, length int) bool {
+	var h Header
+	if b.parseHeader(length, &h) != nil {
+		return false
+	}
+	if Status(h.Code) == Failsafe && h.Sequence >= c.answered {
+		c.status = Failsafe
+	}
+	return h.Sequence == c.answered
 }
 
 func (c *Client) check(r *Request) error {
@@ -135,29 +199,34 @@ func (c *Client) Close() error {
 	return link.Close()
 }
 
-type udpLink struct{ net.Conn }
-
-func (l udpLink) send(frame []byte, timeout time.Duration) error {
-	if err := l.SetReadDeadline(time.Now().Add(timeout)); err != nil {
-		return err
-	}
+func (l *udpLink) send(frame []byte) error {
 	_, err := l.Write(frame)
 	return err
 }
 
-func (l udpLink) receive(dst []byte) (int, error) { return l.Read(dst) }
+func (l *udpLink) setTimeout(timeout time.Duration) error {
+	return l.SetReadDeadline(time.Now().Add(timeout))
+}
+
+func (l *udpLink) receive(dst []byte) (int, error) { return l.Read(dst) }
 
 type sharedLink struct {
 	*Region
-	sent    time.Time
+	since   time.Time
 	timeout time.Duration
 }
 
-func (l *sharedLink) send(frame []byte, timeout time.Duration) error {
+func (l *sharedLink) send(frame []byte) error {
 	l.Request.Write(frame)
-	l.sent, l.timeout = time.Now(), timeout
 	return nil
 }
+
+func (l *sharedLink) setTimeout(timeout time.Duration) error {
+	l.since, l.timeout = time.Now(), timeout
+	return nil
+}
+
+func (l *sharedLink) poll(dst []byte) (int, bool) { return l.Reply.Read(dst, 1) }
 
 func (l *sharedLink) receive(dst []byte) (int, error) {
 	// Go sleeps for a millisecond at least, so only a slow reply is worth sleeping for.
@@ -166,7 +235,7 @@ func (l *sharedLink) receive(dst []byte) (int, error) {
 		if length, ok := l.Reply.Read(dst, tries); ok {
 			return length, nil
 		}
-		switch waited := time.Since(l.sent); {
+		switch waited := time.Since(l.since); {
 		case waited > l.timeout:
 			return 0, os.ErrDeadlineExceeded
 		case waited < patience:

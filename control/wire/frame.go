@@ -35,10 +35,11 @@ const (
 	Clamped                // the same, with at least one held at a limit
 	Failsafe               // the safe output, as states have stopped or the daemon is stopping
 	Rejected               // no rows: the request was not used
+	Unknown                // in no frame: a client has had no reply
 )
 
 func (s Status) String() string {
-	return [...]string{"ok", "clamped", "failsafe", "rejected", "unknown"}[min(s, Rejected+1)]
+	return [...]string{"ok", "clamped", "failsafe", "rejected", "unknown"}[min(s, Unknown)]
 }
 
 var (

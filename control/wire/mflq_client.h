@@ -30,7 +30,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* What mflq_step returns. u holds inputs only when this is not negative. */
+/* What mflq_step and mflq_status return. u holds inputs only when this is not negative. */
 enum {
     MFLQ_OK = 0,
     MFLQ_CLAMPED = 1,   /* at least one input is held at a limit */
@@ -45,9 +45,10 @@ typedef struct {
     uint32_t swaps; /* how many times the policy had been swapped, at the last reply */
 
     /* The rest is private. */
-    int fd;
+    int fd, status;
     uint32_t states, inputs, agents;
     uint64_t sequence, seen;
+    uint64_t answered; /* the number of the last reply with inputs, or the first to be sent */
     unsigned char *memory;
     size_t size;
     uint64_t *request, *reply; /* each slot's stamp; its frame follows */
@@ -75,6 +76,8 @@ static inline void mflq_init_(mflq_client *c, uint32_t states, uint32_t inputs) 
     c->inputs = inputs;
     /* Counting from the clock keeps the numbers rising across a restart. */
     c->sequence = (uint64_t)mflq_now_(CLOCK_REALTIME);
+    c->answered = c->sequence + 1;
+    c->status = MFLQ_TIMEOUT;
 }
 
 static inline void mflq_close(mflq_client *c) {
@@ -129,6 +132,34 @@ static inline int mflq_open_shm(mflq_client *c, const char *path, uint32_t state
     return 0;
 }
 
+/* Notes a frame that no step awaits, and returns whether it repeats the last reply. */
+static inline int mflq_overhear_(mflq_client *c, const mflq_header *header) {
+    if (header->code == MFLQ_FAILSAFE && header->sequence >= c->answered) c->status = MFLQ_FAILSAFE;
+    return header->sequence == c->answered;
+}
+
+/* Copies the reply slot's header and size bytes of its inputs, and returns the frame's length, or 0 if none is new and whole.
+ * A slot's stamp counts in its low half, which is odd during a write, and has the frame's length in its high half. */
+static inline ssize_t mflq_read_slot_(mflq_client *c, mflq_header *header, void *u, size_t size) {
+    const uint64_t stamp = __atomic_load_n(c->reply, __ATOMIC_ACQUIRE);
+    if (stamp == c->seen || stamp % 2 != 0) return 0;
+    memcpy(header, c->reply + 1, sizeof *header);
+    if (size) memcpy(u, c->reply + 4, size);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    if (__atomic_load_n(c->reply, __ATOMIC_RELAXED) != stamp) return 0;
+    c->seen = stamp;
+    return (ssize_t)(stamp >> 32);
+}
+
+/* Reads the frames that have come unasked, and counts the repeats of the last reply. */
+static inline int mflq_catch_up_(mflq_client *c) {
+    mflq_header header;
+    int repeats = 0;
+    if (c->memory) return mflq_read_slot_(c, &header, NULL, 0) ? mflq_overhear_(c, &header) : 0;
+    while (recv(c->fd, &header, sizeof header, MSG_DONTWAIT) == (ssize_t)sizeof header) repeats += mflq_overhear_(c, &header);
+    return repeats;
+}
+
 /* The two exchanges take the request in four parts, and the reply in two: its
  * header and u. They return the reply's length, or a failure. */
 static inline ssize_t mflq_exchange_udp_(mflq_client *c, struct iovec *request, struct iovec *reply) {
@@ -141,18 +172,20 @@ static inline ssize_t mflq_exchange_udp_(mflq_client *c, struct iovec *request, 
         ssize_t length;
         if (poll(&readable, 1, (int)(left / 1000000) + 1) < 1) continue;
         if ((length = readv(c->fd, reply, 2)) < 0) return MFLQ_ERROR;
-        if (length >= (ssize_t)sizeof *header && header->sequence == c->sequence) return length;
+        if (length < (ssize_t)sizeof *header) continue;
+        if (header->sequence == c->sequence) return length;
+        mflq_overhear_(c, header);
     }
     return MFLQ_TIMEOUT;
 }
 
-/* A slot's stamp counts in its low half, which is odd during a write, and has the frame's length in its high half. */
 static inline ssize_t mflq_exchange_shm_(mflq_client *c, struct iovec *request, struct iovec *reply) {
-    const mflq_header *header = (const mflq_header *)reply[0].iov_base;
+    mflq_header *header = (mflq_header *)reply[0].iov_base;
     const uint32_t writing = (uint32_t)__atomic_load_n(c->request, __ATOMIC_RELAXED) | 1;
     uint64_t length = 0, tries;
     int64_t start = 0;
     int part;
+    mflq_catch_up_(c); /* the reply will overwrite what is there */
     __atomic_store_n(c->request, writing, __ATOMIC_RELAXED);
     __atomic_thread_fence(__ATOMIC_RELEASE);
     for (part = 0; part < 4; length += request[part++].iov_len)
@@ -160,15 +193,9 @@ static inline ssize_t mflq_exchange_shm_(mflq_client *c, struct iovec *request, 
     __atomic_store_n(c->request, length << 32 | (uint32_t)(writing + 1), __ATOMIC_RELEASE);
 
     for (tries = 1;; tries++) {
-        const uint64_t stamp = __atomic_load_n(c->reply, __ATOMIC_ACQUIRE);
-        if (stamp != c->seen && stamp % 2 == 0) {
-            memcpy(reply[0].iov_base, c->reply + 1, sizeof *header);
-            memcpy(reply[1].iov_base, c->reply + 4, reply[1].iov_len);
-            __atomic_thread_fence(__ATOMIC_ACQUIRE);
-            if (__atomic_load_n(c->reply, __ATOMIC_RELAXED) != stamp) continue;
-            c->seen = stamp;
-            if (header->sequence == c->sequence) return (ssize_t)(stamp >> 32);
-        }
+        const ssize_t got = mflq_read_slot_(c, header, reply[1].iov_base, reply[1].iov_len);
+        if (got && header->sequence == c->sequence) return got;
+        if (got) mflq_overhear_(c, header);
         if (tries % 4096 == 0) {
             const int64_t now = mflq_now_(CLOCK_MONOTONIC);
             const struct timespec nap = {0, 50000};
@@ -178,6 +205,12 @@ static inline ssize_t mflq_exchange_shm_(mflq_client *c, struct iovec *request, 
             else nanosleep(&nap, NULL);
         }
     }
+}
+
+/* A failed step does not end a failsafe. */
+static inline int mflq_fail_(mflq_client *c, int why) {
+    if (c->status != MFLQ_FAILSAFE) c->status = why;
+    return why;
 }
 
 /* Sends the states x, one row an agent, and waits for the inputs u. xbar is the
@@ -198,15 +231,32 @@ static inline int mflq_step(mflq_client *c, const double *x, uint32_t agents, co
     if (length < 0) {
         /* The daemon may have recorded inputs that never arrived. A skipped number marks the gap. */
         c->sequence++;
-        return (int)length;
+        return mflq_fail_(c, (int)length);
     }
     c->swaps = got.swaps;
-    if (got.code > MFLQ_FAILSAFE) return MFLQ_REJECTED;
+    if (got.code > MFLQ_FAILSAFE) return mflq_fail_(c, MFLQ_REJECTED);
     if (got.width != c->inputs || (size_t)length != sizeof got + size) {
         errno = EPROTO;
-        return MFLQ_ERROR;
+        return mflq_fail_(c, MFLQ_ERROR);
     }
+    c->answered = c->sequence;
+    c->status = got.code;
     return got.code;
+}
+
+/* Says how things stand now: MFLQ_FAILSAFE from when the daemon sends the safe output, asked
+ * or not, until a step gets the policy's inputs, and otherwise what the last step returned, or
+ * MFLQ_TIMEOUT before the first. A client two ticks behind a daemon with a rate waits for the next. */
+static inline int mflq_status(mflq_client *c) {
+    struct pollfd readable = {c->fd, POLLIN, 0};
+    int ready;
+    /* A full socket drops the newest frames, so a queue of repeats may hide a failsafe. */
+    if (c->fd < 0 || mflq_catch_up_(c) < 2 || c->status == MFLQ_FAILSAFE) return c->status;
+    do ready = poll(&readable, 1, c->timeout_ms);
+    while (ready < 0 && errno == EINTR);
+    if (ready < 1) c->status = MFLQ_TIMEOUT;
+    mflq_catch_up_(c);
+    return c->status;
 }
 
 #endif

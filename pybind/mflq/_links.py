@@ -12,13 +12,14 @@ from typing import Protocol
 
 from ._errors import InputError
 
-_SEQUENCE = slice(16, 24)
 _MAX_DATAGRAM = 65507
 
 
 class Link(Protocol):
-    def exchange(self, frame: bytes, timeout: float) -> bytearray:
-        """Send a frame, and return the reply that echoes its sequence number."""
+    def send(self, frame: bytes) -> None: ...
+
+    def receive(self, timeout: float) -> bytearray | None:
+        """Return the next frame, or None if none comes in time. A timeout of 0 does not wait."""
 
     def close(self) -> None: ...
 
@@ -41,19 +42,18 @@ class UdpLink:
         self._socket.connect(place)
         self._buffer = bytearray(_MAX_DATAGRAM)
 
-    def exchange(self, frame: bytes, timeout: float) -> bytearray:
+    def send(self, frame: bytes) -> None:
         if len(frame) > _MAX_DATAGRAM:
             raise InputError(f"{len(frame)} bytes do not fit a datagram; use an shm: address")
-        deadline = time.monotonic() + timeout
         self._socket.send(frame)
-        while timeout > 0:
-            if timeout != self._socket.gettimeout():
-                self._socket.settimeout(timeout)
-            reply = self._buffer[: self._socket.recv_into(self._buffer)]
-            if reply[_SEQUENCE] == frame[_SEQUENCE]:
-                return reply
-            timeout = deadline - time.monotonic()
-        raise TimeoutError("timed out")
+
+    def receive(self, timeout: float) -> bytearray | None:
+        if timeout != self._socket.gettimeout():
+            self._socket.settimeout(timeout)
+        try:
+            return self._buffer[: self._socket.recv_into(self._buffer)]
+        except (TimeoutError, BlockingIOError):
+            return None
 
     def close(self) -> None:
         self._socket.close()
@@ -88,27 +88,30 @@ class SharedLink:
             self._memory = opened.enter_context(mmap.mmap(file.fileno(), 0))
             self._bytes = opened.enter_context(memoryview(self._memory))
             self._stamps = opened.enter_context(self._bytes.cast("Q"))
+            self._seen = self._stamps[self._reply // 8]
             self._opened = opened.pop_all()
 
-    def exchange(self, frame: bytes, timeout: float) -> bytearray:
+    def send(self, frame: bytes) -> None:
         if len(frame) > self._longest:
             raise InputError(f"the states do not fit a daemon with --agents {self._agents}")
-        memory, stamps, request, reply = self._bytes, self._stamps, self._REQUEST, self._reply
-        seen = stamps[reply // 8]
+        memory, stamps, request = self._bytes, self._stamps, self._REQUEST
         writing = stamps[request // 8] & 0xFFFFFFFF | 1
         stamps[request // 8] = writing
         memory[request + 8 : request + 8 + len(frame)] = frame
         stamps[request // 8] = len(frame) << 32 | (writing + 1) & 0xFFFFFFFF
+
+    def receive(self, timeout: float) -> bytearray | None:
+        memory, stamps, reply = self._bytes, self._stamps, self._reply
         start = time.monotonic()
         while True:
             stamp = stamps[reply // 8]
-            if stamp != seen and not stamp & 1:
-                seen = stamp
+            if stamp != self._seen and not stamp & 1:
+                self._seen = stamp
                 answer = bytearray(memory[reply + 8 : reply + 8 + (stamp >> 32)])
-                if stamps[reply // 8] == stamp and answer[_SEQUENCE] == frame[_SEQUENCE]:
+                if stamps[reply // 8] == stamp:
                     return answer
-            elif (waited := time.monotonic() - start) > timeout:
-                raise TimeoutError("timed out")
+            elif (waited := time.monotonic() - start) >= timeout:
+                return None
             elif waited > 2e-3:
                 time.sleep(50e-6)
             elif waited > 5e-6:

@@ -2,17 +2,19 @@
 
 import struct
 import time
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, as_array
 from ._errors import Error, InputError
-from ._links import Link, connect
+from ._links import Link, SharedLink, connect
 
 _HEADER = struct.Struct("<4sBBHIIQ")
-_STATUSES = ("ok", "clamped", "failsafe")
+_SEQUENCE = slice(16, 24)
+_STATUSES = ("ok", "clamped", "failsafe", "rejected")
+_FAILSAFE, _REJECTED = 2, 3
 
 
 class NoReply(Error, ConnectionError):
@@ -27,8 +29,6 @@ class Client(AbstractContextManager["Client"]):
         timeout: Seconds to wait for each reply.
 
     Attributes:
-        status: Of the last reply: "ok", "clamped" (a limit was reached) or "failsafe"
-            (the inputs are the safe output). None before the first.
         swaps: How many times the daemon has swapped its policy.
     """
 
@@ -36,14 +36,34 @@ class Client(AbstractContextManager["Client"]):
         if not 0 < timeout < 1e9:
             raise InputError(f"timeout must be a positive number of seconds, not {timeout}")
         self.address, self.timeout = address, timeout
-        self.status: str | None = None
+        self._status: int | None = None
         self.swaps = 0
         # Counting from the clock keeps the numbers rising across a restart.
         self._sequence = time.time_ns()
+        # The number of the last reply with inputs, or the first to be sent.
+        self._answered = self._sequence + 1
         try:
             self._link: Link | None = connect(address)
         except OSError as cause:
             raise NoReply(f"cannot reach a daemon at {address}: {cause}") from cause
+
+    @property
+    def status(self) -> str | None:
+        """How things stand now.
+
+        It is "failsafe" from when the daemon sends the safe output, asked or not, until a step
+        gets the policy's inputs. Otherwise it tells of the last step: "ok", "clamped" (a limit
+        was reached), "rejected", or None if there was no reply. A client two ticks behind a
+        daemon with a rate waits for the next.
+        """
+        with suppress(ConnectionError):  # news of a step that has already raised NoReply
+            # A full socket drops the newest frames, so a queue of repeats may hide a failsafe.
+            if self._link and self._catch_up(self._link) > 1 and self._status != _FAILSAFE:
+                if frame := self._link.receive(self.timeout):
+                    self._overhear(frame)
+                else:
+                    self._status = None
+        return None if self._status is None else _STATUSES[self._status]
 
     def step(
         self, x: ArrayLike, xbar: ArrayLike | None = None, *, x_ref: ArrayLike | None = None
@@ -92,16 +112,55 @@ class Client(AbstractContextManager["Client"]):
         self._sequence += 1
         header = _HEADER.pack(b"MFLQ", 1, flags, width, agents, 0, self._sequence)
         try:
-            reply = self._link.exchange(b"".join((header, *rows)), self.timeout)
+            reply = self._request(self._link, b"".join((header, *rows)))
         except OSError as cause:
             # The daemon may have recorded inputs that never arrived; a skipped number marks that.
             self._sequence += 1
+            self._fail(None)
             raise NoReply(f"no reply from a daemon at {self.address}: {cause}") from cause
         _, _, status, inputs, _, self.swaps, _ = _HEADER.unpack_from(reply)
-        if status >= len(_STATUSES):
+        if status >= _REJECTED:
+            self._fail(_REJECTED)
             raise InputError(_why_rejected(np.concatenate(rows, axis=None), states))
-        self.status = _STATUSES[status]
+        self._status, self._answered = status, self._sequence
         return np.ndarray((agents, inputs), np.float64, reply, _HEADER.size)
+
+    def _request(self, link: Link, frame: bytes) -> bytearray:
+        """Send a frame, and return the reply that echoes its sequence number."""
+        if isinstance(link, SharedLink):
+            self._catch_up(link)  # the reply will overwrite what is there
+        timeout = self.timeout
+        deadline = time.monotonic() + timeout
+        link.send(frame)
+        while timeout > 0 and (reply := link.receive(timeout)) is not None:
+            if reply[_SEQUENCE] == frame[_SEQUENCE]:
+                return reply
+            self._overhear(reply)
+            timeout = deadline - time.monotonic()
+        raise TimeoutError("timed out")
+
+    def _catch_up(self, link: Link) -> int:
+        """Read the frames that have come unasked, and count the repeats of the last reply."""
+        repeats = 0
+        while frame := link.receive(0):
+            repeats += self._overhear(frame)
+            if isinstance(link, SharedLink):
+                break  # it holds one frame, whose copying may outlast a tick
+        return repeats
+
+    def _overhear(self, frame: bytearray) -> bool:
+        """Note a frame that no step awaits, and say whether it repeats the last reply."""
+        if len(frame) < _HEADER.size:
+            return False
+        _, _, status, _, _, _, sequence = _HEADER.unpack_from(frame)
+        if status == _FAILSAFE and sequence >= self._answered:
+            self._status = _FAILSAFE
+        return bool(sequence == self._answered)
+
+    def _fail(self, status: int | None) -> None:
+        """Note a failed step, which does not end a failsafe."""
+        if self._status != _FAILSAFE:
+            self._status = status
 
 
 def _why_rejected(values: Array, states: Array) -> str:

@@ -1,5 +1,6 @@
 import json
 import subprocess
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -65,6 +66,44 @@ def test_a_stopped_daemon_gives_no_reply(serve):
         client = mflq.Client(address, timeout=0.05)
     with client, pytest.raises(mflq.NoReply):
         client.step([2, 0])
+
+
+@pytest.mark.parametrize("flags", [[], ["--rate", "10"]])
+def test_status_follows_a_failsafe(serve, flags):
+    with serve("--timeout", "500ms", *flags) as address, mflq.Client(address, timeout=10) as client:
+        assert client.status is None
+        client.step([2, 0])
+        deadline = time.monotonic() + 10
+        while client.status != "failsafe":
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        client.timeout = 1
+        with pytest.raises(mflq.Error):
+            client.step([np.nan, 0])
+        assert client.status == "failsafe"
+        client.step([2, 0])
+        assert client.status == "ok"
+
+
+def test_status_sees_a_failsafe_that_a_full_socket_dropped(serve):
+    with serve("--rate", "10", "--timeout", "1s") as address, mflq.Client(address) as client:
+        client.step_all(np.zeros((4000, 2)))
+        time.sleep(1.5)
+        assert client.status == "failsafe"
+
+
+def test_status_follows_a_rejection_and_an_exit(serve):
+    with serve() as address:
+        client = mflq.Client(address, timeout=10)
+        client.step([2, 0])
+        with pytest.raises(mflq.InputError):
+            client.step([np.nan, 0])
+        assert client.status == "rejected"
+    with client:
+        client.timeout = 0.05
+        with pytest.raises(mflq.NoReply):
+            client.step([2, 0])
+        assert client.status == "failsafe"
 
 
 @pytest.mark.parametrize("address", ["localhost", "raw:7410", ":99999", "shm:", f"shm:{CART}"])
