@@ -45,6 +45,7 @@ func prepareDaemon(t *testing.T, policy string, flags ...string) *process {
 	require(t, os.WriteFile(p.policy, []byte(policy), 0o600))
 	p.Cmd = exec.Command("ctrlrun", append([]string{"run", p.policy, "--json", "--listen", ":0", "--timeout", "1m"}, flags...)...)
 	p.Stdout = &p.stdout
+	p.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // away from the terminal of whoever runs the tests
 	return p
 }
 

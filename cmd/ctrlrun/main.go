@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -25,11 +26,7 @@ func main() {
 
 // execute runs the command line and returns the exit status.
 func execute() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	// The first signal asks the command to stop; a second one kills it.
-	context.AfterFunc(ctx, stop)
-
+	ctx := stopOn(context.Background(), os.Interrupt, syscall.SIGTERM)
 	root := newRoot()
 	called := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -49,6 +46,15 @@ func execute() int {
 	}
 	fmt.Fprintln(os.Stderr, "ctrlrun:", err)
 	return 1
+}
+
+// stopOn returns a context that the first of the signals ends. A later one kills the program,
+// but not at once: GNU timeout, for one, signals both its child and the child's group.
+func stopOn(parent context.Context, signals ...os.Signal) context.Context {
+	const grace = time.Second
+	ctx, restore := signal.NotifyContext(parent, signals...)
+	context.AfterFunc(ctx, func() { time.AfterFunc(grace, restore) })
+	return ctx
 }
 
 func newRoot() *cobra.Command {

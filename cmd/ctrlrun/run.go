@@ -7,8 +7,11 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"os"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,18 +20,21 @@ import (
 	"github.com/mflq/mflq/control/wire"
 )
 
+// lastOutput is how long a full pipe may hold up the summary or the error, and with it the exit.
+const lastOutput = 2 * time.Second
+
 func init() { commands = append(commands, newRunCommand) }
 
 func newRunCommand() *cobra.Command {
-	var daemon loop.Daemon
+	daemon := loop.Daemon{Config: loop.Config{Dedicated: true}}
 	cmd := &cobra.Command{
 		Use:   "run POLICY",
 		Short: "Serve a policy to a machine, as a soft real-time daemon",
 		Long: `Serve a policy to a machine, as a soft real-time daemon.
 
 By default each state is answered as it arrives. With --rate, the newest state is
-answered on a fixed clock. When states stop, and at exit, the peer gets the safe
-output. SIGHUP reloads POLICY; Ctrl-C stops, and prints the counts and latencies.
+answered on a fixed clock. When states stop, at Ctrl-Z and at exit, the peer gets the
+safe output. SIGHUP reloads POLICY; Ctrl-C stops, and prints the counts and latencies.
 With --json the log is JSON too.`,
 		Example: `  ctrlrun run policy.json --simulate
   ctrlrun run policy.json --listen 127.0.0.1:7410
@@ -81,7 +87,8 @@ func runDaemon(cmd *cobra.Command, daemon *loop.Daemon, path string) error {
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
 		daemon.Logger = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
 	}
-	stats, err := daemon.Run(cmd.Context(), policy, path)
+	stats, err := daemon.Run(stopOn(cmd.Context(), syscall.SIGQUIT), policy, path)
+	time.AfterFunc(lastOutput, func() { os.Exit(1) })
 	if errors.Is(err, control.ErrUnstable) {
 		return unstablePolicy(path, err)
 	} else if err != nil {

@@ -136,6 +136,32 @@ func TestSystemdHearsOfEachStage(t *testing.T) {
 	await("STOPPING=1")
 }
 
+func TestProcessorsAreGrantedOnlyIfAllAre(t *testing.T) {
+	var allowed unix.CPUSet
+	require(t, unix.SchedGetaffinity(0, &allowed))
+	cpu := 0
+	for !allowed.IsSet(cpu) {
+		cpu++
+	}
+	for more, want := range map[string]string{"": "", ",1000": "all but [1000]", ",5000": "all but [5000]"} {
+		grant := startDaemon(t, halving, "--cpu", fmt.Sprint(cpu, more)).stop().Grants[0]
+		if grant.Granted != (want == "") || !strings.Contains(grant.Why, want) {
+			t.Errorf("%+v", grant)
+		}
+	}
+}
+
+// DynamicUser would leave no directory to record in, and no user under which a client could open shared memory.
+func TestSampleUnitHasAUserAndAPlaceToRecord(t *testing.T) {
+	text, err := os.ReadFile("../../examples/ctrlrun.service")
+	require(t, err)
+	for key, want := range map[string]bool{"User": true, "StateDirectory": true, "DynamicUser": false} {
+		if strings.Contains(string(text), "\n"+key+"=") != want {
+			t.Errorf("%s is set: %v", key, !want)
+		}
+	}
+}
+
 func TestMetricsAndGrants(t *testing.T) {
 	daemon := startDaemon(t, halving, "--metrics", ":0", "--cpu", "1000")
 	url := daemon.await("serving metrics")["url"].(string)

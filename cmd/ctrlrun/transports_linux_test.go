@@ -135,6 +135,71 @@ func TestCClient(t *testing.T) {
 	}
 }
 
+// eachLink runs test on both clocks of both transports. At this rate, 4,000 agents fill a silent client's socket.
+func eachLink(t *testing.T, test func(*testing.T, *process)) {
+	for _, rate := range []string{"0", "200"} {
+		for name, listen := range map[string]string{"udp": ":0", "shm": sharedAddress(t)} {
+			t.Run(name+" at "+rate, func(t *testing.T) {
+				t.Parallel()
+				test(t, startDaemon(t, halving, "--listen", listen, "--rate", rate, "--timeout", "400ms"))
+			})
+		}
+	}
+}
+
+func TestCClientStatusFollowsAFailsafe(t *testing.T) {
+	client := compileC(t, "testdata/client.c")
+	eachLink(t, func(t *testing.T, daemon *process) {
+		_, place, _ := strings.Cut(daemon.address, ":")
+		if got, err := exec.Command(client, place, "status").Output(); err != nil || string(got) != "-2, 1, 2, 1" {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
+}
+
+func TestGoClientStatusFollowsAFailsafe(t *testing.T) {
+	eachLink(t, func(t *testing.T, daemon *process) {
+		client := daemon.dial(1)
+		expect := func(want wire.Status) {
+			t.Helper()
+			if got := client.Status(); got != want {
+				t.Fatalf("got %v, want %v", got, want)
+			}
+		}
+		expect(wire.Unknown)
+		_, err := client.Step(wire.Request{X: make([]float64, 4000)})
+		require(t, err)
+		daemon.await("failsafe: the state is stale")
+		expect(wire.Failsafe)
+		reply := expectStep(t, client, 4, -1)
+		expect(wire.OK)
+		daemon.stop()
+		expect(wire.Failsafe)
+		if reply.U[0] != -1 {
+			t.Errorf("the last reply has become %v", reply.U)
+		}
+	})
+}
+
+func TestWildcardRepliesLeaveFromTheAddressAsked(t *testing.T) {
+	daemon := startDaemon(t, halving, "--listen", "0.0.0.0:0")
+	_, port, err := net.SplitHostPort(daemon.address)
+	require(t, err)
+	// The route to 127.0.0.2 prefers 127.0.0.1 as its source, which a connected socket would not take.
+	daemon.address = "127.0.0.2:" + port
+	peer := daemon.barePeer()
+	peer.send(frameOf(1, 4)).expect("1 ok [-1]")
+	daemon.address = "127.0.0.3:" + port
+	daemon.barePeer().send(frameOf(9, 4)).expect("9 rejected []")
+	if probe, err := net.ListenPacket("udp", "[::1]:0"); err == nil {
+		probe.Close()
+		daemon.address = "[::1]:" + port
+		daemon.barePeer().send(frameOf(9, 4)).expect("9 rejected []")
+	}
+	daemon.stop()
+	peer.expect("1 failsafe [0.75]")
+}
+
 func TestClientKilledInMidWrite(t *testing.T) {
 	client := compileC(t, "testdata/client.c")
 	daemon := startDaemon(t, halving, "--listen", sharedAddress(t), "--timeout", "100ms", "--agents", "20000")

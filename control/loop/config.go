@@ -44,7 +44,13 @@ type Config struct {
 	LockMemory bool  // keep the process's pages in RAM
 	KeepAwake  bool  // keep every processor out of its sleep states, which costs power and shortens wake-ups
 
-	Logger *slog.Logger // nil: slog.Default()
+	// Dedicated, on Linux, keeps Go's scheduler from preempting the loop, and suits a program that
+	// does little else. GOMAXPROCS is then one higher, and stops following the processors available;
+	// the program's timers and garbage collections may wait some 20 ms for the loop; and the runtime
+	// cannot recover a panic on the loop's own thread.
+	Dedicated bool
+
+	Logger *slog.Logger // nil: slog.Default(); one that blocks loses lines, and holds nothing up
 }
 
 // MinRate and MaxRate bound Config.Rate.
@@ -137,6 +143,15 @@ func (c *Config) period() time.Duration {
 		return 0
 	}
 	return time.Duration(math.Round(float64(time.Second) / c.Rate))
+}
+
+// longestGap is the time between two looks at the transport beyond which the loop has stalled:
+// the timeout, unless the loop's own waits are longer.
+func (c *Config) longestGap() time.Duration {
+	if c.Rate == 0 {
+		return max(c.Timeout, longestWait)
+	}
+	return max(c.Timeout, min(2*c.period(), longestWait))
 }
 
 func perInput(name string, values []float64, inputs int) ([]float64, error) {

@@ -17,7 +17,8 @@ import (
 	"github.com/mflq/mflq/internal/fault"
 )
 
-// A Daemon is a loop run as a service. SIGHUP reloads its policy file, and systemd,
+// A Daemon is a loop run as a service. SIGHUP reloads its policy file, unless it comes of closing
+// the terminal. Ctrl-Z sends the safe output before it stops the process. Systemd,
 // where it is in charge, hears of readiness, reloads and the loop's progress.
 type Daemon struct {
 	Config
@@ -32,11 +33,13 @@ func (d *Daemon) Validate() error {
 	return d.Config.Validate()
 }
 
-// Run serves policy, which was read from path, until ctx ends. It takes over the process's SIGHUP and SIGPIPE.
+// Run serves policy, which was read from path, until ctx ends. It takes over
+// the process's SIGHUP, SIGPIPE and signals of job control.
 func (d *Daemon) Run(ctx context.Context, policy *control.Policy, path string) (Stats, error) {
 	if err := d.Validate(); err != nil {
 		return Stats{}, err
 	}
+	terminal := findTerminal()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Ignore(syscall.SIGHUP) // a late one must not cut the exit short
@@ -62,23 +65,52 @@ func (d *Daemon) Run(ctx context.Context, policy *control.Policy, path string) (
 
 	ctx, cancel := context.WithCancel(ctx)
 	var service sync.WaitGroup
-	service.Go(func() { l.feedWatchdog(ctx) })
-	service.Go(func() {
-		l.notify(systemd.SdNotifyReady)
-		for {
-			select {
-			case <-hangups:
-				l.reloadFile(path)
-			case <-ctx.Done():
-				l.notify(systemd.SdNotifyStopping)
-				return
-			}
-		}
+	start := func(work func()) { service.Go(func() { l.guard(work) }) }
+	jobControl := make(chan os.Signal, 2)
+	notifyJobControl(jobControl)
+	defer signal.Stop(jobControl)
+	l.notify(systemd.SdNotifyReady)
+	start(func() { l.feedWatchdog(ctx) })
+	start(func() { l.followJobControl(ctx, jobControl) })
+	start(func() {
+		<-ctx.Done()
+		l.notify(systemd.SdNotifyStopping)
 	})
+	// The exit does not wait for this one, as reading a file can block.
+	go l.guard(func() { l.reloadOnHangups(ctx, hangups, terminal, path) })
 	err = l.Run(ctx)
 	cancel()
 	service.Wait()
 	return l.Stats(), err
+}
+
+// followJobControl passes Ctrl-Z on to the loop, and withdraws one that a SIGCONT overtakes.
+func (l *Loop) followJobControl(ctx context.Context, signals <-chan os.Signal) {
+	for {
+		select {
+		case received := <-signals:
+			l.suspending.Store(suspends(received))
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (l *Loop) reloadOnHangups(ctx context.Context, hangups <-chan os.Signal, terminal *terminal, path string) {
+	for {
+		select {
+		case <-terminal.due():
+			terminal.check()
+		case <-hangups:
+			if terminal.hungUp() {
+				l.config.Logger.Warn("the terminal has closed; the running policy stays")
+			} else {
+				l.reloadFile(path)
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 func (l *Loop) reloadFile(path string) {

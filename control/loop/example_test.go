@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"log/slog"
+	"time"
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/loop"
@@ -16,7 +17,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	server, err := loop.New(policy, loop.Config{Listen: ":0", Ticks: 1, Logger: slog.New(slog.DiscardHandler)})
+	server, err := loop.New(policy, loop.Config{Listen: ":0", Ticks: 1, Timeout: time.Minute, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -12,7 +12,7 @@ import (
 
 // Every 10 ms Go preempts a goroutine that has not yielded, and a locked thread
 // then resumes only with the help of another, which has ordinary priority. On a
-// busy machine that loses whole ticks. So the loop holds its P, as sync.Pool does,
+// busy machine that loses whole ticks. So a dedicated loop holds its P, as sync.Pool does,
 // and waits in raw system calls. While it does, it must never park: no channel
 // and no lock. The world cannot stop either, so no path may go longer than a few
 // waits of housekeeping without a breathe. The runtime promises to keep these two
@@ -48,7 +48,10 @@ func addProcessors(count int) {
 
 // breathe lets the collector have the loop's P and stack for a moment, within hold.
 // Nothing between the unpin and the pin checks the stack, so nothing there yields.
-func (*systemClock) breathe(length time.Duration) {
+func (c *systemClock) breathe(length time.Duration) {
+	if !c.held {
+		return
+	}
 	moment := unix.NsecToTimespec(int64(length))
 	procUnpin()
 	_, _, _ = syscall.Syscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&moment)), 0, 0)

@@ -24,7 +24,7 @@ func TestHeldLoopsLetTheWorldStop(t *testing.T) {
 		{Listen: "shm:" + filepath.Join(t.TempDir(), "region")},
 		{Simulate: true, Rate: 1000},
 	} {
-		config.Logger = slog.New(slog.DiscardHandler)
+		config.Dedicated, config.Logger = true, slog.New(slog.DiscardHandler)
 		l, err := New(scalarPolicy(t, "plant: {A: 1, B1: 1}"), config)
 		if err != nil {
 			t.Fatal(err)
@@ -68,10 +68,10 @@ func TestStackGrowsWithinHoldWhileTheCollectorWaits(t *testing.T) {
 	done := make(chan int, 1)
 	go func() {
 		runtime.LockOSThread()
-		clock, reached := newSystemClock(), 0
+		clock, reached := newSystemClock(true), 0
 		hold(func() {
 			for depth := 1; depth <= 1<<12; depth *= 2 {
-				nap(5 * ms)
+				nap(5*ms, true)
 				reached = descend(depth)
 				clock.breathe(ms)
 			}

@@ -3,7 +3,10 @@ package loop
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,10 +29,13 @@ type Loop struct {
 	address string
 	clock   clock
 	server  *server
+	log     *logQueue // behind config.Logger
 
-	breathed time.Duration // the loop's own
+	breathed, looked time.Duration // the loop's own: its last pause, and its last look at the transport
 
 	started, stopping atomic.Bool
+	suspending        atomic.Bool // the loop is to stop the process, as Ctrl-Z asks
+	panicked          atomic.Pointer[error]
 	beats             atomic.Uint64 // rises as long as the loop advances
 	grants            atomic.Pointer[[]Grant]
 	reloading         sync.Mutex
@@ -53,7 +59,9 @@ func New(policy *control.Policy, config Config) (*Loop, error) {
 		return nil, err
 	}
 	s := newServer(law, &config, address.Scheme == wire.Raw)
-	l := &Loop{config: config, clock: newSystemClock(), server: s}
+	log := newLogQueue(config.Logger.Handler())
+	config.Logger = slog.New(log)
+	l := &Loop{config: config, clock: newSystemClock(config.Dedicated), server: s, log: log}
 	if s.transport, l.address, err = listen(address, policy, &config); err != nil {
 		return nil, err
 	}
@@ -74,30 +82,64 @@ func New(policy *control.Policy, config Config) (*Loop, error) {
 func (l *Loop) Address() string { return l.address }
 
 // Run serves until ctx ends or Config.Ticks is reached, and then sends the safe output. A loop
-// runs once. Meanwhile GOMAXPROCS is one higher, and a garbage collection may make the
-// program's other goroutines, and any other loop, wait some 20 ms for a moment that suits this one.
+// runs once. A panic in any of its goroutines ends it in the same way, and is returned as an error.
 func (l *Loop) Run(ctx context.Context) error {
 	if l.started.Swap(true) {
 		return errors.New("the loop has already run")
 	}
 	defer context.AfterFunc(ctx, func() { l.stopping.Store(true) })()
-	ended := make(chan struct{})
+	ended, silent, logged := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(logged)
+		l.guard(func() { l.log.run(silent) })
+	}()
 	var others sync.WaitGroup
-	others.Go(func() { l.narrate(ended) })
+	others.Go(func() { l.guard(func() { l.narrate(ended) }) })
 	if recorder := l.server.recorder; recorder != nil {
-		others.Go(func() { recorder.run(ended) })
+		others.Go(func() { l.guard(func() { recorder.run(ended) }) })
 	}
 	go func() {
 		defer close(ended)
-		// Never unlocked, so that the thread ends here and its priority with it.
-		runtime.LockOSThread()
-		grants, release := prepareThread(&l.config)
-		defer release()
-		l.grants.Store(&grants)
-		hold(l.serve)
+		l.guard(l.serveOnThread)
 	}()
+	<-ended
 	others.Wait()
-	return l.server.transport.Close()
+	err := l.server.transport.Close()
+	close(silent)
+	select {
+	case <-logged:
+	case <-time.After(lastLog):
+	}
+	if panicked := l.panicked.Load(); panicked != nil {
+		return errors.Join(*panicked, err)
+	}
+	return err
+}
+
+func (l *Loop) serveOnThread() {
+	// Never unlocked, so that the thread ends here and its priority with it.
+	runtime.LockOSThread()
+	debug.SetPanicOnFault(true) // another process can truncate the shared-memory file
+	grants, release := prepareThread(&l.config)
+	defer release()
+	l.grants.Store(&grants)
+	if l.config.Dedicated {
+		hold(l.serve)
+	} else {
+		l.serve()
+	}
+}
+
+// guard runs a goroutine's work. A panic in it stops the loop, and the first is Run's error.
+func (l *Loop) guard(work func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err := fmt.Errorf("the loop stopped after a panic: %v\n%s", cause, debug.Stack())
+			l.panicked.CompareAndSwap(nil, &err)
+			l.stopping.Store(true)
+		}
+	}()
+	work()
 }
 
 // Reload checks a policy and swaps it in between two ticks. It refuses, and keeps

@@ -65,6 +65,6 @@ func (l *Loop) serveMetrics(listener net.Listener) *http.Server {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4, DisableCompression: true}))
 	server := &http.Server{Handler: mux, ReadTimeout: 5 * time.Second, WriteTimeout: 5 * time.Second, IdleTimeout: 2 * time.Minute}
-	go server.Serve(listener) //nolint:errcheck // it ends when closed
+	go l.guard(func() { _ = server.Serve(listener) }) // it ends when closed
 	return server
 }

@@ -83,6 +83,7 @@ func (r *recorder) add(now time.Duration, request *wire.Request, u []float64, fo
 
 // run writes what is queued until the loop has ended, and closes the file.
 func (r *recorder) run(ended <-chan struct{}) {
+	defer r.close()
 	go func() {
 		<-ended
 		_ = r.file.SetWriteDeadline(time.Now().Add(lastFlush)) // only pipes have deadlines
@@ -103,6 +104,9 @@ func (r *recorder) run(ended <-chan struct{}) {
 		}
 		r.flush()
 	}
+}
+
+func (r *recorder) close() {
 	if err := r.file.Close(); err != nil {
 		r.log.Error("the recording may be incomplete", "error", err)
 	}

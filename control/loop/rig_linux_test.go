@@ -70,7 +70,7 @@ func (r *rig) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool) {
 	}
 	next := r.inbox[0]
 	r.inbox, r.time = r.inbox[1:], max(r.time, next.at)
-	return copy(dst.Bytes, next.frame), peer{next.from}, true
+	return copy(dst.Bytes, next.frame), peer{remote: endpoint{next.from}}, true
 }
 
 func (r *rig) send(frame []byte, to peer) bool {
@@ -80,7 +80,7 @@ func (r *rig) send(frame []byte, to peer) bool {
 	if err != nil {
 		r.t.Error(err)
 	}
-	r.sent = append(r.sent, fmt.Sprintf("%v %c#%d %v %v", r.time, to[0], h.Sequence, wire.Status(h.Code), u))
+	r.sent = append(r.sent, fmt.Sprintf("%v %c#%d %v %v", r.time, to.remote[0], h.Sequence, wire.Status(h.Code), u))
 	r.time, r.stall = r.time+r.stall, 0
 	return true
 }

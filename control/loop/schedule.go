@@ -5,6 +5,8 @@ import "time"
 const (
 	// housekeeping is the longest that the loop waits before it looks at the time and its stop flag.
 	housekeeping = 10 * time.Millisecond
+	// longestWait is what a wait of housekeeping can come to, with a spin or a coarse system timer.
+	longestWait = 4 * housekeeping
 	// quiet is how long before a tick the loop stops reading and sleeps to the absolute deadline.
 	quiet = 100 * time.Microsecond
 	// backlog bounds the frames read at a tick, so that a flood cannot hold the output back.
@@ -18,12 +20,12 @@ const (
 )
 
 func (l *Loop) serve() {
+	defer l.server.stop() // after a panic too
 	if l.config.Rate == 0 {
 		l.lockstep()
 	} else {
 		l.ticking()
 	}
-	l.server.stop()
 }
 
 // lockstep answers each state as it arrives.
@@ -46,7 +48,7 @@ func (l *Loop) answerNext(spinUntil time.Duration) time.Duration {
 		length, from, ok = s.transport.receive(s.spare.in, housekeeping)
 	}
 	now := l.clock.now()
-	if ok && s.admit(length, from, now) {
+	if l.admit(length, from, ok, now) {
 		s.answer(now)
 		done := l.clock.now()
 		s.counters.response.add(done - now)
@@ -97,12 +99,7 @@ func (l *Loop) await(deadline time.Duration) bool {
 // tick makes one output, and returns the next deadline.
 func (l *Loop) tick(deadline, period time.Duration) time.Duration {
 	s, woke := l.server, l.clock.now()
-	if woke-deadline <= l.config.Timeout {
-		l.drain(backlog)
-	} else {
-		// The loop itself was stopped, so whatever has queued may be as old as the deadline.
-		l.drain(queue)
-		s.session.accepted = min(s.session.accepted, deadline)
+	for i := 0; i < backlog && l.take(0); i++ {
 	}
 	s.broken = s.broken || woke-deadline >= period
 	s.answer(woke)
@@ -121,18 +118,48 @@ func (l *Loop) tick(deadline, period time.Duration) time.Duration {
 	return next
 }
 
-func (l *Loop) drain(frames int) {
-	for i := 0; i < frames && l.take(0); i++ {
-	}
-}
-
 func (l *Loop) take(wait time.Duration) bool {
 	s := l.server
 	length, from, ok := s.transport.receive(s.spare.in, wait)
-	if ok {
-		s.admit(length, from, l.clock.now())
-	}
+	l.admit(length, from, ok, l.clock.now())
 	return ok
+}
+
+// admit takes the outcome of a look at the transport, and reports whether a new state is held.
+// Nothing tells how long a frame has queued, so after a stall all that have queued are stale.
+func (l *Loop) admit(length int, from peer, ok bool, now time.Duration) bool {
+	s := l.server
+	stalled := now-l.looked > l.config.longestGap()
+	l.looked = now
+	if !stalled || l.config.Simulate { // a simulated plant stalls with the loop
+		return ok && s.admit(length, from, now, false)
+	}
+	held := ok && s.admit(length, from, now, true)
+	return l.expireQueue(now) || held
+}
+
+// expireQueue admits what has queued as late, and reports whether a new state is held. It answers
+// no good frame, or a quick peer's next one would pass for part of the queue.
+func (l *Loop) expireQueue(now time.Duration) (held bool) {
+	s := l.server
+	for range queue {
+		length, from, ok := s.transport.receive(s.spare.in, 0)
+		if !ok {
+			break
+		}
+		held = s.admit(length, from, now, true) || held
+	}
+	return held
+}
+
+// suspend sends the safe output, stops the process, and returns once that is continued.
+func (l *Loop) suspend() {
+	l.server.suspend(l.clock.now())
+	stopProcess()
+	l.looked = l.clock.now()
+	if l.expireQueue(l.looked) {
+		l.server.fail()
+	}
 }
 
 // breathe is called where the next output is furthest off. It gives the collector most of
@@ -146,6 +173,10 @@ func (l *Loop) breathe(now, slack time.Duration) {
 
 func (l *Loop) running() bool {
 	l.beats.Add(1)
+	if l.suspending.Load() {
+		l.suspending.Store(false)
+		l.suspend()
+	}
 	if plant, ok := l.server.transport.(*simulation); ok && plant.diverged {
 		return false
 	}

@@ -56,18 +56,23 @@ func newServer(l *law, config *Config, raw bool) *server {
 	return s
 }
 
-// admit judges the frame in spare, and holds it if it is good.
-func (s *server) admit(length int, from peer, now time.Duration) bool {
+// admit judges the frame in spare, and holds it if it is good. A late frame, which may
+// have queued for longer than the timeout, is stale from the start.
+func (s *server) admit(length int, from peer, now time.Duration, late bool) bool {
+	if !s.session.serves(from) {
+		s.expire(now) // once another has taken over, nothing more goes to this peer
+	}
 	e := s.spare
 	if why := s.judge(e, length, from, now); why != noReason {
 		s.reject(e, why, from)
 		return false
 	}
-	if s.failsafe || !s.session.open || from != s.session.peer || s.session.stale(now) {
+	if !late && (s.failsafe || !s.session.serves(from) || s.session.stale(now)) {
 		s.broken, s.failsafe = true, false
 		s.counters.engage(from)
 	}
 	s.session.accept(from, e.header.Sequence, now)
+	s.session.expired = late
 	s.held, s.spare, s.fresh = e, s.held, true
 	return true
 }
@@ -77,7 +82,7 @@ func (s *server) judge(e *exchange, length int, from peer, now time.Duration) re
 	switch {
 	case err != nil && (!wire.IsFrame(e.in.Bytes[:length]) || !s.raw && e.header.Rows == 0 && wire.Status(e.header.Code) == wire.Rejected):
 		return notFrame // answering another daemon's rejection would start an endless rally
-	case !s.session.hear(from, now):
+	case !s.session.admits(from, now):
 		return otherPeer
 	case err != nil || int(e.header.Width) != s.states || int(e.header.Rows) > s.agents:
 		return wrongSize
@@ -162,11 +167,17 @@ func (s *server) fail() {
 	}
 }
 
-// expire is lockstep's failsafe, sent once when the peer falls silent.
+// expire sends the safe output if the state is stale, and the peer has not had it yet.
 func (s *server) expire(now time.Duration) {
 	if s.session.open && !s.failsafe && s.session.stale(now) {
 		s.fail()
 	}
+}
+
+// suspend gives the state up, and leaves the peer with the safe output until its next good frame.
+func (s *server) suspend(now time.Duration) {
+	s.session.expired = true
+	s.expire(now)
 }
 
 // stop leaves the peer with the safe output.

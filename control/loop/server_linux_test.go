@@ -35,16 +35,27 @@ func TestBadFramesNeitherControlNorKeepTheStateFresh(t *testing.T) {
 		"80ms a#901 rejected []", "110ms a#5 failsafe [-1]", "120ms a#6 ok [-1]")
 }
 
-func TestNewPeerWaitsForSilence(t *testing.T) {
+func TestNewPeerWaitsUntilTheLastGoodFrameIsStale(t *testing.T) {
 	r := newRig(t, Config{})
 	r.state(0, 'a', 7, 2)
 	r.state(50*ms, 'b', 8, 4)
 	r.state(90*ms, 'a', 8, math.NaN())
 	r.state(150*ms, 'b', 9, 4)
-	r.state(200*ms, 'b', 1, 4)
 	r.state(210*ms, 'a', 9, 2)
 	r.expect(220*ms, "0s a#7 ok [0]", "50ms b#8 rejected []", "90ms a#8 rejected []", "110ms a#7 failsafe [0.75]",
-		"150ms b#9 rejected []", "200ms b#1 ok [-1]", "210ms a#9 rejected []")
+		"150ms b#9 ok [-1]", "210ms a#9 rejected []")
+}
+
+func TestTakeoverLeavesTheOldPeerWithTheSafeOutput(t *testing.T) {
+	r := newRig(t, Config{})
+	r.state(0, 'a', 7, 2, 6)
+	r.state(101*ms, 'b', 1, 4)
+	r.expect(110*ms, "0s a#7 ok [-0.5 -1.5]", "101ms a#7 failsafe [0.75 0.75]", "101ms b#1 ok [-1]")
+
+	r = newRig(t, Config{Rate: 100, Timeout: 15 * ms})
+	r.state(0, 'a', 7, 2)
+	r.state(16*ms, 'b', 1, 4)
+	r.expect(20*ms, "10ms a#7 ok [0]", "16ms a#7 failsafe [0.75]", "20ms b#1 ok [-1]")
 }
 
 func TestRestartNeedsSilenceAndRisingNumbers(t *testing.T) {
@@ -100,7 +111,7 @@ func TestOverrunSkipsTicksAndKeepsTheGrid(t *testing.T) {
 }
 
 func TestWholeTickAllocatesNothing(t *testing.T) {
-	for _, listen := range []string{":0", "raw::0", "shm:" + filepath.Join(t.TempDir(), "region"), ""} {
+	for _, listen := range []string{":0", "0.0.0.0:0", "raw::0", "shm:" + filepath.Join(t.TempDir(), "region"), ""} {
 		for _, rate := range []float64{0, 2000} {
 			config := Config{Listen: listen, Simulate: listen == "", Rate: rate, Dither: []float64{0.1}, Record: filepath.Join(t.TempDir(), "log"), Timeout: time.Minute}
 			l, err := New(scalarPolicy(t, "plant: {A: 1, B1: 1}"), config)
@@ -129,7 +140,6 @@ func TestWholeTickAllocatesNothing(t *testing.T) {
 
 // sender returns a way to send l one state without waiting for the reply.
 func sender(t *testing.T, l *Loop) func(x float64) {
-	l.breathed = math.MaxInt64 // only a held P can breathe
 	address, err := wire.ParseAddress(l.Address())
 	var write func([]byte)
 	switch {
@@ -143,7 +153,8 @@ func sender(t *testing.T, l *Loop) func(x float64) {
 		t.Cleanup(func() { region.Close() })
 		write = region.Request.Write
 	default:
-		conn, err := net.Dial("udp", address.Place)
+		_, port, _ := net.SplitHostPort(address.Place)
+		conn, err := net.Dial("udp", "127.0.0.1:"+port)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -171,6 +182,33 @@ func TestStatesThatQueuedDuringALongStallAreStale(t *testing.T) {
 	r.deadline, r.time = 20*ms, time.Second
 	r.state(1005*ms, 'a', 500, 2)
 	r.expect(1010*ms, "1s a#129 failsafe [0.75]", "1.01s a#500 ok [0]")
+}
+
+func TestStatesThatQueuedInLockstepAreStale(t *testing.T) {
+	r := newRig(t, Config{})
+	r.state(0, 'a', 1, 2)
+	for i := range uint64(2 * backlog) {
+		r.state(15*ms, 'a', 2+i, 4)
+	}
+	r.state(2005*ms, 'a', 500, 2)
+	r.stall = 2 * time.Second
+	r.expect(2010*ms, "0s a#1 ok [0]", "2s a#129 failsafe [0.75]", "2.005s a#500 ok [0]")
+	if stats := r.Stats(); stats.Ticks != 2 || stats.Failsafes != 1 {
+		t.Errorf("%+v", stats)
+	}
+}
+
+func TestStallThatBarelyMissesATickStillMakesStatesStale(t *testing.T) {
+	r := newRig(t, Config{Rate: 1, Timeout: time.Second})
+	r.state(10*ms, 'a', 1, 2)
+	r.time = 1500 * ms
+	r.expect(time.Second, "1.5s a#1 failsafe [0.75]")
+}
+
+func TestTimeoutShorterThanTheLoopsWaitIsNoStall(t *testing.T) {
+	r := newRig(t, Config{Timeout: ms})
+	r.state(19*ms, 'a', 1, 2)
+	r.expect(19*ms, "19ms a#1 ok [0]")
 }
 
 func TestRepliesCannotGoToTheDaemonItself(t *testing.T) {

@@ -8,24 +8,23 @@ type session struct {
 
 	open     bool // some frame has been accepted
 	peer     peer
-	heard    time.Duration // the peer's last frame, good or bad
-	accepted time.Duration // its last good one
+	accepted time.Duration // when the peer's last good frame was read
 	sequence uint64        // that frame's number
+	expired  bool          // that frame is stale, whenever it was read
 
 	restarting bool   // after going stale, the peer has sent a lower number,
 	restart    uint64 // namely this one
 }
 
 // stale reports whether the last good frame is too old to act on.
-func (s *session) stale(now time.Duration) bool { return now-s.accepted > s.timeout }
+func (s *session) stale(now time.Duration) bool { return s.expired || now-s.accepted > s.timeout }
 
-// hear notes a frame, and reports whether its sender is the peer or may take over.
-func (s *session) hear(from peer, now time.Duration) bool {
-	if s.open && from == s.peer {
-		s.heard = now
-		return true
-	}
-	return !s.open || now-s.heard > s.timeout
+// serves reports whether from is the peer.
+func (s *session) serves(from peer) bool { return s.open && from.remote == s.peer.remote }
+
+// admits reports whether from is the peer or may take over. Bad frames do not keep a peer its place.
+func (s *session) admits(from peer, now time.Duration) bool {
+	return !s.open || s.serves(from) || s.stale(now)
 }
 
 // inOrder reports whether a frame's number may follow the last. Numbers may go
@@ -33,7 +32,7 @@ func (s *session) hear(from peer, now time.Duration) bool {
 // alone could be a straggler, or a sender stuck on its last frame.
 func (s *session) inOrder(from peer, sequence uint64, now time.Duration) bool {
 	switch {
-	case !s.open || from != s.peer || sequence > s.sequence:
+	case !s.serves(from) || sequence > s.sequence:
 		return true
 	case !s.stale(now):
 		return false
@@ -46,5 +45,6 @@ func (s *session) inOrder(from peer, sequence uint64, now time.Duration) bool {
 
 // accept makes a good frame the last one.
 func (s *session) accept(from peer, sequence uint64, now time.Duration) {
-	s.open, s.peer, s.sequence, s.heard, s.accepted, s.restarting = true, from, sequence, now, now, false
+	s.open, s.peer, s.sequence, s.accepted = true, from, sequence, now
+	s.expired, s.restarting = false, false
 }

@@ -28,6 +28,7 @@ type simulation struct {
 	xRef           []float64
 	reply          *wire.Buffer
 	random         *rand.Rand
+	held           bool // the loop is within hold
 
 	sequence         uint64
 	unread, diverged bool
@@ -43,6 +44,7 @@ func newSimulation(p *control.Policy, config *Config) *simulation {
 		xRef: make([]float64, states),
 		x:    make([]float64, size), next: make([]float64, size), force: make([]float64, size),
 		reply: wire.NewBuffer(config.Agents * inputs), random: rand.New(rand.NewPCG(config.Seed, 2)),
+		held: config.Dedicated,
 	}
 	copy(s.xRef, p.XRef)
 	s.settle(1)
@@ -80,7 +82,7 @@ func (s *simulation) latest() float64 { return math.Float64frombits(s.distance.L
 func (s *simulation) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool) {
 	if !s.unread {
 		if wait > 0 {
-			nap(wait)
+			nap(wait, s.held)
 		}
 		return 0, peer{}, false
 	}

@@ -13,10 +13,10 @@ import (
 	"github.com/mflq/mflq/control/wire"
 )
 
-// A peer is a sockaddr_in or sockaddr_in6, as the kernel wrote it.
-type peer [unix.SizeofSockaddrInet6]byte
+// An endpoint is a sockaddr_in or sockaddr_in6, as the kernel wrote it.
+type endpoint [unix.SizeofSockaddrInet6]byte
 
-func (p peer) String() string {
+func (p endpoint) String() string {
 	port := binary.BigEndian.Uint16(p[2:])
 	switch binary.NativeEndian.Uint16(p[:]) {
 	case unix.AF_INET:
@@ -33,11 +33,13 @@ type socket struct {
 	fd        int
 	replyPort uint16
 	lockstep  bool
+	held      bool // the loop is within hold
+	control   packetInfo
 }
 
 func newSocket(conn *net.UDPConn, config *Config) (*socket, error) {
 	defer conn.Close()
-	s := &socket{replyPort: uint16(config.ReplyPort), lockstep: config.Rate == 0}
+	s := &socket{replyPort: uint16(config.ReplyPort), lockstep: config.Rate == 0, held: config.Dedicated}
 	control, err := conn.SyscallConn()
 	if err != nil {
 		return nil, err
@@ -48,7 +50,11 @@ func newSocket(conn *net.UDPConn, config *Config) (*socket, error) {
 		return nil, err
 	}
 	timeout := unix.NsecToTimeval(int64(housekeeping))
-	if err := errors.Join(unix.SetNonblock(s.fd, false), unix.SetsockoptTimeval(s.fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &timeout)); err != nil {
+	err = errors.Join(unix.SetNonblock(s.fd, false), unix.SetsockoptTimeval(s.fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &timeout))
+	if local := conn.LocalAddr().(*net.UDPAddr).IP; local.IsUnspecified() {
+		err = errors.Join(err, requestPacketInfo(s.fd, local.To4() == nil))
+	}
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -59,32 +65,54 @@ func (s *socket) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool)
 	if s.lockstep && wait > 0 {
 		return s.read(dst, 0)
 	}
-	if wait > 0 {
-		// The socket's own timeout counts in jiffies, too coarse beside a deadline.
-		timeout := unix.NsecToTimespec(int64(wait))
-		readable := unix.PollFd{Fd: int32(s.fd), Events: unix.POLLIN}
-		if count, _, _ := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&readable)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0); count != 1 {
-			return 0, peer{}, false
-		}
+	if wait > 0 && !s.readable(wait) {
+		return 0, peer{}, false
 	}
 	return s.poll(dst)
+}
+
+// readable waits for a frame. The socket's own timeout counts in jiffies, too coarse beside a deadline.
+func (s *socket) readable(wait time.Duration) bool {
+	timeout := unix.NsecToTimespec(int64(wait))
+	event := unix.PollFd{Fd: int32(s.fd), Events: unix.POLLIN}
+	if s.held {
+		_, _, _ = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&event)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
+	} else {
+		_, _, _ = unix.Syscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&event)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
+	}
+	return event.Revents != 0
 }
 
 func (s *socket) poll(dst *wire.Buffer) (int, peer, bool) { return s.read(dst, unix.MSG_DONTWAIT) }
 
 func (s *socket) read(dst *wire.Buffer, flags uintptr) (length int, from peer, ok bool) {
-	size := uint32(len(from))
-	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.fd), uintptr(unsafe.Pointer(&dst.Bytes[0])), uintptr(len(dst.Bytes)),
-		flags, uintptr(unsafe.Pointer(&from)), uintptr(unsafe.Pointer(&size)))
-	return int(n), from, errno == 0
+	data := unix.Iovec{Base: &dst.Bytes[0]}
+	data.SetLen(len(dst.Bytes))
+	message := unix.Msghdr{Name: &from.remote[0], Namelen: uint32(len(from.remote)), Iov: &data, Iovlen: 1, Control: &s.control.bytes[0]}
+	message.SetControllen(len(s.control.bytes))
+	var n uintptr
+	var errno unix.Errno
+	if s.held {
+		n, _, errno = unix.RawSyscall(unix.SYS_RECVMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), flags)
+	} else {
+		n, _, errno = unix.Syscall(unix.SYS_RECVMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), flags)
+	}
+	if errno != 0 {
+		return 0, peer{}, false
+	}
+	s.control.parse(int(message.Controllen), &from)
+	return int(n), from, true
 }
 
 func (s *socket) send(frame []byte, to peer) bool {
 	if s.replyPort != 0 {
-		binary.BigEndian.PutUint16(to[2:], s.replyPort)
+		binary.BigEndian.PutUint16(to.remote[2:], s.replyPort)
 	}
-	_, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(&frame[0])), uintptr(len(frame)),
-		unix.MSG_DONTWAIT, uintptr(unsafe.Pointer(&to)), uintptr(len(to)))
+	data := unix.Iovec{Base: &frame[0]}
+	data.SetLen(len(frame))
+	message := unix.Msghdr{Name: &to.remote[0], Namelen: uint32(len(to.remote)), Iov: &data, Iovlen: 1, Control: &s.control.bytes[0]}
+	message.SetControllen(s.control.put(&to))
+	_, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), unix.MSG_DONTWAIT)
 	return errno == 0
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/mflq/mflq/control/wire"
 )
 
-type peer = netip.AddrPort
+type endpoint = netip.AddrPort
 
 // A socket is UDP through Go's own network poller, which serves lockstep well enough.
 type socket struct {
@@ -22,20 +22,21 @@ func newSocket(conn *net.UDPConn, config *Config) (*socket, error) {
 	return &socket{conn, uint16(config.ReplyPort)}, nil
 }
 
-func (s *socket) receive(dst *wire.Buffer, _ time.Duration) (int, peer, bool) { return s.poll(dst) }
+func (s *socket) poll(dst *wire.Buffer) (int, peer, bool) { return s.receive(dst, 0) }
 
-func (s *socket) poll(dst *wire.Buffer) (int, peer, bool) {
-	if s.SetReadDeadline(time.Now().Add(housekeeping)) != nil {
+func (s *socket) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool) {
+	// Past its deadline, a read does not even take what has queued.
+	if s.SetReadDeadline(time.Now().Add(max(wait, time.Millisecond))) != nil {
 		return 0, peer{}, false
 	}
 	length, from, err := s.ReadFromUDPAddrPort(dst.Bytes)
-	return length, from, err == nil
+	return length, peer{remote: from}, err == nil
 }
 
 func (s *socket) send(frame []byte, to peer) bool {
 	if s.replyPort != 0 {
-		to = netip.AddrPortFrom(to.Addr(), s.replyPort)
+		to.remote = netip.AddrPortFrom(to.remote.Addr(), s.replyPort)
 	}
-	_, err := s.WriteToUDPAddrPort(frame, to)
+	_, err := s.WriteToUDPAddrPort(frame, to.remote)
 	return err == nil
 }

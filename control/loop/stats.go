@@ -63,7 +63,7 @@ func (c *counters) peerName() string {
 	}
 	p := c.peer
 	c.peerInUse.Store(false)
-	return p.String()
+	return p.remote.String()
 }
 
 // Stats is what a loop has done so far.

@@ -1,9 +1,11 @@
 package loop
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -16,10 +18,11 @@ func supports(*Config) error { return nil }
 type systemClock struct {
 	start  time.Time
 	offset time.Duration // CLOCK_MONOTONIC at start
+	held   bool          // the loop is within hold
 }
 
-func newSystemClock() *systemClock {
-	c := &systemClock{start: time.Now(), offset: math.MaxInt64}
+func newSystemClock(held bool) *systemClock {
+	c := &systemClock{start: time.Now(), offset: math.MaxInt64, held: held}
 	// Both count the same ticks; the least of a few differences is the truest.
 	for range 8 {
 		var kernel unix.Timespec
@@ -33,9 +36,8 @@ func newSystemClock() *systemClock {
 func (c *systemClock) now() time.Duration { return time.Since(c.start) }
 
 func (c *systemClock) sleepUntil(deadline time.Duration) {
-	at := unix.NsecToTimespec(int64(c.offset + deadline))
 	for c.now() < deadline {
-		_, _, _ = unix.RawSyscall6(unix.SYS_CLOCK_NANOSLEEP, unix.CLOCK_MONOTONIC, unix.TIMER_ABSTIME, uintptr(unsafe.Pointer(&at)), 0, 0, 0)
+		sleep(unix.TIMER_ABSTIME, c.offset+deadline, c.held)
 	}
 }
 
@@ -45,9 +47,16 @@ func (c *systemClock) spinUntil(deadline time.Duration) {
 }
 
 // nap is a sleep that may be shorter than Go's millisecond.
-func nap(length time.Duration) {
-	interval := unix.NsecToTimespec(int64(length))
-	unix.RawSyscallNoError(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&interval)), 0, 0) // waking early does no harm
+func nap(length time.Duration, held bool) { sleep(0, length, held) }
+
+// sleep may wake early. Like every wait of the loop, it tells Go's scheduler unless it is within hold.
+func sleep(flags int, t time.Duration, held bool) {
+	spec := unix.NsecToTimespec(int64(t))
+	if held {
+		_, _, _ = unix.RawSyscall6(unix.SYS_CLOCK_NANOSLEEP, unix.CLOCK_MONOTONIC, uintptr(flags), uintptr(unsafe.Pointer(&spec)), 0, 0, 0)
+	} else {
+		_ = unix.ClockNanosleep(unix.CLOCK_MONOTONIC, flags, &spec, nil)
+	}
 }
 
 // prepareThread asks for what config wants of the calling thread, and reports what it got.
@@ -75,11 +84,7 @@ func prepareThread(config *Config) (grants []Grant, release func()) {
 		ask("processors kept awake", err, "it needs write access to that file")
 	}
 	if len(config.CPUs) > 0 {
-		var set unix.CPUSet
-		for _, cpu := range config.CPUs {
-			set.Set(cpu)
-		}
-		ask(fmt.Sprint("processors ", config.CPUs), unix.SchedSetaffinity(0, &set), "the process may not use them")
+		ask(fmt.Sprint("processors ", config.CPUs), setAffinity(config.CPUs), "name only processors that the process may use")
 	}
 	if config.Priority != 0 {
 		attributes := unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: uint32(config.Priority)}
@@ -88,5 +93,23 @@ func prepareThread(config *Config) (grants []Grant, release func()) {
 	return grants, release
 }
 
+// setAffinity confines the calling thread. The kernel is content with any one of the processors, so the set is read back.
+func setAffinity(cpus []int) error {
+	var asked, got unix.CPUSet
+	for _, cpu := range cpus {
+		asked.Set(cpu)
+	}
+	if err := errors.Join(unix.SchedSetaffinity(0, &asked), unix.SchedGetaffinity(0, &got)); err != nil {
+		return err
+	}
+	if missing := slices.DeleteFunc(slices.Clone(cpus), got.IsSet); len(missing) > 0 {
+		return fmt.Errorf("the loop has all but %v", missing)
+	}
+	return nil
+}
+
+// stopProcess returns once the process is continued. The signal goes to the calling thread, so that it runs no further.
+func stopProcess() { _ = unix.Tgkill(unix.Getpid(), unix.Gettid(), stopSignal.(unix.Signal)) }
+
 // monotonicMicroseconds is the stamp that systemd wants on a reload.
-func monotonicMicroseconds() int64 { return newSystemClock().offset.Microseconds() }
+func monotonicMicroseconds() int64 { return newSystemClock(false).offset.Microseconds() }

@@ -3,6 +3,7 @@
 package loop
 
 import (
+	"os"
 	"runtime"
 	"time"
 
@@ -19,7 +20,7 @@ func supports(c *Config) error {
 
 type systemClock struct{ start time.Time }
 
-func newSystemClock() *systemClock { return &systemClock{time.Now()} }
+func newSystemClock(bool) *systemClock { return &systemClock{time.Now()} }
 
 func (c *systemClock) now() time.Duration                { return time.Since(c.start) }
 func (c *systemClock) sleepUntil(deadline time.Duration) { time.Sleep(deadline - c.now()) }
@@ -29,9 +30,16 @@ func (c *systemClock) breathe(time.Duration) {}
 
 func hold(f func()) { f() }
 
-func nap(length time.Duration) { time.Sleep(length) }
+func nap(length time.Duration, _ bool) { time.Sleep(length) }
 
 func prepareThread(*Config) ([]Grant, func()) { return nil, func() {} }
+
+// stopProcess returns once the process is continued.
+func stopProcess() {
+	if self, err := os.FindProcess(os.Getpid()); err == nil {
+		_ = self.Signal(stopSignal) // a process may always signal itself
+	}
+}
 
 // monotonicMicroseconds has no reader where there is no systemd.
 func monotonicMicroseconds() int64 { return 0 }

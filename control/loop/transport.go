@@ -2,12 +2,22 @@ package loop
 
 import (
 	"net"
+	"net/netip"
 	"time"
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/wire"
 	"github.com/mflq/mflq/internal/fault"
 )
+
+// A peer is who sent a frame, and the way back to it.
+type peer struct {
+	remote endpoint // this alone tells peers apart
+
+	// On a wildcard address, the one that the frame was sent to. A connected socket takes replies from no other.
+	local netip.Addr
+	link  uint32 // the interface, if local is link-local
+}
 
 // A transport carries frames, without allocating.
 type transport interface {
@@ -28,7 +38,7 @@ func listen(address wire.Address, policy *control.Policy, config *Config) (trans
 		return newSimulation(policy, config), "simulation", nil
 	case address.Scheme == wire.Shared:
 		region, err := wire.CreateRegion(address.Place, states, inputs, config.Agents)
-		return &shared{Region: region}, address.String(), err
+		return &shared{Region: region, held: config.Dedicated}, address.String(), err
 	}
 	conn, err := net.ListenPacket("udp", address.Place)
 	if err != nil {
@@ -77,7 +87,8 @@ func (r *raw) send(frame []byte, to peer) bool { return r.transport.send(frame[w
 // shared serves a shared-memory file. Nothing signals a new frame, so it naps between looks.
 type shared struct {
 	*wire.Region
-	naps int // since the last frame
+	held bool // the loop is within hold
+	naps int  // since the last frame
 }
 
 func (s *shared) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool) {
@@ -88,9 +99,9 @@ func (s *shared) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool)
 	case ok:
 		s.naps = 0
 	case wait > 0 && s.naps < busyNaps:
-		nap(min(wait, shortest))
+		nap(min(wait, shortest), s.held)
 	case wait > 0:
-		nap(min(wait, longest))
+		nap(min(wait, longest), s.held)
 	}
 	return length, peer{}, ok
 }

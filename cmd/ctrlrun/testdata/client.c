@@ -1,4 +1,5 @@
 /* client PORT|PATH prints the replies to a few steps of a one-state policy.
+ * client PORT|PATH status prints the status through a silence of a second, and after it.
  * client PATH die sends a population, and is killed half way through sending the next. */
 #include "mflq_client.h"
 
@@ -21,6 +22,17 @@ static int die_in_mid_write(mflq_client *client) {
     return mflq_step(client, x, (uint32_t)agents, NULL, NULL, u);
 }
 
+static int follow_status(mflq_client *client) {
+    static double x[4000], u[4000];
+    printf("%d, ", mflq_status(client));
+    printf("%d, ", mflq_step(client, x, 4000, NULL, NULL, u));
+    sleep(1);
+    printf("%d, ", mflq_status(client));
+    mflq_step(client, x, 1, NULL, NULL, u);
+    printf("%d", mflq_status(client));
+    return 0;
+}
+
 int main(int argc, char **argv) {
     const double x[] = {2, 6, NAN, -8}, xbar = 4, x_ref = 3;
     double u[2] = {0, 0};
@@ -28,7 +40,7 @@ int main(int argc, char **argv) {
     int status;
     if (argv[1][0] == '/' ? mflq_open_shm(&client, argv[1], 1, 1) : mflq_open_udp(&client, "localhost", argv[1], 1, 1)) return 1;
     client.timeout_ms = 20000;
-    if (argc > 2) return die_in_mid_write(&client);
+    if (argc > 2) return strcmp(argv[2], "die") == 0 ? die_in_mid_write(&client) : follow_status(&client);
     status = mflq_step(&client, x, 2, NULL, NULL, u);
     printf("%d %g %g, ", status, u[0], u[1]);
     status = mflq_step(&client, x + 1, 1, &xbar, &x_ref, u);
