@@ -11,11 +11,17 @@ import (
 
 	"github.com/mflq/mflq/internal/chart"
 	"github.com/mflq/mflq/internal/document"
+	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/recording"
 	"github.com/mflq/mflq/train/sim"
 	"github.com/mflq/mflq/train/sim/simplot"
 )
 
 func init() { commands = append(commands, newSimulateCommand) }
+
+// The text of -o is held in memory until it replaces the file. A cell has at
+// most cellBytes, so that text stays near 3 GB.
+const maxCells, cellBytes = 1 << 27, 25
 
 type simulateCall struct {
 	sim.Scenario
@@ -29,7 +35,8 @@ func newSimulateCommand() *cobra.Command {
 		Short: "Run a policy on a game's dynamics, for trajectories and a cost",
 		Long: `Run a policy, with its setpoint and limits, on a game's dynamics and noise.
 One run is recorded for -o and --plot. The cost is the mean of many, and comes
-with its standard error.`,
+with its standard error. If one diverges, that is the one recorded, there is no
+cost, and the exit status is 1.`,
 		Example: `  ctrlrun simulate game.yaml policy.json --plot run.svg
   ctrlrun simulate game.yaml policy.json --agents 0 --adversary worst-case
   ctrlrun simulate game.yaml policy.json --adversary silent --dither 0.5 -o run.csv`,
@@ -87,12 +94,18 @@ func (call *simulateCall) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 
+	n, m1, m2 := g.Sizes()
+	cells := (float64(cmp.Or(call.Steps, sim.DefaultSteps)) + 1) * float64(max(call.Agents, 1)) * float64(len(recording.Header(n, m1))+m2)
+	if call.output != "" && cells > maxCells {
+		return fault.Input("the recording would have %.0f cells, but the limit for -o is %d; simulate fewer steps or agents", cells, maxCells)
+	}
+
 	bar := newProgress(cmd, "simulating", 100)
 	call.Progress = func(done, total int) { _ = bar.Set(100 * done / total) }
-	run, err := sim.Simulate(cmd.Context(), g, policy, call.Scenario)
+	run, failure := sim.Simulate(cmd.Context(), g, policy, call.Scenario)
 	_ = bar.Exit()
-	if err != nil {
-		return err
+	if run == nil {
+		return failure
 	}
 	if call.plot != "" {
 		if err := simplot.Save(call.plot, run); err != nil {
@@ -100,13 +113,18 @@ func (call *simulateCall) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	if call.output != "" {
-		var csv bytes.Buffer
-		if err := cmp.Or(run.WriteCSV(&csv), cmd.Context().Err()); err != nil {
+		csv := bytes.NewBuffer(make([]byte, 0, int(cells)*cellBytes))
+		if err := cmp.Or(run.WriteCSV(csv), cmd.Context().Err()); err != nil {
 			return err
 		}
 		if err := document.WriteFile(call.output, csv.Bytes()); err != nil {
 			return err
 		}
+	}
+	if failure != nil && call.plot == "" && call.output == "" {
+		return fmt.Errorf("%w; --plot or -o shows the trajectory", failure)
+	} else if failure != nil {
+		return failure
 	}
 	return report(cmd, map[string]any{
 		"cost": run.Cost, "std_err": run.StdErr, "per_step": run.PerStep,

@@ -2,6 +2,8 @@ package sim
 
 import (
 	"context"
+	"iter"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -18,13 +20,13 @@ type play struct {
 	control.Setpoint
 	gains         [2]game.Gains
 	kt            [2]fastmat.Bundle // [K1; K2]ᵀ and [L1; L2]ᵀ
-	scales        [2][]float64      // of the noise, for all agents of one step
+	scales        [2][]float64      // of the noise, for a batch of rows
 	initScales    [2][]float64
 	gamma         float64
 	steps, burnIn int
 	limited       bool
 	signal        []float64
-	dither        []float64 // the scales of all agents' joined inputs, or nil
+	dither        []float64 // the scales of a batch's joined inputs, or nil
 	members       int       // agents simulated: one in the mean-field limit
 }
 
@@ -40,7 +42,7 @@ func newPlay(s *Linear, g *game.Game, gains [2]game.Gains, setpoint control.Setp
 		p.URef = make([]float64, s.m1)
 	}
 	if sc.Dither > 0 {
-		p.dither = slices.Repeat(append(slices.Repeat([]float64{sc.Dither}, s.m1), make([]float64, s.m2)...), p.rows(game.Deviation))
+		p.dither = slices.Repeat(append(slices.Repeat([]float64{sc.Dither}, s.m1), make([]float64, s.m2)...), p.batch(game.Deviation))
 	}
 	for b, block := range s.blocks {
 		k := mat.NewDense(s.m1+s.m2, s.n, nil)
@@ -51,7 +53,7 @@ func newPlay(s *Linear, g *game.Game, gains [2]game.Gains, setpoint control.Setp
 			k.SetRow(s.m1+i, gains[b][game.Player2].Row(i))
 		}
 		p.kt[b] = fastmat.Repeat(k.T())
-		p.scales[b], p.initScales[b] = block.noise.scales(p.rows(b), 1), block.init.scales(p.rows(b), 1)
+		p.scales[b], p.initScales[b] = block.noise.scales(p.batch(b), 1), block.init.scales(p.batch(b), 1)
 	}
 	return p
 }
@@ -64,6 +66,23 @@ func (p *play) rows(b int) int {
 	return (p.members + fastmat.BundleSize - 1) / fastmat.BundleSize
 }
 
+// batchRows is the most rows that are stepped at once, which bounds the scratch
+// space. It is even, so that batches draw the same variates as a whole would.
+const batchRows = 64
+
+func (p *play) batch(b int) int { return min(p.rows(b), batchRows) }
+
+// batches yields the first and last row of each of a block's batches.
+func (p *play) batches(b int) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for first, rows := 0, p.rows(b); first < rows; first += batchRows {
+			if !yield(first, min(first+batchRows, rows)) {
+				return
+			}
+		}
+	}
+}
+
 // crowd steps one population through time, an agent a lane. Unlike a roller it
 // has every agent's input at every step, to clamp, replace or record.
 //
@@ -72,16 +91,19 @@ type crowd struct {
 	*play
 	streams           [2]fastmat.Streams
 	x, v              [2]fastmat.Bundle // states, and joined inputs (−u1, u2)
-	next, scratch, rv [2]fastmat.Bundle
-	u                 []float64 // one agent's inputs
+	next, scratch, rv [2]fastmat.Bundle // for one batch
+	u, wanted         []float64         // one agent's inputs, and player 1's before the limits
+	demand            float64           // the largest |u1 − u_ref| that a limit refused at this step
+	// The demand at the first step, and its peak over the run's last quarter or as it overflows.
+	firstDemand, lateDemand float64
 }
 
 func newCrowd(p *play) *crowd {
-	c := &crowd{play: p, u: make([]float64, p.m1+p.m2)}
+	c := &crowd{play: p, u: make([]float64, p.m1+p.m2), wanted: make([]float64, p.m1)}
 	for b := range c.x {
-		rows := p.rows(b)
-		c.x[b], c.next[b], c.scratch[b] = fastmat.NewBundle(rows, p.n), fastmat.NewBundle(rows, p.n), fastmat.NewBundle(rows, p.n)
-		c.v[b], c.rv[b] = fastmat.NewBundle(rows, len(c.u)), fastmat.NewBundle(rows, len(c.u))
+		rows, batch := p.rows(b), p.batch(b)
+		c.x[b], c.next[b], c.scratch[b] = fastmat.NewBundle(rows, p.n), fastmat.NewBundle(batch, p.n), fastmat.NewBundle(batch, p.n)
+		c.v[b], c.rv[b] = fastmat.NewBundle(rows, len(c.u)), fastmat.NewBundle(batch, len(c.u))
 	}
 	return c
 }
@@ -95,7 +117,9 @@ func (c *crowd) run(ctx context.Context, seed uint64, into *Run) (cost float64) 
 	c.streams[game.Deviation].Seed(&own, firstAgentStream)
 	c.streams[game.Mean].Seed(&common, fastmat.BundleSize)
 	for b, block := range c.blocks {
-		block.init.draw(c.x[b], c.scratch[b], &c.streams[b], c.initScales[b], 0)
+		for first, last := range c.batches(b) {
+			block.init.draw(c.x[b].Rows(first, last), c.scratch[b], &c.streams[b], c.initScales[b], 0)
+		}
 	}
 	c.x[game.Mean].AddScaled(1, c.initMean)
 	c.centre(c.x)
@@ -105,21 +129,17 @@ func (c *crowd) run(ctx context.Context, seed uint64, into *Run) (cost float64) 
 
 	for t, discount := 0, 1.0; t < c.steps && ctx.Err() == nil; t, discount = t+1, discount*c.gamma {
 		c.act(t, into)
+		if t == 0 {
+			c.firstDemand, c.lateDemand = c.demand, 0
+		} else if t >= c.steps*3/4 || c.demand >= largest {
+			c.lateDemand = max(c.lateDemand, c.demand)
+		}
 		if into != nil {
 			c.recordStates(t, into)
 		} else if t >= c.burnIn {
 			cost += discount * c.stageCost()
 		}
-		for b, block := range c.blocks {
-			block.noise.draw(c.next[b], c.scratch[b], &c.streams[b], c.scales[b], 0)
-			c.next[b].AddMul(c.x[b], block.at)
-			c.next[b].AddMul(c.v[b], block.bt)
-			if t%flushPeriod == 0 {
-				flush(c.next[b])
-			}
-		}
-		c.x, c.next = c.next, c.x
-		c.centre(c.x)
+		c.advance(t)
 	}
 	if into != nil {
 		c.recordStates(c.steps, into)
@@ -127,26 +147,53 @@ func (c *crowd) run(ctx context.Context, seed uint64, into *Run) (cost float64) 
 	return cost
 }
 
-// act sets the inputs of step t.
-func (c *crowd) act(t int, into *Run) {
-	for b := range c.v {
-		if c.dither != nil {
-			c.streams[b].Normal(c.v[b], c.dither)
-		} else {
-			c.v[b].Zero()
+// advance moves the states on from step t. Past the run's end there is no noise.
+func (c *crowd) advance(t int) {
+	for b := range c.blocks {
+		block := &c.blocks[b]
+		for first, last := range c.batches(b) {
+			x, next := c.x[b].Rows(first, last), c.next[b].Rows(0, last-first)
+			if t < c.steps {
+				block.noise.draw(next, c.scratch[b], &c.streams[b], c.scales[b], 0)
+			} else {
+				next.Zero()
+			}
+			next.AddMul(x, block.at)
+			next.AddMul(c.v[b].Rows(first, last), block.bt)
+			if t%flushPeriod == 0 {
+				flush(next)
+			}
+			x.Copy(next)
 		}
-		c.v[b].AddMul(c.x[b], c.kt[b])
 	}
-	if c.dither != nil {
+	c.centre(c.x)
+}
+
+// act sets the inputs of step t. Past the run's end there is no dither or signal.
+func (c *crowd) act(t int, into *Run) {
+	dithered, signalled := c.dither != nil && t < c.steps, c.signal != nil && t < c.steps
+	for b := range c.v {
+		for first, last := range c.batches(b) {
+			v := c.v[b].Rows(first, last)
+			if dithered {
+				c.streams[b].Normal(v, c.dither)
+			} else {
+				v.Zero()
+			}
+			v.AddMul(c.x[b].Rows(first, last), c.kt[b])
+		}
+	}
+	c.demand = 0
+	if dithered {
 		c.centre(c.v)
 	}
 	own, mean := c.v[game.Deviation].Entries(), c.v[game.Mean].Entries()
 	var signals []float64 // each agent's own
-	if len(c.signal) == c.steps*c.m2 {
+	if signalled && len(c.signal) == c.steps*c.m2 {
 		for i, v := range c.signal[t*c.m2:][:c.m2] {
 			mean[c.m1+i] = everyLane(v)
 		}
-	} else if c.signal != nil {
+	} else if signalled {
 		signals = c.signal[t*c.members*c.m2:]
 	}
 	altered := c.limited || signals != nil
@@ -158,10 +205,13 @@ func (c *crowd) act(t int, into *Run) {
 		row, lane := own[agent/fastmat.BundleSize*len(c.u):], agent%fastmat.BundleSize
 		for i := range u1 {
 			u1[i] = c.URef[i] - row[i][lane] - mean[i][0]
+			c.wanted[i] = u1[i]
 		}
-		if c.limited {
-			c.Clamp(u1)
+		if c.limited && c.Clamp(u1) {
 			for i, u := range u1 {
+				if u != c.wanted[i] {
+					c.demand = max(c.demand, math.Abs(c.wanted[i]-c.URef[i]))
+				}
 				row[i][lane] = c.URef[i] - u - mean[i][0]
 			}
 		}
@@ -214,13 +264,18 @@ func (c *crowd) centre(pair [2]fastmat.Bundle) {
 // stageCost is the agents' mean cost at this step.
 func (c *crowd) stageCost() float64 {
 	var costs [2]fastmat.Lanes
-	for b, block := range c.blocks {
-		c.scratch[b].Zero()
-		c.scratch[b].AddMul(c.x[b], block.q)
-		c.rv[b].Zero()
-		c.rv[b].AddMul(c.v[b], block.r)
-		states, inputs := c.scratch[b].Dot(c.x[b]), c.rv[b].Dot(c.v[b])
-		floats.AddTo(costs[b][:], states[:], inputs[:])
+	for b := range c.blocks {
+		for first, last := range c.batches(b) {
+			x, v := c.x[b].Rows(first, last), c.v[b].Rows(first, last)
+			qx, rv := c.scratch[b].Rows(0, last-first), c.rv[b].Rows(0, last-first)
+			qx.Zero()
+			qx.AddMul(x, c.blocks[b].q)
+			rv.Zero()
+			rv.AddMul(v, c.blocks[b].r)
+			states, inputs := qx.Dot(x), rv.Dot(v)
+			floats.Add(costs[b][:], states[:])
+			floats.Add(costs[b][:], inputs[:])
+		}
 	}
 	total := floats.Sum(costs[game.Deviation][:])
 	y, z := c.x[game.Deviation].Entries(), c.x[game.Mean].Entries()

@@ -122,12 +122,27 @@ func New(g *game.Game, o Options) (*Linear, error) {
 // Agents returns the size of the population, or zero in the mean-field limit.
 func (s *Linear) Agents() int { return s.agents }
 
+// CheckBatchSize refuses a batch whose gains and results are more than MaxRecorded numbers.
+func (s *Linear) CheckBatchSize(rollouts int, moments bool) error {
+	each := 2 + 2*(s.m1+s.m2)*s.n // a seed, a cost, and the gains of both blocks
+	if moments {
+		each += 2 * s.n * s.n
+	}
+	if most := MaxRecorded / each; rollouts > most {
+		return fault.Input("a batch of %d rollouts is too many for a game of this size, whose limit is %d; split it", rollouts, most)
+	}
+	return nil
+}
+
 // Rollouts implements Simulator.
 func (s *Linear) Rollouts(ctx context.Context, batch *Batch) (*Outcome, error) {
 	if err := batch.check(s.n, s.m1, s.m2); err != nil {
 		return nil, err
 	}
 	count := len(batch.Seeds)
+	if err := s.CheckBatchSize(count, batch.Moments); err != nil {
+		return nil, err
+	}
 	out := &Outcome{Cost: make([]float64, count)}
 	if batch.Moments {
 		out.Sy, out.Sz = make([]float64, count*s.n*s.n), make([]float64, count*s.n*s.n)
@@ -138,12 +153,22 @@ func (s *Linear) Rollouts(ctx context.Context, batch *Batch) (*Outcome, error) {
 	return out, nil
 }
 
+// workspaceBudget is how many numbers the workers may hold between them, unless one alone needs more.
+const workspaceBudget = 1 << 26
+
+// workersFor returns how many workers may run, if each holds so many numbers.
+func (s *Linear) workersFor(numbers int) int { return max(1, min(s.workers, workspaceBudget/numbers)) }
+
 // run spreads a job's bundles over the workers.
 func (s *Linear) run(j *job) error {
 	const shareWork = 1 << 14 // about 50 µs: worth waking a thread for
 	bundles := (len(j.Seeds) + fastmat.BundleSize - 1) / fastmat.BundleSize
 	work := j.Horizon * s.n * (s.n + 16) * (s.agents + 2) / 16
-	parallel.Spread(s.workers, bundles, max(1, shareWork/work), func(next func() (int, bool)) {
+	workers := s.workers
+	if s.agents > 0 {
+		workers = s.workersFor(j.Horizon * s.n * fastmat.BundleSize) // a roller's meanNoise
+	}
+	parallel.Spread(workers, bundles, max(1, shareWork/work), func(next func() (int, bool)) {
 		r := s.rollers.Get().(*roller)
 		defer s.rollers.Put(r)
 		for bundle, ok := next(); ok && j.ctx.Err() == nil; bundle, ok = next() {

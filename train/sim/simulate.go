@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
@@ -26,10 +27,13 @@ const (
 // MaxRecorded is the most numbers that a simulated trajectory may hold.
 const MaxRecorded = 1 << 28
 
+// DefaultSteps is the length of a run, unless its Scenario gives one.
+const DefaultSteps = 500
+
 // Scenario describes a run of a policy.
 type Scenario struct {
 	Options
-	// Steps is the length of the run. Zero means 500.
+	// Steps is the length of the run. Zero means DefaultSteps.
 	Steps int
 	// Rollouts is how many independent runs the cost is averaged over. Zero
 	// picks from 16 to 4096, by the size of a run.
@@ -95,6 +99,9 @@ type Run struct {
 // Simulate runs a policy on a game's dynamics. The policy's setpoint is taken
 // as the plant's rest point, which the initial state and the costs are measured
 // from, and its limits clamp player 1.
+//
+// If a rollout diverges, the error matches ErrNoSolution and comes with a Run.
+// That holds the rollout, for as long as its numbers stay in range, and a NaN cost.
 func Simulate(ctx context.Context, g *game.Game, policy *control.Policy, sc Scenario) (*Run, error) {
 	if err := sc.Validate(); err != nil {
 		return nil, err
@@ -113,18 +120,20 @@ func Simulate(ctx context.Context, g *game.Game, policy *control.Policy, sc Scen
 	}
 	p := newPlay(s, g, gains, policy.Setpoint, sc, limited)
 	run := &Run{Rollouts: sc.Rollouts, PerStep: g.PerStep(), Dt: g.Discrete().Dt}
-	newCrowd(p).run(ctx, fastmat.Split(sc.Seed, 0), run)
-	if run.Cost, run.StdErr, err = p.estimate(ctx, sc); err != nil {
+	c := newCrowd(p)
+	worst, err := c.estimate(ctx, sc, run)
+	if err != nil {
 		return nil, err
 	}
-	if !finite(run.Cost) || !finite(run.StdErr) || !finite(run.X[len(run.X)-s.n:]...) {
-		cause := "the policy does not stabilise the plant"
-		if limited {
-			cause += " within u_min and u_max"
-		}
-		return nil, fault.NoSolution("the run overflowed: %s; simulate fewer than %d steps to watch it diverge", cause, sc.Steps)
+	divergence := c.record(ctx, g, fastmat.Split(sc.Seed, 0), worst, run)
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
-	return run, nil
+	if divergence != nil {
+		run.Cost, run.StdErr = math.NaN(), math.NaN()
+		run.cutAtOverflow()
+	}
+	return run, divergence
 }
 
 func finite(values ...float64) bool {
@@ -161,7 +170,7 @@ func (sc Scenario) stepwise(limited bool) bool { return limited || sc.Signal != 
 
 // settle fills in the scenario's defaults, and checks its sizes.
 func (sc *Scenario) settle(s *Linear, limited bool) error {
-	sc.Steps = cmp.Or(sc.Steps, 500)
+	sc.Steps = cmp.Or(sc.Steps, DefaultSteps)
 	if err := CheckHorizon("steps", sc.Steps, s.n); err != nil {
 		return err
 	}
@@ -183,9 +192,11 @@ func (sc *Scenario) settle(s *Linear, limited bool) error {
 	return nil
 }
 
-// estimate returns the mean cost of the scenario's rollouts and its standard
-// error. It takes them a batch at a time, so that memory stays the same.
-func (p *play) estimate(ctx context.Context, sc Scenario) (mean, stdErr float64, err error) {
+// estimate sets the run's cost and standard error from the scenario's rollouts,
+// and returns the one that the limits held back most. It takes them a batch at
+// a time, so that memory stays the same.
+func (c *crowd) estimate(ctx context.Context, sc Scenario, run *Run) (worst suspect, err error) {
+	p := c.play
 	const effort = 1 << 22 // state entries of one lane between reports of progress
 	most := p.workers * fastmat.BundleSize * max(1, min(512, effort/(p.members*p.steps*p.n)))
 	seeds, out := make([]uint64, min(most, sc.Rollouts)), &Outcome{Cost: make([]float64, min(most, sc.Rollouts))}
@@ -206,21 +217,25 @@ func (p *play) estimate(ctx context.Context, sc Scenario) (mean, stdErr float64,
 	j.shared, j.burnIn = true, p.burnIn
 
 	var done int
-	var squares float64
+	var mean, squares float64
+	demands := make([]float64, len(seeds))
 	for done < sc.Rollouts {
 		j.Seeds = seeds[:min(most, sc.Rollouts-done)]
 		for i := range j.Seeds {
 			j.Seeds[i] = fastmat.Split(sc.Seed, uint64(done+i))
 		}
 		if sc.stepwise(p.limited) {
-			err = p.runCrowds(ctx, j.Seeds, out.Cost)
+			err = c.runAll(ctx, j.Seeds, out.Cost, demands)
 		} else {
 			err = p.run(j)
 		}
 		if err != nil {
-			return 0, 0, err
+			return worst, err
 		}
-		for _, cost := range out.Cost[:len(j.Seeds)] { // Welford's update
+		for i, cost := range out.Cost[:len(j.Seeds)] { // Welford's update
+			if demands[i] > worst.demand {
+				worst = suspect{j.Seeds[i], demands[i]}
+			}
 			if p.burnIn > 0 {
 				cost /= float64(p.steps - p.burnIn)
 			}
@@ -233,14 +248,21 @@ func (p *play) estimate(ctx context.Context, sc Scenario) (mean, stdErr float64,
 			sc.Progress(done, sc.Rollouts)
 		}
 	}
-	return mean, math.Sqrt(squares / float64(done-1) / float64(done)), nil
+	run.Cost, run.StdErr = mean, math.Sqrt(squares/float64(done-1)/float64(done))
+	return worst, nil
 }
 
-func (p *play) runCrowds(ctx context.Context, seeds []uint64, costs []float64) error {
-	parallel.Spread(p.workers, len(seeds), 1, func(next func() (int, bool)) {
-		c := newCrowd(p)
+// runAll runs a crowd for each seed. One of the workers uses c itself.
+func (c *crowd) runAll(ctx context.Context, seeds []uint64, costs, demands []float64) error {
+	var taken atomic.Bool
+	parallel.Spread(c.workersFor(c.members*(c.n+c.m1+c.m2)), len(seeds), 1, func(next func() (int, bool)) {
+		own := c
+		if taken.Swap(true) {
+			own = newCrowd(c.play)
+		}
 		for i, ok := next(); ok && ctx.Err() == nil; i, ok = next() {
-			costs[i] = c.run(ctx, seeds[i], nil)
+			costs[i] = own.run(ctx, seeds[i], nil)
+			demands[i] = own.grownDemand()
 		}
 	})
 	return ctx.Err()
