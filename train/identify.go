@@ -23,10 +23,22 @@ import (
 // weights, discount, setpoint and limits, and its B2 where player 2's inputs
 // are absent or never move.
 //
-// One agent shows only the mean block. That fit serves for both blocks unless
-// g has barred dynamics. Data that does not excite the plant is refused with
-// ErrNoSolution.
+// A game without barred dynamics gains them only if the data shows them. One
+// agent shows only the mean block: that fit serves for both blocks, unless g
+// has barred dynamics, when the deviation block, and so K, stays as given.
+//
+// ErrNoSolution refuses data that does not excite the plant, and a fit that
+// sensor noise, delay or outliers have biased enough to mislead its policy.
 func Identify(g *game.Game, run *sim.Trajectory) (*game.Game, error) {
+	fit, err := IdentifyRun(context.Background(), g, run)
+	if err != nil {
+		return nil, err
+	}
+	return fit.Game, nil
+}
+
+// IdentifyRun is Identify with a context, and with what the fit rests on.
+func IdentifyRun(ctx context.Context, g *game.Game, run *sim.Trajectory) (*Fit, error) {
 	id := newIdentifier(g)
 	if run == nil || run.Steps < 1 || run.Agents < 1 {
 		return nil, fault.Input("the run is empty; it needs at least one agent and one step")
@@ -50,16 +62,15 @@ func Identify(g *game.Game, run *sim.Trajectory) (*game.Game, error) {
 	}
 	x, u1, u2 := run.Agents*id.n, run.Agents*id.m1, len(run.U2)/run.Steps
 	for t := range run.Steps {
-		id.add(run.X[t*x:][:x], run.U1[t*u1:][:u1], run.U2[t*u2:][:u2], run.X[(t+1)*x:][:x])
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		id.add(int64(t), run.X[t*x:][:x], run.U1[t*u1:][:u1], run.U2[t*u2:][:u2], run.X[(t+1)*x:][:x])
 	}
-	fit, err := id.fit()
-	if err != nil {
-		return nil, err
-	}
-	return fit.Game, nil
+	return id.fit()
 }
 
-// Fit is a game fitted to a recording, and what it rests on.
+// Fit is a game fitted to a run, and what it rests on.
 type Fit struct {
 	Game *game.Game `json:"-"`
 	// Steps counts the pairs of consecutive steps, and Transitions their rows.
@@ -70,6 +81,9 @@ type Fit struct {
 	// Uncertainty is the largest standard error of a fitted entry, as a share
 	// of the motion of the state that it acts on.
 	Uncertainty float64 `json:"uncertainty"`
+	// MeanOnly says that the deviation block, and so K, is still the given
+	// game's: that has barred dynamics, and the recording has one agent.
+	MeanOnly bool `json:"mean_only"`
 }
 
 // IdentifyRecording is Identify on the CSV that the daemon records, read in
@@ -91,13 +105,13 @@ func IdentifyRecording(ctx context.Context, g *game.Game, name string, csv io.Re
 		case err != nil:
 			return nil, err
 		case before != nil && frame.Follows(before):
-			id.add(before.X, before.U, before.W, frame.X)
+			id.add(before.Step, before.X, before.U, before.W, frame.X)
 			id.partial = id.partial || id.differsFromMean(before)
 			if id.partial && id.barred {
 				return nil, fault.NoSolution("%s:%d: xbar is not the mean of the step's rows, so agents are missing, and the game's barred dynamics need them all; record the whole population in one file", name, before.Line)
 			}
 		case before != nil:
-			id.Gaps++
+			id.skip(before, frame)
 		}
 		before = frame
 	}
@@ -112,31 +126,41 @@ type identifier struct {
 	barred    bool // the given dynamics have barred terms
 	partial   bool // the rows are only part of the population
 	blocks    [2]*regression
+	lags      [2]*lagRegression
+	samples   [2]*reservoir
 
 	row, first, mean, origin []float64
 	shares                   float64 // Σ 1/agents over the steps
+	jumps                    []jump  // by state
 }
 
 func newIdentifier(g *game.Game) *identifier {
 	n, m1, m2 := g.Sizes()
 	width := 2*n + m1 + m2
-	id := &identifier{given: g, n: n, m1: m1, m2: m2, row: make([]float64, width), first: make([]float64, width), mean: make([]float64, width)}
+	id := &identifier{given: g, n: n, m1: m1, m2: m2, row: make([]float64, width), first: make([]float64, width), mean: make([]float64, width), jumps: make([]jump, n)}
 	id.blocks[game.Deviation], id.blocks[game.Mean] = newRegression(n, m1+m2, false), newRegression(n, m1+m2, true)
+	for b, r := range id.blocks {
+		id.lags[b], id.samples[b] = newLagRegression(n, m1+m2, r.intercept), newReservoir(width)
+	}
 	id.barred = !mat.Equal(id.dynamics(game.Deviation), id.dynamics(game.Mean))
 	return id
 }
 
 // dynamics returns [A B1 B2] of a block of the given game.
-func (id *identifier) dynamics(block int) *mat.Dense {
-	b, ab := id.given.Blocks()[block], mat.NewDense(id.n, id.n+id.m1+id.m2, nil)
-	for i := range id.n {
+func (id *identifier) dynamics(block int) *mat.Dense { return dynamicsOf(id.given.Blocks()[block]) }
+
+func dynamicsOf(b *game.Block) *mat.Dense {
+	n, m1, m2 := b.Sizes()
+	ab := mat.NewDense(n, n+m1+m2, nil)
+	for i := range n {
 		ab.SetRow(i, slices.Concat(b.A.Row(i), b.B[game.Player1].Row(i), b.B[game.Player2].Row(i)))
 	}
 	return ab
 }
 
-// add takes one step of all agents. Player 2's inputs may be empty.
-func (id *identifier) add(x, u1, u2, next []float64) {
+// rows passes on one step's row (x, u, x′ − x) of the mean, and of each agent's
+// deviation, as values less an origin. Player 2's inputs may be empty.
+func (id *identifier) rows(x, u1, u2, next []float64, take func(block, agent int, values, origin []float64)) {
 	n, agents := id.n, len(x)/id.n
 	load := func(row []float64, agent int) {
 		copy(row, x[agent*n:][:n])
@@ -159,14 +183,40 @@ func (id *identifier) add(x, u1, u2, next []float64) {
 	if id.origin == nil {
 		id.origin = slices.Clone(id.mean)
 	}
-	id.blocks[game.Mean].add(id.mean, id.origin)
+	take(game.Mean, 0, id.mean, id.origin)
 	for agent := 0; agent < agents && agents > 1; agent++ {
 		load(id.row, agent)
-		id.blocks[game.Deviation].add(id.row, id.mean)
+		take(game.Deviation, agent, id.row, id.mean)
 	}
+}
+
+// add takes the transition of all agents from a step to the next.
+func (id *identifier) add(step int64, x, u1, u2, next []float64) {
+	for e, v := range x {
+		id.jumps[e%id.n].add(step, next[e]-v, id.Steps == 0)
+	}
+	id.rows(x, u1, u2, next, func(block, agent int, values, origin []float64) {
+		id.blocks[block].add(values, origin)
+		id.lags[block].add(agent, values, origin)
+		id.samples[block].add(values, origin)
+	})
+	agents := len(x) / id.n
 	id.blocks[game.Mean].freedom++
 	id.blocks[game.Deviation].freedom += float64(agents - 1)
 	id.Steps, id.Transitions, id.shares = id.Steps+1, id.Transitions+agents, id.shares+1/float64(agents)
+}
+
+// skip notes a gap between two frames.
+func (id *identifier) skip(before, after *recording.Frame) {
+	id.Gaps++
+	for _, lags := range id.lags {
+		lags.forget()
+	}
+	if len(before.U) > 0 && slices.Equal(before.Agents, after.Agents) {
+		id.rows(before.X, before.U, before.W, before.X, func(block, agent int, values, origin []float64) {
+			id.lags[block].bridge(agent, values, origin)
+		})
+	}
 }
 
 // differsFromMean reports whether the xbar of the frame just added is further
@@ -184,7 +234,16 @@ func (id *identifier) differsFromMean(f *recording.Frame) bool {
 	return false
 }
 
+// fit returns the fit, or a refusal that points at an outlier if one stands out.
 func (id *identifier) fit() (*Fit, error) {
+	fit, err := id.fitBlocks()
+	if state := slices.IndexFunc(id.jumps, jump.standsOut); err != nil && state >= 0 {
+		return nil, fmt.Errorf("%w; look first for an outlier, as state %d jumps by %.3g between steps %d and %d", err, state+1, id.jumps[state].size, id.jumps[state].step, id.jumps[state].step+1)
+	}
+	return fit, err
+}
+
+func (id *identifier) fitBlocks() (*Fit, error) {
 	single := id.Transitions == id.Steps
 	var fits [2]*estimate
 	for b, r := range id.blocks {
@@ -201,31 +260,115 @@ func (id *identifier) fit() (*Fit, error) {
 		id.Uncertainty = max(id.Uncertainty, fits[b].uncertainty)
 	}
 
-	spec, mean := id.given.Discrete(), fits[game.Mean]
-	own := cmp.Or(fits[game.Deviation], &estimate{ab: id.dynamics(game.Deviation), noise: spec.NoiseCov})
-	if single && !id.barred {
-		own.ab = mean.ab
-		if mat.Norm(spec.NoiseCovCommon, 1) == 0 {
-			own.noise = mean.noise
+	var rivals [2][]*rival
+	for b, fit := range fits {
+		if fit != nil {
+			// Agents' deviations sum to zero, so not all of their rows are independent.
+			share := [2]float64{game.Deviation: 1 - float64(id.Steps)/float64(id.Transitions), game.Mean: 1}[b]
+			rivals[b] = append(id.samples[b].rivals(fit, id.blocks[b].intercept, share), id.lags[b].rivals(fit, share)...)
 		}
 	}
-	if id.partial {
-		mean.ab = own.ab
+
+	spec, mean := id.given.Discrete(), fits[game.Mean]
+	own := cmp.Or(fits[game.Deviation], &estimate{ab: id.dynamics(game.Deviation), noise: spec.NoiseCov})
+	if single && !id.barred && mat.Norm(spec.NoiseCovCommon, 1) == 0 {
+		own.noise = mean.noise
 	}
 	// The mean of N agents carries 1/N of their own noise.
-	var common, bar mat.Dense
+	var common mat.Dense
 	common.Scale(-id.shares/float64(id.Steps), own.noise)
 	common.Add(&common, mean.noise)
 	spec.NoiseCov, spec.NoiseCovCommon = nearestCovariance(own.noise, own.noise), nearestCovariance(&common, mean.noise)
 
-	bar.Sub(mean.ab, own.ab)
-	spec.A, spec.B1, spec.B2 = id.split(own.ab)
+	// Each block's dynamics, and the fit that their uncertainty is taken from.
+	dynamics, basis := [2]*mat.Dense{own.ab, mean.ab}, fits
+	switch {
+	case id.barred:
+		id.MeanOnly = single
+	case single:
+		dynamics[game.Deviation] = mean.ab
+	case id.partial:
+		dynamics[game.Mean], basis[game.Mean], rivals[game.Mean] = own.ab, nil, nil
+	default:
+		pooled, differ := pool(own, mean)
+		plain, err := id.assemble(spec, [2]*mat.Dense{pooled, pooled})
+		if err != nil {
+			return nil, err
+		}
+		misfit := len(rivals[game.Deviation])+len(rivals[game.Mean]) > 0
+		if !needsBars(closeLoops(plain, fits), differ, misfit) {
+			dynamics, basis[game.Mean] = [2]*mat.Dense{pooled, pooled}, nil
+		}
+	}
+
+	fitted, err := id.assemble(spec, dynamics)
+	if err != nil {
+		return nil, err
+	}
+	if err := id.judge(closeLoops(fitted, fits), rivals, basis); err != nil {
+		return nil, err
+	}
+	id.Game = fitted
+	return &id.Fit, nil
+}
+
+// judge refuses a fit whose policy is misled by a bias, or by the uncertainty of a block's basis.
+func (id *identifier) judge(loops [2]*closedLoop, rivals [2][]*rival, basis [2]*estimate) error {
+	for b, loop := range loops {
+		for _, r := range rivals[b] {
+			if mismatch := loop.mismatch(r); !(mismatch <= maxMismatch) && loop.residualMatters() {
+				return r.refusal(blockSubject[b], mismatch)
+			}
+		}
+	}
+	for b, loop := range loops {
+		if basis[b] == nil {
+			continue
+		}
+		if input, state, found := id.drowned(b, basis[b]); found {
+			return fault.NoSolution("the data does not excite the system: in %s, state %d is mostly noise, and input %d of player 1 has no effect that can be told from it. The likely cause is sensor noise; record for longer, with more random dither (--dither)", blockSubject[b], state+1, input+1)
+		}
+		if lost := loop.shareLost(); lost > maxShareLost {
+			return fault.NoSolution("the fit is too uncertain: in %s, its policy would not stabilise %.0f%% of the plants that suit the data as well; record for longer, or with more random dither (--dither)", blockSubject[b], 100*lost)
+		}
+	}
+	return nil
+}
+
+// drowned finds an input that shows no effect, beside a state that is mostly
+// noise. A sensor that drowns its state leaves no other trace, and makes any
+// plant look stable. An input is excused if it is meant to be idle, and another acts.
+func (id *identifier) drowned(block int, fit *estimate) (input, state int, found bool) {
+	state = -1
+	for i, spread := range fit.spread[:id.n] {
+		if fit.variance(i) > spread*spread/2 {
+			state = i
+		}
+	}
+	given, idle := id.dynamics(block), 0
+	for input = 0; input < id.m1 && state >= 0; input++ {
+		if fit.shows(id.n + input) {
+			continue
+		}
+		idle++
+		if idle == id.m1 || mat.Norm(given.ColView(id.n+input), 1) > 0 {
+			return input, state, true
+		}
+	}
+	return 0, 0, false
+}
+
+// assemble returns the game of spec with each block's [A B1 B2].
+func (id *identifier) assemble(spec game.Spec, dynamics [2]*mat.Dense) (*game.Game, error) {
+	var bar mat.Dense
+	bar.Sub(dynamics[game.Mean], dynamics[game.Deviation])
+	spec.A, spec.B1, spec.B2 = id.split(dynamics[game.Deviation])
 	spec.ABar, spec.B1Bar, spec.B2Bar = id.split(&bar)
-	var err error
-	if id.Game, err = game.New(spec); err != nil {
+	g, err := game.New(spec)
+	if err != nil {
 		return nil, fmt.Errorf("the fitted game: %w", err)
 	}
-	return &id.Fit, nil
+	return g, nil
 }
 
 // split parts [A B1 B2].

@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/mathext"
 
 	"github.com/mflq/mflq/fastmat"
 )
@@ -61,6 +62,47 @@ type estimate struct {
 	ab          *mat.Dense // [A B]
 	noise       *mat.Dense
 	uncertainty float64 // the largest standard error, as maxUncertainty measures it
+
+	fitted   []int      // the columns of ab that the data gave
+	inverse  *mat.Dense // of their Gram matrix
+	freedom  float64    // of the residuals
+	spread   []float64  // the standard deviation of each state and input
+	roundOff []float64  // for each state, the variance of residual that arithmetic alone may leave
+}
+
+// variance is that of state i's residual, and never zero.
+func (e *estimate) variance(i int) float64 { return max(e.noise.At(i, i), 0) + e.roundOff[i] }
+
+// covariance is that of the given fitted entries in row i of ab.
+func (e *estimate) covariance(i int, columns []int) *mat.SymDense {
+	c := mat.NewSymDense(len(columns), nil)
+	for a, j := range columns {
+		for b, k := range columns[:a+1] {
+			c.SetSym(a, b, e.variance(i)*e.inverse.At(j, k))
+		}
+	}
+	return c
+}
+
+// shows reports whether regressor j moves some state by more than chance.
+func (e *estimate) shows(j int) bool {
+	const chance = 1e-5
+	for i := range e.roundOff {
+		if v := e.ab.At(i, j); exceedsChance(v*v/(e.variance(i)*e.inverse.At(j, j)), 1, e.freedom, chance) {
+			return true
+		}
+	}
+	return false
+}
+
+// exceedsChance reports whether a fall in a sum of squares, in units of the
+// residual's variance, is more than fitting so many terms brings with the given
+// probability. It is the F test.
+func exceedsChance(fall float64, terms int, freedom, probability float64) bool {
+	if terms == 0 || !(fall > 0) {
+		return false
+	}
+	return mathext.RegIncBeta(freedom/2, float64(terms)/2, freedom/(freedom+fall)) < probability
 }
 
 // unexcited says which regressor the data does not pin down.
@@ -99,12 +141,17 @@ func (r *regression) solve(prior *mat.Dense, optional int) (*estimate, *unexcite
 		fitted, freedom = append(fitted, j), freedom-1
 	}
 
-	e := &estimate{ab: mat.DenseCopyOf(prior), noise: &mat.Dense{}}
+	e := &estimate{ab: mat.DenseCopyOf(prior), noise: &mat.Dense{}, fitted: fitted, inverse: &mat.Dense{}, freedom: freedom}
+	e.inverse.Scale(-1, g.Slice(0, p, 0, p))
+	for j := range p {
+		e.spread = append(e.spread, math.Sqrt(spread.At(j, j)/r.freedom))
+	}
 	e.noise.Scale(1/freedom, g.Slice(p, p+n, p, p+n))
 	worst := 0
 	for i := range n {
 		change := spread.At(p+i, p+i)
 		motion := min(change, change+2*spread.At(i, p+i)+spread.At(i, i)) // of x' − x, or of x'
+		e.roundOff = append(e.roundOff, (change+spread.At(i, i)/maxInflation)/maxInflation/freedom)
 		for _, j := range fitted {
 			e.ab.Set(i, j, g.At(j, p+i))
 			// A state that is always reset, or always kept, has no motion but round-off.
@@ -141,6 +188,13 @@ func sweep(g *mat.Dense, k int) {
 // nearestCovariance drops the negative part that sampling error leaves in a
 // difference of covariances. It works in the units that like's diagonal sets.
 func nearestCovariance(m, like *mat.Dense) *mat.Dense {
+	var covariance mat.SymDense
+	covariance.SymOuterK(1, covarianceRoot(m, like))
+	return mat.DenseCopyOf(&covariance)
+}
+
+// covarianceRoot returns an L whose LLᵀ is nearestCovariance(m, like).
+func covarianceRoot(m, like *mat.Dense) *mat.Dense {
 	n, _ := m.Dims()
 	unit := func(i int) float64 { return math.Sqrt(max(like.At(i, i), 0)) }
 	scaled := mat.NewSymDense(n, nil)
@@ -157,6 +211,5 @@ func nearestCovariance(m, like *mat.Dense) *mat.Dense {
 	eigen.VectorsTo(&root)
 	values := eigen.Values(nil)
 	root.Apply(func(i, j int, v float64) float64 { return unit(i) * v * math.Sqrt(max(values[j], 0)) }, &root)
-	scaled.SymOuterK(1, &root)
-	return mat.DenseCopyOf(scaled)
+	return &root
 }

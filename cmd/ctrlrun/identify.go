@@ -24,7 +24,8 @@ limits of the given one.
 LOG is CSV with the columns step, agent, x1, x2, ... and u1, u2, ..., as "run
 --record" and "simulate -o" write it. Player 2's inputs, if known, are w1, w2, ...;
 without them B2 is kept. Record with --dither: a plant that only follows its
-policy does not show what its inputs do.`,
+policy does not show what its inputs do. A fit is refused if sensor noise, delay
+or outliers bias it enough to mislead its policy.`,
 		Example: "  ctrlrun identify model.yaml flight.csv -o fitted.yaml",
 		Args:    operands("GAME", "LOG"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -48,6 +49,9 @@ policy does not show what its inputs do.`,
 			}
 			if err := fit.Game.Save(output); err != nil {
 				return err
+			}
+			if fit.MeanOnly {
+				cmd.PrintErrln("ctrlrun: warning: one agent shows only the mean block of a game with barred dynamics, so K stays as it was; record several agents, or remove the barred dynamics")
 			}
 			return report(cmd, fit, func(w io.Writer) {
 				fmt.Fprintf(w, "transitions\t%d, in %d steps\n", fit.Transitions, fit.Steps)

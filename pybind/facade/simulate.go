@@ -31,7 +31,8 @@ func simulatorOptions(g *game.Game, a bridge.Args) sim.Options {
 
 type run struct {
 	*sim.Run
-	game *game.Game
+	game       *game.Game
+	divergence error
 }
 
 func (r run) Part(name string) any {
@@ -40,6 +41,9 @@ func (r run) Part(name string) any {
 		"x": shaped(r.X, r.Steps+1, r.Agents, n), "xbar": shaped(r.Mean, r.Steps+1, n),
 		"u1": shaped(r.U1, r.Steps, r.Agents, m1), "u2": shaped(r.U2, r.Steps, r.Agents, m2),
 		"cost": r.Cost, "std_err": r.StdErr, "rollouts": r.Rollouts, "per_step": r.PerStep, "dt": optional(r.Dt),
+	}
+	if r.divergence != nil {
+		parts["divergence"] = r.divergence.Error()
 	}
 	return parts[name]
 }
@@ -65,17 +69,20 @@ func Simulate(g, p bridge.Handle, args bridge.Address, progress bridge.Callable)
 			s.Adversary = sim.Adversary(adversary.Text())
 		default:
 			_, _, m2 := g.Sizes()
-			s.Signal = series(adversary, s.Steps, max(s.Agents, 1), m2)
+			s.Signal = slices.Clone(series(adversary, s.Steps, max(s.Agents, 1), m2))
 		}
 		return bridge.Run(false, progress, func(c *bridge.Call) (any, error) {
 			s.Progress = func(done, total int) { c.Report(int64(done), int64(total)) }
 			r, err := sim.Simulate(c, g, p, s)
-			return run{r, g}, err
+			if r == nil {
+				return nil, err
+			}
+			return run{r, g, err}, nil
 		})
 	})
 }
 
-// series copies an array of (step, agent, entry), or of (step, entry) for all agents alike.
+// series views an array of (step, agent, entry), or of (step, entry) for all agents alike.
 func series(v *bridge.Value, steps, agents, width int) []float64 {
 	shape := []int{steps, agents, width}
 	switch {
@@ -84,7 +91,7 @@ func series(v *bridge.Value, steps, agents, width int) []float64 {
 	case v.Rank() == 1 && width == 1:
 		shape = []int{steps}
 	}
-	return slices.Clone(v.Shaped(shape...))
+	return v.Shaped(shape...)
 }
 
 // Identify fits a game's dynamics to a recorded run.
@@ -110,7 +117,14 @@ func Identify(g bridge.Handle, args bridge.Address) (bridge.Handle, error) {
 		if u2 := a.Get("u2"); u2.Given() {
 			t.U2 = recorded(u2, t.Steps, m2)
 		}
-		return bridge.Finish(false, func() (any, error) { return holdGame(train.Identify(g, t)) })
+		// Inline work may read Python's arrays in place, however long they are.
+		return bridge.Run(true, 0, func(c *bridge.Call) (any, error) {
+			fit, err := train.IdentifyRun(c, g, t)
+			if err != nil {
+				return nil, err
+			}
+			return holdGame(fit.Game, nil)
+		})
 	})
 }
 
@@ -137,12 +151,13 @@ func Rollouts(h bridge.Handle, args bridge.Address) (bridge.Handle, error) {
 		s := bridge.As[simulator](h)
 		n, m1, m2 := s.game.Sizes()
 		b := &sim.Batch{Gamma: a.Get("gamma").Positive(), Horizon: a.Get("horizon").Count(), Moments: a.Get("moments").Flag()}
+		count := len(a.Get("seeds").Entries())
+		if err := s.CheckBatchSize(count, b.Moments); err != nil {
+			return nil, err
+		}
+		b.Seeds = make([]uint64, 0, count)
 		for _, bits := range a.Get("seeds").Vector() {
 			b.Seeds = append(b.Seeds, math.Float64bits(bits))
-		}
-		count := len(b.Seeds)
-		if count*n*max(n, m1, m2) > sim.MaxRecorded {
-			a.Get("seeds").Refuse("has %d entries, which is too many for one batch of a game of this size", count)
 		}
 		gains := func(name string, inputs int) []float64 {
 			if v := a.Get(name); v.Given() || name == "K1" || name == "L1" {

@@ -1,5 +1,6 @@
 """Running a game's dynamics, and fitting them to a recorded run."""
 
+import warnings
 from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from . import _mflq as go
 from ._arrays import Array, Path
-from ._errors import InputError
+from ._errors import InputError, NoSolution
 from ._held import Held, handle_of, part
 from ._progress import Progress, long_call
 from .equilibrium import pair
@@ -84,6 +85,9 @@ def simulate(
         rollouts: How many runs the cost is averaged over; by default, to suit their size.
         noise, init: The distribution of the noise and, if it differs, of the initial state.
         agent_Q: Each agent's own state weight, (agents, n, n).
+
+    Raises:
+        NoSolution: A rollout diverges. Its `result` is a `Run` of that rollout, with a NaN cost.
     """
     given = go.args(
         agents=agents,
@@ -97,9 +101,13 @@ def simulate(
         agent_Q=agent_Q,
         workers=workers,
     )
-    return Run._of(
-        long_call("simulating", progress, go.facade_Simulate, *pair(game, policy), given)
-    )
+    handle = long_call("simulating", progress, go.facade_Simulate, *pair(game, policy), given)
+    run, divergence = Run._of(handle), handle.read("divergence")
+    if divergence is not None:
+        error = NoSolution(f"{divergence}; this exception's .result holds the trajectory")
+        error.result = run
+        raise error
+    return run
 
 
 class Simulator:
@@ -186,13 +194,23 @@ def identify(game: Game, x: ArrayLike, u1: ArrayLike, u2: ArrayLike | None = Non
     """Return the game with its dynamics and noise fitted to a recorded run, in discrete time.
 
     Each block is fitted by least squares. The weights are kept, and so is B2 without u2.
+    One agent cannot show the K of a game with barred dynamics, which draws a warning.
 
     Args:
         x: The states, (steps + 1, agents, n); or (steps + 1, n) for one agent.
         u1, u2: The inputs that were applied, (steps, agents, m); or (steps, m).
 
     Raises:
-        Error: The run does not excite the system. The message gives the remedy.
+        NoSolution: The run does not excite the system, or sensor noise, delay or outliers
+            bias the fit. The message gives the remedy.
     """
     given = go.args(x=x, u1=u1, u2=u2)
-    return Game._of(go.call(go.facade_Identify, handle_of("game", game, Game), given))
+    fitted = Game._of(go.call(go.facade_Identify, handle_of("game", game, Game), given))
+    bars = game.A_bar, game.B1_bar, game.B2_bar
+    if any(bar is not None and bar.any() for bar in bars) and np.shape(x)[1:-1] in ((), (1,)):
+        warnings.warn(
+            "one agent shows only the mean block of a game with barred dynamics, so K stays as "
+            "it was; record several agents, or remove the barred dynamics",
+            stacklevel=2,
+        )
+    return fitted

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -86,3 +89,45 @@ def test_identify_needs_excitation(game, policy):
         game, policy, agents=5, steps=2000, rollouts=2, adversary="silent", dither=1
     )
     assert relative_error(mflq.identify(game, run.x, run.u1).B1, game.B1) < 0.01
+
+
+def test_a_diverging_run_raises_and_can_still_be_drawn():
+    weak = mflq.Game(A=1.1, B1=1, Q=1, R1=1, u_min=-0.1, u_max=0.1)
+    with pytest.raises(mflq.NoSolution, match=r"diverges.*u_min") as raised:
+        mflq.simulate(weak, mflq.solve(weak).policy, agents=3, rollouts=8)
+    run = raised.value.result
+    assert np.isnan(run.cost)
+    assert abs(run.x[500]).max() > 1e15
+    assert run.plot().axes
+
+
+def test_identify_refuses_a_delay():
+    plant = mflq.Game(A=1.02, B1=0.1, Q=1, R1=1)
+    rng, x, u = np.random.default_rng(0), [0.0], [0.0]
+    for _ in range(2000):
+        u.append(rng.standard_normal() - x[-1])
+        x.append(1.02 * x[-1] + 0.1 * u[-2])
+    assert_allclose(mflq.identify(plant, x, u[:-1]).B1, 0.1)
+    with pytest.raises(mflq.NoSolution, match=r"biased.*a delay"):
+        mflq.identify(plant, x, u[1:])
+
+
+def test_one_agent_warns_that_a_barred_game_keeps_its_K(game, policy):
+    run = mflq.simulate(
+        game, policy, agents=1, steps=2000, rollouts=2, adversary="silent", dither=1
+    )
+    with pytest.warns(UserWarning, match="K stays"):
+        assert_array_equal(mflq.identify(game, run.x, run.u1).A, game.A)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on the address space")
+def test_ten_million_agents_fit_in_six_gigabytes():
+    script = """
+import resource
+resource.setrlimit(resource.RLIMIT_AS, (6 * 10**9,) * 2)
+import mflq, numpy as np
+game = mflq.Game(A=0.5 * np.eye(12), B1=np.ones(12), Q=1, R1=1)
+print(mflq.simulate(game, mflq.solve(game).policy, agents=10**7, steps=1, rollouts=2).rollouts)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "2\n"
