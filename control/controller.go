@@ -27,6 +27,9 @@ func NewController(p *Policy) (*Controller, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
+	if err := p.CheckLimits(); err != nil {
+		return nil, err
+	}
 	return newController(p.K1, p.L1, p.Setpoint), nil
 }
 

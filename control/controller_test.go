@@ -24,6 +24,7 @@ func randomPolicy(random *rand.Rand, n, m int) *Policy {
 	matrix := func(r, c int) *mat.Dense { return mat.NewDense(r, c, normals(random, r*c)) }
 	p := &Policy{K1: matrix(m, n), L1: matrix(m, n), K2: matrix(2, n), L2: matrix(2, n), Dt: random.Float64()}
 	p.Setpoint = Setpoint{normals(random, n), normals(random, m), slices.Repeat([]float64{-2}, m), slices.Repeat([]float64{3}, m)}
+	p.Clamp(p.URef)
 	p.UMax[0] = math.Inf(1)
 	p.Plant = &Plant{matrix(n, n), matrix(n, n), matrix(n, m), nil, matrix(n, 2), nil}
 	return p
@@ -101,7 +102,7 @@ func TestReferenceMovesAndReturns(t *testing.T) {
 
 func TestBadStatesNeverGiveAnInput(t *testing.T) {
 	p := scalarPolicy(10, 0)
-	p.Setpoint = Setpoint{URef: []float64{5}, UMin: []float64{-1}, UMax: []float64{1}}
+	p.Setpoint = Setpoint{URef: []float64{1}, UMin: []float64{-1}, UMax: []float64{1}}
 	c, u, zero := must(NewController(p)), []float64{7, 7}, []float64{0}
 	expect := func(err error, want string, after float64) {
 		t.Helper()

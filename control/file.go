@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/fault"
 )
@@ -14,8 +15,9 @@ import (
 const format = "mflq-policy/1"
 
 var (
-	policyKeys = []string{"format", "K1", "L1", "K2", "L2", "dt", "x_ref", "u_ref", "u_min", "u_max", "plant"}
+	policyKeys = []string{"format", "K1", "L1", "K2", "L2", "dt", "x_ref", "u_ref", "u_min", "u_max", "plant", "free_modes"}
 	plantKeys  = []string{"A", "A_bar", "B1", "B1_bar", "B2", "B2_bar"}
+	freeKeys   = []string{"deviation", "mean"}
 )
 
 // LoadPolicy reads and validates a policy file.
@@ -44,10 +46,31 @@ func decodePolicy(file *document.Table) (*Policy, error) {
 		return nil, file.Locate(fault.Input("format is %.40q, but this release reads %q", found, format))
 	}
 	p := &Policy{Dt: file.Number("dt")}
-	p.K1, _ = file.Array("K1")
-	p.L1, _ = file.Array("L1")
-	p.K2, _ = file.Array("K2")
-	p.L2, _ = file.Array("L2")
+	plant := file.Table("plant", plantKeys...)
+	oneState := check.OneState(func(key string) []int {
+		table := file
+		if key == "A" {
+			table = plant
+		}
+		if table == nil || !table.Has(key) {
+			return nil
+		}
+		if key == "u_min" || key == "u_max" {
+			return []int{len(table.Limits(key, 0, 0))}
+		}
+		if m, rank := table.Array(key); m != nil {
+			return []int{m.RawMatrix().Rows, m.RawMatrix().Cols}[2-rank:]
+		}
+		return nil
+	})
+	gain := func(key string) *mat.Dense {
+		m, rank := file.Array(key)
+		if rank == 1 && oneState {
+			return mat.DenseCopyOf(m.T())
+		}
+		return m
+	}
+	p.K1, p.L1, p.K2, p.L2 = gain("K1"), gain("L1"), gain("K2"), gain("L2")
 	states, inputs, _ := p.Dims()
 	p.Setpoint = Setpoint{
 		XRef: file.Vector("x_ref", states),
@@ -55,7 +78,7 @@ func decodePolicy(file *document.Table) (*Policy, error) {
 		UMin: file.Limits("u_min", inputs, math.Inf(-1)),
 		UMax: file.Limits("u_max", inputs, math.Inf(1)),
 	}
-	if plant := file.Table("plant", plantKeys...); plant != nil {
+	if plant != nil {
 		read := func(key string) *mat.Dense {
 			m, rank := plant.Array(key)
 			if rank == 1 && states > 1 {
@@ -64,6 +87,10 @@ func decodePolicy(file *document.Table) (*Policy, error) {
 			return m
 		}
 		p.Plant = &Plant{read("A"), read("A_bar"), read("B1"), read("B1_bar"), read("B2"), read("B2_bar")}
+	}
+	if free := file.Table("free_modes", freeKeys...); free != nil {
+		p.FreeModes.Deviation, _ = free.Array("deviation")
+		p.FreeModes.Mean, _ = free.Array("mean")
 	}
 	if err := file.Err(); err != nil {
 		return nil, err
@@ -107,6 +134,12 @@ func (p *Policy) MarshalJSON() ([]byte, error) {
 			plant.addMatrix(plantKeys[i], m)
 		}
 		file.add("plant", plant.String())
+	}
+	if p.FreeModes != (FreeModes{}) {
+		free := object{indent: "    "}
+		free.addMatrix("deviation", p.FreeModes.Deviation)
+		free.addMatrix("mean", p.FreeModes.Mean)
+		file.add("free_modes", free.String())
 	}
 	return []byte(file.String() + "\n"), nil
 }

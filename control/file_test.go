@@ -68,11 +68,11 @@ func TestBadFilesNameTheirFault(t *testing.T) {
 		{start + "L1: [1]", "f:3: L1 is 1×1, but must be 1×2"},
 		{start + "L1: [1, .nan]", "f:3: L1 is not finite: row 1, column 2"},
 		{start + "L1: [1, 2]\ndt: -1", "f:4: dt is -1"},
-		{start + "L1: [1, 2]\nx_ref: [1]", "f:4: x_ref has 1 entries, but there are 2 states"},
+		{start + "L1: [1, 2]\nx_ref: [1, 2, 3]", "f:4: x_ref has 3 entries, but there are 2 states"},
 		{start + "L1: [1, 2]\nu_min: 2\nu_max: 1", "f:4: u_min is above u_max"},
 		{start + "L1: [1, 2]\nu_min: .inf", "f:4: u_min is not finite"},
 		{start + "L1: [1, 2]\nplant:\n  B1: [1, 2]", "f:4: plant needs both A and B1"},
-		{start + "L1: [1, 2]\nplant:\n  B1: [1, 2]\n  A: 1", "f:6: plant.A is 1×1, but must be 2×2"},
+		{start + "L1: [1, 2]\nplant:\n  B1: [1, 2]\n  A: [1, 2]", "f:6: plant.A is 2×1, but must be 2×2"},
 	} {
 		if _, err := ParsePolicy("f", []byte(c.text)); !errors.Is(err, ErrInput) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)

@@ -4,16 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math/cmplx"
+	"math"
+	"strings"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/fault"
-	"github.com/mflq/mflq/internal/spectrum"
 )
 
-// ErrUnstable matches the error of a policy that leaves its plant unstable.
-var ErrUnstable = errors.New("the policy leaves its plant unstable")
+// ErrNoRestPoint matches the warning of an x_ref that the plant would leave.
+var ErrNoRestPoint = errors.New("x_ref is no rest point of the plant without an input")
 
 // A Plant is one step of an agent's dynamics, measured from the setpoint:
 //
@@ -46,47 +48,47 @@ func (p *Plant) validate(states, inputs1, inputs2 int) error {
 	)
 }
 
-// SpectralRadii returns the largest pole magnitude of each block of the plant
-// under player 1's gains, with player 2 silent and no limit reached.
-func (p *Policy) SpectralRadii() (deviation, mean float64, err error) {
-	if err := p.Validate(); err != nil {
-		return 0, 0, err
-	}
-	if p.Plant == nil {
-		return 0, 0, fault.Input("the policy has no plant, so its stability is unknown")
-	}
-	deviation, deviationErr := closedLoopRadius(p.Plant.A, p.Plant.B1, p.K1)
-	mean, meanErr := closedLoopRadius(sum(p.Plant.A, p.Plant.ABar), sum(p.Plant.B1, p.Plant.B1Bar), p.L1)
-	return deviation, mean, cmp.Or(deviationErr, meanErr)
-}
+// mean returns A + Ā and B₁ + B̄₁.
+func (p *Plant) mean() (a, b *mat.Dense) { return sum(p.A, p.ABar), sum(p.B1, p.B1Bar) }
 
-// CheckStable returns [ErrUnstable] unless both [Policy.SpectralRadii] are below 1.
-// A discounted game's equilibrium can fail this, though its cost is finite.
-func (p *Policy) CheckStable() error {
-	deviation, mean, err := p.SpectralRadii()
-	// Round-off can put a pole that is on the unit circle just inside it.
-	const edge = 1 - 1e-12
-	switch {
-	case err != nil:
-		return err
-	case deviation >= edge:
-		return fmt.Errorf("%w: the agents' deviations from their mean have a pole of magnitude %.6g", ErrUnstable, deviation)
-	case mean >= edge:
-		return fmt.Errorf("%w: the population's mean has a pole of magnitude %.6g", ErrUnstable, mean)
+// CheckRest warns of a valid policy whose x_ref comes without the input that holds it.
+// Nothing refuses that, as a plant that was linearised about x_ref rests there by construction.
+func (p *Policy) CheckRest() error {
+	if p.Plant == nil || p.XRef == nil || p.URef != nil {
+		return nil
 	}
-	return nil
-}
-
-// closedLoopRadius returns ρ(A − BK).
-func closedLoopRadius(a, b, k *mat.Dense) (float64, error) {
-	var f mat.Dense
-	f.Mul(b, k)
-	f.Sub(a, &f)
-	pole, ok := spectrum.Slowest(&f)
-	if !ok || !finite(mat.Sum(&f)) {
-		return 0, fmt.Errorf("%w: its poles cannot be computed", ErrUnstable)
+	a, b := p.Plant.mean()
+	states, inputs, _ := p.Dims()
+	// The input must make up (I − A)·x_ref. Each row is measured against its terms.
+	shortfall, reach := mat.NewVecDense(states, nil), mat.DenseCopyOf(b)
+	for i, x := range p.XRef {
+		size := math.Abs(x)
+		for j, v := range a.RawRowView(i) {
+			size += math.Abs(v * p.XRef[j])
+		}
+		if size == 0 {
+			size = cmp.Or(floats.Norm(b.RawRowView(i), 1), 1)
+		}
+		shortfall.SetVec(i, (x-floats.Dot(a.RawRowView(i), p.XRef))/size)
+		floats.Scale(1/size, reach.RawRowView(i))
 	}
-	return cmplx.Abs(pole), nil
+	if !(shortfall.Norm(2) > dense.ModelError) {
+		return nil
+	}
+	const linearised = "if the plant was linearised about x_ref, say so with u_ref: 0"
+	hold, left := dense.LeastSquares(reach, shortfall)
+	if !(left <= dense.ModelError) {
+		return fmt.Errorf("%w, and no u_ref holds it, so the state will settle elsewhere; %s", ErrNoRestPoint, linearised)
+	}
+	entries := make([]string, inputs)
+	for i, u := range hold {
+		entries[i] = fmt.Sprintf("%.8g", u)
+	}
+	beyond := ""
+	if p.Clamp(hold) {
+		beyond = ", but is outside the limits"
+	}
+	return fmt.Errorf("%w, so the state will settle elsewhere; u_ref: [%s] would hold it%s; %s", ErrNoRestPoint, strings.Join(entries, ", "), beyond, linearised)
 }
 
 func sum(m, bar *mat.Dense) *mat.Dense {

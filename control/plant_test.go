@@ -17,7 +17,7 @@ func TestStabilityOfEachBlock(t *testing.T) {
 		{1, 1, ""},
 		{0.25, 1, "deviations from their mean have a pole of magnitude 1.25"},
 		{1, 0.5, "mean has a pole of magnitude 1"},
-		{1, 1e308, "cannot be computed"},
+		{1, 1e308, "magnitude +Inf"},
 	} {
 		p := scalarPolicy(c.k, c.l)
 		p.K2 = scalar(100) // player 2 is silent in this test of stability

@@ -17,7 +17,8 @@ type Policy struct {
 	K2, L2 *mat.Dense // player 2's; nil counts as zero
 	Dt     float64    // the step, in seconds, that the gains assume; zero if unknown
 	Setpoint
-	Plant *Plant // the dynamics that the gains were made for; nil if unknown
+	Plant     *Plant // the dynamics that the gains were made for; nil if unknown
+	FreeModes FreeModes
 }
 
 // Dims returns the number of states, and of each player's inputs.
@@ -49,6 +50,7 @@ func (p *Policy) Validate() error {
 		checkMatrix("L2", p.L2, inputs2, states, gain),
 		p.Setpoint.Validate(states, inputs1),
 		p.Plant.validate(states, inputs1, inputs2),
+		p.FreeModes.validate(states),
 	)
 }
 

@@ -2,6 +2,7 @@ package control
 
 import (
 	"math"
+	"slices"
 
 	"github.com/mflq/mflq/internal/fault"
 )
@@ -43,6 +44,25 @@ func (s Setpoint) Validate(states, inputs int) error {
 		}
 	}
 	return nil
+}
+
+// CheckLimits refuses a valid setpoint whose u_ref is outside its limits, as the
+// law could then never hold x_ref. A file with that fault opens, so that it can be mended.
+func (s Setpoint) CheckLimits() error {
+	for i, u := range s.URef {
+		if s.UMin != nil && u < s.UMin[i] {
+			return fault.Input("u_ref is below u_min: entry %d is %v against %v, so the input could never hold x_ref", i+1, u, s.UMin[i])
+		}
+		if s.UMax != nil && u > s.UMax[i] {
+			return fault.Input("u_ref is above u_max: entry %d is %v against %v, so the input could never hold x_ref", i+1, u, s.UMax[i])
+		}
+	}
+	return nil
+}
+
+// CopySetpoint returns a copy that shares no storage with s.
+func (s Setpoint) CopySetpoint() Setpoint {
+	return Setpoint{slices.Clone(s.XRef), slices.Clone(s.URef), slices.Clone(s.UMin), slices.Clone(s.UMax)}
 }
 
 // Clamp brings u, one agent's input, within the limits, and reports whether that changed it.

@@ -78,7 +78,6 @@ func (w precise) addStageDefect(x *Matrix, f, xf precise) {
 	xf.addProduct(1, precise{high: x}, f, 0)
 	w.subtract(x)
 	w.addProduct(1, f, xf, transposed)
-	w.high.Symmetrize()
 }
 
 // symmetrize makes w = (w + wᵀ)/2 without losing digits.

@@ -16,6 +16,9 @@ import (
 // A and Q are n×n, B and S are n×m, and R is m×m. S may be nil. Q and R must be
 // symmetric to round-off, but may be singular or indefinite. An error matches
 // [ErrInput] or [ErrNoSolution], and names the cause.
+//
+// A [FreeMode] is left where it is, on the unit circle. It may be a forgotten
+// weight, so ask [FreeModes] before you run the gain on a machine.
 func DARE(a, b, q, r, s *mat.Dense) (*mat.Dense, error) {
 	j := riccatiJob(StackOf(a), StackOf(b), StackOf(q), StackOf(r), StackOf(s), "S")
 	_, x, err := j.solveSingle(false)
@@ -30,7 +33,26 @@ func DLQR(a, b, q, r, n *mat.Dense) (k, x *mat.Dense, err error) {
 	return j.solveSingle(true)
 }
 
-// DLyap returns the solution of A X Aᵀ − X + Q = 0 for a stable A and a symmetric Q.
+// FreeModes returns the modes that [DARE] and [DLQR] leave on the unit circle, given the same arguments.
+func FreeModes(a, b, q, r, s *mat.Dense) ([]FreeMode, error) {
+	j := riccatiJob(StackOf(a), StackOf(b), StackOf(q), StackOf(r), StackOf(s), "S")
+	if err := j.checkShapes(); err != nil {
+		return nil, err
+	}
+	if err := j.validate(0); err != nil {
+		return nil, err
+	}
+	w := borrow(j.n, j.m, 1)
+	defer w.release()
+	w.load(&j, 0, true)
+	e := w.equation(&j)
+	if w.riccati.seesEveryMode(e) || w.solvePlain(e) {
+		return nil, nil
+	}
+	return freeModesOf(w.riccati.findFree(w.x, w.k, e), 0), nil
+}
+
+// DLyap returns the solution of A X Aᵀ − X + Q = 0 for a stable A and any square Q.
 // An error matches [ErrInput] or [ErrNoSolution], and names the cause.
 func DLyap(a, q *mat.Dense) (*mat.Dense, error) {
 	j := lyapunovJob(StackOf(a), StackOf(q))
@@ -42,34 +64,46 @@ func DLyap(a, q *mat.Dense) (*mat.Dense, error) {
 // values a problem. Zero workers means all cores; the results do not depend on
 // their number. If only some problems fail, the error is a [*StackError].
 func DAREStack(ctx context.Context, x []float64, a, b, q, r, s Stack, workers int) error {
-	j := riccatiJob(a, b, q, r, s, "S")
-	return j.solveStack(ctx, nil, x, workers)
+	_, err := RiccatiStack(ctx, nil, x, a, b, q, r, s, workers)
+	return err
 }
 
 // DLQRStack solves [DLQR] for each problem, as [DAREStack] does. k holds m×n values a problem.
 func DLQRStack(ctx context.Context, k, x []float64, a, b, q, r, n Stack, workers int) error {
-	j := riccatiJob(a, b, q, r, n, "N")
 	if k == nil {
 		k = []float64{}
 	}
+	_, err := RiccatiStack(ctx, k, x, a, b, q, r, n, workers)
+	return err
+}
+
+// RiccatiStack is [DAREStack] if k is nil, and otherwise [DLQRStack]. It also
+// returns the free modes of the problems that it solved, in their order.
+func RiccatiStack(ctx context.Context, k, x []float64, a, b, q, r, s Stack, workers int) ([]FreeMode, error) {
+	crossName := "S"
+	if k != nil {
+		crossName = "N"
+	}
+	j := riccatiJob(a, b, q, r, s, crossName)
 	return j.solveStack(ctx, k, x, workers)
 }
 
 // DLyapStack solves [DLyap] for each problem, as [DAREStack] does.
 func DLyapStack(ctx context.Context, x []float64, a, q Stack, workers int) error {
 	j := lyapunovJob(a, q)
-	return j.solveStack(ctx, nil, x, workers)
+	_, err := j.solveStack(ctx, nil, x, workers)
+	return err
 }
 
 func riccatiJob(a, b, q, r, s Stack, crossName string) job {
 	return job{
-		arguments: [5]argument{{a, "A", false}, {b, "B", false}, {q, "Q", true}, {r, "R", true}, {s, crossName, false}},
+		arguments: [5]argument{{Stack: a, name: "A"}, {Stack: b, name: "B"}, {q, "Q", true, true}, {r, "R", true, true}, {Stack: s, name: crossName}},
 		n:         a.Rows, m: b.Cols,
 	}
 }
 
 func lyapunovJob(a, q Stack) job {
-	return job{arguments: [5]argument{0: {a, "A", false}, 2: {q, "Q", true}}, n: a.Rows}
+	return job{arguments: [5]argument{0: {Stack: a, name: "A"}, 2: {Stack: q, name: "Q", symmetric: true}}, n: a.Rows}
 }
 
 // checkShapes refuses arguments that do not fit together, and counts the problems.
@@ -111,18 +145,18 @@ func (j *job) solveSingle(withGain bool) (k, x *mat.Dense, err error) {
 		j.k = make([]float64, j.m*j.n)
 		k = mat.NewDense(j.m, j.n, j.k)
 	}
-	if failures := j.solveRange(0, 1); failures != nil {
+	if failures := j.solveRange(0, 1).failures; failures != nil {
 		return nil, nil, failures[0].Err
 	}
 	return k, mat.NewDense(j.n, j.n, j.x), nil
 }
 
-func (j *job) solveStack(ctx context.Context, k, x []float64, workers int) error {
+func (j *job) solveStack(ctx context.Context, k, x []float64, workers int) ([]FreeMode, error) {
 	if err := j.checkShapes(); err != nil {
-		return err
+		return nil, err
 	}
 	if len(x) != j.count*j.n*j.n || k != nil && len(k) != j.count*j.m*j.n {
-		return fault.Input("the results have the wrong length for %d problems with %d states", j.count, j.n)
+		return nil, fault.Input("the results have the wrong length for %d problems with %d states", j.count, j.n)
 	}
 	j.x, j.k = x, k
 	return j.run(ctx, workers)

@@ -44,6 +44,7 @@ func (l *Lyapunov) SolveT(x, a, q *Matrix) bool {
 
 // sum grows x from its first term.
 func (l *Lyapunov) sum(x *Matrix) bool {
+	x.mustMatch(l.power)
 	size, measure := 0.0, false
 	for l.doublings = 1; l.doublings <= maxDoublings; l.doublings++ {
 		if x.oneVector {
@@ -76,6 +77,22 @@ func (l *Lyapunov) sum(x *Matrix) bool {
 		if !finite(size) || size > 1e3 && math.Abs(l.power.Trace()) > 2*float64(x.width) {
 			break
 		}
+		l.power, l.next = l.next, l.power
+	}
+	return false
+}
+
+// solveGeneral is SolveT for a Q that need not be symmetric.
+func (l *Lyapunov) solveGeneral(x, a, q *Matrix) bool {
+	l.power.Copy(a)
+	x.Copy(q)
+	for l.doublings = 1; l.doublings <= maxDoublings; l.doublings++ {
+		l.carried.Mul(x, l.power)
+		x.TMulAdd(x, 1, l.power, l.carried)
+		if size := Dot(l.power, l.power); !finite(size) || size*size <= roundOff && x.absorbs(size*size) {
+			return finite(size + x.MaxAbs())
+		}
+		l.next.Mul(l.power, l.power)
 		l.power, l.next = l.next, l.power
 	}
 	return false

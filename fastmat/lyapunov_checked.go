@@ -4,8 +4,8 @@ import (
 	"math"
 	"math/cmplx"
 
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/fault"
-	"github.com/mflq/mflq/internal/spectrum"
 )
 
 // A checkedLyapunov solves X = Q + A X Aᵀ, and vouches for the result by its residual.
@@ -24,9 +24,11 @@ func newCheckedLyapunov(n, problems int) *checkedLyapunov {
 // solvePlain leaves the residual for inaccurate to judge.
 func (c *checkedLyapunov) solvePlain(x, a, q *Matrix) bool {
 	c.aT.Transpose(a)
-	if !c.SolveT(x, c.aT, q) {
-		return false
-	}
+	return c.SolveT(x, c.aT, q) && c.findResidual(x, a, q)
+}
+
+// findResidual reports whether the last solve was short enough for a residual in working precision to vouch for it.
+func (c *checkedLyapunov) findResidual(x, a, q *Matrix) bool {
 	c.carried.Mul(x, c.aT)
 	c.residual.Sub(q, x)
 	c.residual.MulAdd(c.residual, 1, a, c.carried)
@@ -37,30 +39,42 @@ func (c *checkedLyapunov) inaccurate(x *Matrix) problemSet {
 	return c.residual.largeBeside(x, residualTolerance(c.doublings), c.scales)
 }
 
-// refine corrects X by residuals of twice the precision, until the correction is round-off.
-func (c *checkedLyapunov) refine(x, a, q *Matrix) error {
+// solveCarefully takes what solvePlain cannot. It corrects X by residuals of
+// twice the precision, until the correction is round-off.
+func (c *checkedLyapunov) solveCarefully(x, a, q *Matrix, symmetric bool) error {
+	c.aT.Transpose(a)
+	solve, symmetrize := c.SolveT, (*Matrix).Symmetrize
+	// A smaller diagonal entry, beside the largest entry, is that of a state that Q does not reach.
+	floor := 1e-30
+	if !symmetric {
+		// The diagonal of such an X says nothing of its other entries' sizes.
+		solve, symmetrize, floor = c.solveGeneral, func(*Matrix) {}, 1
+		if solve(x, c.aT, q) && c.findResidual(x, a, q) && c.residual.MaxAbs() <= residualTolerance(c.doublings)*x.MaxAbs() {
+			return nil
+		}
+	}
 	n := x.rows
 	residual, scratch, correction := newPrecise(n, n), newPrecise(n, n), New(n, n)
-	c.aT.Transpose(a)
 	converges := func(basis *schurBasis, f *Matrix) bool {
 		x.Zero()
 		return refined(func() (float64, bool) {
 			residual.set(1, q)
 			residual.addStageDefect(x, precise{high: c.aT}, scratch)
+			symmetrize(residual.high)
 			basis.enter(residual.high)
-			if !c.SolveT(correction, f, residual.high) {
+			if !solve(correction, f, residual.high) {
 				return 0, false
 			}
 			basis.leave(correction)
-			correction.Symmetrize()
+			symmetrize(correction)
 			x.Add(x, correction)
-			return relativeChange(correction, x, 1e-30*x.MaxAbs()), true
+			return relativeChange(correction, x, floor*x.MaxAbs()), true
 		})
 	}
 	if converges(nil, c.aT) {
 		return nil
 	}
-	if mode, ok := spectrum.Slowest(a.Dense()); ok && cmplx.Abs(mode) >= 1-math.Ldexp(64, -maxDoublings) {
+	if mode, ok := dense.Slowest(a.Dense()); ok && cmplx.Abs(mode) >= 1-math.Ldexp(64, -maxDoublings) {
 		return fault.NoSolution("A is not stable: its mode at %s has modulus %.6g, which must be under 1", formatMode(mode), cmplx.Abs(mode))
 	}
 	if basis := newSchurBasis(c.aT); basis != nil && converges(basis, basis.triangle) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -109,4 +110,48 @@ func TestDLyapRefusesAnUnstableA(t *testing.T) {
 			t.Errorf("got %v, want %q", err, says)
 		}
 	}
+}
+
+func TestLyapunovRefusesAnotherSize(t *testing.T) {
+	onEachKernel(t, func(t *testing.T) {
+		for _, size := range []int{1, 3, 4, 9} {
+			func() {
+				defer func() {
+					if cause := recover(); cause != mat.ErrShape { //nolint:errorlint // a panic's value is not wrapped
+						t.Errorf("X and Q of size %d: got %v", size, cause)
+					}
+				}()
+				NewLyapunov(2).Solve(New(size, size), From(square(0.5, 0, 0, 0.5)), From(eye(size)))
+			}()
+		}
+	})
+}
+
+func TestDLyapTakesAnySquareQ(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	onEachKernel(t, func(t *testing.T) {
+		for _, n := range []int{2, 3, 5, 9} {
+			for _, decay := range []float64{0.5, 1e-5} {
+				var turn mat.Dense
+				var qr mat.QR
+				qr.Factorize(normalMatrix(random, n, n, 1))
+				qr.QTo(&turn)
+				turn.Scale(1-decay, &turn)
+				general := normalMatrix(random, n, n, 1)
+				for _, q := range []*mat.Dense{general, sum(general, -1, general.T())} {
+					// (I − A⊗A) vec X = vec Q
+					var both, want mat.Dense
+					both.Kronecker(&turn, &turn)
+					if err := want.Solve(sum(eye(n*n), -1, &both), column(q.RawMatrix().Data...)); err != nil {
+						t.Fatal(err)
+					}
+					x := make([]float64, 9*n*n)
+					err := DLyapStack(t.Context(), x, StackOf(&turn), Stack{n, n, slices.Repeat(q.RawMatrix().Data, 9)}, 1)
+					if err != nil || !(distance(column(x[:n*n]...), &want) <= 1e-9) {
+						t.Errorf("%d states, decay %g: got the error %v, and X off by %.2g", n, decay, err, distance(column(x[:n*n]...), &want))
+					}
+				}
+			}
+		}
+	})
 }

@@ -186,6 +186,7 @@ func (f *refiner) findResidual(x, k *Matrix, e equation) {
 		f.residual.symmetrize()
 	}
 	f.residual.addStageDefect(x, f.closed, f.xf)
+	f.residual.high.Symmetrize()
 }
 
 // relativeChange measures each entry of a correction against its own row and
@@ -193,7 +194,7 @@ func (f *refiner) findResidual(x, k *Matrix, e equation) {
 func relativeChange(correction, x *Matrix, floor float64) float64 {
 	change := 0.0
 	for i := range x.rows {
-		for j := range i + 1 {
+		for j := range x.cols {
 			if correction.At(i, j) == 0 {
 				continue
 			}

@@ -39,10 +39,14 @@ func newRiccati(n, m, problems int) *Riccati {
 //
 // No answer is returned without a residual at round-off and a stable closed
 // loop. An error matches [ErrNoSolution] and names the cause; where that is a
-// mode of A, it holds a [*ModeError]. Solve allocates only to word an error, the
-// first time that a problem is too hard for plain doubling, and for a change of basis.
+// mode of A, it holds a [*ModeError]. So unlike [DARE], it refuses a [FreeMode].
+// Solve allocates only to word an error, the first time that a problem is too
+// hard for plain doubling, and for a change of basis.
 func (r *Riccati) Solve(x, k, a, b, q, weight, s *Matrix) error {
-	e := equation{a, b, q, weight, s}
+	return r.solve(x, k, equation{a, b, q, weight, s})
+}
+
+func (r *Riccati) solve(x, k *Matrix, e equation) error {
 	stable := r.solvePlain(x, k, e)
 	if stable && r.inaccurate(x) == 0 {
 		return nil
@@ -68,10 +72,14 @@ func (r *Riccati) adopt(x, k *Matrix, e equation) bool {
 
 // refine takes over from plain doubling, and from its x if that was near.
 func (r *Riccati) refine(x, k *Matrix, e equation, near bool) error {
+	return r.careful(e).solve(x, k, e, near)
+}
+
+func (r *Riccati) careful(e equation) *refiner {
 	if r.refiner == nil {
 		r.refiner = newRefiner(r, e.b.rows, e.b.cols)
 	}
-	return r.refiner.solve(x, k, e, near)
+	return r.refiner
 }
 
 // plainDoublings is as far as plain doubling goes. A slower closed loop

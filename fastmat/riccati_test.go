@@ -148,8 +148,6 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{problem{a: turn, b: column(0, 0), q: eye(2), r: one}, ErrNoSolution, "mode at 0.8±0.9i"},
 		{problem{a: square(2, 0, 0, 2), b: column(1, 3), q: eye(2), r: one}, ErrNoSolution, "mode at 2 "},
 		{problem{a: square(1, 1, 0, 1), b: column(1, 0), q: eye(2), r: one}, ErrNoSolution, "mode at 1 (mostly state 2) is not reached"},
-		{problem{a: square(1, 1, 0, 1), b: column(0, 1), q: square(0, 0, 0, 1), r: one}, ErrNoSolution, "(mostly state 1) is on the edge of stability and carries no cost"},
-		{problem{a: square(-1), b: one, q: square(0), r: one}, ErrNoSolution, "mode at -1"},
 		{problem{a: one, b: rows([]float64{1, 0}), q: one, r: square(1, 0, 0, 0)}, ErrNoSolution, "no effect (B) and no cost (R)"},
 		{problem{a: square(2), b: one, q: one, r: one, s: one}, ErrNoSolution, "keeps a pole at 1,"},
 		{problem{a: one, b: one, q: one, r: square(-1)}, ErrNoSolution, "no real root"},

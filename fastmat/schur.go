@@ -1,9 +1,6 @@
 package fastmat
 
-import (
-	"gonum.org/v1/gonum/lapack"
-	"gonum.org/v1/gonum/lapack/gonum"
-)
+import "github.com/mflq/mflq/internal/dense"
 
 // A schurBasis is an orthogonal U with F = U T Uᵀ and T quasi-triangular.
 //
@@ -14,24 +11,11 @@ type schurBasis struct{ triangle, u, uT, scratch *Matrix }
 
 // newSchurBasis returns nil if the decomposition fails.
 func newSchurBasis(f *Matrix) *schurBasis {
-	if !finite(f.MaxAbs()) {
+	u, triangle := dense.Schur(f)
+	if u == nil {
 		return nil
 	}
-	n, lapack64 := f.rows, gonum.Implementation{}
-	b := &schurBasis{From(f), New(n, n), New(n, n), New(n, n)}
-	t, u, reflectors, work := b.triangle, b.u, make([]float64, n-1), make([]float64, 64*n)
-	lapack64.Dgehrd(n, 0, n-1, t.data, t.stride, reflectors, work, len(work))
-	u.Copy(t)
-	lapack64.Dorghr(n, 0, n-1, u.data, u.stride, reflectors, work, len(work))
-	if lapack64.Dhseqr(lapack.EigenvaluesAndSchur, lapack.SchurOrig, n, 0, n-1, t.data, t.stride,
-		make([]float64, n), make([]float64, n), u.data, u.stride, work, len(work)) != 0 {
-		return nil
-	}
-	for i := 2; i < n; i++ {
-		clear(t.Row(i)[:i-1])
-	}
-	b.uT.Transpose(u)
-	return b
+	return &schurBasis{From(triangle), From(u), From(u.T()), New(f.rows, f.rows)}
 }
 
 // enter sets each X to UᵀX U.

@@ -49,8 +49,9 @@ func (s Stack) at(index int) []float64 {
 // An argument is a stack with what is needed to check it.
 type argument struct {
 	Stack
-	name      string
-	symmetric bool
+	name string
+	// symmetric says that round-off in its symmetry is removed, and weight that more is an error.
+	symmetric, weight bool
 }
 
 // validate words what is wrong with one problem's matrix.
@@ -59,7 +60,7 @@ func (a *argument) validate(index int) error {
 		return nil
 	}
 	m := mat.NewDense(a.Rows, a.Cols, a.at(index))
-	if err := check.Finite(a.name, m); err != nil || !a.symmetric {
+	if err := check.Finite(a.name, m); err != nil || !a.weight {
 		return err
 	}
 	return check.Symmetric(a.name, m)
@@ -78,8 +79,16 @@ func (a *argument) exactlySymmetric(index int) bool {
 	return true
 }
 
+func (a *argument) nearlySymmetric(index int) bool {
+	if a.weight {
+		return a.validate(index) == nil
+	}
+	_, _, found := check.Asymmetry(mat.NewDense(a.Rows, a.Cols, a.at(index)), 0)
+	return !found
+}
+
 // load fills m with the problems from first on, and reports whether they are
-// symmetric where they must be. Non-finite entries are left for the solve to trip over.
+// symmetric where the plain solvers need that. Non-finite entries are left for the solve to trip over.
 func (a *argument) load(m *Matrix, first int) bool {
 	if a.shared() {
 		m.loadProblems(a.Data, 0)
@@ -89,7 +98,7 @@ func (a *argument) load(m *Matrix, first int) bool {
 	exact := true
 	for problem := 0; a.symmetric && problem < m.problems; problem++ {
 		if !a.exactlySymmetric(first + problem) {
-			if a.validate(first+problem) != nil {
+			if !a.nearlySymmetric(first + problem) {
 				return false
 			}
 			exact = false
@@ -155,11 +164,27 @@ type job struct {
 	count int
 }
 
+// validate words what is wrong with one problem's data.
+func (j *job) validate(index int) error {
+	for _, a := range j.arguments {
+		if err := a.validate(index); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findings is what some problems of a stack gave, besides their solutions.
+type findings struct {
+	failures []Failure
+	free     []FreeMode
+}
+
 // largestByLane is the size up to which problems share a vector. Above it, one fills the vectors well alone.
 const largestByLane = 8
 
 // run solves every problem, on up to workers goroutines.
-func (j *job) run(ctx context.Context, workers int) error {
+func (j *job) run(ctx context.Context, workers int) ([]FreeMode, error) {
 	// A chunk is some 100 µs of work, or one problem. It does not depend on the
 	// workers, so neither do the results.
 	size := j.n + j.m
@@ -167,44 +192,47 @@ func (j *job) run(ctx context.Context, workers int) error {
 	if j.n <= largestByLane {
 		chunk = partsOf(chunk, wideLen) * wideLen
 	}
-	var failures []Failure
+	var found findings
 	if j.count <= chunk {
-		failures = j.solveRange(0, j.count)
+		found = j.solveRange(0, j.count)
 	} else {
-		failures = j.share(ctx, chunk, workers)
+		found = j.share(ctx, chunk, workers)
 		if err := ctx.Err(); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if failures == nil {
-		return nil
+	if found.failures == nil {
+		return found.free, nil
 	}
-	return &StackError{failures, j.count}
+	return found.free, &StackError{found.failures, j.count}
 }
 
 // share hands out chunks. Its receiver is a copy, so that a call on one problem keeps its job off the heap.
-func (j job) share(ctx context.Context, chunk, workers int) (failures []Failure) {
+func (j job) share(ctx context.Context, chunk, workers int) (all findings) {
 	var lock sync.Mutex
 	parallel.Spread(workers, partsOf(j.count, chunk), 1, func(next func() (int, bool)) {
 		for i, ok := next(); ok && ctx.Err() == nil; i, ok = next() {
-			if failed := j.solveRange(i*chunk, min((i+1)*chunk, j.count)); failed != nil {
+			if found := j.solveRange(i*chunk, min((i+1)*chunk, j.count)); found.failures != nil || found.free != nil {
 				lock.Lock()
-				failures = append(failures, failed...)
+				all = findings{append(all.failures, found.failures...), append(all.free, found.free...)}
 				lock.Unlock()
 			}
 		}
 	})
-	slices.SortFunc(failures, func(a, b Failure) int { return cmp.Compare(a.Index, b.Index) })
-	return failures
+	slices.SortFunc(all.failures, func(a, b Failure) int { return cmp.Compare(a.Index, b.Index) })
+	slices.SortStableFunc(all.free, func(a, b FreeMode) int { return cmp.Compare(a.Problem, b.Problem) })
+	return all
 }
 
 // solveRange takes a problem a lane where it can, and solves alone each that this leaves open.
-func (j *job) solveRange(from, to int) (failures []Failure) {
+func (j *job) solveRange(from, to int) (found findings) {
 	single := borrow(j.n, j.m, 1)
 	defer single.release()
 	alone := func(index int) {
-		if err := single.solveOne(j, index); err != nil {
-			failures = append(failures, Failure{index, err})
+		free, err := single.solveOne(j, index)
+		found.free = append(found.free, free...)
+		if err != nil {
+			found.failures = append(found.failures, Failure{index, err})
 			j.spoil(index)
 		}
 	}
@@ -226,7 +254,7 @@ func (j *job) solveRange(from, to int) (failures []Failure) {
 	for ; from < to; from++ {
 		alone(from)
 	}
-	return failures
+	return found
 }
 
 func (j *job) spoil(index int) {

@@ -74,24 +74,38 @@ func (w *workspace) equation(j *job) equation {
 var errNotMinimiser = fault.NoSolution("the cost has no single minimum: R + B'XB is not positive definite at the stabilising solution, so its gain is stationary but no strict minimiser; check the signs of Q, R and N, and give each input a weight")
 
 // solveOne solves a problem with all the means there are.
-func (w *workspace) solveOne(j *job, index int) error {
+func (w *workspace) solveOne(j *job, index int) (free []FreeMode, err error) {
 	e := w.equation(j)
+	symmetric := w.load(j, index, true)
 	// An entry that is not finite spoils the residual, so only a failure needs validating.
-	if near := w.load(j, index, true) && w.solvePlain(e); !near || w.inaccurate() != 0 {
-		for _, a := range j.arguments {
-			if err := a.validate(index); err != nil {
-				return err
-			}
+	if near := symmetric && w.solvePlain(e); !near || w.inaccurate() != 0 {
+		if err := j.validate(index); err != nil {
+			return nil, err
 		}
-		if err := w.refine(e, near); err != nil {
-			return err
+		if w.riccati == nil {
+			err = w.lyapunov.solveCarefully(w.x, e.a, e.q, symmetric)
+		} else {
+			free, err = w.solveHardRiccati(e, index, near)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	if j.k != nil && !w.minimises(w.riccati, 0) {
-		return errNotMinimiser
+		return nil, errNotMinimiser
 	}
 	w.store(j, index)
-	return nil
+	return free, nil
+}
+
+// solveHardRiccati takes over from plain doubling, whose answer may have been near.
+func (w *workspace) solveHardRiccati(e equation, index int, near bool) ([]FreeMode, error) {
+	if !near && !w.riccati.seesEveryMode(e) {
+		if found := w.riccati.findFree(w.x, w.k, e); found.Directions != nil {
+			return freeModesOf(found, index), w.riccati.solve(w.x, w.k, e.without(found.Directions))
+		}
+	}
+	return nil, w.riccati.refine(w.x, w.k, e, near)
 }
 
 // solveByLane solves the loaded problems by plain doubling, and returns those for which that was not enough.
@@ -121,13 +135,6 @@ func (w *workspace) inaccurate() problemSet {
 		return w.lyapunov.inaccurate(w.x)
 	}
 	return w.riccati.inaccurate(w.x)
-}
-
-func (w *workspace) refine(e equation, near bool) error {
-	if w.riccati == nil {
-		return w.lyapunov.refine(w.x, e.a, e.q)
-	}
-	return w.riccati.refine(w.x, w.k, e, near)
 }
 
 // minimises reports whether R + BᵀX B > 0 for one of the problems that r last solved.

@@ -96,7 +96,7 @@ type gradientMeter struct {
 
 func newGradientMeter(g *game.Game) gradientMeter {
 	b := g.Blocks()[game.Deviation]
-	return gradientMeter{g.Blocks(), game.NewEvaluator(b), b.NewGains()}
+	return gradientMeter{g.Reduced(), game.NewEvaluator(b), b.NewGains()}
 }
 
 func (m gradientMeter) norm(gains [2]game.Gains) float64 {
@@ -136,7 +136,7 @@ func (r *Result) PolicyAt(iteration int) *control.Policy {
 	if iteration < 0 || iteration >= len(records) || records[iteration].Gains == nil {
 		return nil
 	}
-	return r.game.Policy(unflatten(r.game, records[iteration].Gains))
+	return r.policy(unflatten(r.game, records[iteration].Gains))
 }
 
 // WriteCSV writes the history, one row an iterate. A gain's column is named as

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/mflq/mflq/internal/spectrum"
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -99,7 +99,7 @@ func (c *closedLoop) radius(model *rival) float64 {
 	var f mat.Dense
 	f.Mul(model.ab.Slice(0, n, n, n+m1), c.gain)
 	f.Sub(model.ab.Slice(0, n, 0, n), &f)
-	pole, _ := spectrum.Slowest(&f)
+	pole, _ := dense.Slowest(&f)
 	return cmplx.Abs(pole)
 }
 

@@ -43,7 +43,7 @@ type progress struct {
 var learners sync.Pool
 
 func borrowLearner(r *run, index int) *learner {
-	b := r.game.Blocks()[index]
+	b := r.game.Reduced()[index]
 	n, m1, m2 := b.Sizes()
 	l, ok := learners.Get().(*learner)
 	if ok && l.sizes == [3]int{n, m1, m2} {
@@ -60,6 +60,7 @@ func borrowLearner(r *run, index int) *learner {
 	for p, k := range l.k {
 		if k.Zero(); r.opts.Start != nil {
 			k.Copy(r.gains[index][p])
+			b.DropFree(k)
 		}
 	}
 	return l

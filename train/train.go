@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -30,6 +31,19 @@ type Result struct {
 	sampled   bool
 	modelFree bool // the game's dynamics are not those that were learned on
 }
+
+// policy lays gains out. A caller's simulator may be nothing like the game's
+// dynamics, which then must not pass for the policy's plant.
+func (r *Result) policy(gains [2]game.Gains) *control.Policy {
+	policy := r.game.Policy(gains)
+	if r.modelFree {
+		policy.Plant, policy.FreeModes = nil, control.FreeModes{}
+	}
+	return policy
+}
+
+// Warnings lists what the policy's maker should hear, as [control.Policy.Warnings] does.
+func (r *Result) Warnings() []error { return r.game.Warnings(r.Policy) }
 
 // Certificate tests the policy against the game's model. It is nil if the
 // game did not supply the dynamics.
@@ -75,7 +89,7 @@ func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
 	if err != nil && !errors.Is(err, ErrNotConverged) && !errors.Is(err, ctx.Err()) {
 		return nil, err
 	}
-	result.Policy, result.history = g.Policy(r.gains), r.history
+	result.Policy, result.history = result.policy(r.gains), r.history
 	if count := len(r.history.records); count > 0 {
 		result.Iterations = count - 1
 		if last := r.history.records[count-1]; err != nil {
@@ -107,7 +121,7 @@ type run struct {
 }
 
 func newRun(ctx context.Context, g *game.Game, opts Options) (*run, error) {
-	if err := opts.resolve(); err != nil {
+	if err := cmp.Or(opts.resolve(), g.CheckLimits()); err != nil {
 		return nil, err
 	}
 	_, _, m2 := g.Sizes()

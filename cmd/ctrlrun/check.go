@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ func init() { commands = append(commands, newCheckCommand) }
 type checkOptions struct {
 	agents         int
 	theory, strict bool
+	allow          control.Allow
 }
 
 func newCheckCommand() *cobra.Command {
@@ -42,15 +44,17 @@ the game's saddle point. The report itself is a success, unless --strict is give
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[1], err)
 			}
+			warn(cmd, result.onGame.CheckRest())
 			if err := report(cmd, result, func(w io.Writer) { result.print(w, g) }); err != nil || !opts.strict {
 				return err
 			}
-			return result.verdict()
+			return result.verdict(opts.allow)
 		},
 	}
 	cmd.Flags().IntVar(&opts.agents, "agents", 0, "also give the cost for this `many` agents")
 	cmd.Flags().BoolVar(&opts.theory, "theory", false, "also give assumptions A1 and A2, the PL bounds and the breakdown level")
 	cmd.Flags().BoolVar(&opts.strict, "strict", false, "fail unless the policy is a saddle point and stable")
+	freeModesFlag(cmd, &opts.allow.FreeModes)
 	return cmd
 }
 
@@ -68,6 +72,9 @@ type checkResult struct {
 	Assumptions    *game.AssumptionReport `json:"assumptions,omitempty"`
 	PL             *game.PLReport         `json:"pl_bounds,omitempty"`
 	BreakdownLevel *game.Real             `json:"breakdown_level,omitempty"`
+
+	// onGame is the policy with the game's plant, and ownPlant with the one that it came with.
+	onGame, ownPlant *control.Policy
 }
 
 func (o checkOptions) check(g *game.Game, policy *control.Policy) (*checkResult, error) {
@@ -84,6 +91,12 @@ func (o checkOptions) check(g *game.Game, policy *control.Policy) (*checkResult,
 		Admissible: c.Deviation.Admissible && c.Mean.Admissible, Stable: c.Deviation.Stable && c.Mean.Stable,
 		Certificate: c, Agents: o.agents,
 	}
+	gains, err := g.Gains(policy)
+	if err != nil {
+		return nil, err
+	}
+	r.onGame, r.ownPlant = g.Policy(gains), policy
+	r.onGame.Setpoint = policy.Setpoint
 	if o.agents > 0 {
 		cost, err := game.PopulationCost(g, policy, o.agents)
 		if err != nil {
@@ -109,14 +122,22 @@ func (r *checkResult) addTheory(g *game.Game, policy *control.Policy) (err error
 	return err
 }
 
-func (r *checkResult) verdict() error {
-	switch c := r.Certificate; {
-	case !c.Saddle:
+// verdict passes only what the daemon would run.
+func (r *checkResult) verdict(allow control.Allow) error {
+	c := r.Certificate
+	if !c.Saddle {
 		return fmt.Errorf("not a saddle point: %s", c.Reason)
-	case !r.Stable || max(c.Deviation.SilentRadius, c.Mean.SilentRadius) >= 1:
-		return errors.New("the policy is a saddle point, but leaves its plant unstable; raise gamma or Q")
 	}
-	return nil
+	err := cmp.Or(r.onGame.Check(allow), r.ownPlant.Check(allow))
+	for _, b := range []game.BlockCertificate{c.Deviation, c.Mean} {
+		if err == nil && !b.Settles {
+			err = fmt.Errorf("%w: with player 2, it has a pole of magnitude %.6g", control.ErrUnstable, b.SpectralRadius)
+		}
+	}
+	if errors.Is(err, control.ErrUnstable) {
+		return fmt.Errorf("a saddle point, but %w; raise gamma or Q, if an input reaches that mode", err)
+	}
+	return withAllowFlag(err)
 }
 
 func (r *checkResult) print(w io.Writer, g *game.Game) {

@@ -37,6 +37,9 @@ func printCertificate(w io.Writer, c game.Certificate) {
 	}
 	fmt.Fprintf(w, "admissible\t%s\t%s\n", yesNo(y.Admissible), yesNo(z.Admissible))
 	fmt.Fprintf(w, "stable\t%s\t%s\n", yesNo(y.Stable), yesNo(z.Stable))
+	if len(y.FreeStates)+len(z.FreeStates) > 0 {
+		fmt.Fprintf(w, "free modes\t%d\t%d\n", len(y.FreeStates), len(z.FreeStates))
+	}
 }
 
 // printRow prints a figure for each block, unless it applies to neither.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/export"
 )
@@ -17,7 +18,8 @@ func init() { commands = append(commands, newExportCommand) }
 
 func newExportCommand() *cobra.Command {
 	var output, name string
-	var single, allowUnstable bool
+	var single bool
+	var allow control.Allow
 	cmd := &cobra.Command{
 		Use:   "export POLICY -o FILE.h",
 		Short: "Write a policy's law as a C header with no dependencies",
@@ -32,11 +34,10 @@ func newExportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if policy.Plant != nil && !allowUnstable {
-				if err := policy.CheckStable(); err != nil {
-					return unstablePolicy(args[0], err)
-				}
+			if err := policy.Check(allow); err != nil {
+				return fmt.Errorf("%s: %w", args[0], withAllowFlag(err))
 			}
+			warn(cmd, policy.CheckRest())
 			prefix := export.Identifier(cmp.Or(name, strings.TrimSuffix(filepath.Base(output), filepath.Ext(output))))
 			header, err := export.Header(policy, prefix, single)
 			if err != nil {
@@ -54,11 +55,7 @@ func newExportCommand() *cobra.Command {
 	flags.StringVarP(&output, "output", "o", "", "the header `file` to write")
 	flags.StringVar(&name, "name", "", "the `prefix` of the C names (default the file's name)")
 	flags.BoolVar(&single, "float", false, "use float, not double")
-	flags.BoolVar(&allowUnstable, "allow-unstable", false, "export a policy that leaves its plant unstable")
+	allowFlags(cmd, &allow.Unstable, &allow.FreeModes)
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
-}
-
-func unstablePolicy(path string, err error) error {
-	return fmt.Errorf("%s: %w; if that is meant, pass --allow-unstable", path, err)
 }

@@ -55,7 +55,7 @@ With --json the log is JSON too.`,
 	flags.DurationVar(&daemon.Timeout, "timeout", 0, "silence after which a state is stale (default five steps, and 100ms at least)")
 	flags.Uint64Var(&daemon.Ticks, "ticks", 0, "stop after this many outputs")
 	flags.Float64SliceVar(&daemon.SafeOutput, "safe-output", nil, "`values` to send when the state is stale, one or one an input (default u_ref, clamped)")
-	flags.BoolVar(&daemon.AllowUnstable, "allow-unstable", false, "run a policy that leaves its plant unstable")
+	allowFlags(cmd, &daemon.AllowUnstable, &daemon.AllowFreeModes)
 	flags.StringVar(&daemon.Record, "record", "", "write states and inputs to this new CSV `file`")
 	flags.Float64SliceVar(&daemon.Dither, "dither", nil, "excite the inputs with these standard `deviations`, one or one an input")
 	flags.Uint64Var(&daemon.Seed, "seed", 0, "seed of the dither and the simulation")
@@ -89,8 +89,8 @@ func runDaemon(cmd *cobra.Command, daemon *loop.Daemon, path string) error {
 	}
 	stats, err := daemon.Run(stopOn(cmd.Context(), syscall.SIGQUIT), policy, path)
 	time.AfterFunc(lastOutput, func() { os.Exit(1) })
-	if errors.Is(err, control.ErrUnstable) {
-		return unstablePolicy(path, err)
+	if errors.Is(err, control.ErrUnstable) || errors.Is(err, control.ErrFreeModes) {
+		return fmt.Errorf("%s: %w", path, withAllowFlag(err))
 	} else if err != nil {
 		return err
 	}

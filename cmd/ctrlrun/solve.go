@@ -36,8 +36,9 @@ A game without a saddle point is an error that names the block and the condition
 			result := struct {
 				Cost        game.Real        `json:"cost"`
 				Certificate game.Certificate `json:"certificate"`
+				FreeStates  []int            `json:"free_states"`
 				Policy      *control.Policy  `json:"policy"`
-			}{game.Real(solution.Cost), solution.Certificate(), solution.Policy}
+			}{game.Real(solution.Cost), solution.Certificate(), append([]int{}, solution.FreeStates...), solution.Policy}
 			if err := savePolicy(cmd, solution.Policy, output); err != nil {
 				return err
 			}
@@ -54,11 +55,17 @@ A game without a saddle point is an error that names the block and the condition
 
 // savePolicy writes policy if there is a path, and warns if it would not hold its plant.
 func savePolicy(cmd *cobra.Command, policy *control.Policy, path string) error {
-	if err := policy.CheckStable(); err != nil {
-		cmd.PrintErrln("ctrlrun: warning:", err)
-	}
+	warn(cmd, policy.Warnings()...)
 	if err := cmd.Context().Err(); err != nil || path == "" {
 		return err
 	}
 	return policy.Save(path)
+}
+
+func warn(cmd *cobra.Command, warnings ...error) {
+	for _, warning := range warnings {
+		if warning != nil {
+			cmd.PrintErrln("ctrlrun: warning:", warning)
+		}
+	}
 }

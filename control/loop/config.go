@@ -32,8 +32,9 @@ type Config struct {
 	Timeout time.Duration // silence after which a state is stale; zero: five steps, and 100 ms at least
 	Ticks   uint64        // stop after this many outputs of the policy; zero: never
 
-	SafeOutput    []float64 // one value, or one an input; nil: u_ref, clamped
-	AllowUnstable bool      // run a policy that leaves its plant unstable
+	SafeOutput     []float64 // one value, or one an input; nil: u_ref, clamped
+	AllowUnstable  bool      // run a policy that leaves its plant unstable
+	AllowFreeModes bool      // run a policy that has [control.FreeModes]
 
 	Record string    // a new CSV file for states and inputs
 	Dither []float64 // the standard deviation of the common and of each agent's excitation: one value, or one an input

@@ -3,7 +3,6 @@ package loop
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/wire"
@@ -23,13 +22,11 @@ type law struct {
 
 // newLaw takes a valid policy.
 func newLaw(p control.Policy, config *Config) (*law, error) {
-	if p.Plant != nil && !config.AllowUnstable {
-		if err := p.CheckStable(); err != nil {
-			return nil, err
-		}
+	if err := p.Check(control.Allow{Unstable: config.AllowUnstable, FreeModes: config.AllowFreeModes}); err != nil {
+		return nil, err
 	}
 	// The caller may go on to edit its policy.
-	p.Setpoint = control.Setpoint{XRef: slices.Clone(p.XRef), URef: slices.Clone(p.URef), UMin: slices.Clone(p.UMin), UMax: slices.Clone(p.UMax)}
+	p.Setpoint = p.CopySetpoint()
 	states, inputs, _ := p.Dims()
 	xRef, safe := make([]float64, states), make([]float64, inputs)
 	copy(xRef, p.XRef)
@@ -62,6 +59,7 @@ func (l *law) successor(p control.Policy, config *Config) (*law, error) {
 	if p.Plant == nil {
 		// The machine is still the same, so the last known plant judges the new gains.
 		p.Plant, p.K2, p.L2 = old.Plant, nil, nil
+		p.FreeModes = cmp.Or(p.FreeModes, old.FreeModes)
 	}
 	next, err := newLaw(p, config)
 	if err == nil {

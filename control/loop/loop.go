@@ -75,6 +75,9 @@ func New(policy *control.Policy, config Config) (*Loop, error) {
 	if policy.Plant == nil {
 		config.Logger.Warn("the policy has no plant, so its stability is not checked")
 	}
+	if err := policy.CheckRest(); err != nil {
+		config.Logger.Warn(err.Error())
+	}
 	return l, nil
 }
 

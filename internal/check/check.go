@@ -18,7 +18,25 @@ const (
 	asymmetry = 1e-10
 	// residue is the most that cancellation leaves of its terms.
 	residue = 1e-14
+	// singleRounding is the error of a sum of products in float32, relative to its
+	// scale. It allows for terms that cancel to a fortieth of their size.
+	singleRounding = 40 * 0x1p-24
 )
+
+// SingleRounding returns how far rounding may have moved m's eigenvalues, on a unit
+// diagonal, if m could have been formed in float32; and otherwise zero. The
+// entries tell, so the verdict is the same once m has been converted or saved.
+func SingleRounding(m *mat.Dense) float64 {
+	raw := m.RawMatrix()
+	for i := range raw.Rows {
+		for _, v := range raw.Data[i*raw.Stride:][:raw.Cols] {
+			if float64(float32(v)) != v {
+				return 0
+			}
+		}
+	}
+	return singleRounding * math.Sqrt(float64(raw.Rows))
+}
 
 // Size refuses a count of states or inputs past MaxSize.
 func Size(name string, count int, of string) error {
@@ -57,10 +75,19 @@ func Largest(matrices ...*mat.Dense) (size float64) {
 	return size
 }
 
-// Symmetric refuses a square m whose asymmetry is more than round-off. Each
-// pair is judged against its own row and column, so units do not matter,
-// unless one of its diagonal entries is zero or all but.
+// Symmetric refuses a square m whose asymmetry is more than round-off, in float32 if it may have been formed so.
 func Symmetric(name string, m *mat.Dense) error {
+	if i, j, found := Asymmetry(m, SingleRounding(m)); found {
+		return fault.Input("%s is not symmetric: row %d, column %d is %v, but row %d, column %d is %v; its symmetric part, (%[1]s + %[1]s')/2, has the same quadratic form",
+			name, j+1, i+1, m.At(j, i), i+1, j+1, m.At(i, j))
+	}
+	return nil
+}
+
+// Asymmetry finds an entry below the diagonal that differs from its mirror image by more
+// than float64's round-off, and more than rounding. Each pair is judged against its own row
+// and column, so units do not matter, unless one of its diagonal entries is zero or all but.
+func Asymmetry(m *mat.Dense, rounding float64) (row, col int, found bool) {
 	raw := m.RawMatrix()
 	at := func(i, j int) float64 { return raw.Data[i*raw.Stride+j] }
 	largest := -1.0 // entry, found when first needed
@@ -71,7 +98,7 @@ func Symmetric(name string, m *mat.Dense) error {
 				continue
 			}
 			size, first, second := max(math.Abs(upper), math.Abs(lower)), math.Abs(at(i, i)), math.Abs(at(j, j))
-			if math.Abs(upper-lower) <= asymmetry*max(size, math.Sqrt(first)*math.Sqrt(second)) {
+			if math.Abs(upper-lower) <= max(asymmetry, rounding)*max(size, math.Sqrt(first)*math.Sqrt(second)) {
 				continue
 			}
 			// A state without weight has no scale of its own. Its entries are what
@@ -80,10 +107,33 @@ func Symmetric(name string, m *mat.Dense) error {
 				largest = Largest(m)
 			}
 			if size > residue*largest || min(first, second) > residue*size {
-				return fault.Input("%s is not symmetric: row %d, column %d is %v, but row %d, column %d is %v; its symmetric part, (%[1]s + %[1]s')/2, has the same quadratic form",
-					name, j+1, i+1, upper, i+1, j+1, lower)
+				return i, j, true
 			}
 		}
 	}
-	return nil
+	return 0, 0, false
+}
+
+// OneState reports whether the keys of a policy show that it has one state, which makes
+// a flat gain a column. Shape gives a key's lengths as written, and nil if it is absent.
+func OneState(shape func(key string) []int) bool {
+	entries := func(key string) int {
+		count := 1
+		for _, length := range shape(key) {
+			count *= length
+		}
+		return count
+	}
+	if shape("A") != nil {
+		return entries("A") == 1
+	}
+	for _, gain := range []string{"K1", "L1", "K2", "L2"} {
+		if written := shape(gain); len(written) == 2 {
+			return written[1] == 1
+		}
+	}
+	if len(shape("x_ref")) > 0 {
+		return entries("x_ref") == 1
+	}
+	return entries("K1") == 1 || max(entries("u_ref"), entries("u_min"), entries("u_max")) == entries("K1")
 }

@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 var (
@@ -37,4 +38,18 @@ func NoSolution(format string, args ...any) error {
 // NotConverged formats an error that matches ErrNotConverged.
 func NotConverged(format string, args ...any) error {
 	return kinded{fmt.Errorf(format, args...), ErrNotConverged}
+}
+
+// States words a list of states that count from 0, as "state 1 or state 3".
+func States(states []int) string {
+	words := make([]string, len(states))
+	for i, state := range states {
+		words[i] = fmt.Sprint("state ", state+1)
+	}
+	return strings.Join(words, " or ")
+}
+
+// Drift words the warning that goes with free modes.
+func Drift(states string) string {
+	return "no cost sees " + states + ", so nothing stops its drift; if that is not meant, give it weight in Q"
 }

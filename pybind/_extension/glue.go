@@ -138,9 +138,13 @@ func filled(m bridge.Unfilled) *C.PyObject {
 	if array == nil {
 		return nil
 	}
-	if err := m.Fill(unsafe.Slice((*float64)(C.mflq_entries(array)), m.Rows*m.Cols)); err != nil {
+	warnings, err := m.Fill(unsafe.Slice((*float64)(C.mflq_entries(array)), m.Rows*m.Cols))
+	if err != nil {
 		C.Py_DecRef(array)
 		return reply(nil, err)
+	}
+	if warnings != nil {
+		return C.mflq_list_add(C.mflq_list_add(C.PyList_New(0), array), toPython(warnings))
 	}
 	return array
 }

@@ -15,10 +15,10 @@ type Array struct {
 }
 
 // Unfilled becomes a matrix that Fill writes in place, which saves a copy. If
-// Fill fails, so does the call.
+// Fill fails, so does the call. If it has warnings, the result is a list of the matrix and them.
 type Unfilled struct {
 	Rows, Cols int
-	Fill       func(entries []float64) error
+	Fill       func(entries []float64) (warnings []any, err error)
 }
 
 // Record becomes a dict.

@@ -3,12 +3,14 @@ package direct
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/pybind/bridge"
 )
 
@@ -86,11 +88,31 @@ func (e equation) owned() equation {
 	return e.each(func(s fastmat.Stack) []float64 { return slices.Clone(s.Data) })
 }
 
-func (e equation) solveInto(ctx context.Context, x []float64, workers int) error {
+func (e equation) solveInto(ctx context.Context, x []float64, workers int) ([]fastmat.FreeMode, error) {
 	if e.b.Cols == 0 {
-		return fastmat.DLyapStack(ctx, x, e.a, e.q, workers)
+		return nil, fastmat.DLyapStack(ctx, x, e.a, e.q, workers)
 	}
-	return fastmat.DAREStack(ctx, x, e.a, e.b, e.q, e.r, e.s, workers)
+	return fastmat.RiccatiStack(ctx, nil, x, e.a, e.b, e.q, e.r, e.s, workers)
+}
+
+// freeWarnings words the free modes of the first problem that has any, for mflq._warnings.
+func freeWarnings(free []fastmat.FreeMode, count int) []any {
+	if free == nil {
+		return nil
+	}
+	var states []int
+	problems := map[int]bool{}
+	for _, mode := range free {
+		if problems[mode.Problem] = true; mode.Problem == free[0].Problem {
+			states = append(states, mode.State)
+		}
+	}
+	slices.Sort(states)
+	message := "the optimal gain leaves a free mode on the unit circle: " + fault.Drift(fault.States(states))
+	if count > 1 {
+		message = fmt.Sprintf("problem %d: %s (%d of %d have free modes)", free[0].Problem, message, len(problems), count)
+	}
+	return []any{[]any{"FreeModeWarning", message}}
 }
 
 func zeros(rows, cols int) bridge.Array {
@@ -103,25 +125,33 @@ func (e equation) solution() any {
 		return bridge.Unfilled{Rows: n, Cols: n, Fill: e.fill}
 	}
 	owned, x := e.owned(), zeros(n, n)
-	return bridge.Aside(false, func() (any, error) { return x, owned.fill(x.Data) })
+	return bridge.Aside(false, func() (any, error) {
+		warnings, err := owned.fill(x.Data)
+		if warnings != nil {
+			return []any{x, warnings}, err
+		}
+		return x, err
+	})
 }
 
-func (e equation) fill(x []float64) (err error) {
+func (e equation) fill(x []float64) (warnings []any, err error) {
 	defer bridge.Recover(&err)
-	return e.solveInto(context.Background(), x, 1)
+	free, err := e.solveInto(context.Background(), x, 1)
+	return freeWarnings(free, 1), err
 }
 
-// regulator returns K, X and A − BK.
+// regulator returns K, X, A − BK and the warnings.
 func (e equation) regulator() (any, error) {
 	n, m := e.a.Rows, e.b.Cols
 	k, x := zeros(m, n), zeros(n, n)
-	if err := fastmat.DLQRStack(context.Background(), k.Data, x.Data, e.a, e.b, e.q, e.r, e.s, 1); err != nil {
+	free, err := fastmat.RiccatiStack(context.Background(), k.Data, x.Data, e.a, e.b, e.q, e.r, e.s, 1)
+	if err != nil {
 		return nil, err
 	}
 	loop := mat.NewDense(n, n, nil)
 	loop.Mul(mat.NewDense(n, m, e.b.Data), mat.NewDense(m, n, k.Data))
 	loop.Sub(mat.NewDense(n, n, e.a.Data), loop)
-	return []any{k, x, loop}, nil
+	return []any{k, x, loop, freeWarnings(free, 1)}, nil
 }
 
 // stacked returns an argument that is a stack, if any is.
@@ -161,7 +191,7 @@ func dlqr(args bridge.Args) any {
 }
 
 // SolveStack solves a stack of Riccati or Lyapunov equations into the argument
-// X, and returns its failures. The caller has released the GIL.
+// X, and returns its failures and warnings. The caller has released the GIL.
 func SolveStack(riccati bool, args bridge.Args, progress bridge.Callable) (any, error) {
 	e := lyapunovOf(args)
 	if riccati {
@@ -173,10 +203,15 @@ func SolveStack(riccati bool, args bridge.Args, progress bridge.Callable) (any, 
 	if !e.brief() {
 		e, x = e.owned(), make([]float64, len(out))
 	}
-	failures, err := bridge.Run(e.brief(), progress, func(c *bridge.Call) (any, error) {
+	outcome, err := bridge.Run(e.brief(), progress, func(c *bridge.Call) (any, error) {
 		var failures []fastmat.Failure
+		var free []fastmat.FreeMode
 		err := c.InParts(count, e.a.Rows+e.b.Cols, func(from, to int) error {
-			err := e.part(from, to).solveInto(c, x[from*size:to*size], workers)
+			modes, err := e.part(from, to).solveInto(c, x[from*size:to*size], workers)
+			for _, mode := range modes {
+				mode.Problem += from
+				free = append(free, mode)
+			}
 			failed, ok := errors.AsType[*fastmat.StackError](err)
 			if !ok {
 				return err
@@ -186,12 +221,12 @@ func SolveStack(riccati bool, args bridge.Args, progress bridge.Callable) (any, 
 			}
 			return nil
 		})
-		return failures, err
+		return []any{failures, freeWarnings(free, count)}, err
 	})
 	if err == nil && !e.brief() {
 		copy(out, x)
 	}
-	return failures, err
+	return outcome, err
 }
 
 // part returns some consecutive problems of a stack.

@@ -1,6 +1,9 @@
 package facade
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/pybind/bridge"
 	"github.com/mflq/mflq/train/game"
@@ -8,28 +11,34 @@ import (
 
 type solution struct {
 	*game.Solution
-	brief bool
+	brief    bool
+	warnings []any
 }
 
 func (s solution) Part(name string) any {
 	switch name {
 	case "policy":
 		return bridge.Opaque{Value: heldPolicy{s.Policy}}
+	case "warnings":
+		return s.warnings
 	case "certificate":
 		return bridge.Aside(s.brief, func() (any, error) { return s.Certificate(), nil })
 	}
-	return bridge.Record{"Py": s.Py, "Pz": s.Pz, "cost": s.Cost}[name]
+	return bridge.Record{"Py": s.Py, "Pz": s.Pz, "cost": s.Cost, "free_states": s.FreeStates}[name]
 }
 
 // Solve finds a game's saddle point.
 func Solve(g bridge.Handle) (bridge.Handle, error) {
 	return onGame(g, func(g *game.Game) (any, error) {
 		s, err := game.Solve(g)
-		return solution{s, brief(g)}, err
+		if err != nil {
+			return nil, err
+		}
+		return solution{s, brief(g), worded(s.Warnings()...)}, nil
 	})
 }
 
-// SolveAll returns a solution or an error for each of a list of games.
+// SolveAll returns a solution or an error for each of a list of games, and the first warning of each kind.
 func SolveAll(args bridge.Address, progress bridge.Callable) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
 		handles, workers := a.Get("games").Vector(), a.Get("workers").Count()
@@ -41,15 +50,22 @@ func SolveAll(args bridge.Address, progress bridge.Callable) (bridge.Handle, err
 		}
 		return bridge.Run(false, progress, func(c *bridge.Call) (any, error) {
 			answers := make([]any, len(games))
-			return answers, c.InParts(len(games), 3*size, func(from, to int) error {
+			var warnings []error
+			err := c.InParts(len(games), 3*size, func(from, to int) error {
 				solutions, errs := game.SolveAll(c, games[from:to], workers)
 				for i, s := range solutions {
 					if answers[from+i] = errs[i]; errs[i] == nil {
-						answers[from+i] = bridge.Opaque{Value: solution{s, bridge.Brief(size)}}
+						answers[from+i] = bridge.Opaque{Value: solution{s, bridge.Brief(size), nil}}
+						for _, w := range s.Warnings() {
+							if !slices.ContainsFunc(warnings, func(known error) bool { return warningClass(known) == warningClass(w) }) {
+								warnings = append(warnings, fmt.Errorf("game %d, and perhaps later ones: %w", from+i, w))
+							}
+						}
 					}
 				}
 				return nil
 			})
+			return []any{answers, worded(warnings...)}, err
 		})
 	})
 }

@@ -73,7 +73,13 @@ func NewGame(args bridge.Address) (bridge.Handle, error) {
 				largest = max(largest, len(entries))
 			}
 		}
-		return bridge.Finish(bridge.Brief(int(math.Sqrt(float64(largest)))), func() (any, error) { return holdGame(game.FromKeys(keys)) })
+		return bridge.Finish(bridge.Brief(int(math.Sqrt(float64(largest)))), func() (any, error) {
+			g, err := game.FromKeys(keys)
+			if err != nil {
+				return nil, err
+			}
+			return holdGame(g, g.CheckLimits())
+		})
 	})
 }
 

@@ -1,9 +1,12 @@
 package facade
 
 import (
+	"errors"
+
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/pybind/bridge"
 	"github.com/mflq/mflq/pybind/direct"
 )
@@ -18,9 +21,37 @@ func (p heldPolicy) Part(name string) any {
 	if d := p.Plant; name == "plant" && d != nil {
 		return bridge.Record{"A": d.A, "A_bar": d.ABar, "B1": d.B1, "B1_bar": d.B1Bar, "B2": d.B2, "B2_bar": d.B2Bar}
 	}
+	switch name {
+	case "free_modes":
+		return bridge.Record{"deviation": p.FreeModes.Deviation, "mean": p.FreeModes.Mean}
+	case "free_states":
+		return bridge.Aside(bridge.Brief(p.Dims()), func() (any, error) { return p.FreeStates(), nil })
+	case "rest":
+		return bridge.Aside(bridge.Brief(p.Dims()), func() (any, error) { return worded(p.CheckRest()), nil })
+	}
 	parts := bridge.Record{"K1": p.K1, "L1": p.L1, "K2": p.K2, "L2": p.L2, "dt": optional(p.Dt),
 		"x_ref": p.XRef, "u_ref": p.URef, "u_min": p.UMin, "u_max": p.UMax}
 	return parts[name]
+}
+
+// worded pairs each warning that is not nil with its class in mflq._warnings.
+func worded(warnings ...error) (pairs []any) {
+	for _, w := range warnings {
+		if w != nil {
+			pairs = append(pairs, []any{warningClass(w), w.Error()})
+		}
+	}
+	return pairs
+}
+
+func warningClass(warning error) string {
+	switch {
+	case errors.Is(warning, control.ErrUnstable):
+		return "UnstableWarning"
+	case errors.Is(warning, control.ErrFreeModes):
+		return "FreeModeWarning"
+	}
+	return "SetpointWarning"
 }
 
 // optional turns Go's zero for "none" into Python's None.
@@ -34,7 +65,27 @@ func optional(x float64) any {
 // NewPolicy makes a policy, with a plant unless that address is zero.
 func NewPolicy(args, plant bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
-		p := &control.Policy{K1: a.Get("K1").Matrix(), L1: a.Get("L1").Matrix(), K2: a.Get("K2").Matrix(), L2: a.Get("L2").Matrix()}
+		oneState := check.OneState(func(key string) []int {
+			given := a
+			if key == "A" && plant == 0 {
+				return nil
+			} else if key == "A" {
+				given = bridge.ArgsAt(plant)
+			}
+			if !given.Get(key).Given() {
+				return nil
+			}
+			shape, _ := given.Get(key).Array()
+			return shape
+		})
+		gain := func(key string) *mat.Dense {
+			if v := a.Get(key); v.Rank() == 1 && oneState {
+				return mat.DenseCopyOf(v.Matrix().T())
+			}
+			return a.Get(key).Matrix()
+		}
+		p := &control.Policy{K1: gain("K1"), L1: gain("L1"), K2: gain("K2"), L2: gain("L2")}
+		p.FreeModes = control.FreeModes{Deviation: a.Get("deviation").Matrix(), Mean: a.Get("mean").Matrix()}
 		states, inputs, _ := p.Dims()
 		p.Dt = a.Get("dt").Positive()
 		p.XRef, p.URef = a.Get("x_ref").Repeated(states), a.Get("u_ref").Repeated(inputs)
@@ -43,7 +94,10 @@ func NewPolicy(args, plant bridge.Address) (bridge.Handle, error) {
 			term := func(name string) *mat.Dense { return bridge.ArgsAt(plant).Get(name).Matrix() }
 			p.Plant = &control.Plant{A: term("A"), ABar: term("A_bar"), B1: term("B1"), B1Bar: term("B1_bar"), B2: term("B2"), B2Bar: term("B2_bar")}
 		}
-		return heldPolicy{p}, p.Validate()
+		if err := p.Validate(); err != nil {
+			return nil, err
+		}
+		return heldPolicy{p}, p.CheckLimits()
 	})
 }
 

@@ -39,7 +39,7 @@ func Train(g, start, linear bridge.Handle, callback bridge.Callable, args bridge
 			}
 			r, err := train.Train(c, g, o)
 			if r != nil && (err == nil || errors.Is(err, fault.ErrNotConverged)) {
-				return result{r, g, err}, nil
+				return result{r, g, err, worded(r.Warnings()...)}, nil
 			}
 			return nil, err
 		})
@@ -97,8 +97,9 @@ func (s pythonSimulator) Rollouts(_ context.Context, b *sim.Batch) (*sim.Outcome
 
 type result struct {
 	*train.Result
-	game *game.Game
-	err  error
+	game     *game.Game
+	err      error
+	warnings []any
 }
 
 func (r result) Part(name string) any {
@@ -106,6 +107,8 @@ func (r result) Part(name string) any {
 	switch name {
 	case "error":
 		return r.err
+	case "warnings":
+		return r.warnings
 	case "policy":
 		return bridge.Opaque{Value: heldPolicy{r.Policy}}
 	case "certificate":
@@ -148,6 +151,7 @@ func (r result) columns() bridge.Record {
 		}, rows, n)
 	}
 	return bridge.Record{
+		"_last":         bridge.Opaque{Value: heldPolicy{r.Policy}},
 		"iteration":     numbers(func(h train.Record) float64 { return float64(h.Iteration) }),
 		"samples":       numbers(func(h train.Record) float64 { return float64(h.Samples) }),
 		"cost":          numbers(func(h train.Record) float64 { return h.Cost }),

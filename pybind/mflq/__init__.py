@@ -7,6 +7,7 @@ are the equations beneath, with the arguments of SciPy and python-control.
 
 from ._errors import Error, FileError, InputError, NoSolution, NotConverged
 from ._oracle import BatchedSimulator
+from ._warnings import FreeModeWarning, PolicyWarning, SetpointWarning, UnstableWarning
 from .client import Client, NoReply
 from .diagnostics import (
     advantage,
@@ -34,6 +35,7 @@ __all__ = [
     "Error",
     "Evaluation",
     "FileError",
+    "FreeModeWarning",
     "Game",
     "Gradient",
     "History",
@@ -42,10 +44,13 @@ __all__ = [
     "NoSolution",
     "NotConverged",
     "Policy",
+    "PolicyWarning",
     "Result",
     "Run",
+    "SetpointWarning",
     "Simulator",
     "Solution",
+    "UnstableWarning",
     "advantage",
     "assumptions",
     "best_response",

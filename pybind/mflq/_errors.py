@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from numpy.linalg import LinAlgError
+
 
 class Error(Exception):
     """The base of mflq's exceptions.
@@ -25,8 +27,8 @@ class FileError(InputError, OSError):
     """A file cannot be read or written."""
 
 
-class NoSolution(Error):
-    """A well-formed problem has no answer."""
+class NoSolution(Error, LinAlgError):
+    """A well-formed problem has no answer. Handlers written for SciPy catch it too."""
 
 
 class NotConverged(Error):

@@ -1,7 +1,7 @@
 """Riccati and Lyapunov equations, with the arguments of SciPy and python-control."""
 
 import math
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +10,7 @@ from . import _mflq as go
 from ._arrays import Array, as_array
 from ._errors import InputError, stack_error
 from ._progress import Progress, long_call
+from ._warnings import warn
 
 
 def dare(
@@ -17,8 +18,9 @@ def dare(
     B: ArrayLike,
     Q: ArrayLike,
     R: ArrayLike,
+    *misplaced: NoReturn,
     S: ArrayLike | None = None,
-    *,
+    s: ArrayLike | None = None,
     workers: int | None = None,
     progress: Progress = None,
 ) -> Array:
@@ -28,7 +30,9 @@ def dare(
 
     A and Q are (n, n), B and S (n, m), and R (m, m). Q and R are symmetric, and may be
     singular or indefinite; a number means that multiple of the identity. The answer is
-    checked by its residual and its closed loop.
+    checked by its residual and its closed loop. The cross term is a keyword: S, or SciPy's s.
+
+    A mode on the unit circle that no cost sees is left there, with a `FreeModeWarning`.
 
     Leading dimensions make a stack of problems, and broadcast. A stack is solved on
     `workers` threads (all cores by default).
@@ -37,16 +41,29 @@ def dare(
         NoSolution: There is no stabilising solution. For a stack, the exception's `failures`
             has each cause by index, and its `result` the other answers, with NaN in the gaps.
     """
+    if misplaced:
+        raise TypeError(
+            "dare takes four arguments by position, as a fifth is e to SciPy but S to "
+            "python-control; pass a cross term as S=, and for e, pass inv(e) @ A and inv(e) @ B "
+            "and get e'X e"
+        )
+    if s is not None:
+        if S is not None:
+            raise InputError("S and s are both given, but they name the same matrix")
+        S = s
     X = go.direct("dare", go.args(A=A, B=B, Q=Q, R=R, S=S))
     if X is None:
         return _stack(go.facade_DareStack, workers, progress, A=A, B=B, Q=Q, R=R, S=S)
+    if type(X) is list:
+        X, found = X
+        warn(found)
     return X
 
 
 def dlyap(
     A: ArrayLike, Q: ArrayLike, *, workers: int | None = None, progress: Progress = None
 ) -> Array:
-    """Return the solution X of A X A' - X + Q = 0, for a stable A. Both are (n, n).
+    """Return the solution X of A X A' - X + Q = 0, for a stable A and any Q. Both are (n, n).
 
     Stacks work as in `dare`.
 
@@ -67,7 +84,7 @@ def dlqr(
     """Return the law u = -K x that minimises the sum of x'Qx + u'Ru + 2 x'Nu for x' = Ax + Bu.
 
     Call it as dlqr(A, B, Q, R, N=None), or as dlqr(system, Q, R, N=None) with a discrete
-    state-space object of python-control or SciPy. Shapes are as in `dare`.
+    state-space object of python-control or SciPy. Shapes and free modes are as in `dare`.
 
     Returns:
         K, (m, n); the Riccati solution S, (n, n); and the eigenvalues E of A - BK.
@@ -86,7 +103,8 @@ def dlqr(
                 raise InputError("a system is followed by Q, R and N only")
             Q, R, N = B, Q, N if R is None else R
         A, B = A.A, A.B
-    K, S, closed_loop = go.direct("dlqr", go.args(A=A, B=B, Q=Q, R=R, N=N))
+    K, S, closed_loop, found = go.direct("dlqr", go.args(A=A, B=B, Q=Q, R=R, N=N))
+    warn(found)
     return K, S, np.linalg.eigvals(closed_loop).astype(complex)
 
 
@@ -117,7 +135,8 @@ def _stack(
     states = min(np.atleast_2d(arrays["A"]).shape[-2:])  # Go refuses an A that is not square.
     X = np.empty((count, states, states))
     args = go.args(**given | arrays, X=X, workers=workers)
-    errors = long_call("solving", progress, function, args).read("")
+    errors, found = long_call("solving", progress, function, args).read("")
+    warn(found, depth=2)
     X = X.reshape(*leading, states, states)
     if errors:
         indices = range(count) if len(leading) == 1 else list(np.ndindex(leading))

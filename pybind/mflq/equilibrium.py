@@ -8,6 +8,7 @@ from ._arrays import Array
 from ._errors import InputError, stack_error
 from ._held import Held, handle_of, part
 from ._progress import Progress, long_call
+from ._warnings import warn
 from .game import Game
 from .policy import Policy
 from .reports import certificate_of
@@ -21,9 +22,12 @@ class Solution(Held):
         Py, Pz: The value matrices, (n, n), of the deviation x - xbar and of the mean.
         cost: The game's value; with noise and no discount, its average per step.
         certificate: The evidence that this is a saddle point.
+        free_states: For each mode on the unit circle that no cost sees, the index of a state
+            with a large share in it. The policy leaves these modes where they are.
     """
 
     policy = part(Policy._of)
+    free_states = part[tuple[int, ...]](tuple)
     Py = part[Array]()
     Pz = part[Array]()
     cost = part(float)
@@ -81,18 +85,23 @@ def solve(
     """Return a game's certified saddle point, from the Riccati equations of its two blocks.
 
     Given a list of games, it solves them on `workers` threads (all cores by default).
+    A `PolicyWarning` tells of an unstable optimum, a free mode, or an x_ref that needs a u_ref.
 
     Raises:
         NoSolution: There is no saddle point. For a list, the exception's `failures` has each
             cause by index, and its `result` the other solutions, with None in the gaps.
     """
     if isinstance(game, Game):
-        return Solution._of(go.call(go.facade_Solve, game._handle))
+        handle = go.call(go.facade_Solve, game._handle)
+        if found := handle.read("warnings"):
+            warn(found)
+        return Solution._of(handle)
     if isinstance(game, str) or not isinstance(game, Iterable):
         raise InputError(f"game must be an mflq.Game or a list of them, not {type(game).__name__}")
     handles = [handle_of(f"game {i}", each, Game) for i, each in enumerate(game)]
     given = go.args(games=list(map(int, handles)), workers=workers)
-    answers = long_call("solving", progress, go.facade_SolveAll, given).read("")
+    answers, found = long_call("solving", progress, go.facade_SolveAll, given).read("")
+    warn(found)
     solutions = [Solution._of(each) if type(each) is go.Handle else None for each in answers]
     failures = {i: each for i, each in enumerate(answers) if solutions[i] is None}
     if failures:

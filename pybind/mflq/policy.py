@@ -11,6 +11,7 @@ from . import _mflq as go
 from ._arrays import Array, Path, frozen, frozen_or_none, path_text
 from ._errors import Error, InputError
 from ._held import Held, handle_of, part
+from ._warnings import warn
 
 _KEYS = ("K1", "L1", "K2", "L2", "dt", "x_ref", "u_ref", "u_min", "u_max")
 
@@ -27,6 +28,7 @@ class Policy(Held):
         dt: The step in seconds that the gains assume, or None.
         x_ref, u_ref, u_min, u_max: Player 1's setpoint and limits, or None. A number
             given for one of them stands for every entry.
+        free_states: The states of the free modes that the gains leave, as in a `Solution`.
     """
 
     K1 = part(frozen)
@@ -38,6 +40,8 @@ class Policy(Held):
     u_ref = part(frozen_or_none)
     u_min = part(frozen_or_none)
     u_max = part(frozen_or_none)
+    free_states = part[tuple[int, ...]](tuple)
+    _free_modes = part[dict[str, Array | None]]()
     _plant = part[dict[str, Array | None] | None]()
 
     def __init__(
@@ -53,9 +57,8 @@ class Policy(Held):
         u_min: ArrayLike | None = None,
         u_max: ArrayLike | None = None,
     ) -> None:
-        given = go.args(
-            K1=K1, L1=L1, K2=K2, L2=L2, dt=dt, x_ref=x_ref, u_ref=u_ref, u_min=u_min, u_max=u_max
-        )
+        keys = {name: value for name, value in locals().items() if name in _KEYS}
+        given = go.args(**keys, deviation=None, mean=None)
         self.__dict__["_handle"] = go.call(go.facade_NewPolicy, given, 0)
 
     @cached_property
@@ -74,19 +77,22 @@ class Policy(Held):
     def replace(self, **changes: ArrayLike | None) -> "Policy":
         """Return a copy with some of the constructor's arguments changed.
 
-        It keeps the plant that a solved policy carries for checks of stability.
+        It keeps the plant and free modes that a solved policy carries for checks of stability.
         """
         keys = self._given()
         if unknown := changes.keys() - keys.keys():
             raise InputError(f"a policy has no {min(unknown)}; it has {', '.join(keys)}")
-        return self._of(self._make(keys | changes))
+        handle = self._make(keys | changes)
+        if changes.keys() & {"x_ref", "u_ref"}:
+            warn(handle.read("rest"))
+        return self._of(handle)
 
     def _given(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _KEYS}
 
     def _make(self, keys: dict[str, Any]) -> go.Handle:
         plant = go.args(**self._plant) if self._plant else 0
-        return go.call(go.facade_NewPolicy, go.args(**keys), plant)
+        return go.call(go.facade_NewPolicy, go.args(**keys, **self._free_modes), plant)
 
     def __setstate__(self, parts: dict[str, Any]) -> None:
         for name, value in parts.items():

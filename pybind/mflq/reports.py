@@ -23,12 +23,17 @@ class BlockStability:
         spectral_radius, silent_radius: rho(F), and the same with player 2 silent.
         admissible: Whether gamma rho(F)^2 < 1, so that the cost is finite.
         stable: Whether rho(F) < 1, so that the state decays.
+        free_states: The states of the free modes that the gains leave on the unit circle.
+            These cost nothing, so they bar `stable` but not `admissible`.
+        settles: Whether every other mode decays.
     """
 
     spectral_radius: float
     silent_radius: float
     admissible: bool
     stable: bool
+    free_states: tuple[int, ...]
+    settles: bool
 
 
 @dataclass(frozen=True)
@@ -134,11 +139,13 @@ class PLBounds:
 def report_of(cls: type[T], record: dict[str, Any]) -> T:
     """Make a report from Go's record of the same names."""
     kinds = get_type_hints(cls)
-    parts = {
-        name: report_of(kinds[name], value) if isinstance(value, dict) else value
-        for name, value in record.items()
-    }
-    return cls(**parts)
+
+    def converted(name: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return report_of(kinds[name], value)
+        return tuple(value) if isinstance(value, list) else value
+
+    return cls(**{name: converted(name, value) for name, value in record.items()})
 
 
 def certificate_of(record: dict[str, Any]) -> Certificate:

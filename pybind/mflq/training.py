@@ -2,7 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from ._errors import InputError
 from ._held import Held, handle_of, part
 from ._oracle import BatchedSimulator, Oracle
 from ._progress import Progress, long_call
+from ._warnings import warn
 from .game import Game
 from .policy import Policy
 from .reports import Certificate, certificate_of
@@ -47,20 +48,25 @@ class History:
     L1: Array
     K2: Array
     L2: Array
+    _last: Policy
 
     def __len__(self) -> int:
         return len(self.iteration)
 
     def policy(self, row: int) -> Policy:
-        """Return the gains of a row as a policy."""
+        """Return the gains of a row as a policy, with the setpoint, limits, dt and plant."""
+        if np.isnan(self.K1[row]).all():
+            raise InputError(f"the gains of row {row} were not kept; those at powers of two were")
         K2, L2 = (self.K2[row], self.L2[row]) if self.K2.size else (None, None)
-        return Policy(K1=self.K1[row], L1=self.L1[row], K2=K2, L2=L2)
+        return self._last.replace(K1=self.K1[row], L1=self.L1[row], K2=K2, L2=L2)
 
     def __repr__(self) -> str:
-        return f"<mflq.History: {len(self)} rows of {', '.join(vars(self))}>"
+        columns = ", ".join(name for name in vars(self) if name != "_last")
+        return f"<mflq.History: {len(self)} rows of {columns}>"
 
 
-def _history_of(columns: dict[str, Array]) -> History:
+def _history_of(columns: dict[str, Any]) -> History:
+    columns["_last"] = Policy._of(columns["_last"])
     counts = {name: columns.pop(name).astype(np.int64) for name in ("iteration", "samples")}
     return History(counts["iteration"], counts["samples"], **columns)
 
@@ -69,7 +75,7 @@ class Result(Held):
     """What training reached.
 
     Attributes:
-        policy: The learned gains.
+        policy: The learned gains. Under a user's simulator it carries no plant.
         converged: On the model, whether they are a certified saddle point; on samples,
             whether they pass the statistical test that `reason` states.
         reason: Why training stopped, and the evidence.
@@ -215,4 +221,6 @@ def train(
     if error := handle.read("error"):
         error.result = result
         raise error
+    if found := handle.read("warnings"):
+        warn(found)
     return result

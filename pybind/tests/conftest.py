@@ -30,8 +30,9 @@ def environment(tmp_path_factory):
 
 
 def pytest_generate_tests(metafunc):
-    """Give a test that asks for riccati_case or game_case each case in $MFLQ_CASES."""
-    for name, file in (("riccati_case", "riccati.json"), ("game_case", "games.json")):
+    """Give a test that asks for one of these names each case in $MFLQ_CASES."""
+    files = dict(riccati_case="riccati.json", game_case="games.json", report_case="reports.json")
+    for name, file in files.items():
         if name in metafunc.fixturenames:
             folder = os.environ.get("MFLQ_CASES")
             cases = json.loads(Path(folder, file).read_text()) if folder else []

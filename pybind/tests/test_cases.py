@@ -18,7 +18,7 @@ def solve_riccati(case):
     if m2 := case.get("maximiser_inputs"):
         players = dict(B1=B[:, :-m2], B2=B[:, -m2:], R1=R[:-m2, :-m2], R2=-R[-m2:, -m2:])
         return mflq.solve(mflq.Game(A=A, Q=Q, **players)).Py
-    return mflq.dare(A, B, Q, R, case.get("S"))
+    return mflq.dare(A, B, Q, R, S=case.get("S"))
 
 
 def test_riccati(riccati_case):
@@ -47,3 +47,41 @@ def test_game(game_case):
         else:
             assert relative_error(getattr(solution.policy, name), value) < 1e-10
             assert relative_error(getattr(learned.policy, name), value) < 1e-6
+
+
+@pytest.mark.filterwarnings("ignore::mflq.FreeModeWarning")
+def test_report(report_case):
+    expected = report_case["expect"]
+    if report_case["kind"] == "lyapunov":
+        assert relative_error(mflq.dlyap(report_case["A"], report_case["Q"]), expected["X"]) < 1e-13
+        return
+    keys = dict(report_case["game"])
+    if report_case["kind"] == "indefinite":
+        with pytest.raises(mflq.InputError):
+            mflq.Game(**keys)
+        return
+    if report_case["kind"] == "float32":
+        keys["Q"] = np.float32(keys["Q"])
+    game = mflq.Game(**keys)
+    solution = mflq.solve(game)
+    if "Py" in expected:
+        assert relative_error(solution.Py, expected["Py"]) < 1e-10
+        gain = np.array(expected["K1"])
+    else:
+        gain = finite_horizon_gain(game.A, game.B1, game.Q, game.R1)
+    random = np.random.default_rng(0)
+    for error in [0] + [1e-9] * 5 * (report_case["kind"] == "free mode"):
+        moved = game.replace(A=game.A + error * random.choice([-1, 1], game.A.shape))
+        policies = [mflq.solve(moved).policy, mflq.train(moved).policy]
+        assert all(each.free_states == solution.free_states for each in policies)
+        for K in [mflq.dlqr(moved.A, game.B1, game.Q, game.R1)[0]] + [p.K1 for p in policies]:
+            assert np.linalg.norm(K - gain) <= (1e-9 + 1e5 * error) * max(np.linalg.norm(gain), 1)
+
+
+def finite_horizon_gain(A, B, Q, R):
+    """The first gain of 2**20 steps, by doubling the horizon."""
+    power, G, X = A, B @ np.linalg.solve(R, B.T), Q
+    for _ in range(20):
+        W = np.linalg.inv(np.eye(len(A)) + G @ X)
+        power, G, X = power @ W @ power, G + power @ W @ G @ power.T, X + power.T @ X @ W @ power
+    return np.linalg.solve(R + B.T @ X @ B, B.T @ X @ A)

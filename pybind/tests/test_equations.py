@@ -163,3 +163,13 @@ def test_a_failure_in_a_stack_spoils_no_other():
     assert {i: type(e) for i, e in failures.items()} == {3: mflq.NoSolution, 7: mflq.InputError}
     assert np.isnan(X[[3, 7]]).all()
     assert_allclose(np.delete(X, [3, 7], 0), np.delete(whole, [3, 7], 0), rtol=1e-12)
+
+
+def test_dare_takes_its_cross_term_by_keyword():
+    with pytest.raises(TypeError, match="as S="):
+        mflq.dare(0.9, 1, 4, 1, 1.0)
+    expected = scipy.linalg.solve_discrete_are(0.9, 1, 4, 1, s=1.0)
+    assert np.allclose(mflq.dare(0.9, 1, 4, 1, S=1.0), expected)
+    assert np.allclose(mflq.dare(0.9, 1, 4, 1, s=1.0), expected)
+    with pytest.raises(np.linalg.LinAlgError, match="not reached"):
+        mflq.dare(2, 0, 1, 1)

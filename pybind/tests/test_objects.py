@@ -122,3 +122,10 @@ def test_a_copy_outlives_its_original(game, policy, name, twin_of):
     assert_array_equal(content(twin), content(make(game, policy)))
     assert repr(twin) == repr(make(game, policy))
     assert repr(twin).startswith(f"<mflq.{name}: ")
+
+
+def test_a_flat_gain_for_one_state_is_a_column():
+    assert mflq.Policy(K1=[1, 2], L1=[1, 2], u_max=[3, 4]).K1.shape == (2, 1)
+    solved = mflq.solve(mflq.Game(A=0.9, B=[1, 2], Q=1, R=1)).policy
+    assert solved.replace(K1=[0.1, 0.2], L1=[0.1, 0.2]).K1.shape == (2, 1)
+    assert mflq.Policy(K1=[1, 2], L1=[1, 2]).K1.shape == (1, 2)

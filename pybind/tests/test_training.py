@@ -1,4 +1,5 @@
 import csv
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -161,3 +162,11 @@ def test_a_dask_cluster_changes_no_result(game, tmp_path):
         Client(cluster) as client,
     ):
         assert_same_on(client.get_executor(pure=False), game)
+
+
+def test_a_row_of_the_history_is_a_whole_policy(tmp_path):
+    game = mflq.Game(A=0.9, B=1, Q=1, R=1, dt=0.1, x_ref=1, u_ref=0.1, u_min=-1, u_max=1)
+    result = mflq.train(game)
+    result.policy.save(tmp_path / "final.json")
+    pickle.loads(pickle.dumps(result.history)).policy(-1).save(tmp_path / "row.json")
+    assert (tmp_path / "row.json").read_text() == (tmp_path / "final.json").read_text()

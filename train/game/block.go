@@ -57,6 +57,10 @@ type Block struct {
 	freeInputs  bool            // R₁ is singular
 	degenerate  bool            // Q or R₁ is singular
 	excitationW *fastmat.Matrix // see Excitation
+	roundOff    float64         // in the weights, on a unit diagonal
+	// A reduced block lacks the free directions, which rest projects out.
+	free [][]float64
+	rest *fastmat.Matrix
 }
 
 // Sizes returns the number of states, and of each player's inputs.
@@ -113,7 +117,7 @@ func (b *Block) prepare() {
 	negated.Scale(-1, b.R[Player2])
 	b.signedR = Gains{b.R[Player1], negated}
 	b.freeInputs = !definite(b.R[Player1])
-	b.degenerate = b.freeInputs || !definite(b.Q)
+	b.degenerate = b.freeInputs || !definiteBy(b.Q, b.roundOff)
 	b.unitCost = b.unitCosts()
 }
 

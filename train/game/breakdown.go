@@ -33,10 +33,11 @@ func BreakdownLevel(g *Game) (float64, error) {
 
 // distinctBlocks leaves out the mean block if its equilibrium is the deviation's.
 func (g *Game) distinctBlocks() []*Block {
+	blocks := g.Reduced()
 	if g.meanField {
-		return g.blocks[:]
+		return blocks[:]
 	}
-	return g.blocks[:1]
+	return blocks[:1]
 }
 
 // manyStates is the size past which a search cannot afford to fail with care.

@@ -4,11 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"math/cmplx"
+
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
-	"github.com/mflq/mflq/internal/spectrum"
+	"github.com/mflq/mflq/internal/dense"
 )
 
 // CertifiedResidual is the largest residual that a saddle point may have. The
@@ -63,8 +64,12 @@ type BlockStability struct {
 	SpectralRadius Real `json:"spectral_radius"`
 	Admissible     bool `json:"admissible"` // γρ(F)² < 1, so the cost is finite
 	Stable         bool `json:"stable"`     // ρ(F) < 1, so the state decays
+	Settles        bool `json:"settles"`    // every mode but the free ones decays
 	// SilentRadius is the spectral radius with player 2 silent.
 	SilentRadius Real `json:"silent_radius"`
+	// FreeStates names, counting from 0, the free modes that the gains leave on the
+	// unit circle. They cost nothing, so they bar Stable but not Admissible.
+	FreeStates []int `json:"free_states"`
 }
 
 // Stability reports on policy's closed loops.
@@ -73,27 +78,35 @@ func Stability(g *Game, policy *control.Policy) (StabilityReport, error) {
 	if err != nil {
 		return StabilityReport{}, err
 	}
-	y, z := g.blocks[Deviation].stability(gains[Deviation]), g.blocks[Mean].stability(gains[Mean])
+	y, z := g.stability(Deviation, gains[Deviation]), g.stability(Mean, gains[Mean])
 	return StabilityReport{y.Admissible && z.Admissible, y.Stable && z.Stable, y, z}, nil
 }
 
-func (b *Block) stability(k Gains) BlockStability {
-	f := fastmat.New(b.A.Dims())
-	f.MulAdd(b.A, Player1.Sign(), b.B[Player1], k[Player1])
-	silent := spectralRadius(f)
-	radius := silent
-	if k[Player2].MaxAbs() > 0 {
-		f.MulAdd(f, Player2.Sign(), b.B[Player2], k[Player2])
-		radius = spectralRadius(f)
+func (g *Game) stability(block int, k Gains) BlockStability {
+	b := g.blocks[block]
+	silent, closed := b.closedLoops(k)
+	loop := dense.Judge(closed, g.under(block, k[:]...).free)
+	report := BlockStability{
+		SpectralRadius: Real(loop.Radius), Stable: loop.Stable(), Settles: loop.Settles(), FreeStates: append([]int{}, loop.FreeStates...),
+		Admissible: math.Sqrt(b.Gamma)*loop.Radius < dense.StableRadius,
 	}
-	return BlockStability{Real(radius), b.Gamma*radius*radius < 1, radius < 1, Real(silent)}
+	if loop.FreeStates != nil {
+		report.SpectralRadius = max(report.SpectralRadius, 1)
+	}
+	report.SilentRadius = report.SpectralRadius
+	if k[Player2].MaxAbs() > 0 {
+		report.SilentRadius = Real(dense.Radius(silent))
+	}
+	return report
 }
 
-func spectralRadius(m *fastmat.Matrix) float64 {
-	if pole, ok := spectrum.Slowest(m.Dense()); ok {
-		return cmplx.Abs(pole)
-	}
-	return math.Inf(1)
+// closedLoops returns F with player 2 silent, and with both players.
+func (b *Block) closedLoops(k Gains) (silent, closed *mat.Dense) {
+	f := fastmat.New(b.A.Dims())
+	f.MulAdd(b.A, Player1.Sign(), b.B[Player1], k[Player1])
+	silent = f.Dense()
+	f.MulAdd(f, Player2.Sign(), b.B[Player2], k[Player2])
+	return silent, f.Dense()
 }
 
 // Certify tests whether policy is the game's saddle point.
@@ -105,10 +118,10 @@ func Certify(g *Game, policy *control.Policy) (Certificate, error) {
 	certificate := Certificate{Saddle: true}
 	e := newCarefulEvaluator(g.blocks[Deviation])
 	for i, part := range []*BlockCertificate{&certificate.Deviation, &certificate.Mean} {
-		b := g.blocks[i]
+		b := g.under(i, gains[i][:]...)
 		e.Use(b)
 		unknown := Real(math.NaN())
-		*part = BlockCertificate{b.stability(gains[i]), Real(math.Inf(1)), unknown, unknown, unknown}
+		*part = BlockCertificate{g.stability(i, gains[i]), Real(math.Inf(1)), unknown, unknown, unknown}
 		var flaw error
 		if part.Admissible = e.Evaluate(gains[i]); part.Admissible {
 			part.Residual = Real(max(e.Residual(Player1), e.Residual(Player2)))
@@ -128,7 +141,8 @@ func Certify(g *Game, policy *control.Policy) (Certificate, error) {
 
 // NotAdmissible words why the gains k, which an [Evaluator] has refused, have no finite cost.
 func (b *Block) NotAdmissible(k Gains) error {
-	radius := float64(b.stability(k).SpectralRadius)
+	_, closed := b.closedLoops(k)
+	radius := dense.Radius(closed)
 	return fmt.Errorf("the gains are not admissible in the %s block: the closed loop has spectral radius %.6g, and a finite cost needs it below %.6g",
 		b.Name, radius, 1/math.Sqrt(b.Gamma))
 }

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -40,20 +41,38 @@ func factorsWith(m *fastmat.Matrix, adjust func(i int, diagonal float64) float64
 func nonzero(v float64) bool { return v != 0 }
 
 // definite reports whether m is positive definite by more than round-off.
-func definite(m *fastmat.Matrix) bool {
-	return factorsWith(m, func(_ int, d float64) float64 { return d * (1 - definiteMargin) })
+func definite(m *fastmat.Matrix) bool { return definiteBy(m, definiteMargin) }
+
+func definiteBy(m *fastmat.Matrix, margin float64) bool {
+	return factorsWith(m, func(_ int, d float64) float64 { return d * (1 - margin) })
 }
 
-// requireSemidefinite refuses m if it is negative by more than the round-off in
-// terms of the given size. It clears the rows whose diagonal is round-off below zero.
-func requireSemidefinite(name string, m *fastmat.Matrix, size float64) error {
+// requireSemidefinite refuses m, a sum of terms, if it is negative by more than their
+// round-off, which it returns. It clears the rows whose diagonal is round-off below zero.
+func requireSemidefinite(name string, m *fastmat.Matrix, terms ...*mat.Dense) (roundOff float64, err error) {
+	roundOff = definiteMargin
 	if m.MaxAbs() == 0 {
-		return nil
+		return roundOff, nil
 	}
 	n, _ := m.Dims()
-	slack := 4 * float64(n) * epsilon * size
-	if !factorsWith(m, func(_ int, d float64) float64 { return d*(1+definiteMargin) + slack }) {
-		return fault.Input("%s is not positive semi-definite: its least eigenvalue is %.3g", name, leastEigenvalue(m))
+	slack := 4 * float64(n) * epsilon * check.Largest(terms...)
+	allowed := func(_ int, d float64) float64 { return d*(1+definiteMargin) + slack }
+	if !factorsWith(m, allowed) {
+		// A term that was formed in float32 has more.
+		single := make([]float64, n)
+		for _, term := range terms {
+			if term == nil {
+				continue
+			}
+			rounding := check.SingleRounding(term)
+			roundOff = max(roundOff, rounding)
+			for i := range single {
+				single[i] += rounding * math.Abs(term.At(i, i))
+			}
+		}
+		if !factorsWith(m, func(i int, d float64) float64 { return allowed(i, d) + single[i] }) {
+			return 0, fault.Input("%s is not positive semi-definite: its least eigenvalue is %.3g", name, leastEigenvalue(m))
+		}
 	}
 	for i := range n {
 		if m.At(i, i) <= 0 {
@@ -63,7 +82,7 @@ func requireSemidefinite(name string, m *fastmat.Matrix, size float64) error {
 			}
 		}
 	}
-	return nil
+	return roundOff, nil
 }
 
 // eigenvalueRange returns the extreme eigenvalues of a symmetric m, or NaN if

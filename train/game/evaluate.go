@@ -22,7 +22,7 @@ type Evaluation struct {
 	Exploitability float64
 	Reason         string     // why Cost or Exploitability is +Inf
 	Py, Pz         *mat.Dense // the blocks' value matrices
-	Sy, Sz         *mat.Dense // the blocks' discounted second moments
+	Sy, Sz         *mat.Dense // the blocks' discounted second moments; with no discount, less the free modes
 }
 
 // A Gradient holds the cost's derivatives in each gain. K2 and L2 are nil
@@ -67,7 +67,8 @@ func Evaluate(g *Game, policy *control.Policy) (*Evaluation, error) {
 
 // evaluate evaluates both blocks, or says which is not admissible.
 func (g *Game) evaluate(gains [2]Gains) (evaluators [2]*Evaluator, err error) {
-	for i, b := range g.blocks {
+	for i := range g.blocks {
+		b := g.priced(i, gains[i])
 		evaluators[i] = newCarefulEvaluator(b)
 		if !evaluators[i].Evaluate(gains[i]) {
 			return evaluators, fault.NoSolution("%w", b.NotAdmissible(gains[i]))
@@ -98,7 +99,7 @@ func (g *Game) cost(policy *control.Policy, share float64) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	y, z := g.blocks[Deviation], g.blocks[Mean]
+	y, z := g.priced(Deviation, gains[Deviation]), g.priced(Mean, gains[Mean])
 	e := newCarefulEvaluator(z)
 	if !e.Evaluate(gains[Mean]) {
 		return math.Inf(1), nil
@@ -120,7 +121,7 @@ func (g *Game) exploitability(gains [2]Gains, admissible bool) (float64, error) 
 			continue // nothing moves this block, so no gain changes its cost
 		}
 		for p := range Player(2) {
-			_, best, err := b.respond(p, gains[i])
+			_, best, err := g.respond(i, p, gains[i])
 			// A negative value means that player 2 pays to stabilise what player 1
 			// does not. Left as it is, the loop costs without bound.
 			if err == nil && p == Player2 && !admissible && !best.Nonnegative() {
@@ -146,19 +147,20 @@ func BestResponse(g *Game, policy *control.Policy, player int) (*control.Policy,
 	if _, _, m2 := g.Sizes(); player != 1 && (player != 2 || m2 == 0) {
 		return nil, fault.Input("the game has no player %d", player)
 	}
-	for i, b := range g.blocks {
-		if gains[i], _, err = b.respond(Player(player-1), gains[i]); err != nil {
+	for i := range g.blocks {
+		if gains[i], _, err = g.respond(i, Player(player-1), gains[i]); err != nil {
 			return nil, err
 		}
 	}
 	response := g.Policy(gains)
-	response.Setpoint = policy.Setpoint
+	response.Setpoint = policy.CopySetpoint()
 	return response, nil
 }
 
 // respond solves the regulator problem that p faces against its opponent's gain
 // in k. It returns the pair of gains, and their evaluation.
-func (b *Block) respond(p Player, k Gains) (Gains, *Evaluator, error) {
+func (g *Game) respond(block int, p Player, k Gains) (Gains, *Evaluator, error) {
+	b := g.under(block, k[p.Other()])
 	e := newCarefulEvaluator(b)
 	response := b.NewGains()
 	response[p.Other()].Copy(k[p.Other()])

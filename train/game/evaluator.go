@@ -148,11 +148,13 @@ func (e *Evaluator) include(f, stage, fWithout, stageWithout *fastmat.Matrix, p 
 // Cost returns tr(Pw).
 func (e *Evaluator) Cost(w *fastmat.Matrix) float64 { return fastmat.Dot(e.P, w) }
 
-// Covariance returns the discounted second moment Σ = w + γFΣFᵀ.
+// Covariance returns the discounted second moment Σ = w + γFΣFᵀ. In a reduced
+// block it leaves out the free modes, and allocates to do so.
 func (e *Evaluator) Covariance(w *fastmat.Matrix) *fastmat.Matrix {
 	if !e.Careful || !solveCarefully(e.sigma, e.f, w) {
 		e.lyapunov.Solve(e.sigma, e.f, w)
 	}
+	e.block.DropFreeMoments(e.sigma)
 	return e.sigma
 }
 

@@ -3,13 +3,14 @@ package game
 import (
 	"cmp"
 	"math"
-	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -20,10 +21,24 @@ type Game struct {
 	blocks    [2]*Block
 	meanField bool
 	perStep   bool
+	reduce    sync.Once
+	reduced   [2]*Block
 }
 
 // New checks spec and copies it into a game. Its errors match [ErrInput].
 func New(spec Spec) (*Game, error) {
+	g, err := build(spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := spec.CheckLimits(); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+// build is New for a stored game, which must open whatever its setpoint.
+func build(spec Spec) (*Game, error) {
 	if err := spec.validate(); err != nil {
 		return nil, err
 	}
@@ -79,6 +94,9 @@ func (g *Game) MeanField() bool { return g.meanField }
 // with noise and no discount. Otherwise the cost is a total.
 func (g *Game) PerStep() bool { return g.perStep }
 
+// CheckLimits is [control.Setpoint.CheckLimits] for the game's setpoint. Only a game from a file's keys can fail it.
+func (g *Game) CheckLimits() error { return g.given.CheckLimits() }
+
 // Blocks returns the [Deviation] and [Mean] blocks, which must not be changed.
 func (g *Game) Blocks() [2]*Block { return g.blocks }
 
@@ -110,17 +128,20 @@ func (g *Game) Gains(policy *control.Policy) ([2]Gains, error) {
 	return gains, nil
 }
 
-// Policy copies the blocks' gains into a policy, with the game's step, setpoint
-// and plant. The plant's matrices are the game's own: replace them, but do not
-// write into them.
+// Policy copies the blocks' gains into a policy, with the game's step, setpoint,
+// plant and free modes.
 func (g *Game) Policy(gains [2]Gains) *control.Policy {
 	s := &g.discrete
 	return &control.Policy{
 		K1: gains[Deviation][Player1].Dense(), L1: gains[Mean][Player1].Dense(),
 		K2: gains[Deviation][Player2].Dense(), L2: gains[Mean][Player2].Dense(),
 		Dt:       s.Dt,
-		Setpoint: control.Setpoint{XRef: slices.Clone(s.XRef), URef: slices.Clone(s.URef), UMin: slices.Clone(s.UMin), UMax: slices.Clone(s.UMax)},
-		Plant:    &control.Plant{A: s.A, ABar: s.ABar, B1: s.B1, B1Bar: s.B1Bar, B2: s.B2, B2Bar: s.B2Bar},
+		Setpoint: s.CopySetpoint(),
+		Plant: &control.Plant{
+			A: dense.Clone(s.A), ABar: dense.Clone(s.ABar), B1: dense.Clone(s.B1), B1Bar: dense.Clone(s.B1Bar),
+			B2: dense.Clone(s.B2), B2Bar: dense.Clone(s.B2Bar),
+		},
+		FreeModes: g.freeModes(),
 	}
 }
 
@@ -129,12 +150,15 @@ func (g *Game) split() (err error) {
 	s := &g.discrete
 	size := s.sizes()
 	n := size[states]
-	// weight is a checked sum of symmetric terms; err keeps the first fault.
+	// weight is a checked sum of symmetric terms; err keeps the first fault, and roundOff the most so far.
+	roundOff := 0.0
 	weight := func(name string, extent int, terms ...*mat.Dense) *fastmat.Matrix {
 		w := sum(extent, extent, terms...)
 		w.Symmetrize()
 		if err == nil {
-			err = requireSemidefinite(name, w, check.Largest(terms...))
+			var own float64
+			own, err = requireSemidefinite(name, w, terms...)
+			roundOff = max(roundOff, own)
 		}
 		return w
 	}
@@ -145,6 +169,7 @@ func (g *Game) split() (err error) {
 		Q: weight("Q", n, s.Q),
 		R: [2]*fastmat.Matrix{weight("R1", size[inputs1], s.R1), weight("R2", size[inputs2], s.R2)},
 	}
+	y.roundOff = roundOff
 	y.prepare()
 	z := new(Block)
 	*z = *y
@@ -155,6 +180,7 @@ func (g *Game) split() (err error) {
 		z.B = [2]*fastmat.Matrix{sum(n, size[inputs1], s.B1, s.B1Bar), sum(n, size[inputs2], s.B2, s.B2Bar)}
 		z.Q = weight("Q_bar + Q", n, s.Q, s.QBar)
 		z.R = [2]*fastmat.Matrix{weight("R1_bar + R1", size[inputs1], s.R1, s.R1Bar), weight("R2_bar + R2", size[inputs2], s.R2, s.R2Bar)}
+		z.roundOff = roundOff
 		z.prepare()
 	}
 	identity := scaledIdentity(n, 1)

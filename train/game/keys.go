@@ -62,7 +62,7 @@ func FromKeys(values map[string]Value) (*Game, error) {
 	if err := s.setNumbers(values); err != nil {
 		return nil, err
 	}
-	return New(s)
+	return build(s)
 }
 
 func (v Value) validate(key string) error {

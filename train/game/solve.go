@@ -18,6 +18,9 @@ type Solution struct {
 	Policy *control.Policy
 	Py, Pz *mat.Dense // the value matrices of the deviation and the mean
 	Cost   float64
+	// FreeStates names, counting from 0, a state with a large share in each free mode: one
+	// on the unit circle that no cost sees. The policy leaves these where they are.
+	FreeStates []int
 
 	game *Game
 }
@@ -32,20 +35,26 @@ func (s *Solution) Certificate() Certificate {
 	return certificate
 }
 
+// Warnings lists what the policy's maker should hear, as [control.Policy.Warnings] does.
+func (s *Solution) Warnings() []error { return s.game.Warnings(s.Policy) }
+
 // Solve finds the game's equilibrium from each block's Riccati equation. If
 // there is no saddle point, the error matches [ErrNoSolution] and names the
 // block and the condition that fails.
 func Solve(g *Game) (*Solution, error) {
 	s := borrowSolver(g.blocks[Deviation])
 	defer solvers.Put(s)
-	return s.equilibrium(g, func(block int) error { return s.solve(g.blocks[block], 1) })
+	return s.equilibrium(g, func(block int) error { return s.solve(g.Reduced()[block], 1) })
 }
 
 // equilibrium assembles the solution from what solveBlock leaves in s.
 func (s *solver) equilibrium(g *Game, solveBlock func(block int) error) (*Solution, error) {
+	if err := g.CheckLimits(); err != nil {
+		return nil, err
+	}
 	solution := &Solution{game: g}
 	var values [2]*mat.Dense
-	for i, b := range g.blocks {
+	for i, b := range g.Reduced() {
 		if i == Deviation || g.meanField {
 			if err := solveBlock(i); err != nil {
 				return nil, s.explain(b, err)
@@ -56,6 +65,7 @@ func (s *solver) equilibrium(g *Game, solveBlock func(block int) error) (*Soluti
 		solution.Cost += fastmat.Dot(s.p, b.W)
 	}
 	solution.Policy, solution.Py, solution.Pz = g.Policy(s.gains), values[Deviation], values[Mean]
+	solution.FreeStates = solution.Policy.FreeStates()
 	return solution, nil
 }
 
@@ -76,6 +86,7 @@ type solver struct {
 	gains            [2]Gains
 	riccati          *fastmat.Riccati
 	groups           [2]*fastmat.RiccatiGroup // by block; made when SolveAll first needs them
+	powers           *fastmat.Lyapunov
 	valueCholesky    *fastmat.Cholesky
 	playerCholeskies [2]*fastmat.Cholesky
 }
@@ -97,6 +108,7 @@ func borrowSolver(b *Block) *solver {
 		h:                [2]*fastmat.Matrix{fastmat.New(m1, m1), fastmat.New(m2, m2)},
 		gains:            [2]Gains{b.NewGains(), b.NewGains()},
 		riccati:          fastmat.NewRiccati(n, m),
+		powers:           fastmat.NewLyapunov(n),
 		valueCholesky:    fastmat.NewCholesky(n),
 		playerCholeskies: [2]*fastmat.Cholesky{fastmat.NewCholesky(m1), fastmat.NewCholesky(m2)},
 	}
@@ -200,14 +212,14 @@ func (s *solver) unstack(k Gains) {
 	}
 }
 
-// negativeMargin is how far below zero P may reach, relative to its diagonal.
-const negativeMargin = 1e-7
+// negativeMargin is how far below zero P may reach, relative to its diagonal, for each unit of round-off in the weights.
+const negativeMargin = 1e3
 
 // nonnegative reports whether the value matrix p is positive semi-definite.
 func (b *Block) nonnegative(p, scratch *fastmat.Matrix, cholesky *fastmat.Cholesky) bool {
 	scratch.Copy(p)
 	for i, c := range b.unitCost {
-		scratch.Row(i)[i] += negativeMargin * (math.Abs(p.At(i, i)) + c)
+		scratch.Row(i)[i] += negativeMargin * b.roundOff * (math.Abs(p.At(i, i)) + c)
 	}
 	return cholesky.Factor(scratch)
 }

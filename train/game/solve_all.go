@@ -60,17 +60,19 @@ func solveGroup(solutions []*Solution, errs []error, games []*Game) {
 			s.groups[block] = fastmat.NewRiccatiGroup(s.b.Dims())
 		}
 		for lane, g := range games {
-			s.pose(g.blocks[block], 1)
-			s.groups[block].Set(lane, s.a, s.b, g.blocks[block].Q, s.r)
+			b := g.Reduced()[block]
+			s.pose(b, 1)
+			s.groups[block].Set(lane, s.a, s.b, b.Q, s.r)
 		}
 		s.groups[block].Solve()
 	}
 	for lane, g := range games {
 		solutions[lane], errs[lane] = s.equilibrium(g, func(block int) error {
-			if s.groups[block].Result(lane, s.p, s.k) && s.flaw(g.blocks[block], 1) == nil {
+			b := g.Reduced()[block]
+			if s.groups[block].Result(lane, s.p, s.k) && s.flaw(b, 1) == nil {
 				return nil
 			}
-			return s.solve(g.blocks[block], 1)
+			return s.solve(b, 1)
 		})
 	}
 }

@@ -53,7 +53,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"{A: 0.9, B1: 1, B2: 1, Q: 1, R1: 1, R2: 5, R2_bar: -5}":      "mean block: R2 + R2_bar is singular",
 		"{A: [[0.5, 0], [0, 2]], B: [1, 0], Q: 1, R: 1, gamma: 0.81}": "the mode at 2 (mostly state 2) is not reached",
 		"{A: 2, B1: 1, B1_bar: -1, B2: 1, Q: 1, R1: 1, R2: 100}":      "mean block: cannot stabilise",
-		"{A: 1, B: 1, Q: 0, R: 1}":                                    "carries no cost",
+		"{A: 2, B: 1, Q: 0, R: 1, gamma: 0.25}":                       "carries no cost",
 	} {
 		if _, err := game.Solve(Parse(text)); !errors.Is(err, game.ErrNoSolution) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)

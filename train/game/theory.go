@@ -43,7 +43,7 @@ type BlockAssumptions struct {
 // Assumptions reports on A1, that the Riccati equation has a root P ≻ 0 with
 // Q − K₂ᵀR₂K₂ ≻ 0, and on A2, that W, H₁, H₂, O₁ and O₂ are positive definite there.
 func Assumptions(g *Game) (*AssumptionReport, error) {
-	y, z := g.blocks[Deviation].assumptions(), g.blocks[Mean].assumptions()
+	y, z := g.Reduced()[Deviation].assumptions(), g.Reduced()[Mean].assumptions()
 	return &AssumptionReport{y.A1 && z.A1, y.A2 && z.A2, y, z}, nil
 }
 
@@ -193,17 +193,17 @@ func PLBounds(g *Game, policy *control.Policy) (*PLReport, error) {
 		return nil, err
 	}
 	block := func(i int) PLBlock {
-		return PLBlock{evaluators[i].plBound(Player1, gains[i]), evaluators[i].plBound(Player2, gains[i])}
+		return PLBlock{g.plBound(i, evaluators[i], Player1, gains[i]), g.plBound(i, evaluators[i], Player2, gains[i])}
 	}
 	return &PLReport{block(Deviation), block(Mean)}, nil
 }
 
-func (e *Evaluator) plBound(p Player, k Gains) PLBound {
+func (g *Game) plBound(block int, e *Evaluator, p Player, k Gains) PLBound {
 	b, infinite := e.block, Real(math.Inf(1))
 	if e.sides[p].inputs == 0 || b.W.MaxAbs() == 0 {
 		return PLBound{}
 	}
-	response, best, err := b.respond(p, k)
+	response, best, err := g.respond(block, p, k)
 	h, positive := e.H(p)
 	if err != nil || !positive {
 		return PLBound{infinite, infinite}

@@ -1,0 +1,158 @@
+package control
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/dense"
+	"github.com/mflq/mflq/internal/fault"
+)
+
+var (
+	// ErrUnstable matches the error of a policy that leaves its plant unstable.
+	ErrUnstable = errors.New("the policy leaves its plant unstable")
+	// ErrFreeModes matches the error of a policy that has [FreeModes].
+	ErrFreeModes = errors.New("the policy leaves a free mode on the unit circle")
+)
+
+// FreeModes records the modes on the unit circle that no cost sees, such as a
+// robot's place on the floor. The optimal gains leave them there, free to drift.
+// Each block has a row for each direction of the state; the rows are orthonormal.
+type FreeModes struct{ Deviation, Mean *mat.Dense }
+
+func (f FreeModes) validate(states int) error {
+	for i, directions := range []*mat.Dense{f.Deviation, f.Mean} {
+		if directions == nil {
+			continue
+		}
+		name := "free_modes." + freeKeys[i]
+		rows, _ := directions.Dims()
+		if err := checkMatrix(name, directions, min(rows, states), states, "modes by states"); err != nil {
+			return err
+		}
+		if !mat.EqualApprox(dense.Product(directions, directions.T()), dense.Identity(rows), dense.ModelError) {
+			return fault.Input("%s must have orthonormal rows; solve the game again", name)
+		}
+	}
+	return nil
+}
+
+// Allow lists the risks that a caller accepts in a policy. Neither implies the other.
+type Allow struct {
+	Unstable  bool // a pole on or outside the unit circle, other than a free mode's
+	FreeModes bool
+}
+
+// Check reports why p should not run on a machine: it is malformed, its u_ref is
+// outside its limits, or it matches [ErrUnstable] or [ErrFreeModes] and that is not allowed.
+// Stability is that of the plant under player 1's gains, with player 2 silent
+// and no limit reached. A policy without a plant passes for stable.
+func (p *Policy) Check(allow Allow) error {
+	if err := p.Validate(); err != nil {
+		return err
+	}
+	if err := p.CheckLimits(); err != nil {
+		return err
+	}
+	loops := p.judge()
+	if err := instability(loops); err != nil && !allow.Unstable {
+		return err
+	}
+	if allow.FreeModes {
+		return nil
+	}
+	return drift(loops)
+}
+
+// CheckStable is [Policy.Check] with nothing allowed, for a policy that must have a plant.
+// A discounted game's equilibrium can fail this, though its cost is finite.
+func (p *Policy) CheckStable() error {
+	if p.Plant == nil {
+		return errNoPlant
+	}
+	return p.Check(Allow{})
+}
+
+var errNoPlant = fault.Input("the policy has no plant, so its stability is unknown")
+
+// SpectralRadii returns the largest pole magnitude of each block of the plant
+// under player 1's gains, with player 2 silent and no limit reached.
+func (p *Policy) SpectralRadii() (deviation, mean float64, err error) {
+	if err := p.Validate(); err != nil {
+		return 0, 0, err
+	}
+	if p.Plant == nil {
+		return 0, 0, errNoPlant
+	}
+	closed := p.closedLoops()
+	return dense.Radius(closed[0]), dense.Radius(closed[1]), nil
+}
+
+// FreeStates names, counting from 0, a state with a large share in each free mode
+// that a valid policy leaves on the unit circle, in either block.
+func (p *Policy) FreeStates() []int {
+	if p.FreeModes == (FreeModes{}) {
+		return nil
+	}
+	loops := p.judge()
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(loops[0].FreeStates, loops[1].FreeStates))))
+}
+
+// Warnings lists what the maker of a valid policy should hear: errors that match
+// [ErrUnstable], [ErrFreeModes] and [ErrNoRestPoint].
+func (p *Policy) Warnings() []error {
+	loops := p.judge()
+	return slices.DeleteFunc([]error{instability(loops), drift(loops), p.CheckRest()}, func(err error) bool { return err == nil })
+}
+
+// closedLoops returns A − BK for the deviation and for the mean.
+func (p *Policy) closedLoops() [2]*mat.Dense {
+	meanA, meanB := p.Plant.mean()
+	closed := [2]*mat.Dense{dense.Product(p.Plant.B1, p.K1), dense.Product(meanB, p.L1)}
+	closed[0].Sub(p.Plant.A, closed[0])
+	closed[1].Sub(meanA, closed[1])
+	return closed
+}
+
+func (p *Policy) judge() (loops [2]dense.Loop) {
+	free := [2][][]float64{dense.Rows(p.FreeModes.Deviation), dense.Rows(p.FreeModes.Mean)}
+	if p.Plant == nil {
+		return [2]dense.Loop{{FreeStates: dense.LeadingStates(free[0])}, {FreeStates: dense.LeadingStates(free[1])}}
+	}
+	closed := p.closedLoops()
+	loops[0] = dense.Judge(closed[0], free[0])
+	if p.FreeModes == (FreeModes{}) && mat.Equal(closed[0], closed[1]) {
+		return [2]dense.Loop{loops[0], loops[0]}
+	}
+	return [2]dense.Loop{loops[0], dense.Judge(closed[1], free[1])}
+}
+
+func instability(loops [2]dense.Loop) error {
+	for i, block := range []string{"the agents' deviations from their mean have", "the population's mean has"} {
+		if !loops[i].Settles() {
+			return fmt.Errorf("%w: %s a pole of magnitude %.6g", ErrUnstable, block, loops[i].Radius)
+		}
+	}
+	return nil
+}
+
+func drift(loops [2]dense.Loop) error {
+	deviation, mean := loops[0].FreeStates, loops[1].FreeStates
+	var where string
+	switch {
+	case deviation == nil && mean == nil:
+		return nil
+	case slices.Equal(deviation, mean):
+		where = fault.States(mean)
+	case deviation == nil:
+		where = fault.States(mean) + " of the population's mean"
+	case mean == nil:
+		where = fault.States(deviation) + " of the agents' deviations from their mean"
+	default:
+		where = fault.States(deviation) + " of the agents' deviations, or " + fault.States(mean) + " of their mean"
+	}
+	return fmt.Errorf("%w: %s", ErrFreeModes, fault.Drift(where))
+}

@@ -1,0 +1,159 @@
+package fastmat
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+func normalMatrix(random *rand.Rand, rows, cols int, deviation float64) *mat.Dense {
+	m := mat.NewDense(rows, cols, nil)
+	m.Apply(func(int, int, float64) float64 { return deviation * random.NormFloat64() }, m)
+	return m
+}
+
+// finiteHorizonGain iterates the Riccati recursion from zero, with gonum alone.
+func (p problem) finiteHorizonGain(steps int) *mat.Dense {
+	n, _ := p.a.Dims()
+	x, k := mat.NewDense(n, n, nil), new(mat.Dense)
+	for range steps {
+		_ = k.Solve(sum(p.r, 1, product(p.b.T(), x, p.b)), product(p.b.T(), x, p.a))
+		closed := sum(p.a, -1, product(p.b, k))
+		x = sum(sum(p.q, 1, product(k.T(), p.r, k)), 1, product(closed.T(), x, closed))
+	}
+	return k
+}
+
+// drifting returns a cart that drives further, costless states, whose own dynamics are given.
+func drifting(random *rand.Rand, costless *mat.Dense) problem {
+	k, _ := costless.Dims()
+	p := problem{a: mat.NewDense(2+k, 2+k, nil), b: normalMatrix(random, 2+k, 1, 0.1), q: mat.NewDense(2+k, 2+k, nil), r: square(1)}
+	p.a.Copy(square(1, 0.1, 0, 1))
+	p.a.Slice(2, 2+k, 0, 2).(*mat.Dense).Copy(normalMatrix(random, k, 2, 0.1))
+	p.a.Slice(2, 2+k, 2, 2+k).(*mat.Dense).Copy(costless)
+	p.b.Set(1, 0, 0.5)
+	p.q.Copy(eye(2))
+	return p
+}
+
+func TestFreeModesSurviveErrorsInA(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	sin, cos := math.Sincos(0.7)
+	for name, costless := range map[string]*mat.Dense{
+		"a constant": square(1), "alternating": square(-1), "two constants": eye(2),
+		"a chain of two": square(1, 0.1, 0, 1), "a chain of three": square(1, 0.01, 0, 0, 1, 0.01, 0, 0, 1),
+		"an oscillator":            square(cos, -sin, sin, cos),
+		"a chain of oscillators":   square(cos, -sin, 0.1, 0, sin, cos, 0, 0.1, 0, 0, cos, -sin, 0, 0, sin, cos),
+		"a chain split either way": square(1+1e-5, 1, 0, 1-1e-5),
+		"just outside":             square(1 + 1e-8),
+	} {
+		k, _ := costless.Dims()
+		for trial := range 12 {
+			p := drifting(random, costless)
+			want := p.finiteHorizonGain(500)
+			if trial%2 == 1 {
+				var qr mat.QR
+				var turn mat.Dense
+				qr.Factorize(normalMatrix(random, 2+k, 2+k, 1))
+				qr.QTo(&turn)
+				p.a, p.b, p.q, want = product(&turn, p.a, turn.T()), product(&turn, p.b), product(&turn, p.q, turn.T()), product(want, turn.T())
+			}
+			size := []float64{0, 1e-13, 1e-9}[trial%3]
+			p.a.Add(p.a, normalMatrix(random, 2+k, 2+k, size))
+			got, _, err := DLQR(p.a, p.b, p.q, p.r, nil)
+			free, _ := FreeModes(p.a, p.b, p.q, p.r, nil)
+			if err != nil || len(free) != k {
+				t.Errorf("%s, trial %d: got %d free modes, and the error %v", name, trial, len(free), err)
+			} else if !(distance(got, want) <= 1e-6) {
+				t.Errorf("%s, trial %d: the gain is off by %.2g", name, trial, distance(got, want))
+			}
+		}
+	}
+}
+
+func TestModesThatAreNotFree(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for name, p := range map[string]problem{
+		"outside the circle":              drifting(random, square(1+1e-5)),
+		"inside the circle":               drifting(random, square(1-1e-5)),
+		"a chain whose mean is outside":   drifting(random, square(1+1e-5, 1, 0, 1+1e-5)),
+		"a chain whose mean is inside":    drifting(random, square(1-1e-5, 1, 0, 1-1e-5)),
+		"a weight in tiny units":          {a: square(1, 1e8, 0, 1), b: column(0, 1e-4), q: square(1e-24, 0, 0, 1), r: square(1)},
+		"a velocity in tiny units":        {a: square(1, 1e-16, 0, 1), b: column(0, 1e8), q: square(1, 0, 0, 0), r: square(1)},
+		"a very short step":               {a: square(1, 1e-8, 0, 1), b: column(0, 1e-8), q: square(1, 0, 0, 0), r: square(1)},
+		"a light weight beside a stiff":   {a: eye(2), b: square(1e-3, 0, 0, 1e-3), q: square(1e7+1, -1e7, -1e7, 1e7+1), r: eye(2)},
+		"a light weight, all of the cost": {a: square(1), b: square(1), q: square(1e-20), r: square(1)},
+	} {
+		free, _ := FreeModes(p.a, p.b, p.q, p.r, p.s)
+		x, err := p.dare()
+		if err != nil || free != nil {
+			t.Errorf("%s: got the free modes %v, and the error %v", name, free, err)
+			continue
+		}
+		t.Run(name, func(t *testing.T) { p.verify(t, x, 1e-9) })
+	}
+}
+
+func TestAFreeModeBesideAWeightInTinyUnits(t *testing.T) {
+	p := problem{a: square(1, 1e8, 0, 0, 1, 0, 0, 1, 1), b: column(0, 0.1, 0), q: square(1e-18, 0, 0, 0, 1, 0, 0, 0, 0), r: square(1)}
+	if free, err := FreeModes(p.a, p.b, p.q, p.r, nil); err != nil || len(free) != 1 || free[0].State != 2 {
+		t.Errorf("got %v and %v, want the last state alone", free, err)
+	}
+}
+
+func TestStacksTellWhichProblemsHaveFreeModes(t *testing.T) {
+	const count = 40
+	a, one := Stack{1, 1, slices.Repeat([]float64{0.5}, count)}, Stack{1, 1, []float64{1}}
+	a.Data[3], a.Data[29] = 1, -1
+	x := make([]float64, count)
+	free, err := RiccatiStack(t.Context(), nil, x, a, one, Stack{1, 1, []float64{0}}, one, Stack{}, 0)
+	if err != nil || len(free) != 2 || free[0].Problem != 3 || free[1].Problem != 29 || free[1].Pole != -1 || slices.Max(x) != 0 {
+		t.Errorf("got %v, %v and %v", x, free, err)
+	}
+}
+
+func TestAKeptSolverRefusesFreeModes(t *testing.T) {
+	one := From(square(1))
+	err := NewRiccati(1, 1).Solve(New(1, 1), New(1, 1), one, one, New(1, 1), one, nil)
+	if mode, ok := errors.AsType[*ModeError](err); !ok || mode.Unreached {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestExtremeEntriesGetAnAnswerOrAnError(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	extreme := func(rows, cols int) *mat.Dense {
+		sizes := []float64{0, 0, 1, 1, -1, 0.1, 1e150, -1e150, 1e308, 1e-150, 1e-308}
+		m := mat.NewDense(rows, cols, nil)
+		m.Apply(func(int, int, float64) float64 { return sizes[random.IntN(len(sizes))] }, m)
+		return m
+	}
+	problems := []problem{{a: square(1e308, 1e308, 1e308, 1e308), b: column(0, 0.1), q: eye(2), r: square(1)}}
+	for range 3000 {
+		n := 2 + random.IntN(3)
+		p := problem{a: extreme(n, n), b: extreme(n, 1), q: eye(n), r: square(1)}
+		p.q.Set(0, 0, math.Abs(extreme(1, 1).At(0, 0)))
+		problems = append(problems, p)
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for _, p := range problems {
+			for _, solve := range []func() (*mat.Dense, error){p.dare, func() (*mat.Dense, error) { return DLyap(p.a, p.q) }} {
+				if x, err := solve(); !errors.Is(err, ErrNoSolution) && (err != nil || !finite(From(x).MaxAbs())) {
+					t.Errorf("A = %v: got %v and %v", p.a.RawMatrix().Data, x, err)
+				}
+			}
+		}
+	}()
+	select {
+	case <-done:
+	case <-time.After(5 * time.Minute):
+		t.Fatal("a solve never returned")
+	}
+}

@@ -1,0 +1,141 @@
+package game
+
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/dense"
+)
+
+// Reduced returns the blocks without their free modes: those on the unit circle
+// that no cost sees. Gains that ignore those modes have the same value in a reduced
+// block, where they can be admissible. A block without a free mode is returned as it is.
+func (g *Game) Reduced() [2]*Block {
+	g.reduce.Do(func() {
+		var free [][]float64
+		for i, b := range g.blocks {
+			if i == Deviation || g.meanField {
+				free = b.findFree()
+			}
+			g.reduced[i] = b.without(free)
+		}
+	})
+	return g.reduced
+}
+
+func (b *Block) findFree() (directions [][]float64) {
+	// A weight formed in float32 can seem definite by this share of its diagonal.
+	const float32Margin = 1e-4
+	unseen := dense.ModelError * dense.ModelError * b.Q.Trace()
+	if factorsWith(b.Q, func(_ int, d float64) float64 { return d*(1-float32Margin) - unseen }) {
+		return nil
+	}
+	// The block has been validated, which leaves no cause for an error.
+	modes, _ := fastmat.FreeModes(b.A.Dense(), b.B[Player1].Dense(), b.Q.Dense(), b.R[Player1].Dense(), nil)
+	for _, mode := range modes {
+		directions = append(directions, mode.Direction)
+	}
+	return directions
+}
+
+// without returns the block in which some directions of the state vanish at once, and cost nothing.
+func (b *Block) without(directions [][]float64) *Block {
+	if directions == nil {
+		return b
+	}
+	reduced := *b
+	reduced.free, reduced.rest = directions, fastmat.From(dense.Projector(directions))
+	reduced.A, reduced.Q = fastmat.From(b.A), fastmat.From(b.Q)
+	reduced.DropFree(reduced.A)
+	reduced.DropFreeMoments(reduced.Q)
+	for i := range reduced.unitCost {
+		reduced.Q.Set(i, i, max(reduced.Q.At(i, i), 0))
+	}
+	reduced.prepare()
+	return &reduced
+}
+
+// DropFree takes the free directions of a reduced block out of the rows of m, such as a gain.
+func (b *Block) DropFree(m *fastmat.Matrix) {
+	if b.rest != nil {
+		m.Mul(fastmat.From(m), b.rest)
+	}
+}
+
+// DropFreeMoments is [Block.DropFree] for the rows and columns of a symmetric m.
+func (b *Block) DropFreeMoments(m *fastmat.Matrix) {
+	if b.rest != nil {
+		b.DropFree(m)
+		m.Mul(b.rest, fastmat.From(m))
+		m.Symmetrize()
+	}
+}
+
+// under returns a block without the free modes that the given gains ignore.
+func (g *Game) under(block int, gains ...*fastmat.Matrix) *Block {
+	whole, reduced := g.blocks[block], g.Reduced()[block]
+	if reduced == whole {
+		return whole
+	}
+	var given []*mat.Dense
+	for _, k := range gains {
+		if rows, _ := k.Dims(); rows > 0 {
+			given = append(given, k.Dense())
+		}
+	}
+	left := dense.LeftAlone(whole.A.Dense(), reduced.free, given...)
+	if len(left) == len(reduced.free) {
+		return reduced
+	}
+	return whole.without(left)
+}
+
+// priced returns the block in which to find the cost and moments of the gains k.
+// A discount keeps a free mode's moments finite, so it need not be left out.
+func (g *Game) priced(block int, k Gains) *Block {
+	if g.Gamma() < 1 {
+		return g.blocks[block]
+	}
+	return g.under(block, k[:]...)
+}
+
+func (g *Game) freeModes() control.FreeModes {
+	reduced := g.Reduced()
+	return control.FreeModes{Deviation: dense.FromRows(reduced[Deviation].free), Mean: dense.FromRows(reduced[Mean].free)}
+}
+
+// Warnings is [control.Policy.Warnings] for a policy that g has made. It is
+// much quicker where there is nothing to warn of.
+func (g *Game) Warnings(policy *control.Policy) []error {
+	if policy.Plant == nil {
+		return nil
+	}
+	mayNotRest := policy.URef == nil && slices.ContainsFunc(policy.XRef, nonzero)
+	if !mayNotRest && g.Reduced() == g.blocks && g.plainlyStable(policy) {
+		return nil
+	}
+	return policy.Warnings()
+}
+
+// plainlyStable reports whether both loops, with player 2 silent, decay with room to spare.
+func (g *Game) plainlyStable(policy *control.Policy) bool {
+	const margin = 1e-6
+	s := borrowSolver(g.blocks[Deviation])
+	defer solvers.Put(s)
+	for i, gain := range [2]*mat.Dense{policy.K1, policy.L1} {
+		if i == Mean && !g.meanField && mat.Equal(policy.K1, policy.L1) {
+			break
+		}
+		b, k := g.blocks[i], s.gains[i][Player1]
+		k.Load(gain)
+		s.scratch.MulAdd(b.A, -1, b.B[Player1], k)
+		s.scratch.Scale(1+margin, s.scratch)
+		if !s.powers.Stable(s.scratch) {
+			return false
+		}
+	}
+	return true
+}
