@@ -291,12 +291,11 @@ func (id *identifier) fitBlocks() (*Fit, error) {
 		dynamics[game.Mean], basis[game.Mean], rivals[game.Mean] = own.ab, nil, nil
 	default:
 		pooled, differ := pool(own, mean)
-		plain, err := id.assemble(spec, [2]*mat.Dense{pooled, pooled})
+		barred, err := id.assemble(spec, dynamics)
 		if err != nil {
 			return nil, err
 		}
-		misfit := len(rivals[game.Deviation])+len(rivals[game.Mean]) > 0
-		if !needsBars(closeLoops(plain, fits), differ, misfit) {
+		if !differ || !needsBars(closeLoops(barred, fits), rivals, pooled) {
 			dynamics, basis[game.Mean] = [2]*mat.Dense{pooled, pooled}, nil
 		}
 	}
@@ -316,7 +315,7 @@ func (id *identifier) fitBlocks() (*Fit, error) {
 func (id *identifier) judge(loops [2]*closedLoop, rivals [2][]*rival, basis [2]*estimate) error {
 	for b, loop := range loops {
 		for _, r := range rivals[b] {
-			if mismatch := loop.mismatch(r); !(mismatch <= maxMismatch) && loop.residualMatters() {
+			if mismatch := loop.mismatch(r); mismatch > maxMismatch && loop.biasBound() > maxMismatch {
 				return r.refusal(blockSubject[b], mismatch)
 			}
 		}
@@ -327,6 +326,9 @@ func (id *identifier) judge(loops [2]*closedLoop, rivals [2][]*rival, basis [2]*
 		}
 		if input, state, found := id.drowned(b, basis[b]); found {
 			return fault.NoSolution("the data does not excite the system: in %s, state %d is mostly noise, and input %d of player 1 has no effect that can be told from it. The likely cause is sensor noise; record for longer, with more random dither (--dither)", blockSubject[b], state+1, input+1)
+		}
+		if loop.overrulesWeakly(id.dynamics(b)) {
+			return fault.NoSolution("the fit is too uncertain: in %s, its policy would lose the plant as the game gives it, and the data is too weak to rule that plant out, or too full of sensor noise; record for longer, with more random dither (--dither)", blockSubject[b])
 		}
 		if lost := loop.shareLost(); lost > maxShareLost {
 			return fault.NoSolution("the fit is too uncertain: in %s, its policy would not stabilise %.0f%% of the plants that suit the data as well; record for longer, or with more random dither (--dither)", blockSubject[b], 100*lost)

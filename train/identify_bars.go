@@ -9,13 +9,9 @@ import (
 // barChance is how often noise alone may make the blocks of a plain game differ.
 const barChance = 1e-5
 
-// How far barred terms must move a block's response to be kept.
-const (
-	// Rounding in a log, or a faint nonlinearity, stays below this.
-	minBarMismatch = 0.002
-	// Where the fits have a bias, it differs between the blocks by about this.
-	minBiasedBarMismatch = 0.05
-)
+// minBarMismatch is how far barred terms must move a block's response to be
+// kept. Rounding in a log, or a faint nonlinearity, stays below it.
+const minBarMismatch = 0.002
 
 // pool returns the one [A B] that best suits the fits of both blocks, and
 // whether they differ by more than chance, which is Wald's test.
@@ -55,15 +51,26 @@ func pool(own, mean *estimate) (pooled *mat.Dense, differ bool) {
 	return pooled, differ
 }
 
-// needsBars reports whether the blocks need dynamics of their own. The loops
-// are those of the pooled fit, and misfit says that a block's fit has a rival.
-func needsBars(loops [2]*closedLoop, differ, misfit bool) bool {
-	least := minBarMismatch
-	if misfit {
-		least = minBiasedBarMismatch
+// suits reports whether an [A B] is within a fit's uncertainty.
+func (e *estimate) suits(ab *mat.Dense) bool {
+	_, p := ab.Dims()
+	exact := *e
+	exact.ab, exact.inverse = ab, mat.NewDense(p, p, nil)
+	_, differ := pool(&exact, e)
+	return !differ
+}
+
+// needsBars reports whether the blocks' own fits are further from the pooled one
+// than their bias explains. A rival shows about half of a bias.
+func needsBars(own [2]*closedLoop, rivals [2][]*rival, pooled *mat.Dense) bool {
+	var bias float64
+	for b, loop := range own {
+		for _, r := range rivals[b] {
+			bias = max(bias, min(2*loop.mismatch(r), loop.biasBound()))
+		}
 	}
-	return slices.ContainsFunc(loops[:], func(loop *closedLoop) bool {
-		alone := loop.withFitted(loop.fit.ab)
-		return loop.loses(alone) || differ && !(loop.distance(alone, loop.everyImpulse()) <= least)
+	least := max(minBarMismatch, min(2*bias, maxMismatch/2))
+	return slices.ContainsFunc(own[:], func(loop *closedLoop) bool {
+		return loop.distance(loop.withFitted(pooled), loop.everyImpulse()) > least
 	})
 }

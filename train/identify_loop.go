@@ -19,8 +19,10 @@ const (
 	maxMismatch = 0.3
 	// A policy may lose maxShareLost of plantDraws from its fit's uncertainty.
 	maxShareLost, plantDraws = 0.1, 50
-	// biasDraws is how many directions of bias are tried.
-	biasDraws = 8
+	// mismatchDraws is how many models show what mismatch an error of some size brings.
+	mismatchDraws = 16
+	// A fit is imprecise if its own uncertainty typically brings this mismatch.
+	maxImprecision = 0.1
 	// A response has settled once its later half holds this share of its cost.
 	settledShare = 1e-4
 	// Bounds on the steps for which a response is followed. The least outlasts the lag filter.
@@ -171,14 +173,16 @@ func (c *closedLoop) distances(other *rival, impulses []int) (relative [2]float6
 		}
 	}
 	for i, size := range sizes {
-		if gaps[i] != 0 {
+		if math.IsNaN(gaps[i]/size) && gaps[i] != 0 {
+			relative[i] = math.Inf(1)
+		} else if gaps[i] != 0 {
 			relative[i] = math.Sqrt(math.Abs(gaps[i] / size))
 		}
 	}
 	return relative
 }
 
-// distance is the larger of the distances. It is NaN if a response overflows.
+// distance is the larger of the distances. It is infinite if a response overflows.
 func (c *closedLoop) distance(other *rival, impulses []int) float64 {
 	d := c.distances(other, impulses)
 	return max(d[0], d[1])
@@ -186,10 +190,13 @@ func (c *closedLoop) distance(other *rival, impulses []int) float64 {
 
 func (c *closedLoop) mismatch(other *rival) float64 { return c.distance(other, c.inputImpulses()) }
 
+// holds reports whether √γ·ρ(A − B₁K) < 1 for a model without lags.
+func (c *closedLoop) holds(model *rival) bool { return math.Sqrt(c.gamma)*c.radius(model) < 1 }
+
 // loses reports whether the policy's cost is infinite on a model without lags.
 // A pole that the cost does not see may fall on either side of the unit circle.
 func (c *closedLoop) loses(other *rival) bool {
-	return !(math.Sqrt(c.gamma)*c.radius(other) < 1) && !(c.distances(other, c.inputImpulses())[0] < 1)
+	return !c.holds(other) && c.distances(other, c.inputImpulses())[0] > 1
 }
 
 // draws returns models whose errors from the loop's have the covariance
@@ -217,7 +224,7 @@ func (c *closedLoop) draws(count int, scale float64) (models []*rival) {
 
 // shareLost returns the share of models, drawn from the fit's uncertainty, that the policy loses.
 func (c *closedLoop) shareLost() float64 {
-	if !(math.Sqrt(c.gamma)*c.radius(c.model) < 1) {
+	if !c.holds(c.model) {
 		return 0 // there is no policy to lose them
 	}
 	var lost float64
@@ -229,12 +236,42 @@ func (c *closedLoop) shareLost() float64 {
 	return lost / plantDraws
 }
 
-// residualMatters reports whether the residuals are large enough to mislead,
-// were they wholly correlated with a regressor. If not, a rival has only
+// drawnMismatch returns a quantile of the mismatch of models drawn at a scale.
+func (c *closedLoop) drawnMismatch(scale, share float64) float64 {
+	var mismatches []float64
+	for _, model := range c.draws(mismatchDraws, scale) {
+		mismatches = append(mismatches, c.mismatch(model))
+	}
+	return quantile(mismatches, share)
+}
+
+// biasBound is about the most mismatch that the residuals could bring, were they
+// wholly correlated with a regressor. Where it is small, a rival has only
 // followed some faint structure, which says nothing of the plant's response.
-func (c *closedLoop) residualMatters() bool {
+func (c *closedLoop) biasBound() float64 {
 	_, p := c.model.ab.Dims()
-	return slices.ContainsFunc(c.draws(biasDraws, math.Sqrt(c.fit.freedom/float64(p))), func(model *rival) bool {
-		return !(c.mismatch(model) <= maxMismatch/2)
-	})
+	return 2 * c.drawnMismatch(math.Sqrt(c.fit.freedom/float64(p)), 1)
+}
+
+// overrulesWeakly reports whether the policy loses the given [A B] on weak
+// evidence: either that suits the data too, or it is not stable and an imprecise
+// fit is. Sensor noise that is slow, or briefly recorded, looks like a stable
+// plant and leaves no rival.
+func (c *closedLoop) overrulesWeakly(given *mat.Dense) bool {
+	n, _ := given.Dims()
+	radius := func(ab *mat.Dense) float64 {
+		pole, _ := dense.Slowest(mat.DenseCopyOf(ab.Slice(0, n, 0, n)))
+		return cmplx.Abs(pole)
+	}
+	switch {
+	case !c.holds(c.model) || !c.loses(&rival{ab: given}):
+		return false
+	case c.fit.suits(given):
+		return true
+	case radius(c.model.ab) >= 1 || radius(given) < 1:
+		return false
+	case radius(given) == 1: // as a placeholder's is, so it is weaker evidence
+		return c.drawnMismatch(1, 0.5) > 2*maxImprecision
+	}
+	return c.drawnMismatch(1, 0.5) > maxImprecision
 }

@@ -161,5 +161,5 @@ func gramOf(rows *mat.Dense, kept []bool) *mat.Dense {
 }
 
 func quantile(values []float64, share float64) float64 {
-	return slices.Sorted(slices.Values(values))[int(share*float64(len(values)))]
+	return slices.Sorted(slices.Values(values))[int(share*float64(len(values)-1))]
 }

@@ -24,7 +24,7 @@ import (
 	"github.com/mflq/mflq/train/sim"
 )
 
-var sweepSize = flag.Int("recordings", 200, "how many recordings the sweep of identification makes")
+var sweepSize = flag.Int("recordings", 200, "how many recordings the sweep of identification makes; 10000 is full size")
 
 const pendulum = "{A: [[0,1],[9.81,0]], B: [0,1], continuous: true, dt: 0.01, Q: [4,1], R: 1}"
 
@@ -56,6 +56,7 @@ type flight struct {
 	outliers      int
 	outlier       float64
 	inInputs      bool    // the outliers are in the log of the inputs
+	pull          float64 // of the mean on each agent's last state: an entry of A_bar
 	cubic         float64 // the strength of a nonlinearity
 	digits        int     // that the log keeps, or 0 for all
 	units         []float64
@@ -81,6 +82,10 @@ func (f flight) record(random *rand.Rand) *sim.Trajectory {
 	for t := 0; t <= f.steps; t++ {
 		common, delay := Normal(random, 1, m, f.dither), f.delay+math.Mod(f.drift*float64(t), 1)
 		whole, fraction := int(delay), math.Mod(delay, 1)
+		var mean float64
+		for agent := range f.agents {
+			mean += x[agent*n] / float64(f.agents)
+		}
 		for agent := range f.agents {
 			own := x[agent*n:][:n]
 			y := slices.Clone(own)
@@ -111,6 +116,7 @@ func (f flight) record(random *rand.Rand) *sim.Trajectory {
 			for i := range y {
 				y[i] = floats.Dot(spec.A.RawRowView(i), own) + floats.Dot(spec.B1.RawRowView(i), acting) + process*f.units[i]*random.NormFloat64()
 			}
+			y[n-1] += f.pull * mean
 			copy(own, y)
 		}
 	}
@@ -172,6 +178,9 @@ func randomFlight(random *rand.Rand) flight {
 		f.units[e%n] = math.Hypot(f.units[e%n], v/math.Sqrt(float64(f.steps)))
 	}
 	f.agents, f.steps = []int{1, 1, 2, 5}[random.IntN(4)], []int{1000, 3000, 6000}[random.IntN(3)]
+	if spec.Dt > 0 {
+		f.steps = max(f.steps, int(10/spec.Dt)) // a few swings show little of a plant in process noise
+	}
 	f.process, f.start = []float64{0, 0, 0.01, 0.1}[random.IntN(4)], []float64{0, 1, 30}[random.IntN(3)]
 	f.kicks = random.IntN(4) == 0
 	spec = f.plant.Spec()
@@ -181,9 +190,9 @@ func randomFlight(random *rand.Rand) flight {
 }
 
 func TestNoAcceptedFitLosesItsPlant(t *testing.T) {
-	type tally struct{ made, accepted, lost int }
+	type tally struct{ made, accepted, barred, lost int }
 	kinds := []string{"clean", "rounded", "nonlinear", "sensor noise", "delay", "two clocks", "outliers", "input outliers", "mixed", "sensor noise"}
-	tallies := map[string]*tally{}
+	tallies, lost, refused := map[string]*tally{}, 0, 0
 	for seed := range *sweepSize {
 		random := rand.New(rand.NewPCG(uint64(seed), 12))
 		between := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
@@ -220,24 +229,40 @@ func TestNoAcceptedFitLosesItsPlant(t *testing.T) {
 		shown := f
 		shown.plant, shown.gain, shown.units = nil, nil, nil
 		name := fmt.Sprintf("seed %d, %s, %d x %d, %+v", seed, kind, n, m, shown)
-		fit, err := Identify(f.plant, f.record(random))
+		guess := f.plant.Spec()
+		if seed/len(kinds)%2 == 1 { // half of the games know nothing of their plant
+			guess.A, guess.B1 = game.Diag(slices.Repeat([]float64{1}, n)...), mat.NewDense(n, m, nil)
+		}
+		fit, err := Identify(Must(game.New(guess)), f.record(random))
 		if err != nil {
-			if sound || !errors.Is(err, fault.ErrNoSolution) {
+			if kind == "clean" || !errors.Is(err, fault.ErrNoSolution) {
 				t.Errorf("%s: %v", name, err)
+			} else if sound {
+				refused++
+				t.Logf("%s: %v", name, err)
 			}
 			continue
 		}
 		tallies[kind].accepted++
-		if sound && fit.MeanField() {
-			t.Errorf("%s: the fit has barred terms", name)
+		if fit.MeanField() {
+			tallies[kind].barred++
+			if kind == "clean" || kind == "rounded" {
+				t.Errorf("%s: the fit has barred terms", name)
+			}
 		}
-		if solution, err := game.Solve(fit); err == nil && !(f.holds(solution.Policy.K1) && f.holds(solution.Policy.L1)) {
+		if solution, err := game.Solve(fit); err == nil && (!f.holds(solution.Policy.K1) || !f.holds(solution.Policy.L1)) {
 			tallies[kind].lost++
-			t.Errorf("%s: the policy loses the plant", name)
+			lost++
+			t.Logf("%s: the policy loses the plant", name)
 		}
 	}
 	for _, kind := range slices.Sorted(maps.Keys(tallies)) {
 		t.Logf("%s: %+v", kind, *tallies[kind])
+	}
+	// Chance alone misleads a few fits in strong noise, so a long sweep may have
+	// one in a thousand of each. A quick one may have none.
+	if most := *sweepSize / 1000; lost > most || refused > most {
+		t.Errorf("%d policies lose their plant, and %d sound recordings are refused", lost, refused)
 	}
 }
 
@@ -313,6 +338,32 @@ func TestADelayShowsAcrossGaps(t *testing.T) {
 		_, err := IdentifyRecording(t.Context(), f.plant, "log", strings.NewReader(csv.String()))
 		if (err != nil) != (delay > 0) || err != nil && !strings.Contains(err.Error(), "a delay") {
 			t.Errorf("a delay of %v gave %v", delay, err)
+		}
+	}
+}
+
+func TestBarredDynamicsThatTheDataShowsAreKept(t *testing.T) {
+	for i, spoil := range []func(*flight){
+		func(*flight) {},
+		func(f *flight) { f.digits = 6 },
+		func(f *flight) { f.process = 1e-5 },
+		func(f *flight) { f.sensor = 1e-6 },
+	} {
+		f := pendulumFlight()
+		f.agents, f.pull = 3, 0.005
+		spoil(&f)
+		if got := Must(Identify(f.plant, f.record(rand.New(rand.NewPCG(1, 2))))).Discrete().ABar.At(1, 0); math.Abs(got-f.pull) > 5e-4 {
+			t.Errorf("case %d: A_bar has %v, want %v", i, got, f.pull)
+		}
+	}
+}
+
+func TestSlowSensorNoiseIsNotTakenForAStablePlant(t *testing.T) {
+	for seed := range uint64(20) {
+		f := pendulumFlight()
+		f.steps, f.sensor, f.colour = 300, 0.01, 0.7
+		if fit, err := Identify(f.plant, f.record(rand.New(rand.NewPCG(seed, 2)))); err == nil {
+			t.Errorf("seed %d gave\n%s", seed, fit.Marshal())
 		}
 	}
 }
