@@ -162,3 +162,13 @@ func TestOutsideReports(t *testing.T) {
 		}
 	}
 }
+
+func TestSampledTrainingLeavesAFreeModeAlone(t *testing.T) {
+	for _, rest := range []string{"}", "gamma: 0.9, noise_cov: 0.01, noise_cov_common: 0.01}"} {
+		g := Parse("{A: [[1, 0.1], [0, 0.9]], B: [0, 0.3], Q: [0, 1], R: 1, " + rest)
+		result, err := Train(t.Context(), g, Options{Oracle: MKV, Samples: 4e6})
+		if err != nil || !result.Converged || !(GainError(result.Policy, Must(game.Solve(g)).Policy) <= 0.02) || !errors.Is(result.Policy.CheckStable(), control.ErrFreeModes) {
+			t.Errorf("%s: got %+v and the error %v", rest, result, err)
+		}
+	}
+}

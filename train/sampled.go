@@ -71,7 +71,7 @@ func newSampledOracle(r *run) (oracle, error) {
 	}
 	var err error
 	if simulator == nil {
-		simulator, err = sim.New(r.game, sim.Options{Agents: agents, Workers: r.opts.Workers})
+		simulator, err = sim.New(r.game.WithoutFreeModes(), sim.Options{Agents: agents, Workers: r.opts.Workers})
 	}
 	if err = cmp.Or(err, sim.CheckHorizon("horizon", cmp.Or(r.opts.Horizon, 1), n)); err != nil {
 		return nil, err

@@ -155,7 +155,7 @@ func (o *sampledOracle) doubt(a average) string {
 // consultModel checks a result from a built-in simulator against the game that
 // it simulates. It returns the doubt that remains.
 func (o *sampledOracle) consultModel(result *Result, doubt string) (string, error) {
-	policy := o.game.Policy(o.gains)
+	policy := result.policy(o.gains)
 	cost, err := game.Cost(o.game, policy)
 	if o.opts.Oracle == Population {
 		cost, err = game.PopulationCost(o.game, policy, int(o.agents))

@@ -35,11 +35,17 @@ type Result struct {
 // policy lays gains out. A caller's simulator may be nothing like the game's
 // dynamics, which then must not pass for the policy's plant.
 func (r *Result) policy(gains [2]game.Gains) *control.Policy {
-	policy := r.game.Policy(gains)
 	if r.modelFree {
+		policy := r.game.Policy(gains)
 		policy.Plant, policy.FreeModes = nil, control.FreeModes{}
+		return policy
 	}
-	return policy
+	// A sampled gain on a free mode is noise, whose sign would decide whether the loop is stable.
+	for i, b := range r.game.Reduced() {
+		b.DropFree(gains[i][game.Player1])
+		b.DropFree(gains[i][game.Player2])
+	}
+	return r.game.Policy(gains)
 }
 
 // Warnings lists what the policy's maker should hear, as [control.Policy.Warnings] does.

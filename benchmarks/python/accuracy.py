@@ -19,7 +19,7 @@ import mflq
 Solver = Callable[..., np.ndarray]
 
 SOLVERS: dict[str, Solver] = {
-    "mflq": mflq.dare,
+    "mflq": lambda A, B, Q, R, S: mflq.dare(A, B, Q, R, S=S),
     "SciPy": lambda A, B, Q, R, S: scipy.linalg.solve_discrete_are(A, B, Q, R, s=S),
     "python-control": lambda A, B, Q, R, S: control.dare(A, B, Q, R, S, method="slycot")[0],
     "QuantEcon": lambda A, B, Q, R, S: quantecon.solve_discrete_riccati(

@@ -20,7 +20,7 @@ import (
 const patience = 20 * time.Second
 
 // halving is u = clamp(1 − x/2) for a lone agent.
-const halving = "format: mflq-policy/1\nK1: 0.25\nL1: 0.5\nu_ref: 1\nu_min: -1e9\nu_max: 0.75\n"
+const halving = "format: mflq-policy/1\nK1: 0.25\nL1: 0.5\nu_ref: 1\nu_min: -1e9\nu_max: 1\n"
 
 // A process is a running "ctrlrun run".
 type process struct {

@@ -25,7 +25,7 @@ func TestBadReloadKeepsThePolicyAndSaysWhy(t *testing.T) {
 		`{"format": "mflq-policy/1", "K1": [[`:          "not valid YAML or JSON",
 		"format: mflq-policy/1\nK1: [1, 1]\nL1: [1, 1]": "2 states",
 		halving + "dt: 1":                               "changes dt",
-		strings.Replace(halving, "u_max: 0.75", "", 1):  "drops u_max",
+		strings.Replace(halving, "u_max: 1", "", 1):     "drops u_max",
 		strings.Replace(halving, "u_ref: 1", "", 1):     "drops u_ref",
 		halving + "plant: {A: 2, B1: 1}":                "unstable",
 	} {
@@ -166,7 +166,7 @@ func TestMetricsAndGrants(t *testing.T) {
 	daemon := startDaemon(t, halving, "--metrics", ":0", "--cpu", "1000")
 	url := daemon.await("serving metrics")["url"].(string)
 	client := daemon.dial(1)
-	expectStep(t, client, -4, 0.75)
+	expectStep(t, client, -4, 1)
 	_, _ = client.Step(wire.Request{X: []float64{1}, Mean: []float64{math.NaN()}})
 	response, err := http.Get(url)
 	require(t, err)

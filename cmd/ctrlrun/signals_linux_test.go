@@ -40,7 +40,7 @@ func TestRepeatedSignalsStillGiveTheSafeOutput(t *testing.T) {
 			time.Sleep(time.Millisecond)
 		}
 		require(t, daemon.Wait())
-		peer.expect("1 failsafe [0.75]")
+		peer.expect("1 failsafe [1]")
 	}
 }
 
@@ -62,8 +62,8 @@ func TestCtrlZGivesTheSafeOutputAndExpiresTheQueue(t *testing.T) {
 		require(t, daemon.Process.Signal(syscall.SIGCONT))
 		got = append(got, peer.next())
 		peer.send(frameOf(4, 4))
-		got = append(got, after("3 failsafe [0.75]"))
-		if fmt.Sprint(got) != "[1 failsafe [0.75] 3 failsafe [0.75] 4 ok [-1]]" {
+		got = append(got, after("3 failsafe [1]"))
+		if fmt.Sprint(got) != "[1 failsafe [1] 3 failsafe [1] 4 ok [-1]]" {
 			t.Errorf("rate %s: %q", rate, got)
 		}
 	}
@@ -78,7 +78,7 @@ func TestFramesSentToAStoppedDaemonAreStale(t *testing.T) {
 	peer.send(frameOf(1, 4)).send(frameOf(2, 4))
 	time.Sleep(2 * timeout)
 	require(t, daemon.Process.Signal(syscall.SIGCONT))
-	peer.expect("2 failsafe [0.75]")
+	peer.expect("2 failsafe [1]")
 	peer.send(frameOf(3, 4)).expect("3 ok [-1]")
 }
 

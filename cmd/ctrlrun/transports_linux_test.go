@@ -67,9 +67,9 @@ func TestBadFramesOverUDP(t *testing.T) {
 	peer.send(frameOf(7, 1, 2)).expect("7 rejected []")
 	peer.send(frameOf(8, 4)[:31]).expect("8 rejected []")
 	daemon.barePeer().send(frameOf(9, 4)).expect("9 rejected []")
-	peer.send([]byte("noise")).send(frameOf(10, -4)).expect("10 clamped [0.75]")
+	peer.send([]byte("noise")).send(frameOf(10, -4)).expect("10 clamped [1]")
 	stats := daemon.stop()
-	peer.expect("10 failsafe [0.75]")
+	peer.expect("10 failsafe [1]")
 	const want = "map[not_a_frame:1 not_finite:1 other_peer:1 out_of_order:2 wrong_size:2]"
 	if fmt.Sprint(stats.Rejected) != want || stats.Ticks != 2 || stats.Response.Count != 2 {
 		t.Errorf("%+v", stats)
@@ -94,7 +94,7 @@ func TestTicksRepeatThenFailSafe(t *testing.T) {
 	peer.send(frameOf(1, 4)).expect("1 ok [-1]")
 	for peer.next() == "1 ok [-1]" {
 	}
-	peer.expect("1 failsafe [0.75]")
+	peer.expect("1 failsafe [1]")
 	if stats := daemon.stop(); stats.Ticks < 2 || stats.Failsafes != 1 || stats.Lateness.Count <= stats.Ticks {
 		t.Errorf("%+v", stats)
 	}
@@ -112,9 +112,9 @@ func TestRawDoublesToAnotherPort(t *testing.T) {
 	}
 	for _, step := range [][2][]byte{
 		{doubles(2, 6), doubles(-0.5, -1.5)},
-		{doubles(math.Inf(1)), doubles(0.75)},
-		{doubles(2, 6)[:12], doubles(0.75, 0.75)},
-		{frameOf(1, 2), doubles(0.75, 0.75)},
+		{doubles(math.Inf(1)), doubles(1)},
+		{doubles(2, 6)[:12], doubles(1, 1)},
+		{frameOf(1, 2), doubles(1, 1)},
 		{doubles(4), doubles(-1)},
 	} {
 		peer.send(step[0])
@@ -129,7 +129,7 @@ func TestCClient(t *testing.T) {
 	client := compileC(t, "testdata/client.c")
 	for _, listen := range []string{":0", sharedAddress(t)} {
 		_, place, _ := strings.Cut(startDaemon(t, halving, "--listen", listen).address, ":")
-		if got, err := exec.Command(client, place).Output(); err != nil || string(got) != "0 -0.5 -1.5, 0 0, -3, 1 0.75" {
+		if got, err := exec.Command(client, place).Output(); err != nil || string(got) != "0 -0.5 -1.5, 0 0, -3, 1 1" {
 			t.Errorf("%s: got %q, %v", listen, got, err)
 		}
 	}
@@ -151,7 +151,7 @@ func TestCClientStatusFollowsAFailsafe(t *testing.T) {
 	client := compileC(t, "testdata/client.c")
 	eachLink(t, func(t *testing.T, daemon *process) {
 		_, place, _ := strings.Cut(daemon.address, ":")
-		if got, err := exec.Command(client, place, "status").Output(); err != nil || string(got) != "-2, 1, 2, 1" {
+		if got, err := exec.Command(client, place, "status").Output(); err != nil || string(got) != "-2, 0, 2, 0" {
 			t.Errorf("got %q, %v", got, err)
 		}
 	})
@@ -197,7 +197,7 @@ func TestWildcardRepliesLeaveFromTheAddressAsked(t *testing.T) {
 		daemon.barePeer().send(frameOf(9, 4)).expect("9 rejected []")
 	}
 	daemon.stop()
-	peer.expect("1 failsafe [0.75]")
+	peer.expect("1 failsafe [1]")
 }
 
 func TestClientKilledInMidWrite(t *testing.T) {

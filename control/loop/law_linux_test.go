@@ -18,7 +18,8 @@ func TestReloadRefusesSurprises(t *testing.T) {
 		{"u_ref: 1", "", "drops u_ref"},
 		{"u_min: -2", "", "drops u_min"},
 		{"u_max: 2", "u_max: [null]", "drops u_max"},
-		{"u_max: 2", "u_max: -1", "safe output [0] is outside"},
+		{"u_min: -2", "u_min: 0.5", "safe output [0] is outside"},
+		{"u_max: 2", "u_max: -1", "u_ref is above u_max"},
 		{"L1: 1", "L1: 0", "unstable"},
 		{keys, "K1: 0\nL1: 1\ndt: 0.5\nx_ref: 1\nu_ref: 1\nu_min: -2\nu_max: 2", "unstable"},
 	} {

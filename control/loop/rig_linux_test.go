@@ -15,7 +15,7 @@ const ms = time.Millisecond
 
 // scalarPolicy is u = clamp(1 − x/2) for a lone agent, with any further keys.
 func scalarPolicy(t testing.TB, more string) *control.Policy {
-	return parse(t, "K1: 0.25\nL1: 0.5\nu_ref: 1\nu_min: -4\nu_max: 0.75\n"+more)
+	return parse(t, "K1: 0.25\nL1: 0.5\nu_ref: 1\nu_min: -4\nu_max: 1\n"+more)
 }
 
 func parse(t testing.TB, keys string) *control.Policy {

@@ -15,7 +15,7 @@ func TestSilenceGivesTheSafeOutputOnceInLockstep(t *testing.T) {
 	r := newRig(t, Config{})
 	r.expect(500 * ms)
 	r.state(500*ms, 'a', 1, 2, 6)
-	r.expect(time.Second, "500ms a#1 ok [-0.5 -1.5]", "610ms a#1 failsafe [0.75 0.75]")
+	r.expect(time.Second, "500ms a#1 ok [-0.5 -1.5]", "610ms a#1 failsafe [1 1]")
 	r.state(time.Second, 'a', 2, 100)
 	r.expect(1010*ms, "1s a#2 clamped [-4]")
 }
@@ -42,7 +42,7 @@ func TestNewPeerWaitsUntilTheLastGoodFrameIsStale(t *testing.T) {
 	r.state(90*ms, 'a', 8, math.NaN())
 	r.state(150*ms, 'b', 9, 4)
 	r.state(210*ms, 'a', 9, 2)
-	r.expect(220*ms, "0s a#7 ok [0]", "50ms b#8 rejected []", "90ms a#8 rejected []", "110ms a#7 failsafe [0.75]",
+	r.expect(220*ms, "0s a#7 ok [0]", "50ms b#8 rejected []", "90ms a#8 rejected []", "110ms a#7 failsafe [1]",
 		"150ms b#9 ok [-1]", "210ms a#9 rejected []")
 }
 
@@ -50,12 +50,12 @@ func TestTakeoverLeavesTheOldPeerWithTheSafeOutput(t *testing.T) {
 	r := newRig(t, Config{})
 	r.state(0, 'a', 7, 2, 6)
 	r.state(101*ms, 'b', 1, 4)
-	r.expect(110*ms, "0s a#7 ok [-0.5 -1.5]", "101ms a#7 failsafe [0.75 0.75]", "101ms b#1 ok [-1]")
+	r.expect(110*ms, "0s a#7 ok [-0.5 -1.5]", "101ms a#7 failsafe [1 1]", "101ms b#1 ok [-1]")
 
 	r = newRig(t, Config{Rate: 100, Timeout: 15 * ms})
 	r.state(0, 'a', 7, 2)
 	r.state(16*ms, 'b', 1, 4)
-	r.expect(20*ms, "10ms a#7 ok [0]", "16ms a#7 failsafe [0.75]", "20ms b#1 ok [-1]")
+	r.expect(20*ms, "10ms a#7 ok [0]", "16ms a#7 failsafe [1]", "20ms b#1 ok [-1]")
 }
 
 func TestRestartNeedsSilenceAndRisingNumbers(t *testing.T) {
@@ -63,7 +63,7 @@ func TestRestartNeedsSilenceAndRisingNumbers(t *testing.T) {
 	for _, frame := range []struct{ at, sequence int }{{0, 50}, {10, 1}, {20, 2}, {200, 50}, {210, 50}, {220, 1}, {230, 2}} {
 		r.state(time.Duration(frame.at)*ms, 'a', uint64(frame.sequence), 2)
 	}
-	r.expect(240*ms, "0s a#50 ok [0]", "10ms a#1 rejected []", "20ms a#2 rejected []", "110ms a#50 failsafe [0.75]",
+	r.expect(240*ms, "0s a#50 ok [0]", "10ms a#1 rejected []", "20ms a#2 rejected []", "110ms a#50 failsafe [1]",
 		"200ms a#50 rejected []", "210ms a#50 rejected []", "220ms a#1 rejected []", "230ms a#2 ok [0]")
 }
 
@@ -181,7 +181,7 @@ func TestStatesThatQueuedDuringALongStallAreStale(t *testing.T) {
 	}
 	r.deadline, r.time = 20*ms, time.Second
 	r.state(1005*ms, 'a', 500, 2)
-	r.expect(1010*ms, "1s a#129 failsafe [0.75]", "1.01s a#500 ok [0]")
+	r.expect(1010*ms, "1s a#129 failsafe [1]", "1.01s a#500 ok [0]")
 }
 
 func TestStatesThatQueuedInLockstepAreStale(t *testing.T) {
@@ -192,7 +192,7 @@ func TestStatesThatQueuedInLockstepAreStale(t *testing.T) {
 	}
 	r.state(2005*ms, 'a', 500, 2)
 	r.stall = 2 * time.Second
-	r.expect(2010*ms, "0s a#1 ok [0]", "2s a#129 failsafe [0.75]", "2.005s a#500 ok [0]")
+	r.expect(2010*ms, "0s a#1 ok [0]", "2s a#129 failsafe [1]", "2.005s a#500 ok [0]")
 	if stats := r.Stats(); stats.Ticks != 2 || stats.Failsafes != 1 {
 		t.Errorf("%+v", stats)
 	}
@@ -202,7 +202,7 @@ func TestStallThatBarelyMissesATickStillMakesStatesStale(t *testing.T) {
 	r := newRig(t, Config{Rate: 1, Timeout: time.Second})
 	r.state(10*ms, 'a', 1, 2)
 	r.time = 1500 * ms
-	r.expect(time.Second, "1.5s a#1 failsafe [0.75]")
+	r.expect(time.Second, "1.5s a#1 failsafe [1]")
 }
 
 func TestTimeoutShorterThanTheLoopsWaitIsNoStall(t *testing.T) {

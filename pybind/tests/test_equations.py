@@ -16,7 +16,7 @@ def test_dare_agrees_with_scipy(n, m):
     A, B, Q, R, S = random_lqr(n, n, m)
     for cross in (None, S):
         expected = scipy.linalg.solve_discrete_are(A, B, Q, R, s=cross)
-        assert relative_error(mflq.dare(A, B, Q, R, cross), expected) < 1e-10
+        assert relative_error(mflq.dare(A, B, Q, R, S=cross), expected) < 1e-10
 
 
 @pytest.mark.parametrize(("n", "m"), SIZES)
@@ -135,9 +135,10 @@ def stack(count, n, m):
 @pytest.mark.parametrize(("n", "m"), [(1, 1), (2, 1), (5, 3), (8, 4), (13, 2), (50, 9)])
 def test_a_stack_equals_its_problems(n, m):
     A, B, Q, R, S = stack(11, n, m)
-    X = mflq.dare(A, B, Q, R, S)
-    assert relative_error(X, list(map(mflq.dare, A, B, Q, R, S))) < 1e-11
-    assert_array_equal(mflq.dare(A, B, Q, R, S, workers=1), X)
+    X = mflq.dare(A, B, Q, R, S=S)
+    alone = [mflq.dare(*problem, S=s) for *problem, s in zip(A, B, Q, R, S, strict=True)]
+    assert relative_error(X, alone) < 1e-11
+    assert_array_equal(mflq.dare(A, B, Q, R, S=S, workers=1), X)
     assert relative_error(mflq.dlyap(A / 2, Q), list(map(mflq.dlyap, A / 2, Q))) < 1e-12
 
 

@@ -139,3 +139,12 @@ func (g *Game) plainlyStable(policy *control.Policy) bool {
 	}
 	return true
 }
+
+// WithoutFreeModes returns the game whose blocks are the [Game.Reduced] ones, for a simulator to run.
+func (g *Game) WithoutFreeModes() *Game {
+	reduced := g.Reduced()
+	if reduced == g.blocks {
+		return g
+	}
+	return &Game{given: g.given, discrete: g.discrete, blocks: reduced, meanField: g.meanField, perStep: g.perStep}
+}
