@@ -89,7 +89,9 @@ func (s *reservoir) rivals(fit *estimate, intercept bool, share float64) []*riva
 		kept = slices.Repeat([]bool{true}, len(kept))
 		for i := range n {
 			sizes := mat.Col(nil, i, &residuals)
-			limit := outlierMedians * (quantile(sizes, 0.5) + math.Sqrt(fit.roundOff[i]))
+			// In a coarse log most rows may fit exactly, and the rest be a digit off.
+			roundOff := math.Sqrt(fit.roundOff[i])
+			limit := outlierMedians*(quantile(sizes, 0.5)+roundOff) + 2*resolution(mat.Col(nil, p+i, rows), roundOff)
 			for row, size := range sizes {
 				kept[row] = kept[row] && size <= limit
 			}
@@ -158,6 +160,17 @@ func gramOf(rows *mat.Dense, kept []bool) *mat.Dense {
 	var g mat.Dense
 	g.Mul(chosen.T(), chosen)
 	return &g
+}
+
+// resolution returns the least difference between values that is more than round-off, or zero. It sorts them.
+func resolution(values []float64, roundOff float64) (least float64) {
+	slices.Sort(values)
+	for i, v := range values[1:] {
+		if gap := v - values[i]; gap > roundOff && (least == 0 || gap < least) {
+			least = gap
+		}
+	}
+	return least
 }
 
 func quantile(values []float64, share float64) float64 {

@@ -368,6 +368,24 @@ func TestSlowSensorNoiseIsNotTakenForAStablePlant(t *testing.T) {
 	}
 }
 
+// In most steps the angle changes by less than its last decimal, so the others look like outliers.
+func TestACoarseLogHasNoOutliers(t *testing.T) {
+	f, random := pendulumFlight(), rand.New(rand.NewPCG(1, 2))
+	f.steps, f.start, f.dither = 200, 0.002, 0.07
+	var csv strings.Builder
+	csv.WriteString("step,x1,x2,u1\n")
+	for episode := range 30 {
+		run := f.record(random)
+		for step, u := range run.U1 {
+			fmt.Fprintf(&csv, "%d,%.4f,%.4f,%.4f\n", 1000*episode+step, run.X[2*step], run.X[2*step+1], u)
+		}
+	}
+	fit, err := IdentifyRecording(t.Context(), f.plant, "log", strings.NewReader(csv.String()))
+	if err != nil || GainError(Must(game.Solve(fit.Game)).Policy, Must(game.Solve(f.plant)).Policy) > 0.1 {
+		t.Errorf("got %+v, %v", fit, err)
+	}
+}
+
 func TestAPlainGameStaysPlainAndOneAgentRefitsIt(t *testing.T) {
 	f, random := pendulumFlight(), rand.New(rand.NewPCG(3, 4))
 	f.agents, f.process = 4, 1e-4
