@@ -6,8 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/law"
 )
 
 // A Controller computes one player's inputs. It copies what it needs from its
@@ -16,9 +16,9 @@ import (
 // A state that is not finite is an error, and u then holds u_ref within its
 // limits. After any other error u is untouched. u may overlap no other argument.
 type Controller struct {
-	feedback       *fastmat.Feedback
+	feedback       *law.Feedback
 	states, inputs int
-	outcome        fastmat.Outcome
+	outcome        law.Outcome
 	xRef, uRef     []float64 // the policy's own
 }
 
@@ -57,7 +57,7 @@ func newController(k, l *mat.Dense, s Setpoint) *Controller {
 	c := &Controller{states: states, inputs: inputs, xRef: make([]float64, states), uRef: make([]float64, inputs)}
 	copy(c.xRef, s.XRef)
 	copy(c.uRef, s.URef)
-	c.feedback = fastmat.NewFeedback(k, l, s.XRef, s.URef, s.UMin, s.UMax)
+	c.feedback = law.NewFeedback(k, l, s.XRef, s.URef, s.UMin, s.UMax)
 	return c
 }
 
@@ -65,12 +65,12 @@ func newController(k, l *mat.Dense, s Setpoint) *Controller {
 func (c *Controller) Dims() (states, inputs int) { return c.states, c.inputs }
 
 // Clamped reports whether a limit changed an input in the last step.
-func (c *Controller) Clamped() bool { return c.outcome == fastmat.Clamped }
+func (c *Controller) Clamped() bool { return c.outcome == law.Clamped }
 
 // Step sets one agent's input u from its state x and the population's mean xbar.
 // A lone agent passes x for xbar.
 func (c *Controller) Step(u, x, xbar []float64) error {
-	if c.outcome = c.feedback.Step(u, x, xbar); c.outcome > fastmat.Clamped {
+	if c.outcome = c.feedback.Step(u, x, xbar); c.outcome > law.Clamped {
 		return c.refusal(u, x, xbar, 1)
 	}
 	return nil
@@ -93,7 +93,7 @@ func (c *Controller) StepAround(u, x, xbar []float64) error {
 	if len(x) == c.states {
 		return c.Step(u, x, xbar)
 	}
-	if c.outcome = c.feedback.StepAround(u, x, xbar); c.outcome > fastmat.Clamped {
+	if c.outcome = c.feedback.StepAround(u, x, xbar); c.outcome > law.Clamped {
 		return c.refusal(u, x, xbar, len(x)/c.states)
 	}
 	return nil
@@ -116,7 +116,7 @@ func (c *Controller) SetReference(xRef, uRef []float64) error {
 }
 
 func (c *Controller) refusal(u, x, xbar []float64, agents int) error {
-	if c.outcome == fastmat.NotFinite {
+	if c.outcome == law.NotFinite {
 		return c.notFinite(x, xbar)
 	}
 	return c.misfit(u, x, xbar, agents)

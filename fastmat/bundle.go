@@ -4,6 +4,8 @@ import (
 	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/simd"
 )
 
 // BundleSize is how many matrices a Bundle holds.
@@ -23,7 +25,7 @@ type Bundle struct {
 
 // NewBundle returns a Bundle of zero matrices.
 func NewBundle(rows, cols int) Bundle {
-	floats := alignedFloats(rows * cols * BundleSize)
+	floats := simd.Floats(rows * cols * BundleSize)
 	return Bundle{rows, cols, unsafe.Slice((*Lanes)(unsafe.Pointer(unsafe.SliceData(floats))), rows*cols)}
 }
 
@@ -64,7 +66,7 @@ func (b Bundle) Copy(a Bundle) {
 func (b Bundle) Gather(stack []float64, count int) {
 	size, done := len(b.data), b.inBlocks(stack, count)
 	if done > 0 {
-		transposeAsm(&b.data[0][0], &stack[0], BundleSize/vectorLen, done/vectorLen, lanesBytes, size*entryBytes)
+		transposeAsm(&b.data[0][0], &stack[0], BundleSize/simd.NarrowLen, done/simd.NarrowLen, lanesBytes, size*simd.EntryBytes)
 	}
 	for e := done; e < size; e++ {
 		for lane := range min(count, BundleSize) {
@@ -77,7 +79,7 @@ func (b Bundle) Gather(stack []float64, count int) {
 func (b Bundle) Scatter(stack []float64, count int) {
 	size, done := len(b.data), b.inBlocks(stack, count)
 	if done > 0 {
-		transposeAsm(&stack[0], &b.data[0][0], done/vectorLen, BundleSize/vectorLen, size*entryBytes, lanesBytes)
+		transposeAsm(&stack[0], &b.data[0][0], done/simd.NarrowLen, BundleSize/simd.NarrowLen, size*simd.EntryBytes, lanesBytes)
 	}
 	for e := done; e < size; e++ {
 		for lane := range min(count, BundleSize) {
@@ -88,19 +90,19 @@ func (b Bundle) Scatter(stack []float64, count int) {
 
 // inBlocks returns how many entries the transposing kernel can move.
 func (b Bundle) inBlocks(stack []float64, count int) int {
-	if !useAssembly || count < BundleSize || len(stack) < BundleSize*len(b.data) {
+	if simd.Active == simd.Generic || count < BundleSize || len(stack) < BundleSize*len(b.data) {
 		return 0
 	}
-	return len(b.data) / vectorLen * vectorLen
+	return len(b.data) / simd.NarrowLen * simd.NarrowLen
 }
 
 // AddScaled adds alpha·a to b.
 func (b Bundle) AddScaled(alpha float64, a Bundle) {
 	b.mustBe(a.rows, a.cols)
 	switch dst, src := floatsOf(b.data), floatsOf(a.data); {
-	case useWide && len(dst) > 0:
+	case simd.Active == simd.Wide && len(dst) > 0:
 		combineWide(&dst[0], &dst[0], &src[0], len(dst), 1, alpha)
-	case useAssembly && len(dst) > 0:
+	case simd.Active != simd.Generic && len(dst) > 0:
 		combineAsm(&dst[0], &dst[0], &src[0], len(dst), 1, alpha)
 	default:
 		for i, v := range src {

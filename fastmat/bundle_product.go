@@ -1,8 +1,12 @@
 package fastmat
 
-import "sync/atomic"
+import (
+	"sync/atomic"
 
-const lanesBytes = BundleSize * entryBytes
+	"github.com/mflq/mflq/internal/simd"
+)
+
+const lanesBytes = BundleSize * simd.EntryBytes
 
 // addProduct adds xy to b, where x(i,k) is x[i*xRow+k*xDepth]. Under upper it
 // may skip what lies below the diagonal.
@@ -10,7 +14,7 @@ func (b Bundle) addProduct(x []Lanes, xRow, xDepth int, y Bundle, upper bool) {
 	if len(y.data) == 0 {
 		return
 	}
-	if !useAssembly {
+	if simd.Active == simd.Generic {
 		b.addProductGo(x, xRow, xDepth, y, upper)
 		return
 	}
@@ -21,9 +25,9 @@ func (b Bundle) addProduct(x []Lanes, xRow, xDepth int, y Bundle, upper bool) {
 			rows = b.rows
 		}
 		tiles := bundlePlan(rows, b.cols, upper)
-		for lane := 0; lane < BundleSize; lane += widestVector() {
+		for lane := 0; lane < BundleSize; lane += simd.Active.Len() {
 			dst, left, right := &b.data[top*b.cols][lane], &x[top*xRow][lane], &y.data[0][lane]
-			if useWide {
+			if simd.Active == simd.Wide {
 				productLanesWide(dst, dst, left, right, &tiles[0].kind, len(tiles), y.rows, xRow*lanesBytes, xDepth*lanesBytes, b.cols*lanesBytes, 1)
 			} else {
 				productHalfLanesAsm(dst, dst, left, right, &tiles[0].kind, len(tiles), y.rows, xRow*lanesBytes, xDepth*lanesBytes, b.cols*lanesBytes, 1)
@@ -40,9 +44,9 @@ func bundlePlan(rows, cols int, upper bool) []tile {
 	if cols > largestShared {
 		return newBundlePlan(rows, cols, upper)
 	}
-	shared := &bundlePlans[widestVector()/wideLen][0][rows][cols]
+	shared := &bundlePlans[simd.Active.Len()/simd.WideLen][0][rows][cols]
 	if upper {
-		shared = &bundlePlans[widestVector()/wideLen][1][rows][cols]
+		shared = &bundlePlans[simd.Active.Len()/simd.WideLen][1][rows][cols]
 	}
 	if shared.Load() == nil {
 		shared.Store(new(newBundlePlan(rows, cols, upper)))
@@ -51,13 +55,13 @@ func bundlePlan(rows, cols int, upper bool) []tile {
 }
 
 func newBundlePlan(rows, cols int, upper bool) (tiles []tile) {
-	l := layout{vector: widestVector()}
+	l := layout{vector: simd.Active.Len()}
 	tallest := l.tallestTiles()
-	split(0, cols, len(tallest)-1, func(col, width int) {
+	simd.Split(0, cols, len(tallest)-1, func(col, width int) {
 		if upper {
 			rows = col + width
 		}
-		split(0, rows, tallest[width], func(row, height int) {
+		simd.Split(0, rows, tallest[width], func(row, height int) {
 			tiles = append(tiles, tile{l.tileKind(height, width), row, col * lanesBytes, (row*cols + col) * lanesBytes})
 		})
 	})

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
 // guardedBundle returns random matrices that lie between two entries of NaN,
@@ -36,7 +38,7 @@ func laneMatrices(b Bundle) (each [BundleSize]*mat.Dense) {
 	return each
 }
 
-func TestBundleProductsMatchGonum(t *testing.T) { onEachKernel(t, testBundleProducts) }
+func TestBundleProductsMatchGonum(t *testing.T) { simdtest.EachSet(t, testBundleProducts) }
 
 func testBundleProducts(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
@@ -79,7 +81,7 @@ func testBundleProducts(t *testing.T) {
 	}
 }
 
-func TestPropagateMatchesItsTwinAndTheRecurrence(t *testing.T) { onEachKernel(t, testPropagate) }
+func TestPropagateMatchesItsTwinAndTheRecurrence(t *testing.T) { simdtest.EachSet(t, testPropagate) }
 
 func testPropagate(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 4))

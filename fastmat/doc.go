@@ -1,6 +1,5 @@
 // Package fastmat is dense linear algebra for small matrices whose size is
-// fixed at construction: products, solves, Lyapunov and Riccati equations, and
-// the feedback law.
+// fixed at construction: products, solves, and Lyapunov and Riccati equations.
 //
 // A constructor allocates, pads and plans; the methods after it allocate
 // nothing. The receiver, or else the first argument, is the destination.
@@ -16,3 +15,8 @@
 // environment has MFLQ_KERNELS=generic. Some also have an AVX-512 form, which
 // MFLQ_KERNELS=avx2 turns off.
 package fastmat
+
+import "github.com/mflq/mflq/internal/simd"
+
+// Kernels names the kernels in use: "avx2", "avx2+avx512", "neon" or "generic".
+func Kernels() string { return simd.Active.String() }

@@ -1,6 +1,10 @@
 package fastmat
 
-import "math"
+import (
+	"math"
+
+	"github.com/mflq/mflq/internal/simd"
+)
 
 // doubling is the structure-preserving doubling algorithm (Anderson, 1978; Chu,
 // Fan, Lin and Wang, 2004) for X = H + AᵀX(I + GX)⁻¹A. Step k holds in H the
@@ -35,7 +39,7 @@ func (d *doubling) runQuickly(tolerance float64, limit int) bool {
 	}
 	d.t2.Transpose(d.a)
 	a, aT, g, h, identity, w, t := d.a.first(), d.t2.first(), d.g.first(), d.h.first(), d.identity.first(), d.w.first(), d.t1.first()
-	if d.a.vector == wideLen {
+	if d.a.vector == simd.WideLen {
 		d.steps = doubleWide(a, aT, g, h, identity, w, t, d.a.rows, limit, tolerance)
 	} else {
 		d.steps = doubleAsm(a, aT, g, h, identity, w, t, d.a.rows, limit, tolerance)

@@ -1,6 +1,10 @@
 package fastmat
 
-import "math"
+import (
+	"math"
+
+	"github.com/mflq/mflq/internal/simd"
+)
 
 // Copy sets m = a.
 func (m *Matrix) Copy(a *Matrix) {
@@ -27,9 +31,9 @@ func (m *Matrix) combine(alpha float64, a *Matrix, beta float64, b *Matrix) {
 	m.mustMatch(a)
 	m.mustMatch(b)
 	switch {
-	case m.vector == wideLen:
+	case m.vector == simd.WideLen:
 		combineWide(m.first(), a.first(), b.first(), m.length, alpha, beta)
-	case useAssembly:
+	case simd.Active != simd.Generic:
 		combineAsm(m.first(), a.first(), b.first(), m.length, alpha, beta)
 	default:
 		combineGo(m, alpha, a, beta, b)
@@ -66,9 +70,9 @@ func (m *Matrix) Trace() float64 {
 func Dot(a, b *Matrix) float64 {
 	a.mustMatch(b)
 	sum := math.NaN()
-	if a.vector == wideLen {
+	if a.vector == simd.WideLen {
 		sum = dotWide(a.first(), b.first(), a.length)
-	} else if useAssembly {
+	} else if simd.Active != simd.Generic {
 		sum = dotAsm(a.first(), b.first(), a.length)
 	}
 	// A kernel's NaN may have come from the padding, so the twin decides.
@@ -92,9 +96,9 @@ func dotGo(a, b *Matrix) float64 {
 // MaxAbs returns the largest magnitude of an entry, or NaN if one is NaN.
 func (m *Matrix) MaxAbs() float64 {
 	largest := math.NaN()
-	if m.vector == wideLen {
+	if m.vector == simd.WideLen {
 		largest = maxAbsWide(m.first(), m.length)
-	} else if useAssembly {
+	} else if simd.Active != simd.Generic {
 		largest = maxAbsAsm(m.first(), m.length)
 	}
 	if math.IsNaN(largest) {

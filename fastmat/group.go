@@ -1,5 +1,7 @@
 package fastmat
 
+import "github.com/mflq/mflq/internal/simd"
+
 // A RiccatiGroup solves several small equations of one size at once, each in a
 // vector lane. It takes the easy ones, and leaves the rest to a [Riccati].
 type RiccatiGroup struct {
@@ -14,7 +16,7 @@ func GroupSize(n, m int) int {
 	if max(n, m) > largestByLane {
 		return 0
 	}
-	return widestVector()
+	return simd.Active.Len()
 }
 
 // NewRiccatiGroup returns a group for n states and m inputs, whose [GroupSize] must not be zero.

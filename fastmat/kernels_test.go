@@ -3,130 +3,39 @@ package fastmat
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/simd"
+	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
-// testSizes has every size to 40, and some that cross the looped kernels' own boundaries.
-func testSizes() []int {
-	sizes := []int{47, 64, 65, 97, 130}
-	for n := 1; n <= 40; n++ {
-		sizes = append(sizes, n)
-	}
-	return sizes
-}
-
-// A level is one choice of kernels.
-type level struct{ assembly, wide bool }
-
-// levels lists what this processor runs, the twins last.
-func levels() (all []level) {
-	if hasWide() {
-		all = append(all, level{true, true})
-	}
-	if assemblyName() != "" {
-		all = append(all, level{true, false})
-	}
-	return append(all, level{})
-}
-
-// run calls f with the level's kernels. Matrices made under another level must not be used in it.
-func (l level) run(f func()) {
-	choose := func(l level) {
-		useAssembly, useWide = l.assembly, l.wide
+func init() {
+	simdtest.OnSwitch = func() {
 		clear(sharedLayouts[:])
 		clear(pools)
 	}
-	defer choose(level{useAssembly, useWide})
-	choose(l)
-	f()
 }
 
-func onEachKernel(t *testing.T, test func(t *testing.T)) {
-	for _, l := range levels() {
-		l.run(func() { t.Run(Kernels(), test) })
-	}
-}
-
-// guards hands out memory between NaNs of a known pattern: reading one spoils a result, and writing one is seen.
-type guards struct {
-	*rand.Rand
-	fences [][]float64
-}
-
-const fenceBits, fenceLen = 0x7ff8dead0000beef, 8
-
-func newGuards(seed int) *guards { return &guards{Rand: rand.New(rand.NewPCG(uint64(seed), 1))} }
-
-func (g *guards) zeros(n int) []float64 {
-	all := make([]float64, n+2*fenceLen)
-	for _, fence := range [][]float64{all[:fenceLen], all[fenceLen+n:]} {
-		for i := range fence {
-			fence[i] = math.Float64frombits(fenceBits)
-		}
-		g.fences = append(g.fences, fence)
-	}
-	return all[fenceLen:][:n:n]
-}
-
-func (g *guards) normals(n int) []float64 {
-	values := g.zeros(n)
-	for i := range values {
-		values[i] = g.NormFloat64()
-	}
-	return values
-}
-
-// matrix has normal entries. Lanes past the fourth repeat the first four, so that all levels draw alike.
-func (g *guards) matrix(rows, cols int, byLane bool) *Matrix {
+// guarded has normal entries. Lanes past the fourth repeat the first four, so that all levels draw alike.
+func guarded(g *simdtest.Guards, rows, cols int, byLane bool) *Matrix {
 	m := New(rows, cols)
 	if byLane {
-		m = newMatrix(rows, cols, widestVector())
+		m = newMatrix(rows, cols, simd.Active.Len())
 	}
-	m.data = g.zeros(m.capacity)
+	m.data = g.Zeros(m.capacity)
 	for i := range rows {
 		row := m.Row(i)
 		for j := range row {
-			if j%m.problems < vectorLen {
+			if j%m.problems < simd.NarrowLen {
 				row[j] = g.NormFloat64()
 			} else {
-				row[j] = row[j-vectorLen]
+				row[j] = row[j-simd.NarrowLen]
 			}
 		}
 	}
 	return m
-}
-
-func (g *guards) check(t *testing.T) {
-	t.Helper()
-	for _, fence := range g.fences {
-		for _, v := range fence {
-			if math.Float64bits(v) != fenceBits {
-				t.Fatal("a kernel wrote outside its destination")
-			}
-		}
-	}
-}
-
-// agree runs each level's kernel and the twin on equal inputs, and compares all that they return.
-func agree(t *testing.T, name string, seed int, run func(g *guards) []float64) {
-	t.Helper()
-	var results [][]float64
-	for _, l := range levels() {
-		g := newGuards(seed)
-		l.run(func() { results = append(results, slices.Clone(run(g))) })
-		g.check(t)
-	}
-	for l, result := range results {
-		for i, want := range results[len(results)-1] {
-			if got := result[i]; !(math.Abs(got-want) <= 1e-11*(1+math.Abs(want))) {
-				t.Fatalf("%s at level %+v: value %d is %v, but the twin has %v", name, levels()[l], i, got, want)
-			}
-		}
-	}
 }
 
 // entries lists the first four problems of m, and then the size of its padding, which must stay zero.
@@ -135,30 +44,32 @@ func entries(m *Matrix) (values []float64) {
 	for i, v := range m.data {
 		if i/m.stride >= m.rows || i%m.stride >= m.width {
 			padding += math.Abs(v)
-		} else if i%m.problems < vectorLen {
+		} else if i%m.problems < simd.NarrowLen {
 			values = append(values, v)
 		}
 	}
 	return append(values, padding)
 }
 
-// eachShape visits every test size, and the small ones again with one problem a lane.
-func eachShape(visit func(n int, byLane bool)) {
-	for _, n := range testSizes() {
-		visit(n, false)
-		if n <= largestByLane {
-			visit(n, true)
+// eachShape visits every test size, and the small ones again with one problem a lane, under each kernel set.
+func eachShape(t *testing.T, visit func(t *testing.T, n int, byLane bool)) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for _, n := range simdtest.Sizes() {
+			visit(t, n, false)
+			if n <= largestByLane {
+				visit(t, n, true)
+			}
 		}
-	}
+	})
 }
 
 func TestProductsMatchTwins(t *testing.T) {
-	eachShape(func(n int, byLane bool) {
+	eachShape(t, func(t *testing.T, n int, byLane bool) {
 		for _, dims := range [][3]int{{n, n, n}, {n, 3, 7}, {5, n, 2}, {6, 1, n}, {n, 0, n}, {0, n, n}} {
 			rows, depth, cols := dims[0], dims[1], dims[2]
-			agree(t, fmt.Sprint(dims, byLane), n, func(g *guards) (all []float64) {
-				a, aT, b := g.matrix(rows, depth, byLane), g.matrix(depth, rows, byLane), g.matrix(depth, cols, byLane)
-				c, m := g.matrix(rows, cols, byLane), g.matrix(rows, cols, byLane)
+			simdtest.Agree(t, fmt.Sprint(dims, byLane), n, func(g *simdtest.Guards) (all []float64) {
+				a, aT, b := guarded(g, rows, depth, byLane), guarded(g, depth, rows, byLane), guarded(g, depth, cols, byLane)
+				c, m := guarded(g, rows, cols, byLane), guarded(g, rows, cols, byLane)
 				products := []func(){
 					func() { m.Mul(a, b) }, func() { m.TMul(aT, b) },
 					func() { m.MulAdd(c, -0.7, a, b) }, func() { m.TMulAdd(m, 0.3, aT, b) },
@@ -177,32 +88,32 @@ func TestProductsMatchTwins(t *testing.T) {
 }
 
 func TestEntrywiseKernelsMatchTwins(t *testing.T) {
-	eachShape(func(n int, byLane bool) {
+	eachShape(t, func(t *testing.T, n int, byLane bool) {
 		for _, cols := range []int{n, 3} {
-			agree(t, fmt.Sprint(n, cols, byLane), n, func(g *guards) (all []float64) {
-				a, b, m, mT := g.matrix(n, cols, byLane), g.matrix(n, cols, byLane), g.matrix(n, cols, byLane), g.matrix(cols, n, byLane)
+			simdtest.Agree(t, fmt.Sprint(n, cols, byLane), n, func(g *simdtest.Guards) (all []float64) {
+				a, b, m, mT := guarded(g, n, cols, byLane), guarded(g, n, cols, byLane), guarded(g, n, cols, byLane), guarded(g, cols, n, byLane)
 				m.AddScaled(a, -1.5, b)
 				mT.Transpose(m)
 				if n == cols {
 					m.Symmetrize()
 				}
-				return append(append(append(all, Dot(a, b)/float64(max(1, a.problems/vectorLen)), a.MaxAbs()), entries(m)...), entries(mT)...)
+				return append(append(append(all, Dot(a, b)/float64(max(1, a.problems/simd.NarrowLen)), a.MaxAbs()), entries(m)...), entries(mT)...)
 			})
 		}
 	})
 }
 
 func TestSweepMatchesTwin(t *testing.T) {
-	eachShape(func(n int, byLane bool) {
+	eachShape(t, func(t *testing.T, n int, byLane bool) {
 		for _, rule := range []pivotRule{largePivots, positivePivots} {
 			for _, shift := range []float64{3 * float64(n), -3 * float64(n)} {
-				agree(t, fmt.Sprint(n, byLane, rule, shift), n, func(g *guards) []float64 {
-					m := g.matrix(n, n, byLane)
+				simdtest.Agree(t, fmt.Sprint(n, byLane, rule, shift), n, func(g *simdtest.Guards) []float64 {
+					m := guarded(g, n, n, byLane)
 					m.AddDiagonal(shift)
 					if !byLane && n%3 == 0 {
 						m.Set(n/2, n/2, 0.001)
 					}
-					stopped := (&inverter{scales: g.matrix(1, n, byLane)}).sweep(m, 0, rule)
+					stopped := (&inverter{scales: guarded(g, 1, n, byLane)}).sweep(m, 0, rule)
 					return append([]float64{float64(stopped)}, entries(m)...)
 				})
 			}
@@ -210,31 +121,11 @@ func TestSweepMatchesTwin(t *testing.T) {
 	})
 }
 
-func TestFeedbackMatchesTwin(t *testing.T) {
-	for _, n := range testSizes() {
-		for _, m := range []int{1, 2, 3, 4, 7, 8, 11, n} {
-			agree(t, fmt.Sprint(n, m), n, func(g *guards) []float64 {
-				agents := []int{3, 8, 16, 37}[(n+m)%4]
-				limit := g.normals(m)
-				for i := range limit {
-					limit[i] = 2 * math.Sqrt(float64(n)) * (1 + math.Abs(limit[i]))
-				}
-				f := NewFeedback(g.matrix(m, n, false), g.matrix(m, n, false), g.normals(n), g.normals(m), nil, limit)
-				u, all, x := g.zeros(m), g.zeros(agents*m), g.normals(agents*n)
-				one := f.Step(u, g.normals(n), g.normals(n))
-				mean := f.Mean(x)
-				many := f.StepAround(all, x, mean)
-				return append(append(append([]float64{float64(one), float64(many)}, u...), all...), mean...)
-			})
-		}
-	}
-}
-
 func TestProductsMatchGonum(t *testing.T) {
-	onEachKernel(t, func(t *testing.T) {
-		for _, n := range testSizes() {
-			g := newGuards(n)
-			a, b, c := g.matrix(n, 5, false), g.matrix(5, n, false), g.matrix(n, n, false)
+	simdtest.EachSet(t, func(t *testing.T) {
+		for _, n := range simdtest.Sizes() {
+			g := simdtest.NewGuards(n)
+			a, b, c := guarded(g, n, 5, false), guarded(g, 5, n, false), guarded(g, n, n, false)
 			c.Symmetrize()
 			var ab, gram mat.Dense
 			ab.Mul(a, b)
@@ -256,7 +147,7 @@ func TestProductsMatchGonum(t *testing.T) {
 }
 
 func TestInfinityInPaddingReachesNoResult(t *testing.T) {
-	onEachKernel(t, func(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
 		a, spoiled, back := New(1, 1), New(1, 1), New(1, 1)
 		a.Set(0, 0, math.Inf(1))
 		spoiled.Mul(a, a)
@@ -275,36 +166,6 @@ func TestInfinityInPaddingReachesNoResult(t *testing.T) {
 		spoiled.Symmetrize()
 		if padding := entries(spoiled)[1]; padding != 0 {
 			t.Errorf("the padding holds %v", padding)
-		}
-	})
-}
-
-func TestFeedbackMatchesGonumAndRefusesWhatIsNotFinite(t *testing.T) {
-	onEachKernel(t, func(t *testing.T) {
-		for seed := range 200 {
-			g := newGuards(seed)
-			n, m, agents := 1+g.IntN(20), 1+g.IntN(20), 1+g.IntN(40)
-			k, l, xRef, uRef, x, u := g.matrix(m, n, false), g.matrix(m, n, false), g.normals(n), g.normals(m), g.normals(agents*n), g.zeros(agents*m)
-			f := NewFeedback(k, l, xRef, uRef, slices.Repeat([]float64{-3}, m), nil)
-			outcome, want := f.StepAround(u, x, f.Mean(x)), Free
-			mean := product(mat.NewDense(1, agents, slices.Repeat([]float64{1 / float64(agents)}, agents)), mat.NewDense(agents, n, x)).T()
-			for agent := range agents {
-				free := sum(sum(column(uRef...), -1, product(k, sum(column(x[agent*n:][:n]...), -1, mean))), -1, product(l, sum(mean, -1, column(xRef...))))
-				for i, v := range free.RawMatrix().Data {
-					if v < -3 {
-						want = Clamped
-					}
-					if !(math.Abs(u[agent*m+i]-max(v, -3)) < 1e-12) {
-						t.Fatalf("seed %d: input %d of agent %d is wrong", seed, i, agent)
-					}
-				}
-			}
-			xbar := g.normals(n)
-			x[g.IntN(len(x))] = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}[seed%3]
-			if outcome != want || f.StepAround(u, x, xbar) != NotFinite || u[len(u)-1] != max(uRef[m-1], -3) {
-				t.Fatalf("seed %d: wrong outcome", seed)
-			}
-			g.check(t)
 		}
 	})
 }

@@ -3,6 +3,8 @@ package fastmat
 import (
 	"math"
 	"sync/atomic"
+
+	"github.com/mflq/mflq/internal/simd"
 )
 
 // A layout is what matrices of one shape share: their padding, their kernels,
@@ -37,14 +39,14 @@ const (
 )
 
 func kernelsFor(width, problems int) kernelSet {
-	if !useAssembly {
+	if simd.Active == simd.Generic {
 		return goKernels
 	}
 	set := asmKernels
 	if problems > 1 {
 		set = asmLaneKernels
 	}
-	if vectorFor(width) == wideLen {
+	if simd.For(width).Len() == simd.WideLen {
 		set++
 	}
 	return set
@@ -60,7 +62,7 @@ type tile struct {
 
 // tallestTiles gives the most rows of a tile that is 1, 2 or 3 vectors wide.
 func (l *layout) tallestTiles() [4]int {
-	if l.vector == wideLen {
+	if l.vector == simd.WideLen {
 		return [4]int{1: 8, 2: 8, 3: 8}
 	}
 	return [4]int{1: 6, 2: 6, 3: 4}
@@ -82,7 +84,7 @@ const shortestPaired = 4
 var tallestPaired = [4]int{2: 12, 3: 8}
 
 func (l *layout) pairs(vectors int) bool {
-	return l.kernels == wideKernels && l.across*wideLen-l.width >= vectorLen && vectors > 1
+	return l.kernels == wideKernels && l.across*simd.WideLen-l.width >= simd.NarrowLen && vectors > 1
 }
 
 func (l *layout) pairedKind(rows, vectors int) int {
@@ -109,24 +111,21 @@ func layoutOf(rows, cols, problems int) *layout {
 	return shared.Load()
 }
 
-// partsOf returns how many parts of a given size it takes to hold count things.
-func partsOf(count, size int) int { return (count + size - 1) / size }
-
 func newLayout(rows, cols, problems int) *layout {
 	l := &layout{rows: rows, cols: cols, problems: problems, width: cols * problems}
-	l.vector, l.kernels = vectorFor(l.width), kernelsFor(l.width, problems)
-	l.across = partsOf(l.width, l.vector)
+	l.vector, l.kernels = simd.For(l.width).Len(), kernelsFor(l.width, problems)
+	l.across = simd.Parts(l.width, l.vector)
 	l.stride = l.across * l.vector
 	if problems == 1 && l.stride >= 64 && l.stride%32 == 0 {
 		// Such rows would crowd into a few sets of the cache.
 		l.stride += l.vector
 	}
 	l.length = rows * l.stride
-	l.capacity = partsOf(rows, vectorLen) * vectorLen * l.stride
+	l.capacity = simd.Parts(rows, simd.NarrowLen) * simd.NarrowLen * l.stride
 
 	l.whole = l.cover(nil, 0, rows, l.across)
 	if rows == cols {
-		l.oneVector = useAssembly && problems == 1 && l.across == 1
+		l.oneVector = simd.Active != simd.Generic && problems == 1 && l.across == 1
 		for row := 0; row < rows && problems == 1; row += l.vector {
 			l.lower = l.cover(l.lower, row, min(row+l.vector, rows), row/l.vector+1)
 		}
@@ -142,28 +141,18 @@ func newLayout(rows, cols, problems int) *layout {
 // that its part of b stays in the cache.
 func (l *layout) cover(tiles []tile, top, bottom, across int) []tile {
 	tallest := l.tallestTiles()
-	split(0, across, len(tallest)-1, func(vector, vectors int) {
+	simd.Split(0, across, len(tallest)-1, func(vector, vectors int) {
 		paired, height := vector+vectors == l.across && l.pairs(vectors), tallest[vectors]
 		if paired {
 			height = tallestPaired[vectors]
 		}
-		split(top, bottom, height, func(row, rows int) {
-			offset, kind := vector*l.vector*entryBytes, l.tileKind(rows, vectors)
+		simd.Split(top, bottom, height, func(row, rows int) {
+			offset, kind := vector*l.vector*simd.EntryBytes, l.tileKind(rows, vectors)
 			if paired && rows >= shortestPaired {
 				kind = l.pairedKind(rows, vectors)
 			}
-			tiles = append(tiles, tile{kind, row, offset, row*l.stride*entryBytes + offset})
+			tiles = append(tiles, tile{kind, row, offset, row*l.stride*simd.EntryBytes + offset})
 		})
 	})
 	return tiles
-}
-
-// split cuts [from, to) into the fewest parts of at most the given length. It
-// keeps them even, since a small tile waits on the latency of its sums.
-func split(from, to, longest int, visit func(start, length int)) {
-	for parts := partsOf(to-from, longest); parts > 0; parts-- {
-		length := partsOf(to-from, parts)
-		visit(from, length)
-		from += length
-	}
 }

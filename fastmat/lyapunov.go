@@ -1,6 +1,10 @@
 package fastmat
 
-import "math"
+import (
+	"math"
+
+	"github.com/mflq/mflq/internal/simd"
+)
 
 const (
 	// maxDoublings follows 2⁴⁶ steps, which tells a pole 5e-13 inside the unit
@@ -101,7 +105,7 @@ func (l *Lyapunov) solveGeneral(x, a, q *Matrix) bool {
 // carryMany carries and squares in one kernel, until the sum may be complete.
 func (l *Lyapunov) carryMany(x *Matrix, limit int) (carries int) {
 	const rootRoundOff = 0x1.6ap-27
-	if x.vector == wideLen {
+	if x.vector == simd.WideLen {
 		return sumPowersWide(x.first(), l.power.first(), x.rows, limit, rootRoundOff)
 	}
 	return sumPowersAsm(x.first(), l.power.first(), x.rows, limit, rootRoundOff)

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
 // byKronecker solves X = Q + A X Aᵀ as n² linear equations.
@@ -23,7 +25,7 @@ func byKronecker(t *testing.T, a mat.Matrix, q *mat.Dense) *mat.Dense {
 }
 
 func TestLyapunovMatchesKronecker(t *testing.T) {
-	onEachKernel(t, func(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
 		for n := 1; n <= 13; n++ {
 			rng := rand.New(rand.NewPCG(5, uint64(n)))
 			a, root := withRadius(rng, n, 0.97), randomDense(rng, n, n)
@@ -45,7 +47,7 @@ func TestLyapunovMatchesKronecker(t *testing.T) {
 }
 
 func TestStabilityIsToldNearTheCircle(t *testing.T) {
-	onEachKernel(t, func(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
 		for _, n := range []int{1, 2, 6, 11} {
 			rng := rand.New(rand.NewPCG(6, uint64(n)))
 			for _, pole := range []float64{0, 0.5, 1 - 1e-9, 1, 1 + 1e-9, 40} {
@@ -59,7 +61,7 @@ func TestStabilityIsToldNearTheCircle(t *testing.T) {
 }
 
 func TestLyapunovKeepsSmallEntriesBesideLargeOnes(t *testing.T) {
-	onEachKernel(t, func(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
 		// A chain hands state 3's cost down to state 1 through minute entries.
 		a, x := From(square(0, 0, 0, 1e-9, 0, 0, 0, 1e-9, 0)), New(3, 3)
 		if !NewLyapunov(3).SolveT(x, a, From(square(1, 0, 0, 0, 0, 0, 0, 0, 1e36))) || math.Abs(x.At(0, 0)-2) > 1e-14 {
@@ -80,7 +82,7 @@ func TestDLyapIsExactOnASlowPole(t *testing.T) {
 // by many orders before they decay.
 func TestDLyapOnCompanionForms(t *testing.T) {
 	const pole = 15.0 / 16
-	onEachKernel(t, func(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
 		for n := 2; n <= 7; n++ {
 			a, q, coefficient := mat.NewDense(n, n, nil), mat.NewDense(n, n, nil), -1.0
 			for j := range n {
@@ -113,7 +115,7 @@ func TestDLyapRefusesAnUnstableA(t *testing.T) {
 }
 
 func TestLyapunovRefusesAnotherSize(t *testing.T) {
-	onEachKernel(t, func(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
 		for _, size := range []int{1, 3, 4, 9} {
 			func() {
 				defer func() {
@@ -129,7 +131,7 @@ func TestLyapunovRefusesAnotherSize(t *testing.T) {
 
 func TestDLyapTakesAnySquareQ(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
-	onEachKernel(t, func(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
 		for _, n := range []int{2, 3, 5, 9} {
 			for _, decay := range []float64{0.5, 1e-5} {
 				var turn mat.Dense

@@ -4,12 +4,8 @@ import (
 	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
-)
 
-const (
-	vectorLen  = 4 // float64 values in one vector
-	wideLen    = 8 // and in a wide one
-	entryBytes = 8
+	"github.com/mflq/mflq/internal/simd"
 )
 
 // Matrix is a dense row-major matrix. It implements [mat.Matrix].
@@ -26,22 +22,7 @@ func New(rows, cols int) *Matrix { return newMatrix(rows, cols, 1) }
 
 func newMatrix(rows, cols, problems int) *Matrix {
 	l := layoutOf(rows, cols, problems)
-	return &Matrix{alignedFloats(l.capacity), l}
-}
-
-// alignedFloats returns zeros that start on a wide vector's boundary, so that no load straddles cache lines.
-func alignedFloats(n int) []float64 {
-	// Go's size classes align most multiples of a vector already.
-	data := make([]float64, n)
-	if misalignment(data) != 0 {
-		data = make([]float64, n+wideLen)
-		data = data[(wideLen-misalignment(data))%wideLen:][:n]
-	}
-	return data
-}
-
-func misalignment(data []float64) int {
-	return int(uintptr(unsafe.Pointer(unsafe.SliceData(data))) / entryBytes % wideLen)
+	return &Matrix{simd.Floats(l.capacity), l}
 }
 
 // A shape asks for a matrix of a size, to be stored through the pointer.
@@ -53,13 +34,13 @@ type shape struct {
 // allocate makes a solver's matrices from one block of memory.
 func allocate(problems int, shapes ...shape) {
 	// A load waits on any recent store that lies a multiple of 4 kB away.
-	const skew = 3 * wideLen
+	const skew = 3 * simd.WideLen
 	matrices, total := make([]Matrix, len(shapes)), 0
 	for i, s := range shapes {
 		matrices[i].layout = layoutOf(s.rows, s.cols, problems)
 		total += matrices[i].capacity + skew
 	}
-	data := alignedFloats(total)
+	data := simd.Floats(total)
 	for i, s := range shapes {
 		m := &matrices[i]
 		m.data, data = data[:m.capacity:m.capacity], data[m.capacity+skew:]

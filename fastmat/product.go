@@ -1,6 +1,10 @@
 package fastmat
 
-import "gonum.org/v1/gonum/mat"
+import (
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/simd"
+)
 
 // tilesPerCall bounds one call into assembly, which the scheduler cannot interrupt.
 const tilesPerCall = 64
@@ -10,7 +14,7 @@ func (m *Matrix) Mul(a, b *Matrix) {
 	switch l := m.layout; {
 	case l != a.layout || l != b.layout || !l.oneVector || m == a || m == b:
 		m.product(nil, 1, a, b, 0)
-	case l.vector == wideLen:
+	case l.vector == simd.WideLen:
 		squareProductWide(m.first(), a.first(), b.first(), l.rows)
 	default:
 		squareProductAsm(m.first(), a.first(), b.first(), l.rows)
@@ -96,7 +100,7 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 		}
 		plan, count = &tiles[done].kind, min(count-done, tilesPerCall)
 	}
-	switch aRow, aStep, stride := aRow*entryBytes, aStep*entryBytes, l.stride*entryBytes; l.kernels {
+	switch aRow, aStep, stride := aRow*simd.EntryBytes, aStep*simd.EntryBytes, l.stride*simd.EntryBytes; l.kernels {
 	case asmKernels:
 		productAsm(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
 	case wideKernels:
@@ -116,20 +120,20 @@ func productGo(dst, c *Matrix, alpha float64, a, b *Matrix, depth, aRow, aStep i
 		if lower {
 			end = i + 1
 		}
-		for j := 0; j < end; j += vectorLen {
+		for j := 0; j < end; j += simd.NarrowLen {
 			var s0, s1, s2, s3 float64
 			for p := range depth {
-				x, y := a.data[i*aRow+p*aStep:], (*[vectorLen]float64)(b.data[p*b.stride+j:])
+				x, y := a.data[i*aRow+p*aStep:], (*[simd.NarrowLen]float64)(b.data[p*b.stride+j:])
 				s0 += x[0] * y[0]
 				s1 += x[lane] * y[1]
 				s2 += x[2*lane] * y[2]
 				s3 += x[3*lane] * y[3]
 			}
 			if c != nil {
-				z := (*[vectorLen]float64)(c.data[i*c.stride+j:])
+				z := (*[simd.NarrowLen]float64)(c.data[i*c.stride+j:])
 				s0, s1, s2, s3 = z[0]+alpha*s0, z[1]+alpha*s1, z[2]+alpha*s2, z[3]+alpha*s3
 			}
-			*(*[vectorLen]float64)(dst.data[i*dst.stride+j:]) = [vectorLen]float64{s0, s1, s2, s3}
+			*(*[simd.NarrowLen]float64)(dst.data[i*dst.stride+j:]) = [simd.NarrowLen]float64{s0, s1, s2, s3}
 		}
 	}
 }

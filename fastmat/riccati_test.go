@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
 func rows(values ...[]float64) *mat.Dense {
@@ -87,8 +89,8 @@ func randomProblem(rng *rand.Rand, n, m int, cross bool) problem {
 }
 
 func TestDARESolvesRandomProblems(t *testing.T) {
-	onEachKernel(t, func(t *testing.T) {
-		for _, n := range testSizes() {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for _, n := range simdtest.Sizes() {
 			rng := rand.New(rand.NewPCG(2, uint64(n)))
 			p := randomProblem(rng, n, 1+n/4+rng.IntN(4), n%2 == 0)
 			x, err := p.dare()
@@ -122,7 +124,7 @@ func TestDAREOnEachKindOfHardProblem(t *testing.T) {
 		"weights far apart":        {problem{a: square(0, 0, 1e-9, 0), b: column(0, 0), q: square(1, 0, 0, 1e18), r: one}, square(2, 0, 0, 1e18)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onEachKernel(t, func(t *testing.T) {
+			simdtest.EachSet(t, func(t *testing.T) {
 				x, err := c.dare()
 				if err != nil {
 					t.Fatal(err)
@@ -161,7 +163,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{problem{a: one, q: one, r: one}, ErrInput, "B is empty"},
 		{problem{a: eye(513), b: one, q: one, r: one}, ErrInput, "limit is 512"},
 	} {
-		onEachKernel(t, func(t *testing.T) {
+		simdtest.EachSet(t, func(t *testing.T) {
 			if x, err := c.dare(); !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.says) {
 				t.Errorf("got %v and %v, want an error with %q", x, err, c.says)
 			}
@@ -233,7 +235,7 @@ func (p problem) awkward(rng *rand.Rand, kind int) {
 }
 
 func TestUnitsChangeNoAnswer(t *testing.T) {
-	onEachKernel(t, func(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
 		for seed := range uint64(600) {
 			rng := rand.New(rand.NewPCG(3, seed))
 			n := 1 + rng.IntN(10)
@@ -309,7 +311,7 @@ func TestOutsideCases(t *testing.T) {
 	if err := json.Unmarshal(text, &cases); err != nil {
 		t.Fatal(err)
 	}
-	onEachKernel(t, func(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
 		for _, c := range cases {
 			x, err := DARE(rows(c.A...), rows(c.B...), rows(c.Q...), rows(c.R...), rows(c.S...))
 			switch {
@@ -328,7 +330,7 @@ func TestOutsideCases(t *testing.T) {
 
 // No change of units helps when the weak direction is a mix of the states.
 func TestBarelyReachedModeInAnyBasis(t *testing.T) {
-	onEachKernel(t, func(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
 		for seed := range uint64(20) {
 			rng := rand.New(rand.NewPCG(9, seed))
 			p := randomProblem(rng, 4, 2, false)
@@ -354,12 +356,12 @@ func TestBarelyReachedModeInAnyBasis(t *testing.T) {
 
 // A fault in a quick kernel would hide behind the refinement that follows it.
 func TestQuickDoublingMatchesTwin(t *testing.T) {
-	eachShape(func(n int, byLane bool) {
-		agree(t, fmt.Sprint(n, byLane), n, func(g *guards) []float64 {
-			a, b, c := g.matrix(n, n, byLane), g.matrix(2, n, byLane), g.matrix(n, n, byLane)
+	eachShape(t, func(t *testing.T, n int, byLane bool) {
+		simdtest.Agree(t, fmt.Sprint(n, byLane), n, func(g *simdtest.Guards) []float64 {
+			a, b, c := guarded(g, n, n, byLane), guarded(g, 2, n, byLane), guarded(g, n, n, byLane)
 			d := newDoubling(n, a.problems)
 			for _, m := range []**Matrix{&d.a, &d.g, &d.h, &d.w, &d.t1, &d.t2} {
-				*m = g.matrix(n, n, byLane)
+				*m = guarded(g, n, n, byLane)
 			}
 			size := math.Sqrt(float64(n))
 			d.a.Scale(0.7/size, a)

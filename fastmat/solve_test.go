@@ -6,11 +6,13 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
 func TestSolversMatchGonum(t *testing.T) {
-	onEachKernel(t, func(t *testing.T) {
-		for _, n := range testSizes() {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for _, n := range simdtest.Sizes() {
 			rng := rand.New(rand.NewPCG(7, uint64(n)))
 			a, b, got := randomDense(rng, n, n), randomDense(rng, n, 3), New(n, 3)
 			for i := range n - 1 {
@@ -37,7 +39,7 @@ func TestSolversMatchGonum(t *testing.T) {
 }
 
 func TestSolversRefuse(t *testing.T) {
-	onEachKernel(t, func(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
 		singular, spoiled := square(1, 2, 2, 4), square(1, 0, 0, math.NaN())
 		for _, a := range []*mat.Dense{singular, spoiled} {
 			if NewSolver(2, 2).Solve(New(2, 2), From(a), From(eye(2))) {

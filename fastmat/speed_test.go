@@ -45,7 +45,6 @@ func BenchmarkKernels(b *testing.B) {
 		stable, a, input := From(withRadius(rng, n, 0.95)), From(withRadius(rng, n, 1.05)), From(randomDense(rng, n, m))
 		q, r, x, k := From(eye(n)), From(eye(m)), New(n, n), New(m, n)
 		lyapunov, riccati, solver := NewLyapunov(n), NewRiccati(n, m), NewSolver(n, n)
-		feedback, state, u := NewFeedback(k, k, nil, nil, nil, nil), make([]float64, n), make([]float64, m)
 		shifted := From(a)
 		shifted.AddDiagonal(3)
 		for name, work := range map[string]func(){
@@ -53,7 +52,6 @@ func BenchmarkKernels(b *testing.B) {
 			"invert":   func() { x.Copy(shifted); solver.invert(x) },
 			"lyapunov": func() { lyapunov.SolveT(x, stable, q) },
 			"riccati":  func() { _ = riccati.Solve(x, k, a, input, q, r, nil) },
-			"step":     func() { feedback.Step(u, state, state) },
 		} {
 			b.Run(fmt.Sprintf("%s/%03d", name, n), func(b *testing.B) {
 				for b.Loop() {
@@ -78,20 +76,6 @@ func BenchmarkStacks(b *testing.B) {
 				_ = DAREStack(b.Context(), x, a, input, q, r, Stack{}, 1)
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*count), "ns/problem")
-		})
-	}
-}
-
-func BenchmarkPopulation(b *testing.B) {
-	const agents = 10_000
-	for _, size := range [][2]int{{2, 1}, {12, 4}, {32, 8}} {
-		rng, n, m := rand.New(rand.NewPCG(1, 1)), size[0], size[1]
-		gain, x, u := randomDense(rng, m, n), randomDense(rng, agents, n).RawMatrix().Data, make([]float64, agents*m)
-		feedback := NewFeedback(gain, gain, nil, nil, nil, nil)
-		b.Run(fmt.Sprintf("%dx%d", n, m), func(b *testing.B) {
-			for b.Loop() {
-				feedback.StepAround(u, x, feedback.Mean(x))
-			}
 		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/internal/parallel"
+	"github.com/mflq/mflq/internal/simd"
 )
 
 // A Stack is matrices of one shape, end to end, each row by row. A stack of
@@ -190,7 +191,7 @@ func (j *job) run(ctx context.Context, workers int) ([]FreeMode, error) {
 	size := j.n + j.m
 	chunk := max(1, 100_000/(200+size*size*size))
 	if j.n <= largestByLane {
-		chunk = partsOf(chunk, wideLen) * wideLen
+		chunk = simd.Parts(chunk, simd.WideLen) * simd.WideLen
 	}
 	var found findings
 	if j.count <= chunk {
@@ -210,7 +211,7 @@ func (j *job) run(ctx context.Context, workers int) ([]FreeMode, error) {
 // share hands out chunks. Its receiver is a copy, so that a call on one problem keeps its job off the heap.
 func (j job) share(ctx context.Context, chunk, workers int) (all findings) {
 	var lock sync.Mutex
-	parallel.Spread(workers, partsOf(j.count, chunk), 1, func(next func() (int, bool)) {
+	parallel.Spread(workers, simd.Parts(j.count, chunk), 1, func(next func() (int, bool)) {
 		for i, ok := next(); ok && ctx.Err() == nil; i, ok = next() {
 			if found := j.solveRange(i*chunk, min((i+1)*chunk, j.count)); found.failures != nil || found.free != nil {
 				lock.Lock()

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
 func stackOf(matrices []*mat.Dense) Stack {
@@ -22,7 +24,7 @@ func stackOf(matrices []*mat.Dense) Stack {
 
 func TestStacksMatchSingleSolves(t *testing.T) {
 	const count = 301
-	onEachKernel(t, func(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
 		for n := 1; n <= largestByLane+1; n++ {
 			rng, m := rand.New(rand.NewPCG(8, uint64(n))), 1+n/3
 			shared := randomProblem(rng, n, m, true)

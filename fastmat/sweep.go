@@ -1,6 +1,10 @@
 package fastmat
 
-import "math"
+import (
+	"math"
+
+	"github.com/mflq/mflq/internal/simd"
+)
 
 // A pivotRule says which diagonal entries a sweep accepts as they stand.
 type pivotRule struct {
@@ -31,7 +35,7 @@ const pivotsPerCall = 32
 // first pivot that the rule refuses. If that is none, it returns the size, and m
 // holds its inverse. A matrix of several problems takes its pivots as they come.
 func (v *inverter) sweep(m *Matrix, from int, rule pivotRule) int {
-	a, scales, stride, keep := m.first(), v.scales.first(), m.stride*entryBytes, math.Float64frombits(rule.keep)
+	a, scales, stride, keep := m.first(), v.scales.first(), m.stride*simd.EntryBytes, math.Float64frombits(rule.keep)
 	for to := from; from == to && to < m.rows; {
 		to = min(m.rows, from+pivotsPerCall)
 		switch step := &m.step[m.stride]; m.kernels {

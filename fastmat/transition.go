@@ -1,5 +1,7 @@
 package fastmat
 
+import "github.com/mflq/mflq/internal/simd"
+
 // transitionWidth is the most entries of the next state that are summed at once.
 const transitionWidth = 12
 
@@ -15,8 +17,8 @@ type Transition struct {
 
 // NewTransition returns a Transition of n states, which must be at least 1.
 func NewTransition(n int) *Transition {
-	tiles := partsOf(n, transitionWidth)
-	t := &Transition{ft: NewBundle(n, n), packed: alignedFloats(n * n * BundleSize), width: partsOf(n, tiles)}
+	tiles := simd.Parts(n, transitionWidth)
+	t := &Transition{ft: NewBundle(n, n), packed: simd.Floats(n * n * BundleSize), width: simd.Parts(n, tiles)}
 	t.narrowTiles = tiles*t.width - n
 	t.wideTiles = tiles - t.narrowTiles
 	return t
@@ -27,17 +29,17 @@ func (t *Transition) Load(alpha float64, ft Bundle) {
 	t.ft.Zero()
 	t.ft.AddScaled(alpha, ft)
 	n, low, high := ft.cols, t.packed, t.packed[len(t.packed)/2:]
-	split(0, n, transitionWidth, func(first, width int) {
+	simd.Split(0, n, transitionWidth, func(first, width int) {
 		for k := range n {
 			row := t.ft.data[k*n+first:][:width]
-			if useWide {
+			if simd.Active == simd.Wide {
 				low = low[copy(low, floatsOf(row)):]
 				continue
 			}
 			for j := range row {
 				e := &row[j]
 				low[0], low[1], low[2], low[3], high[0], high[1], high[2], high[3] = e[0], e[1], e[2], e[3], e[4], e[5], e[6], e[7]
-				low, high = low[vectorLen:], high[vectorLen:]
+				low, high = low[simd.NarrowLen:], high[simd.NarrowLen:]
 			}
 		}
 	})
@@ -53,14 +55,14 @@ func (t *Transition) Propagate(path, moments Bundle) {
 	moments.mustBe(n, n)
 	fusedStates := 0 // up to which the kernel sums the moments itself
 	switch {
-	case !useAssembly || steps < 1:
+	case simd.Active == simd.Generic || steps < 1:
 		t.propagateGo(path)
-	case useWide:
+	case simd.Active == simd.Wide:
 		fusedStates = 5
 		propagateWide(&path.data[0][0], &t.packed[0], &moments.data[0][0], n, steps, t.width, t.wideTiles, t.narrowTiles)
 	default:
 		fusedStates = 3
-		for lane := 0; lane < BundleSize; lane += vectorLen {
+		for lane := 0; lane < BundleSize; lane += simd.NarrowLen {
 			propagateAsm(&path.data[0][lane], &t.packed[lane*n*n], &moments.data[0][lane], n, steps, t.width, t.wideTiles, t.narrowTiles)
 		}
 	}

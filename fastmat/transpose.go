@@ -1,16 +1,18 @@
 package fastmat
 
+import "github.com/mflq/mflq/internal/simd"
+
 // Transpose sets m = aᵀ.
 func (m *Matrix) Transpose(a *Matrix) {
 	m.mustBe(a.cols, a.rows)
 	m.mustNotBe(a)
-	switch to, from := m.stride*entryBytes, a.stride*entryBytes; {
-	case !useAssembly || m.length == 0:
+	switch to, from := m.stride*simd.EntryBytes, a.stride*simd.EntryBytes; {
+	case simd.Active == simd.Generic || m.length == 0:
 		transposeGo(m, a)
 	case m.problems == 1:
-		transposeAsm(m.first(), a.first(), partsOf(a.rows, vectorLen), partsOf(a.cols, vectorLen), to, from)
+		transposeAsm(m.first(), a.first(), simd.Parts(a.rows, simd.NarrowLen), simd.Parts(a.cols, simd.NarrowLen), to, from)
 		m.clearSpareRows()
-	case m.problems == vectorLen:
+	case m.problems == simd.NarrowLen:
 		transposeLanesAsm(m.first(), a.first(), a.rows, a.cols, to, from)
 	default:
 		transposeLanesWide(m.first(), a.first(), a.rows, a.cols, to, from)
@@ -40,8 +42,8 @@ func (m *Matrix) Symmetrize() {
 	m.mustBe(m.cols, m.rows)
 	switch {
 	case m.rows <= 1:
-	case useAssembly && m.problems == 1:
-		symmetrizeAsm(m.first(), partsOf(m.rows, vectorLen), m.stride*entryBytes)
+	case simd.Active != simd.Generic && m.problems == 1:
+		symmetrizeAsm(m.first(), simd.Parts(m.rows, simd.NarrowLen), m.stride*simd.EntryBytes)
 		m.clearSpareRows()
 	default:
 		symmetrizeGo(m)
@@ -63,9 +65,9 @@ func symmetrizeGo(m *Matrix) {
 // mirror completes a product of which only the lower blocks were computed.
 func (m *Matrix) mirror() {
 	for top := m.vector; top < m.rows; top += m.vector {
-		height, stride := min(m.vector, m.rows-top), m.stride*entryBytes
-		if useAssembly {
-			transposeAsm(&m.data[top], &m.data[top*m.stride], partsOf(height, vectorLen), top/vectorLen, stride, stride)
+		height, stride := min(m.vector, m.rows-top), m.stride*simd.EntryBytes
+		if simd.Active != simd.Generic {
+			transposeAsm(&m.data[top], &m.data[top*m.stride], simd.Parts(height, simd.NarrowLen), top/simd.NarrowLen, stride, stride)
 			continue
 		}
 		for i := top; i < top+height; i++ {

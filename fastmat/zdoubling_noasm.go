@@ -4,18 +4,18 @@
 
 package fastmat
 
-func squareProductAsm(dst, a, b *float64, n int) { panic(noAssembly) }
+func squareProductAsm(dst, a, b *float64, n int) { panic("no assembly") }
 
-func sumPowersAsm(x, f *float64, n, limit int, tolerance float64) int { panic(noAssembly) }
+func sumPowersAsm(x, f *float64, n, limit int, tolerance float64) int { panic("no assembly") }
 
 func doubleAsm(a, aT, reach, h, identity, w, t *float64, n, limit int, tolerance float64) int {
-	panic(noAssembly)
+	panic("no assembly")
 }
 
-func squareProductWide(dst, a, b *float64, n int) { panic(noAssembly) }
+func squareProductWide(dst, a, b *float64, n int) { panic("no assembly") }
 
-func sumPowersWide(x, f *float64, n, limit int, tolerance float64) int { panic(noAssembly) }
+func sumPowersWide(x, f *float64, n, limit int, tolerance float64) int { panic("no assembly") }
 
 func doubleWide(a, aT, reach, h, identity, w, t *float64, n, limit int, tolerance float64) int {
-	panic(noAssembly)
+	panic("no assembly")
 }

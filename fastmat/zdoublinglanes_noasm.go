@@ -5,5 +5,5 @@
 package fastmat
 
 func doubleLanesWide(a, reach, h, w, t, u *float64, n, limit int, tolerance float64) int {
-	panic(noAssembly)
+	panic("no assembly")
 }

@@ -4,14 +4,14 @@
 
 package fastmat
 
-func combineAsm(dst, a, b *float64, length int, alpha, beta float64) { panic(noAssembly) }
+func combineAsm(dst, a, b *float64, length int, alpha, beta float64) { panic("no assembly") }
 
-func dotAsm(a, b *float64, length int) float64 { panic(noAssembly) }
+func dotAsm(a, b *float64, length int) float64 { panic("no assembly") }
 
-func maxAbsAsm(a *float64, length int) float64 { panic(noAssembly) }
+func maxAbsAsm(a *float64, length int) float64 { panic("no assembly") }
 
-func combineWide(dst, a, b *float64, length int, alpha, beta float64) { panic(noAssembly) }
+func combineWide(dst, a, b *float64, length int, alpha, beta float64) { panic("no assembly") }
 
-func dotWide(a, b *float64, length int) float64 { panic(noAssembly) }
+func dotWide(a, b *float64, length int) float64 { panic("no assembly") }
 
-func maxAbsWide(a *float64, length int) float64 { panic(noAssembly) }
+func maxAbsWide(a *float64, length int) float64 { panic("no assembly") }

@@ -5,21 +5,21 @@
 package fastmat
 
 func productAsm(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64) {
-	panic(noAssembly)
+	panic("no assembly")
 }
 
 func productLanesAsm(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64) {
-	panic(noAssembly)
+	panic("no assembly")
 }
 
 func productWide(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64) {
-	panic(noAssembly)
+	panic("no assembly")
 }
 
 func productLanesWide(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64) {
-	panic(noAssembly)
+	panic("no assembly")
 }
 
 func productHalfLanesAsm(dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64) {
-	panic(noAssembly)
+	panic("no assembly")
 }

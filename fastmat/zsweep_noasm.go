@@ -5,17 +5,17 @@
 package fastmat
 
 func sweepAsm(a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int {
-	panic(noAssembly)
+	panic("no assembly")
 }
 
 func sweepLanesAsm(a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int {
-	panic(noAssembly)
+	panic("no assembly")
 }
 
 func sweepWide(a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int {
-	panic(noAssembly)
+	panic("no assembly")
 }
 
 func sweepLanesWide(a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int {
-	panic(noAssembly)
+	panic("no assembly")
 }

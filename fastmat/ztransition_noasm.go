@@ -5,9 +5,9 @@
 package fastmat
 
 func propagateAsm(path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int) {
-	panic(noAssembly)
+	panic("no assembly")
 }
 
 func propagateWide(path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int) {
-	panic(noAssembly)
+	panic("no assembly")
 }

@@ -4,10 +4,10 @@
 
 package fastmat
 
-func transposeLanesAsm(dst, a *float64, down, across, dstStride, aStride int) { panic(noAssembly) }
+func transposeLanesAsm(dst, a *float64, down, across, dstStride, aStride int) { panic("no assembly") }
 
-func transposeLanesWide(dst, a *float64, down, across, dstStride, aStride int) { panic(noAssembly) }
+func transposeLanesWide(dst, a *float64, down, across, dstStride, aStride int) { panic("no assembly") }
 
-func transposeAsm(dst, a *float64, down, across, dstStride, aStride int) { panic(noAssembly) }
+func transposeAsm(dst, a *float64, down, across, dstStride, aStride int) { panic("no assembly") }
 
-func symmetrizeAsm(a *float64, blocks, stride int) { panic(noAssembly) }
+func symmetrizeAsm(a *float64, blocks, stride int) { panic("no assembly") }

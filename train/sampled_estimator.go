@@ -8,6 +8,7 @@ import (
 
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/variate"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
 )
@@ -28,7 +29,7 @@ type sampler struct {
 
 func (s *sampler) nextSeed() uint64 {
 	s.draws++
-	return fastmat.Split(s.opts.Seed, s.draws)
+	return variate.Split(s.opts.Seed, s.draws)
 }
 
 // affordable is how many rollouts of a horizon the budget has left.

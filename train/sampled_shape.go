@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/variate"
 )
 
 // A stretching turns a sphere of perturbations into the ellipsoid of a metric.
@@ -69,7 +70,7 @@ type perturbation struct {
 
 // A shaker draws perturbations of one size.
 type shaker struct {
-	streams       fastmat.Streams
+	streams       variate.Streams
 	drawn, spare  fastmat.Bundle
 	ones, changes []float64
 }
@@ -84,7 +85,7 @@ func newShaker(rows, cols int) *shaker {
 func (s *shaker) draw(seed uint64, count int, p perturbation) []float64 {
 	var seeds [fastmat.BundleSize]uint64
 	for lane := range seeds {
-		seeds[lane] = fastmat.Split(seed, uint64(lane))
+		seeds[lane] = variate.Split(seed, uint64(lane))
 	}
 	s.streams.Seed(&seeds, 0)
 	size := len(s.ones)

@@ -6,14 +6,14 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/wire"
-	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/law"
 )
 
-// A law is a policy that has been checked and made ready, off the loop.
-type law struct {
+// An activeLaw is a policy that has been checked and made ready, off the loop.
+type activeLaw struct {
 	policy         control.Policy
-	feedback       *fastmat.Feedback // unlike a control.Controller, it allocates nothing to refuse a state
+	feedback       *law.Feedback // unlike a control.Controller, it allocates nothing to refuse a state
 	states, inputs int
 	xRef, safe     []float64 // safe is one agent's safe output
 	swaps          uint32
@@ -21,7 +21,7 @@ type law struct {
 }
 
 // newLaw takes a valid policy.
-func newLaw(p control.Policy, config *Config) (*law, error) {
+func newLaw(p control.Policy, config *Config) (*activeLaw, error) {
 	if err := p.Check(control.Allow{Unstable: config.AllowUnstable, FreeModes: config.AllowFreeModes}); err != nil {
 		return nil, err
 	}
@@ -35,12 +35,12 @@ func newLaw(p control.Policy, config *Config) (*law, error) {
 	if p.Clamp(safe) && config.SafeOutput != nil {
 		return nil, fault.Input("the safe output %v is outside the policy's limits", config.SafeOutput)
 	}
-	feedback := fastmat.NewFeedback(p.K1, p.L1, p.XRef, p.URef, p.UMin, p.UMax)
-	return &law{policy: p, feedback: feedback, states: states, inputs: inputs, xRef: xRef, safe: safe}, nil
+	feedback := law.NewFeedback(p.K1, p.L1, p.XRef, p.URef, p.UMin, p.UMax)
+	return &activeLaw{policy: p, feedback: feedback, states: states, inputs: inputs, xRef: xRef, safe: safe}, nil
 }
 
 // successor makes the law that replaces l, unless the change could surprise the machine.
-func (l *law) successor(p control.Policy, config *Config) (*law, error) {
+func (l *activeLaw) successor(p control.Policy, config *Config) (*activeLaw, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func dropped(name string, old, next []float64) error {
 }
 
 // apply computes the inputs for r.
-func (l *law) apply(u []float64, r *wire.Request) fastmat.Outcome {
+func (l *activeLaw) apply(u []float64, r *wire.Request) law.Outcome {
 	if r.Reference != nil {
 		l.feedback.SetReference(r.Reference, nil)
 	} else if l.moved {

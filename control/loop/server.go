@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/mflq/mflq/control/wire"
-	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/law"
 )
 
 // A server turns frames into replies. It is told the time, and never reads a clock.
 type server struct {
 	transport transport
-	law       atomic.Pointer[law]
+	law       atomic.Pointer[activeLaw]
 	session   session
 	dither    *dither   // nil without excitation
 	recorder  *recorder // nil without a recording
@@ -36,12 +36,12 @@ type exchange struct {
 	in, out *wire.Buffer
 	header  wire.Header
 	request wire.Request
-	law     *law
+	law     *activeLaw
 	u       []float64
 	status  wire.Status
 }
 
-func newServer(l *law, config *Config, raw bool) *server {
+func newServer(l *activeLaw, config *Config, raw bool) *server {
 	s := &server{session: session{timeout: config.Timeout}, counters: new(counters), agents: config.Agents, raw: raw, lockstep: config.Rate == 0, stride: 1}
 	s.law.Store(l)
 	s.states, s.inputs = l.states, l.inputs
@@ -97,10 +97,10 @@ func (s *server) judge(e *exchange, length int, from peer, now time.Duration) re
 func (s *server) compute(e *exchange) bool {
 	e.law, e.u, e.status = s.law.Load(), e.out.Values[:int(e.header.Rows)*s.inputs], wire.OK
 	outcome := e.law.apply(e.u, &e.request)
-	if outcome == fastmat.Clamped {
+	if outcome == law.Clamped {
 		e.status = wire.Clamped
 	}
-	return outcome != fastmat.NotFinite
+	return outcome != law.NotFinite
 }
 
 func (s *server) reject(e *exchange, why reason, from peer) {
@@ -195,7 +195,7 @@ func (s *server) sendSafe(rows uint32, sequence uint64, to peer) {
 	s.send(out, wire.Failsafe, rows, sequence, l, to)
 }
 
-func (s *server) send(out *wire.Buffer, status wire.Status, rows uint32, sequence uint64, l *law, to peer) bool {
+func (s *server) send(out *wire.Buffer, status wire.Status, rows uint32, sequence uint64, l *activeLaw, to peer) bool {
 	header := wire.Header{Code: uint8(status), Width: uint16(s.inputs), Rows: rows, Swaps: l.swaps, Sequence: sequence}
 	sent := s.transport.send(out.PutHeader(&header, int(rows)*s.inputs), to)
 	if !sent {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/wire"
-	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/law"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 
 // A simulation is the policy's own plant in place of a peer: each reply moves it one step.
 type simulation struct {
-	drift, push    *fastmat.Feedback // Ax + Āx̄ and Bu + B̄ū, from the setpoint
+	drift, push    *law.Feedback // Ax + Āx̄ and Bu + B̄ū, from the setpoint
 	x, next, force []float64
 	xRef           []float64
 	reply          *wire.Buffer
@@ -53,14 +53,14 @@ func newSimulation(p *control.Policy, config *Config) *simulation {
 }
 
 // meanFieldProduct computes M(v − v̄) + (M + M̄)(v̄ − reference), which is a feedback law with its sign turned.
-func meanFieldProduct(m, bar *mat.Dense, reference []float64) *fastmat.Feedback {
+func meanFieldProduct(m, bar *mat.Dense, reference []float64) *law.Feedback {
 	var own, common mat.Dense
 	own.Scale(-1, m)
 	common.CloneFrom(&own)
 	if bar != nil {
 		common.Sub(&own, bar)
 	}
-	return fastmat.NewFeedback(&own, &common, reference, nil, nil, nil)
+	return law.NewFeedback(&own, &common, reference, nil, nil, nil)
 }
 
 // settle makes next, with noise, the state's offset from the setpoint.
@@ -97,8 +97,8 @@ func (s *simulation) send(frame []byte, _ peer) bool {
 	var header wire.Header
 	u, _ := s.reply.ParseReply(copy(s.reply.Bytes, frame), &header)
 	// Only an overflow gets the simulation's frames rejected.
-	s.diverged = s.diverged || len(u) == 0 || s.drift.StepAround(s.next, s.x, s.drift.Mean(s.x)) == fastmat.NotFinite ||
-		s.push.StepAround(s.force, u, s.push.Mean(u)) == fastmat.NotFinite
+	s.diverged = s.diverged || len(u) == 0 || s.drift.StepAround(s.next, s.x, s.drift.Mean(s.x)) == law.NotFinite ||
+		s.push.StepAround(s.force, u, s.push.Mean(u)) == law.NotFinite
 	if !s.diverged {
 		floats.Add(s.next, s.force)
 		s.settle(simulationNoise)

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"go/format"
 	"log"
@@ -20,6 +21,8 @@ const (
 // The file that defines a family adds it here.
 var families = map[string][]function{}
 
+var homes = map[string]string{"crowd": "internal/law", "feedback": "internal/law", "mean": "internal/law", "random": "internal/variate"}
+
 type backEnd interface {
 	machine
 	source() ([]byte, error)
@@ -27,10 +30,11 @@ type backEnd interface {
 
 func main() {
 	for stem, kernels := range families {
-		write(stem+"_amd64.s", assemble(newX86(), kernels))
-		write(stem+"_arm64.s", assemble(newNEON(), kernels))
-		write(stem+"_asm.go", declare(kernels, "(amd64 || arm64) && !noasm", "// %s %s\n//\n//go:noescape\nfunc %[1]s%[3]s\n\n"))
-		write(stem+"_noasm.go", declare(kernels, "!(amd64 || arm64) || noasm", "func %[1]s%[3]s { panic(noAssembly) }\n\n"))
+		dir := cmp.Or(homes[stem], "fastmat")
+		write(dir, stem+"_amd64.s", assemble(newX86(), kernels))
+		write(dir, stem+"_arm64.s", assemble(newNEON(), kernels))
+		write(dir, stem+"_asm.go", declare(dir, kernels, "(amd64 || arm64) && !noasm", "// %s %s\n//\n//go:noescape\nfunc %[1]s%[3]s\n\n"))
+		write(dir, stem+"_noasm.go", declare(dir, kernels, "!(amd64 || arm64) || noasm", "func %[1]s%[3]s { panic(\"no assembly\") }\n\n"))
 	}
 }
 
@@ -51,9 +55,9 @@ func assemble(m backEnd, kernels []function) []byte {
 }
 
 // declare fills layout with each kernel's name, doc and signature.
-func declare(kernels []function, constraint, layout string) []byte {
+func declare(dir string, kernels []function, constraint, layout string) []byte {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s\n//go:build %s\n\npackage fastmat\n\n", generatedHeader, constraint)
+	fmt.Fprintf(&text, "%s\n//go:build %s\n\npackage %s\n\n", generatedHeader, constraint, filepath.Base(dir))
 	for _, f := range kernels {
 		fmt.Fprintf(&text, layout, f.name, strings.ReplaceAll(f.doc, "\n", "\n// "), f.signature())
 	}
@@ -62,8 +66,8 @@ func declare(kernels []function, constraint, layout string) []byte {
 	return formatted
 }
 
-func write(name string, text []byte) {
-	must(os.WriteFile(filepath.Join("..", "z"+name), text, 0o644))
+func write(dir, name string, text []byte) {
+	must(os.WriteFile(filepath.Join("../..", dir, "z"+name), text, 0o644))
 }
 
 func must(err error) {

@@ -46,12 +46,15 @@ func Size(name string, count int, of string) error {
 	return nil
 }
 
+// IsFinite reports whether v is neither NaN nor infinite.
+func IsFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
+
 // Finite names the first entry of m that is NaN or infinite.
 func Finite(name string, m *mat.Dense) error {
 	raw := m.RawMatrix()
 	for i := range raw.Rows {
 		for j, v := range raw.Data[i*raw.Stride:][:raw.Cols] {
-			if math.IsNaN(v) || math.IsInf(v, 0) {
+			if !IsFinite(v) {
 				return fault.Input("%s is not finite: row %d, column %d is %v", name, i+1, j+1, v)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/variate"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -89,7 +90,7 @@ func (p *play) batches(b int) iter.Seq2[int, int] {
 // Each array is by block: the agents' deviations, and the mean in every lane.
 type crowd struct {
 	*play
-	streams           [2]fastmat.Streams
+	streams           [2]variate.Streams
 	x, v              [2]fastmat.Bundle // states, and joined inputs (−u1, u2)
 	next, scratch, rv [2]fastmat.Bundle // for one batch
 	u, wanted         []float64         // one agent's inputs, and player 1's before the limits
@@ -112,7 +113,7 @@ func newCrowd(p *play) *crowd {
 func (c *crowd) run(ctx context.Context, seed uint64, into *Run) (cost float64) {
 	var own, common [fastmat.BundleSize]uint64
 	for lane := range own {
-		own[lane], common[lane] = fastmat.Split(seed, uint64(lane)), seed
+		own[lane], common[lane] = variate.Split(seed, uint64(lane)), seed
 	}
 	c.streams[game.Deviation].Seed(&own, firstAgentStream)
 	c.streams[game.Mean].Seed(&common, fastmat.BundleSize)

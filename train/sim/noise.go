@@ -7,6 +7,7 @@ import (
 
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/variate"
 )
 
 // Distribution is the shape of a disturbance. Either has the game's covariance.
@@ -92,7 +93,7 @@ func (s *source) scales(rows int, shrink float64) []float64 {
 
 // draw fills the rows of dst, using the table of scales from row first on.
 // Scratch has at least as many rows as dst.
-func (s *source) draw(dst, scratch fastmat.Bundle, streams *fastmat.Streams, scales []float64, first int) {
+func (s *source) draw(dst, scratch fastmat.Bundle, streams *variate.Streams, scales []float64, first int) {
 	if s.silent {
 		dst.Zero()
 		return

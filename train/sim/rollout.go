@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/variate"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -47,7 +48,7 @@ type roller struct {
 	*Linear
 	job     *job
 	seeds   [fastmat.BundleSize]uint64
-	streams fastmat.Streams
+	streams variate.Streams
 
 	k, rk         fastmat.Bundle
 	f             [2]*fastmat.Transition // √γ·F

@@ -11,6 +11,7 @@ import (
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/internal/parallel"
+	"github.com/mflq/mflq/internal/variate"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -125,7 +126,7 @@ func Simulate(ctx context.Context, g *game.Game, policy *control.Policy, sc Scen
 	if err != nil {
 		return nil, err
 	}
-	divergence := c.record(ctx, g, fastmat.Split(sc.Seed, 0), worst, run)
+	divergence := c.record(ctx, g, variate.Split(sc.Seed, 0), worst, run)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -222,7 +223,7 @@ func (c *crowd) estimate(ctx context.Context, sc Scenario, run *Run) (worst susp
 	for done < sc.Rollouts {
 		j.Seeds = seeds[:min(most, sc.Rollouts-done)]
 		for i := range j.Seeds {
-			j.Seeds[i] = fastmat.Split(sc.Seed, uint64(done+i))
+			j.Seeds[i] = variate.Split(sc.Seed, uint64(done+i))
 		}
 		if sc.stepwise(p.limited) {
 			err = c.runAll(ctx, j.Seeds, out.Cost, demands)

@@ -2,7 +2,7 @@
 
 //go:build (amd64 || arm64) && !noasm
 
-package fastmat
+package law
 
 // lawAsm equals lawGo. terms points at the start of a law.
 //

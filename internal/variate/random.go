@@ -1,9 +1,13 @@
-package fastmat
+// Package variate draws normal and uniform variates, on a stream for each lane.
+package variate
 
 import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/simd"
 )
 
 // Streams is an independent random stream for each lane of a Bundle. A lane's
@@ -13,7 +17,7 @@ import (
 // They are shaped in single precision, which doubles the speed: a normal is
 // accurate to about 1e-6 and reaches 6.5 standard deviations.
 type Streams struct { // the kernels rely on this layout
-	a, b, c [BundleSize]uint64
+	a, b, c [fastmat.BundleSize]uint64
 	counter uint64
 }
 
@@ -31,7 +35,7 @@ func mix(z uint64) uint64 {
 }
 
 // Seed starts each lane on the numbered substream of its seed.
-func (s *Streams) Seed(seeds *[BundleSize]uint64, index uint64) {
+func (s *Streams) Seed(seeds *[fastmat.BundleSize]uint64, index uint64) {
 	for lane, seed := range seeds {
 		key := Split(seed, index)
 		s.a[lane], s.b[lane], s.c[lane] = key, mix(key+golden), mix(key-golden)
@@ -41,12 +45,12 @@ func (s *Streams) Seed(seeds *[BundleSize]uint64, index uint64) {
 
 // Normal fills dst with normal variates of mean zero. Entry e, row by row, has
 // the standard deviation scale[e]. An odd count discards one variate.
-func (s *Streams) Normal(dst Bundle, scale []float64) { s.fill(dst.data, scale, true) }
+func (s *Streams) Normal(dst fastmat.Bundle, scale []float64) { s.fill(dst.Entries(), scale, true) }
 
 // Uniform is Normal with uniform variates, on ±√3·scale[e].
-func (s *Streams) Uniform(dst Bundle, scale []float64) { s.fill(dst.data, scale, false) }
+func (s *Streams) Uniform(dst fastmat.Bundle, scale []float64) { s.fill(dst.Entries(), scale, false) }
 
-func (s *Streams) fill(dst []Lanes, scale []float64, normal bool) {
+func (s *Streams) fill(dst []fastmat.Lanes, scale []float64, normal bool) {
 	const most = 1 << 12 // entries a call, since assembly cannot be preempted
 	for len(dst) > 1 {
 		count := min(len(dst)&^1, most)
@@ -54,15 +58,15 @@ func (s *Streams) fill(dst []Lanes, scale []float64, normal bool) {
 		dst, scale = dst[count:], scale[count:]
 	}
 	if len(dst) == 1 {
-		var pair [2]Lanes
+		var pair [2]fastmat.Lanes
 		s.pairs(pair[:], []float64{scale[0], 0}, normal)
 		dst[0] = pair[0]
 	}
 }
 
-func (s *Streams) pairs(dst []Lanes, scale []float64, normal bool) {
+func (s *Streams) pairs(dst []fastmat.Lanes, scale []float64, normal bool) {
 	state, constants := &s.a[0], &variateConstants[0][0]
-	if units := len(dst) / 4; useWide && units > 0 {
+	if units := len(dst) / 4; simd.Active == simd.Wide && units > 0 {
 		if normal {
 			normalWide(&dst[0][0], &scale[0], state, constants, units)
 		} else {
@@ -71,7 +75,7 @@ func (s *Streams) pairs(dst []Lanes, scale []float64, normal bool) {
 		dst, scale = dst[4*units:], scale[4*units:]
 	}
 	switch {
-	case !useAssembly || len(dst) == 0:
+	case simd.Active == simd.Generic || len(dst) == 0:
 		s.pairsGo(dst, scale, normal)
 	case normal:
 		normalAsm(&dst[0][0], &scale[0], state, constants, len(dst)/2)
@@ -81,9 +85,9 @@ func (s *Streams) pairs(dst []Lanes, scale []float64, normal bool) {
 }
 
 // pairsGo defines the variate kernels, which fill an even number of entries.
-func (s *Streams) pairsGo(dst []Lanes, scale []float64, normal bool) {
+func (s *Streams) pairsGo(dst []fastmat.Lanes, scale []float64, normal bool) {
 	for e := 0; e < len(dst); e += 2 {
-		for lane := range BundleSize {
+		for lane := range fastmat.BundleSize {
 			word := s.next(lane)
 			x, y := float32(int32(word))*uniformUnit, float32(int32(word>>32))*uniformUnit
 			if normal {
@@ -121,8 +125,8 @@ var (
 
 // variateConstants are the kernels' constants, each filling a vector, in the
 // order in which _gen/random.go names them.
-var variateConstants = func() *[32][2 * BundleSize]uint32 {
-	table := new([32][2 * BundleSize]uint32) // the heap aligns it to cache lines
+var variateConstants = func() *[32][2 * fastmat.BundleSize]uint32 {
+	table := new([32][2 * fastmat.BundleSize]uint32) // the heap aligns it to cache lines
 	words := []uint32{math.Float32bits(uniformUnit), math.Float32bits(angleUnit), 1, logBias, mantissaBits, rootHalfBits}
 	for _, c := range slices.Concat([]float32{1, -2 * math.Ln2}, logSeries[:], sinSeries[:], cosSeries[:]) {
 		words = append(words, math.Float32bits(c))

@@ -2,7 +2,7 @@
 
 //go:build (amd64 || arm64) && !noasm
 
-package fastmat
+package law
 
 // crowdAsm equals crowdGo, but writes up to a vector past the end of u. terms points at the start of a crowdLaw.
 //

@@ -1,9 +1,12 @@
-package fastmat
+// Package law holds the feedback law and its kernels.
+package law
 
 import (
 	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/simd"
 )
 
 // Feedback applies u = clamp(uRef − K(x − x̄) − L(x̄ − xRef)) to plain slices.
@@ -42,7 +45,7 @@ func NewFeedback(k, l mat.Matrix, xRef, uRef, uMin, uMax []float64) *Feedback {
 	}
 	f := &Feedback{
 		whole: newLaw(k, l, uMin, uMax), own: newCrowdLaw(k, uMin, uMax),
-		origin: alignedFloats(vectorLen * states), sums: alignedFloats(vectorLen * states), mean: make([]float64, states),
+		origin: simd.Floats(simd.NarrowLen * states), sums: simd.Floats(simd.NarrowLen * states), mean: make([]float64, states),
 	}
 	f.shared = f.whole
 	f.shared.limits = newTerms(states, inputs, f.whole.group, nil, nil).limits
@@ -65,9 +68,9 @@ func (f *Feedback) Step(u, x, xbar []float64) (outcome Outcome) {
 	switch {
 	case len(u) != w.inputs || len(x) != w.states || len(xbar) != w.states || overlap(u, x) || overlap(u, xbar):
 		return Misfit
-	case w.kernels == wideKernels: // as apply would, without its call
+	case w.kernels == simd.Wide: // as apply would, without its call
 		outcome = Outcome(lawWide(w.start(), first(u), first(x), first(xbar)))
-	case w.kernels == asmKernels:
+	case w.kernels == simd.Narrow:
 		outcome = Outcome(lawAsm(w.start(), first(u), first(x), first(xbar)))
 	default:
 		outcome = lawGo(w, u, x, xbar)
@@ -80,8 +83,8 @@ func (f *Feedback) Step(u, x, xbar []float64) (outcome Outcome) {
 
 func overlap(a, b []float64) bool {
 	// They do when the end of a, less one, lies within their joint length of the start of b.
-	gap := uintptr(unsafe.Pointer(first(a))) + entryBytes*uintptr(len(a)) - 1 - uintptr(unsafe.Pointer(first(b)))
-	return gap < entryBytes*uintptr(len(a)+len(b))-1
+	gap := uintptr(unsafe.Pointer(first(a))) + simd.EntryBytes*uintptr(len(a)) - 1 - uintptr(unsafe.Pointer(first(b)))
+	return gap < simd.EntryBytes*uintptr(len(a)+len(b))-1
 }
 
 // StepAround sets a row of u for each row of x, of which there is at least one, all about the mean xbar.
@@ -126,12 +129,12 @@ func (f *Feedback) Mean(x []float64) []float64 {
 	clear(f.mean)
 	if block := 4 * len(f.sums); len(x) >= block {
 		clear(f.sums)
-		for i := range vectorLen {
+		for i := range simd.NarrowLen {
 			copy(f.origin[i*n:], origin)
 		}
 		for len(rest) >= block {
 			blocks := max(1, min(len(rest), valuesPerCall)/block)
-			if useAssembly {
+			if simd.Active != simd.Generic {
 				addDeviationsAsm(first(f.sums), first(rest), first(f.origin), n, blocks)
 			} else {
 				addDeviationsGo(f.sums, rest[:blocks*block], f.origin)

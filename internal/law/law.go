@@ -1,10 +1,13 @@
-package fastmat
+package law
 
 import (
 	"math"
 	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/simd"
 )
 
 // terms are the parts of a feedback law, packed for a kernel. The assembly reads the first six fields.
@@ -19,12 +22,12 @@ type terms struct {
 	states, inputs int
 
 	group   int
-	kernels kernelSet
+	kernels simd.Set
 }
 
 func newTerms(states, inputs, group int, uMin, uMax []float64) terms {
-	padded := partsOf(inputs, group) * group
-	t := terms{states: states, inputs: inputs, group: group, base: alignedFloats(padded), limits: alignedFloats(2 * padded)}
+	padded := simd.Parts(inputs, group) * group
+	t := terms{states: states, inputs: inputs, group: group, base: simd.Floats(padded), limits: simd.Floats(2 * padded)}
 	for i := range padded {
 		low, high := -math.MaxFloat64, math.MaxFloat64
 		if i < len(uMin) {
@@ -47,7 +50,7 @@ func (t *terms) clamp(free float64, input int) (float64, Outcome) {
 	switch clamped := min(max(free, limits[0]), limits[t.group]); {
 	case clamped == free:
 		return clamped, Free
-	case finite(free):
+	case check.IsFinite(free):
 		return clamped, Clamped
 	default:
 		return clamped, NotFinite
@@ -67,9 +70,9 @@ type law struct{ terms }
 
 func newLaw(k, l mat.Matrix, uMin, uMax []float64) law {
 	inputs, states := k.Dims()
-	w, vector := law{newTerms(states, inputs, vectorLen, uMin, uMax)}, vectorFor(states)
-	blocks := partsOf(states, vector)
-	w.kernels, w.gains, w.reference = kernelsFor(states, 1), alignedFloats(2*len(w.base)*blocks*vector), alignedFloats(blocks*vector)
+	w, vector := law{newTerms(states, inputs, simd.NarrowLen, uMin, uMax)}, simd.For(states).Len()
+	blocks := simd.Parts(states, vector)
+	w.kernels, w.gains, w.reference = simd.For(states), simd.Floats(2*len(w.base)*blocks*vector), simd.Floats(blocks*vector)
 	for which, gain := range []mat.Matrix{k, l} {
 		for i := range inputs {
 			for j := range states {
@@ -86,22 +89,22 @@ func (w *law) blockStart(block, vector int) int { return max(0, min(block*vector
 
 func (w *law) apply(u, x, center []float64) Outcome {
 	switch w.kernels {
-	case wideKernels:
+	case simd.Wide:
 		return Outcome(lawWide(w.start(), first(u), first(x), first(center)))
-	case asmKernels:
+	case simd.Narrow:
 		return Outcome(lawAsm(w.start(), first(u), first(x), first(center)))
 	}
 	return lawGo(w, u, x, center)
 }
 
 func lawGo(w *law, u, x, center []float64) (worst Outcome) {
-	const size = vectorLen * vectorLen
-	blocks := partsOf(w.states, vectorLen)
+	const size = simd.NarrowLen * simd.NarrowLen
+	blocks := simd.Parts(w.states, simd.NarrowLen)
 	for i := range w.inputs {
 		own, shared := 0.0, 0.0
 		for block := range blocks {
-			row, start := w.gains[2*(i/vectorLen*blocks+block)*size+i%vectorLen*vectorLen:], w.blockStart(block, vectorLen)
-			for j := range min(vectorLen, w.states) {
+			row, start := w.gains[2*(i/simd.NarrowLen*blocks+block)*size+i%simd.NarrowLen*simd.NarrowLen:], w.blockStart(block, simd.NarrowLen)
+			for j := range min(simd.NarrowLen, w.states) {
 				own += row[j] * (x[start+j] - center[start+j])
 				shared += row[size+j] * (center[start+j] - w.reference[start+j])
 			}

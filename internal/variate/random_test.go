@@ -1,25 +1,29 @@
-package fastmat
+package variate
 
 import (
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"unsafe"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
-var countingSeeds = [BundleSize]uint64{0, 1, 2, 3, 4, 5, 6, 7}
+var countingSeeds = [fastmat.BundleSize]uint64{0, 1, 2, 3, 4, 5, 6, 7}
 
 // variates returns count unit variates of each lane.
-func variates(fill func(*Streams, Bundle, []float64), index uint64, count int) (lanes [][]float64) {
+func variates(fill func(*Streams, fastmat.Bundle, []float64), index uint64, count int) (lanes [][]float64) {
 	var s Streams
 	s.Seed(&countingSeeds, index)
-	b, stack := NewBundle(count, 1), make([]float64, BundleSize*count)
+	b, stack := fastmat.NewBundle(count, 1), make([]float64, fastmat.BundleSize*count)
 	fill(&s, b, slices.Repeat([]float64{1}, count))
-	b.Scatter(stack, BundleSize)
+	b.Scatter(stack, fastmat.BundleSize)
 	return slices.Collect(slices.Chunk(stack, count))
 }
 
@@ -52,7 +56,7 @@ func TestBoxMullerMatchesTheExactTransform(t *testing.T) {
 	}
 }
 
-func TestVariateKernelsMatchTheirTwin(t *testing.T) { onEachKernel(t, testVariateKernels) }
+func TestVariateKernelsMatchTheirTwin(t *testing.T) { simdtest.EachSet(t, testVariateKernels) }
 
 func testVariateKernels(t *testing.T) {
 	rng := rand.New(rand.NewPCG(7, 8))
@@ -65,24 +69,25 @@ func testVariateKernels(t *testing.T) {
 			for e := range scale {
 				scale[e] = rng.Float64()
 			}
-			got, intact := guardedBundle(rng, count, 1)
-			want := NewBundle(count, 1)
-			kernel.pairs(got.data, scale, normal)
-			twin.pairsGo(want.data, scale, normal)
-			if !slices.Equal(got.data, want.data) || kernel != twin || !intact() {
-				t.Fatalf("normal %v, %d entries: got %v, want %v", normal, count, got.data[count-1], want.data[count-1])
+			g := simdtest.NewGuards(count)
+			got, want := unsafe.Slice((*fastmat.Lanes)(g.Zeros(count*fastmat.BundleSize)), count), make([]fastmat.Lanes, count)
+			kernel.pairs(got, scale, normal)
+			twin.pairsGo(want, scale, normal)
+			if !slices.Equal(got, want) || kernel != twin {
+				t.Fatalf("normal %v, %d entries: got %v, want %v", normal, count, got[count-1], want[count-1])
 			}
+			g.Check(t)
 		}
 	}
 }
 
 func TestALaneDependsOnItsSeedAlone(t *testing.T) {
 	var s Streams
-	s.Seed(&[BundleSize]uint64{5, 5, 5, 5, 5, 5, 5, 5}, 0)
-	b := NewBundle(3, 3)
+	s.Seed(&[fastmat.BundleSize]uint64{5, 5, 5, 5, 5, 5, 5, 5}, 0)
+	b := fastmat.NewBundle(3, 3)
 	s.Normal(b, slices.Repeat([]float64{1}, 9))
 	for e, want := range variates((*Streams).Normal, 0, 10)[5][:9] {
-		if got := b.data[e]; slices.Min(got[:]) != want || slices.Max(got[:]) != want {
+		if got := b.Entries()[e]; slices.Min(got[:]) != want || slices.Max(got[:]) != want {
 			t.Fatalf("entry %d is %v, want %v throughout", e, got, want)
 		}
 	}
@@ -91,7 +96,7 @@ func TestALaneDependsOnItsSeedAlone(t *testing.T) {
 func TestVariatesFollowTheirDistributions(t *testing.T) {
 	for _, c := range []struct {
 		name    string
-		fill    func(*Streams, Bundle, []float64)
+		fill    func(*Streams, fastmat.Bundle, []float64)
 		cdf     func(float64) float64
 		moments [13]float64 // E[xᵏ]
 		tails   []float64
@@ -143,12 +148,12 @@ func TestLanesStreamsAndStepsAreUncorrelated(t *testing.T) {
 	}
 	// The first draws of consecutive substreams are what short rollouts see.
 	var firsts, seconds []float64
-	for index := range uint64(count / BundleSize) {
+	for index := range uint64(count / fastmat.BundleSize) {
 		for _, lane := range variates((*Streams).Normal, 2+index, 4) {
 			firsts, seconds = append(firsts, lane[0]), append(seconds, lane[2])
 		}
 	}
-	series = append(series, firsts, seconds, append(slices.Clone(firsts[1:]), 0), append(slices.Clone(firsts[BundleSize:]), make([]float64, BundleSize)...))
+	series = append(series, firsts, seconds, append(slices.Clone(firsts[1:]), 0), append(slices.Clone(firsts[fastmat.BundleSize:]), make([]float64, fastmat.BundleSize)...))
 
 	squares := make([][]float64, len(series))
 	for i, x := range series {

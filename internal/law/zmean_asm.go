@@ -2,7 +2,7 @@
 
 //go:build (amd64 || arm64) && !noasm
 
-package fastmat
+package law
 
 // addDeviationsAsm equals addDeviationsGo.
 //

@@ -2,7 +2,7 @@
 
 //go:build (amd64 || arm64) && !noasm
 
-package fastmat
+package variate
 
 // normalAsm equals pairsGo for normal variates, on units of four vectors.
 //
