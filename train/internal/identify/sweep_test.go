@@ -1,4 +1,4 @@
-package train
+package identify
 
 import (
 	"cmp"
@@ -233,7 +233,7 @@ func TestNoAcceptedFitLosesItsPlant(t *testing.T) {
 		if seed/len(kinds)%2 == 1 { // half of the games know nothing of their plant
 			guess.A, guess.B1 = game.Diag(slices.Repeat([]float64{1}, n)...), mat.NewDense(n, m, nil)
 		}
-		fit, err := Identify(Must(game.New(guess)), f.record(random))
+		fit, err := fitGame(Must(game.New(guess)), f.record(random))
 		if err != nil {
 			if kind == "clean" || !errors.Is(err, fault.ErrNoSolution) {
 				t.Errorf("%s: %v", name, err)
@@ -287,7 +287,7 @@ func TestABiasedFitIsRefusedWithItsCause(t *testing.T) {
 			f := pendulumFlight()
 			f.agents = agents
 			c.spoil(&f)
-			_, err := Identify(f.plant, f.record(rand.New(rand.NewPCG(1, 2))))
+			_, err := fitGame(f.plant, f.record(rand.New(rand.NewPCG(1, 2))))
 			if !errors.Is(err, fault.ErrNoSolution) || !strings.Contains(err.Error(), "is biased") || !strings.Contains(err.Error(), c.cause) {
 				t.Errorf("case %d, %d agents: got %v, want %q", i, agents, err, c.cause)
 			}
@@ -301,7 +301,7 @@ func TestARefusalPointsAtAnOutlier(t *testing.T) {
 			f := pendulumFlight()
 			run := f.record(rand.New(rand.NewPCG(1, 2)))
 			run.X[2*3000+state] += size
-			if _, err := Identify(f.plant, run); !errors.Is(err, fault.ErrNoSolution) || !regexp.MustCompile(`outlier.* steps (2999 and )?3000`).MatchString(err.Error()) {
+			if _, err := fitGame(f.plant, run); !errors.Is(err, fault.ErrNoSolution) || !regexp.MustCompile(`outlier.* steps (2999 and )?3000`).MatchString(err.Error()) {
 				t.Errorf("%v in state %d gave %v", size, state+1, err)
 			}
 		}
@@ -315,7 +315,7 @@ func TestMemoryOfAFitDoesNotGrowWithTheRun(t *testing.T) {
 		run := f.record(rand.New(rand.NewPCG(1, 2)))
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		Must(Identify(f.plant, run))
+		Must(fitGame(f.plant, run))
 		runtime.ReadMemStats(&after)
 		return float64(after.TotalAlloc - before.TotalAlloc)
 	}
@@ -335,7 +335,7 @@ func TestADelayShowsAcrossGaps(t *testing.T) {
 		for step, u := range run.U1 {
 			fmt.Fprintf(&csv, "%d,%v,%v,%v\n", step+step/2, run.X[2*step], run.X[2*step+1], u)
 		}
-		_, err := IdentifyRecording(t.Context(), f.plant, "log", strings.NewReader(csv.String()))
+		_, err := Recording(t.Context(), f.plant, "log", strings.NewReader(csv.String()))
 		if (err != nil) != (delay > 0) || err != nil && !strings.Contains(err.Error(), "a delay") {
 			t.Errorf("a delay of %v gave %v", delay, err)
 		}
@@ -352,7 +352,7 @@ func TestBarredDynamicsThatTheDataShowsAreKept(t *testing.T) {
 		f := pendulumFlight()
 		f.agents, f.pull = 3, 0.005
 		spoil(&f)
-		if got := Must(Identify(f.plant, f.record(rand.New(rand.NewPCG(1, 2))))).Discrete().ABar.At(1, 0); math.Abs(got-f.pull) > 5e-4 {
+		if got := Must(fitGame(f.plant, f.record(rand.New(rand.NewPCG(1, 2))))).Discrete().ABar.At(1, 0); math.Abs(got-f.pull) > 5e-4 {
 			t.Errorf("case %d: A_bar has %v, want %v", i, got, f.pull)
 		}
 	}
@@ -362,7 +362,7 @@ func TestSlowSensorNoiseIsNotTakenForAStablePlant(t *testing.T) {
 	for seed := range uint64(20) {
 		f := pendulumFlight()
 		f.steps, f.sensor, f.colour = 300, 0.01, 0.7
-		if fit, err := Identify(f.plant, f.record(rand.New(rand.NewPCG(seed, 2)))); err == nil {
+		if fit, err := fitGame(f.plant, f.record(rand.New(rand.NewPCG(seed, 2)))); err == nil {
 			t.Errorf("seed %d gave\n%s", seed, fit.Marshal())
 		}
 	}
@@ -380,7 +380,7 @@ func TestACoarseLogHasNoOutliers(t *testing.T) {
 			fmt.Fprintf(&csv, "%d,%.4f,%.4f,%.4f\n", 1000*episode+step, run.X[2*step], run.X[2*step+1], u)
 		}
 	}
-	fit, err := IdentifyRecording(t.Context(), f.plant, "log", strings.NewReader(csv.String()))
+	fit, err := Recording(t.Context(), f.plant, "log", strings.NewReader(csv.String()))
 	if err != nil || GainError(Must(game.Solve(fit.Game)).Policy, Must(game.Solve(f.plant)).Policy) > 0.1 {
 		t.Errorf("got %+v, %v", fit, err)
 	}
@@ -389,9 +389,9 @@ func TestACoarseLogHasNoOutliers(t *testing.T) {
 func TestAPlainGameStaysPlainAndOneAgentRefitsIt(t *testing.T) {
 	f, random := pendulumFlight(), rand.New(rand.NewPCG(3, 4))
 	f.agents, f.process = 4, 1e-4
-	first := Must(Identify(f.plant, f.record(random)))
+	first := Must(fitGame(f.plant, f.record(random)))
 	f.agents, f.plant = 1, Parse(strings.Replace(pendulum, "9.81", "20", 1))
-	second := Must(Identify(first, f.record(random)))
+	second := Must(fitGame(first, f.record(random)))
 	if e := GainError(Must(game.Solve(second)).Policy, Must(game.Solve(f.plant)).Policy); first.MeanField() || e > 0.05 {
 		t.Errorf("the gains are off by %v after\n%s", e, first.Marshal())
 	}

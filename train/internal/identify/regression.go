@@ -1,4 +1,4 @@
-package train
+package identify
 
 import (
 	"math"
@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mathext"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/dense"
 )
 
 // Bounds on a regressor's variance inflation: its variance, over that of the
@@ -23,6 +24,12 @@ const (
 // regressor and the state's motion the same spread.
 const maxUncertainty = 0.2
 
+// minFreedom is the fewest rows, beyond its regressors, from which a fit's noise can be told.
+const minFreedom = 5
+
+// pendingRows are gathered for each update of a Gram matrix, to make that one matrix product.
+const pendingRows = 64
+
 // regression fits one block, x' = Ax + Bu, by least squares in fixed memory.
 // Its rows are (x, u, x' − x): the change keeps the digits of a slow plant.
 type regression struct {
@@ -35,7 +42,7 @@ type regression struct {
 
 func newRegression(states, inputs int, intercept bool) *regression {
 	width := 2*states + inputs + 1 // the last column is the intercept's
-	return &regression{states: states, regressors: states + inputs, intercept: intercept, gram: fastmat.New(width, width), pending: fastmat.New(64, width)}
+	return &regression{states: states, regressors: states + inputs, intercept: intercept, gram: fastmat.New(width, width), pending: fastmat.New(pendingRows, width)}
 }
 
 // add takes the row values − origin.
@@ -205,11 +212,7 @@ func covarianceRoot(m, like *mat.Dense) *mat.Dense {
 			}
 		}
 	}
-	var eigen mat.EigenSym
-	var root mat.Dense
-	eigen.Factorize(scaled, true)
-	eigen.VectorsTo(&root)
-	values := eigen.Values(nil)
-	root.Apply(func(i, j int, v float64) float64 { return unit(i) * v * math.Sqrt(max(values[j], 0)) }, &root)
-	return &root
+	values, root := dense.SymmetricEigen(scaled)
+	root.Apply(func(i, j int, v float64) float64 { return unit(i) * v * math.Sqrt(max(values[j], 0)) }, root)
+	return root
 }

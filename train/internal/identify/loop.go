@@ -1,8 +1,7 @@
-package train
+package identify
 
 import (
 	"math"
-	"math/cmplx"
 	"math/rand/v2"
 	"slices"
 
@@ -101,8 +100,7 @@ func (c *closedLoop) radius(model *rival) float64 {
 	var f mat.Dense
 	f.Mul(model.ab.Slice(0, n, n, n+m1), c.gain)
 	f.Sub(model.ab.Slice(0, n, 0, n), &f)
-	pole, _ := dense.Slowest(&f)
-	return cmplx.Abs(pole)
+	return dense.Radius(&f)
 }
 
 // withFitted returns the loop's model with the columns that its fit gave taken from ab.
@@ -259,10 +257,7 @@ func (c *closedLoop) biasBound() float64 {
 // plant and leaves no rival.
 func (c *closedLoop) overrulesWeakly(given *mat.Dense) bool {
 	n, _ := given.Dims()
-	radius := func(ab *mat.Dense) float64 {
-		pole, _ := dense.Slowest(mat.DenseCopyOf(ab.Slice(0, n, 0, n)))
-		return cmplx.Abs(pole)
-	}
+	radius := func(ab *mat.Dense) float64 { return dense.Radius(ab.Slice(0, n, 0, n)) }
 	switch {
 	case !c.holds(c.model) || !c.loses(&rival{ab: given}):
 		return false

@@ -1,7 +1,8 @@
-package train
+package identify
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"math"
 	"math/rand/v2"
@@ -17,10 +18,18 @@ import (
 	"github.com/mflq/mflq/train/sim"
 )
 
+func fitGame(g *game.Game, run *sim.Trajectory) (*game.Game, error) {
+	fit, err := Run(context.Background(), g, run)
+	if err != nil {
+		return nil, err
+	}
+	return fit.Game, nil
+}
+
 // plantAndGuess returns a plant that hovers far from zero, and a game with its
 // weights and B2 but other dynamics and no noise.
 func plantAndGuess(barred bool) (plant, guess *game.Game) {
-	plant, _ = sampledGame(11, 4, 2, 0.9)
+	plant = Recipe{States: 4, Inputs1: 2, Inputs2: 2, Radius: 0.9, Gamma: 0.9, Level: 10}.Random(rand.New(rand.NewPCG(11, 5)))
 	spec := plant.Spec()
 	spec.NoiseCov, spec.NoiseCovCommon = game.Diag(0.04, 0.04, 0.03, 0.05), game.Diag(0.01, 0, 0.01, 0.02)
 	spec.XRef, spec.URef, spec.UMax, spec.Dt = []float64{1e6, -5, 0, 30}, []float64{9.81, 0}, []float64{12, 2}, 0.1
@@ -56,7 +65,7 @@ func TestIdentifyRecoversBothBlocks(t *testing.T) {
 	plant, guess := plantAndGuess(true)
 	// Three agents make the corrections for their number large.
 	run := record(t, plant, 3, sim.Scenario{Steps: 20000, Adversary: sim.Silent, Dither: 1})
-	fit := Must(Identify(guess, &run.Trajectory))
+	fit := Must(fitGame(guess, &run.Trajectory))
 	checkFit(t, fit, plant, 0.015)
 	got, want := Must(game.Solve(fit)).Policy, Must(game.Solve(plant)).Policy
 	if e := GainError(got, want); e > 0.01 || got.XRef[0] != 1e6 || got.UMax[0] != 12 || got.Dt != 0.1 {
@@ -67,7 +76,7 @@ func TestIdentifyRecoversBothBlocks(t *testing.T) {
 	if err := run.WriteCSV(&csv); err != nil {
 		t.Fatal(err)
 	}
-	read := Must(IdentifyRecording(t.Context(), guess, "run.csv", &csv))
+	read := Must(Recording(t.Context(), guess, "run.csv", &csv))
 	if !bytes.Equal(read.Game.Marshal(), fit.Marshal()) || read.Transitions != 60000 || read.Gaps != 0 {
 		t.Errorf("the recording gave another fit than the arrays: %+v", read)
 	}
@@ -85,17 +94,17 @@ func TestIdentifyIsExactWithoutNoiseAndFitsB2WhenItMoves(t *testing.T) {
 			spec.B2 = mat.NewDense(4, 2, nil)
 		}
 		run := record(t, plant, 4, sim.Scenario{Steps: 40, Dither: 1, Signal: Normal(rng, 40*rows, 2, 1).RawMatrix().Data})
-		checkFit(t, Must(Identify(Must(game.New(spec)), &run.Trajectory)), plant, 1e-8)
+		checkFit(t, Must(fitGame(Must(game.New(spec)), &run.Trajectory)), plant, 1e-8)
 	}
 }
 
 func TestOneAgentFitsTheMeanBlock(t *testing.T) {
 	sc := sim.Scenario{Steps: 10000, Adversary: sim.Silent, Dither: 1}
 	plant, guess := plantAndGuess(false)
-	checkFit(t, Must(Identify(guess, &record(t, plant, 1, sc).Trajectory)), plant, 0.02)
+	checkFit(t, Must(fitGame(guess, &record(t, plant, 1, sc).Trajectory)), plant, 0.02)
 
 	plant, guess = plantAndGuess(true)
-	fit := Must(Identify(guess, &record(t, plant, 1, sc).Trajectory)).Blocks()
+	fit := Must(fitGame(guess, &record(t, plant, 1, sc).Trajectory)).Blocks()
 	if !mat.Equal(fit[game.Deviation].A, guess.Blocks()[game.Deviation].A) || !mat.EqualApprox(fit[game.Mean].A, plant.Blocks()[game.Mean].A, 0.02) {
 		t.Error("with barred terms, one agent must change the mean block alone")
 	}
@@ -104,7 +113,7 @@ func TestOneAgentFitsTheMeanBlock(t *testing.T) {
 func TestGapsAreNotTransitions(t *testing.T) {
 	g := Parse("{A: [[0]], B: [[0]], Q: 1, R: 1}")
 	// x' = x/2 + 2u, but for a jump after step 5.
-	fit := Must(IdentifyRecording(t.Context(), g, "log", strings.NewReader(
+	fit := Must(Recording(t.Context(), g, "log", strings.NewReader(
 		"step,x1,u1\n0,0,1\n1,2,0\n2,1,3\n3,6.5,-1\n4,1.25,0\n5,0.625,1\n7,64,2\n8,36,-4\n9,10,1\n10,7,0\n")))
 	if spec := fit.Game.Discrete(); fit.Gaps != 1 || math.Abs(spec.A.At(0, 0)-0.5) > 1e-12 || math.Abs(spec.B1.At(0, 0)-2) > 1e-12 {
 		t.Errorf("got %+v\n%s", fit, fit.Game.Marshal())
@@ -127,14 +136,14 @@ func TestIdentifyRefusesWhatItCannotFit(t *testing.T) {
 		"too short":                            record(t, plant, 5, sim.Scenario{Steps: 8, Adversary: sim.Silent, Dither: 1}),
 		"--dither":                             rounded,
 	} {
-		if _, err := Identify(guess, &run.Trajectory); !errors.Is(err, fault.ErrNoSolution) || !strings.Contains(err.Error(), want) {
+		if _, err := fitGame(guess, &run.Trajectory); !errors.Is(err, fault.ErrNoSolution) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 
 	var csv bytes.Buffer
 	_ = record(t, plant, 0, sim.Scenario{Adversary: sim.Silent, Dither: 1}).WriteCSV(&csv)
-	if _, err := IdentifyRecording(t.Context(), guess, "part.csv", &csv); err == nil || !strings.Contains(err.Error(), "part.csv:2: xbar is not the mean") {
+	if _, err := Recording(t.Context(), guess, "part.csv", &csv); err == nil || !strings.Contains(err.Error(), "part.csv:2: xbar is not the mean") {
 		t.Errorf("part of a population gave %v", err)
 	}
 
@@ -144,7 +153,7 @@ func TestIdentifyRefusesWhatItCannotFit(t *testing.T) {
 		"x has 4 numbers":        {Steps: 1, Agents: 1, X: make([]float64, 4)},
 		"empty":                  nil,
 	} {
-		if _, err := Identify(guess, run); !errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), want) {
+		if _, err := fitGame(guess, run); !errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
