@@ -9,6 +9,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -70,7 +71,7 @@ func (h *history) keepGains(r *run, final bool) {
 }
 
 // eachRow visits the rows of K1, L1, K2 and L2.
-func eachRow(gains [2]game.Gains, visit func(row []float64)) {
+func eachRow(gains [2]block.Gains, visit func(row []float64)) {
 	for _, p := range players {
 		for _, k := range gains {
 			rows, _ := k[p].Dims()
@@ -81,25 +82,25 @@ func eachRow(gains [2]game.Gains, visit func(row []float64)) {
 	}
 }
 
-func unflatten(g *game.Game, flat []float64) [2]game.Gains {
-	gains := [2]game.Gains{g.Blocks()[game.Deviation].NewGains(), g.Blocks()[game.Mean].NewGains()}
+func unflatten(g *game.Game, flat []float64) [2]block.Gains {
+	gains := [2]block.Gains{block.Of(g).Blocks[block.Deviation].NewGains(), block.Of(g).Blocks[block.Mean].NewGains()}
 	eachRow(gains, func(row []float64) { flat = flat[copy(row, flat):] })
 	return gains
 }
 
 // A gradientMeter measures the gradient that training on the model follows.
 type gradientMeter struct {
-	blocks    [2]*game.Block
-	evaluator *game.Evaluator
-	half      game.Gains
+	blocks    [2]*block.Block
+	evaluator *block.Evaluator
+	half      block.Gains
 }
 
 func newGradientMeter(g *game.Game) gradientMeter {
-	b := g.Blocks()[game.Deviation]
-	return gradientMeter{g.Reduced(), game.NewEvaluator(b), b.NewGains()}
+	b := block.Of(g).Blocks[block.Deviation]
+	return gradientMeter{block.Of(g).Reduced(), block.NewEvaluator(b), b.NewGains()}
 }
 
-func (m gradientMeter) norm(gains [2]game.Gains) float64 {
+func (m gradientMeter) norm(gains [2]block.Gains) float64 {
 	squares := 0.0
 	for i, b := range m.blocks {
 		if m.evaluator.Use(b); !m.evaluator.Evaluate(gains[i]) {

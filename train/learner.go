@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -16,15 +17,15 @@ type learner struct {
 	progress
 	*run
 	index int
-	block *game.Block
+	block *block.Block
 }
 
 // A workspace is the part of a learner that depends on sizes alone.
 type workspace struct {
-	*game.Evaluator
+	*block.Evaluator
 	sizes       [3]int
 	stepper     *stepper
-	k, previous game.Gains
+	k, previous block.Gains
 	inputBounds [2]eigenBound
 	stateBound  eigenBound
 }
@@ -43,7 +44,7 @@ type progress struct {
 var learners sync.Pool
 
 func borrowLearner(r *run, index int) *learner {
-	b := r.game.Reduced()[index]
+	b := block.Of(r.game).Reduced()[index]
 	n, m1, m2 := b.Sizes()
 	l, ok := learners.Get().(*learner)
 	if ok && l.sizes == [3]int{n, m1, m2} {
@@ -52,7 +53,7 @@ func borrowLearner(r *run, index int) *learner {
 		l.stepper.use(r, index)
 	} else {
 		l = &learner{workspace: workspace{
-			game.NewEvaluator(b), [3]int{n, m1, m2}, newStepper(r, index), b.NewGains(), b.NewGains(),
+			block.NewEvaluator(b), [3]int{n, m1, m2}, newStepper(r, index), b.NewGains(), b.NewGains(),
 			[2]eigenBound{newEigenBound(m1), newEigenBound(m2)}, newEigenBound(n),
 		}}
 	}
@@ -85,7 +86,7 @@ func (l *learner) assess() float64 {
 	if !l.admissible {
 		return math.Inf(1)
 	}
-	first, second := l.Residual(game.Player1), l.Residual(game.Player2)
+	first, second := l.Residual(block.Player1), l.Residual(block.Player2)
 	residual := max(first, second)
 	if l.idle++; residual < l.best {
 		l.best, l.idle = residual, 0
@@ -100,7 +101,7 @@ func (l *learner) assess() float64 {
 		l.settled = true
 	case l.stepper.pinned && first <= game.CertifiedResidual:
 		l.settled = true // against the projection's boundary
-	case min(first, second) <= l.tolerance() && (l.waits(game.Player1) || l.waits(game.Player2)):
+	case min(first, second) <= l.tolerance() && (l.waits(block.Player1) || l.waits(block.Player2)):
 		l.settled = true // one player waits for another that is done
 	case l.idle >= patience/2 && residual < 1e-2 && !l.Careful:
 		l.Careful, l.best = true, math.Inf(1) // round-off may be what holds it up
@@ -117,14 +118,14 @@ const maxResponseSteps = 200
 // respond brings p to its best response by policy iteration (Hewer, 1971), or
 // takes limit steps towards it if that is not zero. From an admissible pair
 // this fails only if there is no best response.
-func (l *learner) respond(p game.Player, limit int) bool {
+func (l *learner) respond(p block.Player, limit int) bool {
 	l.Hold(p.Other(), l.k[p.Other()])
 	l.admissible = l.Vary(p, l.k[p])
 	return l.keepResponding(p, limit)
 }
 
 // keepResponding is respond for gains that have been evaluated, with p's opponent held.
-func (l *learner) keepResponding(p game.Player, limit int) bool {
+func (l *learner) keepResponding(p block.Player, limit int) bool {
 	l.responded = false
 	last := math.Inf(1)
 	// stalled reports a residual that round-off holds up, even with care.

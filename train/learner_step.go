@@ -4,11 +4,11 @@ import (
 	"math"
 
 	"github.com/mflq/mflq/fastmat"
-	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/internal/block"
 )
 
 // advance takes one step of each mover. An automatic step is halved until it is acceptable.
-func (l *learner) advance(movers []game.Player) {
+func (l *learner) advance(movers []block.Player) {
 	l.previous.Copy(l.k)
 	for shrink := 1.0; shrink > 1e-12 && l.ctx.Err() == nil; shrink /= 2 {
 		before := l.merit()
@@ -31,7 +31,7 @@ func (l *learner) advance(movers []game.Player) {
 
 // propose steps the gains, and reports whether any has moved. It reads the
 // evaluation of the previous gains throughout.
-func (l *learner) propose(movers []game.Player, shrink float64) (moved bool) {
+func (l *learner) propose(movers []block.Player, shrink float64) (moved bool) {
 	var sigma *fastmat.Matrix
 	if l.needsCovariance() {
 		sigma = l.Covariance(l.block.Excitation())
@@ -53,13 +53,13 @@ func (l *learner) propose(movers []game.Player, shrink float64) (moved bool) {
 }
 
 // waits reports that p has no safe step until its opponent makes its H positive definite.
-func (l *learner) waits(p game.Player) bool {
+func (l *learner) waits(p block.Player) bool {
 	_, definite := l.H(p)
 	return !definite && l.opts.Step == 0
 }
 
 // move steps p's gain, and reports whether the rule has a step.
-func (l *learner) move(p game.Player, shrink float64, sigma *fastmat.Matrix) bool {
+func (l *learner) move(p block.Player, shrink float64, sigma *fastmat.Matrix) bool {
 	curvature, reaction := l.curvature(p)
 	if curvature == nil && l.opts.Method != Gradient && l.opts.Method != Natural {
 		return false
@@ -76,14 +76,14 @@ func (l *learner) move(p game.Player, shrink float64, sigma *fastmat.Matrix) boo
 		// The follower sets out from its response to first order.
 		follower := p.Other()
 		l.Improve(l.k[follower], follower)
-		l.k[follower].MulAdd(l.k[follower], p.Sign(), reaction, l.stepper.change[p])
+		l.k[follower].MulAdd(l.k[follower], follower.Sign(), reaction, l.stepper.change[p])
 	}
 	return ok
 }
 
 // curvature returns O and the opponent's reaction to p. A follower or lone
 // player has H instead, and so has one whose opponent waits. It is nil if O does not exist.
-func (l *learner) curvature(p game.Player) (curvature, reaction *fastmat.Matrix) {
+func (l *learner) curvature(p block.Player) (curvature, reaction *fastmat.Matrix) {
 	if l.lone || (l.opts.Scheme == Alternating && p != l.leader) || l.waits(p.Other()) {
 		curvature, _ = l.H(p)
 		return curvature, nil
@@ -93,7 +93,7 @@ func (l *learner) curvature(p game.Player) (curvature, reaction *fastmat.Matrix)
 }
 
 // safeStep is the largest step that cannot overshoot the quadratic model of the cost.
-func (l *learner) safeStep(p game.Player, curvature, sigma *fastmat.Matrix) float64 {
+func (l *learner) safeStep(p block.Player, curvature, sigma *fastmat.Matrix) float64 {
 	switch l.opts.Method {
 	case Gradient:
 		return 1 / (2 * l.inputBounds[p].largest(curvature) * l.stateBound.largest(sigma))
@@ -143,7 +143,7 @@ func (l *learner) merit() float64 {
 		return math.Inf(-1) // without a best response the cost goes either way
 	case l.opts.Method == QuasiNewton:
 		return math.Inf(-1) // its steps are monotone already
-	case l.opts.Project && l.history.last().Iteration == 0 && !l.stepper.projector.contains(l.k[game.Player2]):
+	case l.opts.Project && l.history.last().Iteration == 0 && !l.stepper.projector.contains(l.k[block.Player2]):
 		return math.Inf(-1) // a start outside the set must first get in
 	}
 	return l.leader.Sign() * l.Cost(l.block.Excitation())
@@ -153,7 +153,7 @@ func (l *learner) merit() float64 {
 func (l *learner) acceptable(before float64) bool {
 	// A negative P means that player 2 is what stabilises the loop, at a price.
 	// That is a low cost for player 1, but no way to the saddle point.
-	if l.nested() && l.leader == game.Player1 && !l.Nonnegative() {
+	if l.nested() && l.leader == block.Player1 && !l.Nonnegative() {
 		return false
 	}
 	return math.IsInf(before, -1) || l.leader.Sign()*l.Cost(l.block.Excitation()) >= before-1e-10*math.Abs(before)

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
 )
@@ -37,8 +38,8 @@ func newModelOracle(r *run) *modelOracle {
 	for i := range o.learners {
 		o.learners[i] = borrowLearner(r, i)
 	}
-	o.byBlock[game.Mean] = o.learners[len(o.learners)-1]
-	r.gains = [2]game.Gains{o.byBlock[game.Deviation].k, o.byBlock[game.Mean].k}
+	o.byBlock[block.Mean] = o.learners[len(o.learners)-1]
+	r.gains = [2]block.Gains{o.byBlock[block.Deviation].k, o.byBlock[block.Mean].k}
 	return o
 }
 
@@ -47,7 +48,7 @@ func (r *run) blocksAgree() bool {
 	if r.game.MeanField() {
 		return false
 	}
-	blocks, k, l := r.game.Blocks(), r.gains[game.Deviation], r.gains[game.Mean]
+	blocks, k, l := block.Of(r.game).Blocks, r.gains[block.Deviation], r.gains[block.Mean]
 	return (r.opts.Start == nil || mat.Equal(k[0], l[0]) && mat.Equal(k[1], l[1])) &&
 		(!r.needsCovariance() || mat.Equal(blocks[0].Excitation(), blocks[1].Excitation()))
 }
@@ -83,7 +84,7 @@ func (o *modelOracle) start() error {
 	return nil
 }
 
-func (o *modelOracle) respond(p game.Player) error {
+func (o *modelOracle) respond(p block.Player) error {
 	for _, l := range o.learners {
 		// The automatic start and each of the leader's steps end in a response, so
 		// only the user's start lacks one.
@@ -95,7 +96,7 @@ func (o *modelOracle) respond(p game.Player) error {
 	return nil
 }
 
-func (o *modelOracle) advance(movers ...game.Player) error {
+func (o *modelOracle) advance(movers ...block.Player) error {
 	for _, l := range o.learners {
 		if !l.settled {
 			l.advance(movers)
@@ -108,13 +109,13 @@ func (o *modelOracle) advance(movers ...game.Player) error {
 }
 
 func (o *modelOracle) failed() bool {
-	return o.byBlock[game.Deviation].failure != "" || o.byBlock[game.Mean].failure != ""
+	return o.byBlock[block.Deviation].failure != "" || o.byBlock[block.Mean].failure != ""
 }
 
 func (o *modelOracle) observe(record *Record) (stop bool) {
 	squares := 0.0
 	for i, l := range o.byBlock {
-		record.Cost += l.cost(o.game.Blocks()[i].W)
+		record.Cost += l.cost(block.Of(o.game).Blocks[i].W)
 		if !l.settled {
 			record.Step[i], squares = l.eta, squares+l.mapping*l.mapping
 		}
@@ -189,7 +190,7 @@ func (o *modelOracle) exclusion() string {
 	for i, k := range []*mat.Dense{o.exact.Policy.K2, o.exact.Policy.L2} {
 		if p := o.projectors[i]; !p.contains(fastmat.From(k)) {
 			return fmt.Sprintf("the projection excludes the equilibrium of the %s block, where Q - K2'R2 K2 has the eigenvalue %.3g, below zeta = %.3g, so only training without it can get there; ",
-				o.game.Blocks()[i].Name, eigenvalues(p.left)[0]+p.zeta, p.zeta)
+				block.Of(o.game).Blocks[i].Name, eigenvalues(p.left)[0]+p.zeta, p.zeta)
 		}
 	}
 	return ""

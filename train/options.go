@@ -12,7 +12,7 @@ import (
 )
 
 // A Method is an update rule. Player 1 subtracts its step from its gain, and
-// player 2 adds it; [game.Evaluator] defines the terms.
+// player 2 adds it; [block.Evaluator] defines the terms.
 type Method string
 
 // The update rules. A follower or a lone player has H in place of O.

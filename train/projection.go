@@ -6,8 +6,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
-	"github.com/mflq/mflq/train/game"
 )
 
 // A metric measures a change D of a gain by tr(inputs·D·states·Dᵀ). A nil
@@ -25,7 +25,7 @@ type projector struct {
 	rInverse    mat.SymDense
 }
 
-func newProjector(b *game.Block, zeta float64) (*projector, error) {
+func newProjector(b *block.Block, zeta float64) (*projector, error) {
 	n, _, m := b.Sizes()
 	if m == 0 {
 		return nil, fault.Input("projection bounds player 2's gain, but the game has no player 2")
@@ -38,7 +38,7 @@ func newProjector(b *game.Block, zeta float64) (*projector, error) {
 		zeta = 1e-6 * least
 	}
 	p := &projector{
-		zeta: zeta, room: fastmat.From(b.Q), r: b.R[game.Player2],
+		zeta: zeta, room: fastmat.From(b.Q), r: b.R[block.Player2],
 		rk: fastmat.New(m, n), left: fastmat.New(n, n), cholesky: fastmat.NewCholesky(n),
 	}
 	p.room.AddDiagonal(-zeta)

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
 )
@@ -34,7 +35,7 @@ func TestProjectionsAreNearestPoints(t *testing.T) {
 		n, m, decades := 1+random.IntN(9), 1+random.IntN(5), float64(random.IntN(5))
 		q, r := spread(random, n, decades/2), spread(random, m, decades/2)
 		g := Must(game.New(game.Spec{A: q, B1: q, R1: q, Q: q, B2: Normal(random, n, m, 1), R2: r}))
-		p := Must(newProjector(g.Blocks()[game.Deviation], 0.1))
+		p := Must(newProjector(block.Of(g).Blocks[block.Deviation], 0.1))
 		in := []metric{
 			{}, {states: fastmat.From(spread(random, n, decades))},
 			{fastmat.From(spread(random, m, decades)), fastmat.From(spread(random, n, decades))},

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/mflq/mflq/fastmat"
-	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/internal/block"
 )
 
 // A slope is what an oracle knows of the cost around one player's gain. It has
@@ -21,7 +21,7 @@ type stepper struct {
 	method    Method
 	projector *projector // nil without projection
 	// change is each player's last step, as taken.
-	change, half game.Gains
+	change, half block.Gains
 	// pinned says that the last step of player 2 was all but undone by the projection.
 	pinned bool
 
@@ -31,14 +31,14 @@ type stepper struct {
 	gradientT, solved [2]*fastmat.Matrix
 }
 
-func newStepper(r *run, block int) *stepper {
-	b := r.game.Blocks()[block]
+func newStepper(r *run, blk int) *stepper {
+	b := block.Of(r.game).Blocks[blk]
 	n, m1, m2 := b.Sizes()
 	s := &stepper{change: b.NewGains(), half: b.NewGains(), moments: fastmat.NewCholesky(n)}
 	for p, m := range [2]int{m1, m2} {
 		s.curvatures[p], s.gradientT[p], s.solved[p] = fastmat.NewCholesky(m), fastmat.New(n, m), fastmat.New(n, m)
 	}
-	s.use(r, block)
+	s.use(r, blk)
 	return s
 }
 
@@ -50,7 +50,7 @@ func (s *stepper) use(r *run, block int) {
 // step sets dst, which may be k, to p's gain after a step of size eta from k.
 // It returns the norm of the gradient mapping, ‖dst − k‖/η. If a matrix that the
 // rule inverts is singular, or the step overflows, it reports false and leaves dst alone.
-func (s *stepper) step(dst, k *fastmat.Matrix, p game.Player, eta float64, at slope) (mappingNorm float64, ok bool) {
+func (s *stepper) step(dst, k *fastmat.Matrix, p block.Player, eta float64, at slope) (mappingNorm float64, ok bool) {
 	half, change := s.halfDirection(p, at), s.change[p]
 	if half == nil {
 		return 0, false
@@ -60,7 +60,7 @@ func (s *stepper) step(dst, k *fastmat.Matrix, p game.Player, eta float64, at sl
 	if !(length <= math.MaxFloat64) {
 		return 0, false
 	}
-	if s.projector != nil && p == game.Player2 {
+	if s.projector != nil && p == block.Player2 {
 		target := s.half[p]
 		target.Add(k, change)
 		moved, ok := s.projector.project(target, s.metric(at))
@@ -79,7 +79,7 @@ func (s *stepper) step(dst, k *fastmat.Matrix, p game.Player, eta float64, at sl
 }
 
 // halfDirection returns the rule's step for η = ½, or nil if it has none.
-func (s *stepper) halfDirection(p game.Player, at slope) *fastmat.Matrix {
+func (s *stepper) halfDirection(p block.Player, at slope) *fastmat.Matrix {
 	half := s.half[p]
 	switch {
 	case s.method == Gradient && at.e != nil:

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
@@ -42,9 +43,9 @@ type sampledOracle struct {
 	retreats     int
 
 	// A step stands once a batch at the new gains has not blown up.
-	before     [2]game.Gains
+	before     [2]block.Gains
 	sizeBefore [2]float64
-	onTrial    []game.Player   // who took it
+	onTrial    []block.Player  // who took it
 	caution    [2]float64      // by player: the share of its step that it takes
 	current    [2]*measurement // by player, at the present gains
 	latest     [2]*measurement // by player, at any
@@ -71,7 +72,7 @@ func newSampledOracle(r *run) (oracle, error) {
 	}
 	var err error
 	if simulator == nil {
-		simulator, err = sim.New(r.game.WithoutFreeModes(), sim.Options{Agents: agents, Workers: r.opts.Workers})
+		simulator, err = sim.New(block.WithoutFreeModes(r.game), sim.Options{Agents: agents, Workers: r.opts.Workers})
 	}
 	if err = cmp.Or(err, sim.CheckHorizon("horizon", cmp.Or(r.opts.Horizon, 1), n)); err != nil {
 		return nil, err
@@ -88,11 +89,11 @@ func newSampledOracle(r *run) (oracle, error) {
 		},
 		cost: math.NaN(),
 	}
-	for b, block := range r.game.Blocks() {
-		o.steppers[b], o.before[b] = newStepper(r, b), block.NewGains()
+	for b, blk := range block.Of(r.game).Blocks {
+		o.steppers[b], o.before[b] = newStepper(r, b), blk.NewGains()
 		for _, p := range o.movable() {
 			o.shakers[b][p] = newShaker(o.inputs[p], n)
-			o.weightBounds[b][p] = slices.Max(eigenvalues(block.R[p]))
+			o.weightBounds[b][p] = slices.Max(eigenvalues(blk.R[p]))
 		}
 	}
 	o.retune(r.game.Gamma(), 0)
@@ -109,7 +110,7 @@ func (o *sampledOracle) retune(gamma float64, horizon int) {
 }
 
 // movable lists the players who take steps at present.
-func (o *sampledOracle) movable() []game.Player {
+func (o *sampledOracle) movable() []block.Player {
 	if o.lone || o.starting {
 		return players[:1]
 	}
@@ -117,11 +118,11 @@ func (o *sampledOracle) movable() []game.Player {
 }
 
 // respond takes a fixed number of steps, since it starts from the last response.
-func (o *sampledOracle) respond(p game.Player) error {
+func (o *sampledOracle) respond(p block.Player) error {
 	return o.steer(p, cmp.Or(o.opts.InnerSteps, followerSteps))
 }
 
-func (o *sampledOracle) steer(p game.Player, steps int) error {
+func (o *sampledOracle) steer(p block.Player, steps int) error {
 	for range steps {
 		if err := o.advance(p); err != nil {
 			return err
@@ -130,7 +131,7 @@ func (o *sampledOracle) steer(p game.Player, steps int) error {
 	return nil
 }
 
-func (o *sampledOracle) advance(movers ...game.Player) error {
+func (o *sampledOracle) advance(movers ...block.Player) error {
 	if err := o.measure(movers); err != nil {
 		return err
 	}
@@ -176,7 +177,7 @@ func (o *sampledOracle) giveUp(reason string) error {
 
 // measure brings the movers' measurements up to date. If they show that the
 // last step went too far, it takes that step back and halves the next.
-func (o *sampledOracle) measure(movers []game.Player) error {
+func (o *sampledOracle) measure(movers []block.Player) error {
 	if o.steps == 0 {
 		if err := o.surveyIfDue(); err != nil {
 			return err

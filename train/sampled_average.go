@@ -6,7 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/internal/block"
 )
 
 // trail remembers the iterates in bounded memory, so that any tail of them can
@@ -40,7 +40,7 @@ func (s stretch) mean() []float64 {
 }
 
 // add holds an iterate back until the next, in case it is withdrawn.
-func (t *trail) add(gains [2]game.Gains, weight float64, decay [4]float64) {
+func (t *trail) add(gains [2]block.Gains, weight float64, decay [4]float64) {
 	if t.held.weight > 0 {
 		t.keep(t.held)
 	}
@@ -50,7 +50,7 @@ func (t *trail) add(gains [2]game.Gains, weight float64, decay [4]float64) {
 
 func (t *trail) withdraw() { t.held.weight = 0 }
 
-func flatten(dst []float64, gains [2]game.Gains) []float64 {
+func flatten(dst []float64, gains [2]block.Gains) []float64 {
 	eachRow(gains, func(row []float64) { dst = append(dst, row...) })
 	return dst
 }

@@ -7,9 +7,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/internal/variate"
-	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
 )
 
@@ -38,8 +38,8 @@ func (s *sampler) affordable(horizon int) int {
 }
 
 // stack returns the batch's stack of one gain.
-func (s *sampler) stack(block int, p game.Player) *[]float64 {
-	return [2][2]*[]float64{game.Deviation: {&s.batch.K1, &s.batch.K2}, game.Mean: {&s.batch.L1, &s.batch.L2}}[block][p]
+func (s *sampler) stack(blk int, p block.Player) *[]float64 {
+	return [2][2]*[]float64{block.Deviation: {&s.batch.K1, &s.batch.K2}, block.Mean: {&s.batch.L1, &s.batch.L2}}[blk][p]
 }
 
 // prepare fills the batch with rollouts at the current gains, in groups that
@@ -55,7 +55,7 @@ func (s *sampler) prepare(groups, groupSize int) {
 	}
 	for b, gains := range s.gains {
 		for p, gain := range gains {
-			stack, size := s.stack(b, game.Player(p)), s.inputs[p]*s.n
+			stack, size := s.stack(b, block.Player(p)), s.inputs[p]*s.n
 			*stack = slices.Grow((*stack)[:0], count*size)[:count*size]
 			for i := range s.inputs[p] {
 				copy((*stack)[i*s.n:], gain.Row(i))
@@ -96,11 +96,11 @@ func (s *sampler) simulate(gamma float64, horizon int, moments bool) (*sim.Outco
 }
 
 // moments returns a block's second moments in one rollout, or nil.
-func (s *sampler) moments(out *sim.Outcome, block, rollout int) []float64 {
+func (s *sampler) moments(out *sim.Outcome, blk, rollout int) []float64 {
 	if out.Sy == nil {
 		return nil
 	}
-	return [2][]float64{game.Deviation: out.Sy, game.Mean: out.Sz}[block][rollout*s.n*s.n:][:s.n*s.n]
+	return [2][]float64{block.Deviation: out.Sy, block.Mean: out.Sz}[blk][rollout*s.n*s.n:][:s.n*s.n]
 }
 
 // sound returns the first rollout of each group in which none diverged: all
@@ -122,7 +122,7 @@ func (s *sampler) sound(out *sim.Outcome, groupSize int) []int {
 	for first := 0; first < len(out.Cost); first += groupSize {
 		ok := true
 		for i := first; i < first+groupSize && ok; i++ {
-			ok = math.Abs(out.Cost[i]) <= limit && (allFinite || finite(s.moments(out, game.Deviation, i)) && finite(s.moments(out, game.Mean, i)))
+			ok = math.Abs(out.Cost[i]) <= limit && (allFinite || finite(s.moments(out, block.Deviation, i)) && finite(s.moments(out, block.Mean, i)))
 		}
 		if ok {
 			groups = append(groups, first)
@@ -163,7 +163,7 @@ func (s *sampler) points() int {
 //	two-point: ∇K ≈ (d/2τ²)·mean of (C(K+V, L+U) − C(K−V, L−U))·V, on shared noise
 //
 // where K has d entries, and likewise for L.
-func (s *sampler) estimate(p game.Player, how [2]perturbation, perturbations int, gamma float64, horizon int) (*measurement, error) {
+func (s *sampler) estimate(p block.Player, how [2]perturbation, perturbations int, gamma float64, horizon int) (*measurement, error) {
 	d, points := s.inputs[p]*s.n, s.points()
 	signs := []float64{1, -1}[:points]
 	if perturbations > s.affordable(horizon)/points {
@@ -203,8 +203,8 @@ func (s *sampler) estimate(p game.Player, how [2]perturbation, perturbations int
 				cost := out.Cost[first+i]
 				signed, m.cost, magnitude, kept = signed+sign*cost, m.cost+cost, magnitude+math.Abs(cost), kept+1
 				if out.Sy != nil {
-					floats.Add(sigmas[game.Deviation], s.moments(out, game.Deviation, first+i))
-					floats.Add(sigmas[game.Mean], s.moments(out, game.Mean, first+i))
+					floats.Add(sigmas[block.Deviation], s.moments(out, block.Deviation, first+i))
+					floats.Add(sigmas[block.Mean], s.moments(out, block.Mean, first+i))
 					inSigma++
 				}
 			}

@@ -6,8 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
-	"github.com/mflq/mflq/train/game"
 )
 
 const minHorizon, firstHorizon = 10, 32
@@ -111,7 +111,7 @@ func (o *sampledOracle) fitHorizon(gamma float64, horizon int) (fitted int, rate
 		switch {
 		case err != nil:
 			return 0, 0, false, err
-		case math.IsInf(g.tail, 1) && o.latest[game.Player1] != nil:
+		case math.IsInf(g.tail, 1) && o.latest[block.Player1] != nil:
 			return 0, 0, false, o.giveUp("the rollouts diverged")
 		case math.IsInf(g.tail, 1):
 			return 0, 0, false, fault.Input("the simulator's results are not finite, even over two steps")
@@ -167,7 +167,7 @@ func (o *sampledOracle) start() error {
 			stageHorizon = min(stageHorizon, 2*horizon)
 		}
 		o.retune(target*min(aim/rate, 1), stageHorizon)
-		if err := o.steer(game.Player1, stageSteps); err != nil {
+		if err := o.steer(block.Player1, stageSteps); err != nil {
 			return err
 		}
 	}
@@ -179,7 +179,7 @@ const stageSteps = 12
 // gains player 2 may be able to make the cost unbounded.
 func (o *sampledOracle) warmUp() error {
 	if !o.lone && o.opts.Step == 0 {
-		if err := o.steer(game.Player1, stageSteps); err != nil {
+		if err := o.steer(block.Player1, stageSteps); err != nil {
 			return err
 		}
 	}

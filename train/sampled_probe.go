@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
-	"github.com/mflq/mflq/train/game"
 )
 
 // gentle is the share by which a perturbation should change a block's cost:
@@ -45,21 +45,21 @@ func (t terrain) slowest(method Method) float64 {
 }
 
 // probe measures a terrain, starting from a guess at its reach.
-func (s *sampler) probe(block int, p game.Player, reach float64, repeats int, gamma float64, horizon int) (terrain, error) {
+func (s *sampler) probe(blk int, p block.Player, reach float64, repeats int, gamma float64, horizon int) (terrain, error) {
 	for range 8 {
-		d, err := s.differentiate(block, p, reach*math.Sqrt(gentle), repeats, gamma, horizon)
+		d, err := s.differentiate(blk, p, reach*math.Sqrt(gentle), repeats, gamma, horizon)
 		if err != nil {
 			return terrain{}, err
 		}
 		var t terrain // of no reach, if the rollouts diverged
 		if d.count >= float64(repeats)/4 {
-			if t, err = s.terrainOf(block, p, d); err != nil || t.reach > reach/10 && t.reach < reach*10 {
+			if t, err = s.terrainOf(blk, p, d); err != nil || t.reach > reach/10 && t.reach < reach*10 {
 				return t, err
 			}
 		}
 		reach = min(max(t.reach, reach/1e4), reach*1e4)
 	}
-	return terrain{}, s.unexcited(block, "its cost does not depend smoothly on the gains")
+	return terrain{}, s.unexcited(blk, "its cost does not depend smoothly on the gains")
 }
 
 // mostPairedInputs limits a probe's cost. Past it, H's diagonal must do.
@@ -77,7 +77,7 @@ type differences struct {
 }
 
 // differentiate takes differences of radius tau, on shared noise.
-func (s *sampler) differentiate(block int, p game.Player, tau float64, repeats int, gamma float64, horizon int) (*differences, error) {
+func (s *sampler) differentiate(blk int, p block.Player, tau float64, repeats int, gamma float64, horizon int) (*differences, error) {
 	n, m := s.n, s.inputs[p]
 	d := &differences{slopes: make([]float64, m)}
 	for i := range m {
@@ -92,7 +92,7 @@ func (s *sampler) differentiate(block int, p game.Player, tau float64, repeats i
 	for left := repeats; left > 0; left -= s.mostGroups(groupSize) {
 		count := min(left, s.mostGroups(groupSize))
 		s.prepare(count, groupSize)
-		stack, directions := *s.stack(block, p), shaker.draw(s.nextSeed(), count, perturbation{radius: 1})
+		stack, directions := *s.stack(blk, p), shaker.draw(s.nextSeed(), count, perturbation{radius: 1})
 		for group := range count {
 			for k := range 2 * len(d.pairs) {
 				gain := stack[(group*groupSize+2+k)*m*n:]
@@ -110,7 +110,7 @@ func (s *sampler) differentiate(block int, p game.Player, tau float64, repeats i
 			if math.Abs(costs[0]-costs[1]) > 1e-5*math.Abs(costs[0]) {
 				return nil, fault.Input("the simulator gave the costs %v and %v for the same gains and seed; draw each rollout's noise from its own seed alone", costs[0], costs[1])
 			}
-			d.add(costs[0], costs[2:], tau, directions[first/groupSize*n:][:n], s.moments(out, block, first))
+			d.add(costs[0], costs[2:], tau, directions[first/groupSize*n:][:n], s.moments(out, blk, first))
 		}
 	}
 	return d, nil
@@ -138,7 +138,7 @@ func (d *differences) add(centre float64, costs []float64, tau float64, w, momen
 }
 
 // curvature recovers H from uᵀHu = (Hᵢᵢ + 2Hᵢⱼ + Hⱼⱼ)/4.
-func (d *differences) curvature(p game.Player) *fastmat.Matrix {
+func (d *differences) curvature(p block.Player) *fastmat.Matrix {
 	h := fastmat.New(len(d.slopes), len(d.slopes))
 	for k, pair := range d.pairs {
 		h.Set(pair[0], pair[1], -p.Sign()*d.bends[k]/d.along)
@@ -152,18 +152,18 @@ func (d *differences) curvature(p game.Player) *fastmat.Matrix {
 	return h
 }
 
-func (s *sampler) terrainOf(block int, p game.Player, d *differences) (terrain, error) {
+func (s *sampler) terrainOf(blk int, p block.Player, d *differences) (terrain, error) {
 	n, m := s.n, s.inputs[p]
 	t := terrain{spread: float64(n), states: newStretching(unitMatrix(n), 0)}
 	level, meanSigma := d.magnitude/d.count, 1.0
 	if d.sigma != nil {
 		sigma := scaledMatrix(d.sigma, n, 1/d.count)
 		if !hasFullRank(sigma) {
-			return t, s.unexcited(block, rankEvidence)
+			return t, s.unexcited(blk, rankEvidence)
 		}
 		values := eigenvalues(sigma)
 		t.narrow, t.spread, t.states = values[0], values[n-1], newStretching(sigma, 0)
-		level, meanSigma = cmp.Or(s.unsignedCost(block, sigma), level), sigma.Trace()/float64(n)
+		level, meanSigma = cmp.Or(s.unsignedCost(blk, sigma), level), sigma.Trace()/float64(n)
 	}
 	h := d.curvature(p)
 	values := eigenvalues(h)
@@ -184,10 +184,10 @@ func (s *sampler) terrainOf(block int, p game.Player, d *differences) (terrain, 
 }
 
 // unsignedCost is a block's cost with player 2's term added, not subtracted.
-func (s *sampler) unsignedCost(block int, sigma *fastmat.Matrix) float64 {
-	b := s.game.Blocks()[block]
+func (s *sampler) unsignedCost(blk int, sigma *fastmat.Matrix) float64 {
+	b := block.Of(s.game).Blocks[blk]
 	cost := fastmat.Dot(b.Q, sigma)
-	for p, k := range s.gains[block] {
+	for p, k := range s.gains[blk] {
 		rk, ks := fastmat.New(k.Dims()), fastmat.New(k.Dims())
 		rk.Mul(b.R[p], k)
 		ks.Mul(k, sigma)
@@ -200,7 +200,7 @@ var errUnexcited = errors.New("the rollouts do not excite")
 
 const rankEvidence = "its state does not vary in every direction"
 
-func (s *sampler) unexcited(block int, evidence string) error {
-	remedy := [2]string{game.Deviation: "init_cov or noise_cov", game.Mean: "init_cov_common or noise_cov_common"}[block]
-	return fault.Input("%w the %s block: %s, so its gains cannot be learned from samples; make %s positive definite", errUnexcited, s.game.Blocks()[block].Name, evidence, remedy)
+func (s *sampler) unexcited(blk int, evidence string) error {
+	remedy := [2]string{block.Deviation: "init_cov or noise_cov", block.Mean: "init_cov_common or noise_cov_common"}[blk]
+	return fault.Input("%w the %s block: %s, so its gains cannot be learned from samples; make %s positive definite", errUnexcited, block.Of(s.game).Blocks[blk].Name, evidence, remedy)
 }

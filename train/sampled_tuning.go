@@ -5,7 +5,7 @@ import (
 	"errors"
 	"math"
 
-	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/internal/block"
 )
 
 // onePointChange is the share by which a one-point perturbation changes the
@@ -66,7 +66,7 @@ func (o *sampledOracle) retreat() bool {
 
 // perturbations returns how p's gain is perturbed in each block. With a given
 // radius, or one point, that is on a plain sphere.
-func (o *sampledOracle) perturbations(p game.Player) (how [2]perturbation) {
+func (o *sampledOracle) perturbations(p block.Player) (how [2]perturbation) {
 	for b := range how {
 		own, other := &o.terrain[b][p], &o.terrain[1-b][p]
 		switch {
@@ -87,11 +87,11 @@ func (o *sampledOracle) perturbations(p game.Player) (how [2]perturbation) {
 
 // criticalBatch is the number of perturbations at which a two-point estimate's
 // error is as large as the gradient: each sees one direction and one state.
-func (o *sampledOracle) criticalBatch(p game.Player) int { return 2 * o.inputs[p] * o.n * (o.n + 2) }
+func (o *sampledOracle) criticalBatch(p block.Player) int { return 2 * o.inputs[p] * o.n * (o.n + 2) }
 
 // batchSize starts small, where many rough steps gain most, and grows with the
 // samples spent, so that the iterates close in on the equilibrium.
-func (o *sampledOracle) batchSize(p game.Player) int {
+func (o *sampledOracle) batchSize(p block.Player) int {
 	const leastSteps, growth = 250, 600
 	each := o.agents * int64(o.horizon*o.points())
 	grown := o.spent / each / growth
@@ -105,25 +105,25 @@ func (o *sampledOracle) batchSize(p game.Player) int {
 
 // stepSize is 1/(2λmax(H)), the safe natural step, less an allowance for the
 // estimate's own error.
-func (o *sampledOracle) stepSize(block int, p game.Player, m *measurement) float64 {
+func (o *sampledOracle) stepSize(blk int, p block.Player, m *measurement) float64 {
 	if o.opts.Step != 0 {
 		return o.opts.Step
 	}
-	t := o.terrain[block][p]
+	t := o.terrain[blk][p]
 	curvature := t.most
-	if m.sigma[block] != nil {
+	if m.sigma[blk] != nil {
 		// H₁ is at least R₁, and a leading player 2's curvature at most R₂.
-		curvature = max(curvature, o.weightBounds[block][p])
+		curvature = max(curvature, o.weightBounds[blk][p])
 	}
 	if o.opts.Method == Gradient {
 		curvature *= t.spread
 	}
-	if len(o.movable()) == 2 && (o.opts.Scheme == Simultaneous || p == game.Player1 && p == o.leader) {
+	if len(o.movable()) == 2 && (o.opts.Scheme == Simultaneous || p == block.Player1 && p == o.leader) {
 		curvature *= 2 // for the other's reaction
 	}
 	noise := float64(o.criticalBatch(p))
 	if o.opts.Estimator == OnePoint {
-		d, change := float64(o.inputs[p]*o.n), math.Pow(o.perturbations(p)[block].radius/t.reach, 2)
+		d, change := float64(o.inputs[p]*o.n), math.Pow(o.perturbations(p)[blk].radius/t.reach, 2)
 		noise += 100 * d * d / change
 	}
 	return math.Ldexp(o.caution[p], -o.retreats) / (2 * curvature * (1 + noise/float64(m.perturbations)))

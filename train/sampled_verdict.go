@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -107,11 +108,11 @@ func (o *sampledOracle) finish(result *Result) error {
 // starvation names a block whose covariances leave out a direction. The dynamics
 // may carry the state there all the same, so this only explains a failure.
 func (o *sampledOracle) starvation() error {
-	for b, block := range o.game.Blocks() {
-		if o.game.PerStep() || b == game.Mean && o.opts.Oracle == Population {
+	for b, blk := range block.Of(o.game).Blocks {
+		if o.game.PerStep() || b == block.Mean && o.opts.Oracle == Population {
 			break // the start, or the agents' own noise, excites what W leaves out
 		}
-		if block.Excitation() != block.W {
+		if blk.Excitation() != blk.W {
 			return o.unexcited(b, "its covariances leave out a direction")
 		}
 	}
@@ -130,16 +131,16 @@ func (o *sampledOracle) doubt(a average) string {
 	case a.gains == nil:
 		return fmt.Sprintf("%d steps are too few to judge; allow more samples or iterations", o.steps)
 	}
-	for b, block := range o.game.Blocks() {
+	for b, blk := range block.Of(o.game).Blocks {
 		for _, p := range o.movable() {
 			if o.terrain[b][p].least < 0 {
-				return fmt.Sprintf("the sampled curvature says that player %d gains by moving away in the %s block, so this is no saddle point", p+1, block.Name)
+				return fmt.Sprintf("the sampled curvature says that player %d gains by moving away in the %s block, so this is no saddle point", p+1, blk.Name)
 			}
 		}
 		if projector := o.projectors[b]; projector != nil {
-			beyond := fastmat.New(o.inputs[game.Player2], o.n)
-			if beyond.Scale(1.02, o.gains[b][game.Player2]); !projector.contains(beyond) {
-				return fmt.Sprintf("the projection holds player 2 at its edge in the %s block, and may exclude the equilibrium", block.Name)
+			beyond := fastmat.New(o.inputs[block.Player2], o.n)
+			if beyond.Scale(1.02, o.gains[b][block.Player2]); !projector.contains(beyond) {
+				return fmt.Sprintf("the projection holds player 2 at its edge in the %s block, and may exclude the equilibrium", blk.Name)
 			}
 		}
 	}
@@ -172,7 +173,7 @@ func (o *sampledOracle) consultModel(result *Result, doubt string) (string, erro
 	} else if err != nil {
 		return "", err
 	}
-	exactGains, err := o.game.Gains(solution.Policy)
+	exactGains, err := block.Of(o.game).Gains(solution.Policy)
 	if err != nil {
 		return "", err
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/internal/block"
 )
 
 // An oracle moves a run's gains, in both blocks, as a scheme directs.
@@ -12,9 +12,9 @@ type oracle interface {
 	// start makes the gains admissible. It is not called if the user gave them.
 	start() error
 	// respond brings p to its best response, as nearly as the oracle can tell.
-	respond(p game.Player) error
+	respond(p block.Player) error
 	// advance measures once, and takes one step for each of the movers.
-	advance(movers ...game.Player) error
+	advance(movers ...block.Player) error
 	// observe describes the iterate and the step that led to it, and reports
 	// whether training is over.
 	observe(record *Record) (stop bool)
@@ -27,7 +27,7 @@ type oracle interface {
 var errStop = errors.New("stop")
 
 // players backs the lists of movers, which would otherwise be allocated at every step.
-var players = []game.Player{game.Player1, game.Player2}
+var players = []block.Player{block.Player1, block.Player2}
 
 // iterate runs the scheme until the oracle or the cap on iterations stops it.
 func (r *run) iterate(o oracle) (err error) {

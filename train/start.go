@@ -5,7 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/internal/block"
 )
 
 const (
@@ -26,7 +26,7 @@ func (l *learner) start() bool {
 	}
 	// There is a saddle point, so round-off was to blame.
 	l.Careful = true
-	l.k[game.Player1].Zero()
+	l.k[block.Player1].Zero()
 	return l.start()
 }
 
@@ -35,10 +35,10 @@ func (l *learner) meetFollower() bool {
 	switch {
 	case l.lone:
 		return true
-	case l.leader == game.Player1:
+	case l.leader == block.Player1:
 		return l.harden()
 	}
-	return l.keepResponding(game.Player1, 0)
+	return l.keepResponding(block.Player1, 0)
 }
 
 // climb finds a first gain for player 1. Zero serves at a low enough discount.
@@ -86,7 +86,7 @@ func (l *learner) climbWith(ridge []float64) (reached, hopeless bool) {
 		l.Relax(discount, ridge)
 		return l.passes()
 	}
-	l.k[game.Player1].Zero()
+	l.k[block.Player1].Zero()
 	discount := target / 2
 	for !passesAt(discount) {
 		if discount /= 2; discount < 1e-200 || l.ctx.Err() != nil {
@@ -97,10 +97,10 @@ func (l *learner) climbWith(ridge []float64) (reached, hopeless bool) {
 		if stage == doubtStage && l.refusal() != nil {
 			return false, true
 		}
-		if _, definite := l.H(game.Player1); !definite {
+		if _, definite := l.H(block.Player1); !definite {
 			return false, l.refusal() != nil
 		}
-		l.Improve(l.k[game.Player1], game.Player1)
+		l.Improve(l.k[block.Player1], block.Player1)
 		// The ridge fades, since the game that it alters may have no saddle point.
 		floats.Scale(0.7, ridge)
 		next := target
@@ -118,7 +118,7 @@ func (l *learner) climbWith(ridge []float64) (reached, hopeless bool) {
 
 // passes reports whether player 1's gain is admissible with player 2 silent.
 func (l *learner) passes() bool {
-	l.k[game.Player2].Zero()
+	l.k[block.Player2].Zero()
 	l.admissible = l.Evaluate(l.k)
 	return l.admissible
 }
@@ -128,7 +128,7 @@ func (l *learner) passes() bool {
 // led: those answers tend to the equilibrium, which has one.
 func (l *learner) harden() bool {
 	own, led := l.run, *l.run
-	led.leader, led.opts = game.Player2, Options{Method: QuasiNewton, Scheme: Nested, Tolerance: own.opts.Tolerance}
+	led.leader, led.opts = block.Player2, Options{Method: QuasiNewton, Scheme: Nested, Tolerance: own.opts.Tolerance}
 	l.run, l.stepper.method = &led, QuasiNewton
 	defer func() {
 		l.run, l.stepper.method = own, own.opts.Method
@@ -136,30 +136,30 @@ func (l *learner) harden() bool {
 	}()
 	for stage := 0; stage < maxResponseSteps && l.failure == ""; stage++ {
 		l.previous.Copy(l.k)
-		l.k[game.Player2].Zero()
-		if l.respond(game.Player2, 0) {
+		l.k[block.Player2].Zero()
+		if l.respond(block.Player2, 0) {
 			return true
 		}
 		l.k.Copy(l.previous)
-		if !l.respond(game.Player1, 0) || (stage == doubtStage && l.refusal() != nil) {
+		if !l.respond(block.Player1, 0) || (stage == doubtStage && l.refusal() != nil) {
 			break
 		}
 		if stage > 0 {
-			l.advance(players[game.Player2:])
+			l.advance(players[block.Player2:])
 		}
 	}
 	return false
 }
 
 // stabilise gives p a gain that is admissible against its opponent's, if there is one.
-func (l *learner) stabilise(p game.Player) bool {
+func (l *learner) stabilise(p block.Player) bool {
 	b := l.block.Facing(p, l.k)
 	alone := *l.run
 	alone.lone = true
-	helper := learner{workspace: workspace{Evaluator: game.NewEvaluator(b), k: b.NewGains()}, run: &alone, block: b}
+	helper := learner{workspace: workspace{Evaluator: block.NewEvaluator(b), k: b.NewGains()}, run: &alone, block: b}
 	if !helper.climb() {
 		return false
 	}
-	l.k[p].Scale(-p.Sign(), helper.k[game.Player1])
+	l.k[p].Scale(-p.Sign(), helper.k[block.Player1])
 	return true
 }

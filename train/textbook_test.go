@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/block"
 	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
 )
@@ -102,13 +103,13 @@ func TestAFixedStepDiverges(t *testing.T) {
 func TestEitherPlayerCanRestabilise(t *testing.T) {
 	g := Parse("{A: 0.5, B1: 1, B2: 1, Q: 1, R1: 1e-3, R2: 1.5}")
 	r := Must(newRun(t.Context(), g, Options{Start: scalarPolicy(0, 5)}))
-	l := borrowLearner(r, game.Deviation)
-	if l.Evaluate(l.k) || !l.stabilise(game.Player1) || !l.Evaluate(l.k) {
-		t.Errorf("K1 = %v does not stabilise", l.k[game.Player1].At(0, 0))
+	l := borrowLearner(r, block.Deviation)
+	if l.Evaluate(l.k) || !l.stabilise(block.Player1) || !l.Evaluate(l.k) {
+		t.Errorf("K1 = %v does not stabilise", l.k[block.Player1].At(0, 0))
 	}
-	l.k[game.Player1].Set(0, 0, 9)
-	if l.Evaluate(l.k) || !l.stabilise(game.Player2) || !l.Evaluate(l.k) {
-		t.Errorf("K2 = %v does not stabilise", l.k[game.Player2].At(0, 0))
+	l.k[block.Player1].Set(0, 0, 9)
+	if l.Evaluate(l.k) || !l.stabilise(block.Player2) || !l.Evaluate(l.k) {
+		t.Errorf("K2 = %v does not stabilise", l.k[block.Player2].At(0, 0))
 	}
 }
 

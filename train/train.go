@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
 )
@@ -34,22 +35,22 @@ type Result struct {
 
 // policy lays gains out. A caller's simulator may be nothing like the game's
 // dynamics, which then must not pass for the policy's plant.
-func (r *Result) policy(gains [2]game.Gains) *control.Policy {
+func (r *Result) policy(gains [2]block.Gains) *control.Policy {
 	if r.modelFree {
-		policy := r.game.Policy(gains)
+		policy := block.Of(r.game).Policy(gains)
 		policy.Plant, policy.FreeModes = nil, control.FreeModes{}
 		return policy
 	}
 	// A sampled gain on a free mode is noise, whose sign would decide whether the loop is stable.
-	for i, b := range r.game.Reduced() {
-		b.DropFree(gains[i][game.Player1])
-		b.DropFree(gains[i][game.Player2])
+	for i, b := range block.Of(r.game).Reduced() {
+		b.DropFree(gains[i][block.Player1])
+		b.DropFree(gains[i][block.Player2])
 	}
-	return r.game.Policy(gains)
+	return block.Of(r.game).Policy(gains)
 }
 
 // Warnings lists what the policy's maker should hear, as [control.Policy.Warnings] does.
-func (r *Result) Warnings() []error { return r.game.Warnings(r.Policy) }
+func (r *Result) Warnings() []error { return block.Of(r.game).Warnings(r.Policy) }
 
 // Certificate tests the policy against the game's model. It is nil if the
 // game did not supply the dynamics.
@@ -116,8 +117,8 @@ type run struct {
 	ctx        context.Context
 	game       *game.Game
 	opts       Options
-	gains      [2]game.Gains // the iterate, by block; on the model its learners supply the storage
-	leader     game.Player
+	gains      [2]block.Gains // the iterate, by block; on the model its learners supply the storage
+	leader     block.Player
 	lone       bool          // there is no player 2
 	projectors [2]*projector // by block; nil without projection
 	history    history
@@ -131,12 +132,12 @@ func newRun(ctx context.Context, g *game.Game, opts Options) (*run, error) {
 		return nil, err
 	}
 	_, _, m2 := g.Sizes()
-	r := &run{ctx: ctx, game: g, opts: opts, leader: game.Player(opts.Leader - 1), lone: m2 == 0}
+	r := &run{ctx: ctx, game: g, opts: opts, leader: block.Player(opts.Leader - 1), lone: m2 == 0}
 	if r.lone {
-		r.leader = game.Player1
+		r.leader = block.Player1
 	}
 	var err error
-	for i, b := range g.Blocks() {
+	for i, b := range block.Of(g).Blocks {
 		if opts.Project {
 			if r.projectors[i], err = newProjector(b, opts.Zeta); err != nil {
 				return nil, err
@@ -147,7 +148,7 @@ func newRun(ctx context.Context, g *game.Game, opts Options) (*run, error) {
 		}
 	}
 	if opts.Start != nil {
-		if r.gains, err = g.Gains(opts.Start); err != nil {
+		if r.gains, err = block.Of(g).Gains(opts.Start); err != nil {
 			return nil, fault.Input("start: %w", err)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/mflq/mflq/benchmarks/measure"
 	"github.com/mflq/mflq/benchmarks/native"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
 )
@@ -73,7 +74,7 @@ func newProblem(rng *rand.Rand, n int) *problem {
 func (p *problem) inputs() []*mat.Dense {
 	row := func(values ...float64) *mat.Dense { return mat.NewDense(1, len(values), values) }
 	in := []*mat.Dense{row(float64(len(p.batch.Seeds)), gamma, deviation)}
-	for _, b := range p.game.Blocks() {
+	for _, b := range block.Of(p.game).Blocks {
 		in = append(in, b.A.Dense(), b.B[0].Dense(), b.B[1].Dense(), b.Q.Dense(), b.R[0].Dense(), b.R[1].Dense())
 	}
 	return append(in, row(p.batch.K1...), row(p.batch.L1...), row(p.batch.K2...), row(p.batch.L2...))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mflq/mflq/benchmarks/measure"
 	"github.com/mflq/mflq/benchmarks/native"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train"
 	"github.com/mflq/mflq/train/game"
@@ -38,7 +39,7 @@ func compare(random *rand.Rand, n int, library string) {
 	m := measure.Inputs(n)
 	g := gametest.Recipe{States: n, Inputs1: m, Inputs2: m, Radius: 1.05, Gamma: 0.95, Level: 2}.Random(random)
 	inputs := []*mat.Dense{game.Diag(g.Gamma())}
-	for _, b := range g.Blocks() {
+	for _, b := range block.Of(g).Blocks {
 		inputs = append(inputs, b.A.Dense(), b.Q.Dense(), b.B[0].Dense(), b.R[0].Dense(), b.B[1].Dense(), b.R[1].Dense())
 	}
 	var result *train.Result

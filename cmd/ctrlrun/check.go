@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -91,11 +92,11 @@ func (o checkOptions) check(g *game.Game, policy *control.Policy) (*checkResult,
 		Admissible: c.Deviation.Admissible && c.Mean.Admissible, Stable: c.Deviation.Stable && c.Mean.Stable,
 		Certificate: c, Agents: o.agents,
 	}
-	gains, err := g.Gains(policy)
+	gains, err := block.Of(g).Gains(policy)
 	if err != nil {
 		return nil, err
 	}
-	r.onGame, r.ownPlant = g.Policy(gains), policy
+	r.onGame, r.ownPlant = block.Of(g).Policy(gains), policy
 	r.onGame.Setpoint = policy.Setpoint
 	if o.agents > 0 {
 		cost, err := game.PopulationCost(g, policy, o.agents)

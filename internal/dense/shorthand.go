@@ -1,6 +1,7 @@
 package dense
 
 import (
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -48,4 +49,33 @@ func Rows(m *mat.Dense) (rows [][]float64) {
 		rows = append(rows, m.RawRowView(i))
 	}
 	return rows
+}
+
+// Symmetric copies the upper triangle of a square m.
+func Symmetric(m mat.Matrix) *mat.SymDense {
+	n, _ := m.Dims()
+	return mat.NewSymDense(n, mat.DenseCopyOf(m).RawMatrix().Data)
+}
+
+// Cholesky factors a symmetric m, and reports whether it is positive definite.
+func Cholesky(m mat.Matrix) (factor *mat.Cholesky, definite bool) {
+	factor = new(mat.Cholesky)
+	return factor, factor.Factorize(Symmetric(m))
+}
+
+// SymmetricEigenvalues returns those of a symmetric m in rising order, or NaNs if m is not finite.
+func SymmetricEigenvalues(m mat.Matrix) []float64 {
+	var eigen mat.EigenSym
+	if s := Symmetric(m); !(mat.Norm(s, 1) <= math.MaxFloat64) || !eigen.Factorize(s, false) {
+		return slices.Repeat([]float64{math.NaN()}, s.SymmetricDim())
+	}
+	return eigen.RawValues()
+}
+
+// LeastEigenvalue returns that of a symmetric m, or NaN if m is empty or not finite.
+func LeastEigenvalue(m mat.Matrix) float64 {
+	if n, _ := m.Dims(); n == 0 {
+		return math.NaN()
+	}
+	return SymmetricEigenvalues(m)[0]
 }

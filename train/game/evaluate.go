@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
-	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -32,7 +32,7 @@ type Gradient struct{ K1, L1, K2, L2 *mat.Dense }
 // Evaluate works out policy's cost, gradient and exploitability.
 // The policy's setpoint and limits play no part.
 func Evaluate(g *Game, policy *control.Policy) (*Evaluation, error) {
-	gains, err := g.Gains(policy)
+	gains, err := block.Of(g).Gains(policy)
 	if err != nil {
 		return nil, err
 	}
@@ -47,29 +47,25 @@ func Evaluate(g *Game, policy *control.Policy) (*Evaluation, error) {
 		result.Cost = math.Inf(1)
 		return result, nil
 	}
-	var slopes [2]Gains
+	slopes := block.Of(g).NewGains()
 	var moments [2]*mat.Dense
 	for i, e := range evaluators {
-		b := g.blocks[i]
+		b := block.Of(g).Blocks[i]
 		result.Cost += e.Cost(b.W)
-		sigma := e.Covariance(b.W)
-		moments[i], slopes[i] = sigma.Dense(), b.NewGains()
-		for p, slope := range slopes[i] {
-			slope.MulAdd(slope, 2, e.E(Player(p)), sigma)
-		}
+		moments[i] = e.Gradient(slopes[i], b.W).Dense()
 	}
-	laidOut := g.Policy(slopes)
+	laidOut := block.Of(g).Policy(slopes)
 	result.Gradient = Gradient{laidOut.K1, laidOut.L1, laidOut.K2, laidOut.L2}
-	result.Py, result.Pz = evaluators[Deviation].P.Dense(), evaluators[Mean].P.Dense()
-	result.Sy, result.Sz = moments[Deviation], moments[Mean]
+	result.Py, result.Pz = evaluators[block.Deviation].P.Dense(), evaluators[block.Mean].P.Dense()
+	result.Sy, result.Sz = moments[block.Deviation], moments[block.Mean]
 	return result, nil
 }
 
 // evaluate evaluates both blocks, or says which is not admissible.
-func (g *Game) evaluate(gains [2]Gains) (evaluators [2]*Evaluator, err error) {
-	for i := range g.blocks {
-		b := g.priced(i, gains[i])
-		evaluators[i] = newCarefulEvaluator(b)
+func (g *Game) evaluate(gains [2]block.Gains) (evaluators [2]*block.Evaluator, err error) {
+	for i := range block.Of(g).Blocks {
+		b := block.Of(g).Priced(i, gains[i])
+		evaluators[i] = block.NewCarefulEvaluator(b)
 		if !evaluators[i].Evaluate(gains[i]) {
 			return evaluators, fault.NoSolution("%w", b.NotAdmissible(gains[i]))
 		}
@@ -95,37 +91,38 @@ func PopulationCost(g *Game, policy *control.Policy, agents int) (float64, error
 
 // cost takes each agent's share of the mean.
 func (g *Game) cost(policy *control.Policy, share float64) (float64, error) {
-	gains, err := g.Gains(policy)
+	gains, err := block.Of(g).Gains(policy)
 	if err != nil {
 		return 0, err
 	}
-	y, z := g.priced(Deviation, gains[Deviation]), g.priced(Mean, gains[Mean])
-	e := newCarefulEvaluator(z)
-	if !e.Evaluate(gains[Mean]) {
+	y, z := block.Of(g).Priced(block.Deviation, gains[block.Deviation]), block.Of(g).Priced(block.Mean, gains[block.Mean])
+	e := block.NewCarefulEvaluator(z)
+	if !e.Evaluate(gains[block.Mean]) {
 		return math.Inf(1), nil
 	}
 	cost := e.Cost(z.W) + share*e.Cost(y.W)
 	if share == 1 {
 		return cost, nil // a lone agent is its own mean
 	}
-	if e.Use(y); !e.Evaluate(gains[Deviation]) {
+	e.Use(y)
+	if !e.Evaluate(gains[block.Deviation]) {
 		return math.Inf(1), nil
 	}
 	return cost + (1-share)*e.Cost(y.W), nil
 }
 
-func (g *Game) exploitability(gains [2]Gains, admissible bool) (float64, error) {
+func (g *Game) exploitability(gains [2]block.Gains, admissible bool) (float64, error) {
 	total := 0.0
-	for i, b := range g.blocks {
+	for i, b := range block.Of(g).Blocks {
 		if b.W.MaxAbs() == 0 {
 			continue // nothing moves this block, so no gain changes its cost
 		}
-		for p := range Player(2) {
+		for p := range block.Player(2) {
 			_, best, err := g.respond(i, p, gains[i])
 			// A negative value means that player 2 pays to stabilise what player 1
 			// does not. Left as it is, the loop costs without bound.
-			if err == nil && p == Player2 && !admissible && !best.Nonnegative() {
-				err = b.noResponse(p)
+			if err == nil && p == block.Player2 && !admissible && !best.Nonnegative() {
+				err = b.NoResponse(p)
 			}
 			if err != nil {
 				return math.Inf(1), err
@@ -140,46 +137,25 @@ func (g *Game) exploitability(gains [2]Gains, admissible bool) (float64, error) 
 // best admissible response to the other's. If there is none, the error matches
 // [ErrNoSolution].
 func BestResponse(g *Game, policy *control.Policy, player int) (*control.Policy, error) {
-	gains, err := g.Gains(policy)
+	gains, err := block.Of(g).Gains(policy)
 	if err != nil {
 		return nil, err
 	}
 	if _, _, m2 := g.Sizes(); player != 1 && (player != 2 || m2 == 0) {
 		return nil, fault.Input("the game has no player %d", player)
 	}
-	for i := range g.blocks {
-		if gains[i], _, err = g.respond(i, Player(player-1), gains[i]); err != nil {
+	for i := range block.Of(g).Blocks {
+		gains[i], _, err = g.respond(i, block.Player(player-1), gains[i])
+		if err != nil {
 			return nil, err
 		}
 	}
-	response := g.Policy(gains)
+	response := block.Of(g).Policy(gains)
 	response.Setpoint = policy.CopySetpoint()
 	return response, nil
 }
 
-// respond solves the regulator problem that p faces against its opponent's gain
-// in k. It returns the pair of gains, and their evaluation.
-func (g *Game) respond(block int, p Player, k Gains) (Gains, *Evaluator, error) {
-	b := g.under(block, k[p.Other()])
-	e := newCarefulEvaluator(b)
-	response := b.NewGains()
-	response[p.Other()].Copy(k[p.Other()])
-	e.Hold(p.Other(), response[p.Other()])
-	if n, m := b.B[p].Dims(); m > 0 {
-		if fastmat.NewRiccati(n, m).Solve(e.P, response[p], e.fHeld, e.sides[p].b, e.stageHeld, b.signedR[p], nil) != nil {
-			return Gains{}, nil, b.noResponse(p)
-		}
-		response[p].Scale(-p.Sign(), response[p])
-	}
-	if !e.Vary(p, response[p]) || !e.differentiate(p).definite {
-		return Gains{}, nil, b.noResponse(p)
-	}
-	return response, e, nil
-}
-
-func (b *Block) noResponse(p Player) error {
-	if p == Player1 {
-		return fault.NoSolution("player 1 has no best response in the %s block: among admissible gains, its cost has no least value", b.Name)
-	}
-	return fault.NoSolution("player 2 has no best response in the %s block: it can make the cost unbounded", b.Name)
+// respond is p's best response in block i, without the free modes that its opponent ignores.
+func (g *Game) respond(i int, p block.Player, k block.Gains) (block.Gains, *block.Evaluator, error) {
+	return block.Of(g).Under(i, k[p.Other()]).Respond(p, k)
 }

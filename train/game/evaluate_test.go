@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/block"
 	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
 )
@@ -195,15 +196,37 @@ func TestWhatExcitesTheCost(t *testing.T) {
 	}
 }
 
-func TestEvaluationDoesNotAllocate(t *testing.T) {
+func TestEvaluatorAgreesWithEvaluateAndDoesNotAllocate(t *testing.T) {
 	g := Recipe{States: 12, Inputs1: 4, Inputs2: 3, Radius: 0.9, Gamma: 0.9, Level: 3}.Random(rand.New(rand.NewPCG(1, 1)))
-	b, k := g.Blocks()[game.Mean], Must(g.Gains(Must(game.Solve(g)).Policy))[game.Mean]
-	e := game.NewEvaluator(b)
+	policy := Must(game.Solve(g)).Policy
+	policy.K1.Scale(0.9, policy.K1)
+	policy.L2.Scale(0.9, policy.L2)
+	e, want := game.NewEvaluator(g), Must(game.Evaluate(g, policy))
+	var cost float64
+	var got game.Gradient
+	if allocations := testing.AllocsPerRun(10, func() { cost, got = Must(e.Cost(policy)), e.Gradient() }); allocations != 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+	requireClose(t, "cost", cost, want.Cost, 1e-12)
+	for _, pair := range [][2]*mat.Dense{{got.K1, want.Gradient.K1}, {got.L1, want.Gradient.L1}, {got.K2, want.Gradient.K2}, {got.L2, want.Gradient.L2}} {
+		if !mat.EqualApprox(pair[0], pair[1], 1e-9) {
+			t.Errorf("the gradient is %v, not %v", pair[0], pair[1])
+		}
+	}
+	policy.K1.Scale(100, policy.K1)
+	if cost := Must(e.Cost(policy)); !math.IsInf(cost, 1) || e.Gradient().K1 != nil {
+		t.Errorf("an unstable policy has the cost %v, or a gradient", cost)
+	}
+}
+
+func TestTheSaddleTestDoesNotAllocate(t *testing.T) {
+	g := Recipe{States: 12, Inputs1: 4, Inputs2: 3, Radius: 0.9, Gamma: 0.9, Level: 3}.Random(rand.New(rand.NewPCG(1, 1)))
+	e, k := block.NewEvaluator(block.Of(g).Blocks[block.Mean]), Must(block.Of(g).Gains(Must(game.Solve(g)).Policy))[block.Mean]
 	allocations := testing.AllocsPerRun(10, func() {
-		if !e.Evaluate(k) || e.Covariance(b.W) == nil || e.Flaw() != nil {
+		if !e.Evaluate(k) || e.Flaw() != nil {
 			t.Error("the equilibrium does not evaluate")
 		}
-		e.O(game.Player2)
+		e.O(block.Player2)
 	})
 	if allocations != 0 {
 		t.Errorf("%v allocations", allocations)

@@ -3,214 +3,68 @@ package game
 import (
 	"math"
 
-	"github.com/mflq/mflq/fastmat"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/block"
 )
 
-// An Evaluator works out what a pair of gains is worth in one block, and how
-// each player could do better. Unless it is Careful, it allocates only when it is
-// made. The matrices that it returns are its own, and hold until the next
-// evaluation.
-//
-// With F = A − B₁K₁ + B₂K₂ and the discount γ:
-//
-//	P  = Q + K₁ᵀR₁K₁ − K₂ᵀR₂K₂ + γFᵀPF     cost = tr(PW)
-//	Σ  = W + γFΣFᵀ                          gradient in Kⱼ = 2EⱼΣ
-//	E₁ =  R₁K₁ − γB₁ᵀPF                     H₁ = R₁ + γB₁ᵀPB₁
-//	E₂ = −R₂K₂ + γB₂ᵀPF                     H₂ = R₂ − γB₂ᵀPB₂
+// An Evaluator finds the cost and gradient of one policy after another, as an
+// optimiser of the caller's needs. It allocates only when it is made, unless the
+// game has free modes and no discount. Unlike [Evaluate] it does not refine its
+// answers, so a closed loop with a large transient costs it digits.
 type Evaluator struct {
-	// P is the value matrix of the gains last evaluated.
-	P *fastmat.Matrix
-	// Careful has P and Σ checked and refined, at the price of time and
-	// allocations. A closed loop that swings wide before it decays needs that.
-	Careful bool
-
-	block *Block
-	// The discount is folded into the dynamics: a = √γA, and f = √γF.
-	a, q, f, stage *fastmat.Matrix
-	// fHeld and stageHeld lack the terms of the player that Vary moves.
-	fHeld, stageHeld *fastmat.Matrix
-	sigma, scratch   *fastmat.Matrix
-	held             Player
-	lyapunov         *fastmat.Lyapunov
-	cholesky         *fastmat.Cholesky
-	sides            [2]side
+	pair          *block.Pair
+	blocks        [2]*block.Evaluator
+	gains, slopes [2]block.Gains
+	gradient      Gradient
+	admissible    bool
 }
 
-// A side is one player's part of an evaluation.
-type side struct {
-	k              *fastmat.Matrix // the caller's gain
-	b              *fastmat.Matrix // √γB
-	rk, bp         *fastmat.Matrix // ±RK and bᵀP
-	e, h           *fastmat.Matrix
-	newton         *fastmat.Matrix // H⁻¹E
-	o              *fastmat.Matrix
-	cross          *fastmat.Matrix // γBᵀPB between the opponent's inputs and this player's
-	reaction       *fastmat.Matrix // the opponent's H⁻¹ times cross
-	cholesky       *fastmat.Cholesky
-	inputs         int
-	differentiated bool // e, h, newton and definite are current
-	definite       bool
-	residual       float64 // NaN until it is asked for
-}
-
-// NewEvaluator returns an evaluator for b.
-func NewEvaluator(b *Block) *Evaluator {
-	n, m1, m2 := b.Sizes()
-	square := func() *fastmat.Matrix { return fastmat.New(n, n) }
-	e := &Evaluator{
-		P: square(), a: square(), q: square(), f: square(), stage: square(),
-		fHeld: square(), stageHeld: square(), sigma: square(), scratch: square(),
-		lyapunov: fastmat.NewLyapunov(n), cholesky: fastmat.NewCholesky(n),
+// NewEvaluator returns an evaluator of g's policies.
+func NewEvaluator(g *Game) *Evaluator {
+	pair := block.Of(g)
+	e := &Evaluator{pair: pair, gains: pair.NewGains(), slopes: pair.NewGains()}
+	for i, b := range pair.Blocks {
+		e.blocks[i] = block.NewEvaluator(b)
 	}
-	for p, m := range [2]int{m1, m2} {
-		others := m1 + m2 - m
-		e.sides[p] = side{
-			b: fastmat.New(n, m), rk: fastmat.New(m, n), bp: fastmat.New(m, n),
-			e: fastmat.New(m, n), newton: fastmat.New(m, n), h: fastmat.New(m, m), o: fastmat.New(m, m),
-			cross: fastmat.New(others, m), reaction: fastmat.New(others, m),
-			cholesky: fastmat.NewCholesky(m), inputs: m,
+	zero := pair.Policy(e.slopes)
+	e.gradient = Gradient{zero.K1, zero.L1, zero.K2, zero.L2}
+	return e
+}
+
+// Cost returns policy's cost, or +Inf if it is not admissible.
+func (e *Evaluator) Cost(policy *control.Policy) (float64, error) {
+	e.admissible = false
+	if err := e.pair.LoadGains(e.gains, policy); err != nil {
+		return 0, err
+	}
+	cost := 0.0
+	for i, evaluator := range e.blocks {
+		evaluator.Use(e.pair.Priced(i, e.gains[i]))
+		admissible := evaluator.Evaluate(e.gains[i])
+		if !admissible {
+			return math.Inf(1), nil
+		}
+		cost += evaluator.Cost(evaluator.Block().W)
+	}
+	e.admissible = true
+	return cost, nil
+}
+
+// Gradient returns the gradient of the last cost, or nil matrices unless that was
+// finite. They are the evaluator's own, and hold until the next call.
+func (e *Evaluator) Gradient() Gradient {
+	if !e.admissible {
+		return Gradient{}
+	}
+	for i, gains := range [2][2]*mat.Dense{{e.gradient.K1, e.gradient.K2}, {e.gradient.L1, e.gradient.L2}} {
+		e.blocks[i].Gradient(e.slopes[i], e.pair.Blocks[i].W)
+		for p, gain := range gains {
+			if gain != nil {
+				gain.Copy(e.slopes[i][p])
+			}
 		}
 	}
-	e.Use(b)
-	return e
-}
-
-func newCarefulEvaluator(b *Block) *Evaluator {
-	e := NewEvaluator(b)
-	e.Careful = true
-	return e
-}
-
-// Use turns the evaluator to another block of the same sizes.
-func (e *Evaluator) Use(b *Block) {
-	e.block = b
-	e.Relax(b.Gamma, nil)
-}
-
-// Relax evaluates an easier block from now on: one with the given discount,
-// and with ridge, which may be nil, added to Q's diagonal.
-func (e *Evaluator) Relax(discount float64, ridge []float64) {
-	root := math.Sqrt(discount)
-	e.a.Scale(root, e.block.A)
-	for p := range e.sides {
-		e.sides[p].b.Scale(root, e.block.B[p])
-	}
-	e.q.Copy(e.block.Q)
-	for i, v := range ridge {
-		e.q.Row(i)[i] += v
-	}
-}
-
-// Evaluate finds P for the gains k, and reports whether they are admissible:
-// γρ(F)² < 1. Later calls read k, so it must stay as it is until they are done.
-func (e *Evaluator) Evaluate(k Gains) bool {
-	e.Hold(Player2, k[Player2])
-	return e.Vary(Player1, k[Player1])
-}
-
-// Hold fixes p's gain for the calls of Vary that follow.
-func (e *Evaluator) Hold(p Player, k *fastmat.Matrix) {
-	e.held = p
-	e.include(e.fHeld, e.stageHeld, e.a, e.q, p, k)
-}
-
-// Vary is Evaluate for p's gain against the opponent's held one.
-func (e *Evaluator) Vary(p Player, k *fastmat.Matrix) bool {
-	e.include(e.f, e.stage, e.fHeld, e.stageHeld, p, k)
-	e.sides[Player1].differentiated, e.sides[Player2].differentiated = false, false
-	if e.Careful {
-		e.scratch.Transpose(e.f)
-		return solveCarefully(e.P, e.scratch, e.stage)
-	}
-	return e.lyapunov.SolveT(e.P, e.f, e.stage)
-}
-
-// solveCarefully finds X = Q + AXAᵀ, and reports whether A is stable.
-func solveCarefully(x, a, q *fastmat.Matrix) bool {
-	x.Copy(q)
-	x.Symmetrize()
-	solution, err := fastmat.DLyap(a.Dense(), x.Dense())
-	if err == nil {
-		x.Load(solution)
-	}
-	return err == nil
-}
-
-// include adds p's terms to a closed loop and a stage cost.
-func (e *Evaluator) include(f, stage, fWithout, stageWithout *fastmat.Matrix, p Player, k *fastmat.Matrix) {
-	s := &e.sides[p]
-	s.k = k
-	f.MulAdd(fWithout, p.Sign(), s.b, k)
-	s.rk.Mul(e.block.signedR[p], k)
-	stage.TMulAdd(stageWithout, 1, k, s.rk)
-}
-
-// Cost returns tr(Pw).
-func (e *Evaluator) Cost(w *fastmat.Matrix) float64 { return fastmat.Dot(e.P, w) }
-
-// Covariance returns the discounted second moment Σ = w + γFΣFᵀ. In a reduced
-// block it leaves out the free modes, and allocates to do so.
-func (e *Evaluator) Covariance(w *fastmat.Matrix) *fastmat.Matrix {
-	if !e.Careful || !solveCarefully(e.sigma, e.f, w) {
-		e.lyapunov.Solve(e.sigma, e.f, w)
-	}
-	e.block.DropFreeMoments(e.sigma)
-	return e.sigma
-}
-
-// E returns p's natural gradient, halved.
-func (e *Evaluator) E(p Player) *fastmat.Matrix { return e.differentiate(p).e }
-
-// H returns the curvature of the cost in p's gain alone, signed so that it is
-// positive definite at a saddle point, and whether it is so here.
-func (e *Evaluator) H(p Player) (h *fastmat.Matrix, definite bool) {
-	s := e.differentiate(p)
-	return s.h, s.definite
-}
-
-// Improve sets dst to p's gain after a step of policy iteration, K ∓ H⁻¹E. It
-// needs H positive definite. dst may be the gain that was evaluated.
-func (e *Evaluator) Improve(dst *fastmat.Matrix, p Player) {
-	s := e.differentiate(p)
-	dst.AddScaled(s.k, p.Sign(), s.newton)
-}
-
-// O returns the curvature in p's gain when the opponent responds to it,
-// Oₚ = Hₚ + XᵀH⁻¹X with the opponent's H, and the reaction H⁻¹X: to first order, a
-// change D in p's gain changes that response by sign(p)·H⁻¹X·D. It reports
-// false if the opponent's H is singular.
-func (e *Evaluator) O(p Player) (o, reaction *fastmat.Matrix, ok bool) {
-	s, opponent := e.differentiate(p), e.differentiate(p.Other())
-	s.cross.Mul(opponent.bp, s.b)
-	if opponent.definite {
-		opponent.cholesky.Solve(s.reaction, s.cross)
-	} else if !fastmat.NewSolver(opponent.inputs, s.inputs).Solve(s.reaction, opponent.h, s.cross) {
-		return nil, nil, false
-	}
-	s.o.TMulAdd(s.h, 1, s.cross, s.reaction)
-	return s.o, s.reaction, true
-}
-
-func (e *Evaluator) differentiate(p Player) *side {
-	s := &e.sides[p]
-	if s.differentiated {
-		return s
-	}
-	s.differentiated, s.residual = true, math.NaN()
-	if s.inputs == 0 {
-		s.definite = true
-		return s
-	}
-	s.bp.TMul(s.b, e.P)
-	s.e.MulAdd(s.rk, p.Sign(), s.bp, e.f)
-	s.h.MulAdd(e.block.R[p], -p.Sign(), s.bp, s.b)
-	if s.definite = s.cholesky.Factor(s.h); s.definite {
-		s.cholesky.Solve(s.newton, s.e)
-	}
-	return s
-}
-
-// Nonnegative reports whether P is positive semi-definite, up to round-off.
-func (e *Evaluator) Nonnegative() bool {
-	return e.block.nonnegative(e.P, e.scratch, e.cholesky)
+	return e.gradient
 }

@@ -3,27 +3,26 @@ package game
 import (
 	"cmp"
 	"math"
-	"sync"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/check"
-	"github.com/mflq/mflq/internal/dense"
-	"github.com/mflq/mflq/internal/fault"
 )
 
 // A Game is a checked [Spec]. It never changes, so goroutines may share it.
 type Game struct {
+	blocks
 	given     Spec
 	discrete  Spec // in discrete time, with absent matrices still nil
-	blocks    [2]*Block
 	meanField bool
 	perStep   bool
-	reduce    sync.Once
-	reduced   [2]*Block
 }
+
+// blocks lets the module's own packages call block.Of on a game.
+type blocks = block.Holder
 
 // New checks spec and copies it into a game. Its errors match [ErrInput].
 func New(spec Spec) (*Game, error) {
@@ -81,7 +80,7 @@ func (g *Game) Discrete() Spec {
 }
 
 // Sizes returns the number of states, and of each player's inputs.
-func (g *Game) Sizes() (n, m1, m2 int) { return g.blocks[Deviation].Sizes() }
+func (g *Game) Sizes() (n, m1, m2 int) { return block.Of(g).Blocks[block.Deviation].Sizes() }
 
 // Gamma returns the discount.
 func (g *Game) Gamma() float64 { return g.discrete.Gamma }
@@ -96,54 +95,6 @@ func (g *Game) PerStep() bool { return g.perStep }
 
 // CheckLimits is [control.Setpoint.CheckLimits] for the game's setpoint. Only a game from a file's keys can fail it.
 func (g *Game) CheckLimits() error { return g.given.CheckLimits() }
-
-// Blocks returns the [Deviation] and [Mean] blocks, which must not be changed.
-func (g *Game) Blocks() [2]*Block { return g.blocks }
-
-// Gains checks policy against the game and copies out each block's gains.
-// A missing K2 or L2 counts as zero.
-func (g *Game) Gains(policy *control.Policy) ([2]Gains, error) {
-	if policy == nil {
-		return [2]Gains{}, fault.Input("the policy is missing")
-	}
-	if err := policy.Validate(); err != nil {
-		return [2]Gains{}, err
-	}
-	n, m1, m2 := g.Sizes()
-	switch pn, pm1, pm2 := policy.Dims(); {
-	case pn != n || pm1 != m1:
-		return [2]Gains{}, fault.Input("K1 is %d×%d, but the game needs %d×%d (inputs by states)", pm1, pn, m1, n)
-	case pm2 != 0 && pm2 != m2:
-		return [2]Gains{}, fault.Input("the policy gives player 2 %d inputs, but the game gives it %d", pm2, m2)
-	}
-	var gains [2]Gains
-	for i, given := range [2][2]*mat.Dense{{policy.K1, policy.K2}, {policy.L1, policy.L2}} {
-		gains[i] = g.blocks[i].NewGains()
-		for p, k := range given {
-			if k != nil {
-				gains[i][p].Load(k)
-			}
-		}
-	}
-	return gains, nil
-}
-
-// Policy copies the blocks' gains into a policy, with the game's step, setpoint,
-// plant and free modes.
-func (g *Game) Policy(gains [2]Gains) *control.Policy {
-	s := &g.discrete
-	return &control.Policy{
-		K1: gains[Deviation][Player1].Dense(), L1: gains[Mean][Player1].Dense(),
-		K2: gains[Deviation][Player2].Dense(), L2: gains[Mean][Player2].Dense(),
-		Dt:       s.Dt,
-		Setpoint: s.CopySetpoint(),
-		Plant: &control.Plant{
-			A: dense.Clone(s.A), ABar: dense.Clone(s.ABar), B1: dense.Clone(s.B1), B1Bar: dense.Clone(s.B1Bar),
-			B2: dense.Clone(s.B2), B2Bar: dense.Clone(s.B2Bar),
-		},
-		FreeModes: g.freeModes(),
-	}
-}
 
 // split builds the two blocks.
 func (g *Game) split() (err error) {
@@ -162,26 +113,26 @@ func (g *Game) split() (err error) {
 		}
 		return w
 	}
-	y := &Block{
+	y := &block.Block{
 		Name: "deviation", Gamma: s.Gamma,
 		A: sum(n, n, s.A),
 		B: [2]*fastmat.Matrix{sum(n, size[inputs1], s.B1), sum(n, size[inputs2], s.B2)},
 		Q: weight("Q", n, s.Q),
 		R: [2]*fastmat.Matrix{weight("R1", size[inputs1], s.R1), weight("R2", size[inputs2], s.R2)},
 	}
-	y.roundOff = roundOff
-	y.prepare()
-	z := new(Block)
+	y.RoundOff = roundOff
+	y.Prepare()
+	z := new(block.Block)
 	*z = *y
 	z.Name = "mean"
 	if g.meanField {
-		z.barred = true
+		z.Barred = true
 		z.A = sum(n, n, s.A, s.ABar)
 		z.B = [2]*fastmat.Matrix{sum(n, size[inputs1], s.B1, s.B1Bar), sum(n, size[inputs2], s.B2, s.B2Bar)}
 		z.Q = weight("Q_bar + Q", n, s.Q, s.QBar)
 		z.R = [2]*fastmat.Matrix{weight("R1_bar + R1", size[inputs1], s.R1, s.R1Bar), weight("R2_bar + R2", size[inputs2], s.R2, s.R2Bar)}
-		z.roundOff = roundOff
-		z.prepare()
+		z.RoundOff = roundOff
+		z.Prepare()
 	}
 	identity := scaledIdentity(n, 1)
 	y.Init = weight("init_cov", n, cmp.Or(s.InitCov, identity))
@@ -193,10 +144,8 @@ func (g *Game) split() (err error) {
 			z.Init.Row(i)[j] += left * right
 		}
 	}
-	g.blocks = [2]*Block{y, z}
-	for _, b := range g.blocks {
-		b.excite(g.perStep)
-	}
+	plant := &control.Plant{A: s.A, ABar: s.ABar, B1: s.B1, B1Bar: s.B1Bar, B2: s.B2, B2Bar: s.B2Bar}
+	g.blocks = block.Hold([2]*block.Block{y, z}, g.perStep, control.Policy{Dt: s.Dt, Setpoint: s.Setpoint, Plant: plant})
 	return err
 }
 
@@ -214,7 +163,8 @@ func sum(rows, cols int, terms ...*mat.Dense) *fastmat.Matrix {
 		for i := range rows {
 			row := total.Row(i)
 			for j, v := range term.RawRowView(i) {
-				if row[j] += v; math.Abs(row[j]) <= 4*epsilon*math.Abs(v) {
+				row[j] += v
+				if math.Abs(row[j]) <= 4*epsilon*math.Abs(v) {
 					row[j] = 0
 				}
 			}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/parallel"
 )
 
@@ -50,29 +51,29 @@ func cutIntoGroups(games []*Game) []int {
 }
 
 func solveGroup(solutions []*Solution, errs []error, games []*Game) {
-	s := borrowSolver(games[0].blocks[Deviation])
-	defer solvers.Put(s)
-	for block := range s.groups {
-		if block == Mean && !slices.ContainsFunc(games, (*Game).MeanField) {
+	s := block.BorrowSolver(block.Of(games[0]).Blocks[block.Deviation])
+	defer s.Release()
+	n, m1, m2 := games[0].Sizes()
+	for i := range s.Groups {
+		if i == block.Mean && !slices.ContainsFunc(games, (*Game).MeanField) {
 			break
 		}
-		if s.groups[block] == nil {
-			s.groups[block] = fastmat.NewRiccatiGroup(s.b.Dims())
+		if s.Groups[i] == nil {
+			s.Groups[i] = fastmat.NewRiccatiGroup(n, m1+m2)
 		}
 		for lane, g := range games {
-			b := g.Reduced()[block]
-			s.pose(b, 1)
-			s.groups[block].Set(lane, s.a, s.b, b.Q, s.r)
+			a, b, q, r := s.Pose(block.Of(g).Reduced()[i])
+			s.Groups[i].Set(lane, a, b, q, r)
 		}
-		s.groups[block].Solve()
+		s.Groups[i].Solve()
 	}
 	for lane, g := range games {
-		solutions[lane], errs[lane] = s.equilibrium(g, func(block int) error {
-			b := g.Reduced()[block]
-			if s.groups[block].Result(lane, s.p, s.k) && s.flaw(b, 1) == nil {
+		solutions[lane], errs[lane] = equilibrium(s, g, func(i int) error {
+			b := block.Of(g).Reduced()[i]
+			if s.Groups[i].Result(lane, s.P, s.K) && s.IsSaddle(b) {
 				return nil
 			}
-			return s.solve(b, 1)
+			return s.Solve(b)
 		})
 	}
 }

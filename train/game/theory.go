@@ -2,12 +2,15 @@ package game
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -43,37 +46,36 @@ type BlockAssumptions struct {
 // Assumptions reports on A1, that the Riccati equation has a root P ≻ 0 with
 // Q − K₂ᵀR₂K₂ ≻ 0, and on A2, that W, H₁, H₂, O₁ and O₂ are positive definite there.
 func Assumptions(g *Game) (*AssumptionReport, error) {
-	y, z := g.Reduced()[Deviation].assumptions(), g.Reduced()[Mean].assumptions()
+	y, z := assumptions(block.Of(g).Reduced()[block.Deviation]), assumptions(block.Of(g).Reduced()[block.Mean])
 	return &AssumptionReport{y.A1 && z.A1, y.A2 && z.A2, y, z}, nil
 }
 
-func (b *Block) assumptions() BlockAssumptions {
+func assumptions(b *block.Block) BlockAssumptions {
 	unknown := Real(math.NaN())
-	report := BlockAssumptions{P: unknown, NetQ: unknown, W: Real(leastEigenvalue(b.W)), H1: unknown, H2: unknown, O1: unknown, O2: unknown}
-	s := borrowSolver(b)
-	defer solvers.Put(s)
-	if err := s.root(b, 1); err != nil {
-		report.Reason = s.explain(b, err).Error()
+	report := BlockAssumptions{P: unknown, NetQ: unknown, W: Real(dense.LeastEigenvalue(b.W)), H1: unknown, H2: unknown, O1: unknown, O2: unknown}
+	s := block.BorrowSolver(b)
+	defer s.Release()
+	if err := s.Root(b); err != nil {
+		report.Reason = s.Explain(b, err).Error()
 		return report
 	}
 	k := b.NewGains()
-	s.unstack(k)
-	e := newCarefulEvaluator(b)
+	s.Unstack(k)
+	e := block.NewCarefulEvaluator(b)
 	if !e.Evaluate(k) {
 		report.Reason = b.NotAdmissible(k).Error()
 		return report
 	}
-	// Evaluate holds player 2, so its held stage cost is Q − K₂ᵀR₂K₂.
-	report.P, report.NetQ = Real(leastEigenvalue(e.P)), Real(leastEigenvalue(e.stageHeld))
-	report.A1 = definite(e.P) && definite(e.stageHeld)
+	report.P, report.NetQ = Real(dense.LeastEigenvalue(e.P)), Real(dense.LeastEigenvalue(e.HeldCost()))
+	report.A1 = block.Definite(e.P) && block.Definite(e.HeldCost())
 	// Each O is at least its H once both are positive definite.
-	report.A2 = definite(b.W)
+	report.A2 = block.Definite(b.W)
 	for p, margins := range [2][2]*Real{{&report.H1, &report.O1}, {&report.H2, &report.O2}} {
-		h, positive := e.H(Player(p))
+		h, positive := e.H(block.Player(p))
 		report.A2 = report.A2 && positive
-		*margins[0] = Real(leastEigenvalue(h))
-		if o, _, ok := e.O(Player(p)); ok {
-			*margins[1] = Real(leastEigenvalue(o))
+		*margins[0] = Real(dense.LeastEigenvalue(h))
+		if o, _, ok := e.O(block.Player(p)); ok {
+			*margins[1] = Real(dense.LeastEigenvalue(o))
 		}
 	}
 	return report
@@ -99,7 +101,7 @@ func Advantage(g *Game, policy, other *control.Policy, x, xbar []float64) (float
 	}
 	y, z := mat.NewVecDense(n, nil), mat.NewVecDense(n, xbar)
 	y.SubVec(mat.NewVecDense(n, x), z)
-	return mat.Inner(y, forms[Deviation], y) + mat.Inner(z, forms[Mean], z), nil
+	return mat.Inner(y, forms[block.Deviation], y) + mat.Inner(z, forms[block.Mean], z), nil
 }
 
 // CostDifference returns other's cost less policy's, as the discounted sum of
@@ -116,18 +118,19 @@ func CostDifference(g *Game, policy, other *control.Policy) (float64, error) {
 	}
 	difference := 0.0
 	for i, e := range evaluators {
-		difference += fastmat.Dot(forms[i], e.Covariance(g.blocks[i].W))
+		difference += fastmat.Dot(forms[i], e.Covariance(block.Of(g).Blocks[i].W))
 	}
 	return difference, nil
 }
 
 // advantages returns each block's advantage as a quadratic form, and other's gains.
-func (g *Game) advantages(policy, other *control.Policy) (forms [2]*fastmat.Matrix, to [2]Gains, err error) {
-	from, err := g.Gains(policy)
+func (g *Game) advantages(policy, other *control.Policy) (forms [2]*fastmat.Matrix, to [2]block.Gains, err error) {
+	from, err := block.Of(g).Gains(policy)
 	if err != nil {
 		return forms, to, err
 	}
-	if to, err = g.Gains(other); err != nil {
+	to, err = block.Of(g).Gains(other)
+	if err != nil {
 		return forms, to, err
 	}
 	evaluators, err := g.evaluate(from)
@@ -135,28 +138,9 @@ func (g *Game) advantages(policy, other *control.Policy) (forms [2]*fastmat.Matr
 		return forms, to, err
 	}
 	for i, e := range evaluators {
-		forms[i] = e.advantage(to[i])
+		forms[i] = e.Advantage(to[i])
 	}
 	return forms, to, nil
-}
-
-// advantage returns the quadratic form of changing to the gains k for a step:
-// Σⱼ Dⱼᵀ(2Eⱼ ± RⱼDⱼ) + γΔFᵀPΔF, where Dⱼ is the change in Kⱼ.
-func (e *Evaluator) advantage(k Gains) *fastmat.Matrix {
-	n, _, _ := e.block.Sizes()
-	form, shift, weighted := fastmat.New(n, n), fastmat.New(n, n), fastmat.New(n, n)
-	changes, pulls := e.block.NewGains(), e.block.NewGains()
-	for p := range Player(2) {
-		change, pull := changes[p], pulls[p]
-		change.Sub(k[p], e.sides[p].k)
-		pull.Scale(2, e.E(p))
-		pull.MulAdd(pull, 1, e.block.signedR[p], change)
-		form.TMulAdd(form, 1, change, pull)
-		shift.MulAdd(shift, p.Sign(), e.sides[p].b, change)
-	}
-	weighted.Mul(e.P, shift)
-	form.TMulAdd(form, 1, shift, weighted)
-	return form
 }
 
 // A PLReport holds the two-sided Polyak-Łojasiewicz inequalities of both blocks.
@@ -184,7 +168,7 @@ type PLBound struct {
 // PLBounds bounds each player's gain from a best response by its squared
 // gradient. The policy must be admissible.
 func PLBounds(g *Game, policy *control.Policy) (*PLReport, error) {
-	gains, err := g.Gains(policy)
+	gains, err := block.Of(g).Gains(policy)
 	if err != nil {
 		return nil, err
 	}
@@ -192,31 +176,31 @@ func PLBounds(g *Game, policy *control.Policy) (*PLReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	block := func(i int) PLBlock {
-		return PLBlock{g.plBound(i, evaluators[i], Player1, gains[i]), g.plBound(i, evaluators[i], Player2, gains[i])}
+	bounds := func(i int) PLBlock {
+		return PLBlock{g.plBound(i, evaluators[i], block.Player1, gains[i]), g.plBound(i, evaluators[i], block.Player2, gains[i])}
 	}
-	return &PLReport{block(Deviation), block(Mean)}, nil
+	return &PLReport{bounds(block.Deviation), bounds(block.Mean)}, nil
 }
 
-func (g *Game) plBound(block int, e *Evaluator, p Player, k Gains) PLBound {
-	b, infinite := e.block, Real(math.Inf(1))
-	if e.sides[p].inputs == 0 || b.W.MaxAbs() == 0 {
+func (g *Game) plBound(i int, e *block.Evaluator, p block.Player, k block.Gains) PLBound {
+	b, infinite := e.Block(), Real(math.Inf(1))
+	if inputs, _ := k[p].Dims(); inputs == 0 || b.W.MaxAbs() == 0 {
 		return PLBound{}
 	}
-	response, best, err := g.respond(block, p, k)
+	response, best, err := g.respond(i, p, k)
 	h, positive := e.H(p)
 	if err != nil || !positive {
 		return PLBound{infinite, infinite}
 	}
 	bestSigma := best.Covariance(b.W)
-	gap := Real(max(p.Sign()*fastmat.Dot(e.advantage(response), bestSigma), 0))
+	gap := Real(max(p.Sign()*fastmat.Dot(e.Advantage(response), bestSigma), 0))
 	sigma := e.Covariance(b.W)
-	if !definite(sigma) {
+	if !block.Definite(sigma) {
 		return PLBound{gap, infinite}
 	}
 	half := fastmat.New(k[p].Dims())
 	half.Mul(e.E(p), sigma)
-	_, spread := eigenvalueRange(bestSigma)
-	least := leastEigenvalue(sigma)
-	return PLBound{gap, Real(spread * fastmat.Dot(half, half) / (least * least * leastEigenvalue(h)))}
+	spread := slices.Max(dense.SymmetricEigenvalues(bestSigma))
+	least := dense.LeastEigenvalue(sigma)
+	return PLBound{gap, Real(spread * fastmat.Dot(half, half) / (least * least * dense.LeastEigenvalue(h)))}
 }

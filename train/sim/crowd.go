@@ -11,6 +11,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/variate"
 	"github.com/mflq/mflq/train/game"
 )
@@ -19,7 +20,7 @@ import (
 type play struct {
 	*Linear
 	control.Setpoint
-	gains         [2]game.Gains
+	gains         [2]block.Gains
 	kt            [2]fastmat.Bundle // [K1; K2]ᵀ and [L1; L2]ᵀ
 	scales        [2][]float64      // of the noise, for a batch of rows
 	initScales    [2][]float64
@@ -31,7 +32,7 @@ type play struct {
 	members       int       // agents simulated: one in the mean-field limit
 }
 
-func newPlay(s *Linear, g *game.Game, gains [2]game.Gains, setpoint control.Setpoint, sc Scenario, limited bool) *play {
+func newPlay(s *Linear, g *game.Game, gains [2]block.Gains, setpoint control.Setpoint, sc Scenario, limited bool) *play {
 	p := &play{Linear: s, Setpoint: setpoint, gains: gains, gamma: g.Gamma(), steps: sc.Steps, limited: limited, signal: sc.Signal, members: max(s.agents, 1)}
 	if g.PerStep() {
 		p.burnIn = sc.Steps / 2
@@ -43,25 +44,25 @@ func newPlay(s *Linear, g *game.Game, gains [2]game.Gains, setpoint control.Setp
 		p.URef = make([]float64, s.m1)
 	}
 	if sc.Dither > 0 {
-		p.dither = slices.Repeat(append(slices.Repeat([]float64{sc.Dither}, s.m1), make([]float64, s.m2)...), p.batch(game.Deviation))
+		p.dither = slices.Repeat(append(slices.Repeat([]float64{sc.Dither}, s.m1), make([]float64, s.m2)...), p.batch(block.Deviation))
 	}
-	for b, block := range s.blocks {
+	for b, blk := range s.blocks {
 		k := mat.NewDense(s.m1+s.m2, s.n, nil)
 		for i := range s.m1 {
-			k.SetRow(i, gains[b][game.Player1].Row(i))
+			k.SetRow(i, gains[b][block.Player1].Row(i))
 		}
 		for i := range s.m2 {
-			k.SetRow(s.m1+i, gains[b][game.Player2].Row(i))
+			k.SetRow(s.m1+i, gains[b][block.Player2].Row(i))
 		}
 		p.kt[b] = fastmat.Repeat(k.T())
-		p.scales[b], p.initScales[b] = block.noise.scales(p.batch(b), 1), block.init.scales(p.batch(b), 1)
+		p.scales[b], p.initScales[b] = blk.noise.scales(p.batch(b), 1), blk.init.scales(p.batch(b), 1)
 	}
 	return p
 }
 
 // rows is how many rows of a bundle a block's state takes.
 func (p *play) rows(b int) int {
-	if b == game.Mean {
+	if b == block.Mean {
 		return 1
 	}
 	return (p.members + fastmat.BundleSize - 1) / fastmat.BundleSize
@@ -115,14 +116,14 @@ func (c *crowd) run(ctx context.Context, seed uint64, into *Run) (cost float64) 
 	for lane := range own {
 		own[lane], common[lane] = variate.Split(seed, uint64(lane)), seed
 	}
-	c.streams[game.Deviation].Seed(&own, firstAgentStream)
-	c.streams[game.Mean].Seed(&common, fastmat.BundleSize)
-	for b, block := range c.blocks {
+	c.streams[block.Deviation].Seed(&own, firstAgentStream)
+	c.streams[block.Mean].Seed(&common, fastmat.BundleSize)
+	for b, blk := range c.blocks {
 		for first, last := range c.batches(b) {
-			block.init.draw(c.x[b].Rows(first, last), c.scratch[b], &c.streams[b], c.initScales[b], 0)
+			blk.init.draw(c.x[b].Rows(first, last), c.scratch[b], &c.streams[b], c.initScales[b], 0)
 		}
 	}
-	c.x[game.Mean].AddScaled(1, c.initMean)
+	c.x[block.Mean].AddScaled(1, c.initMean)
 	c.centre(c.x)
 	if into != nil {
 		c.reserve(into)
@@ -188,7 +189,7 @@ func (c *crowd) act(t int, into *Run) {
 	if dithered {
 		c.centre(c.v)
 	}
-	own, mean := c.v[game.Deviation].Entries(), c.v[game.Mean].Entries()
+	own, mean := c.v[block.Deviation].Entries(), c.v[block.Mean].Entries()
 	var signals []float64 // each agent's own
 	if signalled && len(c.signal) == c.steps*c.m2 {
 		for i, v := range c.signal[t*c.m2:][:c.m2] {
@@ -239,7 +240,7 @@ func everyLane(v float64) fastmat.Lanes {
 // centre moves the mean of the agents' deviations into the mean block, and
 // clears the lanes that hold no agent. In the mean-field limit that mean is zero.
 func (c *crowd) centre(pair [2]fastmat.Bundle) {
-	own, mean := pair[game.Deviation].Entries(), pair[game.Mean].Entries()
+	own, mean := pair[block.Deviation].Entries(), pair[block.Mean].Entries()
 	width, used := len(mean), (c.members-1)%fastmat.BundleSize+1
 	for j := range mean {
 		last := &own[len(own)-width+j]
@@ -278,8 +279,8 @@ func (c *crowd) stageCost() float64 {
 			floats.Add(costs[b][:], inputs[:])
 		}
 	}
-	total := floats.Sum(costs[game.Deviation][:])
-	y, z := c.x[game.Deviation].Entries(), c.x[game.Mean].Entries()
+	total := floats.Sum(costs[block.Deviation][:])
+	y, z := c.x[block.Deviation].Entries(), c.x[block.Mean].Entries()
 	for agent := range len(c.extraQ) / (c.n * c.n) {
 		row, lane := y[agent/fastmat.BundleSize*c.n:], agent%fastmat.BundleSize
 		for i := range c.n {
@@ -288,7 +289,7 @@ func (c *crowd) stageCost() float64 {
 			}
 		}
 	}
-	return total/float64(c.members) + costs[game.Mean][0]
+	return total/float64(c.members) + costs[block.Mean][0]
 }
 
 func (c *crowd) reserve(into *Run) {
@@ -301,8 +302,8 @@ func (c *crowd) reserve(into *Run) {
 }
 
 func (c *crowd) recordStates(t int, into *Run) {
-	y, mean := c.x[game.Deviation].Entries(), into.Mean[t*c.n:][:c.n]
-	for i, z := range c.x[game.Mean].Entries() {
+	y, mean := c.x[block.Deviation].Entries(), into.Mean[t*c.n:][:c.n]
+	for i, z := range c.x[block.Mean].Entries() {
 		mean[i] += z[0]
 	}
 	for agent := range c.members {

@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
 )
@@ -76,14 +77,14 @@ func (c *crowd) record(ctx context.Context, g *game.Game, seed uint64, worst sus
 // growingPole returns the magnitude of a pole of the loop without limits that
 // outgrows the discount, has had time to show, and is excited in the last run.
 func (c *crowd) growingPole(g *game.Game) (magnitude float64, found bool) {
-	for b, block := range g.Blocks() {
+	for b, blk := range block.Of(g).Blocks {
 		// F = A − B₁K₁ + B₂K₂
-		f := block.A.Dense()
+		f := blk.A.Dense()
 		for player, gain := range c.gains[b] {
 			if inputs, _ := gain.Dims(); inputs > 0 {
 				var bk mat.Dense
-				bk.Mul(block.B[player], gain)
-				bk.Scale(game.Player(player).Sign(), &bk)
+				bk.Mul(blk.B[player], gain)
+				bk.Scale(block.Player(player).Sign(), &bk)
 				f.Add(f, &bk)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/internal/parallel"
@@ -65,22 +66,22 @@ type Linear struct {
 	n, m1, m2 int
 	agents    int
 	workers   int
-	blocks    [2]block
+	blocks    [2]laneBlock
 	initMean  fastmat.Bundle
 	extraQ    []float64 // each agent's Q less the game's, stacked
 	rollers   sync.Pool
 }
 
-// block is a block of the game, in every lane. States are rows, and the
+// laneBlock is a block of the game, in every lane. States are rows, and the
 // players' inputs are joined as v = (−u1, u2), so that v = [K1; K2]·x.
-type block struct {
+type laneBlock struct {
 	at, bt      fastmat.Bundle // Aᵀ and [−B1 B2]ᵀ
 	q, r        fastmat.Bundle // Q and diag(R1, −R2)
 	init, noise *source
 }
 
 // drawnTogether reports whether the initial state differs from the noise in scale alone.
-func (b *block) drawnTogether() bool {
+func (b *laneBlock) drawnTogether() bool {
 	return !b.init.mixed && !b.noise.mixed && !b.noise.silent && b.init.uniform == b.noise.uniform
 }
 
@@ -96,16 +97,16 @@ func New(g *game.Game, o Options) (*Linear, error) {
 	s.initMean = fastmat.Repeat(mat.NewDense(1, n, spec.InitMean))
 	s.rollers.New = func() any { return newRoller(s) }
 
-	initCov := [2]mat.Matrix{game.Deviation: spec.InitCov, game.Mean: spec.InitCovCommon}
-	for i, b := range g.Blocks() {
+	initCov := [2]mat.Matrix{block.Deviation: spec.InitCov, block.Mean: spec.InitCovCommon}
+	for i, b := range block.Of(g).Blocks {
 		bt, r := mat.NewDense(m1+m2, n, nil), mat.NewDense(m1+m2, m1+m2, nil)
 		for p, span := range [][2]int{{0, m1}, {m1, m1 + m2}} {
-			if first, last, sign := span[0], span[1], game.Player(p).Sign(); first < last {
+			if first, last, sign := span[0], span[1], block.Player(p).Sign(); first < last {
 				bt.Slice(first, last, 0, n).(*mat.Dense).Scale(sign, b.B[p].T())
 				r.Slice(first, last, first, last).(*mat.Dense).Scale(-sign, b.R[p])
 			}
 		}
-		s.blocks[i] = block{
+		s.blocks[i] = laneBlock{
 			at: fastmat.Repeat(b.A.T()), bt: fastmat.Repeat(bt),
 			q: fastmat.Repeat(b.Q), r: fastmat.Repeat(r),
 			init: newSource(initCov[i], cmp.Or(o.Init, o.Noise)), noise: newSource(b.Noise, o.Noise),

@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/variate"
-	"github.com/mflq/mflq/train/game"
 )
 
 // negligible is the size below which a state is taken for zero. Its square
@@ -79,14 +79,14 @@ func newRoller(s *Linear) *roller {
 func (r *roller) run(j *job, first int) {
 	r.job, r.cost = j, fastmat.Lanes{}
 	count := copy(r.seeds[:], j.Seeds[first:])
-	r.closeLoop(game.Deviation, j.K1, j.K2, first, count)
-	r.closeLoop(game.Mean, j.L1, j.L2, first, count)
+	r.closeLoop(block.Deviation, j.K1, j.K2, first, count)
+	r.closeLoop(block.Mean, j.L1, j.L2, first, count)
 	if r.agents == 0 {
 		r.rollMeanField()
 	} else {
 		r.rollPopulation()
 	}
-	for b, stack := range [2][]float64{game.Deviation: j.out.Sy, game.Mean: j.out.Sz} {
+	for b, stack := range [2][]float64{block.Deviation: j.out.Sy, block.Mean: j.out.Sz} {
 		r.addCost(1, r.stage[b].Dot(r.moments[b]))
 		if stack != nil {
 			r.moments[b].Scatter(stack[first*r.n*r.n:], count)
@@ -131,7 +131,7 @@ const (
 )
 
 func (r *roller) rollMeanField() {
-	for b, stream := range [2]uint64{game.Deviation: firstAgentStream, game.Mean: commonStream} {
+	for b, stream := range [2]uint64{block.Deviation: firstAgentStream, block.Mean: commonStream} {
 		r.streams.Seed(&r.seeds, stream)
 		r.roll(b, r.moments[b], func(rows fastmat.Bundle, t int) { r.disturb(b, rows, t) })
 	}
@@ -150,24 +150,24 @@ func (r *roller) rollPopulation() {
 		steps, _ := like.Dims()
 		return r.meanNoise.Rows(t, t+steps)
 	}
-	sy, sz := r.moments[game.Deviation], r.moments[game.Mean]
+	sy, sz := r.moments[block.Deviation], r.moments[block.Mean]
 
 	r.square.Zero()
 	for agent := 0; agent < r.agents && r.job.ctx.Err() == nil; agent++ {
 		r.streams.Seed(&r.seeds, firstAgentStream+uint64(agent))
-		r.roll(game.Deviation, r.square, func(rows fastmat.Bundle, t int) {
-			r.disturb(game.Deviation, rows, t)
+		r.roll(block.Deviation, r.square, func(rows fastmat.Bundle, t int) {
+			r.disturb(block.Deviation, rows, t)
 			meanNoise(rows, t).AddScaled(share, rows)
 		})
 	}
 	sy.AddScaled(share, r.square)
 	r.square.Zero()
-	r.roll(game.Deviation, r.square, func(rows fastmat.Bundle, t int) { rows.Copy(meanNoise(rows, t)) })
+	r.roll(block.Deviation, r.square, func(rows fastmat.Bundle, t int) { rows.Copy(meanNoise(rows, t)) })
 	sy.AddScaled(-1, r.square)
 
 	r.streams.Seed(&r.seeds, commonStream)
-	r.roll(game.Mean, sz, func(rows fastmat.Bundle, t int) {
-		r.disturb(game.Mean, rows, t)
+	r.roll(block.Mean, sz, func(rows fastmat.Bundle, t int) {
+		r.disturb(block.Mean, rows, t)
 		rows.AddScaled(1, meanNoise(rows, t))
 	})
 
@@ -175,8 +175,8 @@ func (r *roller) rollPopulation() {
 	for agent := 0; r.extraQ != nil && agent < r.agents && r.job.ctx.Err() == nil; agent++ {
 		r.streams.Seed(&r.seeds, firstAgentStream+uint64(agent))
 		r.square.Copy(sz)
-		r.roll(game.Deviation, r.square, func(rows fastmat.Bundle, t int) {
-			r.disturb(game.Deviation, rows, t)
+		r.roll(block.Deviation, r.square, func(rows fastmat.Bundle, t int) {
+			r.disturb(block.Deviation, rows, t)
 			rows.AddScaled(-1, meanNoise(rows, t))
 		})
 		r.addCost(share, r.extraCost(agent, r.square))
@@ -186,16 +186,16 @@ func (r *roller) rollPopulation() {
 // disturb fills rows with a block's discounted noise from step t on. The
 // noise of step 0 is the initial state.
 func (r *roller) disturb(b int, rows fastmat.Bundle, t int) {
-	block, start := &r.blocks[b], rows.Rows(0, 1)
+	blk, start := &r.blocks[b], rows.Rows(0, 1)
 	first := 0
-	if t == 0 && !block.drawnTogether() {
-		block.init.draw(start, r.scratch, &r.streams, block.init.deviation, 0)
+	if t == 0 && !blk.drawnTogether() {
+		blk.init.draw(start, r.scratch, &r.streams, blk.init.deviation, 0)
 		first = 1
 	}
 	steps, _ := rows.Dims()
 	drawn := (steps - first + drawnRows - 1) / drawnRows * drawnRows // the path has room
-	block.noise.draw(rows.Rows(first, first+drawn), r.scratch, &r.streams, r.job.scales[b], t+first)
-	if t == 0 && b == game.Mean {
+	blk.noise.draw(rows.Rows(first, first+drawn), r.scratch, &r.streams, r.job.scales[b], t+first)
+	if t == 0 && b == block.Mean {
 		start.AddScaled(1, r.initMean)
 	}
 }

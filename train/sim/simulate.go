@@ -9,6 +9,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/internal/parallel"
 	"github.com/mflq/mflq/internal/variate"
@@ -142,8 +143,8 @@ func finite(values ...float64) bool {
 }
 
 // gains returns the policy's gains, with player 2's as the scenario has them.
-func (sc Scenario) gains(g *game.Game, policy *control.Policy) ([2]game.Gains, error) {
-	gains, err := g.Gains(policy)
+func (sc Scenario) gains(g *game.Game, policy *control.Policy) ([2]block.Gains, error) {
+	gains, err := block.Of(g).Gains(policy)
 	if err != nil {
 		return gains, err
 	}
@@ -156,10 +157,10 @@ func (sc Scenario) gains(g *game.Game, policy *control.Policy) ([2]game.Gains, e
 		if err != nil {
 			return gains, err
 		}
-		return g.Gains(worst)
+		return block.Of(g).Gains(worst)
 	case sc.Adversary == Silent || sc.Signal != nil:
-		for _, block := range gains {
-			block[game.Player2].Zero()
+		for _, blk := range gains {
+			blk[block.Player2].Zero()
 		}
 	}
 	return gains, nil
@@ -202,7 +203,7 @@ func (c *crowd) estimate(ctx context.Context, sc Scenario, run *Run) (worst susp
 	most := p.workers * fastmat.BundleSize * max(1, min(512, effort/(p.members*p.steps*p.n)))
 	seeds, out := make([]uint64, min(most, sc.Rollouts)), &Outcome{Cost: make([]float64, min(most, sc.Rollouts))}
 	// The roller takes the same bundle of gains over and over.
-	stack := func(b int, player game.Player) (entries []float64) {
+	stack := func(b int, player block.Player) (entries []float64) {
 		gain := p.gains[b][player]
 		rows, _ := gain.Dims()
 		for i := range rows {
@@ -211,8 +212,8 @@ func (c *crowd) estimate(ctx context.Context, sc Scenario, run *Run) (worst susp
 		return slices.Repeat(entries, fastmat.BundleSize)
 	}
 	j := newJob(ctx, p.Linear, &Batch{
-		K1: stack(game.Deviation, game.Player1), L1: stack(game.Mean, game.Player1),
-		K2: stack(game.Deviation, game.Player2), L2: stack(game.Mean, game.Player2),
+		K1: stack(block.Deviation, block.Player1), L1: stack(block.Mean, block.Player1),
+		K2: stack(block.Deviation, block.Player2), L2: stack(block.Mean, block.Player2),
 		Gamma: p.gamma, Horizon: p.steps,
 	}, out)
 	j.shared, j.burnIn = true, p.burnIn

@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/internal/recording"
 	"github.com/mflq/mflq/train/game"
@@ -112,29 +113,29 @@ func newIdentifier(g *game.Game) *identifier {
 	n, m1, m2 := g.Sizes()
 	width := 2*n + m1 + m2
 	id := &identifier{given: g, n: n, m1: m1, m2: m2, row: make([]float64, width), first: make([]float64, width), mean: make([]float64, width), jumps: make([]jump, n)}
-	id.blocks[game.Deviation], id.blocks[game.Mean] = newRegression(n, m1+m2, false), newRegression(n, m1+m2, true)
+	id.blocks[block.Deviation], id.blocks[block.Mean] = newRegression(n, m1+m2, false), newRegression(n, m1+m2, true)
 	for b, r := range id.blocks {
 		id.lags[b], id.samples[b] = newLagRegression(n, m1+m2, r.intercept), newReservoir(width)
 	}
-	id.barred = !mat.Equal(id.dynamics(game.Deviation), id.dynamics(game.Mean))
+	id.barred = !mat.Equal(id.dynamics(block.Deviation), id.dynamics(block.Mean))
 	return id
 }
 
 // dynamics returns [A B1 B2] of a block of the given game.
-func (id *identifier) dynamics(block int) *mat.Dense { return dynamicsOf(id.given.Blocks()[block]) }
+func (id *identifier) dynamics(blk int) *mat.Dense { return dynamicsOf(block.Of(id.given).Blocks[blk]) }
 
-func dynamicsOf(b *game.Block) *mat.Dense {
+func dynamicsOf(b *block.Block) *mat.Dense {
 	n, m1, m2 := b.Sizes()
 	ab := mat.NewDense(n, n+m1+m2, nil)
 	for i := range n {
-		ab.SetRow(i, slices.Concat(b.A.Row(i), b.B[game.Player1].Row(i), b.B[game.Player2].Row(i)))
+		ab.SetRow(i, slices.Concat(b.A.Row(i), b.B[block.Player1].Row(i), b.B[block.Player2].Row(i)))
 	}
 	return ab
 }
 
 // rows passes on one step's row (x, u, x′ − x) of the mean, and of each agent's
 // deviation, as values less an origin. Player 2's inputs may be empty.
-func (id *identifier) rows(x, u1, u2, next []float64, take func(block, agent int, values, origin []float64)) {
+func (id *identifier) rows(x, u1, u2, next []float64, take func(blk, agent int, values, origin []float64)) {
 	n, agents := id.n, len(x)/id.n
 	load := func(row []float64, agent int) {
 		copy(row, x[agent*n:][:n])
@@ -157,10 +158,10 @@ func (id *identifier) rows(x, u1, u2, next []float64, take func(block, agent int
 	if id.origin == nil {
 		id.origin = slices.Clone(id.mean)
 	}
-	take(game.Mean, 0, id.mean, id.origin)
+	take(block.Mean, 0, id.mean, id.origin)
 	for agent := 0; agent < agents && agents > 1; agent++ {
 		load(id.row, agent)
-		take(game.Deviation, agent, id.row, id.mean)
+		take(block.Deviation, agent, id.row, id.mean)
 	}
 }
 
@@ -169,14 +170,14 @@ func (id *identifier) add(step int64, x, u1, u2, next []float64) {
 	for e, v := range x {
 		id.jumps[e%id.n].add(step, next[e]-v, id.Steps == 0)
 	}
-	id.rows(x, u1, u2, next, func(block, agent int, values, origin []float64) {
-		id.blocks[block].add(values, origin)
-		id.lags[block].add(agent, values, origin)
-		id.samples[block].add(values, origin)
+	id.rows(x, u1, u2, next, func(blk, agent int, values, origin []float64) {
+		id.blocks[blk].add(values, origin)
+		id.lags[blk].add(agent, values, origin)
+		id.samples[blk].add(values, origin)
 	})
 	agents := len(x) / id.n
-	id.blocks[game.Mean].freedom++
-	id.blocks[game.Deviation].freedom += float64(agents - 1)
+	id.blocks[block.Mean].freedom++
+	id.blocks[block.Deviation].freedom += float64(agents - 1)
 	id.Steps, id.Transitions, id.shares = id.Steps+1, id.Transitions+agents, id.shares+1/float64(agents)
 }
 
@@ -223,7 +224,7 @@ func (id *identifier) fitBlocks() (*Fit, error) {
 	single := id.Transitions == id.Steps
 	var fits [2]*estimate
 	for b, r := range id.blocks {
-		if b == game.Deviation && single {
+		if b == block.Deviation && single {
 			continue
 		}
 		if need := r.regressors + minFreedom; r.freedom < float64(need) {
@@ -240,13 +241,13 @@ func (id *identifier) fitBlocks() (*Fit, error) {
 	for b, fit := range fits {
 		if fit != nil {
 			// Agents' deviations sum to zero, so not all of their rows are independent.
-			share := [2]float64{game.Deviation: 1 - float64(id.Steps)/float64(id.Transitions), game.Mean: 1}[b]
+			share := [2]float64{block.Deviation: 1 - float64(id.Steps)/float64(id.Transitions), block.Mean: 1}[b]
 			rivals[b] = append(id.samples[b].rivals(fit, id.blocks[b].intercept, share), id.lags[b].rivals(fit, share)...)
 		}
 	}
 
-	spec, mean := id.given.Discrete(), fits[game.Mean]
-	own := cmp.Or(fits[game.Deviation], &estimate{ab: id.dynamics(game.Deviation), noise: spec.NoiseCov})
+	spec, mean := id.given.Discrete(), fits[block.Mean]
+	own := cmp.Or(fits[block.Deviation], &estimate{ab: id.dynamics(block.Deviation), noise: spec.NoiseCov})
 	if single && !id.barred && mat.Norm(spec.NoiseCovCommon, 1) == 0 {
 		own.noise = mean.noise
 	}
@@ -262,9 +263,9 @@ func (id *identifier) fitBlocks() (*Fit, error) {
 	case id.barred:
 		id.MeanOnly = single
 	case single:
-		dynamics[game.Deviation] = mean.ab
+		dynamics[block.Deviation] = mean.ab
 	case id.partial:
-		dynamics[game.Mean], basis[game.Mean], rivals[game.Mean] = own.ab, nil, nil
+		dynamics[block.Mean], basis[block.Mean], rivals[block.Mean] = own.ab, nil, nil
 	default:
 		pooled, differ := pool(own, mean)
 		barred, err := id.assemble(spec, dynamics)
@@ -272,7 +273,7 @@ func (id *identifier) fitBlocks() (*Fit, error) {
 			return nil, err
 		}
 		if !differ || !needsBars(closeLoops(barred, fits), rivals, pooled) {
-			dynamics, basis[game.Mean] = [2]*mat.Dense{pooled, pooled}, nil
+			dynamics, basis[block.Mean] = [2]*mat.Dense{pooled, pooled}, nil
 		}
 	}
 
@@ -339,8 +340,8 @@ func (id *identifier) drowned(block int, fit *estimate) (input, state int, found
 // assemble returns the game of spec with each block's [A B1 B2].
 func (id *identifier) assemble(spec game.Spec, dynamics [2]*mat.Dense) (*game.Game, error) {
 	var bar mat.Dense
-	bar.Sub(dynamics[game.Mean], dynamics[game.Deviation])
-	spec.A, spec.B1, spec.B2 = id.split(dynamics[game.Deviation])
+	bar.Sub(dynamics[block.Mean], dynamics[block.Deviation])
+	spec.A, spec.B1, spec.B2 = id.split(dynamics[block.Deviation])
 	spec.ABar, spec.B1Bar, spec.B2Bar = id.split(&bar)
 	g, err := game.New(spec)
 	if err != nil {
@@ -360,11 +361,11 @@ func (id *identifier) split(ab *mat.Dense) (a, b1, b2 *mat.Dense) {
 	return part(0, id.n), part(id.n, id.m1), part(id.n+id.m1, id.m2)
 }
 
-var blockSubject = [2]string{game.Deviation: "the agents' differences", game.Mean: "the population's mean"}
+var blockSubject = [2]string{block.Deviation: "the agents' differences", block.Mean: "the population's mean"}
 
 // refuse words why a block cannot be fitted, and the remedy.
-func (id *identifier) refuse(block int, problem *unexcited) error {
-	differing := [2]string{game.Deviation: "differs between agents", game.Mean: "is common to all agents"}[block]
+func (id *identifier) refuse(blk int, problem *unexcited) error {
+	differing := [2]string{block.Deviation: "differs between agents", block.Mean: "is common to all agents"}[blk]
 	name, remedy := fmt.Sprintf("state %d", problem.regressor+1), "record for longer, with more random dither (--dither) that "+differing
 	if input := problem.regressor - id.n; input >= id.m1 {
 		name, remedy = fmt.Sprintf("input %d of player 2", input-id.m1+1), "record with player 2 silent, or give it a random signal that "+differing
@@ -377,5 +378,5 @@ func (id *identifier) refuse(block int, problem *unexcited) error {
 	} else if problem.noisy {
 		fact = "moves too little on its own to be told from the noise"
 	}
-	return fault.NoSolution("the data does not excite the system: in %s, %s %s; %s", blockSubject[block], name, fact, remedy)
+	return fault.NoSolution("the data does not excite the system: in %s, %s %s; %s", blockSubject[blk], name, fact, remedy)
 }

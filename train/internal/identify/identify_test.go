@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
 	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
@@ -48,8 +49,8 @@ func record(t *testing.T, plant *game.Game, agents int, sc sim.Scenario) *sim.Ru
 
 func checkFit(t *testing.T, fit, plant *game.Game, tolerance float64) {
 	t.Helper()
-	for b, got := range fit.Blocks() {
-		want := plant.Blocks()[b]
+	for b, got := range block.Of(fit).Blocks {
+		want := block.Of(plant).Blocks[b]
 		for name, pair := range map[string][2]mat.Matrix{"A": {got.A, want.A}, "B1": {got.B[0], want.B[0]}, "B2": {got.B[1], want.B[1]}, "Q": {got.Q, want.Q}} {
 			if !mat.EqualApprox(pair[0], pair[1], tolerance) {
 				t.Errorf("%s of the %s block is\n%.4f\nwant\n%.4f", name, got.Name, mat.Formatted(pair[0]), mat.Formatted(pair[1]))
@@ -104,8 +105,8 @@ func TestOneAgentFitsTheMeanBlock(t *testing.T) {
 	checkFit(t, Must(fitGame(guess, &record(t, plant, 1, sc).Trajectory)), plant, 0.02)
 
 	plant, guess = plantAndGuess(true)
-	fit := Must(fitGame(guess, &record(t, plant, 1, sc).Trajectory)).Blocks()
-	if !mat.Equal(fit[game.Deviation].A, guess.Blocks()[game.Deviation].A) || !mat.EqualApprox(fit[game.Mean].A, plant.Blocks()[game.Mean].A, 0.02) {
+	fit := block.Of(Must(fitGame(guess, &record(t, plant, 1, sc).Trajectory))).Blocks
+	if !mat.Equal(fit[block.Deviation].A, block.Of(guess).Blocks[block.Deviation].A) || !mat.EqualApprox(fit[block.Mean].A, block.Of(plant).Blocks[block.Mean].A, 0.02) {
 		t.Error("with barred terms, one agent must change the mean block alone")
 	}
 }

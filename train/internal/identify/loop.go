@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/train/game"
 )
@@ -34,7 +35,7 @@ const (
 func likelyGains(g *game.Game) [2]*mat.Dense {
 	n, m1, m2 := g.Sizes()
 	if solution, err := game.Solve(g); err == nil {
-		return [2]*mat.Dense{game.Deviation: solution.Policy.K1, game.Mean: solution.Policy.L1}
+		return [2]*mat.Dense{block.Deviation: solution.Policy.K1, block.Mean: solution.Policy.L1}
 	}
 	spec := g.Discrete()
 	spec.B2, spec.B2Bar, spec.R2, spec.R2Bar = nil, nil, nil, nil
@@ -60,18 +61,18 @@ type closedLoop struct {
 func closeLoops(g *game.Game, fits [2]*estimate) (loops [2]*closedLoop) {
 	for b, gain := range likelyGains(g) {
 		if fits[b] != nil {
-			loops[b] = newClosedLoop(g.Blocks()[b], gain, fits[b])
+			loops[b] = newClosedLoop(block.Of(g).Blocks[b], gain, fits[b])
 		}
 	}
 	return loops
 }
 
-func newClosedLoop(block *game.Block, gain *mat.Dense, fit *estimate) *closedLoop {
-	ab := dynamicsOf(block)
+func newClosedLoop(blk *block.Block, gain *mat.Dense, fit *estimate) *closedLoop {
+	ab := dynamicsOf(blk)
 	n, _ := ab.Dims()
-	c := &closedLoop{fit: fit, model: &rival{ab: ab}, gain: gain, gamma: block.Gamma, decay: 1, weights: [2]*mat.Dense{{}, mat.NewDense(n, n, nil)}}
-	c.weights[0].Product(gain.T(), block.R[game.Player1], gain)
-	c.weights[0].Add(c.weights[0], block.Q)
+	c := &closedLoop{fit: fit, model: &rival{ab: ab}, gain: gain, gamma: blk.Gamma, decay: 1, weights: [2]*mat.Dense{{}, mat.NewDense(n, n, nil)}}
+	c.weights[0].Product(gain.T(), blk.R[block.Player1], gain)
+	c.weights[0].Add(c.weights[0], blk.Q)
 	for i, spread := range fit.spread[:n] {
 		c.weights[1].Set(i, i, 1/(spread*spread))
 	}

@@ -1,4 +1,4 @@
-package game
+package block
 
 import (
 	"slices"
@@ -13,11 +13,11 @@ import (
 // Reduced returns the blocks without their free modes: those on the unit circle
 // that no cost sees. Gains that ignore those modes have the same value in a reduced
 // block, where they can be admissible. A block without a free mode is returned as it is.
-func (g *Game) Reduced() [2]*Block {
+func (g *Pair) Reduced() [2]*Block {
 	g.reduce.Do(func() {
 		var free [][]float64
-		for i, b := range g.blocks {
-			if i == Deviation || g.meanField {
+		for i, b := range g.Blocks {
+			if i == Deviation || b.Barred {
 				free = b.findFree()
 			}
 			g.reduced[i] = b.without(free)
@@ -30,7 +30,7 @@ func (b *Block) findFree() (directions [][]float64) {
 	// A weight formed in float32 can seem definite by this share of its diagonal.
 	const float32Margin = 1e-4
 	unseen := dense.ModelError * dense.ModelError * b.Q.Trace()
-	if factorsWith(b.Q, func(_ int, d float64) float64 { return d*(1-float32Margin) - unseen }) {
+	if FactorsWith(b.Q, func(_ int, d float64) float64 { return d*(1-float32Margin) - unseen }) {
 		return nil
 	}
 	// The block has been validated, which leaves no cause for an error.
@@ -54,9 +54,12 @@ func (b *Block) without(directions [][]float64) *Block {
 	for i := range reduced.unitCost {
 		reduced.Q.Set(i, i, max(reduced.Q.At(i, i), 0))
 	}
-	reduced.prepare()
+	reduced.Prepare()
 	return &reduced
 }
+
+// Free returns the directions that a reduced block lacks.
+func (b *Block) Free() [][]float64 { return b.free }
 
 // DropFree takes the free directions of a reduced block out of the rows of m, such as a gain.
 func (b *Block) DropFree(m *fastmat.Matrix) {
@@ -74,9 +77,9 @@ func (b *Block) DropFreeMoments(m *fastmat.Matrix) {
 	}
 }
 
-// under returns a block without the free modes that the given gains ignore.
-func (g *Game) under(block int, gains ...*fastmat.Matrix) *Block {
-	whole, reduced := g.blocks[block], g.Reduced()[block]
+// Under returns a block without the free modes that the given gains ignore.
+func (g *Pair) Under(block int, gains ...*fastmat.Matrix) *Block {
+	whole, reduced := g.Blocks[block], g.Reduced()[block]
 	if reduced == whole {
 		return whole
 	}
@@ -93,58 +96,49 @@ func (g *Game) under(block int, gains ...*fastmat.Matrix) *Block {
 	return whole.without(left)
 }
 
-// priced returns the block in which to find the cost and moments of the gains k.
+// Priced returns the block in which to find the cost and moments of the gains k.
 // A discount keeps a free mode's moments finite, so it need not be left out.
-func (g *Game) priced(block int, k Gains) *Block {
-	if g.Gamma() < 1 {
-		return g.blocks[block]
+func (g *Pair) Priced(block int, k Gains) *Block {
+	if g.Blocks[block].Gamma < 1 {
+		return g.Blocks[block]
 	}
-	return g.under(block, k[:]...)
+	return g.Under(block, k[:]...)
 }
 
-func (g *Game) freeModes() control.FreeModes {
+func (g *Pair) freeModes() control.FreeModes {
 	reduced := g.Reduced()
 	return control.FreeModes{Deviation: dense.FromRows(reduced[Deviation].free), Mean: dense.FromRows(reduced[Mean].free)}
 }
 
 // Warnings is [control.Policy.Warnings] for a policy that g has made. It is
 // much quicker where there is nothing to warn of.
-func (g *Game) Warnings(policy *control.Policy) []error {
+func (g *Pair) Warnings(policy *control.Policy) []error {
 	if policy.Plant == nil {
 		return nil
 	}
 	mayNotRest := policy.URef == nil && slices.ContainsFunc(policy.XRef, nonzero)
-	if !mayNotRest && g.Reduced() == g.blocks && g.plainlyStable(policy) {
+	if !mayNotRest && g.Reduced() == g.Blocks && g.plainlyStable(policy) {
 		return nil
 	}
 	return policy.Warnings()
 }
 
 // plainlyStable reports whether both loops, with player 2 silent, decay with room to spare.
-func (g *Game) plainlyStable(policy *control.Policy) bool {
-	const margin = 1e-6
-	s := borrowSolver(g.blocks[Deviation])
-	defer solvers.Put(s)
+func (g *Pair) plainlyStable(policy *control.Policy) bool {
+	const margin = 1e-6 // far above the error in a computed pole
+	s := BorrowSolver(g.Blocks[Deviation])
+	defer s.Release()
 	for i, gain := range [2]*mat.Dense{policy.K1, policy.L1} {
-		if i == Mean && !g.meanField && mat.Equal(policy.K1, policy.L1) {
+		if i == Mean && !g.Blocks[Mean].Barred && mat.Equal(policy.K1, policy.L1) {
 			break
 		}
-		b, k := g.blocks[i], s.gains[i][Player1]
+		b, k := g.Blocks[i], s.Gains[i][Player1]
 		k.Load(gain)
-		s.scratch.MulAdd(b.A, -1, b.B[Player1], k)
-		s.scratch.Scale(1+margin, s.scratch)
+		s.stage.Set(b, (1+margin)*(1+margin))
+		s.stage.Players[Player1].Close(s.scratch, s.stage.A, k)
 		if !s.powers.Stable(s.scratch) {
 			return false
 		}
 	}
 	return true
-}
-
-// WithoutFreeModes returns the game whose blocks are the [Game.Reduced] ones, for a simulator to run.
-func (g *Game) WithoutFreeModes() *Game {
-	reduced := g.Reduced()
-	if reduced == g.blocks {
-		return g
-	}
-	return &Game{given: g.given, discrete: g.discrete, blocks: reduced, meanField: g.meanField, perStep: g.perStep}
 }

@@ -1,4 +1,4 @@
-package game
+package block
 
 import "math"
 
@@ -9,7 +9,7 @@ import "math"
 // would gain in a step, and its share of the Riccati equation's residual.
 func (e *Evaluator) Residual(p Player) float64 {
 	s := e.differentiate(p)
-	if !s.definite {
+	if !s.Definite {
 		return math.Inf(1)
 	}
 	if math.IsNaN(s.residual) {
@@ -43,10 +43,10 @@ const valueShare = 1e-4
 
 // scale is (Q + K₁ᵀR₁K₁ + K₂ᵀR₂K₂)ᵢᵢ, and a little of the state's value.
 func (e *Evaluator) scale(i int) float64 {
-	stage, held := e.stage.At(i, i), e.stageHeld.At(i, i)
+	stage, held := e.cost.At(i, i), e.costHeld.At(i, i)
 	price := held - stage // player 2's term, which the stage cost subtracts
 	if e.held == Player2 {
-		price = e.q.At(i, i) - held
+		price = e.stage.Q.At(i, i) - held
 	}
 	return stage + 2*price + valueShare*(math.Abs(e.P.At(i, i))+e.block.unitCost[i])
 }

@@ -1,4 +1,7 @@
-package game
+// Package block holds the mathematics of one plain zero-sum game: its stage, the
+// evaluation of gains, its Riccati equation and the test of a saddle point. A
+// mean-field game is a [Pair] of blocks.
+package block
 
 import (
 	"math"
@@ -21,6 +24,9 @@ const (
 	Player1 Player = iota // minimises
 	Player2               // maximises
 )
+
+// Players lists both. Slices of it need no allocation.
+var Players = []Player{Player1, Player2}
 
 // Other returns p's opponent.
 func (p Player) Other() Player { return 1 - p }
@@ -50,14 +56,14 @@ type Block struct {
 	B, R        [2]*fastmat.Matrix // by player
 	Init, Noise *fastmat.Matrix    // E[x₀x₀ᵀ], and the covariance of a step's noise
 	W           *fastmat.Matrix    // the cost is tr(PW)
+	Barred      bool               // its matrices are sums with barred terms
+	RoundOff    float64            // in the weights, on a unit diagonal
 
-	barred      bool            // its matrices are sums with barred terms
 	signedR     Gains           // R₁ and −R₂
 	unitCost    []float64       // see unitCosts
-	freeInputs  bool            // R₁ is singular
+	singularR1  bool            // R₁ is singular
 	degenerate  bool            // Q or R₁ is singular
 	excitationW *fastmat.Matrix // see Excitation
-	roundOff    float64         // in the weights, on a unit diagonal
 	// A reduced block lacks the free directions, which rest projects out.
 	free [][]float64
 	rest *fastmat.Matrix
@@ -90,7 +96,7 @@ func (b *Block) UnitCosts() []float64 { return slices.Clone(b.unitCost) }
 // Term gives one of the block's matrices in the game file's words: for "R2",
 // that is "R2 + R2_bar" in the mean block of a mean-field game.
 func (b *Block) Term(key string) string {
-	if b.barred {
+	if b.Barred {
 		return key + " + " + key + "_bar"
 	}
 	return key
@@ -107,17 +113,17 @@ func (b *Block) Facing(p Player, k Gains) *Block {
 	lone.A.MulAdd(b.A, other.Sign(), b.B[other], k[other])
 	lone.B = [2]*fastmat.Matrix{b.B[p], fastmat.New(n, 0)}
 	lone.R = [2]*fastmat.Matrix{b.R[p], fastmat.New(0, 0)}
-	lone.prepare()
+	lone.Prepare()
 	return &lone
 }
 
-// prepare derives what depends on the dynamics and weights.
-func (b *Block) prepare() {
+// Prepare derives what depends on the dynamics and weights.
+func (b *Block) Prepare() {
 	negated := fastmat.New(b.R[Player2].Dims())
 	negated.Scale(-1, b.R[Player2])
 	b.signedR = Gains{b.R[Player1], negated}
-	b.freeInputs = !definite(b.R[Player1])
-	b.degenerate = b.freeInputs || !definiteBy(b.Q, b.roundOff)
+	b.singularR1 = !Definite(b.R[Player1])
+	b.degenerate = b.singularR1 || !definiteBy(b.Q, b.RoundOff)
 	b.unitCost = b.unitCosts()
 }
 
@@ -133,7 +139,8 @@ func (b *Block) excite(perStep bool) {
 		b.W = fastmat.New(n, n)
 		b.W.AddScaled(b.Init, b.Gamma/(1-b.Gamma), b.Noise)
 	}
-	if b.excitationW = b.W; !definite(b.W) {
+	b.excitationW = b.W
+	if !Definite(b.W) {
 		b.excitationW = fastmat.New(n, n)
 		b.excitationW.AddDiagonal(1)
 	}
@@ -148,7 +155,8 @@ func (b *Block) unitCosts() []float64 {
 	cost := make([]float64, n)
 	var pending []int
 	for i := range cost {
-		if cost[i] = b.Q.At(i, i); cost[i] == 0 {
+		cost[i] = b.Q.At(i, i)
+		if cost[i] == 0 {
 			pending = append(pending, i)
 		}
 	}
