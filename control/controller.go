@@ -1,25 +1,28 @@
 package control
 
 import (
-	"cmp"
+	"fmt"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/internal/law"
 )
 
 // A Controller computes one player's inputs. It copies what it needs from its
-// policy, allocates only to report an error, and is for one goroutine at a time.
+// policy, allocates only to report a wrong call, and is for one goroutine at a time.
 //
-// A state that is not finite is an error, and u then holds u_ref within its
-// limits. After any other error u is untouched. u may overlap no other argument.
+// A state that is not finite is an error, and u then holds u_ref within its limits.
+// That error allocates nothing, so its text holds only until the next such state.
+// After any other error u is untouched. u may overlap no other argument.
 type Controller struct {
 	feedback       *law.Feedback
 	states, inputs int
 	outcome        law.Outcome
 	xRef, uRef     []float64 // the policy's own
+	badState       stateError
 }
 
 // NewController returns player 1's controller, with the policy's setpoint and limits.
@@ -70,7 +73,8 @@ func (c *Controller) Clamped() bool { return c.outcome == law.Clamped }
 // Step sets one agent's input u from its state x and the population's mean xbar.
 // A lone agent passes x for xbar.
 func (c *Controller) Step(u, x, xbar []float64) error {
-	if c.outcome = c.feedback.Step(u, x, xbar); c.outcome > law.Clamped {
+	c.outcome = c.feedback.Step(u, x, xbar)
+	if c.outcome > law.Clamped {
 		return c.refusal(u, x, xbar, 1)
 	}
 	return nil
@@ -93,7 +97,8 @@ func (c *Controller) StepAround(u, x, xbar []float64) error {
 	if len(x) == c.states {
 		return c.Step(u, x, xbar)
 	}
-	if c.outcome = c.feedback.StepAround(u, x, xbar); c.outcome > law.Clamped {
+	c.outcome = c.feedback.StepAround(u, x, xbar)
+	if c.outcome > law.Clamped {
 		return c.refusal(u, x, xbar, len(x)/c.states)
 	}
 	return nil
@@ -134,16 +139,34 @@ func (c *Controller) misfit(u, x, xbar []float64, agents int) error {
 	return fault.Input("u shares memory with x or xbar")
 }
 
+var errOverflow = fault.Input("the input is not finite: x is so large that it overflows")
+
 func (c *Controller) notFinite(x, xbar []float64) error {
-	first := func(name string, v []float64) error {
-		i := slices.IndexFunc(v, func(entry float64) bool { return !finite(entry) })
-		switch {
-		case i < 0:
-			return nil
-		case len(v) == c.states:
-			return fault.Input("%s is not finite: entry %d is %v", name, i+1, v[i])
+	for which, v := range [...][]float64{x, xbar} {
+		if i := slices.IndexFunc(v, func(entry float64) bool { return !check.IsFinite(entry) }); i >= 0 {
+			c.badState = stateError{inMean: which == 1, inRows: len(v) > c.states, row: i / c.states, column: i % c.states, value: v[i]}
+			return &c.badState
 		}
-		return fault.Input("%s is not finite: row %d, column %d is %v", name, i/c.states+1, i%c.states+1, v[i])
 	}
-	return cmp.Or(first("x", x), first("xbar", xbar), fault.Input("the input is not finite: x is so large that it overflows"))
+	return errOverflow
+}
+
+// A stateError locates an entry that is not finite, and is worded only when it is read.
+type stateError struct {
+	inMean, inRows bool
+	row, column    int
+	value          float64
+}
+
+func (e *stateError) Unwrap() error { return ErrInput }
+
+func (e *stateError) Error() string {
+	name := "x"
+	if e.inMean {
+		name = "xbar"
+	}
+	if e.inRows {
+		return fmt.Sprintf("%s is not finite: row %d, column %d is %v", name, e.row+1, e.column+1, e.value)
+	}
+	return fmt.Sprintf("%s is not finite: entry %d is %v", name, e.column+1, e.value)
 }

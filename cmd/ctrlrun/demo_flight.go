@@ -2,16 +2,17 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/law"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -27,11 +28,11 @@ type flight struct {
 // fly closes the loop through a [control.Controller], as a user's own program would.
 func fly(g *game.Game, policy *control.Policy) (flight, error) {
 	f := flight{Agents: 1000, Ticks: 300}
-	pilot, err := control.NewController(policy)
+	controller, err := control.NewController(policy)
 	if err != nil {
 		return f, err
 	}
-	wind, err := control.NewAdversary(policy)
+	adversary, err := control.NewAdversary(policy)
 	if err != nil {
 		return f, err
 	}
@@ -41,26 +42,22 @@ func fly(g *game.Game, policy *control.Policy) (flight, error) {
 	disturb(x, random, s.InitMean, s.InitCov, s.InitCovCommon)
 	f.Spread[0], f.Offset[0] = positionErrors(x)
 
+	plant := law.NewPlant(f.Agents, law.Term{M: s.A, Bar: s.ABar}, law.Term{M: s.B1, Bar: s.B1Bar}, law.Term{M: s.B2, Bar: s.B2Bar})
+	next, noShift := mat.NewDense(f.Agents, n, nil), make([]float64, n)
 	ticks := make([]float64, f.Ticks)
 	for t := range ticks {
 		states := x.RawMatrix().Data
 		began := time.Now()
-		err := pilot.StepAll(inputs.RawMatrix().Data, states)
+		err := controller.StepAll(inputs.RawMatrix().Data, states)
 		ticks[t] = time.Since(began).Seconds()
-		if err := cmp.Or(err, wind.StepAll(gusts.RawMatrix().Data, states)); err != nil {
+		if err := cmp.Or(err, adversary.StepAll(gusts.RawMatrix().Data, states)); err != nil {
 			return f, err
 		}
-		next, drift := mat.NewDense(f.Agents, n, nil), mat.NewVecDense(n, nil)
-		for _, term := range [][3]*mat.Dense{{x, s.A, s.ABar}, {inputs, s.B1, s.B1Bar}, {gusts, s.B2, s.B2Bar}} {
-			var own mat.Dense
-			var shared mat.VecDense
-			own.Mul(term[0], term[1].T())
-			shared.MulVec(term[2], columnMeans(term[0]))
-			next.Add(next, &own)
-			drift.AddVec(drift, &shared)
+		if !plant.Step(next.RawMatrix().Data, states, inputs.RawMatrix().Data, gusts.RawMatrix().Data) {
+			return f, errors.New("the flight diverged")
 		}
-		x = next
-		disturb(x, random, drift.RawVector().Data, s.NoiseCov, s.NoiseCovCommon)
+		x, next = next, x
+		disturb(x, random, noShift, s.NoiseCov, s.NoiseCovCommon)
 	}
 	f.Spread[1], f.Offset[1] = positionErrors(x)
 	slices.Sort(ticks)
@@ -78,15 +75,6 @@ func disturb(x *mat.Dense, random *rand.Rand, shift []float64, own, common *mat.
 			x.RawRowView(i)[j] += mean + deviation*random.NormFloat64()
 		}
 	}
-}
-
-func columnMeans(m *mat.Dense) *mat.VecDense {
-	rows, cols := m.Dims()
-	means := make([]float64, cols)
-	for i := range rows {
-		floats.AddScaled(means, 1/float64(rows), m.RawRowView(i))
-	}
-	return mat.NewVecDense(cols, means)
 }
 
 // positionErrors returns the craft's root-mean-square distance from their mean, and that mean's from the goal.

@@ -87,6 +87,9 @@ func runDaemon(cmd *cobra.Command, daemon *loop.Daemon, path string) error {
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
 		daemon.Logger = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
 	}
+	if sameFile(daemon.Record, "/dev/stdout") && !sameFile(daemon.Record, os.DevNull) {
+		cmd.SetOut(cmd.ErrOrStderr()) // the summary must stay out of the CSV
+	}
 	stats, err := daemon.Run(stopOn(cmd.Context(), syscall.SIGQUIT), policy, path)
 	time.AfterFunc(lastOutput, func() { os.Exit(1) })
 	if errors.Is(err, control.ErrUnstable) || errors.Is(err, control.ErrFreeModes) {

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -11,17 +11,11 @@ import (
 
 	"github.com/mflq/mflq/internal/chart"
 	"github.com/mflq/mflq/internal/document"
-	"github.com/mflq/mflq/internal/fault"
-	"github.com/mflq/mflq/internal/recording"
 	"github.com/mflq/mflq/train/sim"
 	"github.com/mflq/mflq/train/sim/simplot"
 )
 
 func init() { commands = append(commands, newSimulateCommand) }
-
-// The text of -o is held in memory until it replaces the file. A cell has at
-// most cellBytes, so that text stays near 3 GB.
-const maxCells, cellBytes = 1 << 27, 25
 
 type simulateCall struct {
 	sim.Scenario
@@ -94,12 +88,6 @@ func (call *simulateCall) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 
-	n, m1, m2 := g.Sizes()
-	cells := (float64(cmp.Or(call.Steps, sim.DefaultSteps)) + 1) * float64(max(call.Agents, 1)) * float64(len(recording.Header(n, m1))+m2)
-	if call.output != "" && cells > maxCells {
-		return fault.Input("the recording would have %.0f cells, but the limit for -o is %d; simulate fewer steps or agents", cells, maxCells)
-	}
-
 	bar := newProgress(cmd, "simulating", 100)
 	call.Progress = func(done, total int) { _ = bar.Set(100 * done / total) }
 	run, failure := sim.Simulate(cmd.Context(), g, policy, call.Scenario)
@@ -113,12 +101,9 @@ func (call *simulateCall) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	if call.output != "" {
-		csv := bytes.NewBuffer(make([]byte, 0, int(cells)*cellBytes))
-		if err := cmp.Or(run.WriteCSV(csv), cmd.Context().Err()); err != nil {
-			return err
-		}
-		if err := document.WriteFile(call.output, csv.Bytes()); err != nil {
-			return err
+		err := document.StreamFile(call.output, func(w io.Writer) error { return run.WriteCSV(contextWriter{cmd.Context(), w}) })
+		if err != nil {
+			return cmp.Or(cmd.Context().Err(), err)
 		}
 	}
 	if failure != nil && call.plot == "" && call.output == "" {
@@ -141,4 +126,17 @@ func (call *simulateCall) run(cmd *cobra.Command, args []string) error {
 		fmt.Fprintf(w, "rollouts\t%d, of %d steps\n", run.Rollouts, run.Steps)
 		fmt.Fprintf(w, "agents\t%s\n", population)
 	})
+}
+
+// A contextWriter fails once its context has ended, so that Ctrl-C stops a long write.
+type contextWriter struct {
+	ctx context.Context
+	out io.Writer
+}
+
+func (w contextWriter) Write(data []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return w.out.Write(data)
 }

@@ -12,17 +12,25 @@ import (
 // and each agent's own part the deviations. Both are uniform, so that a machine
 // never meets an outlier.
 type dither struct {
-	random    *rand.Rand
-	deviation []float64 // of each part, by input
-	common    []float64
+	source, lastStart rand.PCG
+	random            *rand.Rand
+	deviation         []float64 // of each part, by input
+	common            []float64
 }
 
 func newDither(deviation []float64, seed uint64) *dither {
-	return &dither{rand.New(rand.NewPCG(seed, 1)), deviation, make([]float64, len(deviation))}
+	d := &dither{source: *rand.NewPCG(seed, 1), deviation: deviation, common: make([]float64, len(deviation))}
+	d.random = rand.New(&d.source)
+	return d
 }
 
 // add perturbs every row of u within the limits, and reports whether one was reached.
-func (d *dither) add(u []float64, limits *control.Setpoint) (clamped bool) {
+// Unless the state is fresh, it repeats the last perturbation.
+func (d *dither) add(u []float64, limits *control.Setpoint, fresh bool) (clamped bool) {
+	if !fresh {
+		d.source = d.lastStart
+	}
+	d.lastStart = d.source
 	for i := range d.common {
 		d.common[i] = d.draw()
 	}

@@ -4,20 +4,27 @@ import (
 	"cmp"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
-	"github.com/mflq/mflq/internal/law"
 )
+
+// dtRoundOff is the relative change of dt that a reload takes for none.
+const dtRoundOff = 1e-9
 
 // An activeLaw is a policy that has been checked and made ready, off the loop.
 type activeLaw struct {
 	policy         control.Policy
-	feedback       *law.Feedback // unlike a control.Controller, it allocates nothing to refuse a state
+	controller     *control.Controller
+	gain           float64 // ‖K₁‖∞ + ‖L₁‖∞, which bounds an input by the states
 	states, inputs int
-	xRef, safe     []float64 // safe is one agent's safe output
+	safe           []float64 // one agent's safe output
 	swaps          uint32
-	moved          bool // feedback holds a frame's reference, not the policy's
+	moved          bool // the controller holds a frame's reference, not the policy's
 }
 
 // newLaw takes a valid policy.
@@ -25,18 +32,22 @@ func newLaw(p control.Policy, config *Config) (*activeLaw, error) {
 	if err := p.Check(control.Allow{Unstable: config.AllowUnstable, FreeModes: config.AllowFreeModes}); err != nil {
 		return nil, err
 	}
+	controller, err := control.NewController(&p)
+	if err != nil {
+		return nil, err
+	}
 	// The caller may go on to edit its policy.
 	p.Setpoint = p.CopySetpoint()
 	states, inputs, _ := p.Dims()
-	xRef, safe := make([]float64, states), make([]float64, inputs)
-	copy(xRef, p.XRef)
+	safe := make([]float64, inputs)
 	copy(safe, p.URef)
 	copy(safe, config.SafeOutput)
-	if p.Clamp(safe) && config.SafeOutput != nil {
+	clamped := p.Clamp(safe)
+	if clamped && config.SafeOutput != nil {
 		return nil, fault.Input("the safe output %v is outside the policy's limits", config.SafeOutput)
 	}
-	feedback := law.NewFeedback(p.K1, p.L1, p.XRef, p.URef, p.UMin, p.UMax)
-	return &activeLaw{policy: p, feedback: feedback, states: states, inputs: inputs, xRef: xRef, safe: safe}, nil
+	gain := mat.Norm(p.K1, math.Inf(1)) + mat.Norm(p.L1, math.Inf(1))
+	return &activeLaw{policy: p, controller: controller, gain: gain, states: states, inputs: inputs, safe: safe}, nil
 }
 
 // successor makes the law that replaces l, unless the change could surprise the machine.
@@ -49,7 +60,7 @@ func (l *activeLaw) successor(p control.Policy, config *Config) (*activeLaw, err
 	switch {
 	case states != l.states || inputs != l.inputs:
 		return nil, fault.Input("it has %d states and %d inputs, but the running policy has %d and %d", states, inputs, l.states, l.inputs)
-	case math.Abs(p.Dt-old.Dt) > 1e-9*old.Dt:
+	case math.Abs(p.Dt-old.Dt) > dtRoundOff*old.Dt:
 		return nil, fault.Input("it changes dt from %v to %v", old.Dt, p.Dt)
 	}
 	err := cmp.Or(dropped("x_ref", old.XRef, p.XRef), dropped("u_ref", old.URef, p.URef), dropped("u_min", old.UMin, p.UMin), dropped("u_max", old.UMax, p.UMax))
@@ -77,17 +88,20 @@ func dropped(name string, old, next []float64) error {
 	return nil
 }
 
-// apply computes the inputs for r.
-func (l *activeLaw) apply(u []float64, r *wire.Request) law.Outcome {
-	if r.Reference != nil {
-		l.feedback.SetReference(r.Reference, nil)
-	} else if l.moved {
-		l.feedback.SetReference(l.xRef, nil)
+// admits reports, without a step, whether r is finite and too small to overflow an input. It sees
+// the rows through their mean, so huge states that cancel there are left for step to refuse.
+func (l *activeLaw) admits(r *wire.Request, rowMean []float64) bool {
+	rows := float64(len(r.X) / l.states)
+	return check.IsFinite(l.gain * (rows*floats.Norm(rowMean, 1) + floats.Norm(r.Mean, 1) + floats.Norm(r.Reference, 1)))
+}
+
+// step computes the inputs for r, whose mean is set.
+func (l *activeLaw) step(u []float64, r *wire.Request) error {
+	if r.Reference != nil || l.moved {
+		l.moved = r.Reference != nil
+		if err := l.controller.SetReference(r.Reference, nil); err != nil {
+			return err
+		}
 	}
-	l.moved = r.Reference != nil
-	mean := r.Mean
-	if mean == nil {
-		mean = l.feedback.Mean(r.X)
-	}
-	return l.feedback.StepAround(u, r.X, mean)
+	return l.controller.StepAround(u, r.X, r.Mean)
 }

@@ -99,7 +99,15 @@ func (l *Loop) Run(ctx context.Context) error {
 	var others sync.WaitGroup
 	others.Go(func() { l.guard(func() { l.narrate(ended) }) })
 	if recorder := l.server.recorder; recorder != nil {
-		others.Go(func() { l.guard(func() { recorder.run(ended) }) })
+		recorded := make(chan struct{})
+		go func() {
+			defer close(recorded)
+			l.guard(func() { recorder.run(ended) })
+		}()
+		others.Go(func() {
+			<-ended
+			recorder.wait(recorded)
+		})
 	}
 	go func() {
 		defer close(ended)

@@ -1,20 +1,17 @@
 package loop
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
 	"log/slog"
 	"os"
-	"slices"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/internal/recording"
 )
@@ -22,6 +19,8 @@ import (
 const (
 	flushInterval = 20 * time.Millisecond
 	flushSize     = 256 << 10
+	// The ring holds ringValues, 8 MiB, or ringSteps of the largest frame if that is more.
+	ringValues, ringSteps = 1 << 20, 4
 	// lastFlush is how long a stalled pipe may hold up the exit.
 	lastFlush = 2 * time.Second
 )
@@ -39,33 +38,31 @@ type recorder struct {
 
 	// The writer's side.
 	file    *os.File
+	onDisk  bool // not a pipe, socket or device
 	log     *slog.Logger
-	header  string
-	size    int64 // of the whole steps in the file
+	csv     recording.Writer // into text
+	text    bytes.Buffer
 	values  []float64
-	mean    []float64
-	text    []byte
 	pending uint64 // steps in text
+	started bool   // the file has its header
 	failing bool
 }
 
 func newRecorder(path string, states, inputs, agents int, log *slog.Logger) (*recorder, error) {
-	flags := os.O_WRONLY | os.O_CREATE | os.O_EXCL
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		flags = os.O_WRONLY
-	}
-	file, err := os.OpenFile(path, flags, 0o666)
+	file, err := document.OpenNew(path)
 	if errors.Is(err, fs.ErrExist) {
 		return nil, fault.Input("%s exists, and a recording is never overwritten; remove it or choose another name", path)
 	} else if err != nil {
 		return nil, err
 	}
-	largest := agents * (states + inputs)
-	return &recorder{
-		ring: newRing(max(1<<20, 4*(largest+states))), states: states, inputs: inputs,
-		file: file, log: log, header: strings.Join(recording.Header(states, inputs), ",") + "\n",
-		values: make([]float64, largest), mean: make([]float64, states),
-	}, nil
+	info, err := file.Stat()
+	largest := agents*(states+inputs) + states
+	r := &recorder{
+		ring: newRing(max(ringValues, ringSteps*largest)), states: states, inputs: inputs,
+		file: file, onDisk: err == nil && info.Mode().IsRegular(), log: log, values: make([]float64, largest),
+	}
+	r.csv = recording.Writer{Out: &r.text, States: states, Inputs: inputs, Measured: true}
+	return r, r.csv.WriteHeader()
 }
 
 // add queues a step. Unless it follows from the last one, it skips a number.
@@ -74,8 +71,9 @@ func (r *recorder) add(now time.Duration, request *wire.Request, u []float64, fo
 	if r.rows != 0 && (!follows || rows != r.rows) {
 		r.step++
 	}
-	lead := [...]float64{float64(r.step), now.Seconds(), float64(rows), float64(len(request.Mean))}
-	if !r.ring.put(lead[:], request.X, u, request.Mean) {
+	lead := [...]float64{float64(r.step), now.Seconds(), float64(rows)}
+	queued := r.ring.put(lead[:], request.Mean, request.X, u)
+	if !queued {
 		r.dropped.Add(1)
 	}
 	r.step, r.rows = r.step+1, rows
@@ -98,7 +96,7 @@ func (r *recorder) run(ended <-chan struct{}) {
 		}
 		for !r.ring.empty() {
 			r.format()
-			if len(r.text) >= flushSize {
+			if r.text.Len() >= flushSize {
 				r.flush()
 			}
 		}
@@ -112,67 +110,54 @@ func (r *recorder) close() {
 	}
 }
 
-// format turns the oldest step into rows of text.
-func (r *recorder) format() {
-	var lead [4]float64
-	r.ring.take(lead[:])
-	step, seconds, rows, hasMean := uint64(lead[0]), lead[1], int(lead[2]), lead[3] != 0
-	x, u := r.values[:rows*r.states], r.values[rows*r.states:][:rows*r.inputs]
-	r.ring.take(x)
-	r.ring.take(u)
-	if hasMean {
-		r.ring.take(r.mean)
-	} else {
-		clear(r.mean)
-		for row := range slices.Chunk(x, r.states) {
-			floats.AddScaled(r.mean, 1/float64(rows), row)
-		}
+// wait returns once run has closed done. A blocking socket takes no deadline, so it is given up instead.
+func (r *recorder) wait(done <-chan struct{}) {
+	var timeout <-chan time.Time
+	if !r.onDisk {
+		timeout = time.After(lastFlush + time.Second)
 	}
-	var mean []byte // the first row's text, which the others repeat
-	for agent := range rows {
-		r.text = append(strconv.AppendUint(r.text, step, 10), ',')
-		r.text = append(strconv.AppendFloat(r.text, seconds, 'f', 6, 64), ',')
-		r.text = strconv.AppendInt(r.text, int64(agent), 10)
-		r.appendValues(x[agent*r.states:][:r.states])
-		r.appendValues(u[agent*r.inputs:][:r.inputs])
-		if start := len(r.text); agent == 0 {
-			r.appendValues(r.mean)
-			mean = r.text[start:]
-		} else {
-			r.text = append(r.text, mean...)
-		}
-		r.text = append(r.text, '\n')
+	select {
+	case <-done:
+	case <-timeout:
 	}
-	r.pending++
 }
 
-func (r *recorder) appendValues(values []float64) {
-	for _, v := range values {
-		r.text = strconv.AppendFloat(append(r.text, ','), v, 'g', -1, 64)
-	}
+// format turns the oldest step into rows of text.
+func (r *recorder) format() {
+	var lead [3]float64
+	r.ring.take(lead[:])
+	step, seconds, rows := uint64(lead[0]), lead[1], int(lead[2])
+	values := r.values[:r.states+rows*(r.states+r.inputs)]
+	r.ring.take(values)
+	mean, x, u := values[:r.states], values[r.states:][:rows*r.states], values[(1+rows)*r.states:]
+	_ = r.csv.WriteStep(step, seconds, x, mean, u, nil) // a bytes.Buffer has no errors
+	r.pending++
 }
 
 // flush writes the pending steps. If that fails it cuts the file back to its last
 // whole step, so that the file stays readable and can go on when there is room.
 func (r *recorder) flush() {
-	if r.size == 0 {
-		r.text = slices.Insert(r.text, 0, []byte(r.header)...)
-	}
-	if len(r.text) == 0 {
+	if r.text.Len() == 0 {
 		return
 	}
-	written, err := r.file.Write(r.text)
+	written, err := r.file.Write(r.text.Bytes())
+	r.text.Reset()
 	if err == nil {
-		r.size += int64(written)
 		r.recorded.Add(r.pending)
-	} else {
-		// A pipe or device cannot be cut, and has nothing to keep readable.
-		_ = r.file.Truncate(r.size)
-		_, _ = r.file.Seek(r.size, io.SeekStart)
-		r.dropped.Add(r.pending)
-		if !r.failing {
-			r.log.Error("cannot record; control goes on, and steps are dropped", "error", err)
+		r.started, r.pending = true, 0
+		return
+	}
+	if r.onDisk && written > 0 {
+		if end, err := r.file.Seek(-int64(written), io.SeekCurrent); err == nil {
+			_ = r.file.Truncate(end) // the write's own error is the one to log
 		}
 	}
-	r.text, r.pending, r.failing = r.text[:0], 0, r.failing || err != nil
+	if !r.started {
+		_ = r.csv.WriteHeader()
+	}
+	if !r.failing {
+		r.log.Error("cannot record; control goes on, and steps are dropped", "error", err)
+	}
+	r.dropped.Add(r.pending)
+	r.pending, r.failing = 0, true
 }

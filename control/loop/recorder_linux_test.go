@@ -89,13 +89,13 @@ func TestDitherHasACommonAndAnOwnPartWithinTheLimits(t *testing.T) {
 	d, first, second := newDither([]float64{2}, 1), make([]float64, 20000), make([]float64, 20000)
 	for i := range first {
 		u := []float64{0, 0}
-		d.add(u, &control.Setpoint{})
+		d.add(u, &control.Setpoint{}, true)
 		first[i], second[i] = u[0], u[1]
 	}
 	if variance, common := stat.Variance(first, nil), stat.Covariance(first, second, nil); math.Abs(variance-8) > 0.3 || math.Abs(common-4) > 0.3 {
 		t.Errorf("variance %v, of which %v is common", variance, common)
 	}
-	if u := []float64{0}; !d.add(u, &control.Setpoint{UMin: []float64{0}, UMax: []float64{0}}) || u[0] != 0 {
+	if u := []float64{0}; !d.add(u, &control.Setpoint{UMin: []float64{0}, UMax: []float64{0}}, true) || u[0] != 0 {
 		t.Errorf("the dither passed a limit: %v", u)
 	}
 }

@@ -22,8 +22,9 @@ type server struct {
 	raw, lockstep          bool
 
 	// A frame arrives in spare, and changes places with held only once it has proved good.
-	held, spare *exchange
-	fresh       bool // held has not been answered
+	held, spare *inbound
+	out         *wire.Buffer // the reply being made, and then the last one sent
+	fresh       bool         // held has not been answered
 	failsafe    bool
 
 	// What was last answered, to tell a transition from a gap.
@@ -31,25 +32,23 @@ type server struct {
 	answered, stride uint64
 }
 
-// An exchange is a request and the reply computed from it.
-type exchange struct {
-	in, out *wire.Buffer
+// An inbound is a frame that has been received.
+type inbound struct {
+	in      *wire.Buffer
 	header  wire.Header
-	request wire.Request
-	law     *activeLaw
-	u       []float64
-	status  wire.Status
+	request wire.Request // once judged good, its Mean is always set
+	rows    *law.Averager
 }
 
 func newServer(l *activeLaw, config *Config, raw bool) *server {
 	s := &server{session: session{timeout: config.Timeout}, counters: new(counters), agents: config.Agents, raw: raw, lockstep: config.Rate == 0, stride: 1}
 	s.law.Store(l)
 	s.states, s.inputs = l.states, l.inputs
-	newExchange := func() *exchange {
-		// The one value to spare makes a frame that was too long for the buffer look too long.
-		return &exchange{in: wire.NewBuffer((s.agents+2)*s.states + 1), out: wire.NewBuffer(s.agents * s.inputs)}
+	newInbound := func() *inbound {
+		// With one value to spare, a frame that the buffer cut short cannot pass for a whole one.
+		return &inbound{in: wire.NewBuffer((s.agents+2)*s.states + 1), rows: law.NewAverager(s.states)}
 	}
-	s.held, s.spare = newExchange(), newExchange()
+	s.held, s.spare, s.out = newInbound(), newInbound(), wire.NewBuffer(s.agents*s.inputs)
 	if config.Dither != nil {
 		s.dither = newDither(config.Dither, config.Seed)
 	}
@@ -63,7 +62,8 @@ func (s *server) admit(length int, from peer, now time.Duration, late bool) bool
 		s.expire(now) // once another has taken over, nothing more goes to this peer
 	}
 	e := s.spare
-	if why := s.judge(e, length, from, now); why != noReason {
+	why := s.judge(e, length, from, now)
+	if why != noReason {
 		s.reject(e, why, from)
 		return false
 	}
@@ -77,37 +77,34 @@ func (s *server) admit(length int, from peer, now time.Duration, late bool) bool
 	return true
 }
 
-func (s *server) judge(e *exchange, length int, from peer, now time.Duration) reason {
+// judge parses a frame, and returns the reason to reject it. It never steps the law.
+func (s *server) judge(e *inbound, length int, from peer, now time.Duration) reason {
 	err := e.in.ParseRequest(length, &e.header, &e.request)
 	switch {
 	case err != nil && (!wire.IsFrame(e.in.Bytes[:length]) || !s.raw && e.header.Rows == 0 && wire.Status(e.header.Code) == wire.Rejected):
-		return notFrame // answering another daemon's rejection would start an endless rally
+		return notFrame // answering another daemon's rejection would have the two reject each other for ever
 	case !s.session.admits(from, now):
 		return otherPeer
 	case err != nil || int(e.header.Width) != s.states || int(e.header.Rows) > s.agents:
 		return wrongSize
 	case !s.session.inOrder(from, e.header.Sequence, now):
 		return outOfOrder
-	case !s.compute(e):
+	}
+	mean := e.rows.Mean(e.request.X)
+	if !s.law.Load().admits(&e.request, mean) {
 		return notFinite
+	}
+	if e.request.Mean == nil {
+		e.request.Mean = mean
 	}
 	return noReason
 }
 
-func (s *server) compute(e *exchange) bool {
-	e.law, e.u, e.status = s.law.Load(), e.out.Values[:int(e.header.Rows)*s.inputs], wire.OK
-	outcome := e.law.apply(e.u, &e.request)
-	if outcome == law.Clamped {
-		e.status = wire.Clamped
-	}
-	return outcome != law.NotFinite
-}
-
-func (s *server) reject(e *exchange, why reason, from peer) {
+func (s *server) reject(e *inbound, why reason, from peer) {
 	switch {
 	case why == notFrame:
 	case !s.raw:
-		s.send(e.out, wire.Rejected, 0, e.header.Sequence, s.law.Load(), from)
+		s.send(wire.Rejected, 0, e.header.Sequence, s.law.Load(), from)
 	case s.lockstep && why != otherPeer:
 		// Bare doubles have no status, and their sender is waiting for an input.
 		rows := e.header.Rows
@@ -120,27 +117,38 @@ func (s *server) reject(e *exchange, why reason, from peer) {
 }
 
 // answer sends the inputs for the held state, or the safe output once that is stale.
+// Nothing else steps the law, so there is exactly one step for each reply of the policy.
 func (s *server) answer(now time.Duration) {
 	if !s.session.open {
 		return
 	}
-	e := s.held
-	if s.failsafe || s.session.stale(now) || e.law != s.law.Load() && !s.compute(e) {
+	if s.failsafe || s.session.stale(now) {
 		s.fail()
 		return
 	}
-	if s.fresh && s.dither != nil && s.dither.add(e.u, &e.law.policy.Setpoint) {
-		e.status = wire.Clamped
+	e, l := s.held, s.law.Load()
+	u := s.out.Values[:int(e.header.Rows)*s.inputs]
+	if err := l.step(u, &e.request); err != nil {
+		s.fail()
+		return
 	}
-	sent := s.send(e.out, e.status, e.header.Rows, e.header.Sequence, e.law, s.session.peer)
+	clamped := l.controller.Clamped()
+	if s.dither != nil {
+		clamped = s.dither.add(u, &l.policy.Setpoint, s.fresh) || clamped
+	}
+	status := wire.OK
+	if clamped {
+		status = wire.Clamped
+	}
+	sent := s.send(status, e.header.Rows, e.header.Sequence, l, s.session.peer)
 	s.counters.ticks.Add(1)
-	if e.status == wire.Clamped {
+	if clamped {
 		s.counters.clamped.Add(1)
 	}
 	if !s.fresh || !sent {
 		s.broken = true
 	} else if s.recorder != nil {
-		s.record(e, now)
+		s.record(e, u, now)
 	}
 	s.fresh = false
 }
@@ -148,9 +156,9 @@ func (s *server) answer(now time.Duration) {
 // record hands a step to the recorder. In lockstep one state follows from another
 // when their numbers are consecutive. A sensor may outrun the ticks, so there the
 // numbers need only keep their stride.
-func (s *server) record(e *exchange, now time.Duration) {
+func (s *server) record(e *inbound, u []float64, now time.Duration) {
 	stride := e.header.Sequence - s.answered
-	s.recorder.add(now, &e.request, e.u, !s.broken && stride == s.stride)
+	s.recorder.add(now, &e.request, u, !s.broken && stride == s.stride)
 	if !s.lockstep && !s.broken {
 		s.stride = stride
 	}
@@ -188,16 +196,17 @@ func (s *server) stop() {
 }
 
 func (s *server) sendSafe(rows uint32, sequence uint64, to peer) {
-	l, out := s.law.Load(), s.spare.out
-	for u := range slices.Chunk(out.Values[:int(rows)*s.inputs], s.inputs) {
+	l := s.law.Load()
+	for u := range slices.Chunk(s.out.Values[:int(rows)*s.inputs], s.inputs) {
 		copy(u, l.safe)
 	}
-	s.send(out, wire.Failsafe, rows, sequence, l, to)
+	s.send(wire.Failsafe, rows, sequence, l, to)
 }
 
-func (s *server) send(out *wire.Buffer, status wire.Status, rows uint32, sequence uint64, l *activeLaw, to peer) bool {
+// send is the one way out: s.out holds the inputs exactly as the peer gets them.
+func (s *server) send(status wire.Status, rows uint32, sequence uint64, l *activeLaw, to peer) bool {
 	header := wire.Header{Code: uint8(status), Width: uint16(s.inputs), Rows: rows, Swaps: l.swaps, Sequence: sequence}
-	sent := s.transport.send(out.PutHeader(&header, int(rows)*s.inputs), to)
+	sent := s.transport.send(s.out.PutHeader(&header, int(rows)*s.inputs), to)
 	if !sent {
 		s.counters.unsent.Add(1)
 	}

@@ -4,8 +4,6 @@ package document
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -23,27 +21,29 @@ import (
 // read-only, or it is a mount point.
 var irreplaceable = []error{fs.ErrPermission, unix.EINVAL, unix.EROFS, unix.EBUSY}
 
-func write(target string, data []byte) error {
-	if parts := descriptorPath.FindStringSubmatch(target); parts != nil {
-		return writeDescriptor(target, parts[1], parts[2], data)
+func write(target string, content Content) error {
+	if descriptorPath.MatchString(target) {
+		return writeThrough(openDescriptor, target, content)
 	}
 	old, err := os.Stat(target)
 	if err != nil {
-		return replace(target, nil, data)
+		return replace(target, nil, content)
 	}
 	if !old.Mode().IsRegular() {
-		return os.WriteFile(target, data, 0o666)
+		return writeThrough(create, target, content)
 	}
-	err = replace(target, old, data)
+	err = replace(target, old, content)
 	if slices.ContainsFunc(irreplaceable, func(cause error) bool { return errors.Is(err, cause) }) {
-		return overwrite(target, data)
+		return overwrite(target, content)
 	}
 	return err
 }
 
-// writeDescriptor writes where the descriptor's own next write would go. Opening
-// its name would start again from the beginning of a file, and fails for a socket.
-func writeDescriptor(path, process, number string, data []byte) error {
+// openDescriptor returns a file that writes where the descriptor's own next write would go.
+// Opening its name would start again from the beginning of a file, and fails for a socket.
+func openDescriptor(path string) (*os.File, error) {
+	parts := descriptorPath.FindStringSubmatch(path)
+	process, number := parts[1], parts[2]
 	var fd int
 	var err error
 	if process == "" || process == strconv.Itoa(os.Getpid()) {
@@ -53,15 +53,13 @@ func writeDescriptor(path, process, number string, data []byte) error {
 		fd, err = unix.Open(path, unix.O_WRONLY|unix.O_APPEND|unix.O_CLOEXEC, 0)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	file := os.NewFile(uintptr(fd), path)
-	_, err = file.Write(data)
-	return errors.Join(err, file.Close())
+	return os.NewFile(uintptr(fd), path), nil
 }
 
 // replace renames a new file over the old one, if there is any.
-func replace(target string, old fs.FileInfo, data []byte) error {
+func replace(target string, old fs.FileInfo, content Content) error {
 	// A file takes its group and default ACL from the folder in which it is made.
 	file, err := renameio.NewPendingFile(target, renameio.WithTempDir(filepath.Dir(target)),
 		renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
@@ -75,7 +73,7 @@ func replace(target string, old fs.FileInfo, data []byte) error {
 		}
 		copyAttributes(file.File, target)
 	}
-	if _, err := file.Write(data); err != nil {
+	if err := content(file); err != nil {
 		return err
 	}
 	return file.CloseAtomicallyReplace()
@@ -109,33 +107,4 @@ func copyAttributes(file *os.File, from string) {
 			_ = unix.Fsetxattr(int(file.Fd()), name, buffer[:size], 0)
 		}
 	}
-}
-
-// overwrite writes in place, and puts the old content back if that fails.
-func overwrite(target string, data []byte) error {
-	file, err := os.OpenFile(target, os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	old, err := io.ReadAll(file)
-	if err != nil {
-		return err
-	}
-	err = fill(file, data)
-	if err != nil && fill(file, old) != nil {
-		return fmt.Errorf("%w; the old content could not be put back", err)
-	}
-	return err
-}
-
-// fill empties the file first, as new numbers followed by old ones could still parse.
-func fill(file *os.File, data []byte) error {
-	if err := file.Truncate(0); err != nil {
-		return err
-	}
-	if _, err := file.WriteAt(data, 0); err != nil {
-		return err
-	}
-	return file.Sync()
 }

@@ -18,8 +18,7 @@ type Feedback struct {
 	// law without limits, which at the mean gives the base of own, the part in K.
 	whole, shared law
 	own           crowdLaw
-	// origin, sums and mean serve Mean; the first two hold four rows end to end.
-	origin, sums, mean []float64
+	*Averager
 }
 
 // Outcome says how a step ended. The assembly returns the first three.
@@ -43,10 +42,7 @@ func NewFeedback(k, l mat.Matrix, xRef, uRef, uMin, uMax []float64) *Feedback {
 	if rows, cols := l.Dims(); rows != inputs || cols != states {
 		panic(mat.ErrShape)
 	}
-	f := &Feedback{
-		whole: newLaw(k, l, uMin, uMax), own: newCrowdLaw(k, uMin, uMax),
-		origin: simd.Floats(simd.NarrowLen * states), sums: simd.Floats(simd.NarrowLen * states), mean: make([]float64, states),
-	}
+	f := &Feedback{whole: newLaw(k, l, uMin, uMax), own: newCrowdLaw(k, uMin, uMax), Averager: NewAverager(states)}
 	f.shared = f.whole
 	f.shared.limits = newTerms(states, inputs, f.whole.group, nil, nil).limits
 	f.SetReference(xRef, uRef)
@@ -113,50 +109,5 @@ func (f *Feedback) rest(u []float64) {
 	for i := range u {
 		input := i % f.whole.inputs
 		u[i], _ = f.whole.clamp(f.whole.base[input], input)
-	}
-}
-
-// Mean returns the mean of the rows of x, of which there is at least one.
-// The slice is f's own, and is overwritten by the next call.
-func (f *Feedback) Mean(x []float64) []float64 {
-	n := f.whole.states
-	agents := len(x) / n
-	if agents == 0 || len(x) != agents*n {
-		panic(mat.ErrShape)
-	}
-	// Summing deviations from the first agent keeps the digits of a small spread about a large mean.
-	origin, rest := x[:n], x
-	clear(f.mean)
-	if block := 4 * len(f.sums); len(x) >= block {
-		clear(f.sums)
-		for i := range simd.NarrowLen {
-			copy(f.origin[i*n:], origin)
-		}
-		for len(rest) >= block {
-			blocks := max(1, min(len(rest), valuesPerCall)/block)
-			if simd.Active != simd.Generic {
-				addDeviationsAsm(first(f.sums), first(rest), first(f.origin), n, blocks)
-			} else {
-				addDeviationsGo(f.sums, rest[:blocks*block], f.origin)
-			}
-			rest = rest[blocks*block:]
-		}
-		for j := range f.mean {
-			f.mean[j] = f.sums[j] + f.sums[n+j] + f.sums[2*n+j] + f.sums[3*n+j]
-		}
-	}
-	addDeviationsGo(f.mean, rest, origin)
-	for j, sum := range f.mean {
-		f.mean[j] = origin[j] + sum/float64(agents)
-	}
-	return f.mean
-}
-
-// addDeviationsGo adds each stretch of x, less origin, to sums.
-func addDeviationsGo(sums, x, origin []float64) {
-	for ; len(x) > 0; x = x[len(sums):] {
-		for j, v := range x[:len(sums)] {
-			sums[j] += v - origin[j]
-		}
 	}
 }

@@ -1,9 +1,9 @@
-// Package recording names the columns of a recorded run, for its writer and its reader.
+// Package recording writes and reads recorded runs.
 //
 // A recording is CSV with a header, and one row for each agent at each step.
 // Values are as the plant saw them, with no setpoint subtracted. Two steps form
 // a transition only when their numbers are consecutive: the writer skips a
-// number wherever it cannot vouch that one state led to the next.
+// number wherever it does not know that one state led to the next.
 package recording
 
 import "strconv"
@@ -25,17 +25,3 @@ const (
 
 // Column names entry i of a vector: Column(State, 0) is "x1".
 func Column(stem string, i int) string { return stem + strconv.Itoa(i+1) }
-
-// Header lists the columns that the daemon writes.
-func Header(states, inputs int) []string {
-	header := []string{Step, Time, Agent}
-	add := func(stem string, count int) {
-		for i := range count {
-			header = append(header, Column(stem, i))
-		}
-	}
-	add(State, states)
-	add(Input, inputs)
-	add(Mean, states)
-	return header
-}

@@ -5,13 +5,14 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"strconv"
-	"strings"
 
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/internal/recording"
 	"github.com/mflq/mflq/train/game"
 )
+
+// csvBuffer is large enough that system calls cost little beside the formatting.
+const csvBuffer = 256 << 10
 
 // Dims returns the numbers of states and of each player's inputs.
 func (t *Trajectory) Dims() (states, inputs1, inputs2 int) {
@@ -23,37 +24,14 @@ func (t *Trajectory) Dims() (states, inputs1, inputs2 int) {
 // columns. The inputs beside the final state are blank.
 func (r *Run) WriteCSV(w io.Writer) error {
 	n, m1, m2 := r.Dims()
-	header := recording.Header(n, m1)
-	for i := range m2 {
-		header = append(header, recording.Column(recording.Adversary, i))
+	out := bufio.NewWriterSize(w, csvBuffer)
+	csv := recording.Writer{Out: out, States: n, Inputs: m1, Adversary: m2}
+	err := csv.WriteHeader()
+	for t := 0; t <= r.Steps && err == nil; t++ {
+		row := t * r.Agents
+		err = csv.WriteStep(uint64(t), float64(t)*cmp.Or(r.Dt, 1), r.X[row*n:][:r.Agents*n], r.Mean[t*n:], r.U1[row*m1:], r.U2[row*m2:])
 	}
-	out := bufio.NewWriter(w) // keeps its first error for Flush
-	_, _ = out.WriteString(strings.Join(header, ",") + "\n")
-
-	// cells appends one row of a table, or blanks if it has no such row.
-	cells := func(line []byte, table []float64, row, width int) []byte {
-		for e := row * width; e < (row+1)*width; e++ {
-			if line = append(line, ','); e < len(table) {
-				line = strconv.AppendFloat(line, table[e], 'g', -1, 64)
-			}
-		}
-		return line
-	}
-	var place, mean, line []byte
-	for t := range r.Steps + 1 {
-		place = append(strconv.AppendInt(place[:0], int64(t), 10), ',')
-		place = append(strconv.AppendFloat(place, float64(t)*cmp.Or(r.Dt, 1), 'g', 12, 64), ',')
-		mean = cells(mean[:0], r.Mean, t, n)
-		for agent := range r.Agents {
-			row := t*r.Agents + agent
-			line = strconv.AppendInt(append(line[:0], place...), int64(agent), 10)
-			line = cells(cells(line, r.X, row, n), r.U1, row, m1)
-			line = cells(append(line, mean...), r.U2, row, m2)
-			line = append(line, '\n')
-			_, _ = out.Write(line)
-		}
-	}
-	return out.Flush()
+	return cmp.Or(err, out.Flush())
 }
 
 // ReadSignal sets Signal from CSV with the columns step, w1, w2, ... and, to

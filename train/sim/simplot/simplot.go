@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/mflq/mflq/internal/chart"
+	"github.com/mflq/mflq/internal/law"
 	"github.com/mflq/mflq/train/sim"
 )
 
@@ -52,17 +53,17 @@ func panel(run *sim.Run, title string, table, means []float64, entry, width int)
 	for range min(run.Agents, mostAgents) {
 		p.Lines = append(p.Lines, chart.Line{X: times, Y: make([]float64, steps), Faint: true})
 	}
+	rows := law.NewAverager(width)
 	for t := range steps {
 		times[t] = float64(t) * cmp.Or(run.Dt, 1)
-		for agent := range run.Agents {
-			v := table[(t*run.Agents+agent)*width+entry]
-			mean[t] += v / float64(run.Agents)
-			if agent < mostAgents {
-				p.Lines[agent].Y[t] = v
-			}
+		step := table[t*run.Agents*width:][:run.Agents*width]
+		for agent, line := range p.Lines {
+			line.Y[t] = step[agent*width+entry]
 		}
 		if means != nil {
 			mean[t] = means[t*width+entry]
+		} else {
+			mean[t] = rows.Mean(step)[entry]
 		}
 	}
 	p.Lines = append(p.Lines, chart.Line{X: times, Y: mean, Color: 1})

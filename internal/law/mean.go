@@ -1,0 +1,63 @@
+package law
+
+import (
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/simd"
+)
+
+// An Averager takes a population's mean, which is finite only if every row is.
+type Averager struct {
+	origin, sums []float64 // four rows end to end
+	mean         []float64
+}
+
+// NewAverager returns an Averager for rows of the given width.
+func NewAverager(width int) *Averager {
+	return &Averager{simd.Floats(simd.NarrowLen * width), simd.Floats(simd.NarrowLen * width), make([]float64, width)}
+}
+
+// Mean returns the mean of the rows of x, of which there is at least one.
+// The slice is a's own, and is overwritten by the next call.
+func (a *Averager) Mean(x []float64) []float64 {
+	n := len(a.mean)
+	agents := len(x) / n
+	if agents == 0 || len(x) != agents*n {
+		panic(mat.ErrShape)
+	}
+	// Summing deviations from the first agent keeps the digits of a small spread about a large mean.
+	origin, rest := x[:n], x
+	clear(a.mean)
+	if block := 4 * len(a.sums); len(x) >= block {
+		clear(a.sums)
+		for i := range simd.NarrowLen {
+			copy(a.origin[i*n:], origin)
+		}
+		for len(rest) >= block {
+			blocks := max(1, min(len(rest), valuesPerCall)/block)
+			if simd.Active != simd.Generic {
+				addDeviationsAsm(first(a.sums), first(rest), first(a.origin), n, blocks)
+			} else {
+				addDeviationsGo(a.sums, rest[:blocks*block], a.origin)
+			}
+			rest = rest[blocks*block:]
+		}
+		for j := range a.mean {
+			a.mean[j] = a.sums[j] + a.sums[n+j] + a.sums[2*n+j] + a.sums[3*n+j]
+		}
+	}
+	addDeviationsGo(a.mean, rest, origin)
+	for j, sum := range a.mean {
+		a.mean[j] = origin[j] + sum/float64(agents)
+	}
+	return a.mean
+}
+
+// addDeviationsGo adds each stretch of x, less origin, to sums.
+func addDeviationsGo(sums, x, origin []float64) {
+	for ; len(x) > 0; x = x[len(sums):] {
+		for j, v := range x[:len(sums)] {
+			sums[j] += v - origin[j]
+		}
+	}
+}
