@@ -17,7 +17,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/loop"
-	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/addr"
 )
 
 // lastOutput is how long a full pipe may hold up the summary or the error, and with it the exit.
@@ -46,7 +46,7 @@ With --json the log is JSON too.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&daemon.Listen, "listen", "", "the `address`: HOST:PORT for frames, raw:HOST:PORT for bare doubles, or shm:NAME (default "+wire.DefaultAddress+")")
+	flags.StringVar(&daemon.Listen, "listen", "", "the `address`: HOST:PORT for frames, raw:HOST:PORT for bare doubles, or shm:NAME (default "+addr.Default+")")
 	flags.IntVar(&daemon.ReplyPort, "reply-port", 0, "send replies to this `port` of the peer, not the one that it sent from")
 	flags.BoolVar(&daemon.Simulate, "simulate", false, "drive a simulation of the policy's plant, in real time unless --rate is 0")
 	flags.IntVar(&daemon.Agents, "agents", 0, "the most agents in shared memory (default 10000), or the number to simulate (default 10)")

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/shm"
 )
 
 // A barePeer sends whatever bytes the test likes.
@@ -224,7 +225,7 @@ func TestClientKilledInMidWrite(t *testing.T) {
 func TestSharedFramesAreNeverTorn(t *testing.T) {
 	const agents = 2000
 	daemon := startDaemon(t, halving, "--listen", sharedAddress(t))
-	region, err := wire.OpenRegion(strings.TrimPrefix(daemon.address, "shm:"))
+	region, err := shm.Open(strings.TrimPrefix(daemon.address, "shm:"))
 	require(t, err)
 	defer region.Close()
 	out, in, x := wire.NewBuffer(agents), wire.NewBuffer(agents), make([]float64, agents)

@@ -17,12 +17,15 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/addr"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/shm"
 )
 
 // Config sets a loop up. The zero value answers framed UDP on loopback, in lockstep.
 type Config struct {
-	Listen    string // see wire.ParseAddress
+	Listen    string // HOST:PORT, raw:HOST:PORT or shm:NAME; "": 127.0.0.1:7410
 	ReplyPort int    // send UDP replies to this port of the peer; zero: the port that it sent from
 	Simulate  bool   // drive a simulation of the policy's plant instead of listening
 	Agents    int    // the most rows in shared memory (zero: 10,000), or the number simulated (zero: 10)
@@ -60,13 +63,19 @@ const MinRate, MaxRate = 0.01, 20_000
 const (
 	// rateTolerance lets 333 Hz stand for a step of 3 ms.
 	rateTolerance = 0.005
+	// maxDither keeps a dithered input from overflowing.
+	maxDither = 1e100
+	// By default a state is stale after timeoutSteps, but no sooner than a busy system may delay a peer.
+	timeoutSteps, minTimeout = 5, 100 * time.Millisecond
+	// sharedSpin covers a peer that steps at 500 Hz or faster, as nothing signals a frame in shared memory.
+	sharedSpin = 2 * time.Millisecond
 	// maxValues bounds the states, or the inputs, of one frame.
-	maxValues = wire.MaxRegion / 16
+	maxValues = shm.MaxRegion / 16
 )
 
 // Validate reports a setting that is wrong whatever the policy.
 func (c *Config) Validate() error {
-	address, err := wire.ParseAddress(c.Listen)
+	address, err := addr.Parse(c.Listen)
 	switch {
 	case err != nil:
 		return err
@@ -74,7 +83,7 @@ func (c *Config) Validate() error {
 		return fault.Input("a simulated plant takes no address to listen on")
 	case c.ReplyPort < 0 || c.ReplyPort > math.MaxUint16:
 		return fault.Input("the reply port is %d, but must be from 1 to 65535", c.ReplyPort)
-	case c.ReplyPort != 0 && (c.Simulate || address.Scheme == wire.Shared):
+	case c.ReplyPort != 0 && (c.Simulate || address.Scheme == addr.Shared):
 		return fault.Input("a reply port needs a UDP address")
 	case c.Agents < 0:
 		return fault.Input("the number of agents is %d, but must be positive", c.Agents)
@@ -88,16 +97,16 @@ func (c *Config) Validate() error {
 		return fault.Input("the priority is %d, but must be from 1 to 99", c.Priority)
 	case slices.ContainsFunc(c.CPUs, func(cpu int) bool { return cpu < 0 }):
 		return fault.Input("processors count from 0, but %v is given", c.CPUs)
-	case slices.ContainsFunc(c.Dither, func(v float64) bool { return !(v >= 0 && v <= 1e100) }):
+	case slices.ContainsFunc(c.Dither, func(v float64) bool { return !(v >= 0 && v <= maxDither) }):
 		return fault.Input("the dither is %v, but must be finite and not negative", c.Dither)
-	case slices.ContainsFunc(c.SafeOutput, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }):
+	case slices.ContainsFunc(c.SafeOutput, func(v float64) bool { return !check.IsFinite(v) }):
 		return fault.Input("the safe output %v is not finite", c.SafeOutput)
 	}
 	return nil
 }
 
 // complete checks c against the policy, and fills in the defaults.
-func (c *Config) complete(p *control.Policy, scheme wire.Scheme) (err error) {
+func (c *Config) complete(p *control.Policy, scheme addr.Scheme) (err error) {
 	states, inputs, _ := p.Dims()
 	if c.Rate != 0 && p.Dt != 0 && math.Abs(c.Rate*p.Dt-1) > rateTolerance {
 		return fault.Input("the rate of %v Hz contradicts the policy's dt of %v s, which needs %.6g Hz", c.Rate, p.Dt, 1/p.Dt)
@@ -105,19 +114,21 @@ func (c *Config) complete(p *control.Policy, scheme wire.Scheme) (err error) {
 	if c.Simulate && p.Plant == nil {
 		return fault.Input("the policy has no plant to simulate; solve and train write one")
 	}
-	if c.SafeOutput, err = perInput("the safe output", c.SafeOutput, inputs); err != nil {
+	c.SafeOutput, err = perInput("the safe output", c.SafeOutput, inputs)
+	if err != nil {
 		return err
 	}
-	if c.Dither, err = perInput("the dither", c.Dither, inputs); err != nil {
+	c.Dither, err = perInput("the dither", c.Dither, inputs)
+	if err != nil {
 		return err
 	}
 	switch {
 	case c.Simulate:
 		c.Agents = cmp.Or(c.Agents, 10)
-	case scheme == wire.Shared:
+	case scheme == addr.Shared:
 		c.Agents = cmp.Or(c.Agents, 10_000)
 		if c.Rate == 0 {
-			c.Spin = cmp.Or(c.Spin, 2*time.Millisecond)
+			c.Spin = cmp.Or(c.Spin, sharedSpin)
 		}
 	default:
 		fits := (wire.MaxDatagram - wire.HeaderSize) / 8 / max(states, inputs)
@@ -130,11 +141,11 @@ func (c *Config) complete(p *control.Policy, scheme wire.Scheme) (err error) {
 		return fault.Input("%d agents are more than the limit of %d for this policy", c.Agents, most)
 	}
 	if c.Rate != 0 {
-		// A spin hears no frame and no stop, and keeps the collector out.
-		c.Spin = min(c.Spin, housekeeping)
+		// While it spins, the loop reads no frames, cannot stop, and blocks the garbage collector.
+		c.Spin = min(c.Spin, pollInterval)
 	}
 	step := max(c.period(), time.Duration(min(p.Dt, 1/MinRate)*float64(time.Second)))
-	c.Timeout = cmp.Or(c.Timeout, max(5*step, 100*time.Millisecond))
+	c.Timeout = cmp.Or(c.Timeout, max(timeoutSteps*step, minTimeout))
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return nil
 }

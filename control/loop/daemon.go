@@ -13,7 +13,7 @@ import (
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 
 	"github.com/mflq/mflq/control"
-	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/addr"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -27,7 +27,7 @@ type Daemon struct {
 
 // Validate reports a setting that is wrong whatever the policy.
 func (d *Daemon) Validate() error {
-	if address, err := wire.ParseAddress(d.Metrics); err != nil || address.Scheme != wire.UDP {
+	if address, err := addr.Parse(d.Metrics); err != nil || address.Scheme != addr.UDP {
 		return fault.Input("the metrics address is %q, but must be HOST:PORT", d.Metrics)
 	}
 	return d.Config.Validate()
@@ -47,9 +47,10 @@ func (d *Daemon) Run(ctx context.Context, policy *control.Policy, path string) (
 
 	var metrics net.Listener
 	if d.Metrics != "" {
-		address, _ := wire.ParseAddress(d.Metrics)
+		address, _ := addr.Parse(d.Metrics)
 		var err error
-		if metrics, err = net.Listen("tcp", address.Place); err != nil {
+		metrics, err = net.Listen("tcp", address.Place)
+		if err != nil {
 			return Stats{}, err
 		}
 		defer metrics.Close()
@@ -128,7 +129,7 @@ func (l *Loop) reloadFile(path string) {
 	l.notify(systemd.SdNotifyReady + "\nSTATUS=")
 }
 
-// feedWatchdog vouches for the loop only while it advances, so that systemd restarts one that is stuck.
+// feedWatchdog notifies systemd only while the loop advances, so that systemd restarts one that is stuck.
 func (l *Loop) feedWatchdog(ctx context.Context) {
 	interval, err := systemd.SdWatchdogEnabled(false)
 	if err != nil || interval == 0 {
@@ -142,8 +143,8 @@ func (l *Loop) feedWatchdog(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		if beats := l.beats.Load(); beats != last {
-			last = beats
+		if heartbeats := l.heartbeats.Load(); heartbeats != last {
+			last = heartbeats
 			l.notify(systemd.SdNotifyWatchdog)
 		}
 	}

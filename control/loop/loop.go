@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/mflq/mflq/control"
-	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/addr"
 )
 
 // A clock reads the time since the loop was made. Tests put a fake one in its place.
@@ -20,7 +20,7 @@ type clock interface {
 	now() time.Duration
 	sleepUntil(time.Duration)
 	spinUntil(time.Duration)
-	breathe(time.Duration) // pauses for the garbage collector
+	yieldToCollector(time.Duration) // pauses for the garbage collector
 }
 
 // A Loop serves one policy to one peer at a time. Its methods may be called from any goroutine.
@@ -31,12 +31,12 @@ type Loop struct {
 	server  *server
 	log     *logQueue // behind config.Logger
 
-	breathed, looked time.Duration // the loop's own: its last pause, and its last look at the transport
+	yielded, looked time.Duration // the loop's own: its last pause, and its last look at the transport
 
 	started, stopping atomic.Bool
 	suspending        atomic.Bool // the loop is to stop the process, as Ctrl-Z asks
 	panicked          atomic.Pointer[error]
-	beats             atomic.Uint64 // rises as long as the loop advances
+	heartbeats        atomic.Uint64 // rises as long as the loop advances
 	grants            atomic.Pointer[[]Grant]
 	reloading         sync.Mutex
 }
@@ -47,7 +47,7 @@ func New(policy *control.Policy, config Config) (*Loop, error) {
 	if err := errors.Join(config.Validate(), policy.Validate()); err != nil {
 		return nil, err
 	}
-	address, _ := wire.ParseAddress(config.Listen)
+	address, _ := addr.Parse(config.Listen)
 	if err := config.complete(policy, address.Scheme); err != nil {
 		return nil, err
 	}
@@ -58,15 +58,17 @@ func New(policy *control.Policy, config Config) (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := newServer(law, &config, address.Scheme == wire.Raw)
+	s := newServer(law, &config, address.Scheme == addr.Raw)
 	log := newLogQueue(config.Logger.Handler())
 	config.Logger = slog.New(log)
 	l := &Loop{config: config, clock: newSystemClock(config.Dedicated), server: s, log: log}
-	if s.transport, l.address, err = listen(address, policy, &config); err != nil {
+	s.transport, l.address, err = listen(address, policy, &config)
+	if err != nil {
 		return nil, err
 	}
 	if config.Record != "" {
-		if s.recorder, err = newRecorder(config.Record, s.states, s.inputs, s.agents, config.Logger); err != nil {
+		s.recorder, err = newRecorder(config.Record, s.states, s.inputs, s.agents, config.Logger)
+		if err != nil {
 			s.transport.Close()
 			return nil, err
 		}
@@ -97,7 +99,7 @@ func (l *Loop) Run(ctx context.Context) error {
 		l.guard(func() { l.log.run(silent) })
 	}()
 	var others sync.WaitGroup
-	others.Go(func() { l.guard(func() { l.narrate(ended) }) })
+	others.Go(func() { l.guard(func() { l.logCounters(ended) }) })
 	if recorder := l.server.recorder; recorder != nil {
 		recorded := make(chan struct{})
 		go func() {
@@ -135,7 +137,7 @@ func (l *Loop) serveOnThread() {
 	defer release()
 	l.grants.Store(&grants)
 	if l.config.Dedicated {
-		hold(l.serve)
+		runPinned(l.serve)
 	} else {
 		l.serve()
 	}

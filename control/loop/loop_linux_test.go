@@ -100,13 +100,16 @@ func TestPanicGivesTheSafeOutputAndAnError(t *testing.T) {
 }
 
 func TestTruncatedSharedMemoryIsAnError(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "region")
-	_, _, ended := embed(t, Config{Listen: "shm:" + path, Logger: slog.New(slog.DiscardHandler)}, func(*Loop) {})
-	if err := os.Truncate(path, 0); err != nil {
-		t.Fatal(err)
-	}
-	if err := <-ended; err == nil || !strings.Contains(err.Error(), "panic") {
-		t.Error(err)
+	for _, config := range []Config{{}, {Dedicated: true}, {Dedicated: true, Rate: 1000}} {
+		path := filepath.Join(t.TempDir(), "region")
+		config.Listen, config.Logger = "shm:"+path, slog.New(slog.DiscardHandler)
+		_, _, ended := embed(t, config, func(*Loop) {})
+		if err := os.Truncate(path, 0); err != nil {
+			t.Fatal(err)
+		}
+		if err := <-ended; err == nil || !strings.Contains(err.Error(), "panic") {
+			t.Error(err)
+		}
 	}
 }
 

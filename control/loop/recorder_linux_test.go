@@ -1,6 +1,8 @@
 package loop
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -97,5 +99,29 @@ func TestDitherHasACommonAndAnOwnPartWithinTheLimits(t *testing.T) {
 	}
 	if u := []float64{0}; !d.add(u, &control.Setpoint{UMin: []float64{0}, UMax: []float64{0}}, true) || u[0] != 0 {
 		t.Errorf("the dither passed a limit: %v", u)
+	}
+}
+
+func TestRecordingFollowsLinksAndDescriptors(t *testing.T) {
+	t.Chdir(t.TempDir())
+	open, err := os.Create("open")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer open.Close()
+	_, err = open.WriteString("earlier\n")
+	if err := errors.Join(err, os.Symlink("absent", "link")); err != nil {
+		t.Fatal(err)
+	}
+	for path, before := range map[string]string{"link": "", fmt.Sprint("/dev/fd/", open.Fd()): "earlier "} {
+		r := newRig(t, Config{Record: path})
+		r.state(0, 'a', 1, 2)
+		r.runUntil(ms)
+		if got := strings.Join(r.recording(), " "); got != before+"step,time,agent,x1,u1,xbar1 0,0.000000,0,2,0,2" {
+			t.Errorf("%s holds %s", path, got)
+		}
+	}
+	if _, err := New(scalarPolicy(t, ""), Config{Listen: ":0", Record: "link"}); err == nil || !strings.Contains(err.Error(), "never overwritten") {
+		t.Error(err)
 	}
 }

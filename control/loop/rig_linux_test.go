@@ -55,11 +55,11 @@ func newRig(t *testing.T, config Config) *rig {
 	return r
 }
 
-func (r *rig) now() time.Duration          { return r.time }
-func (r *rig) sleepUntil(at time.Duration) { r.time = max(r.time, at) }
-func (r *rig) spinUntil(at time.Duration)  { r.sleepUntil(at) }
-func (r *rig) breathe(time.Duration)       {}
-func (r *rig) Close() error                { return nil }
+func (r *rig) now() time.Duration             { return r.time }
+func (r *rig) sleepUntil(at time.Duration)    { r.time = max(r.time, at) }
+func (r *rig) spinUntil(at time.Duration)     { r.sleepUntil(at) }
+func (r *rig) yieldToCollector(time.Duration) {}
+func (r *rig) Close() error                   { return nil }
 
 func (r *rig) poll(dst *wire.Buffer) (int, peer, bool) { return r.receive(dst, 0) }
 

@@ -3,18 +3,20 @@ package loop
 import "time"
 
 const (
-	// housekeeping is the longest that the loop waits before it looks at the time and its stop flag.
-	housekeeping = 10 * time.Millisecond
-	// longestWait is what a wait of housekeeping can come to, with a spin or a coarse system timer.
-	longestWait = 4 * housekeeping
-	// quiet is how long before a tick the loop stops reading and sleeps to the absolute deadline.
-	quiet = 100 * time.Microsecond
-	// backlog bounds the frames read at a tick, so that a flood cannot hold the output back.
-	backlog = 64
-	// queue is several times the frames that a socket holds under Linux's defaults.
-	queue = 2048
-	// breath is the least time between two pauses for the garbage collector.
-	breath = 5 * time.Millisecond
+	// pollInterval is the longest that the loop waits before it looks at the time and its stop flag.
+	pollInterval = 10 * time.Millisecond
+	// longestWait is what a wait of pollInterval can come to, with a spin or a coarse system timer.
+	longestWait = 4 * pollInterval
+	// sleepMargin is how long before a tick the loop stops reading and sleeps to the absolute deadline.
+	sleepMargin = 100 * time.Microsecond
+	// readsPerTick bounds the frames read at a tick, so that a flood cannot hold the output back.
+	readsPerTick = 64
+	// maxQueued is several times the frames that a socket holds under Linux's defaults.
+	maxQueued = 2048
+	// yieldInterval is the least time between two pauses for the garbage collector.
+	yieldInterval = 5 * time.Millisecond
+	// A pause of minYield lets the collector take the loop's P, and one of maxYield lets it finish.
+	minYield, maxYield = 20 * time.Microsecond, time.Millisecond
 	// lockstepSlack is how long the loop supposes that the next state will take.
 	lockstepSlack = 150 * time.Microsecond
 )
@@ -45,15 +47,15 @@ func (l *Loop) answerNext(spinUntil time.Duration) time.Duration {
 	if spinUntil != 0 {
 		length, from, ok = s.transport.poll(s.spare.in)
 	} else {
-		length, from, ok = s.transport.receive(s.spare.in, housekeeping)
+		length, from, ok = s.transport.receive(s.spare.in, pollInterval)
 	}
 	now := l.clock.now()
 	if l.admit(length, from, ok, now) {
 		s.answer(now)
 		done := l.clock.now()
 		s.counters.response.add(done - now)
-		if done-l.breathed >= 4*breath { // seldom, as a fast peer must wait for it
-			l.breathe(done, lockstepSlack)
+		if done-l.yielded >= 4*yieldInterval { // seldom, as a fast peer must wait for it
+			l.yieldToCollector(done, lockstepSlack)
 		}
 		if l.config.Spin == 0 {
 			return 0
@@ -61,7 +63,7 @@ func (l *Loop) answerNext(spinUntil time.Duration) time.Duration {
 		return done + l.config.Spin
 	}
 	s.expire(now)
-	l.breathe(now, lockstepSlack)
+	l.yieldToCollector(now, lockstepSlack)
 	if now > spinUntil {
 		return 0
 	}
@@ -82,15 +84,16 @@ func (l *Loop) await(deadline time.Duration) bool {
 	wake := deadline - l.config.Spin
 	for l.running() {
 		now := l.clock.now()
-		wait := wake - quiet - now
+		wait := wake - sleepMargin - now
 		if wait <= 0 {
 			l.clock.sleepUntil(wake)
 			l.clock.spinUntil(deadline)
 			return true
 		}
-		l.take(min(wait, housekeeping))
-		if now = l.clock.now(); wake-now > time.Millisecond {
-			l.breathe(now, wake-now)
+		l.take(min(wait, pollInterval))
+		now = l.clock.now()
+		if wake-now > maxYield {
+			l.yieldToCollector(now, wake-now)
 		}
 	}
 	return false
@@ -99,9 +102,9 @@ func (l *Loop) await(deadline time.Duration) bool {
 // tick makes one output, and returns the next deadline.
 func (l *Loop) tick(deadline, period time.Duration) time.Duration {
 	s, woke := l.server, l.clock.now()
-	for i := 0; i < backlog && l.take(0); i++ {
+	for i := 0; i < readsPerTick && l.take(0); i++ {
 	}
-	s.broken = s.broken || woke-deadline >= period
+	s.gap = s.gap || woke-deadline >= period
 	s.answer(woke)
 	done := l.clock.now()
 	s.counters.lateness.add(woke - deadline)
@@ -110,11 +113,11 @@ func (l *Loop) tick(deadline, period time.Duration) time.Duration {
 	// Deadlines that have passed are skipped, never made up in a burst.
 	skipped := (done - deadline) / period
 	if skipped > 0 {
-		s.broken = true
+		s.gap = true
 		s.counters.skipped.Add(uint64(skipped))
 	}
 	next := deadline + (skipped+1)*period
-	l.breathe(done, next-l.config.Spin-done)
+	l.yieldToCollector(done, next-l.config.Spin-done)
 	return next
 }
 
@@ -142,7 +145,7 @@ func (l *Loop) admit(length int, from peer, ok bool, now time.Duration) bool {
 // no good frame, or a quick peer's next one would pass for part of the queue.
 func (l *Loop) expireQueue(now time.Duration) (held bool) {
 	s := l.server
-	for range queue {
+	for range maxQueued {
 		length, from, ok := s.transport.receive(s.spare.in, 0)
 		if !ok {
 			break
@@ -162,17 +165,17 @@ func (l *Loop) suspend() {
 	}
 }
 
-// breathe is called where the next output is furthest off. It gives the collector most of
+// yieldToCollector is called where the next output is furthest off. It gives the collector most of
 // the slack, since a loop that returns before the collector has done must wait its turn.
-func (l *Loop) breathe(now, slack time.Duration) {
-	if now-l.breathed >= breath {
-		l.breathed = now
-		l.clock.breathe(min(max(slack*2/3, 20*time.Microsecond), time.Millisecond))
+func (l *Loop) yieldToCollector(now, slack time.Duration) {
+	if now-l.yielded >= yieldInterval {
+		l.yielded = now
+		l.clock.yieldToCollector(min(max(slack*2/3, minYield), maxYield))
 	}
 }
 
 func (l *Loop) running() bool {
-	l.beats.Add(1)
+	l.heartbeats.Add(1)
 	if l.suspending.Load() {
 		l.suspending.Store(false)
 		l.suspend()

@@ -28,7 +28,7 @@ type server struct {
 	failsafe    bool
 
 	// What was last answered, to tell a transition from a gap.
-	broken           bool
+	gap              bool
 	answered, stride uint64
 }
 
@@ -68,8 +68,8 @@ func (s *server) admit(length int, from peer, now time.Duration, late bool) bool
 		return false
 	}
 	if !late && (s.failsafe || !s.session.serves(from) || s.session.stale(now)) {
-		s.broken, s.failsafe = true, false
-		s.counters.engage(from)
+		s.gap, s.failsafe = true, false
+		s.counters.activate(from)
 	}
 	s.session.accept(from, e.header.Sequence, now)
 	s.session.expired = late
@@ -146,7 +146,7 @@ func (s *server) answer(now time.Duration) {
 		s.counters.clamped.Add(1)
 	}
 	if !s.fresh || !sent {
-		s.broken = true
+		s.gap = true
 	} else if s.recorder != nil {
 		s.record(e, u, now)
 	}
@@ -158,18 +158,18 @@ func (s *server) answer(now time.Duration) {
 // numbers need only keep their stride.
 func (s *server) record(e *inbound, u []float64, now time.Duration) {
 	stride := e.header.Sequence - s.answered
-	s.recorder.add(now, &e.request, u, !s.broken && stride == s.stride)
-	if !s.lockstep && !s.broken {
+	s.recorder.add(now, &e.request, u, !s.gap && stride == s.stride)
+	if !s.lockstep && !s.gap {
 		s.stride = stride
 	}
-	s.answered, s.broken = e.header.Sequence, false
+	s.answered, s.gap = e.header.Sequence, false
 }
 
 // fail sends the peer the safe output, which stands until its next good frame.
 func (s *server) fail() {
 	s.sendSafe(s.held.header.Rows, s.session.sequence, s.session.peer)
 	if !s.failsafe {
-		s.failsafe, s.broken = true, true
+		s.failsafe, s.gap = true, true
 		s.counters.phase.Store(uint32(failsafe))
 		s.counters.failsafes.Add(1)
 	}

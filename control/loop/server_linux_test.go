@@ -2,13 +2,17 @@ package loop
 
 import (
 	"math"
+	"math/rand/v2"
 	"net"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/addr"
+	"github.com/mflq/mflq/internal/shm"
 )
 
 func TestSilenceGivesTheSafeOutputOnceInLockstep(t *testing.T) {
@@ -140,13 +144,13 @@ func TestWholeTickAllocatesNothing(t *testing.T) {
 
 // sender returns a way to send l one state without waiting for the reply.
 func sender(t *testing.T, l *Loop) func(x float64) {
-	address, err := wire.ParseAddress(l.Address())
+	address, err := addr.Parse(l.Address())
 	var write func([]byte)
 	switch {
 	case err != nil:
 		return func(float64) {}
-	case address.Scheme == wire.Shared:
-		region, err := wire.OpenRegion(address.Place)
+	case address.Scheme == addr.Shared:
+		region, err := shm.Open(address.Place)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -160,7 +164,7 @@ func sender(t *testing.T, l *Loop) func(x float64) {
 		}
 		t.Cleanup(func() { conn.Close() })
 		write = func(frame []byte) {
-			if address.Scheme == wire.Raw {
+			if address.Scheme == addr.Raw {
 				frame = frame[wire.HeaderSize:]
 			}
 			_, _ = conn.Write(frame)
@@ -176,7 +180,7 @@ func sender(t *testing.T, l *Loop) func(x float64) {
 func TestStatesThatQueuedDuringALongStallAreStale(t *testing.T) {
 	r := newRig(t, Config{Rate: 100})
 	r.state(0, 'a', 1, 2)
-	for i := range uint64(2 * backlog) {
+	for i := range uint64(2 * readsPerTick) {
 		r.state(15*ms, 'a', 2+i, 4)
 	}
 	r.deadline, r.time = 20*ms, time.Second
@@ -187,7 +191,7 @@ func TestStatesThatQueuedDuringALongStallAreStale(t *testing.T) {
 func TestStatesThatQueuedInLockstepAreStale(t *testing.T) {
 	r := newRig(t, Config{})
 	r.state(0, 'a', 1, 2)
-	for i := range uint64(2 * backlog) {
+	for i := range uint64(2 * readsPerTick) {
 		r.state(15*ms, 'a', 2+i, 4)
 	}
 	r.state(2005*ms, 'a', 500, 2)
@@ -221,4 +225,95 @@ func TestRepliesCannotGoToTheDaemonItself(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "the daemon's own") {
 		t.Error(err)
 	}
+}
+
+func TestOnlyAReplyStepsTheLaw(t *testing.T) {
+	r := newRig(t, Config{Rate: 100})
+	r.state(ms, 'a', 1, 100)
+	r.await(10 * ms)
+	controller := r.server.law.Load().controller
+	if !r.server.fresh || controller.Clamped() {
+		t.Error("the state was not held, or was stepped before its tick")
+	}
+	r.expect(10*ms, "10ms a#1 clamped [-4]")
+	if !controller.Clamped() {
+		t.Error("the reply did not come from the controller")
+	}
+}
+
+func TestRepeatedReplyKeepsItsDither(t *testing.T) {
+	r := newRig(t, Config{Rate: 100, Dither: []float64{0.1}})
+	r.state(0, 'a', 1, 4)
+	r.state(25*ms, 'a', 2, 4)
+	r.runUntil(30 * ms)
+	input := func(i int) string { return strings.Fields(r.sent[i])[3] }
+	if input(0) != input(1) || input(1) == input(2) {
+		t.Error(r.sent)
+	}
+}
+
+func TestStatesThatWouldOverflowGiveNoInput(t *testing.T) {
+	r := newRig(t, Config{})
+	if err := r.Reload(parse(t, "K1: 1e10\nL1: 1e10\nu_ref: 1\nu_min: -4\nu_max: 1")); err != nil {
+		t.Fatal(err)
+	}
+	r.state(0, 'a', 1, 0, 1e300, 0)
+	r.state(0, 'a', 2, 0, 1e300, -1e300)
+	r.expect(ms, "0s a#1 rejected []", "0s a#2 failsafe [1 1 1]")
+}
+
+// A dedicated loop cannot recover from a panic, so no datagram may cause one.
+func TestNoFramePanicsOrGivesAnInputOutsideTheLimits(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	values := []float64{0, 1, -3, 1e300, math.MaxFloat64, -math.MaxFloat64, math.Inf(1), math.NaN()}
+	draw := func(count int) (v []float64) {
+		for range count {
+			v = append(v, values[random.IntN(1+random.IntN(len(values)))])
+		}
+		return v
+	}
+	for mode := range 4 {
+		r := newRig(t, Config{Rate: float64(mode % 2 * 1000), Agents: 12, Dither: []float64{1}, Record: filepath.Join(t.TempDir(), "log")})
+		bare := mode >= 2
+		if bare {
+			r.server.raw, r.server.transport = true, &raw{transport: bareRig{r}, states: 1, body: new(wire.Buffer)}
+		}
+		for i := range 3000 {
+			request := wire.Request{X: draw(random.IntN(20)), Mean: draw(random.IntN(2)), Reference: draw(random.IntN(2))}
+			frame := wire.NewBuffer(22).PutRequest(request, 1, uint64(i))
+			switch random.IntN(4) {
+			case 0:
+				frame[random.IntN(wire.HeaderSize)] = byte(random.Uint32())
+			case 1:
+				frame = frame[:random.IntN(len(frame))]
+			}
+			if bare && len(frame) >= wire.HeaderSize && i%10 != 0 {
+				frame = frame[wire.HeaderSize:]
+			}
+			r.inbox = append(r.inbox, arrival{time.Duration(i) * 7 * ms, byte('a' + random.IntN(20)/19), frame})
+		}
+		r.runUntil(22 * time.Second)
+		for _, reply := range r.sent {
+			for field := range strings.FieldsSeq(strings.Trim(reply[strings.LastIndex(reply, "["):], "[]")) {
+				if u, _ := strconv.ParseFloat(field, 64); !(u >= -4 && u <= 1) {
+					t.Fatal(reply)
+				}
+			}
+		}
+		if rows := len(r.recording()); rows < 100 {
+			t.Errorf("mode %d recorded only %d rows", mode, rows)
+		}
+	}
+}
+
+// A bareRig gives a raw reply its header back, for the rig to read.
+type bareRig struct{ *rig }
+
+func (r bareRig) send(body []byte, to peer) bool {
+	if len(body) == 0 {
+		r.t.Error("a socket cannot send an empty reply")
+	}
+	b := wire.NewBuffer(len(body) / 8)
+	copy(b.Bytes[wire.HeaderSize:], body)
+	return r.rig.send(b.PutHeader(&wire.Header{Width: 1, Rows: uint32(len(b.Values))}, len(b.Values)), to)
 }

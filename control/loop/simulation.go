@@ -28,7 +28,7 @@ type simulation struct {
 	xRef    []float64
 	reply   *wire.Buffer
 	random  *rand.Rand
-	held    bool // the loop is within hold
+	pinned  bool // the loop runs pinned
 
 	sequence         uint64
 	unread, diverged bool
@@ -44,7 +44,7 @@ func newSimulation(p *control.Policy, config *Config) *simulation {
 		xRef:  make([]float64, states),
 		x:     make([]float64, size), next: make([]float64, size),
 		reply: wire.NewBuffer(config.Agents * inputs), random: rand.New(rand.NewPCG(config.Seed, 2)),
-		held: config.Dedicated,
+		pinned: config.Dedicated,
 	}
 	copy(s.xRef, p.XRef)
 	s.disturb(1)
@@ -72,7 +72,7 @@ func (s *simulation) latest() float64 { return math.Float64frombits(s.distance.L
 func (s *simulation) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool) {
 	if !s.unread {
 		if wait > 0 {
-			nap(wait, s.held)
+			sleepFor(wait, s.pinned)
 		}
 		return 0, peer{}, false
 	}

@@ -33,13 +33,13 @@ type socket struct {
 	fd        int
 	replyPort uint16
 	lockstep  bool
-	held      bool // the loop is within hold
+	pinned    bool // the loop runs pinned
 	control   packetInfo
 }
 
 func newSocket(conn *net.UDPConn, config *Config) (*socket, error) {
 	defer conn.Close()
-	s := &socket{replyPort: uint16(config.ReplyPort), lockstep: config.Rate == 0, held: config.Dedicated}
+	s := &socket{replyPort: uint16(config.ReplyPort), lockstep: config.Rate == 0, pinned: config.Dedicated}
 	control, err := conn.SyscallConn()
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func newSocket(conn *net.UDPConn, config *Config) (*socket, error) {
 	if err := errors.Join(err, dupErr); err != nil {
 		return nil, err
 	}
-	timeout := unix.NsecToTimeval(int64(housekeeping))
+	timeout := unix.NsecToTimeval(int64(pollInterval))
 	err = errors.Join(unix.SetNonblock(s.fd, false), unix.SetsockoptTimeval(s.fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &timeout))
 	if local := conn.LocalAddr().(*net.UDPAddr).IP; local.IsUnspecified() {
 		err = errors.Join(err, requestPacketInfo(s.fd, local.To4() == nil))
@@ -75,7 +75,7 @@ func (s *socket) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool)
 func (s *socket) readable(wait time.Duration) bool {
 	timeout := unix.NsecToTimespec(int64(wait))
 	event := unix.PollFd{Fd: int32(s.fd), Events: unix.POLLIN}
-	if s.held {
+	if s.pinned {
 		_, _, _ = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&event)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
 	} else {
 		_, _, _ = unix.Syscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&event)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
@@ -92,7 +92,7 @@ func (s *socket) read(dst *wire.Buffer, flags uintptr) (length int, from peer, o
 	message.SetControllen(len(s.control.bytes))
 	var n uintptr
 	var errno unix.Errno
-	if s.held {
+	if s.pinned {
 		n, _, errno = unix.RawSyscall(unix.SYS_RECVMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), flags)
 	} else {
 		n, _, errno = unix.Syscall(unix.SYS_RECVMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), flags)

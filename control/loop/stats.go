@@ -38,7 +38,7 @@ var reasons = [...]struct{ name, meaning string }{
 
 // counters are written by the loop, and read by anyone.
 type counters struct {
-	ticks, clamped, skipped, failsafes, unsent, engagements atomic.Uint64
+	ticks, clamped, skipped, failsafes, unsent, activations atomic.Uint64
 	rejected                                                [len(reasons)]atomic.Uint64
 	phase                                                   atomic.Uint32
 	lateness, response                                      histogram
@@ -47,14 +47,14 @@ type counters struct {
 	peer      peer
 }
 
-// engage notes that a peer is being served. Rather than wait for a reader, it leaves the name out of date.
-func (c *counters) engage(p peer) {
+// activate notes that a peer is being served. Rather than wait for a reader, it leaves the name out of date.
+func (c *counters) activate(p peer) {
 	if !c.peerInUse.Swap(true) {
 		c.peer = p
 		c.peerInUse.Store(false)
 	}
 	c.phase.Store(uint32(active))
-	c.engagements.Add(1)
+	c.activations.Add(1)
 }
 
 func (c *counters) peerName() string {

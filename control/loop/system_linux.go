@@ -18,11 +18,11 @@ func supports(*Config) error { return nil }
 type systemClock struct {
 	start  time.Time
 	offset time.Duration // CLOCK_MONOTONIC at start
-	held   bool          // the loop is within hold
+	pinned bool          // the loop runs pinned
 }
 
-func newSystemClock(held bool) *systemClock {
-	c := &systemClock{start: time.Now(), offset: math.MaxInt64, held: held}
+func newSystemClock(pinned bool) *systemClock {
+	c := &systemClock{start: time.Now(), offset: math.MaxInt64, pinned: pinned}
 	// Both count the same ticks; the least of a few differences is the truest.
 	for range 8 {
 		var kernel unix.Timespec
@@ -37,7 +37,7 @@ func (c *systemClock) now() time.Duration { return time.Since(c.start) }
 
 func (c *systemClock) sleepUntil(deadline time.Duration) {
 	for c.now() < deadline {
-		sleep(unix.TIMER_ABSTIME, c.offset+deadline, c.held)
+		sleep(unix.TIMER_ABSTIME, c.offset+deadline, c.pinned)
 	}
 }
 
@@ -46,13 +46,13 @@ func (c *systemClock) spinUntil(deadline time.Duration) {
 	}
 }
 
-// nap is a sleep that may be shorter than Go's millisecond.
-func nap(length time.Duration, held bool) { sleep(0, length, held) }
+// sleepFor is a sleep that may be shorter than Go's millisecond.
+func sleepFor(length time.Duration, pinned bool) { sleep(0, length, pinned) }
 
-// sleep may wake early. Like every wait of the loop, it tells Go's scheduler unless it is within hold.
-func sleep(flags int, t time.Duration, held bool) {
+// sleep may wake early. Like every wait of the loop, it tells Go's scheduler unless it is pinned.
+func sleep(flags int, t time.Duration, pinned bool) {
 	spec := unix.NsecToTimespec(int64(t))
-	if held {
+	if pinned {
 		_, _, _ = unix.RawSyscall6(unix.SYS_CLOCK_NANOSLEEP, unix.CLOCK_MONOTONIC, uintptr(flags), uintptr(unsafe.Pointer(&spec)), 0, 0, 0)
 	} else {
 		_ = unix.ClockNanosleep(unix.CLOCK_MONOTONIC, flags, &spec, nil)

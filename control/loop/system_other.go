@@ -26,11 +26,11 @@ func (c *systemClock) now() time.Duration                { return time.Since(c.s
 func (c *systemClock) sleepUntil(deadline time.Duration) { time.Sleep(deadline - c.now()) }
 func (c *systemClock) spinUntil(deadline time.Duration)  { c.sleepUntil(deadline) }
 
-func (c *systemClock) breathe(time.Duration) {}
+func (c *systemClock) yieldToCollector(time.Duration) {}
 
-func hold(f func()) { f() }
+func runPinned(f func()) { f() }
 
-func nap(length time.Duration, _ bool) { time.Sleep(length) }
+func sleepFor(length time.Duration, _ bool) { time.Sleep(length) }
 
 func prepareThread(*Config) ([]Grant, func()) { return nil, func() {} }
 
@@ -43,3 +43,7 @@ func stopProcess() {
 
 // monotonicMicroseconds has no reader where there is no systemd.
 func monotonicMicroseconds() int64 { return 0 }
+
+func procPin() int { return 0 }
+
+func procUnpin() {}

@@ -7,7 +7,9 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/addr"
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/shm"
 )
 
 // A peer is who sent a frame, and the way back to it.
@@ -31,14 +33,14 @@ type transport interface {
 }
 
 // listen opens the transport, and returns the address that it got.
-func listen(address wire.Address, policy *control.Policy, config *Config) (transport, string, error) {
+func listen(address addr.Address, policy *control.Policy, config *Config) (transport, string, error) {
 	states, inputs, _ := policy.Dims()
 	switch {
 	case config.Simulate:
 		return newSimulation(policy, config), "simulation", nil
-	case address.Scheme == wire.Shared:
-		region, err := wire.CreateRegion(address.Place, states, inputs, config.Agents)
-		return &shared{Region: region, held: config.Dedicated}, address.String(), err
+	case address.Scheme == addr.Shared:
+		region, err := shm.Create(address.Place, states, inputs, config.Agents)
+		return &shared{Region: region, pinned: config.Dedicated}, address.String(), err
 	}
 	conn, err := net.ListenPacket("udp", address.Place)
 	if err != nil {
@@ -51,7 +53,7 @@ func listen(address wire.Address, policy *control.Policy, config *Config) (trans
 	}
 	address.Place = local.String()
 	socket, err := newSocket(conn.(*net.UDPConn), config)
-	if address.Scheme == wire.Raw {
+	if address.Scheme == addr.Raw {
 		return &raw{transport: socket, states: states, body: new(wire.Buffer)}, address.String(), err
 	}
 	return socket, address.String(), err
@@ -84,40 +86,73 @@ func (r *raw) poll(dst *wire.Buffer) (int, peer, bool) { return r.receive(dst, 0
 
 func (r *raw) send(frame []byte, to peer) bool { return r.transport.send(frame[wire.HeaderSize:], to) }
 
-// shared serves a shared-memory file. Nothing signals a new frame, so it naps between looks.
+// shared serves a shared-memory file. Nothing signals a new frame, so it sleeps between looks.
 type shared struct {
-	*wire.Region
-	held bool // the loop is within hold
-	naps int  // since the last frame
+	*shm.Region
+	pinned bool // the loop runs pinned
+	sleeps int  // since the last frame
 }
 
 func (s *shared) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool) {
-	// Naps lengthen as a silence goes on, so that an idle daemon costs little.
-	const shortest, longest, busyNaps = 50 * time.Microsecond, time.Millisecond, 20_000
-	length, ok := s.Request.Read(dst.Bytes, 1)
-	switch s.naps++; {
+	// Sleeps lengthen as a silence goes on, so that an idle daemon costs little.
+	const shortest, longest, shortSleeps = 50 * time.Microsecond, time.Millisecond, 20_000
+	length, ok := s.read(dst.Bytes, 1)
+	s.sleeps++
+	switch {
 	case ok:
-		s.naps = 0
-	case wait > 0 && s.naps < busyNaps:
-		nap(min(wait, shortest), s.held)
+		s.sleeps = 0
+	case wait > 0 && s.sleeps < shortSleeps:
+		sleepFor(min(wait, shortest), s.pinned)
 	case wait > 0:
-		nap(min(wait, longest), s.held)
+		sleepFor(min(wait, longest), s.pinned)
 	}
 	return length, peer{}, ok
 }
 
 func (s *shared) poll(dst *wire.Buffer) (int, peer, bool) {
 	const tries = 4096
-	length, ok := s.Request.Read(dst.Bytes, tries)
+	length, ok := s.read(dst.Bytes, tries)
 	if ok {
-		s.naps = 0
+		s.sleeps = 0
 	} else {
-		wire.Yield()
+		shm.Yield()
 	}
 	return length, peer{}, ok
 }
 
+// Another process can truncate the file, and Go cannot recover the fault on a pinned goroutine.
+// So read and send unpin for the access. Being nosplit, they cannot be preempted meanwhile.
+// After a fault the loop stays unpinned, and ends as it does after any panic.
+
+//go:nosplit
+func (s *shared) read(dst []byte, tries int) (int, bool) {
+	wasPinned := s.unpin()
+	length, ok := s.Request.Read(dst, tries)
+	s.repin(wasPinned)
+	return length, ok
+}
+
+//go:nosplit
 func (s *shared) send(frame []byte, _ peer) bool {
+	wasPinned := s.unpin()
 	s.Reply.Write(frame)
+	s.repin(wasPinned)
 	return true
+}
+
+//go:nosplit
+func (s *shared) unpin() (wasPinned bool) {
+	wasPinned, s.pinned = s.pinned, false
+	if wasPinned {
+		procUnpin()
+	}
+	return wasPinned
+}
+
+//go:nosplit
+func (s *shared) repin(wasPinned bool) {
+	s.pinned = wasPinned
+	if wasPinned {
+		procPin()
+	}
 }

@@ -8,7 +8,9 @@ import (
 	"os"
 	"time"
 
+	"github.com/mflq/mflq/internal/addr"
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/shm"
 )
 
 var (
@@ -51,10 +53,10 @@ type link interface {
 	Close() error
 }
 
-// Dial prepares a client for the daemon at address (see [ParseAddress]), whose
-// policy has the given number of states.
+// Dial prepares a client for the daemon at address, whose policy has the given number
+// of states. An address is HOST:PORT or shm:NAME, and "" is 127.0.0.1:7410.
 func Dial(address string, states int) (*Client, error) {
-	a, err := ParseAddress(address)
+	a, err := addr.Parse(address)
 	if err != nil {
 		return nil, err
 	}
@@ -65,10 +67,10 @@ func Dial(address string, states int) (*Client, error) {
 	c := &Client{Timeout: time.Second, states: states, sequence: uint64(time.Now().UnixNano()), status: Unknown}
 	c.answered = c.sequence + 1
 	switch a.Scheme {
-	case Raw:
+	case addr.Raw:
 		return nil, fault.Input("a raw address takes bare doubles, and needs no client")
-	case Shared:
-		region, err := OpenRegion(a.Place)
+	case addr.Shared:
+		region, err := shm.Open(a.Place)
 		if err != nil {
 			return nil, err
 		}
@@ -80,7 +82,8 @@ func Dial(address string, states int) (*Client, error) {
 		c.out, c.in = NewBuffer((region.Agents+2)*states), NewBuffer(region.Agents*region.Inputs)
 		c.unasked = NewBuffer(0)
 	default:
-		if c.link, err = dialUDP(a.Place); err != nil {
+		c.link, err = dialUDP(a.Place)
+		if err != nil {
 			return nil, err
 		}
 		const values = (MaxDatagram - HeaderSize) / 8
@@ -95,7 +98,7 @@ func (c *Client) Step(r Request) (Reply, error) {
 		return Reply{}, err
 	}
 	if _, shared := c.link.(*sharedLink); shared {
-		c.catchUp() // the reply will overwrite what is there
+		c.drain() // the reply will overwrite what is there
 	}
 	if c.status != Failsafe {
 		c.status = Unknown
@@ -107,13 +110,14 @@ func (c *Client) Step(r Request) (Reply, error) {
 	}
 	for err == nil {
 		var length int
-		if length, err = c.link.receive(c.in.Bytes); err != nil {
+		length, err = c.link.receive(c.in.Bytes)
+		if err != nil {
 			break
 		}
 		var h Header
 		u, malformed := c.in.ParseReply(length, &h)
 		if malformed != nil || h.Sequence != c.sequence {
-			c.overhear(c.in, length)
+			c.noteUnasked(c.in, length)
 			continue
 		}
 		if Status(h.Code) == Rejected {
@@ -138,33 +142,38 @@ func (c *Client) Step(r Request) (Reply, error) {
 // [Unknown] if there was no reply. A client two ticks behind a daemon with a rate waits for the next.
 func (c *Client) Status() Status {
 	// A full socket drops the newest frames, so a queue of repeats may hide a failsafe.
-	if c.link == nil || c.catchUp() < 2 || c.status == Failsafe {
+	if c.link == nil {
+		return c.status
+	}
+	repeats := c.drain()
+	if repeats < 2 || c.status == Failsafe {
 		return c.status
 	}
 	timeoutErr := c.link.setTimeout(c.Timeout)
-	if length, err := c.link.receive(c.unasked.Bytes); timeoutErr == nil && err == nil {
-		c.overhear(c.unasked, length)
+	length, err := c.link.receive(c.unasked.Bytes)
+	if timeoutErr == nil && err == nil {
+		c.noteUnasked(c.unasked, length)
 	} else {
 		c.status = Unknown
 	}
 	return c.status
 }
 
-// catchUp reads the frames that have come unasked, and counts the repeats of the last reply.
-func (c *Client) catchUp() (repeats int) {
+// drain reads the frames that have come unasked, and counts the repeats of the last reply.
+func (c *Client) drain() (repeats int) {
 	for {
 		length, ok := c.link.poll(c.unasked.Bytes)
 		if !ok {
 			return repeats
 		}
-		if c.overhear(c.unasked, length) {
+		if c.noteUnasked(c.unasked, length) {
 			repeats++
 		}
 	}
 }
 
-// overhear notes a frame that no step awaits, and reports whether it repeats the last reply.
-func (c *Client) overhear(b *Buffer, length int) bool {
+// noteUnasked notes a frame that no step awaits, and reports whether it repeats the last reply.
+func (c *Client) noteUnasked(b *Buffer, length int) bool {
 	var h Header
 	if b.parseHeader(length, &h) != nil {
 		return false
@@ -211,7 +220,7 @@ func (l *udpLink) setTimeout(timeout time.Duration) error {
 func (l *udpLink) receive(dst []byte) (int, error) { return l.Read(dst) }
 
 type sharedLink struct {
-	*Region
+	*shm.Region
 	since   time.Time
 	timeout time.Duration
 }
@@ -230,16 +239,17 @@ func (l *sharedLink) poll(dst []byte) (int, bool) { return l.Reply.Read(dst, 1) 
 
 func (l *sharedLink) receive(dst []byte) (int, error) {
 	// Go sleeps for a millisecond at least, so only a slow reply is worth sleeping for.
-	const tries, patience = 4096, 2 * time.Millisecond
+	const tries, spinTime = 4096, 2 * time.Millisecond
 	for {
-		if length, ok := l.Reply.Read(dst, tries); ok {
+		length, ok := l.Reply.Read(dst, tries)
+		if ok {
 			return length, nil
 		}
 		switch waited := time.Since(l.since); {
 		case waited > l.timeout:
 			return 0, os.ErrDeadlineExceeded
-		case waited < patience:
-			Yield()
+		case waited < spinTime:
+			shm.Yield()
 		default:
 			time.Sleep(time.Millisecond)
 		}

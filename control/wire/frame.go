@@ -1,5 +1,5 @@
-// Package wire is the control daemon's protocol: its frames, its addresses, its
-// shared-memory file, and a [Client] that speaks them.
+// Package wire is the control daemon's protocol: a [Client], and a [Buffer] that
+// encodes and decodes frames for a program with a socket of its own.
 //
 // A frame is little-endian: a 24-byte [Header], then rows × width float64
 // values, row by row. Values are used in place, so hosts must be little-endian too.
@@ -9,11 +9,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"unsafe"
+
+	"github.com/mflq/mflq/internal/shm"
 )
 
 const (
-	// HeaderSize is the length of a header in bytes.
-	HeaderSize = 24
+	// HeaderSize is the length of a header: 24 bytes.
+	HeaderSize = shm.FrameHeader
 	// MaxDatagram is the longest frame that UDP carries.
 	MaxDatagram = 65507
 

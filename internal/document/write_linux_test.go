@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -133,4 +134,20 @@ func TestWriteFileReachesAMountedFile(t *testing.T) {
 		t.Error("on a full disk:", err)
 	}
 	holds(t, source, "new")
+}
+
+func TestAStreamThatFailsLeavesTheFileAsItWas(t *testing.T) {
+	t.Chdir(t.TempDir())
+	must(t, WriteFile("file", []byte("old content")))
+	interrupted := errors.New("interrupted")
+	half := func(w io.Writer) error { return errors.Join(fixed([]byte("half"))(w), interrupted) }
+	for _, err := range []error{StreamFile("file", half), StreamFile("new", half), overwrite("file", half)} {
+		if !errors.Is(err, interrupted) {
+			t.Error(err)
+		}
+	}
+	holds(t, "file", "old content")
+	if files, _ := os.ReadDir("."); len(files) != 1 {
+		t.Error(files)
+	}
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/mflq/mflq/control/wire"
 )
 
-// Each loop waits in its own way. One that never breathed would hang a collection, and this test with it.
-func TestHeldLoopsLetTheWorldStop(t *testing.T) {
+// Each loop waits in its own way. One that never yielded would hang a collection, and this test with it.
+func TestPinnedLoopsLetTheWorldStop(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
@@ -55,8 +55,8 @@ func TestHeldLoopsLetTheWorldStop(t *testing.T) {
 	}
 }
 
-// The request to yield that a held loop ignores shares its trigger with the growth of a stack.
-func TestStackGrowsWithinHoldWhileTheCollectorWaits(t *testing.T) {
+// The request to yield that a pinned loop ignores shares its trigger with the growth of a stack.
+func TestStackGrowsPinnedWhileTheCollectorWaits(t *testing.T) {
 	var descend func(depth int) int
 	descend = func(depth int) int {
 		var frame [128]int
@@ -69,11 +69,11 @@ func TestStackGrowsWithinHoldWhileTheCollectorWaits(t *testing.T) {
 	go func() {
 		runtime.LockOSThread()
 		clock, reached := newSystemClock(true), 0
-		hold(func() {
+		runPinned(func() {
 			for depth := 1; depth <= 1<<12; depth *= 2 {
-				nap(5*ms, true)
+				sleepFor(5*ms, true)
 				reached = descend(depth)
-				clock.breathe(ms)
+				clock.yieldToCollector(ms)
 			}
 		})
 		done <- reached

@@ -1,4 +1,5 @@
-package wire
+// Package shm is the shared-memory file through which a daemon and its client pass frames.
+package shm
 
 import (
 	"os"
@@ -11,6 +12,8 @@ const (
 	// Slots start on this boundary, so that the two directions share no cache line.
 	slotAlign = 128
 	stampSize = 8
+	// FrameHeader is the bytes of a frame before its values.
+	FrameHeader = 24
 	// MaxRegion is the largest shared-memory file, in bytes.
 	MaxRegion = 1 << 30
 )
@@ -35,7 +38,7 @@ type Region struct {
 // layout places the slots. A request has room for x̄ and x_ref after its states.
 func layout(states, inputs, agents int) (replyOffset, size int64) {
 	slot := func(rows, width int64) int64 {
-		return (stampSize + HeaderSize + 8*rows*width + slotAlign - 1) / slotAlign * slotAlign
+		return (stampSize + FrameHeader + 8*rows*width + slotAlign - 1) / slotAlign * slotAlign
 	}
 	replyOffset = slotAlign + slot(int64(agents)+2, int64(states))
 	return replyOffset, replyOffset + slot(int64(agents), int64(inputs))

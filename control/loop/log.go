@@ -5,20 +5,20 @@ import (
 	"time"
 )
 
-// narration is the least time between two log lines of one kind.
-const narration = 250 * time.Millisecond
+// logInterval is the least time between two log lines of one kind.
+const logInterval = 250 * time.Millisecond
 
-// narrate logs what the counters show, until the loop has ended. The loop itself
+// logCounters logs what the counters show, until the loop has ended. The loop itself
 // never logs, so neither a flood of bad frames nor a stalled log can hold it up.
-func (l *Loop) narrate(ended <-chan struct{}) {
+func (l *Loop) logCounters(ended <-chan struct{}) {
 	log, s, c := l.config.Logger, l.server, l.server.counters
 	seen := map[*atomic.Uint64]uint64{}
-	news := func(counter *atomic.Uint64) uint64 {
+	increase := func(counter *atomic.Uint64) uint64 {
 		last := seen[counter]
 		seen[counter] = counter.Load()
 		return seen[counter] - last
 	}
-	ticker := time.NewTicker(narration)
+	ticker := time.NewTicker(logInterval)
 	defer ticker.Stop()
 	for round, granted, last := 1, false, false; !last; round++ {
 		select {
@@ -30,23 +30,23 @@ func (l *Loop) narrate(ended <-chan struct{}) {
 			granted = true
 			l.logGrants(*grants)
 		}
-		l.logPhases(news(&c.engagements), news(&c.failsafes))
+		l.logPhases(increase(&c.activations), increase(&c.failsafes))
 		for why, reason := range reasons {
-			if count := news(&c.rejected[why]); count > 0 {
+			if count := increase(&c.rejected[why]); count > 0 {
 				log.Warn("frames rejected", "count", count, "reason", reason.name, "meaning", reason.meaning)
 			}
 		}
 		if round%4 != 0 && !last {
 			continue
 		}
-		if count := news(&c.skipped); count > 0 {
+		if count := increase(&c.skipped); count > 0 {
 			log.Warn("overrun: ticks skipped", "count", count)
 		}
-		if count := news(&c.unsent); count > 0 {
+		if count := increase(&c.unsent); count > 0 {
 			log.Warn("replies not sent", "count", count)
 		}
 		if s.recorder != nil {
-			if count := news(&s.recorder.dropped); count > 0 {
+			if count := increase(&s.recorder.dropped); count > 0 {
 				log.Warn("steps dropped from the recording", "count", count)
 			}
 		}
@@ -67,16 +67,16 @@ func (l *Loop) logGrants(grants []Grant) {
 }
 
 // logPhases tells of the changes of phase, ending with the one that holds.
-func (l *Loop) logPhases(engagements, failsafes uint64) {
+func (l *Loop) logPhases(activations, failsafes uint64) {
 	log, c := l.config.Logger, l.server.counters
 	resumed := phase(c.phase.Load()) == active
-	if engagements > 0 && !resumed {
+	if activations > 0 && !resumed {
 		log.Info("active", "peer", c.peerName())
 	}
 	if failsafes > 0 {
 		log.Warn("failsafe: the state is stale", "count", failsafes, "timeout", l.config.Timeout)
 	}
-	if engagements > 0 && resumed {
+	if activations > 0 && resumed {
 		log.Info("active", "peer", c.peerName())
 	}
 }

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package wire
+package shm
 
 import (
 	"errors"
@@ -9,11 +9,11 @@ import (
 
 var errNoShared = errors.New("shared memory needs Linux; use a UDP address")
 
-// CreateRegion needs Linux.
-func CreateRegion(string, int, int, int) (*Region, error) { return nil, errNoShared }
+// Create needs Linux.
+func Create(string, int, int, int) (*Region, error) { return nil, errNoShared }
 
-// OpenRegion needs Linux.
-func OpenRegion(string) (*Region, error) { return nil, errNoShared }
+// Open needs Linux.
+func Open(string) (*Region, error) { return nil, errNoShared }
 
 // Close needs Linux.
 func (r *Region) Close() error { return errNoShared }

@@ -15,7 +15,7 @@ import (
 // busy machine that loses whole ticks. So a dedicated loop holds its P, as sync.Pool does,
 // and waits in raw system calls. While it does, it must never park: no channel
 // and no lock. The world cannot stop either, so no path may go longer than a few
-// waits of housekeeping without a breathe. The runtime promises to keep these two
+// times pollInterval without yieldToCollector. The runtime promises to keep these two
 // symbols (go.dev/issue/67401).
 
 //go:linkname procPin runtime.procPin
@@ -26,9 +26,9 @@ func procUnpin()
 
 var addingProcessor sync.Mutex
 
-// hold runs f beyond the reach of Go's scheduler, on a P that it adds for the purpose.
+// runPinned runs f beyond the reach of Go's scheduler, on a P that it adds for the purpose.
 // The calling thread must be locked, and end with its goroutine.
-func hold(f func()) {
+func runPinned(f func()) {
 	addProcessors(1)
 	defer addProcessors(-1)
 	// The scheduler's requests to yield would only interrupt the loop's waits.
@@ -46,10 +46,10 @@ func addProcessors(count int) {
 	runtime.GOMAXPROCS(max(1, runtime.GOMAXPROCS(0)+count))
 }
 
-// breathe lets the collector have the loop's P and stack for a moment, within hold.
+// yieldToCollector lets the collector have the loop's P and stack for a moment, if it is pinned.
 // Nothing between the unpin and the pin checks the stack, so nothing there yields.
-func (c *systemClock) breathe(length time.Duration) {
-	if !c.held {
+func (c *systemClock) yieldToCollector(length time.Duration) {
+	if !c.pinned {
 		return
 	}
 	moment := unix.NsecToTimespec(int64(length))

@@ -1,4 +1,5 @@
-package wire
+// Package addr reads the daemon's addresses.
+package addr
 
 import (
 	"cmp"
@@ -9,8 +10,8 @@ import (
 	"github.com/mflq/mflq/internal/fault"
 )
 
-// DefaultAddress is where the daemon listens unless told otherwise.
-const DefaultAddress = "127.0.0.1:7410"
+// Default is where the daemon listens unless told otherwise.
+const Default = "127.0.0.1:7410"
 
 // A Scheme is a way to carry states and inputs.
 type Scheme string
@@ -27,13 +28,14 @@ type Address struct {
 	Place  string // host:port, or the file's path
 }
 
-// ParseAddress reads HOST:PORT, udp:HOST:PORT, raw:HOST:PORT or shm:NAME, with
+// Parse reads HOST:PORT, udp:HOST:PORT, raw:HOST:PORT or shm:NAME, with
 // or without "//" after the scheme. No host means loopback, no text at all means
-// [DefaultAddress], and a NAME without a slash is a file in /dev/shm.
-func ParseAddress(text string) (Address, error) {
-	a := Address{UDP, cmp.Or(text, DefaultAddress)}
+// [Default], and a NAME without a slash is a file in /dev/shm.
+func Parse(text string) (Address, error) {
+	a := Address{UDP, cmp.Or(text, Default)}
 	prefix, rest, _ := strings.Cut(text, ":")
-	if scheme := Scheme(prefix); scheme == UDP || scheme == Raw || scheme == Shared {
+	scheme := Scheme(prefix)
+	if scheme == UDP || scheme == Raw || scheme == Shared {
 		a = Address{scheme, strings.TrimPrefix(rest, "//")}
 	}
 	if a.Scheme == Shared && a.Place != "" {

@@ -1,4 +1,4 @@
-package wire
+package shm
 
 import (
 	"os"
@@ -17,37 +17,37 @@ func TestRegionIsPrivateAndHasOneOfEachSide(t *testing.T) {
 			}
 		}
 	}
-	daemon, err := CreateRegion(path, 2, 1, 4)
+	daemon, err := Create(path, 2, 1, 4)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if info, _ := os.Stat(path); info.Mode().Perm() != 0o600 {
 		t.Errorf("the mode is %v", info.Mode())
 	}
-	client, err := OpenRegion(path)
+	client, err := Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	refused("another daemon")(CreateRegion(path, 2, 1, 4))
-	refused("already has a client")(OpenRegion(path))
-	refused("limit")(CreateRegion(path, 512, 512, 1<<20))
+	refused("another daemon")(Create(path, 2, 1, 4))
+	refused("already has a client")(Open(path))
+	refused("limit")(Create(path, 512, 512, 1<<20))
 	client.Close()
 	daemon.Close()
-	refused("no daemon")(OpenRegion(path))
+	refused("no daemon")(Open(path))
 
 	const precious = "a file that someone needs, and that is no region"
 	if err := os.WriteFile(path, []byte(precious), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	refused("not a daemon's")(CreateRegion(path, 2, 1, 4))
-	refused("not a daemon's")(OpenRegion(path))
+	refused("not a daemon's")(Create(path, 2, 1, 4))
+	refused("not a daemon's")(Open(path))
 	if kept, _ := os.ReadFile(path); string(kept) != precious {
 		t.Error("the file was changed")
 	}
 }
 
 func TestHalfWrittenFrameIsNeverRead(t *testing.T) {
-	memory, got := NewBuffer(8).Bytes, make([]byte, 8)
+	memory, got := make([]byte, 88), make([]byte, 8)
 	var first, successor, reader Slot
 	first.attach(memory)
 	reader.attach(memory)

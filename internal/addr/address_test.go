@@ -1,14 +1,14 @@
-package wire
+package addr
 
 import "testing"
 
-func TestParseAddress(t *testing.T) {
+func TestParse(t *testing.T) {
 	for text, want := range map[string]string{
-		"": DefaultAddress, "9": "127.0.0.1:9", ":9": "127.0.0.1:9", "udp://[::1]:9": "[::1]:9", "0.0.0.0:9": "0.0.0.0:9",
+		"": Default, "9": "127.0.0.1:9", ":9": "127.0.0.1:9", "udp://[::1]:9": "[::1]:9", "0.0.0.0:9": "0.0.0.0:9",
 		"raw:9": "raw:127.0.0.1:9", "raw://localhost:9": "raw:localhost:9", "shm:a": "shm:/dev/shm/a", "shm:///run/a": "shm:/run/a",
 		"localhost": "", "tcp://localhost:9": "", ":65536": "", "shm:": "",
 	} {
-		if got, err := ParseAddress(text); (err != nil) != (want == "") || err == nil && got.String() != want {
+		if got, err := Parse(text); (err != nil) != (want == "") || err == nil && got.String() != want {
 			t.Errorf("%q: got %v, %v; want %q", text, got, err, want)
 		}
 	}

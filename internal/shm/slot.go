@@ -1,4 +1,4 @@
-package wire
+package shm
 
 import "sync/atomic"
 
@@ -13,7 +13,9 @@ type Slot struct {
 	fence atomic.Uint32
 }
 
-// Write replaces the slot's frame.
+// Write replaces the slot's frame. Like Read it is nosplit, so that it never yields to Go's scheduler.
+//
+//go:nosplit
 func (s *Slot) Write(frame []byte) {
 	writing := uint32(s.last) | 1
 	s.stamp.Swap(uint64(writing))
@@ -26,6 +28,8 @@ func (s *Slot) Write(frame []byte) {
 }
 
 // Read looks up to tries times for a whole frame that it has not seen, and copies it to dst.
+//
+//go:nosplit
 func (s *Slot) Read(dst []byte, tries int) (length int, ok bool) {
 	for range tries {
 		stamp := s.stamp.Load()

@@ -1,4 +1,4 @@
-package wire
+package shm
 
 import (
 	"encoding/binary"
@@ -12,9 +12,9 @@ import (
 	"github.com/mflq/mflq/internal/fault"
 )
 
-// CreateRegion makes the daemon's side of a region, in a file that only its
+// Create makes the daemon's side of a region, in a file that only its
 // owner can open. It replaces the file of a daemon that died, and no other file.
-func CreateRegion(path string, states, inputs, agents int) (*Region, error) {
+func Create(path string, states, inputs, agents int) (*Region, error) {
 	replyOffset, size := layout(states, inputs, min(agents, MaxRegion))
 	if size > MaxRegion {
 		return nil, fault.Input("%d agents need more shared memory than the limit of %d MiB", agents, MaxRegion>>20)
@@ -40,8 +40,8 @@ func CreateRegion(path string, states, inputs, agents int) (*Region, error) {
 	return r, nil
 }
 
-// OpenRegion makes the client's side. A region has one client at a time.
-func OpenRegion(path string) (*Region, error) {
+// Open makes the client's side. A region has one client at a time.
+func Open(path string) (*Region, error) {
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return nil, fmt.Errorf("no daemon to reach: %w", err)
