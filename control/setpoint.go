@@ -2,7 +2,6 @@ package control
 
 import (
 	"math"
-	"slices"
 
 	"github.com/mflq/mflq/internal/fault"
 )
@@ -58,11 +57,6 @@ func (s Setpoint) CheckLimits() error {
 		}
 	}
 	return nil
-}
-
-// CopySetpoint returns a copy that shares no storage with s.
-func (s Setpoint) CopySetpoint() Setpoint {
-	return Setpoint{slices.Clone(s.XRef), slices.Clone(s.URef), slices.Clone(s.UMin), slices.Clone(s.UMax)}
 }
 
 // Clamp brings u, one agent's input, within the limits, and reports whether that changed it.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
@@ -74,7 +75,7 @@ func newSampledOracle(r *run) (oracle, error) {
 	if simulator == nil {
 		simulator, err = sim.New(block.WithoutFreeModes(r.game), sim.Options{Agents: agents, Workers: r.opts.Workers})
 	}
-	if err = cmp.Or(err, sim.CheckHorizon("horizon", cmp.Or(r.opts.Horizon, 1), n)); err != nil {
+	if err = cmp.Or(err, check.Horizon("horizon", cmp.Or(r.opts.Horizon, 1), n)); err != nil {
 		return nil, err
 	}
 	if r.opts.Start != nil && r.opts.Simulator == nil {

@@ -117,7 +117,8 @@ func (r *checkResult) addTheory(g *game.Game, policy *control.Policy) (err error
 	} else if errors.Is(err, game.ErrNoSolution) {
 		r.BreakdownLevel = new(game.Real(math.Inf(1)))
 	}
-	if r.Assumptions, err = game.Assumptions(g); err == nil && r.Admissible {
+	r.Assumptions, err = game.Assumptions(g)
+	if err == nil && r.Admissible {
 		r.PL, err = game.PLBounds(g, policy)
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/wire"
 	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -37,7 +38,7 @@ func newLaw(p control.Policy, config *Config) (*activeLaw, error) {
 		return nil, err
 	}
 	// The caller may go on to edit its policy.
-	p.Setpoint = p.CopySetpoint()
+	p.Setpoint = dense.CloneVectors(p.Setpoint)
 	states, inputs, _ := p.Dims()
 	safe := make([]float64, inputs)
 	copy(safe, p.URef)
@@ -81,7 +82,7 @@ func (l *activeLaw) successor(p control.Policy, config *Config) (*activeLaw, err
 
 func dropped(name string, old, next []float64) error {
 	for i, v := range old {
-		if !math.IsInf(v, 0) && (next == nil || math.IsInf(next[i], 0)) {
+		if check.IsFinite(v) && (next == nil || !check.IsFinite(next[i])) {
 			return fault.Input("it drops %s, which the running policy sets", name)
 		}
 	}

@@ -89,7 +89,8 @@ func (l *Loop) Address() string { return l.address }
 // Run serves until ctx ends or Config.Ticks is reached, and then sends the safe output. A loop
 // runs once. A panic in any of its goroutines ends it in the same way, and is returned as an error.
 func (l *Loop) Run(ctx context.Context) error {
-	if l.started.Swap(true) {
+	started := l.started.Swap(true)
+	if started {
 		return errors.New("the loop has already run")
 	}
 	defer context.AfterFunc(ctx, func() { l.stopping.Store(true) })()

@@ -50,7 +50,8 @@ func (l *Loop) answerNext(spinUntil time.Duration) time.Duration {
 		length, from, ok = s.transport.receive(s.spare.in, pollInterval)
 	}
 	now := l.clock.now()
-	if l.admit(length, from, ok, now) {
+	held := l.admit(length, from, ok, now)
+	if held {
 		s.answer(now)
 		done := l.clock.now()
 		s.counters.response.add(done - now)
@@ -160,7 +161,8 @@ func (l *Loop) suspend() {
 	l.server.suspend(l.clock.now())
 	stopProcess()
 	l.looked = l.clock.now()
-	if l.expireQueue(l.looked) {
+	held := l.expireQueue(l.looked)
+	if held {
 		l.server.fail()
 	}
 }

@@ -49,7 +49,8 @@ type counters struct {
 
 // activate notes that a peer is being served. Rather than wait for a reader, it leaves the name out of date.
 func (c *counters) activate(p peer) {
-	if !c.peerInUse.Swap(true) {
+	inUse := c.peerInUse.Swap(true)
+	if !inUse {
 		c.peer = p
 		c.peerInUse.Store(false)
 	}

@@ -166,7 +166,8 @@ func (c *Client) drain() (repeats int) {
 		if !ok {
 			return repeats
 		}
-		if c.noteUnasked(c.unasked, length) {
+		repeated := c.noteUnasked(c.unasked, length)
+		if repeated {
 			repeats++
 		}
 	}

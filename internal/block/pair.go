@@ -95,7 +95,7 @@ func (g *Pair) Policy(gains [2]Gains) *control.Policy {
 		K1: gains[Deviation][Player1].Dense(), L1: gains[Mean][Player1].Dense(),
 		K2: gains[Deviation][Player2].Dense(), L2: gains[Mean][Player2].Dense(),
 		Dt:       g.template.Dt,
-		Setpoint: g.template.CopySetpoint(),
+		Setpoint: dense.CloneVectors(g.template.Setpoint),
 		Plant: &control.Plant{
 			A: dense.Clone(s.A), ABar: dense.Clone(s.ABar), B1: dense.Clone(s.B1), B1Bar: dense.Clone(s.B1Bar),
 			B2: dense.Clone(s.B2), B2Bar: dense.Clone(s.B2Bar),

@@ -63,7 +63,8 @@ func NewReader(name string, source io.Reader, sizes Sizes) (*Reader, error) {
 		seen[column] = true
 	}
 	signal := sizes.States == 0
-	if r.w, err = r.columns(Adversary, sizes.Adversary, "inputs of player 2", signal); err != nil || signal {
+	r.w, err = r.columns(Adversary, sizes.Adversary, "inputs of player 2", signal)
+	if err != nil || signal {
 		return r, err
 	}
 	var errs [3]error
@@ -106,7 +107,8 @@ func (r *Reader) Next() (*Frame, error) {
 	for {
 		var err error
 		if r.row == nil {
-			if r.row, err = r.next(); errors.Is(err, io.EOF) && len(f.Agents) > 0 {
+			r.row, err = r.next()
+			if errors.Is(err, io.EOF) && len(f.Agents) > 0 {
 				break
 			} else if err != nil {
 				return nil, err

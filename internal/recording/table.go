@@ -53,7 +53,8 @@ func (m *meter) Read(p []byte) (int, error) {
 		return 0, errLongRow
 	}
 	n, err := m.Reader.Read(p)
-	if m.read += int64(n); n > 0 {
+	m.read += int64(n)
+	if n > 0 {
 		m.last = p[n-1]
 	}
 	m.ended = err == io.EOF
@@ -125,7 +126,8 @@ func (t *table) next() ([]string, error) {
 		t.line = t.titles + line
 		filled := 0
 		for i, cell := range row {
-			if row[i] = strings.TrimSpace(cell); row[i] != "" {
+			row[i] = strings.TrimSpace(cell)
+			if row[i] != "" {
 				filled = i + 1
 			}
 		}

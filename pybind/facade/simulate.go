@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/pybind/bridge"
 	"github.com/mflq/mflq/train"
 	"github.com/mflq/mflq/train/game"
@@ -152,7 +153,7 @@ func Rollouts(h bridge.Handle, args bridge.Address) (bridge.Handle, error) {
 		n, m1, m2 := s.game.Sizes()
 		b := &sim.Batch{Gamma: a.Get("gamma").Positive(), Horizon: a.Get("horizon").Count(), Moments: a.Get("moments").Flag()}
 		count := len(a.Get("seeds").Entries())
-		if err := s.CheckBatchSize(count, b.Moments); err != nil {
+		if err := check.Batch(count, n, m1+m2, b.Moments); err != nil {
 			return nil, err
 		}
 		b.Seeds = make([]uint64, 0, count)

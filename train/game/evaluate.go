@@ -8,6 +8,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -151,7 +152,7 @@ func BestResponse(g *Game, policy *control.Policy, player int) (*control.Policy,
 		}
 	}
 	response := block.Of(g).Policy(gains)
-	response.Setpoint = policy.CopySetpoint()
+	response.Setpoint = dense.CloneVectors(policy.Setpoint)
 	return response, nil
 }
 

@@ -123,25 +123,13 @@ func New(g *game.Game, o Options) (*Linear, error) {
 // Agents returns the size of the population, or zero in the mean-field limit.
 func (s *Linear) Agents() int { return s.agents }
 
-// CheckBatchSize refuses a batch whose gains and results are more than MaxRecorded numbers.
-func (s *Linear) CheckBatchSize(rollouts int, moments bool) error {
-	each := 2 + 2*(s.m1+s.m2)*s.n // a seed, a cost, and the gains of both blocks
-	if moments {
-		each += 2 * s.n * s.n
-	}
-	if most := MaxRecorded / each; rollouts > most {
-		return fault.Input("a batch of %d rollouts is too many for a game of this size, whose limit is %d; split it", rollouts, most)
-	}
-	return nil
-}
-
 // Rollouts implements Simulator.
 func (s *Linear) Rollouts(ctx context.Context, batch *Batch) (*Outcome, error) {
 	if err := batch.check(s.n, s.m1, s.m2); err != nil {
 		return nil, err
 	}
 	count := len(batch.Seeds)
-	if err := s.CheckBatchSize(count, batch.Moments); err != nil {
+	if err := check.Batch(count, s.n, s.m1+s.m2, batch.Moments); err != nil {
 		return nil, err
 	}
 	out := &Outcome{Cost: make([]float64, count)}

@@ -208,7 +208,7 @@ func TestARolloutDependsOnItsOwnSeedAndGainsAlone(t *testing.T) {
 		batch.K1[0] = 1e200
 		many := Must(Must(New(g, Options{Agents: agents})).Rollouts(t.Context(), batch))
 		slices.Reverse(many.Cost)
-		if finite(many.Cost[1000]) || !slices.Equal(one.Cost[:1000], many.Cost[:1000]) {
+		if allFinite(many.Cost[1000]) || !slices.Equal(one.Cost[:1000], many.Cost[:1000]) {
 			t.Errorf("%d agents: the order, the workers or a diverging neighbour changed a result", agents)
 		}
 	}

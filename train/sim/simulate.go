@@ -10,6 +10,7 @@ import (
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/internal/parallel"
 	"github.com/mflq/mflq/internal/variate"
@@ -26,8 +27,8 @@ const (
 	WorstCase Adversary = "worst-case" // by its best response to K1 and L1
 )
 
-// MaxRecorded is the most numbers that a simulated trajectory may hold.
-const MaxRecorded = 1 << 28
+// MaxRecorded is the most numbers that a simulated trajectory may hold: 2²⁸.
+const MaxRecorded = check.MaxRecorded
 
 // DefaultSteps is the length of a run, unless its Scenario gives one.
 const DefaultSteps = 500
@@ -64,9 +65,9 @@ func (sc Scenario) Validate() error {
 		return fault.Input("adversary is %q, but must be %q, %q or %q", sc.Adversary, AsPolicy, Silent, WorstCase)
 	case sc.Signal != nil && sc.Adversary != "" && sc.Adversary != AsPolicy:
 		return fault.Input("player 2 cannot both follow a signal and be %s", sc.Adversary)
-	case !finite(sc.Signal...):
+	case !allFinite(sc.Signal...):
 		return fault.Input("the signal is not finite")
-	case sc.Dither < 0 || !finite(sc.Dither):
+	case sc.Dither < 0 || !check.IsFinite(sc.Dither):
 		return fault.Input("dither is %v, but must be finite and not negative", sc.Dither)
 	}
 	return sc.check()
@@ -116,18 +117,17 @@ func Simulate(ctx context.Context, g *game.Game, policy *control.Policy, sc Scen
 	if err != nil {
 		return nil, err
 	}
-	limited := slices.ContainsFunc(slices.Concat(policy.UMin, policy.UMax), func(v float64) bool { return !math.IsInf(v, 0) })
-	if err := sc.settle(s, limited); err != nil {
+	limited := slices.ContainsFunc(slices.Concat(policy.UMin, policy.UMax), check.IsFinite)
+	if err := sc.complete(s, limited); err != nil {
 		return nil, err
 	}
-	p := newPlay(s, g, gains, policy.Setpoint, sc, limited)
+	p := newPopulation(newSetup(s, g, gains, policy.Setpoint, sc, limited))
 	run := &Run{Rollouts: sc.Rollouts, PerStep: g.PerStep(), Dt: g.Discrete().Dt}
-	c := newCrowd(p)
-	worst, err := c.estimate(ctx, sc, run)
+	worst, err := p.estimate(ctx, sc, run)
 	if err != nil {
 		return nil, err
 	}
-	divergence := c.record(ctx, g, variate.Split(sc.Seed, 0), worst, run)
+	divergence := p.record(ctx, g, variate.Split(sc.Seed, 0), worst, run)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -138,8 +138,8 @@ func Simulate(ctx context.Context, g *game.Game, policy *control.Policy, sc Scen
 	return run, divergence
 }
 
-func finite(values ...float64) bool {
-	return !slices.ContainsFunc(values, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
+func allFinite(values ...float64) bool {
+	return !slices.ContainsFunc(values, func(v float64) bool { return !check.IsFinite(v) })
 }
 
 // gains returns the policy's gains, with player 2's as the scenario has them.
@@ -167,13 +167,13 @@ func (sc Scenario) gains(g *game.Game, policy *control.Policy) ([2]block.Gains, 
 }
 
 // stepwise reports whether the inputs are more than the linear laws, so that
-// every rollout needs a crowd.
+// every rollout needs a population.
 func (sc Scenario) stepwise(limited bool) bool { return limited || sc.Signal != nil || sc.Dither > 0 }
 
-// settle fills in the scenario's defaults, and checks its sizes.
-func (sc *Scenario) settle(s *Linear, limited bool) error {
+// complete fills in the scenario's defaults, and checks its sizes.
+func (sc *Scenario) complete(s *Linear, limited bool) error {
 	sc.Steps = cmp.Or(sc.Steps, DefaultSteps)
-	if err := CheckHorizon("steps", sc.Steps, s.n); err != nil {
+	if err := check.Horizon("steps", sc.Steps, s.n); err != nil {
 		return err
 	}
 	agents := max(s.agents, 1)
@@ -197,8 +197,7 @@ func (sc *Scenario) settle(s *Linear, limited bool) error {
 // estimate sets the run's cost and standard error from the scenario's rollouts,
 // and returns the one that the limits held back most. It takes them a batch at
 // a time, so that memory stays the same.
-func (c *crowd) estimate(ctx context.Context, sc Scenario, run *Run) (worst suspect, err error) {
-	p := c.play
+func (p *population) estimate(ctx context.Context, sc Scenario, run *Run) (worst saturatedRollout, err error) {
 	const effort = 1 << 22 // state entries of one lane between reports of progress
 	most := p.workers * fastmat.BundleSize * max(1, min(512, effort/(p.members*p.steps*p.n)))
 	seeds, out := make([]uint64, min(most, sc.Rollouts)), &Outcome{Cost: make([]float64, min(most, sc.Rollouts))}
@@ -227,16 +226,16 @@ func (c *crowd) estimate(ctx context.Context, sc Scenario, run *Run) (worst susp
 			j.Seeds[i] = variate.Split(sc.Seed, uint64(done+i))
 		}
 		if sc.stepwise(p.limited) {
-			err = c.runAll(ctx, j.Seeds, out.Cost, demands)
+			err = p.runAll(ctx, j.Seeds, out.Cost, demands)
 		} else {
-			err = p.run(j)
+			err = p.Linear.run(j)
 		}
 		if err != nil {
 			return worst, err
 		}
 		for i, cost := range out.Cost[:len(j.Seeds)] { // Welford's update
 			if demands[i] > worst.demand {
-				worst = suspect{j.Seeds[i], demands[i]}
+				worst = saturatedRollout{j.Seeds[i], demands[i]}
 			}
 			if p.burnIn > 0 {
 				cost /= float64(p.steps - p.burnIn)
@@ -254,13 +253,14 @@ func (c *crowd) estimate(ctx context.Context, sc Scenario, run *Run) (worst susp
 	return worst, nil
 }
 
-// runAll runs a crowd for each seed. One of the workers uses c itself.
-func (c *crowd) runAll(ctx context.Context, seeds []uint64, costs, demands []float64) error {
+// runAll runs a population for each seed. One of the workers uses p itself.
+func (p *population) runAll(ctx context.Context, seeds []uint64, costs, demands []float64) error {
 	var taken atomic.Bool
-	parallel.Spread(c.workersFor(c.members*(c.n+c.m1+c.m2)), len(seeds), 1, func(next func() (int, bool)) {
-		own := c
-		if taken.Swap(true) {
-			own = newCrowd(c.play)
+	parallel.Spread(p.workersFor(p.members*(p.n+p.m1+p.m2)), len(seeds), 1, func(next func() (int, bool)) {
+		own := p
+		inUse := taken.Swap(true)
+		if inUse {
+			own = newPopulation(p.setup)
 		}
 		for i, ok := next(); ok && ctx.Err() == nil; i, ok = next() {
 			costs[i] = own.run(ctx, seeds[i], nil)

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -52,17 +53,9 @@ type Outcome struct {
 // Limits on the size of a request.
 const (
 	MaxAgents = 10_000_000
-	// MaxPath bounds a rollout's steps times its states.
-	MaxPath = 1 << 23
+	// MaxPath bounds a rollout's steps times its states, to 2²³.
+	MaxPath = check.MaxPath
 )
-
-// CheckHorizon refuses a number of steps that is not positive, or is past MaxPath.
-func CheckHorizon(name string, steps, states int) error {
-	if steps < 1 || steps > MaxPath/states {
-		return fault.Input("%s is %d, but must be from 1 to %d for a game of this size", name, steps, MaxPath/states)
-	}
-	return nil
-}
 
 func (b *Batch) check(n, m1, m2 int) error {
 	for _, gain := range []struct {
@@ -77,5 +70,5 @@ func (b *Batch) check(n, m1, m2 int) error {
 	if !(b.Gamma > 0 && b.Gamma <= 1) {
 		return fault.Input("gamma is %v, but must be above 0 and at most 1", b.Gamma)
 	}
-	return CheckHorizon("horizon", b.Horizon, n)
+	return check.Horizon("horizon", b.Horizon, n)
 }

@@ -1,0 +1,318 @@
+package sim
+
+import (
+	"context"
+	"iter"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/variate"
+	"github.com/mflq/mflq/train/game"
+)
+
+// A setup is a policy in a scenario: what all of its runs share.
+type setup struct {
+	*Linear
+	control.Setpoint
+	gains         [2]block.Gains
+	kt            [2]fastmat.Bundle // [K1; K2]ᵀ and [L1; L2]ᵀ
+	scales        [2][]float64      // of the noise, for a batch of rows
+	initScales    [2][]float64
+	gamma         float64
+	steps, burnIn int
+	limited       bool
+	signal        []float64
+	dither        []float64 // the scales of a batch's joined inputs, or nil
+	members       int       // agents simulated: one in the mean-field limit
+}
+
+func newSetup(s *Linear, g *game.Game, gains [2]block.Gains, setpoint control.Setpoint, sc Scenario, limited bool) *setup {
+	p := &setup{Linear: s, Setpoint: setpoint, gains: gains, gamma: g.Gamma(), steps: sc.Steps, limited: limited, signal: sc.Signal, members: max(s.agents, 1)}
+	if g.PerStep() {
+		p.burnIn = sc.Steps / 2
+	}
+	if p.XRef == nil {
+		p.XRef = make([]float64, s.n)
+	}
+	if p.URef == nil {
+		p.URef = make([]float64, s.m1)
+	}
+	if sc.Dither > 0 {
+		p.dither = slices.Repeat(append(slices.Repeat([]float64{sc.Dither}, s.m1), make([]float64, s.m2)...), p.batch(block.Deviation))
+	}
+	for b, blk := range s.blocks {
+		k := mat.NewDense(s.m1+s.m2, s.n, nil)
+		for i := range s.m1 {
+			k.SetRow(i, gains[b][block.Player1].Row(i))
+		}
+		for i := range s.m2 {
+			k.SetRow(s.m1+i, gains[b][block.Player2].Row(i))
+		}
+		p.kt[b] = fastmat.Repeat(k.T())
+		p.scales[b], p.initScales[b] = blk.noise.scales(p.batch(b), 1), blk.init.scales(p.batch(b), 1)
+	}
+	return p
+}
+
+// rows is how many rows of a bundle a block's state takes.
+func (p *setup) rows(b int) int {
+	if b == block.Mean {
+		return 1
+	}
+	return (p.members + fastmat.BundleSize - 1) / fastmat.BundleSize
+}
+
+// batchRows is the most rows that are stepped at once, which bounds the scratch
+// space. It is even, so that batches draw the same variates as a whole would.
+const batchRows = 64
+
+func (p *setup) batch(b int) int { return min(p.rows(b), batchRows) }
+
+// batches yields the first and last row of each of a block's batches.
+func (p *setup) batches(b int) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for first, rows := 0, p.rows(b); first < rows; first += batchRows {
+			if !yield(first, min(first+batchRows, rows)) {
+				return
+			}
+		}
+	}
+}
+
+// A population steps its agents through time, an agent a lane. Unlike a roller it
+// has every agent's input at every step, to clamp, replace or record.
+//
+// Each array is by block: the agents' deviations, and the mean in every lane. Kept apart, the
+// deviations keep their digits under a growing mean. The law is a [control.Controller]'s, in lanes.
+type population struct {
+	*setup
+	streams           [2]variate.Streams
+	x, v              [2]fastmat.Bundle // states, and joined inputs (−u1, u2)
+	next, scratch, rv [2]fastmat.Bundle // for one batch
+	u, wanted         []float64         // one agent's inputs, and player 1's before the limits
+	demand            float64           // the largest |u1 − u_ref| that a limit refused at this step
+	// The demand at the first step, and its peak over the run's last quarter or as it overflows.
+	firstDemand, lateDemand float64
+}
+
+func newPopulation(s *setup) *population {
+	p := &population{setup: s, u: make([]float64, s.m1+s.m2), wanted: make([]float64, s.m1)}
+	for b := range p.x {
+		rows, batch := p.rows(b), p.batch(b)
+		p.x[b], p.next[b], p.scratch[b] = fastmat.NewBundle(rows, p.n), fastmat.NewBundle(batch, p.n), fastmat.NewBundle(batch, p.n)
+		p.v[b], p.rv[b] = fastmat.NewBundle(rows, len(p.u)), fastmat.NewBundle(batch, len(p.u))
+	}
+	return p
+}
+
+// run returns the cost of one run, and records it in into, unless that is nil.
+func (p *population) run(ctx context.Context, seed uint64, into *Run) (cost float64) {
+	var own, common [fastmat.BundleSize]uint64
+	for lane := range own {
+		own[lane], common[lane] = variate.Split(seed, uint64(lane)), seed
+	}
+	p.streams[block.Deviation].Seed(&own, firstAgentStream)
+	p.streams[block.Mean].Seed(&common, fastmat.BundleSize)
+	for b, blk := range p.blocks {
+		for first, last := range p.batches(b) {
+			blk.init.draw(p.x[b].Rows(first, last), p.scratch[b], &p.streams[b], p.initScales[b], 0)
+		}
+	}
+	p.x[block.Mean].AddScaled(1, p.initMean)
+	p.centre(p.x)
+	if into != nil {
+		p.reserve(into)
+	}
+
+	for t, discount := 0, 1.0; t < p.steps && ctx.Err() == nil; t, discount = t+1, discount*p.gamma {
+		p.act(t, into)
+		if t == 0 {
+			p.firstDemand, p.lateDemand = p.demand, 0
+		} else if t >= p.steps*3/4 || p.demand >= overflow {
+			p.lateDemand = max(p.lateDemand, p.demand)
+		}
+		if into != nil {
+			p.recordStates(t, into)
+		} else if t >= p.burnIn {
+			cost += discount * p.stageCost()
+		}
+		p.advance(t)
+	}
+	if into != nil {
+		p.recordStates(p.steps, into)
+	}
+	return cost
+}
+
+// advance moves the states on from step t. Past the run's end there is no noise.
+func (p *population) advance(t int) {
+	for b := range p.blocks {
+		block := &p.blocks[b]
+		for first, last := range p.batches(b) {
+			x, next := p.x[b].Rows(first, last), p.next[b].Rows(0, last-first)
+			if t < p.steps {
+				block.noise.draw(next, p.scratch[b], &p.streams[b], p.scales[b], 0)
+			} else {
+				next.Zero()
+			}
+			next.AddMul(x, block.at)
+			next.AddMul(p.v[b].Rows(first, last), block.bt)
+			if t%flushPeriod == 0 {
+				flush(next)
+			}
+			x.Copy(next)
+		}
+	}
+	p.centre(p.x)
+}
+
+// act sets the inputs of step t. Past the run's end there is no dither or signal.
+func (p *population) act(t int, into *Run) {
+	dithered, signalled := p.dither != nil && t < p.steps, p.signal != nil && t < p.steps
+	for b := range p.v {
+		for first, last := range p.batches(b) {
+			v := p.v[b].Rows(first, last)
+			if dithered {
+				p.streams[b].Normal(v, p.dither)
+			} else {
+				v.Zero()
+			}
+			v.AddMul(p.x[b].Rows(first, last), p.kt[b])
+		}
+	}
+	p.demand = 0
+	if dithered {
+		p.centre(p.v)
+	}
+	own, mean := p.v[block.Deviation].Entries(), p.v[block.Mean].Entries()
+	var signals []float64 // each agent's own
+	if signalled && len(p.signal) == p.steps*p.m2 {
+		for i, v := range p.signal[t*p.m2:][:p.m2] {
+			mean[p.m1+i] = everyLane(v)
+		}
+	} else if signalled {
+		signals = p.signal[t*p.members*p.m2:]
+	}
+	altered := p.limited || signals != nil
+	if !altered && into == nil {
+		return
+	}
+	u1, u2 := p.u[:p.m1], p.u[p.m1:]
+	for agent := range p.members {
+		row, lane := own[agent/fastmat.BundleSize*len(p.u):], agent%fastmat.BundleSize
+		for i := range u1 {
+			u1[i] = p.URef[i] - row[i][lane] - mean[i][0]
+			p.wanted[i] = u1[i]
+		}
+		clamped := p.limited && p.Clamp(u1)
+		if clamped {
+			for i, u := range u1 {
+				if u != p.wanted[i] {
+					p.demand = max(p.demand, math.Abs(p.wanted[i]-p.URef[i]))
+				}
+				row[i][lane] = p.URef[i] - u - mean[i][0]
+			}
+		}
+		for i := range u2 {
+			if signals != nil {
+				row[p.m1+i][lane] = signals[agent*p.m2+i]
+			}
+			u2[i] = row[p.m1+i][lane] + mean[p.m1+i][0]
+		}
+		if into != nil {
+			copy(into.U1[(t*p.members+agent)*p.m1:], u1)
+			copy(into.U2[(t*p.members+agent)*p.m2:], u2)
+		}
+	}
+	if altered {
+		p.centre(p.v)
+	}
+}
+
+func everyLane(v float64) fastmat.Lanes {
+	return fastmat.Lanes{v, v, v, v, v, v, v, v}
+}
+
+// centre moves the mean of the agents' deviations into the mean block, and
+// clears the lanes that hold no agent. In the mean-field limit that mean is zero.
+func (p *population) centre(pair [2]fastmat.Bundle) {
+	own, mean := pair[block.Deviation].Entries(), pair[block.Mean].Entries()
+	width, used := len(mean), (p.members-1)%fastmat.BundleSize+1
+	for j := range mean {
+		last := &own[len(own)-width+j]
+		clear(last[used:])
+		if p.agents == 0 {
+			continue
+		}
+		var sum float64
+		for e := j; e < len(own); e += width {
+			v := &own[e]
+			sum += ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7]))
+		}
+		shift := sum / float64(p.agents)
+		for e := j; e < len(own); e += width {
+			v := &own[e]
+			*v = fastmat.Lanes{v[0] - shift, v[1] - shift, v[2] - shift, v[3] - shift, v[4] - shift, v[5] - shift, v[6] - shift, v[7] - shift}
+		}
+		clear(last[used:])
+		mean[j] = everyLane(mean[j][0] + shift)
+	}
+}
+
+// stageCost is the agents' mean cost at this step.
+func (p *population) stageCost() float64 {
+	var costs [2]fastmat.Lanes
+	for b := range p.blocks {
+		for first, last := range p.batches(b) {
+			x, v := p.x[b].Rows(first, last), p.v[b].Rows(first, last)
+			qx, rv := p.scratch[b].Rows(0, last-first), p.rv[b].Rows(0, last-first)
+			qx.Zero()
+			qx.AddMul(x, p.blocks[b].q)
+			rv.Zero()
+			rv.AddMul(v, p.blocks[b].r)
+			states, inputs := qx.Dot(x), rv.Dot(v)
+			floats.Add(costs[b][:], states[:])
+			floats.Add(costs[b][:], inputs[:])
+		}
+	}
+	total := floats.Sum(costs[block.Deviation][:])
+	y, z := p.x[block.Deviation].Entries(), p.x[block.Mean].Entries()
+	for agent := range len(p.extraQ) / (p.n * p.n) {
+		row, lane := y[agent/fastmat.BundleSize*p.n:], agent%fastmat.BundleSize
+		for i := range p.n {
+			for j, q := range p.extraQ[(agent*p.n+i)*p.n:][:p.n] {
+				total += q * (row[i][lane]*row[j][lane] + z[i][0]*z[j][0])
+			}
+		}
+	}
+	return total/float64(p.members) + costs[block.Mean][0]
+}
+
+func (p *population) reserve(into *Run) {
+	into.Steps, into.Agents = p.steps, p.members
+	into.X, into.Mean = make([]float64, (p.steps+1)*p.members*p.n), slices.Repeat(p.XRef, p.steps+1)
+	into.U1 = make([]float64, p.steps*p.members*p.m1)
+	if p.m2 > 0 {
+		into.U2 = make([]float64, p.steps*p.members*p.m2)
+	}
+}
+
+func (p *population) recordStates(t int, into *Run) {
+	y, mean := p.x[block.Deviation].Entries(), into.Mean[t*p.n:][:p.n]
+	for i, z := range p.x[block.Mean].Entries() {
+		mean[i] += z[0]
+	}
+	for agent := range p.members {
+		row, lane := y[agent/fastmat.BundleSize*p.n:], agent%fastmat.BundleSize
+		x := into.X[(t*p.members+agent)*p.n:]
+		for i, m := range mean {
+			x[i] = m + row[i][lane]
+		}
+	}
+}
