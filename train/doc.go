@@ -1,6 +1,6 @@
 // Package train learns a game's equilibrium by policy steps.
 //
-// A learner is three independent choices. The [Method] is the update rule, which
+// Training is three choices. The [Method] is the update rule, which
 // says how to step. The [Scheme] says who moves when. The [Oracle] says where
 // cost, gradient and covariance come from: the model, or samples. Every choice
 // has a default, and so have the starting gains and the step size.

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/dense"
 	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
@@ -101,7 +102,7 @@ func TestWeightsFormedInFloat32(t *testing.T) {
 		outputs := 1 + random.IntN(n)
 		c, w := Normal(random, outputs, n, 1), Positive(random, outputs, 0.1)
 		s := Recipe{States: n, Inputs1: 2, Radius: 0.95, Gamma: 1}.Random(random).Spec()
-		s.Q, s.QBar, s.NoiseCov = product(c.T(), w, c), nil, times(times(c.T(), w), c)
+		s.Q, s.QBar, s.NoiseCov = dense.Product(c.T(), w, c), nil, times(times(c.T(), w), c)
 		want := Must(game.Solve(Must(game.New(s)))).Policy
 		s.Q = s.NoiseCov
 		g, err := game.New(s)

@@ -8,9 +8,9 @@ import (
 	"strconv"
 
 	"github.com/mflq/mflq/control"
-	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/train/internal/step"
 )
 
 // A Record describes one iterate. The first is the start.
@@ -34,8 +34,11 @@ type Record struct {
 	Gains []float64
 }
 
-// keptEntries is how many entries of gains a history keeps before it thins them out.
-const keptEntries = 8 << 20
+const (
+	keptEntries  = 8 << 20 // of gains, before a history thins them out: 64 MiB
+	spareEntries = 1 << 16 // the most that it allocates ahead
+	firstRecords = 8       // enough for most runs of the default rule
+)
 
 type history struct {
 	records []Record
@@ -43,56 +46,38 @@ type history struct {
 	kept    int
 }
 
-func (h *history) add(iteration int) *Record {
+// record adds the run's iterate to the history, with its gains if there is room.
+func (r *Result) record(run *step.Run, seen step.Observation, final bool) *Record {
+	h := &r.history
 	if h.records == nil {
-		h.records = make([]Record, 0, 8)
+		h.records = make([]Record, 0, firstRecords)
 	}
-	h.records = append(h.records, Record{Iteration: iteration})
-	return h.last()
-}
-
-func (h *history) last() *Record { return &h.records[len(h.records)-1] }
-
-// keepGains copies the run's gains into the last record, if there is room.
-func (h *history) keepGains(r *run, final bool) {
-	record := h.last()
+	h.records = append(h.records, Record{
+		Iteration: run.Iteration, Samples: seen.Samples, Cost: seen.Cost, Residual: seen.Residual,
+		GradientNorm: seen.GradientNorm, MappingNorm: seen.MappingNorm, Step: seen.Step,
+	})
+	r.Cost, r.Samples = seen.Cost, seen.Samples
+	record := &h.records[len(h.records)-1]
+	if powerOfTwo := run.Iteration&(run.Iteration-1) == 0; h.kept >= keptEntries && !final && !powerOfTwo {
+		if !r.sampled {
+			record.GradientNorm = newGradientMeter(r.game).norm(run.Gains)
+		}
+		return record
+	}
 	n, m1, m2 := r.game.Sizes()
 	size := 2 * n * (m1 + m2)
-	if h.kept >= keptEntries && !final && record.Iteration&(record.Iteration-1) != 0 {
-		if math.IsNaN(record.GradientNorm) && !r.opts.sampled() {
-			record.GradientNorm = newGradientMeter(r.game).norm(r.gains)
-		}
-		return
-	}
 	if len(h.spare) < size {
-		h.spare = make([]float64, size*min(cap(h.records)-len(h.records)+1, 1+(1<<16)/size))
+		h.spare = make([]float64, size*min(cap(h.records)-len(h.records)+1, 1+spareEntries/size))
 	}
-	record.Gains, h.spare, h.kept = flatten(h.spare[:0:size], r.gains), h.spare[size:], h.kept+size
-}
-
-// eachRow visits the rows of K1, L1, K2 and L2.
-func eachRow(gains [2]block.Gains, visit func(row []float64)) {
-	for _, p := range players {
-		for _, k := range gains {
-			rows, _ := k[p].Dims()
-			for i := range rows {
-				visit(k[p].Row(i))
-			}
-		}
-	}
-}
-
-func unflatten(g *game.Game, flat []float64) [2]block.Gains {
-	gains := [2]block.Gains{block.Of(g).Blocks[block.Deviation].NewGains(), block.Of(g).Blocks[block.Mean].NewGains()}
-	eachRow(gains, func(row []float64) { flat = flat[copy(row, flat):] })
-	return gains
+	record.Gains, h.spare, h.kept = block.Flatten(h.spare[:0:size], run.Gains), h.spare[size:], h.kept+size
+	return record
 }
 
 // A gradientMeter measures the gradient that training on the model follows.
 type gradientMeter struct {
 	blocks    [2]*block.Block
 	evaluator *block.Evaluator
-	half      block.Gains
+	gradient  block.Gains
 }
 
 func newGradientMeter(g *game.Game) gradientMeter {
@@ -100,19 +85,19 @@ func newGradientMeter(g *game.Game) gradientMeter {
 	return gradientMeter{block.Of(g).Reduced(), block.NewEvaluator(b), b.NewGains()}
 }
 
-func (m gradientMeter) norm(gains [2]block.Gains) float64 {
-	squares := 0.0
+func (m gradientMeter) norm(gains [2]block.Gains) (norm float64) {
 	for i, b := range m.blocks {
-		if m.evaluator.Use(b); !m.evaluator.Evaluate(gains[i]) {
+		m.evaluator.Use(b)
+		admissible := m.evaluator.Evaluate(gains[i])
+		if !admissible {
 			return math.Inf(1)
 		}
-		sigma := m.evaluator.Covariance(b.Excitation())
-		for _, p := range players {
-			m.half[p].Mul(m.evaluator.E(p), sigma)
-			squares += fastmat.Dot(m.half[p], m.half[p])
+		m.evaluator.Gradient(m.gradient, b.Excitation())
+		for _, gradient := range m.gradient {
+			norm = math.Hypot(norm, step.Norm(gradient))
 		}
 	}
-	return 2 * math.Sqrt(squares)
+	return norm
 }
 
 // History returns a record of every iterate.
@@ -124,7 +109,7 @@ func (r *Result) History() []Record {
 		meter := newGradientMeter(r.game)
 		for i := range r.history.records {
 			if record := &r.history.records[i]; record.Gains != nil {
-				record.GradientNorm = meter.norm(unflatten(r.game, record.Gains))
+				record.GradientNorm = meter.norm(block.Of(r.game).Unflatten(record.Gains))
 			}
 		}
 	})
@@ -137,7 +122,7 @@ func (r *Result) PolicyAt(iteration int) *control.Policy {
 	if iteration < 0 || iteration >= len(records) || records[iteration].Gains == nil {
 		return nil
 	}
-	return r.policy(unflatten(r.game, records[iteration].Gains))
+	return r.policy(block.Of(r.game).Unflatten(records[iteration].Gains))
 }
 
 // WriteCSV writes the history, one row an iterate. A gain's column is named as

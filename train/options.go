@@ -8,19 +8,23 @@ import (
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/train/internal/step"
 	"github.com/mflq/mflq/train/sim"
 )
 
 // A Method is an update rule. Player 1 subtracts its step from its gain, and
-// player 2 adds it; [block.Evaluator] defines the terms.
+// player 2 adds it. With the closed loop F, its value matrix P and its
+// discounted second moment Σ, the gradient in a player's gain is 2EΣ, where
+// E = ±(RK − γBᵀPF). H = R ± γBᵀPB is the curvature in that gain alone, and O
+// the curvature when the opponent responds. The upper signs are player 1's.
 type Method string
 
 // The update rules. A follower or a lone player has H in place of O.
 const (
-	Gradient    Method = "gradient"     // η·2EΣ
-	Natural     Method = "natural"      // η·2E
-	GaussNewton Method = "gauss-newton" // η·2O⁻¹E
-	QuasiNewton Method = "quasi-newton" // O⁻¹E; nested only, and never projected
+	Gradient    Method = step.Gradient    // "gradient": η·2EΣ
+	Natural     Method = step.Natural     // "natural": η·2E
+	GaussNewton Method = step.GaussNewton // "gauss-newton": η·2O⁻¹E
+	QuasiNewton Method = step.QuasiNewton // "quasi-newton": O⁻¹E; nested only, and never projected
 )
 
 // A Scheme says who moves when.
@@ -28,9 +32,9 @@ type Scheme string
 
 // The schemes. With one player they are all the same.
 const (
-	Nested       Scheme = "nested"       // the follower best-responds to each step of the leader
-	Alternating  Scheme = "alternating"  // InnerSteps of the follower, then one of the leader
-	Simultaneous Scheme = "simultaneous" // both step from the same point
+	Nested       Scheme = step.Nested       // "nested": the follower best-responds to each step of the leader
+	Alternating  Scheme = step.Alternating  // "alternating": InnerSteps of the follower, then one of the leader
+	Simultaneous Scheme = step.Simultaneous // "simultaneous": both step from the same point
 )
 
 // An Oracle is a source of costs and gradients.
@@ -97,11 +101,8 @@ type Options struct {
 	Progress func(Record)
 }
 
-const (
-	newtonStep        = 0.5
-	defaultTolerance  = 1e-10
-	defaultInnerSteps = 10
-)
+// DefaultSamples is the budget of training on samples, if Options gives none.
+const DefaultSamples = 20_000_000
 
 func (o *Options) sampled() bool { return o.Oracle != Model || o.Simulator != nil }
 
@@ -120,7 +121,7 @@ func (o *Options) resolve() error {
 	case o.Method != "":
 	case o.sampled():
 		o.Method = Natural
-	case o.Scheme == Nested && !o.Project && (o.Step == 0 || o.Step == newtonStep):
+	case o.Scheme == Nested && !o.Project && (o.Step == 0 || o.Step == step.NewtonStep):
 		o.Method = QuasiNewton
 	default:
 		o.Method = GaussNewton
@@ -178,7 +179,7 @@ func (o *Options) checkCombination() error {
 		return fault.Input("quasi-newton is nested only, as it assumes a best response; for %s steps use gauss-newton", o.Scheme)
 	case quasiNewton && o.Project:
 		return fault.Input("quasi-newton is never projected; gauss-newton takes the same step, and can be")
-	case quasiNewton && o.Step != 0 && o.Step != newtonStep:
+	case quasiNewton && o.Step != 0 && o.Step != step.NewtonStep:
 		return fault.Input("quasi-newton has the step 0.5; for a step of %v use gauss-newton", o.Step)
 	case o.Project && o.Leader != 2:
 		return fault.Input("projection bounds player 2's gain, so it needs player 2 to lead")

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
-	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/dense"
 	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
 )
@@ -20,7 +20,7 @@ func textbookStep(g *game.Game, policy *control.Policy, method Method, eta float
 	s, at := g.Discrete(), Must(game.Evaluate(g, policy))
 	b, r := []*mat.Dense{s.B1, s.B2}, []*mat.Dense{s.R1, s.R2}
 	through := func(i, j int, scale float64) *mat.Dense {
-		m := product(b[i].T(), at.Py, b[j])
+		m := dense.Product(b[i].T(), at.Py, b[j])
 		m.Scale(scale*s.Gamma, m)
 		return m
 	}
@@ -35,14 +35,14 @@ func textbookStep(g *game.Game, policy *control.Policy, method Method, eta float
 	for _, p := range movers {
 		direction := []*mat.Dense{at.Gradient.K1, at.Gradient.K2}[p]
 		if method != Gradient {
-			direction = product(direction, inverse(at.Sy))
+			direction = dense.Product(direction, inverse(at.Sy))
 		}
 		if method == GaussNewton {
 			curvature := mat.DenseCopyOf(h[p])
 			if !own {
-				curvature.Add(curvature, product(through(p, 1-p, 1), inverse(h[1-p]), through(1-p, p, 1)))
+				curvature.Add(curvature, dense.Product(through(p, 1-p, 1), inverse(h[1-p]), through(1-p, p, 1)))
 			}
-			direction = product(inverse(curvature), direction)
+			direction = dense.Product(inverse(curvature), direction)
 		}
 		k := []**mat.Dense{&next.K1, &next.K2}[p]
 		direction.Scale(eta*float64(2*p-1), direction)
@@ -97,19 +97,6 @@ func TestAFixedStepDiverges(t *testing.T) {
 		if history := result.History(); result.Converged || len(history) < 2 || !math.IsInf(history[len(history)-1].Cost, 1) {
 			t.Errorf("%s: the history is %v", scheme, history)
 		}
-	}
-}
-
-func TestEitherPlayerCanRestabilise(t *testing.T) {
-	g := Parse("{A: 0.5, B1: 1, B2: 1, Q: 1, R1: 1e-3, R2: 1.5}")
-	r := Must(newRun(t.Context(), g, Options{Start: scalarPolicy(0, 5)}))
-	l := borrowLearner(r, block.Deviation)
-	if l.Evaluate(l.k) || !l.stabilise(block.Player1) || !l.Evaluate(l.k) {
-		t.Errorf("K1 = %v does not stabilise", l.k[block.Player1].At(0, 0))
-	}
-	l.k[block.Player1].Set(0, 0, 9)
-	if l.Evaluate(l.k) || !l.stabilise(block.Player2) || !l.Evaluate(l.k) {
-		t.Errorf("K2 = %v does not stabilise", l.k[block.Player2].At(0, 0))
 	}
 }
 

@@ -11,6 +11,9 @@ import (
 	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/train/internal/exact"
+	"github.com/mflq/mflq/train/internal/sampled"
+	"github.com/mflq/mflq/train/internal/step"
 )
 
 // A Result is what training reached.
@@ -36,17 +39,14 @@ type Result struct {
 // policy lays gains out. A caller's simulator may be nothing like the game's
 // dynamics, which then must not pass for the policy's plant.
 func (r *Result) policy(gains [2]block.Gains) *control.Policy {
+	pair := block.Of(r.game)
 	if r.modelFree {
-		policy := block.Of(r.game).Policy(gains)
+		policy := pair.Policy(gains)
 		policy.Plant, policy.FreeModes = nil, control.FreeModes{}
 		return policy
 	}
-	// A sampled gain on a free mode is noise, whose sign would decide whether the loop is stable.
-	for i, b := range block.Of(r.game).Reduced() {
-		b.DropFree(gains[i][block.Player1])
-		b.DropFree(gains[i][block.Player2])
-	}
-	return block.Of(r.game).Policy(gains)
+	pair.DropFree(gains)
+	return pair.Policy(gains)
 }
 
 // Warnings lists what the policy's maker should hear, as [control.Policy.Warnings] does.
@@ -72,85 +72,56 @@ func (r *Result) Certificate() *game.Certificate {
 // it returns what it reached instead, with Converged false. With
 // ErrNotConverged, and when ctx ends, the Result holds the history so far.
 func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
-	r, err := newRun(ctx, g, opts)
+	if err := cmp.Or(opts.resolve(), g.CheckLimits()); err != nil {
+		return nil, err
+	}
+	run, learner, err := newLearner(ctx, g, &opts)
 	if err != nil {
 		return nil, err
 	}
-	var source oracle
-	if r.opts.sampled() {
-		source, err = newSampledOracle(r)
-	} else {
-		model := newModelOracle(r)
-		defer model.release()
-		if source = model; opts.Start != nil {
-			err = model.begin()
+	defer learner.Release()
+	result := &Result{Method: opts.Method, Scheme: opts.Scheme, Cost: math.NaN(), game: g, sampled: opts.sampled(), modelFree: opts.Simulator != nil}
+	err = run.Iterate(learner, func(seen step.Observation, final bool) {
+		record := result.record(run, seen, final)
+		if opts.Progress != nil {
+			opts.Progress(*record)
 		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	result := &Result{Method: r.opts.Method, Scheme: r.opts.Scheme, Cost: math.NaN(), game: g, sampled: r.opts.sampled(), modelFree: opts.Simulator != nil}
-	if err = r.iterate(source); err == nil {
-		err = source.finish(result)
+	})
+	var verdict step.Verdict
+	if err == nil {
+		verdict, err = learner.Finish()
 	}
 	if err != nil && !errors.Is(err, ErrNotConverged) && !errors.Is(err, ctx.Err()) {
 		return nil, err
 	}
-	result.Policy, result.history = result.policy(r.gains), r.history
-	if count := len(r.history.records); count > 0 {
-		result.Iterations = count - 1
-		if last := r.history.records[count-1]; err != nil {
-			result.Cost, result.Samples = last.Cost, last.Samples
-		}
-	}
-	switch {
-	case err != nil:
+	result.Policy, result.Iterations = result.policy(run.Gains), run.Iteration
+	if err != nil {
 		result.Reason = err.Error()
-	case !result.Converged && !opts.budgeted():
+		return result, err
+	}
+	result.Converged, result.Reason, result.Cost = verdict.Converged, verdict.Reason, verdict.Cost
+	if !result.Converged && !opts.budgeted() {
 		err = fault.NotConverged("training did not converge: %s", result.Reason)
 	}
 	return result, err
 }
 
-// A run is the state that a scheme and its oracle share.
-type run struct {
-	ctx        context.Context
-	game       *game.Game
-	opts       Options
-	gains      [2]block.Gains // the iterate, by block; on the model its learners supply the storage
-	leader     block.Player
-	lone       bool          // there is no player 2
-	projectors [2]*projector // by block; nil without projection
-	history    history
-	// exact and unsolvable are what refusal found, once it has been called.
-	exact      *game.Solution
-	unsolvable error
-}
-
-func newRun(ctx context.Context, g *game.Game, opts Options) (*run, error) {
-	if err := cmp.Or(opts.resolve(), g.CheckLimits()); err != nil {
-		return nil, err
+// newLearner hands each of the resolved options to the package that reads it.
+func newLearner(ctx context.Context, g *game.Game, o *Options) (*step.Run, step.Learner, error) {
+	run, err := step.NewRun(ctx, g, step.Options{
+		Method: string(o.Method), Scheme: string(o.Scheme), Leader: block.Player(o.Leader - 1), Project: o.Project, Zeta: o.Zeta,
+		Step: o.Step, Start: o.Start, Iterations: o.Iterations, InnerSteps: o.InnerSteps, Budgeted: o.budgeted(),
+	})
+	if err != nil {
+		return nil, nil, err
 	}
-	_, _, m2 := g.Sizes()
-	r := &run{ctx: ctx, game: g, opts: opts, leader: block.Player(opts.Leader - 1), lone: m2 == 0}
-	if r.lone {
-		r.leader = block.Player1
+	if !o.sampled() {
+		learner, err := exact.New(run, o.Tolerance)
+		return run, learner, err
 	}
-	var err error
-	for i, b := range block.Of(g).Blocks {
-		if opts.Project {
-			if r.projectors[i], err = newProjector(b, opts.Zeta); err != nil {
-				return nil, err
-			}
-		}
-		if opts.sampled() {
-			r.gains[i] = b.NewGains()
-		}
-	}
-	if opts.Start != nil {
-		if r.gains, err = block.Of(g).Gains(opts.Start); err != nil {
-			return nil, fault.Input("start: %w", err)
-		}
-	}
-	return r, nil
+	learner, err := sampled.New(run, sampled.Options{
+		Simulator: o.Simulator, Population: o.Oracle == Population, OnePoint: o.Estimator == OnePoint, Seed: o.Seed,
+		Samples: cmp.Or(o.Samples, DefaultSamples), Radius: o.Radius, Horizon: o.Horizon, Batch: o.Batch, Agents: o.Agents, Workers: o.Workers,
+	})
+	return run, learner, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/mflq/mflq/control"
 	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/train/internal/step"
 )
 
 func TestMeaninglessOptionsAreRefused(t *testing.T) {
@@ -94,9 +95,12 @@ func TestHistoryDescribesEachIterate(t *testing.T) {
 }
 
 func TestALongHistoryThinsItsGains(t *testing.T) {
-	r := Must(newRun(t.Context(), zhang("1"), Options{Method: Gradient, Iterations: 10}))
-	r.history.kept = keptEntries
-	Must(0, r.iterate(newModelOracle(r)))
+	r := &Result{game: zhang("1"), history: history{kept: keptEntries}}
+	run := Must(step.NewRun(t.Context(), r.game, step.Options{}))
+	run.Gains = run.Pair.NewGains()
+	for run.Iteration = range 11 {
+		r.record(run, step.Observation{GradientNorm: math.NaN()}, run.Iteration == 10)
+	}
 	for i, record := range r.history.records {
 		if kept := i == 10 || i&(i-1) == 0; kept != (record.Gains != nil) || (!kept && !(record.GradientNorm > 0)) {
 			t.Errorf("record %d is %+v", i, record)

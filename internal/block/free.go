@@ -68,6 +68,15 @@ func (b *Block) DropFree(m *fastmat.Matrix) {
 	}
 }
 
+// DropFree takes the free directions out of all four gains. A sampled gain on
+// one is noise, whose sign would decide whether the loop is stable.
+func (g *Pair) DropFree(gains [2]Gains) {
+	for i, b := range g.Reduced() {
+		b.DropFree(gains[i][Player1])
+		b.DropFree(gains[i][Player2])
+	}
+}
+
 // DropFreeMoments is [Block.DropFree] for the rows and columns of a symmetric m.
 func (b *Block) DropFreeMoments(m *fastmat.Matrix) {
 	if b.rest != nil {

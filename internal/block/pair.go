@@ -103,3 +103,28 @@ func (g *Pair) Policy(gains [2]Gains) *control.Policy {
 		FreeModes: g.freeModes(),
 	}
 }
+
+// Flatten appends the entries of K1, L1, K2 and L2 to dst, row by row.
+func Flatten(dst []float64, gains [2]Gains) []float64 {
+	eachRow(gains, func(row []float64) { dst = append(dst, row...) })
+	return dst
+}
+
+// Unflatten undoes [Flatten].
+func (g *Pair) Unflatten(flat []float64) [2]Gains {
+	gains := g.NewGains()
+	eachRow(gains, func(row []float64) { flat = flat[copy(row, flat):] })
+	return gains
+}
+
+// eachRow visits the rows of K1, L1, K2 and L2.
+func eachRow(gains [2]Gains, visit func(row []float64)) {
+	for _, p := range Players {
+		for _, k := range gains {
+			rows, _ := k[p].Dims()
+			for i := range rows {
+				visit(k[p].Row(i))
+			}
+		}
+	}
+}

@@ -124,3 +124,14 @@ func (b *Block) ClosedLoops(k Gains) (silent, closed *mat.Dense) {
 	s.Players[Player2].Close(s.A, s.A, k[Player2])
 	return silent, s.A.Dense()
 }
+
+// StageCost returns Q + K₁ᵀR₁K₁ − K₂ᵀR₂K₂. A nil gain counts as zero.
+func (b *Block) StageCost(k Gains) *fastmat.Matrix {
+	cost := fastmat.From(b.Q)
+	for p, in := range NewStage(b, 1).Players {
+		if k[p] != nil {
+			in.Cost(cost, fastmat.New(k[p].Dims()), cost, k[p])
+		}
+	}
+	return cost
+}

@@ -1,4 +1,4 @@
-package train
+package step
 
 import (
 	"math"
@@ -8,6 +8,23 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/dense"
+)
+
+// The interior-point method's settings.
+const (
+	enlargement        = 8     // of an infeasible first multiplier; the first Newton steps undo any excess
+	maxEnlargements    = 200   // 8²⁰⁰ is past any ratio of a game's numbers
+	maxNewtonSteps     = 300   // several times the few dozen that it takes
+	barrierReduction   = 16    // at each centred point: a long-step method
+	centralWidth       = 0.5   // how far Λ·slack may be from the barrier at such a point, relative
+	roundOff           = 1e-14 // of a slack against its limit, and a multiplier against the weights
+	shortestStep       = 1e-12 // of a Newton step; a shorter one moves Λ by round-off
+	overshoot          = 0.5   // the share of the first slope by which a step's last may be negative
+	negligibleSlope    = 0.1   // of the barrier, since the slopes near the centre are noise
+	conjugateTolerance = 1e-20 // on the squared residual, so ten digits of the direction
+	spareIterations    = 20    // of conjugate gradients, which round-off keeps from ending in m²
 )
 
 // nearestWithin returns the Y with YYᵀ ⪯ limit that minimises Σⱼ νⱼ‖yⱼ − y⁰ⱼ‖²,
@@ -21,30 +38,30 @@ func nearestWithin(y0 *mat.Dense, weights []float64, limit *mat.Dense) *mat.Dens
 	m, _ := y0.Dims()
 	problem := dualProblem{fastmat.From(y0), fastmat.From(limit), weights}
 	// Start from a multiple of the identity that is large enough to be feasible.
-	basis := fastmat.New(m, m)
-	basis.AddDiagonal(1)
+	basis := fastmat.From(dense.Identity(m))
 	at := problem.at(basis, slices.Repeat([]float64{weights[len(weights)-1]}, m))
-	for range 200 {
+	for range maxEnlargements {
 		if fastmat.NewCholesky(m).Factor(at.slack) {
 			break
 		}
-		floats.Scale(8, at.lambda)
+		floats.Scale(enlargement, at.lambda)
 		at = problem.at(basis, at.lambda)
 	}
 	barrier := at.lambda[0] * at.slack.Trace() / float64(m)
-	for range 300 {
+	for range maxNewtonSteps {
 		next, centred := problem.newtonStep(at, barrier)
 		if next == nil {
 			break
 		}
-		if at = next; centred {
+		at = next
+		if centred {
 			if problem.solved(at, barrier) {
 				break
 			}
-			barrier /= 16
+			barrier /= barrierReduction
 		}
 	}
-	return product(at.basis.Dense(), at.y.Dense())
+	return dense.Product(at.basis.Dense(), at.y.Dense())
 }
 
 type dualProblem struct {
@@ -78,9 +95,8 @@ func (d dualProblem) at(basis *fastmat.Matrix, lambda []float64) *dualPoint {
 
 // solved reports whether each multiplier, or else its slack, is down to round-off.
 func (d dualProblem) solved(p *dualPoint, barrier float64) bool {
-	const tolerance = 1e-14
 	for a, multiplier := range p.lambda {
-		if multiplier > tolerance*d.weights[0] && barrier > tolerance*multiplier*p.limit.At(a, a) {
+		if multiplier > roundOff*d.weights[0] && barrier > roundOff*multiplier*p.limit.At(a, a) {
 			return false
 		}
 	}
@@ -104,8 +120,8 @@ func (d dualProblem) newtonStep(p *dualPoint, barrier float64) (next *dualPoint,
 	direction := d.newtonDirection(p, barrier, gradient)
 	rise := fastmat.Dot(gradient, direction)
 	m := len(p.lambda)
-	turned, half := fastmat.New(m, m), fastmat.New(m, m)
-	for length := 1.0; length > 1e-12; length /= 2 {
+	rotated, half := fastmat.New(m, m), fastmat.New(m, m)
+	for length := 1.0; length > shortestStep; length /= 2 {
 		rotation, lambda := p.moved(direction, length)
 		if rotation == nil {
 			continue
@@ -115,9 +131,9 @@ func (d dualProblem) newtonStep(p *dualPoint, barrier float64) (next *dualPoint,
 		next = d.at(basis, lambda)
 		// The slope at the far end tells an overshoot; the dual's values would lose it in round-off.
 		half.Mul(direction, rotation)
-		turned.TMul(rotation, half)
-		if negligible := 0.1 * barrier; fastmat.Dot(next.ascent(barrier), turned) >= -0.5*rise-negligible {
-			return next, length == 1 && next.offCentre(barrier) <= 0.5
+		rotated.TMul(rotation, half)
+		if fastmat.Dot(next.ascent(barrier), rotated) >= -overshoot*rise-negligibleSlope*barrier {
+			return next, length == 1 && next.offCentre(barrier) <= centralWidth
 		}
 	}
 	return nil, false
@@ -126,7 +142,7 @@ func (d dualProblem) newtonStep(p *dualPoint, barrier float64) (next *dualPoint,
 // offCentre is how far Λ·slack is from barrier·I, on the diagonal and beyond round-off.
 func (p *dualPoint) offCentre(barrier float64) (worst float64) {
 	for a, multiplier := range p.lambda {
-		excess := math.Abs(p.slack.At(a, a)-barrier/multiplier) - 1e-14*p.limit.At(a, a)
+		excess := math.Abs(p.slack.At(a, a)-barrier/multiplier) - roundOff*p.limit.At(a, a)
 		worst = max(worst, excess*multiplier/barrier)
 	}
 	return worst
@@ -140,9 +156,9 @@ func (p *dualPoint) moved(direction *fastmat.Matrix, length float64) (rotation *
 	for a, multiplier := range p.lambda {
 		sum.Row(a)[a] += multiplier
 	}
-	cholesky, positive := factor(sum)
+	cholesky, positive := dense.Cholesky(sum)
 	var svd mat.SVD
-	if !positive || !(sum.MaxAbs() <= math.MaxFloat64) || !svd.Factorize(cholesky.RawU(), mat.SVDFullV) {
+	if !positive || !check.IsFinite(sum.MaxAbs()) || !svd.Factorize(cholesky.RawU(), mat.SVDFullV) {
 		return nil, nil
 	}
 	var v mat.Dense
@@ -158,46 +174,46 @@ func (p *dualPoint) moved(direction *fastmat.Matrix, length float64) (rotation *
 func (d dualProblem) newtonDirection(p *dualPoint, barrier float64, gradient *fastmat.Matrix) *fastmat.Matrix {
 	m, n := p.y.Dims()
 	square := func() *fastmat.Matrix { return fastmat.New(m, m) }
-	stiffness, damping, squares := square(), fastmat.New(m, n), fastmat.New(n, m)
+	barrierHessian, resolvent, squares := square(), fastmat.New(m, n), fastmat.New(n, m)
 	for a, multiplier := range p.lambda {
 		for b, other := range p.lambda {
-			stiffness.Set(a, b, max(p.slack.At(a, a), barrier/multiplier)/other)
+			barrierHessian.Set(a, b, max(p.slack.At(a, a), barrier/multiplier)/other)
 		}
 		for j, weight := range d.weights {
-			damping.Set(a, j, 2/(weight+multiplier))
+			resolvent.Set(a, j, 2/(weight+multiplier))
 		}
 	}
-	stiffness.Symmetrize()
-	// −∇²(Δ) = sym((damping ∘ ΔY)Yᵀ) + stiffness ∘ Δ
-	pushed := fastmat.New(m, n)
-	curve := func(dst, delta *fastmat.Matrix) {
-		pushed.Mul(delta, p.y)
-		entrywise(floats.MulTo, pushed, pushed, damping)
-		entrywise(floats.MulTo, dst, delta, stiffness)
-		dst.MulAdd(dst, 1, pushed, p.yT)
+	barrierHessian.Symmetrize()
+	// −∇²(Δ) = sym((resolvent ∘ ΔY)Yᵀ) + barrierHessian ∘ Δ
+	deltaY := fastmat.New(m, n)
+	applyHessian := func(dst, delta *fastmat.Matrix) {
+		deltaY.Mul(delta, p.y)
+		entrywise(floats.MulTo, deltaY, deltaY, resolvent)
+		entrywise(floats.MulTo, dst, delta, barrierHessian)
+		dst.MulAdd(dst, 1, deltaY, p.yT)
 		dst.Symmetrize()
 	}
 	diagonal := square()
 	entrywise(floats.MulTo, squares, p.yT, p.yT)
-	diagonal.MulAdd(stiffness, 1, damping, squares)
+	diagonal.MulAdd(barrierHessian, 1, resolvent, squares)
 	diagonal.Symmetrize()
 
-	step, residual, scaled, search, curved := square(), fastmat.From(gradient), square(), square(), square()
+	step, residual, scaled, search, applied := square(), fastmat.From(gradient), square(), square(), square()
 	first, last := 0.0, 1.0
-	for i := range 20 + 2*m*m {
+	for i := range spareIterations + 2*m*m {
 		entrywise(floats.DivTo, scaled, residual, diagonal)
 		size := fastmat.Dot(residual, scaled)
 		if i == 0 {
 			first = size
 		}
-		if !(size > 1e-20*first) {
+		if !(size > conjugateTolerance*first) {
 			break
 		}
 		search.AddScaled(scaled, size/last, search)
-		curve(curved, search)
-		length := size / fastmat.Dot(search, curved)
+		applyHessian(applied, search)
+		length := size / fastmat.Dot(search, applied)
 		step.AddScaled(step, length, search)
-		residual.AddScaled(residual, -length, curved)
+		residual.AddScaled(residual, -length, applied)
 		last = size
 	}
 	return step

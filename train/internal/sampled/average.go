@@ -1,4 +1,4 @@
-package train
+package sampled
 
 import (
 	"math"
@@ -9,16 +9,16 @@ import (
 	"github.com/mflq/mflq/internal/block"
 )
 
-// trail remembers the iterates in bounded memory, so that any tail of them can
+// averager remembers the iterates in bounded memory, so that any tail of them can
 // be averaged. The average is far nearer the equilibrium than any one of them.
-type trail struct {
-	stretches []stretch
-	held      stretch
-	length    float64 // of a stretch that is full
+type averager struct {
+	segments []segment
+	held     segment
+	length   float64 // of a stretch that is full
 }
 
-// stretch sums consecutive iterates, each weighted by the samples behind it.
-type stretch struct {
+// segment sums consecutive iterates, each weighted by the samples behind it.
+type segment struct {
 	sum    []float64
 	weight float64
 	// decay is by how many factors of e the steps shrank an error in each
@@ -26,7 +26,7 @@ type stretch struct {
 	decay [4]float64
 }
 
-func (s *stretch) absorb(other stretch) {
+func (s *segment) absorb(other segment) {
 	if s.sum == nil {
 		s.sum = make([]float64, len(other.sum))
 	}
@@ -35,68 +35,68 @@ func (s *stretch) absorb(other stretch) {
 	s.weight += other.weight
 }
 
-func (s stretch) mean() []float64 {
+func (s segment) mean() []float64 {
 	return floats.ScaleTo(make([]float64, len(s.sum)), 1/s.weight, s.sum)
 }
 
 // add holds an iterate back until the next, in case it is withdrawn.
-func (t *trail) add(gains [2]block.Gains, weight float64, decay [4]float64) {
+func (t *averager) add(gains [2]block.Gains, weight float64, decay [4]float64) {
 	if t.held.weight > 0 {
 		t.keep(t.held)
 	}
-	t.held = stretch{flatten(t.held.sum[:0], gains), weight, decay}
+	t.held = segment{block.Flatten(t.held.sum[:0], gains), weight, decay}
 	floats.Scale(weight, t.held.sum)
 }
 
-func (t *trail) withdraw() { t.held.weight = 0 }
+func (t *averager) withdraw() { t.held.weight = 0 }
 
-func flatten(dst []float64, gains [2]block.Gains) []float64 {
-	eachRow(gains, func(row []float64) { dst = append(dst, row...) })
-	return dst
-}
-
-func (t *trail) keep(iterate stretch) {
-	const most = 256
-	if len(t.stretches) == most {
+func (t *averager) keep(iterate segment) {
+	const most = 256 // so that each group of even the shortest tail has several
+	if len(t.segments) == most {
 		for i := range most / 2 {
-			t.stretches[2*i].absorb(t.stretches[2*i+1])
-			t.stretches[i] = t.stretches[2*i]
-			t.length = max(t.length, t.stretches[i].weight)
+			t.segments[2*i].absorb(t.segments[2*i+1])
+			t.segments[i] = t.segments[2*i]
+			t.length = max(t.length, t.segments[i].weight)
 		}
-		t.stretches = t.stretches[:most/2]
+		t.segments = t.segments[:most/2]
 	}
-	if last := len(t.stretches) - 1; last < 0 || t.stretches[last].weight >= t.length {
-		t.stretches = append(t.stretches, stretch{})
+	if last := len(t.segments) - 1; last < 0 || t.segments[last].weight >= t.length {
+		t.segments = append(t.segments, segment{})
 	}
-	t.stretches[len(t.stretches)-1].absorb(iterate)
+	t.segments[len(t.segments)-1].absorb(iterate)
 }
 
-// tailGroups is how many groups a tail is cut into, to judge its average.
-const tailGroups = 12
+const (
+	// tailGroups is how many batch means judge a tail's average: enough for a
+	// variance, and few enough to be nearly independent.
+	tailGroups = 12
+	// standardErrors is the margin on a norm, whose own scatter falls as 1/√entries.
+	standardErrors = 2
+)
 
-// tail is the trail after a burn-in.
+// tail is the iterates after a burn-in.
 type tail struct {
-	whole  stretch
+	whole  segment
 	mean   []float64
 	groups [][]float64 // the means of equal parts
 }
 
 // tail returns nil if too few iterates follow the burn-in, a share of the samples.
-func (t *trail) tail(burnIn float64) *tail {
+func (t *averager) tail(burnIn float64) *tail {
 	var total, passed float64
-	for _, s := range t.stretches {
+	for _, s := range t.segments {
 		total += s.weight
 	}
-	var groups [tailGroups]stretch
+	var groups [tailGroups]segment
 	result := &tail{}
-	for _, s := range t.stretches {
+	for _, s := range t.segments {
 		if place := ((passed+s.weight/2)/total - burnIn) / (1 - burnIn); place >= 0 {
 			groups[int(place*tailGroups)].absorb(s)
 			result.whole.absorb(s)
 		}
 		passed += s.weight
 	}
-	if slices.ContainsFunc(groups[:], func(s stretch) bool { return s.weight == 0 }) {
+	if slices.ContainsFunc(groups[:], func(s segment) bool { return s.weight == 0 }) {
 		return nil
 	}
 	result.mean = result.whole.mean()
@@ -124,5 +124,5 @@ func (t *tail) error(first, last int, decay float64) (bound float64, independent
 	if squares == 0 {
 		return 0, true
 	}
-	return stdErr*(1+2/math.Sqrt(float64(last-first))) + floats.Norm(drift, 2)*2/decay, jumps >= squares
+	return stdErr*(1+standardErrors/math.Sqrt(float64(last-first))) + floats.Norm(drift, 2)*2/decay, jumps >= squares
 }

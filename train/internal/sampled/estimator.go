@@ -1,4 +1,4 @@
-package train
+package sampled
 
 import (
 	"math"
@@ -8,15 +8,25 @@ import (
 
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/internal/variate"
+	"github.com/mflq/mflq/train/internal/step"
 	"github.com/mflq/mflq/train/sim"
+)
+
+const (
+	medianSample  = 31  // costs enough to place a batch's median, without sorting it all
+	divergedRatio = 1e6 // a cost this many times the median is no chance of a stable loop
+	// momentGroups, for each state, estimate Σ. That is far fewer than the gradient needs, and Σ is costly to pass.
+	momentGroups = 16
 )
 
 // sampler is the learner's only contact with the plant. It builds batches
 // round a set of gains, counts their samples, and checks what comes back.
 type sampler struct {
-	*run
+	*step.Run
+	sampling      Options
 	simulator     sim.Simulator
 	n             int
 	inputs        [2]int // by player
@@ -24,12 +34,12 @@ type sampler struct {
 	spent, budget int64
 	draws         uint64 // seeds used
 	batch         sim.Batch
-	shakers       [2][2]*shaker // by block and player
+	perturbers    [2][2]*perturber // by block and player
 }
 
 func (s *sampler) nextSeed() uint64 {
 	s.draws++
-	return variate.Split(s.opts.Seed, s.draws)
+	return variate.Split(s.sampling.Seed, s.draws)
 }
 
 // affordable is how many rollouts of a horizon the budget has left.
@@ -38,8 +48,8 @@ func (s *sampler) affordable(horizon int) int {
 }
 
 // stack returns the batch's stack of one gain.
-func (s *sampler) stack(blk int, p block.Player) *[]float64 {
-	return [2][2]*[]float64{block.Deviation: {&s.batch.K1, &s.batch.K2}, block.Mean: {&s.batch.L1, &s.batch.L2}}[blk][p]
+func (s *sampler) stack(index int, p block.Player) *[]float64 {
+	return [2][2]*[]float64{block.Deviation: {&s.batch.K1, &s.batch.K2}, block.Mean: {&s.batch.L1, &s.batch.L2}}[index][p]
 }
 
 // prepare fills the batch with rollouts at the current gains, in groups that
@@ -53,7 +63,7 @@ func (s *sampler) prepare(groups, groupSize int) {
 			s.batch.Seeds = append(s.batch.Seeds, seed)
 		}
 	}
-	for b, gains := range s.gains {
+	for b, gains := range s.Gains {
 		for p, gain := range gains {
 			stack, size := s.stack(b, block.Player(p)), s.inputs[p]*s.n
 			*stack = slices.Grow((*stack)[:0], count*size)[:count*size]
@@ -67,17 +77,17 @@ func (s *sampler) prepare(groups, groupSize int) {
 	}
 }
 
-// simulate runs the prepared batch. It returns errStop if the budget cannot pay for it.
+// simulate runs the prepared batch. It returns step.ErrStop if the budget cannot pay for it.
 func (s *sampler) simulate(gamma float64, horizon int, moments bool) (*sim.Outcome, error) {
 	count := len(s.batch.Seeds)
 	if count > s.affordable(horizon) {
-		return nil, errStop
+		return nil, step.ErrStop
 	}
-	if err := s.ctx.Err(); err != nil {
+	if err := s.Ctx.Err(); err != nil {
 		return nil, err
 	}
 	s.batch.Gamma, s.batch.Horizon, s.batch.Moments = gamma, horizon, moments
-	out, err := s.simulator.Rollouts(s.ctx, &s.batch)
+	out, err := s.simulator.Rollouts(s.Ctx, &s.batch)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +95,7 @@ func (s *sampler) simulate(gamma float64, horizon int, moments bool) (*sim.Outco
 	switch size := count * s.n * s.n; {
 	case out == nil || len(out.Cost) != count:
 		return nil, fault.Input("the simulator must return one cost for each of the %d seeds", count)
-	case !moments || len(out.Sy) == 0 && len(out.Sz) == 0 && s.opts.Method == Gradient:
+	case !moments || len(out.Sy) == 0 && len(out.Sz) == 0 && s.Opts.Method == step.Gradient:
 		return &sim.Outcome{Cost: out.Cost}, nil
 	case len(out.Sy) == 0 && len(out.Sz) == 0:
 		return nil, fault.Input("the simulator returned no Sy and Sz, which the natural rule needs; return them, or choose the gradient rule")
@@ -96,27 +106,28 @@ func (s *sampler) simulate(gamma float64, horizon int, moments bool) (*sim.Outco
 }
 
 // moments returns a block's second moments in one rollout, or nil.
-func (s *sampler) moments(out *sim.Outcome, blk, rollout int) []float64 {
+func (s *sampler) moments(out *sim.Outcome, index, rollout int) []float64 {
 	if out.Sy == nil {
 		return nil
 	}
-	return [2][]float64{block.Deviation: out.Sy, block.Mean: out.Sz}[blk][rollout*s.n*s.n:][:s.n*s.n]
+	return [2][]float64{block.Deviation: out.Sy, block.Mean: out.Sz}[index][rollout*s.n*s.n:][:s.n*s.n]
 }
 
-// sound returns the first rollout of each group in which none diverged: all
-// that they report is finite, and no cost dwarfs the typical one.
-func (s *sampler) sound(out *sim.Outcome, groupSize int) []int {
+// valid returns the first rollout of each group in which none diverged: all
+// that they report is finite, and no cost is far above the median.
+func (s *sampler) valid(out *sim.Outcome, groupSize int) []int {
 	var sizes []float64
-	for i := 0; i < len(out.Cost); i += 1 + len(out.Cost)/31 {
-		if size := math.Abs(out.Cost[i]); size > 0 && size <= math.MaxFloat64 {
+	for i := 0; i < len(out.Cost); i += 1 + len(out.Cost)/medianSample {
+		if size := math.Abs(out.Cost[i]); size > 0 && check.IsFinite(size) {
 			sizes = append(sizes, size)
 		}
 	}
 	limit := math.MaxFloat64
-	if slices.Sort(sizes); len(sizes) > 0 {
-		limit = min(limit, 1e6*sizes[len(sizes)/2])
+	slices.Sort(sizes)
+	if len(sizes) > 0 {
+		limit = min(limit, divergedRatio*sizes[len(sizes)/2])
 	}
-	finite := func(values []float64) bool { return math.Abs(floats.Sum(values)) <= math.MaxFloat64 }
+	finite := func(values []float64) bool { return check.IsFinite(floats.Sum(values)) }
 	allFinite := finite(out.Sy) && finite(out.Sz)
 	groups := make([]int, 0, len(out.Cost)/groupSize)
 	for first := 0; first < len(out.Cost); first += groupSize {
@@ -139,18 +150,18 @@ type measurement struct {
 	// sigma, or failing that the mean magnitude of the cost.
 	size          [2]float64
 	perturbations int
-	sound         float64 // the share of them that did not diverge
+	valid         float64 // the share of them that did not diverge
 }
 
 // mostGroups bounds the memory of one call of the simulator, whatever the batch.
 func (s *sampler) mostGroups(groupSize int) int {
-	const mostNumbers = 1 << 21
+	const mostNumbers = 1 << 21 // 16 MiB
 	return max(1, fastmat.BundleSize/groupSize, mostNumbers/(2*groupSize*s.n*(s.n+s.inputs[0]+s.inputs[1])))
 }
 
 // points is how many rollouts a perturbation takes.
 func (s *sampler) points() int {
-	if s.opts.Estimator == OnePoint {
+	if s.sampling.OnePoint {
 		return 1
 	}
 	return 2
@@ -167,7 +178,7 @@ func (s *sampler) estimate(p block.Player, how [2]perturbation, perturbations in
 	d, points := s.inputs[p]*s.n, s.points()
 	signs := []float64{1, -1}[:points]
 	if perturbations > s.affordable(horizon)/points {
-		return nil, errStop
+		return nil, step.ErrStop
 	}
 	m := &measurement{perturbations: perturbations}
 	var gradients, sigmas [2][]float64
@@ -181,7 +192,7 @@ func (s *sampler) estimate(p block.Player, how [2]perturbation, perturbations in
 		s.prepare(count, points)
 		var changes [2][]float64
 		for b := range changes {
-			changes[b] = s.shakers[b][p].draw(s.nextSeed(), count, how[b])
+			changes[b] = s.perturbers[b][p].draw(s.nextSeed(), count, how[b])
 			stack := *s.stack(b, p)
 			for group := range count {
 				for i, sign := range signs {
@@ -189,15 +200,14 @@ func (s *sampler) estimate(p block.Player, how [2]perturbation, perturbations in
 				}
 			}
 		}
-		// Σ needs far fewer rollouts than the gradient, and is costly to pass.
-		out, err := s.simulate(gamma, horizon, inSigma < float64(16*s.n*points))
+		out, err := s.simulate(gamma, horizon, inSigma < float64(momentGroups*s.n*points))
 		if err != nil {
 			return nil, err
 		}
 		if out.Sy != nil && sigmas[0] == nil {
 			sigmas = [2][]float64{make([]float64, s.n*s.n), make([]float64, s.n*s.n)}
 		}
-		for _, first := range s.sound(out, points) {
+		for _, first := range s.valid(out, points) {
 			var signed float64
 			for i, sign := range signs {
 				cost := out.Cost[first+i]
@@ -214,7 +224,7 @@ func (s *sampler) estimate(p block.Player, how [2]perturbation, perturbations in
 		}
 	}
 
-	m.cost, m.sound = m.cost/kept, kept/float64(perturbations*points)
+	m.cost, m.valid = m.cost/kept, kept/float64(perturbations*points)
 	for b := range how {
 		m.gradient[b], m.size[b] = how[b].gradient(scaledMatrix(gradients[b], s.n, 1/kept)), magnitude/kept
 		if sigmas[b] != nil {

@@ -1,4 +1,4 @@
-package train
+package step
 
 import (
 	"math"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/dense"
 	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
 )
@@ -23,14 +24,14 @@ func spread(random *rand.Rand, n int, decades float64) *mat.Dense {
 	for i := range values {
 		values[i] = math.Pow(10, decades*random.Float64())
 	}
-	return product(&rotation, game.Diag(values...), rotation.T())
+	return dense.Product(&rotation, game.Diag(values...), rotation.T())
 }
 
 // The set is R^-½·Z·C^½ over all ‖Z‖₂ ≤ 1, where C = Q − ζI. A point K in it is the
 // nearest to K⁰ exactly when it maximises ⟨G, ·⟩ over the set, for G = M(K⁰ − K)N.
 // That maximum is a nuclear norm, which gives a test that owes nothing to the method.
 func TestProjectionsAreNearestPoints(t *testing.T) {
-	for seed := range uint64(3 * *games) {
+	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 8))
 		n, m, decades := 1+random.IntN(9), 1+random.IntN(5), float64(random.IntN(5))
 		q, r := spread(random, n, decades/2), spread(random, m, decades/2)
@@ -44,8 +45,8 @@ func TestProjectionsAreNearestPoints(t *testing.T) {
 		k := fastmat.From(given)
 		moved, ok := p.project(k, in)
 
-		room, _ := factor(p.room)
-		weight, _ := factor(r)
+		room, _ := dense.Cholesky(p.limit)
+		weight, _ := dense.Cholesky(r)
 		var roomInverse, weightInverse, pull mat.Dense
 		Must(0, roomInverse.Inverse(room.RawU()))
 		Must(0, weightInverse.Inverse(weight.RawU()))
@@ -54,16 +55,16 @@ func TestProjectionsAreNearestPoints(t *testing.T) {
 			svd.Factorize(m, mat.SVDNone)
 			return svd.Values(nil)
 		}
-		if outside := singular(product(weight.RawU(), given, &roomInverse))[0] > 1; !ok || moved != outside {
+		if outside := singular(dense.Product(weight.RawU(), given, &roomInverse))[0] > 1; !ok || moved != outside {
 			t.Fatalf("seed %d: moved is %v and ok is %v", seed, moved, ok)
 		}
 		pull.Sub(given, k)
-		normal := product(orIdentity(in.inputs, m), &pull, orIdentity(in.states, n))
+		normal := dense.Product(orIdentity(in.inputs, m), &pull, orIdentity(in.states, n))
 		most := 0.0
-		for _, value := range singular(product(weightInverse.T(), normal, room.RawU().T())) {
+		for _, value := range singular(dense.Product(weightInverse.T(), normal, room.RawU().T())) {
 			most += value
 		}
-		size, reached := singular(product(weight.RawU(), k, &roomInverse))[0], fastmat.Dot(fastmat.From(normal), k)
+		size, reached := singular(dense.Product(weight.RawU(), k, &roomInverse))[0], fastmat.Dot(fastmat.From(normal), k)
 		if !(size <= 1+1e-10) || !(most-reached <= 1e-7*most) {
 			t.Errorf("seed %d, %d×%d: the norm is 1%+.2g, and the support falls short by %.2g", seed, m, n, size-1, 1-reached/most)
 		}

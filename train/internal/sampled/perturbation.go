@@ -1,4 +1,4 @@
-package train
+package sampled
 
 import (
 	"math"
@@ -8,24 +8,25 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/variate"
 )
 
-// A stretching turns a sphere of perturbations into the ellipsoid of a metric.
-// On a sphere, the noise of the cost's steep directions drowns its flat ones.
-type stretching struct {
+// A preconditioner turns a sphere of perturbations into the ellipsoid of a metric.
+// On a sphere, the noise of the cost's steep directions hides its flat ones.
+type preconditioner struct {
 	metric      *fastmat.Matrix // with a mean eigenvalue of 1
 	root, rootT fastmat.Bundle  // root·rootᵀ is its inverse
 }
 
-// newStretching takes the magnitudes of m's eigenvalues, from floor times the
+// newPreconditioner takes the magnitudes of m's eigenvalues, from floor times the
 // largest up. It works on correlations, so that units cost no digits.
-func newStretching(m *fastmat.Matrix, floor float64) stretching {
+func newPreconditioner(m *fastmat.Matrix, floor float64) preconditioner {
 	n, _ := m.Dims()
 	correlation, scale := correlationOf(m)
 	var eigen mat.EigenSym
-	if correlation == nil || !eigen.Factorize(symmetric(correlation), true) {
-		return newStretching(unitMatrix(n), 0)
+	if correlation == nil || !eigen.Factorize(dense.Symmetric(correlation), true) {
+		return newPreconditioner(fastmat.From(dense.Identity(n)), 0)
 	}
 	values, mean := eigen.RawValues(), floats.Dot(scale, scale)/float64(n)
 	least := floor * floats.Norm(values, math.Inf(1))
@@ -34,7 +35,7 @@ func newStretching(m *fastmat.Matrix, floor float64) stretching {
 	half.Apply(func(i, j int, v float64) float64 { return v * factor(i, j) }, eigen.RawQ())
 	root.Apply(func(i, j int, v float64) float64 { return v / factor(i, j) }, eigen.RawQ())
 	metric.Mul(&half, half.T())
-	return stretching{fastmat.From(&metric), fastmat.Repeat(&root), fastmat.Repeat(root.T())}
+	return preconditioner{fastmat.From(&metric), fastmat.Repeat(&root), fastmat.Repeat(root.T())}
 }
 
 // correlationOf scales m to a unit diagonal. It returns nil unless that is positive.
@@ -42,7 +43,8 @@ func correlationOf(m *fastmat.Matrix) (correlation *fastmat.Matrix, scale []floa
 	n, _ := m.Dims()
 	correlation, scale = fastmat.New(n, n), make([]float64, n)
 	for i := range scale {
-		if scale[i] = math.Sqrt(m.At(i, i)); !(scale[i] > 0) {
+		scale[i] = math.Sqrt(m.At(i, i))
+		if !(scale[i] > 0) {
 			return nil, nil
 		}
 	}
@@ -57,32 +59,33 @@ func hasFullRank(cov *fastmat.Matrix) bool {
 	if correlation == nil {
 		return false
 	}
-	correlation.AddDiagonal(-1e-12)
+	const roundOff = 1e-12 // in a correlation summed over many steps
+	correlation.AddDiagonal(-roundOff)
 	return fastmat.NewCholesky(len(scale)).Factor(correlation)
 }
 
 // A perturbation is a distribution of changes to one gain: uniform on a sphere,
-// which is then stretched to a terrain's H and Σ unless that is nil.
+// which is then stretched to a curvature's H and Σ unless that is nil.
 type perturbation struct {
-	radius  float64
-	terrain *terrain
+	radius    float64
+	curvature *curvature
 }
 
-// A shaker draws perturbations of one size.
-type shaker struct {
+// A perturber draws perturbations of one size.
+type perturber struct {
 	streams       variate.Streams
 	drawn, spare  fastmat.Bundle
 	ones, changes []float64
 }
 
-func newShaker(rows, cols int) *shaker {
-	s := &shaker{drawn: fastmat.NewBundle(rows, cols), spare: fastmat.NewBundle(rows, cols), ones: make([]float64, rows*cols)}
+func newPerturber(rows, cols int) *perturber {
+	s := &perturber{drawn: fastmat.NewBundle(rows, cols), spare: fastmat.NewBundle(rows, cols), ones: make([]float64, rows*cols)}
 	floats.AddConst(1, s.ones)
 	return s
 }
 
 // draw returns count changes, one after another. They last until the next call.
-func (s *shaker) draw(seed uint64, count int, p perturbation) []float64 {
+func (s *perturber) draw(seed uint64, count int, p perturbation) []float64 {
 	var seeds [fastmat.BundleSize]uint64
 	for lane := range seeds {
 		seeds[lane] = variate.Split(seed, uint64(lane))
@@ -96,7 +99,7 @@ func (s *shaker) draw(seed uint64, count int, p perturbation) []float64 {
 		if slices.Contains(squares[:], 0) {
 			continue // the origin has no direction
 		}
-		if t := p.terrain; t != nil {
+		if t := p.curvature; t != nil {
 			s.spare.Zero()
 			s.spare.AddMul(t.inputs.root, s.drawn)
 			s.drawn.Zero()
@@ -116,7 +119,7 @@ func (s *shaker) draw(seed uint64, count int, p perturbation) []float64 {
 func (p perturbation) gradient(mean *fastmat.Matrix) *fastmat.Matrix {
 	rows, cols := mean.Dims()
 	mean.Scale(float64(rows*cols)/p.radius/p.radius, mean)
-	if t := p.terrain; t != nil {
+	if t := p.curvature; t != nil {
 		left := fastmat.New(rows, cols)
 		left.Mul(t.inputs.metric, mean)
 		mean.Mul(left, t.states.metric)

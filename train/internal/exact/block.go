@@ -1,0 +1,178 @@
+package exact
+
+import (
+	"fmt"
+	"math"
+	"sync"
+
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/train/internal/step"
+)
+
+// A blockLearner trains one block on the model. Between calls, its evaluator holds
+// the evaluation of its gains.
+type blockLearner struct {
+	workspace
+	progress
+	*step.Run
+	*reference
+	tolerance float64
+	block     *block.Block
+}
+
+// A workspace is the part of a learner that depends on sizes alone.
+type workspace struct {
+	*block.Evaluator
+	sizes       [3]int
+	stepper     *step.Stepper
+	k, previous block.Gains
+}
+
+// progress is where a learner stands.
+type progress struct {
+	admissible, responded bool
+	eta, mapping          float64 // of the leader's last step
+	best                  float64 // the least residual so far
+	sinceBest             int     // iterations since then
+	settled               bool    // more steps would change nothing
+	failure               string  // why no more steps are possible
+}
+
+// learners keeps workspaces, which at small sizes cost more to make than to use.
+var learners sync.Pool
+
+func borrowLearner(r *step.Run, index int, solved *reference, tolerance float64) *blockLearner {
+	b := r.Pair.Reduced()[index]
+	n, m1, m2 := b.Sizes()
+	l, ok := learners.Get().(*blockLearner)
+	if ok && l.sizes == [3]int{n, m1, m2} {
+		l.Use(b)
+		l.Careful = false
+		l.stepper.Use(r, index)
+	} else {
+		l = &blockLearner{workspace: workspace{
+			block.NewEvaluator(b), [3]int{n, m1, m2}, step.NewStepper(r, index), b.NewGains(), b.NewGains(),
+		}}
+	}
+	l.Run, l.reference, l.tolerance, l.block, l.progress = r, solved, tolerance, b, progress{best: math.Inf(1)}
+	for p, k := range l.k {
+		k.Zero()
+		if r.Opts.Start != nil {
+			k.Copy(r.Gains[index][p])
+			b.DropFree(k)
+		}
+	}
+	return l
+}
+
+func (l *blockLearner) release() {
+	l.Run, l.reference = nil, nil
+	learners.Put(l)
+}
+
+func (l *blockLearner) cost(w *fastmat.Matrix) float64 {
+	if !l.admissible {
+		return math.Inf(1)
+	}
+	return l.Cost(w)
+}
+
+const (
+	// Iterations without a lower residual, after which round-off is to blame.
+	newtonPatience     = 2
+	firstOrderPatience = 200 // its residual need not fall at every step
+	// refineBelow is the residual above which round-off is not suspected of a stall.
+	refineBelow = 1e-2
+	// usualResponseSteps is what quadratic convergence takes, so no stall is sought sooner.
+	usualResponseSteps = 5
+)
+
+// assess returns the residual, and settles the learner if more steps are of no use.
+func (l *blockLearner) assess() float64 {
+	if !l.admissible {
+		return math.Inf(1)
+	}
+	first, second := l.Residual(block.Player1), l.Residual(block.Player2)
+	residual := max(first, second)
+	l.sinceBest++
+	if residual < l.best {
+		l.best, l.sinceBest = residual, 0
+	}
+	patience := firstOrderPatience
+	if l.Opts.Method == step.QuasiNewton {
+		patience = newtonPatience
+	}
+	switch {
+	case residual <= l.tolerance:
+		l.settled = true
+	case l.stepper.AtBoundary && first <= game.CertifiedResidual:
+		l.settled = true // against the projection's boundary
+	case min(first, second) <= l.tolerance && (l.waits(block.Player1) || l.waits(block.Player2)):
+		l.settled = true // one player waits for another that is done
+	case l.sinceBest >= patience/2 && residual < refineBelow && !l.Careful:
+		l.Careful, l.best = true, math.Inf(1) // round-off may be what holds it up
+	case l.sinceBest >= patience && residual <= game.CertifiedResidual:
+		l.settled = true // at round-off
+	}
+	return residual
+}
+
+// maxResponseSteps is far more than policy iteration needs, even from the edge
+// of the admissible set, where it only halves its distance at each step.
+const maxResponseSteps = 200
+
+// respond brings p to its best response by policy iteration (Hewer, 1971), or
+// takes limit steps towards it if that is not zero. From an admissible pair
+// this fails only if there is no best response.
+func (l *blockLearner) respond(p block.Player, limit int) bool {
+	l.Hold(p.Other(), l.k[p.Other()])
+	l.admissible = l.Vary(p, l.k[p])
+	return l.keepResponding(p, limit)
+}
+
+// keepResponding is respond for gains that have been evaluated, with p's opponent held.
+func (l *blockLearner) keepResponding(p block.Player, limit int) bool {
+	l.responded = false
+	last := math.Inf(1)
+	// stalled reports a residual that round-off holds up, even in refined evaluations.
+	stalled := func() bool {
+		previous := last
+		last = l.Residual(p)
+		if last >= previous && !l.Careful {
+			l.Careful, last = true, math.Inf(1)
+		}
+		return last >= previous && last <= game.CertifiedResidual
+	}
+	for steps := 0; l.admissible && steps < maxResponseSteps; steps++ {
+		if _, definite := l.H(p); !definite || l.Ctx.Err() != nil {
+			break
+		}
+		l.responded = l.Within(p, l.tolerance) || (steps == limit && limit > 0) || (steps > usualResponseSteps && stalled())
+		if l.responded {
+			break
+		}
+		l.Improve(l.k[p], p)
+		l.admissible = l.Vary(p, l.k[p])
+	}
+	return l.responded
+}
+
+// shortfall says why the learner's gains are not a saddle point, or is empty if they are.
+func (l *blockLearner) shortfall(iterations int) string {
+	var flaw error
+	if l.admissible {
+		flaw = l.Flaw()
+		if flaw == nil {
+			return ""
+		}
+	}
+	switch {
+	case l.failure != "":
+		return fmt.Sprintf("in the %s block at iteration %d, %s", l.block.Name, iterations, l.failure)
+	case l.settled:
+		return fmt.Sprintf("the gains settled, but not at a saddle point: %v", flaw)
+	}
+	return fmt.Sprintf("after %d iterations, %v", iterations, flaw)
+}

@@ -1,0 +1,160 @@
+package sampled
+
+import (
+	"cmp"
+	"errors"
+	"math"
+
+	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/train/internal/step"
+)
+
+// Calibration.
+const (
+	firstLengthScale = 0.3 // a guess, for gains of order 1; a probe corrects it
+	// A probe repeats once for every rolloutsPerRepeat spent, so that it sharpens as the
+	// gains do, but enough times to tell H's sign and no more than a step size needs.
+	rolloutsPerRepeat, leastRepeats, mostRepeats = 1000, 16, 256
+	// The second calibration is at this step, as the first steps change the gains most.
+	secondCalibration = 4
+	// Between calibrations, steps get a multiple of what the last one spent. It grows by
+	// one in stepsPerSpacing up to widestSpacing, when they take a seventh of the samples.
+	stepsPerSpacing, widestSpacing = 16, 6
+	mostRollbacks                  = 3 // each halves the steps, so more would leave them too short to finish
+)
+
+// Perturbations, batches and steps.
+const (
+	// onePointChange is the share by which a one-point perturbation changes the
+	// cost. Its variance grows as the radius shrinks, so it must be large.
+	onePointChange = 0.03
+	// onePointNoise·d²/change perturbations bring that variance down to the size of a step.
+	onePointNoise = 100
+	// leastRadiusShare keeps the change that a shrunken radius makes above round-off.
+	leastRadiusShare = 1e-7
+	leastBatch       = 16  // one bundle of lanes
+	spareBatch       = 64  // beyond the critical batch, so that small games take nearly full steps
+	leastSteps       = 250 // that the budget must pay for, at the first batch size
+	batchGrowth      = 600 // a batch is at least this fraction of the perturbations so far
+	fastestGrowth    = 40  // and the leader's at most this one, so that a tail has iterates to average
+	batchMultiple    = 4   // the lanes of a vector
+)
+
+// calibrateIfDue refits the horizon and the curvature to the present gains. It does
+// so less and less often, but whenever the state's size has doubled or halved.
+func (l *Learner) calibrateIfDue() error {
+	changed := false
+	for b, size := range l.sizeBefore {
+		changed = changed || l.steps > 1 && math.Abs(math.Log2(size/l.sizeCalibrated[b])) > 1
+	}
+	if l.steps < l.nextCalibration.steps && !changed || l.spent < l.nextCalibration.spent {
+		return nil
+	}
+	spent := l.spent
+	if l.horizon == 0 || l.steps > 0 && l.sampling.Horizon == 0 && !l.starting {
+		if err := l.refitHorizon(); err != nil {
+			return err
+		}
+		rolledBack := l.rollBack()
+		if rolledBack {
+			return nil
+		}
+	}
+	// With the step and radius given, only the verdict on a user's plant needs the curvature.
+	if l.Opts.Step == 0 || l.sampling.Radius == 0 || l.sampling.Simulator != nil {
+		for b := range l.curvature {
+			for _, p := range l.movable() {
+				repeats := int(min(max(leastRepeats, l.spent/l.agents/int64(l.horizon)/rolloutsPerRepeat), mostRepeats))
+				t, err := l.probe(b, p, cmp.Or(l.curvature[b][p].lengthScale, firstLengthScale), max(repeats, 2*l.n), l.gamma, l.horizon)
+				if errors.Is(err, errUnexcited) && (l.curvature[b][p].lengthScale > 0 || l.unbounded) {
+					return l.giveUp("one mode of the state has come to dwarf the others, as it does when the rollouts diverge")
+				} else if err != nil {
+					return err
+				}
+				l.curvature[b][p] = t
+			}
+		}
+	}
+	l.nextCalibration.steps, l.nextCalibration.spent = max(secondCalibration, 2*l.steps), l.spent+int64(min(widestSpacing, l.steps/stepsPerSpacing))*(l.spent-spent)
+	l.sizeCalibrated = l.sizeBefore
+	return nil
+}
+
+// rollBack keeps gains that have a finite cost as a checkpoint. If later ones
+// have none, it returns there to go on with shorter steps, and reports so.
+func (l *Learner) rollBack() bool {
+	if !l.unbounded {
+		l.checkpoint = block.Flatten(l.checkpoint[:0], l.Gains)
+	}
+	if !l.unbounded || l.checkpoint == nil || l.Opts.Step != 0 || l.rollbacks == mostRollbacks {
+		return false
+	}
+	l.Gains, l.iterates, l.unbounded = l.Pair.Unflatten(l.checkpoint), averager{}, false
+	l.rollbacks++
+	l.restart(l.gamma, l.horizon)
+	return true
+}
+
+// perturbations returns how p's gain is perturbed in each block. With a given
+// radius, or one point, that is on a plain sphere.
+func (l *Learner) perturbations(p block.Player) (how [2]perturbation) {
+	for b := range how {
+		own, other := &l.curvature[b][p], &l.curvature[1-b][p]
+		switch {
+		case l.sampling.Radius != 0:
+			how[b].radius = l.sampling.Radius
+		case l.sampling.OnePoint:
+			how[b].radius = own.lengthScale * math.Sqrt(onePointChange)
+		default:
+			how[b] = perturbation{own.lengthScale * math.Sqrt(probeChange), own}
+			// The blocks share one cost, so neither's change may hide the other's.
+			if share := other.slope * other.lengthScale / (own.slope * own.lengthScale); share < 1 {
+				how[b].radius *= max(share, leastRadiusShare)
+			}
+		}
+	}
+	return how
+}
+
+// criticalBatch is the number of perturbations at which a two-point estimate's
+// error is as large as the gradient: each sees one direction and one state.
+func (l *Learner) criticalBatch(p block.Player) int { return 2 * l.inputs[p] * l.n * (l.n + 2) }
+
+// batchSize starts small, where many rough steps gain most, and grows with the
+// samples spent, so that the iterates close in on the equilibrium.
+func (l *Learner) batchSize(p block.Player) int {
+	each := l.agents * int64(l.horizon*l.points())
+	grown := l.spent / each / batchGrowth
+	// The leader moves less often, but gets as many samples as the follower.
+	if p == l.Opts.Leader && !l.OnePlayer && !l.starting {
+		grown *= int64(cmp.Or(l.Opts.InnerSteps, map[string]int{step.Nested: responseSteps, step.Alternating: step.AlternatingSteps, step.Simultaneous: 1}[l.Opts.Scheme]))
+	}
+	size := max(leastBatch, int64(2*l.n), min(int64(spareBatch+l.criticalBatch(p)), l.budget/each/leastSteps), min(grown, l.spent/each/fastestGrowth))
+	return cmp.Or(l.sampling.Batch, int(size+batchMultiple-1)/batchMultiple*batchMultiple)
+}
+
+// stepSize is 1/(2λmax(H)), the safe natural step, less an allowance for the
+// estimate's own error.
+func (l *Learner) stepSize(index int, p block.Player, m *measurement) float64 {
+	if l.Opts.Step != 0 {
+		return l.Opts.Step
+	}
+	t := l.curvature[index][p]
+	largest := t.hMax
+	if m.sigma[index] != nil {
+		// H₁ is at least R₁, and a leading player 2's curvature at most R₂.
+		largest = max(largest, l.weightBounds[index][p])
+	}
+	if l.Opts.Method == step.Gradient {
+		largest *= t.sigmaMax
+	}
+	if len(l.movable()) == 2 && (l.Opts.Scheme == step.Simultaneous || p == block.Player1 && p == l.Opts.Leader) {
+		largest *= 2 // for the other's reaction
+	}
+	noise := float64(l.criticalBatch(p))
+	if l.sampling.OnePoint {
+		d, change := float64(l.inputs[p]*l.n), math.Pow(l.perturbations(p)[index].radius/t.lengthScale, 2)
+		noise += onePointNoise * d * d / change
+	}
+	return math.Ldexp(l.stepScale[p], -l.rollbacks) / (2 * largest * (1 + noise/float64(m.perturbations)))
+}
