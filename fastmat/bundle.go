@@ -5,11 +5,12 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/fastmat/internal/kernel"
 	"github.com/mflq/mflq/internal/simd"
 )
 
 // BundleSize is how many matrices a Bundle holds.
-const BundleSize = 8
+const BundleSize = simd.WideLen
 
 // Lanes holds one number for each matrix of a Bundle.
 type Lanes [BundleSize]float64
@@ -19,144 +20,134 @@ type Lanes [BundleSize]float64
 // one lane never reaches another. Like a slice, a Bundle is a view: copies
 // share storage. A receiver must not overlap the operands of a product.
 type Bundle struct {
-	rows, cols int
-	data       []Lanes
+	// m has Lanes for entries. Matrix's arithmetic takes those too, so each solver is written once.
+	m Matrix
 }
 
 // NewBundle returns a Bundle of zero matrices.
-func NewBundle(rows, cols int) Bundle {
-	floats := simd.Floats(rows * cols * BundleSize)
-	return Bundle{rows, cols, unsafe.Slice((*Lanes)(unsafe.Pointer(unsafe.SliceData(floats))), rows*cols)}
-}
+func NewBundle(rows, cols int) Bundle { return Bundle{*newMatrix(rows, cols, BundleSize)} }
 
 // Repeat returns a Bundle with m in every lane.
 func Repeat(m mat.Matrix) Bundle {
 	b := NewBundle(m.Dims())
-	for e := range b.data {
-		v := m.At(e/b.cols, e%b.cols)
-		for lane := range BundleSize {
-			b.data[e][lane] = v
-		}
+	for e := range b.Entries() {
+		b.Entries()[e].fill(m.At(e/b.m.cols, e%b.m.cols))
 	}
 	return b
 }
 
+func (l *Lanes) fill(v float64) { *l = Lanes{v, v, v, v, v, v, v, v} }
+
 // Dims returns the shape of each matrix.
-func (b Bundle) Dims() (rows, cols int) { return b.rows, b.cols }
+func (b Bundle) Dims() (rows, cols int) { return b.m.rows, b.m.cols }
 
 // Entries returns the storage, row by row.
-func (b Bundle) Entries() []Lanes { return b.data }
+func (b Bundle) Entries() []Lanes {
+	return unsafe.Slice((*Lanes)(unsafe.Pointer(b.m.first())), len(b.m.data)/BundleSize)
+}
 
 // Rows returns a view of the rows from first up to, but excluding, last. As
 // with a slice, last may pass the end of a view, up to that of its storage.
 func (b Bundle) Rows(first, last int) Bundle {
-	return Bundle{last - first, b.cols, b.data[first*b.cols : last*b.cols]}
+	return Bundle{Matrix{b.m.data[first*b.m.stride : last*b.m.stride], last - first, b.m.layout}}
 }
 
 // Zero clears every lane.
-func (b Bundle) Zero() { clear(b.data) }
+func (b Bundle) Zero() { clear(b.m.data) }
 
 // Copy sets b = a.
-func (b Bundle) Copy(a Bundle) {
-	b.mustBe(a.rows, a.cols)
-	copy(b.data, a.data)
+func (b Bundle) Copy(a Bundle) { b.m.Copy(&a.m) }
+
+// AddScaled adds alpha·a to b.
+func (b Bundle) AddScaled(alpha float64, a Bundle) { b.m.AddScaled(&b.m, alpha, &a.m) }
+
+// AddMul adds xy to b.
+func (b Bundle) AddMul(x, y Bundle) { b.m.MulAdd(&b.m, 1, &x.m, &y.m) }
+
+// AddTMul adds xᵀy to b.
+func (b Bundle) AddTMul(x, y Bundle) { b.m.TMulAdd(&b.m, 1, &x.m, &y.m) }
+
+// AddUpperTMul is AddTMul for a symmetric result, at half the work. What it
+// leaves below the diagonal has no meaning until Mirror is called.
+func (b Bundle) AddUpperTMul(x, y Bundle) {
+	b.m.mustBe(b.m.cols, b.m.cols)
+	b.m.product(&b.m, 1, &x.m, &y.m, transposed|triangular)
+}
+
+// Mirror copies the upper triangle of a square b over the lower.
+func (b Bundle) Mirror() {
+	n, entries := b.m.cols, b.Entries()
+	b.m.mustBe(n, n)
+	for i := range n {
+		for j := range i {
+			entries[i*n+j] = entries[j*n+i]
+		}
+	}
+}
+
+// Dot returns tr(bᵀa) for each lane.
+func (b Bundle) Dot(a Bundle) (sum Lanes) {
+	b.m.mustMatch(&a.m)
+	// It is the product of a row and a column, in one tile of one entry.
+	set, tile := b.m.set, kernel.Tile{Kind: b.m.tileKinds()[1][0]}
+	for lane := 0; len(b.m.data) > 0 && lane < BundleSize; lane += set.Len() {
+		kernel.ProductLanes(set, &sum[lane], nil, &a.m.data[lane], &b.m.data[lane], &tile, 1, len(b.Entries()), 0, kernel.LanesBytes, kernel.LanesBytes, 1)
+	}
+	return sum
+}
+
+// SetLane copies a into one lane.
+func (b Bundle) SetLane(lane int, a *Matrix) {
+	b.m.mustMatch(a)
+	entries := b.Entries()
+	for i := range a.rows {
+		for j, v := range a.Row(i) {
+			entries[i*a.cols+j][lane] = v
+		}
+	}
+}
+
+// Lane copies one lane into dst.
+func (b Bundle) Lane(dst *Matrix, lane int) {
+	b.m.mustMatch(dst)
+	entries := b.Entries()
+	for i := range dst.rows {
+		for j, row := 0, dst.Row(i); j < len(row); j++ {
+			row[j] = entries[i*len(row)+j][lane]
+		}
+	}
 }
 
 // Gather loads the first count lanes from a stack of matrices, each row by row.
 func (b Bundle) Gather(stack []float64, count int) {
-	size, done := len(b.data), b.inBlocks(stack, count)
-	if done > 0 {
-		transposeAsm(&b.data[0][0], &stack[0], BundleSize/simd.NarrowLen, done/simd.NarrowLen, lanesBytes, size*simd.EntryBytes)
+	entries, blocks := b.Entries(), b.blocks(stack, count)
+	if blocks > 0 {
+		kernel.Transpose(b.m.set, b.m.first(), &stack[0], BundleSize/simd.NarrowLen, blocks, kernel.LanesBytes, len(entries)*simd.EntryBytes)
 	}
-	for e := done; e < size; e++ {
+	for e := blocks * simd.NarrowLen; e < len(entries); e++ {
 		for lane := range min(count, BundleSize) {
-			b.data[e][lane] = stack[lane*size+e]
+			entries[e][lane] = stack[lane*len(entries)+e]
 		}
 	}
 }
 
 // Scatter is the inverse of Gather.
 func (b Bundle) Scatter(stack []float64, count int) {
-	size, done := len(b.data), b.inBlocks(stack, count)
-	if done > 0 {
-		transposeAsm(&stack[0], &b.data[0][0], done/simd.NarrowLen, BundleSize/simd.NarrowLen, size*simd.EntryBytes, lanesBytes)
+	entries, blocks := b.Entries(), b.blocks(stack, count)
+	if blocks > 0 {
+		kernel.Transpose(b.m.set, &stack[0], b.m.first(), blocks, BundleSize/simd.NarrowLen, len(entries)*simd.EntryBytes, kernel.LanesBytes)
 	}
-	for e := done; e < size; e++ {
+	for e := blocks * simd.NarrowLen; e < len(entries); e++ {
 		for lane := range min(count, BundleSize) {
-			stack[lane*size+e] = b.data[e][lane]
+			stack[lane*len(entries)+e] = entries[e][lane]
 		}
 	}
 }
 
-// inBlocks returns how many entries the transposing kernel can move.
-func (b Bundle) inBlocks(stack []float64, count int) int {
-	if simd.Active == simd.Generic || count < BundleSize || len(stack) < BundleSize*len(b.data) {
+// blocks returns how many runs of four entries the transposing kernel can move.
+func (b Bundle) blocks(stack []float64, count int) int {
+	if count < BundleSize || len(stack) < len(b.m.data) {
 		return 0
 	}
-	return len(b.data) / simd.NarrowLen * simd.NarrowLen
-}
-
-// AddScaled adds alpha·a to b.
-func (b Bundle) AddScaled(alpha float64, a Bundle) {
-	b.mustBe(a.rows, a.cols)
-	switch dst, src := floatsOf(b.data), floatsOf(a.data); {
-	case simd.Active == simd.Wide && len(dst) > 0:
-		combineWide(&dst[0], &dst[0], &src[0], len(dst), 1, alpha)
-	case simd.Active != simd.Generic && len(dst) > 0:
-		combineAsm(&dst[0], &dst[0], &src[0], len(dst), 1, alpha)
-	default:
-		for i, v := range src {
-			dst[i] += alpha * v
-		}
-	}
-}
-
-func floatsOf(entries []Lanes) []float64 {
-	return unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(entries))), len(entries)*BundleSize)
-}
-
-// Dot returns tr(bᵀa) for each lane.
-func (b Bundle) Dot(a Bundle) Lanes {
-	b.mustBe(a.rows, a.cols)
-	var sum [1]Lanes
-	Bundle{1, 1, sum[:]}.addProduct(a.data, 0, 1, Bundle{len(b.data), 1, b.data}, false)
-	return sum[0]
-}
-
-// AddMul adds xy to b.
-func (b Bundle) AddMul(x, y Bundle) {
-	b.mustBe(x.rows, y.cols)
-	y.mustBe(x.cols, b.cols)
-	b.addProduct(x.data, x.cols, 1, y, false)
-}
-
-// AddTMul adds xᵀy to b.
-func (b Bundle) AddTMul(x, y Bundle) {
-	b.mustBe(x.cols, y.cols)
-	y.mustBe(x.rows, b.cols)
-	b.addProduct(x.data, 1, x.cols, y, false)
-}
-
-// AddUpperTMul is AddTMul for a symmetric result, at half the work. What it
-// leaves below the diagonal has no meaning until Mirror is called.
-func (b Bundle) AddUpperTMul(x, y Bundle) {
-	b.mustBe(x.cols, x.cols)
-	y.mustBe(x.rows, b.cols)
-	b.addProduct(x.data, 1, x.cols, y, true)
-}
-
-// Mirror copies the upper triangle of a square b over the lower.
-func (b Bundle) Mirror() {
-	b.mustBe(b.cols, b.cols)
-	for i := range b.rows {
-		for j := range i {
-			b.data[i*b.cols+j] = b.data[j*b.cols+i]
-		}
-	}
-}
-
-func (b Bundle) mustBe(rows, cols int) {
-	if b.rows != rows || b.cols != cols {
-		panic(mat.ErrShape)
-	}
+	return len(b.Entries()) / simd.NarrowLen
 }

@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/fault"
 )
@@ -25,7 +26,7 @@ const nearly = 1e-6
 
 // diagnose explains why a balanced equation has no stabilising solution, given the closed loop of a root, if one is known.
 func diagnose(e equation, closed *Matrix) error {
-	if !finite(e.a.MaxAbs() + e.b.MaxAbs() + e.q.MaxAbs() + e.r.MaxAbs()) {
+	if !check.IsFinite(e.a.MaxAbs() + e.b.MaxAbs() + e.q.MaxAbs() + e.r.MaxAbs()) {
 		return errOverflow
 	}
 	a := e.a.Dense()

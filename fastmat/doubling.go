@@ -3,6 +3,8 @@ package fastmat
 import (
 	"math"
 
+	"github.com/mflq/mflq/fastmat/internal/kernel"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/simd"
 )
 
@@ -17,9 +19,9 @@ type doubling struct {
 	steps int
 }
 
-func newDoubling(n, problems int) *doubling {
+func newDoubling(n, lanes int) *doubling {
 	d := &doubling{inverter: inverter{swaps: make([]int, n)}}
-	allocate(problems,
+	allocate(lanes,
 		shape{&d.a, n, n}, shape{&d.g, n, n}, shape{&d.h, n, n}, shape{&d.identity, n, n},
 		shape{&d.w, n, n}, shape{&d.carried, n, n}, shape{&d.t1, n, n}, shape{&d.t2, n, n}, shape{&d.scales, 1, n})
 	d.identity.AddDiagonal(1)
@@ -27,40 +29,36 @@ func newDoubling(n, problems int) *doubling {
 }
 
 // runQuickly is run, but in one kernel where there is one. That kernel does not
-// pivot, so only a residual can vouch for its result.
+// pivot, so its result must be checked by a residual.
 func (d *doubling) runQuickly(tolerance float64, limit int) bool {
-	const largestLaneSquare = 4
-	if d.a.kernels == wideLaneKernels && d.a.rows <= largestLaneSquare {
-		d.steps = doubleLanesWide(d.a.first(), d.g.first(), d.h.first(), d.w.first(), d.t1.first(), d.t2.first(), d.a.rows, limit, tolerance)
-		return d.steps < limit
-	}
-	if !d.a.oneVector {
+	switch a := d.a; {
+	case a.lanes > 1 && a.set == simd.Wide && a.rows <= kernel.LargestLaneSquare:
+		d.steps = kernel.DoubleLanes(a.set, a.first(), d.g.first(), d.h.first(), d.w.first(), d.t1.first(), d.t2.first(), a.rows, limit, tolerance)
+	case a.oneVector:
+		d.t2.Transpose(a)
+		d.steps = kernel.Double(a.set, a.first(), d.t2.first(), d.g.first(), d.h.first(), d.identity.first(), d.w.first(), d.t1.first(), a.rows, limit, tolerance)
+	default:
 		return d.run(tolerance, limit)
-	}
-	d.t2.Transpose(d.a)
-	a, aT, g, h, identity, w, t := d.a.first(), d.t2.first(), d.g.first(), d.h.first(), d.identity.first(), d.w.first(), d.t1.first()
-	if d.a.vector == simd.WideLen {
-		d.steps = doubleWide(a, aT, g, h, identity, w, t, d.a.rows, limit, tolerance)
-	} else {
-		d.steps = doubleAsm(a, aT, g, h, identity, w, t, d.a.rows, limit, tolerance)
 	}
 	return d.steps < limit
 }
 
-// run doubles until the squared norm of A, which carries what H still lacks, is under the tolerance.
+// run doubles until the squared norm of A, which bounds the terms that H still lacks, is under the tolerance.
 func (d *doubling) run(tolerance float64, limit int) bool {
 	previous := math.Inf(1)
 	for d.steps = 1; d.steps <= limit; d.steps++ {
 		// W = (I + GH)⁻¹
 		d.w.MulAdd(d.identity, 1, d.g, d.h)
-		if !d.invert(d.w) {
+		regular := d.invert(d.w)
+		if !regular {
 			return false
 		}
 		d.addToCost()
 		// The next A = A W A
 		d.t1.Mul(d.a, d.carried)
 		size := Dot(d.t1, d.t1)
-		if size <= tolerance || !finite(size) {
+		if size <= tolerance || !check.IsFinite(size) {
+			d.a, d.t1 = d.t1, d.a
 			return size <= tolerance
 		}
 		if size*previous <= tolerance {

@@ -3,17 +3,18 @@ package fastmat
 import (
 	"math"
 
-	"github.com/mflq/mflq/internal/simd"
+	"github.com/mflq/mflq/fastmat/internal/kernel"
+	"github.com/mflq/mflq/internal/check"
 )
 
 // Copy sets m = a.
 func (m *Matrix) Copy(a *Matrix) {
 	m.mustMatch(a)
-	copy(m.data[:m.length], a.data)
+	copy(m.data, a.data)
 }
 
 // Zero sets every entry to zero.
-func (m *Matrix) Zero() { clear(m.data) }
+func (m *Matrix) Zero() { clear(m.data[:cap(m.data)]) }
 
 // Scale sets m = α a.
 func (m *Matrix) Scale(alpha float64, a *Matrix) { m.combine(alpha, a, 0, a) }
@@ -30,27 +31,14 @@ func (m *Matrix) AddScaled(a *Matrix, alpha float64, b *Matrix) { m.combine(1, a
 func (m *Matrix) combine(alpha float64, a *Matrix, beta float64, b *Matrix) {
 	m.mustMatch(a)
 	m.mustMatch(b)
-	switch {
-	case m.vector == simd.WideLen:
-		combineWide(m.first(), a.first(), b.first(), m.length, alpha, beta)
-	case simd.Active != simd.Generic:
-		combineAsm(m.first(), a.first(), b.first(), m.length, alpha, beta)
-	default:
-		combineGo(m, alpha, a, beta, b)
-	}
-}
-
-func combineGo(dst *Matrix, alpha float64, a *Matrix, beta float64, b *Matrix) {
-	for i := range dst.length {
-		dst.data[i] = alpha*a.data[i] + beta*b.data[i]
-	}
+	kernel.Combine(m.set, m.first(), a.first(), b.first(), len(m.data), alpha, beta)
 }
 
 // AddDiagonal adds v to each entry of the diagonal.
 func (m *Matrix) AddDiagonal(v float64) {
 	for i := range min(m.rows, m.cols) {
-		for problem := range m.problems {
-			*m.entry(i, i, problem) += v
+		for lane := range m.lanes {
+			m.data[i*(m.stride+m.lanes)+lane] += v
 		}
 	}
 }
@@ -59,8 +47,8 @@ func (m *Matrix) AddDiagonal(v float64) {
 func (m *Matrix) Trace() float64 {
 	sum := 0.0
 	for i := range min(m.rows, m.cols) {
-		for problem := range m.problems {
-			sum += *m.entry(i, i, problem)
+		for _, v := range m.data[i*(m.stride+m.lanes):][:m.lanes] {
+			sum += v
 		}
 	}
 	return sum
@@ -69,21 +57,14 @@ func (m *Matrix) Trace() float64 {
 // Dot returns tr(aᵀb), the sum of the products of like entries.
 func Dot(a, b *Matrix) float64 {
 	a.mustMatch(b)
-	sum := math.NaN()
-	if a.vector == simd.WideLen {
-		sum = dotWide(a.first(), b.first(), a.length)
-	} else if simd.Active != simd.Generic {
-		sum = dotAsm(a.first(), b.first(), a.length)
-	}
-	// A kernel's NaN may have come from the padding, so the twin decides.
-	if math.IsNaN(sum) {
-		return dotGo(a, b)
+	sum := kernel.Dot(a.set, a.first(), b.first(), len(a.data))
+	if math.IsNaN(sum) { // which may have come from the padding
+		return dotOfEntries(a, b)
 	}
 	return sum
 }
 
-func dotGo(a, b *Matrix) float64 {
-	sum := 0.0
+func dotOfEntries(a, b *Matrix) (sum float64) {
 	for i := range a.rows {
 		other := b.Row(i)
 		for j, v := range a.Row(i) {
@@ -95,19 +76,14 @@ func dotGo(a, b *Matrix) float64 {
 
 // MaxAbs returns the largest magnitude of an entry, or NaN if one is NaN.
 func (m *Matrix) MaxAbs() float64 {
-	largest := math.NaN()
-	if m.vector == simd.WideLen {
-		largest = maxAbsWide(m.first(), m.length)
-	} else if simd.Active != simd.Generic {
-		largest = maxAbsAsm(m.first(), m.length)
-	}
-	if math.IsNaN(largest) {
-		return maxAbsGo(m)
+	largest := kernel.MaxAbs(m.set, m.first(), len(m.data))
+	if !check.IsFinite(largest) { // which may have come from the padding
+		return m.maxAbsOfEntries()
 	}
 	return largest
 }
 
-func maxAbsGo(m *Matrix) float64 {
+func (m *Matrix) maxAbsOfEntries() float64 {
 	largest := 0.0
 	for i := range m.rows {
 		for _, v := range m.Row(i) {
@@ -121,8 +97,8 @@ func maxAbsGo(m *Matrix) float64 {
 func (m *Matrix) diagonalRange() (least, greatest float64) {
 	// Magnitudes are ordered as their bits are, and integers compare without branches.
 	low, high := uint64(math.MaxInt64), uint64(0)
-	for start := 0; start < m.length; start += m.stride + m.problems {
-		for _, v := range m.data[start:][:m.problems] {
+	for start := 0; start < len(m.data); start += m.stride + m.lanes {
+		for _, v := range m.data[start:][:m.lanes] {
 			bits := math.Float64bits(v) & math.MaxInt64
 			low, high = min(low, bits), max(high, bits)
 		}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/check"
 )
 
 func normalMatrix(random *rand.Rand, rows, cols int, deviation float64) *mat.Dense {
@@ -145,7 +147,7 @@ func TestExtremeEntriesGetAnAnswerOrAnError(t *testing.T) {
 		defer close(done)
 		for _, p := range problems {
 			for _, solve := range []func() (*mat.Dense, error){p.dare, func() (*mat.Dense, error) { return DLyap(p.a, p.q) }} {
-				if x, err := solve(); !errors.Is(err, ErrNoSolution) && (err != nil || !finite(From(x).MaxAbs())) {
+				if x, err := solve(); !errors.Is(err, ErrNoSolution) && (err != nil || !check.IsFinite(From(x).MaxAbs())) {
 					t.Errorf("A = %v: got %v and %v", p.a.RawMatrix().Data, x, err)
 				}
 			}

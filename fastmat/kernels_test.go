@@ -11,40 +11,28 @@ import (
 	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
-func init() {
-	simdtest.OnSwitch = func() {
-		clear(sharedLayouts[:])
-		clear(pools)
-	}
-}
-
-// guarded has normal entries. Lanes past the fourth repeat the first four, so that all levels draw alike.
+// guarded returns a matrix, or the storage of a Bundle, with normal entries.
 func guarded(g *simdtest.Guards, rows, cols int, byLane bool) *Matrix {
 	m := New(rows, cols)
 	if byLane {
-		m = newMatrix(rows, cols, simd.Active.Len())
+		m = newMatrix(rows, cols, BundleSize)
 	}
-	m.data = g.Zeros(m.capacity)
+	m.data = g.Zeros(cap(m.data))[:len(m.data)]
 	for i := range rows {
-		row := m.Row(i)
-		for j := range row {
-			if j%m.problems < simd.NarrowLen {
-				row[j] = g.NormFloat64()
-			} else {
-				row[j] = row[j-simd.NarrowLen]
-			}
+		for j, row := 0, m.Row(i); j < len(row); j++ {
+			row[j] = g.NormFloat64()
 		}
 	}
 	return m
 }
 
-// entries lists the first four problems of m, and then the size of its padding, which must stay zero.
+// entries lists those of m, and then the size of its padding, which must stay zero.
 func entries(m *Matrix) (values []float64) {
 	padding := 0.0
-	for i, v := range m.data {
+	for i, v := range m.data[:cap(m.data)] {
 		if i/m.stride >= m.rows || i%m.stride >= m.width {
 			padding += math.Abs(v)
-		} else if i%m.problems < simd.NarrowLen {
+		} else {
 			values = append(values, v)
 		}
 	}
@@ -56,7 +44,7 @@ func eachShape(t *testing.T, visit func(t *testing.T, n int, byLane bool)) {
 	simdtest.EachSet(t, func(t *testing.T) {
 		for _, n := range simdtest.Sizes() {
 			visit(t, n, false)
-			if n <= largestByLane {
+			if n <= simd.LargestByLane {
 				visit(t, n, true)
 			}
 		}
@@ -97,7 +85,7 @@ func TestEntrywiseKernelsMatchTwins(t *testing.T) {
 				if n == cols {
 					m.Symmetrize()
 				}
-				return append(append(append(all, Dot(a, b)/float64(max(1, a.problems/simd.NarrowLen)), a.MaxAbs()), entries(m)...), entries(mT)...)
+				return append(append(append(all, Dot(a, b), a.MaxAbs()), entries(m)...), entries(mT)...)
 			})
 		}
 	})

@@ -2,156 +2,130 @@ package fastmat
 
 import (
 	"math"
+	"sync"
 	"sync/atomic"
 
+	"github.com/mflq/mflq/fastmat/internal/kernel"
 	"github.com/mflq/mflq/internal/simd"
 )
 
-// A layout is what matrices of one shape share: their padding, their kernels,
-// and the order in which a product fills them.
+// A layout is what matrices of one shape share: their padding, their kernel set,
+// and the order in which a product fills them. Bundles of any height share one.
 type layout struct {
-	rows, cols int
-	// problems is 1, or else each entry is a vector with one problem a lane.
-	problems int
-	width    int // values in a row, without padding
-	vector   int // values in a vector
-	across   int // vectors in a row
-	stride   int // values from one row to the next
-	length   int // values in all the rows
-	capacity int // values to allocate
-	kernels  kernelSet
-	// oneVector marks a square whose rows are one vector each. It has unrolled kernels of its own.
+	cols int
+	// lanes is the number of values in an entry: 1, or BundleSize in a Bundle.
+	lanes  int
+	width  int // values in a row, without padding
+	across int // vectors in a row, or a Bundle's entries
+	stride int // values from one row to the next
+	set    simd.Set
+	// oneVector marks a square whose rows are one vector each. It has fused kernels of its own.
 	oneVector bool
-	// whole covers the matrix with tiles, and lower its blocks on and below the diagonal.
-	whole, lower []tile
+	// whole covers the matrix with tiles. triangle covers a square's blocks on
+	// and below the diagonal, or in a Bundle those on and above it.
+	whole, triangle []kernel.Tile
+	// bands takes the place of whole in a Bundle. It has a plan for each height up to tallestBand.
+	bands [][]kernel.Tile
 	// step is a row's worth of zeros and then of ones, from which a sweep reads its masks.
 	step []uint64
 }
 
-type kernelSet uint8
-
-const (
-	goKernels kernelSet = iota
-	asmKernels
-	wideKernels
-	asmLaneKernels
-	wideLaneKernels
-)
-
-func kernelsFor(width, problems int) kernelSet {
-	if simd.Active == simd.Generic {
-		return goKernels
-	}
-	set := asmKernels
-	if problems > 1 {
-		set = asmLaneKernels
-	}
-	if simd.For(width).Len() == simd.WideLen {
-		set++
-	}
-	return set
-}
-
-// A tile is a block of a product that stays in registers. The assembly reads these fields.
-type tile struct {
-	kind           int
-	row            int
-	bytesIntoB     int
-	bytesIntoTotal int
-}
-
-// tallestTiles gives the most rows of a tile that is 1, 2 or 3 vectors wide.
-func (l *layout) tallestTiles() [4]int {
-	if l.vector == simd.WideLen {
-		return [4]int{1: 8, 2: 8, 3: 8}
-	}
-	return [4]int{1: 6, 2: 6, 3: 4}
-}
-
-// tileKind is the place of a shape in the generator's tileShapes.
-func (l *layout) tileKind(rows, vectors int) int {
-	kind, tallest := rows-1, l.tallestTiles()
-	for _, count := range tallest[:vectors] {
-		kind += count
-	}
-	return kind
-}
-
-// Where a row's last wide vector is half padding, the generator's pairedShapes
-// share it between two rows. They are 2 or 3 vectors wide.
-const shortestPaired = 4
-
-var tallestPaired = [4]int{2: 12, 3: 8}
-
-func (l *layout) pairs(vectors int) bool {
-	return l.kernels == wideKernels && l.across*simd.WideLen-l.width >= simd.NarrowLen && vectors > 1
-}
-
-func (l *layout) pairedKind(rows, vectors int) int {
-	kind := l.tileKind(l.tallestTiles()[3], 3) + 1 + rows - shortestPaired
-	if vectors == 3 {
-		kind += tallestPaired[2] - shortestPaired + 1
-	}
-	return kind
-}
-
+// largestShared bounds the shapes whose layouts are kept; beyond it, planning costs little beside a product.
 const largestShared = 32
 
-// sharedLayouts spares the small shapes from being planned at each construction.
-var sharedLayouts [2][largestShared + 1][largestShared + 1]atomic.Pointer[layout]
+// tallestBand is the most rows of a Bundle that one plan covers.
+const tallestBand = 32
 
-func layoutOf(rows, cols, problems int) *layout {
-	if rows > largestShared || cols > largestShared {
-		return newLayout(rows, cols, problems)
+// These spare a shape from being planned at each construction.
+var (
+	sharedLayouts [simd.Wide + 1][largestShared + 1][largestShared + 1]atomic.Pointer[layout]
+	bundleLayouts [simd.Wide + 1]sync.Map // by columns
+)
+
+func layoutOf(rows, cols, lanes int) *layout {
+	if lanes > 1 {
+		l, ok := bundleLayouts[simd.Active].Load(cols)
+		if !ok {
+			l, _ = bundleLayouts[simd.Active].LoadOrStore(cols, newBundleLayout(cols))
+		}
+		return l.(*layout)
 	}
-	shared := &sharedLayouts[min(problems-1, 1)][rows][cols]
+	if rows > largestShared || cols > largestShared {
+		return newLayout(rows, cols)
+	}
+	shared := &sharedLayouts[simd.Active][rows][cols]
 	if shared.Load() == nil {
-		shared.CompareAndSwap(nil, newLayout(rows, cols, problems))
+		shared.CompareAndSwap(nil, newLayout(rows, cols))
 	}
 	return shared.Load()
 }
 
-func newLayout(rows, cols, problems int) *layout {
-	l := &layout{rows: rows, cols: cols, problems: problems, width: cols * problems}
-	l.vector, l.kernels = simd.For(l.width).Len(), kernelsFor(l.width, problems)
-	l.across = simd.Parts(l.width, l.vector)
-	l.stride = l.across * l.vector
-	if problems == 1 && l.stride >= 64 && l.stride%32 == 0 {
-		// Such rows would crowd into a few sets of the cache.
-		l.stride += l.vector
+func newLayout(rows, cols int) *layout {
+	l := &layout{cols: cols, lanes: 1, width: cols, set: simd.For(cols)}
+	vector := l.set.Len()
+	l.across = simd.Parts(cols, vector)
+	l.stride = l.across * vector
+	if l.stride >= 64 && l.stride%32 == 0 {
+		// Such rows would map to only a few sets of the cache.
+		l.stride += vector
 	}
-	l.length = rows * l.stride
-	l.capacity = simd.Parts(rows, simd.NarrowLen) * simd.NarrowLen * l.stride
-
-	l.whole = l.cover(nil, 0, rows, l.across)
+	l.whole = l.cover(nil, 0, rows, 0, l.across)
 	if rows == cols {
-		l.oneVector = simd.Active != simd.Generic && problems == 1 && l.across == 1
-		for row := 0; row < rows && problems == 1; row += l.vector {
-			l.lower = l.cover(l.lower, row, min(row+l.vector, rows), row/l.vector+1)
+		l.oneVector = l.set != simd.Generic && l.across == 1
+		for row := 0; row < rows; row += vector {
+			l.triangle = l.cover(l.triangle, row, min(row+vector, rows), 0, row/vector+1)
 		}
-		l.step = make([]uint64, 2*l.stride)
-		for i := range l.stride {
-			l.step[l.stride+i] = math.MaxUint64
-		}
+		l.step = stepMasks(l.stride)
 	}
 	return l
 }
 
-// cover tiles the first vectors of the given rows, a column of tiles at a time so
+func newBundleLayout(cols int) *layout {
+	width := cols * BundleSize
+	l := &layout{cols: cols, lanes: BundleSize, width: width, across: cols, stride: width, set: simd.Active, step: stepMasks(width)}
+	for rows := range tallestBand + 1 {
+		l.bands = append(l.bands, l.cover(nil, 0, rows, 0, cols))
+	}
+	simd.Split(0, cols, widestTile, func(col, width int) { l.triangle = l.cover(l.triangle, 0, col+width, col, col+width) })
+	return l
+}
+
+func stepMasks(stride int) []uint64 {
+	step := make([]uint64, 2*stride)
+	for i := range stride {
+		step[stride+i] = math.MaxUint64
+	}
+	return step
+}
+
+// capacity returns how many values to allocate. The transposing kernels move four rows at a time.
+func (l *layout) capacity(rows int) int {
+	if l.lanes == 1 {
+		rows = simd.Parts(rows, simd.NarrowLen) * simd.NarrowLen
+	}
+	return rows * l.stride
+}
+
+const widestTile = len(kernel.TileKinds{}) - 1
+
+func (l *layout) tileKinds() *kernel.TileKinds {
+	if l.set == simd.Wide {
+		return &kernel.WideTiles
+	}
+	return &kernel.NarrowTiles
+}
+
+// cover tiles some rows from one vector to another, a column of tiles at a time so
 // that its part of b stays in the cache.
-func (l *layout) cover(tiles []tile, top, bottom, across int) []tile {
-	tallest := l.tallestTiles()
-	simd.Split(0, across, len(tallest)-1, func(vector, vectors int) {
-		paired, height := vector+vectors == l.across && l.pairs(vectors), tallest[vectors]
-		if paired {
-			height = tallestPaired[vectors]
+func (l *layout) cover(tiles []kernel.Tile, top, bottom, left, right int) []kernel.Tile {
+	pitch := max(l.set.Len(), l.lanes)
+	simd.Split(left, right, widestTile, func(vector, vectors int) {
+		kinds, offset := l.tileKinds()[vectors], vector*pitch*simd.EntryBytes
+		if padding := (vector+vectors)*pitch - l.width; l.set == simd.Wide && padding >= simd.NarrowLen {
+			kinds = kernel.PairedTiles[vectors]
 		}
-		simd.Split(top, bottom, height, func(row, rows int) {
-			offset, kind := vector*l.vector*simd.EntryBytes, l.tileKind(rows, vectors)
-			if paired && rows >= shortestPaired {
-				kind = l.pairedKind(rows, vectors)
-			}
-			tiles = append(tiles, tile{kind, row, offset, row*l.stride*simd.EntryBytes + offset})
+		simd.Split(top, bottom, len(kinds), func(row, rows int) {
+			tiles = append(tiles, kernel.Tile{Kind: kinds[rows-1], Row: row, IntoB: offset, IntoDst: row*l.stride*simd.EntryBytes + offset})
 		})
 	})
 	return tiles

@@ -3,7 +3,8 @@ package fastmat
 import (
 	"math"
 
-	"github.com/mflq/mflq/internal/simd"
+	"github.com/mflq/mflq/fastmat/internal/kernel"
+	"github.com/mflq/mflq/internal/check"
 )
 
 const (
@@ -12,6 +13,12 @@ const (
 	maxDoublings = 46
 	// roundOff is the relative size of a remainder that cannot change a sum.
 	roundOff = 0x1p-53
+	// contracting is a squared norm of a power that proves ρ < 1. Any under 1 does; the margin is for rounding.
+	contracting = 0.5
+	// growing is the squared norm of a power above which its trace is worth testing for an unstable pole.
+	growing = 1e3
+	// nearlyVanished is the squared norm above which the next power cannot be the last, and is not measured.
+	nearlyVanished = 0.01
 )
 
 // Lyapunov solves discrete Lyapunov equations of one size by doubling
@@ -26,9 +33,9 @@ type Lyapunov struct {
 // NewLyapunov returns a solver for n×n equations.
 func NewLyapunov(n int) *Lyapunov { return newLyapunov(n, 1) }
 
-func newLyapunov(n, problems int) *Lyapunov {
+func newLyapunov(n, lanes int) *Lyapunov {
 	l := &Lyapunov{}
-	allocate(problems, shape{&l.power, n, n}, shape{&l.next, n, n}, shape{&l.carried, n, n})
+	allocate(lanes, shape{&l.power, n, n}, shape{&l.next, n, n}, shape{&l.carried, n, n})
 	return l
 }
 
@@ -52,18 +59,18 @@ func (l *Lyapunov) sum(x *Matrix) bool {
 	size, measure := 0.0, false
 	for l.doublings = 1; l.doublings <= maxDoublings; l.doublings++ {
 		if x.oneVector {
-			l.doublings += l.carryMany(x, maxDoublings+1-l.doublings) - 1
+			l.doublings += l.stepMany(x, maxDoublings+1-l.doublings) - 1
 		} else {
 			l.carried.Mul(x, l.power)
 		}
-		// A power that was this large a step ago is hardly small enough now, so it is not measured.
-		if measure = !measure || size < 0.01 || x.oneVector; measure {
+		measure = !measure || size < nearlyVanished || x.oneVector
+		if measure {
 			size = Dot(l.power, l.power)
 		}
 		// What is left after this step is carried by the square of this power, whose norm is at most size.
 		mayEnd := measure && size*size <= roundOff
 		if !mayEnd {
-			// Here it fills the wait between two products that depend on each other.
+			// Placed here, it overlaps the latency of two products that depend on each other.
 			l.next.Mul(l.power, l.power)
 		}
 		if !x.oneVector {
@@ -72,13 +79,13 @@ func (l *Lyapunov) sum(x *Matrix) bool {
 		if mayEnd {
 			if x.absorbs(size * size) {
 				x.Symmetrize()
-				// A carry spreads any entry that is not finite to the diagonal.
-				return finite(x.Trace())
+				// A step spreads any entry that is not finite to the diagonal.
+				return check.IsFinite(x.Trace())
 			}
 			l.next.Mul(l.power, l.power)
 		}
 		// The trace sums the poles, so one of them is outside the circle if it exceeds their number.
-		if !finite(size) || size > 1e3 && math.Abs(l.power.Trace()) > 2*float64(x.width) {
+		if !check.IsFinite(size) || size > growing && math.Abs(l.power.Trace()) > 2*float64(x.width) {
 			break
 		}
 		l.power, l.next = l.next, l.power
@@ -93,8 +100,8 @@ func (l *Lyapunov) solveGeneral(x, a, q *Matrix) bool {
 	for l.doublings = 1; l.doublings <= maxDoublings; l.doublings++ {
 		l.carried.Mul(x, l.power)
 		x.TMulAdd(x, 1, l.power, l.carried)
-		if size := Dot(l.power, l.power); !finite(size) || size*size <= roundOff && x.absorbs(size*size) {
-			return finite(size + x.MaxAbs())
+		if size := Dot(l.power, l.power); !check.IsFinite(size) || size*size <= roundOff && x.absorbs(size*size) {
+			return check.IsFinite(size + x.MaxAbs())
 		}
 		l.next.Mul(l.power, l.power)
 		l.power, l.next = l.next, l.power
@@ -102,13 +109,10 @@ func (l *Lyapunov) solveGeneral(x, a, q *Matrix) bool {
 	return false
 }
 
-// carryMany carries and squares in one kernel, until the sum may be complete.
-func (l *Lyapunov) carryMany(x *Matrix, limit int) (carries int) {
+// stepMany takes steps of the sum in one kernel, until the sum may be complete.
+func (l *Lyapunov) stepMany(x *Matrix, limit int) (steps int) {
 	const rootRoundOff = 0x1.6ap-27
-	if x.vector == simd.WideLen {
-		return sumPowersWide(x.first(), l.power.first(), x.rows, limit, rootRoundOff)
-	}
-	return sumPowersAsm(x.first(), l.power.first(), x.rows, limit, rootRoundOff)
+	return kernel.SumPowers(x.set, x.first(), l.power.first(), x.rows, limit, rootRoundOff)
 }
 
 // absorbs reports whether a remainder of the given size, relative to the
@@ -124,9 +128,8 @@ func (m *Matrix) absorbs(remainder float64) bool {
 func (l *Lyapunov) Stable(a *Matrix) bool {
 	l.power.Copy(a)
 	for range maxDoublings {
-		// Any norm under 1 bounds ρ; the margin is for the rounding in the powers.
-		if size := Dot(l.power, l.power); size < 0.5 || !finite(size) {
-			return size < 0.5
+		if size := Dot(l.power, l.power); size < contracting || !check.IsFinite(size) {
+			return size < contracting
 		}
 		l.next.Mul(l.power, l.power)
 		l.power, l.next = l.next, l.power

@@ -8,16 +8,16 @@ import (
 	"github.com/mflq/mflq/internal/fault"
 )
 
-// A checkedLyapunov solves X = Q + A X Aᵀ, and vouches for the result by its residual.
+// A checkedLyapunov solves X = Q + A X Aᵀ, and checks the result by its residual.
 type checkedLyapunov struct {
 	*Lyapunov
 	aT, residual *Matrix
 	scales       []float64
 }
 
-func newCheckedLyapunov(n, problems int) *checkedLyapunov {
-	c := &checkedLyapunov{Lyapunov: newLyapunov(n, problems), scales: make([]float64, n)}
-	allocate(problems, shape{&c.aT, n, n}, shape{&c.residual, n, n})
+func newCheckedLyapunov(n, lanes int) *checkedLyapunov {
+	c := &checkedLyapunov{Lyapunov: newLyapunov(n, lanes), scales: make([]float64, n)}
+	allocate(lanes, shape{&c.aT, n, n}, shape{&c.residual, n, n})
 	return c
 }
 
@@ -27,7 +27,7 @@ func (c *checkedLyapunov) solvePlain(x, a, q *Matrix) bool {
 	return c.SolveT(x, c.aT, q) && c.findResidual(x, a, q)
 }
 
-// findResidual reports whether the last solve was short enough for a residual in working precision to vouch for it.
+// findResidual reports whether the last solve was short enough for a residual in working precision to bound its error.
 func (c *checkedLyapunov) findResidual(x, a, q *Matrix) bool {
 	c.carried.Mul(x, c.aT)
 	c.residual.Sub(q, x)
@@ -35,7 +35,7 @@ func (c *checkedLyapunov) findResidual(x, a, q *Matrix) bool {
 	return c.doublings <= plainDoublings
 }
 
-func (c *checkedLyapunov) inaccurate(x *Matrix) problemSet {
+func (c *checkedLyapunov) inaccurate(x *Matrix) laneSet {
 	return c.residual.largeBeside(x, residualTolerance(c.doublings), c.scales)
 }
 

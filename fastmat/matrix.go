@@ -13,16 +13,18 @@ import (
 // Rows and columns are padded to whole vectors. The padding is zero unless an
 // infinity has been multiplied into it, and never reaches a result.
 type Matrix struct {
+	// data has the rows; its capacity includes the rows of padding.
 	data []float64
+	rows int
 	*layout
 }
 
 // New returns a zero matrix. Either size may be zero.
 func New(rows, cols int) *Matrix { return newMatrix(rows, cols, 1) }
 
-func newMatrix(rows, cols, problems int) *Matrix {
-	l := layoutOf(rows, cols, problems)
-	return &Matrix{simd.Floats(l.capacity), l}
+func newMatrix(rows, cols, lanes int) *Matrix {
+	l := layoutOf(rows, cols, lanes)
+	return &Matrix{simd.Floats(l.capacity(rows))[: rows*l.stride : l.capacity(rows)], rows, l}
 }
 
 // A shape asks for a matrix of a size, to be stored through the pointer.
@@ -32,18 +34,19 @@ type shape struct {
 }
 
 // allocate makes a solver's matrices from one block of memory.
-func allocate(problems int, shapes ...shape) {
+func allocate(lanes int, shapes ...shape) {
 	// A load waits on any recent store that lies a multiple of 4 kB away.
 	const skew = 3 * simd.WideLen
 	matrices, total := make([]Matrix, len(shapes)), 0
 	for i, s := range shapes {
-		matrices[i].layout = layoutOf(s.rows, s.cols, problems)
-		total += matrices[i].capacity + skew
+		matrices[i].rows, matrices[i].layout = s.rows, layoutOf(s.rows, s.cols, lanes)
+		total += matrices[i].capacity(s.rows) + skew
 	}
 	data := simd.Floats(total)
 	for i, s := range shapes {
 		m := &matrices[i]
-		m.data, data = data[:m.capacity:m.capacity], data[m.capacity+skew:]
+		capacity := m.capacity(m.rows)
+		m.data, data = data[:m.rows*m.stride:capacity], data[capacity+skew:]
 		*s.matrix = m
 	}
 }
@@ -72,11 +75,6 @@ func (m *Matrix) At(i, j int) float64 { return m.Row(i)[j] }
 // Set changes the entry in row i and column j.
 func (m *Matrix) Set(i, j int, v float64) { m.Row(i)[j] = v }
 
-// entry locates an entry of one of the problems that m holds.
-func (m *Matrix) entry(i, j, problem int) *float64 {
-	return &m.data[i*m.stride+j*m.problems+problem]
-}
-
 // T returns gonum's view of the transpose. Kernels need [Matrix.Transpose].
 func (m *Matrix) T() mat.Matrix { return mat.Transpose{Matrix: m} }
 
@@ -100,7 +98,7 @@ func (m *Matrix) Load(a mat.Matrix) {
 	}
 }
 
-// loadRows fills a matrix of one problem from rows that lie stride apart.
+// loadRows fills m from rows that lie stride apart.
 func (m *Matrix) loadRows(src []float64, stride int) {
 	for i := range m.rows {
 		row := m.data[i*m.stride:][:m.stride]
@@ -108,44 +106,20 @@ func (m *Matrix) loadRows(src []float64, stride int) {
 	}
 }
 
-// loadProblems fills m from matrices that are stored row by row, and lie pitch apart.
-func (m *Matrix) loadProblems(src []float64, pitch int) {
-	if m.problems == 1 {
-		m.loadRows(src, m.cols)
-		return
-	}
-	// With a problem a lane there is no padding.
-	for problem := range m.problems {
-		lane, problems := m.data[problem:], m.problems
-		for i, v := range src[problem*pitch:][:m.rows*m.cols] {
-			lane[i*problems] = v
-		}
-	}
-}
-
-// storeProblems is the inverse of loadProblems, for matrices that lie end to end.
-func (m *Matrix) storeProblems(dst []float64) {
-	if m.problems == 1 {
-		for i := range m.rows {
-			copy(dst[i*m.cols:], m.Row(i))
-		}
-		return
-	}
-	for problem := range m.problems {
-		lane, problems, matrix := m.data[problem:], m.problems, dst[problem*m.rows*m.cols:][:m.rows*m.cols]
-		for i := range matrix {
-			matrix[i] = lane[i*problems]
-		}
+// storeRows copies m into dst, row by row.
+func (m *Matrix) storeRows(dst []float64) {
+	for i := range m.rows {
+		copy(dst[i*m.cols:], m.Row(i))
 	}
 }
 
 // Dense returns a copy for gonum, or nil if m has no entries, which gonum cannot hold.
 func (m *Matrix) Dense() *mat.Dense {
-	if m.length == 0 {
+	if len(m.data) == 0 {
 		return nil
 	}
 	data := make([]float64, m.rows*m.cols)
-	m.storeProblems(data)
+	m.storeRows(data)
 	return mat.NewDense(m.rows, m.cols, data)
 }
 
@@ -157,11 +131,7 @@ func (m *Matrix) mustBe(rows, cols int) {
 	}
 }
 
-func (m *Matrix) mustMatch(a *Matrix) {
-	if m.layout != a.layout {
-		m.mustBe(a.rows, a.cols)
-	}
-}
+func (m *Matrix) mustMatch(a *Matrix) { m.mustBe(a.rows, a.cols) }
 
 func (m *Matrix) mustNotBe(a *Matrix) {
 	if m == a {

@@ -1,8 +1,11 @@
 package fastmat
 
 import (
+	"unsafe"
+
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/fastmat/internal/kernel"
 	"github.com/mflq/mflq/internal/simd"
 )
 
@@ -11,13 +14,10 @@ const tilesPerCall = 64
 
 // Mul sets m = a b.
 func (m *Matrix) Mul(a, b *Matrix) {
-	switch l := m.layout; {
-	case l != a.layout || l != b.layout || !l.oneVector || m == a || m == b:
+	if l := m.layout; l.oneVector && l == a.layout && l == b.layout && m != a && m != b {
+		kernel.SquareProduct(l.set, m.first(), a.first(), b.first(), m.rows)
+	} else {
 		m.product(nil, 1, a, b, 0)
-	case l.vector == simd.WideLen:
-		squareProductWide(m.first(), a.first(), b.first(), l.rows)
-	default:
-		squareProductAsm(m.first(), a.first(), b.first(), l.rows)
 	}
 }
 
@@ -47,13 +47,13 @@ func (m *Matrix) SymTMulAdd(c *Matrix, alpha float64, a, b *Matrix) {
 
 // symmetricProduct leaves asymmetry at round-off level, which iterations do not mind.
 func (m *Matrix) symmetricProduct(c *Matrix, alpha float64, a, b *Matrix, how productForm) {
-	// With fewer tiles than this, mirroring costs more than it saves.
-	if len(m.whole) < 3 || m.problems > 1 {
+	// With fewer tiles than this, mirroring costs more than it saves. A Bundle has none here.
+	if len(m.whole) < 3 {
 		m.product(c, alpha, a, b, how)
 		return
 	}
 	m.mustBe(m.cols, m.rows)
-	m.product(c, alpha, a, b, how|lowerOnly)
+	m.product(c, alpha, a, b, how|triangular)
 	m.mirror()
 }
 
@@ -61,7 +61,7 @@ type productForm uint
 
 const (
 	transposed productForm = 1 << iota // of a
-	lowerOnly                          // the blocks above the diagonal are left as they are
+	triangular                         // only the layout's triangle is computed
 	// Each multiple of laterTiles skips one call's worth of the plan.
 	laterTiles
 )
@@ -70,11 +70,11 @@ const (
 // costs as much as its kernel, so it has no loop and keeps nothing across a call.
 func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm) {
 	l := m.layout
-	rows, depth, aRow, aStep := a.rows, a.cols, a.stride, a.problems
+	rows, depth, aRow, aStep := a.rows, a.cols, a.stride, a.lanes
 	if how&transposed != 0 {
 		rows, depth, aRow, aStep = depth, rows, aStep, aRow
 	}
-	if l.rows != rows || b.rows != depth || b.cols != l.cols {
+	if m.rows != rows || b.rows != depth || b.cols != l.cols {
 		panic(mat.ErrShape)
 	}
 	m.mustNotBe(a)
@@ -84,56 +84,48 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 		m.mustMatch(c)
 		add = c.first()
 	}
+	aRow, aStep = aRow*simd.EntryBytes, aStep*simd.EntryBytes
 	tiles := l.whole
-	if how&lowerOnly != 0 {
-		tiles = l.lower
+	if how&triangular != 0 {
+		tiles = l.triangle
 	}
-	if l.kernels == goKernels || depth == 0 || len(tiles) == 0 {
-		productGo(m, c, alpha, a, b, depth, aRow, aStep, how&lowerOnly != 0)
-		return
-	}
-	plan, count := &tiles[0].kind, len(tiles)
-	if count > tilesPerCall {
-		done := int(how/laterTiles) * tilesPerCall
-		if done+tilesPerCall < count {
-			m.product(c, alpha, a, b, how+laterTiles)
-		}
-		plan, count = &tiles[done].kind, min(count-done, tilesPerCall)
-	}
-	switch aRow, aStep, stride := aRow*simd.EntryBytes, aStep*simd.EntryBytes, l.stride*simd.EntryBytes; l.kernels {
-	case asmKernels:
-		productAsm(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
-	case wideKernels:
-		productWide(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
-	case asmLaneKernels:
-		productLanesAsm(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
+	switch {
+	case len(m.data) == 0:
+	case depth == 0 && c == nil:
+		clear(m.data)
+	case depth == 0:
+		m.Copy(c)
+	case l.lanes > 1:
+		m.productLanes(add, alpha, a, b, tiles, aRow, aStep)
 	default:
-		productLanesWide(m.first(), add, a.first(), b.first(), plan, count, depth, aRow, aStep, stride, alpha)
+		if len(tiles) > tilesPerCall {
+			done := int(how/laterTiles) * tilesPerCall
+			if done+tilesPerCall < len(tiles) {
+				m.product(c, alpha, a, b, how+laterTiles)
+			}
+			tiles = tiles[done:min(done+tilesPerCall, len(tiles))]
+		}
+		kernel.Product(l.set, m.first(), add, a.first(), b.first(), &tiles[0], len(tiles), depth, aRow, aStep, l.stride*simd.EntryBytes, alpha)
 	}
 }
 
-// productGo reads entry (i, p) of op(a) at i·aRow + p·aStep.
-func productGo(dst, c *Matrix, alpha float64, a, b *Matrix, depth, aRow, aStep int, lower bool) {
-	lane := min(dst.problems-1, 1) // 1 where each lane has an entry of its own in a
-	for i := range dst.rows {
-		end := dst.width
-		if lower {
-			end = i + 1
+// productLanes is product for Bundles: on the given tiles, or else a band of rows at a time.
+func (m *Matrix) productLanes(add *float64, alpha float64, a, b *Matrix, given []kernel.Tile, aRow, aStep int) {
+	at := func(p *float64, bytes int) *float64 { return (*float64)(unsafe.Add(unsafe.Pointer(p), bytes)) }
+	set, stride := m.set, m.stride*simd.EntryBytes
+	for top := 0; top < m.rows; {
+		tiles, rows := given, m.rows
+		if given == nil {
+			rows = min(m.rows-top, tallestBand)
+			tiles = m.bands[rows]
 		}
-		for j := 0; j < end; j += simd.NarrowLen {
-			var s0, s1, s2, s3 float64
-			for p := range depth {
-				x, y := a.data[i*aRow+p*aStep:], (*[simd.NarrowLen]float64)(b.data[p*b.stride+j:])
-				s0 += x[0] * y[0]
-				s1 += x[lane] * y[1]
-				s2 += x[2*lane] * y[2]
-				s3 += x[3*lane] * y[3]
+		for lane := 0; lane < kernel.LanesBytes; lane += set.Len() * simd.EntryBytes {
+			var term *float64
+			if add != nil {
+				term = at(add, top*stride+lane)
 			}
-			if c != nil {
-				z := (*[simd.NarrowLen]float64)(c.data[i*c.stride+j:])
-				s0, s1, s2, s3 = z[0]+alpha*s0, z[1]+alpha*s1, z[2]+alpha*s2, z[3]+alpha*s3
-			}
-			*(*[simd.NarrowLen]float64)(dst.data[i*dst.stride+j:]) = [simd.NarrowLen]float64{s0, s1, s2, s3}
+			kernel.ProductLanes(set, at(m.first(), top*stride+lane), term, at(a.first(), top*aRow+lane), at(b.first(), lane), &tiles[0], len(tiles), b.rows, aRow, aStep, stride, alpha)
 		}
+		top += rows
 	}
 }

@@ -1,6 +1,10 @@
 package fastmat
 
-import "math"
+import (
+	"math"
+
+	"github.com/mflq/mflq/internal/check"
+)
 
 // A refiner solves the Riccati equations that plain doubling cannot, by defect
 // correction (Mehrmann and Tan, 1988) on the balanced equation. For any
@@ -48,7 +52,7 @@ func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 		return diagnose(e, f.marginalLoop(x, k, e))
 	}
 	f.balancer.restore(x, k)
-	if !finite(x.MaxAbs()) || !finite(k.MaxAbs()) {
+	if !check.IsFinite(x.MaxAbs()) || !check.IsFinite(k.MaxAbs()) {
 		return errOverflow
 	}
 	return nil

@@ -14,6 +14,8 @@ type Riccati struct {
 	residual, xf, xb       *Matrix
 	bT, sT, slope, weighed *Matrix
 	scales                 []float64
+	// doubled says that the doubling of the last solvePlain ended within its limit.
+	doubled bool
 	// refiner is made when a problem first needs it.
 	refiner *refiner
 }
@@ -24,12 +26,12 @@ type equation struct{ a, b, q, r, s *Matrix }
 // NewRiccati returns a solver for n states and m inputs.
 func NewRiccati(n, m int) *Riccati { return newRiccati(n, m, 1) }
 
-func newRiccati(n, m, problems int) *Riccati {
+func newRiccati(n, m, lanes int) *Riccati {
 	r := &Riccati{
-		doubling: newDoubling(n, problems), inputs: newSolver(m, n, problems), powers: newLyapunov(n, problems),
+		doubling: newDoubling(n, lanes), inputs: newSolver(m, n, lanes), powers: newLyapunov(n, lanes),
 		scales: make([]float64, n),
 	}
-	allocate(problems,
+	allocate(lanes,
 		shape{&r.closed, n, n}, shape{&r.curvature, m, m}, shape{&r.residual, n, n}, shape{&r.xf, n, n}, shape{&r.xb, n, m},
 		shape{&r.bT, m, n}, shape{&r.sT, m, n}, shape{&r.slope, m, n}, shape{&r.weighed, m, n})
 	return r
@@ -83,13 +85,14 @@ func (r *Riccati) careful(e equation) *refiner {
 }
 
 // plainDoublings is as far as plain doubling goes. A slower closed loop
-// magnifies rounding too much for a residual in working precision to vouch for X.
+// magnifies rounding too much for a residual in working precision to bound the error of X.
 const plainDoublings = 14
 
 // solvePlain doubles from X = 0, and reports whether that gave a stable closed
 // loop. It leaves the residual for inaccurate to judge.
 func (r *Riccati) solvePlain(x, k *Matrix, e equation) bool {
-	if !r.reduce(e) || !r.doubling.runQuickly(roundOff, plainDoublings) || !r.adopt(x, k, e) {
+	r.doubled = r.reduce(e) && r.doubling.runQuickly(roundOff, plainDoublings) && r.adopt(x, k, e)
+	if !r.doubled {
 		return false
 	}
 	// Q − X + FᵀX F + Kᵀ(RK − 2Sᵀ) is second order in the error of K, and its symmetric part is the residual.
@@ -143,6 +146,6 @@ func (r *Riccati) closeLoop(k, x *Matrix, e equation) bool {
 }
 
 // inaccurate judges the residual that solvePlain left.
-func (r *Riccati) inaccurate(x *Matrix) problemSet {
+func (r *Riccati) inaccurate(x *Matrix) laneSet {
 	return r.residual.largeBeside(x, residualTolerance(r.doubling.steps), r.scales)
 }

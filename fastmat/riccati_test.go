@@ -359,7 +359,7 @@ func TestQuickDoublingMatchesTwin(t *testing.T) {
 	eachShape(t, func(t *testing.T, n int, byLane bool) {
 		simdtest.Agree(t, fmt.Sprint(n, byLane), n, func(g *simdtest.Guards) []float64 {
 			a, b, c := guarded(g, n, n, byLane), guarded(g, 2, n, byLane), guarded(g, n, n, byLane)
-			d := newDoubling(n, a.problems)
+			d := newDoubling(n, a.lanes)
 			for _, m := range []**Matrix{&d.a, &d.g, &d.h, &d.w, &d.t1, &d.t2} {
 				*m = guarded(g, n, n, byLane)
 			}

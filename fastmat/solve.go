@@ -1,5 +1,7 @@
 package fastmat
 
+import "github.com/mflq/mflq/internal/check"
+
 // Cholesky tests a symmetric matrix for positive definiteness, and solves with it.
 //
 // It runs the root-free Cholesky elimination A = L D Lᵀ, and carries each step
@@ -19,7 +21,7 @@ func NewCholesky(n int) *Cholesky {
 // Factor reports whether a is positive definite: whether every entry of D is positive.
 func (c *Cholesky) Factor(a *Matrix) bool {
 	c.inverse.Copy(a)
-	return c.sweep(c.inverse, 0, positivePivots) == a.rows && finite(c.inverse.MaxAbs()+a.Trace())
+	return c.sweep(c.inverse, 0, positivePivots) == a.rows && check.IsFinite(c.inverse.MaxAbs()+a.Trace())
 }
 
 // Solve sets dst = A⁻¹b for the last A, which Factor must have accepted. dst may not be b.
@@ -34,14 +36,16 @@ type Solver struct {
 // NewSolver returns a solver for n equations and cols right-hand sides.
 func NewSolver(n, cols int) *Solver { return newSolver(n, cols, 1) }
 
-func newSolver(n, cols, problems int) *Solver {
+func newSolver(n, cols, lanes int) *Solver {
 	s := &Solver{inverter: inverter{swaps: make([]int, n)}}
-	allocate(problems, shape{&s.inverse, n, n}, shape{&s.residual, n, cols}, shape{&s.scales, 1, n})
+	allocate(lanes, shape{&s.inverse, n, n}, shape{&s.residual, n, cols}, shape{&s.scales, 1, n})
 	return s
 }
 
 // Solve sets dst = a⁻¹b, and reports whether that exists and is finite. dst may not be a or b.
-func (s *Solver) Solve(dst, a, b *Matrix) bool { return s.solve(dst, a, b) && finite(dst.MaxAbs()) }
+func (s *Solver) Solve(dst, a, b *Matrix) bool {
+	return s.solve(dst, a, b) && check.IsFinite(dst.MaxAbs())
+}
 
 func (s *Solver) solve(dst, a, b *Matrix) bool {
 	if !s.factor(a) {
@@ -60,6 +64,3 @@ func (s *Solver) factor(a *Matrix) bool {
 	s.inverse.Copy(a)
 	return s.invert(s.inverse)
 }
-
-// finite rests on v − v being NaN for an infinity.
-func finite(v float64) bool { return v-v == 0 }

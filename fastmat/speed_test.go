@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/simd"
 )
 
 func randomDense(rng *rand.Rand, rows, cols int) *mat.Dense {
@@ -64,7 +66,7 @@ func BenchmarkKernels(b *testing.B) {
 
 func BenchmarkStacks(b *testing.B) {
 	const count = 1024
-	for n := 2; n <= largestByLane; n++ {
+	for n := 2; n <= simd.LargestByLane; n++ {
 		rng, m := rand.New(rand.NewPCG(1, uint64(n))), 1<<(n/4)
 		var as, bs []*mat.Dense
 		for range count {

@@ -55,7 +55,7 @@ type argument struct {
 	symmetric, weight bool
 }
 
-// validate words what is wrong with one problem's matrix.
+// validate says what is wrong with one problem's matrix.
 func (a *argument) validate(index int) error {
 	if a.absent() {
 		return nil
@@ -88,27 +88,33 @@ func (a *argument) nearlySymmetric(index int) bool {
 	return !found
 }
 
-// load fills m with the problems from first on, and reports whether they are
-// symmetric where the plain solvers need that. Non-finite entries are left for the solve to trip over.
-func (a *argument) load(m *Matrix, first int) bool {
-	if a.shared() {
-		m.loadProblems(a.Data, 0)
-	} else {
-		m.loadProblems(a.Data[first*a.Rows*a.Cols:], a.Rows*a.Cols)
+// load fills m with the problems from first on, and returns the lanes that are not symmetric
+// where the plain solvers need that. An entry that is not finite is left to fail the solve.
+func (a *argument) load(m *Matrix, first int) (asymmetric laneSet) {
+	switch {
+	case m.lanes == 1:
+		m.loadRows(a.at(first), a.Cols)
+	case a.shared():
+		for e, v := range a.Data {
+			Bundle{*m}.Entries()[e].fill(v)
+		}
+	default:
+		Bundle{*m}.Gather(a.Data[first*a.Rows*a.Cols:], BundleSize)
 	}
-	exact := true
-	for problem := 0; a.symmetric && problem < m.problems; problem++ {
-		if !a.exactlySymmetric(first + problem) {
-			if !a.nearlySymmetric(first + problem) {
-				return false
-			}
-			exact = false
+	rounded := false
+	for lane := 0; a.symmetric && lane < m.lanes; lane++ {
+		switch {
+		case a.exactlySymmetric(first + lane):
+		case a.nearlySymmetric(first + lane):
+			rounded = true
+		default:
+			asymmetric |= 1 << lane
 		}
 	}
-	if !exact {
+	if rounded {
 		m.Symmetrize()
 	}
-	return true
+	return asymmetric
 }
 
 // problemCount checks that the stacks agree in length, and returns it.
@@ -165,7 +171,7 @@ type job struct {
 	count int
 }
 
-// validate words what is wrong with one problem's data.
+// validate says what is wrong with one problem's data.
 func (j *job) validate(index int) error {
 	for _, a := range j.arguments {
 		if err := a.validate(index); err != nil {
@@ -179,10 +185,9 @@ func (j *job) validate(index int) error {
 type findings struct {
 	failures []Failure
 	free     []FreeMode
+	// alone counts the problems that were not solved in a lane.
+	alone int
 }
-
-// largestByLane is the size up to which problems share a vector. Above it, one fills the vectors well alone.
-const largestByLane = 8
 
 // run solves every problem, on up to workers goroutines.
 func (j *job) run(ctx context.Context, workers int) ([]FreeMode, error) {
@@ -190,7 +195,7 @@ func (j *job) run(ctx context.Context, workers int) ([]FreeMode, error) {
 	// workers, so neither do the results.
 	size := j.n + j.m
 	chunk := max(1, 100_000/(200+size*size*size))
-	if j.n <= largestByLane {
+	if j.n <= simd.LargestByLane {
 		chunk = simd.Parts(chunk, simd.WideLen) * simd.WideLen
 	}
 	var found findings
@@ -213,9 +218,10 @@ func (j job) share(ctx context.Context, chunk, workers int) (all findings) {
 	var lock sync.Mutex
 	parallel.Spread(workers, simd.Parts(j.count, chunk), 1, func(next func() (int, bool)) {
 		for i, ok := next(); ok && ctx.Err() == nil; i, ok = next() {
-			if found := j.solveRange(i*chunk, min((i+1)*chunk, j.count)); found.failures != nil || found.free != nil {
+			found := j.solveRange(i*chunk, min((i+1)*chunk, j.count))
+			if found.failures != nil || found.free != nil {
 				lock.Lock()
-				all = findings{append(all.failures, found.failures...), append(all.free, found.free...)}
+				all.failures, all.free = append(all.failures, found.failures...), append(all.free, found.free...)
 				lock.Unlock()
 			}
 		}
@@ -231,23 +237,22 @@ func (j *job) solveRange(from, to int) (found findings) {
 	defer single.release()
 	alone := func(index int) {
 		free, err := single.solveOne(j, index)
-		found.free = append(found.free, free...)
+		found.free, found.alone = append(found.free, free...), found.alone+1
 		if err != nil {
 			found.failures = append(found.failures, Failure{index, err})
-			j.spoil(index)
+			j.fillWithNaN(index)
 		}
 	}
-	if lanes := GroupSize(j.n, j.m); lanes > 0 && to-from >= lanes {
-		group := borrow(j.n, j.m, lanes)
-		defer group.release()
-		for fresh := true; from+lanes <= to; from += lanes {
-			open := allProblems
-			if fresh = !group.load(j, from, fresh); !fresh {
-				open = group.solveByLane(j, from, single)
-			}
-			for problem := range lanes {
-				if open.has(problem) {
-					alone(from + problem)
+	if max(j.n, j.m) <= simd.LargestByLane && to-from >= BundleSize {
+		bundle := borrow(j.n, j.m, BundleSize)
+		defer bundle.release()
+		for fresh := true; from+BundleSize <= to; from += BundleSize {
+			asymmetric := bundle.load(j, from, fresh)
+			open := bundle.solveBundle(j, from, asymmetric)
+			fresh = asymmetric != 0 // a shared matrix is tested only as it is loaded
+			for lane := range BundleSize {
+				if open.has(lane) {
+					alone(from + lane)
 				}
 			}
 		}
@@ -258,7 +263,7 @@ func (j *job) solveRange(from, to int) (found findings) {
 	return found
 }
 
-func (j *job) spoil(index int) {
+func (j *job) fillWithNaN(index int) {
 	for _, result := range [][]float64{j.x, j.k} {
 		size := len(result) / j.count
 		for i := range size {

@@ -10,6 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/simd"
 	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
@@ -25,7 +26,7 @@ func stackOf(matrices []*mat.Dense) Stack {
 func TestStacksMatchSingleSolves(t *testing.T) {
 	const count = 301
 	simdtest.EachSet(t, func(t *testing.T) {
-		for n := 1; n <= largestByLane+1; n++ {
+		for n := 1; n <= simd.LargestByLane+1; n++ {
 			rng, m := rand.New(rand.NewPCG(8, uint64(n))), 1+n/3
 			shared := randomProblem(rng, n, m, true)
 			var as, bs, qs []*mat.Dense
@@ -53,6 +54,11 @@ func TestStacksMatchSingleSolves(t *testing.T) {
 						t.Fatalf("%s at size %d differs at index %d", name, n, i)
 					}
 				}
+			}
+			j := riccatiJob(a, b, q, r, s, "N")
+			j.count, j.x, j.k = count, make([]float64, count*n*n), make([]float64, count*m*n)
+			if alone := j.solveRange(0, count).alone; n <= simd.LargestByLane && alone > count/10 {
+				t.Errorf("at size %d, %d problems were solved outside the lanes", n, alone)
 			}
 			check("DARE", n,
 				func(x []float64, workers int) error { return DAREStack(t.Context(), x, a, b, q, r, s, workers) },
@@ -82,4 +88,47 @@ func TestStacksRefuseUnequalLengthsAndStopWhenCancelled(t *testing.T) {
 	if err := DLyapStack(ctx, make([]float64, 10_000), many, many, 0); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled call gave %v", err)
 	}
+}
+
+func TestOnlyBadProblemsLeaveTheirLanes(t *testing.T) {
+	const count = 3 * BundleSize
+	unreached := func(pole float64) func(a, b, q *mat.Dense) {
+		return func(a, b, _ *mat.Dense) {
+			a.Scale(pole, eye(a.RawMatrix().Rows))
+			b.Zero()
+		}
+	}
+	faults := []func(a, b, q *mat.Dense){
+		unreached(4), unreached(1.001), unreached(1), unreached(1 - 1e-7),
+		func(a, _, _ *mat.Dense) { a.Set(0, 0, math.Inf(1)) },
+		func(_, _, q *mat.Dense) { q.Set(0, 0, math.NaN()) },
+		func(a, b, q *mat.Dense) { unreached(2)(a, b, q); q.Zero() },
+		func(_, _, q *mat.Dense) { q.Set(0, 1, 0.5) },
+	}
+	simdtest.EachSet(t, func(t *testing.T) {
+		for n := 2; n <= simd.LargestByLane; n++ {
+			// Each fault by itself, then several in a bundle, then none.
+			cases := [][]int{{0, 2, 3, 5, 7}, {}}
+			for fault := range faults {
+				cases = append(cases, []int{fault})
+			}
+			for _, bad := range cases {
+				rng, m := rand.New(rand.NewPCG(9, uint64(n))), 1+n/3
+				var as, bs, qs []*mat.Dense
+				for range count {
+					as, bs, qs = append(as, withRadius(rng, n, 0.7)), append(bs, randomDense(rng, n, m)), append(qs, eye(n))
+				}
+				for _, fault := range bad {
+					faults[fault](as[BundleSize+fault], bs[BundleSize+fault], qs[BundleSize+fault])
+				}
+				a, b, q := stackOf(as), stackOf(bs), stackOf(qs)
+				for name, j := range map[string]job{"Riccati": riccatiJob(a, b, q, StackOf(eye(m)), Stack{}, "S"), "Lyapunov": lyapunovJob(a, q)} {
+					j.count, j.x = count, make([]float64, count*n*n)
+					if alone := j.solveRange(0, count).alone; alone != len(bad) {
+						t.Errorf("%s at size %d, with faults %v: %d problems were solved alone", name, n, bad, alone)
+					}
+				}
+			}
+		}
+	})
 }

@@ -2,7 +2,9 @@ package fastmat
 
 import (
 	"math"
+	"unsafe"
 
+	"github.com/mflq/mflq/fastmat/internal/kernel"
 	"github.com/mflq/mflq/internal/simd"
 )
 
@@ -33,24 +35,23 @@ const pivotsPerCall = 32
 
 // sweep runs Gauss-Jordan elimination on m from the given pivot, and returns the
 // first pivot that the rule refuses. If that is none, it returns the size, and m
-// holds its inverse. A matrix of several problems takes its pivots as they come.
+// holds its inverse. A Bundle takes its pivots as they come.
 func (v *inverter) sweep(m *Matrix, from int, rule pivotRule) int {
-	a, scales, stride, keep := m.first(), v.scales.first(), m.stride*simd.EntryBytes, math.Float64frombits(rule.keep)
+	step, stride, keep := unsafe.SliceData(m.step[m.stride:]), m.stride*simd.EntryBytes, math.Float64frombits(rule.keep)
+	if m.lanes > 1 {
+		for lane := 0; lane < BundleSize; lane += m.set.Len() {
+			kernel.SweepLanes(m.set, &m.data[lane], &v.scales.data[lane], step, m.rows, from, m.rows, m.across, stride, 0, 0)
+		}
+		return m.rows
+	}
 	for to := from; from == to && to < m.rows; {
 		to = min(m.rows, from+pivotsPerCall)
-		switch step := &m.step[m.stride]; m.kernels {
-		case asmKernels:
-			from = sweepAsm(a, scales, step, m.rows, from, to, m.across, stride, rule.threshold, keep)
-		case wideKernels:
-			from = sweepWide(a, scales, step, m.rows, from, to, m.across, stride, rule.threshold, keep)
-		case asmLaneKernels:
-			from = sweepLanesAsm(a, scales, step, m.rows, from, to, m.across, stride, rule.threshold, keep)
-		case wideLaneKernels:
-			from = sweepLanesWide(a, scales, step, m.rows, from, to, m.across, stride, rule.threshold, keep)
-		default:
-			from = sweepGo(m, v.scales.Row(0), from, to, rule)
+		from = kernel.Sweep(m.set, m.first(), v.scales.first(), step, m.rows, from, to, m.across, stride, rule.threshold, keep)
+		if from == to {
+			continue
 		}
-		if from < to && m.clearPadding() {
+		spoiled := m.clearPadding()
+		if spoiled {
 			to = from // a NaN in the padding failed the pivot, so try again
 		}
 	}
@@ -59,52 +60,13 @@ func (v *inverter) sweep(m *Matrix, from int, rule pivotRule) int {
 
 // clearPadding zeroes the padding of each row, and reports whether it was not zero.
 func (m *Matrix) clearPadding() (spoiled bool) {
-	for i := 0; m.width < m.stride && i < m.length; i += m.stride {
+	for i := 0; m.width < m.stride && i < len(m.data); i += m.stride {
 		if padding := m.data[i+m.width : i+m.stride]; padding[0] != 0 {
 			spoiled = true
 			clear(padding)
 		}
 	}
 	return spoiled
-}
-
-// sweepGo leaves each pivot's column as it is, and scales it at the end. So an
-// elimination is one multiply-add along a whole row.
-func sweepGo(m *Matrix, scales []float64, from, to int, rule pivotRule) int {
-	for k := from; k < to; k++ {
-		pivotRow := m.Row(k)
-		if m.problems == 1 {
-			largest := math.Abs(pivotRow[largestFrom(pivotRow, min(k+1, m.rows-1))])
-			if k == m.rows-1 {
-				largest = 0
-			}
-			if !(math.Float64frombits(math.Float64bits(pivotRow[k])&rule.keep) > rule.threshold*largest) {
-				return k
-			}
-		}
-		for problem := range m.problems {
-			column := k*m.problems + problem
-			scales[column], pivotRow[column] = -1/pivotRow[column], 0
-			for j := problem; j < len(pivotRow); j += m.problems {
-				pivotRow[j] *= -scales[column]
-			}
-			for i := range m.rows {
-				row := m.Row(i)
-				for j, factor := problem, row[column]; j < len(row); j += m.problems {
-					row[j] -= factor * pivotRow[j]
-				}
-			}
-			pivotRow[column] = -1
-		}
-	}
-	if to == m.rows {
-		for i := range m.rows {
-			for j, row := 0, m.Row(i); j < len(row); j++ {
-				row[j] *= scales[j]
-			}
-		}
-	}
-	return to
 }
 
 // largestFrom returns the place of the largest magnitude in row[from:].
@@ -128,7 +90,7 @@ func (v *inverter) swapAndFinish(m *Matrix, refused int) bool {
 	n := m.rows
 	for k := refused; k < n; {
 		best := largestFrom(m.Row(k), k)
-		for i := 0; i < m.length; i += m.stride {
+		for i := 0; i < len(m.data); i += m.stride {
 			m.data[i+k], m.data[i+best] = m.data[i+best], m.data[i+k]
 		}
 		next := v.sweep(m, k, largePivots)

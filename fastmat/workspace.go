@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/simd"
 )
 
 // A workspace solves users' equations of one size: Riccati, or Lyapunov when there are no inputs.
@@ -18,15 +19,15 @@ type workspace struct {
 	pool      *sync.Pool
 }
 
-type workspaceKey struct{ n, m, problems int32 }
+type workspaceKey struct{ n, m, lanes, set int32 }
 
 var (
 	poolsLock sync.RWMutex
 	pools     = map[workspaceKey]*sync.Pool{}
 )
 
-func borrow(n, m, problems int) *workspace {
-	key := workspaceKey{int32(n), int32(m), int32(problems)}
+func borrow(n, m, lanes int) *workspace {
+	key := workspaceKey{int32(n), int32(m), int32(lanes), int32(simd.Active)}
 	poolsLock.RLock()
 	pool := pools[key]
 	poolsLock.RUnlock()
@@ -39,28 +40,35 @@ func borrow(n, m, problems int) *workspace {
 	if w, ok := pool.Get().(*workspace); ok {
 		return w
 	}
-	w := &workspace{pool: pool}
+	w := newWorkspace(n, m, lanes)
+	w.pool = pool
+	return w
+}
+
+func newWorkspace(n, m, lanes int) *workspace {
+	w := &workspace{}
 	a := &w.arguments
-	allocate(problems, shape{&a[0], n, n}, shape{&a[1], n, m}, shape{&a[2], n, n}, shape{&a[3], m, m}, shape{&a[4], n, m},
+	allocate(lanes, shape{&a[0], n, n}, shape{&a[1], n, m}, shape{&a[2], n, n}, shape{&a[3], m, m}, shape{&a[4], n, m},
 		shape{&w.x, n, n}, shape{&w.k, m, n})
 	if m == 0 {
-		w.lyapunov = newCheckedLyapunov(n, problems)
+		w.lyapunov = newCheckedLyapunov(n, lanes)
 	} else {
-		w.riccati, w.curvature, w.cholesky = newRiccati(n, m, problems), New(m, m), NewCholesky(m)
+		w.riccati, w.curvature, w.cholesky = newRiccati(n, m, lanes), New(m, m), NewCholesky(m)
 	}
 	return w
 }
 
 func (w *workspace) release() { w.pool.Put(w) }
 
-// load reads the problems from first on. Unless fresh, it keeps the matrices that all problems share.
-func (w *workspace) load(j *job, first int, fresh bool) bool {
+// load reads the problems from first on, and returns the lanes that are not symmetric where the
+// plain solvers need that. Unless fresh, it keeps the matrices that all problems share.
+func (w *workspace) load(j *job, first int, fresh bool) (asymmetric laneSet) {
 	for i := range j.arguments {
-		if a := &j.arguments[i]; !a.absent() && (fresh || !a.shared()) && !a.load(w.arguments[i], first) {
-			return false
+		if a := &j.arguments[i]; !a.absent() && (fresh || !a.shared()) {
+			asymmetric |= a.load(w.arguments[i], first)
 		}
 	}
-	return true
+	return asymmetric
 }
 
 func (w *workspace) equation(j *job) equation {
@@ -73,12 +81,13 @@ func (w *workspace) equation(j *job) equation {
 
 var errNotMinimiser = fault.NoSolution("the cost has no single minimum: R + B'XB is not positive definite at the stabilising solution, so its gain is stationary but no strict minimiser; check the signs of Q, R and N, and give each input a weight")
 
-// solveOne solves a problem with all the means there are.
+// solveOne solves a problem by plain doubling, or else by the slower methods.
 func (w *workspace) solveOne(j *job, index int) (free []FreeMode, err error) {
 	e := w.equation(j)
-	symmetric := w.load(j, index, true)
+	symmetric := w.load(j, index, true) == 0
 	// An entry that is not finite spoils the residual, so only a failure needs validating.
-	if near := symmetric && w.solvePlain(e); !near || w.inaccurate() != 0 {
+	near := symmetric && w.solvePlain(e)
+	if !near || w.inaccurate() != 0 {
 		if err := j.validate(index); err != nil {
 			return nil, err
 		}
@@ -91,35 +100,42 @@ func (w *workspace) solveOne(j *job, index int) (free []FreeMode, err error) {
 			return nil, err
 		}
 	}
-	if j.k != nil && !w.minimises(w.riccati, 0) {
-		return nil, errNotMinimiser
+	if j.k != nil {
+		w.curvature.Copy(w.riccati.curvature)
+		if !w.minimises() {
+			return nil, errNotMinimiser
+		}
+		w.k.storeRows(j.k[index*j.m*j.n:])
 	}
-	w.store(j, index)
+	w.x.storeRows(j.x[index*j.n*j.n:])
 	return free, nil
 }
 
 // solveHardRiccati takes over from plain doubling, whose answer may have been near.
 func (w *workspace) solveHardRiccati(e equation, index int, near bool) ([]FreeMode, error) {
 	if !near && !w.riccati.seesEveryMode(e) {
-		if found := w.riccati.findFree(w.x, w.k, e); found.Directions != nil {
+		found := w.riccati.findFree(w.x, w.k, e)
+		if found.Directions != nil {
 			return freeModesOf(found, index), w.riccati.solve(w.x, w.k, e.without(found.Directions))
 		}
 	}
 	return nil, w.riccati.refine(w.x, w.k, e, near)
 }
 
-// solveByLane solves the loaded problems by plain doubling, and returns those for which that was not enough.
-func (w *workspace) solveByLane(j *job, first int, single *workspace) (open problemSet) {
-	if !w.solvePlain(w.equation(j)) {
-		return allProblems
+// solveBundle solves the loaded problems but for those that are open, and adds those for which plain doubling was not enough.
+func (w *workspace) solveBundle(j *job, first int, open laneSet) laneSet {
+	open = w.solveLanes(w.equation(j), open)
+	Bundle{*w.x}.Scatter(j.x[first*j.n*j.n:], BundleSize)
+	if j.k == nil {
+		return open
 	}
-	open = w.inaccurate()
-	for problem := 0; j.k != nil && problem < w.x.problems; problem++ {
-		if !single.minimises(w.riccati, problem) {
-			open |= 1 << problem
+	Bundle{*w.k}.Scatter(j.k[first*j.m*j.n:], BundleSize)
+	for lane := range BundleSize {
+		Bundle{*w.riccati.curvature}.Lane(w.curvature, lane)
+		if !w.minimises() {
+			open |= 1 << lane
 		}
 	}
-	w.store(j, first)
 	return open
 }
 
@@ -130,26 +146,18 @@ func (w *workspace) solvePlain(e equation) bool {
 	return w.riccati.solvePlain(w.x, w.k, e)
 }
 
-func (w *workspace) inaccurate() problemSet {
+func (w *workspace) inaccurate() laneSet {
 	if w.riccati == nil {
 		return w.lyapunov.inaccurate(w.x)
 	}
 	return w.riccati.inaccurate(w.x)
 }
 
-// minimises reports whether R + BᵀX B > 0 for one of the problems that r last solved.
-func (w *workspace) minimises(r *Riccati, problem int) bool {
-	w.curvature.copyProblem(r.curvature, problem)
+// minimises reports whether w.curvature, a copy of R + BᵀX B, is positive definite.
+func (w *workspace) minimises() bool {
 	for i := range w.curvature.rows {
 		// Without a margin, round-off would decide for a singular matrix.
 		w.curvature.Row(i)[i] *= 1 - 1e-14
 	}
 	return w.cholesky.Factor(w.curvature)
-}
-
-func (w *workspace) store(j *job, first int) {
-	w.x.storeProblems(j.x[first*j.n*j.n:])
-	if j.k != nil {
-		w.k.storeProblems(j.k[first*j.m*j.n:])
-	}
 }

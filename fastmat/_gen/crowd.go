@@ -1,18 +1,21 @@
 package main
 
+import "fmt"
+
 func init() {
-	families["crowd"] = append(
-		withWide(function{
-			name: "crowdAsm", params: "terms **float64, u, x, center *float64, tiles int", returns: "int",
-			doc:  "equals crowdGo, but writes up to a vector past the end of u. terms points at the start of a crowdLaw.",
+	register(family{
+		owner: "internal/law", name: "crowd",
+		shared: fmt.Sprintf("// TileAgents is how many agents Crowd takes at once.\nconst TileAgents = %d\n", tileAgents),
+		kernels: []function{{
+			name: "Crowd", params: "terms *Terms, u, x, center *float64, tiles int", returns: "int",
+			doc:  "sets u = clamp(base − K(x − center)) for tiles of agents, and returns the outcome.\nIt writes up to a vector past the end of u.",
 			body: crowd,
-		}),
-		function{
-			name: "crowdPairedWide", params: "terms **float64, u, x, center *float64, order *int64, tiles int", returns: "int",
-			doc:  "is crowdWide for up to four inputs, with gains from packPairs.",
-			body: func(m machine) { crowdPaired(m.(*x86)) }, wide: true,
-		},
-	)
+		}, {
+			name: "CrowdPaired", params: "terms *Terms, u, x, center *float64, order *int64, tiles int", returns: "int",
+			doc:  "is Crowd for up to four inputs, with the gains of two states in a vector.",
+			body: func(m machine) { crowdPaired(m.(*x86)) }, forms: wideOnly, fused: true,
+		}},
+	})
 }
 
 // A tile is eight agents, whose sums are the first eight registers.

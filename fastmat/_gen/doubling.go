@@ -5,25 +5,21 @@ import "math"
 // Where a row is one vector, a square product or a whole doubling loop is one kernel, unrolled for each size.
 
 func init() {
-	families["doubling"] = withWide(
-		function{
-			name: "squareProductAsm", params: "dst, a, b *float64, n int",
-			doc:  "equals productGo for dst = a b, all n×n.",
-			body: func(m machine) { forEachSize(m, squareProduct) },
-		},
-		function{
-			name: "sumPowersAsm", params: "x, f *float64, n, limit int, tolerance float64", returns: "int",
-			doc: "carries x by f and squares f, as Lyapunov.sum does, until the squared norm of f\n" +
-				"is not above the tolerance. It returns the number of carries, which is at most limit.",
-			body: func(m machine) { loopForEachSize(m, sumPowers) },
-		},
-		function{
-			name: "doubleAsm", params: "a, aT, reach, h, identity, w, t *float64, n, limit int, tolerance float64", returns: "int",
-			doc: "equals doubling.run, without pivoting; reach is G, aT starts as the transpose of a, and w and t are scratch space.\n" +
-				"It returns the number of steps, which is at most limit.",
-			body: func(m machine) { loopForEachSize(m, double) },
-		},
-	)
+	register(family{owner: "fastmat", name: "doubling", kernels: []function{{
+		name: "SquareProduct", params: "dst, a, b *float64, n int",
+		doc:  "sets dst = a b, all n×n.",
+		body: func(m machine) { forEachSize(m, squareProduct) }, fused: true,
+	}, {
+		name: "SumPowers", params: "x, f *float64, n, limit int, tolerance float64", returns: "int",
+		doc: "sets x += fᵀx f and squares f, as Lyapunov.sum does, until the squared norm of f\n" +
+			"is not above the tolerance. It returns the number of steps, which is at most limit.",
+		body: func(m machine) { loopForEachSize(m, sumPowers) }, fused: true,
+	}, {
+		name: "Double", params: "a, aT, reach, h, identity, w, t *float64, n, limit int, tolerance float64", returns: "int",
+		doc: "equals doubling.run, without pivoting; reach is G, aT starts as the transpose of a, and w and t are scratch space.\n" +
+			"It returns the number of steps, which is at most limit.",
+		body: func(m machine) { loopForEachSize(m, double) }, fused: true,
+	}}})
 }
 
 const (

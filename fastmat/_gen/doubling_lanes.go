@@ -1,27 +1,33 @@
 package main
 
-import "math"
+import (
+	"fmt"
+	"math"
+)
 
 // With a problem a lane, an entry is a vector, and the wide machine's registers hold a whole 4×4 matrix.
 const largestLaneSquare = 4
 
 func init() {
-	families["doublinglanes"] = []function{{
-		name: "doubleLanesWide", params: "a, reach, h, w, t, u *float64, n, limit int, tolerance float64", returns: "int",
-		doc:  "is doubleWide for matrices that hold one problem a lane.",
-		wide: true,
-		body: func(m machine) {
-			m.arg(steps, "n")
-			m.arg(limit, "limit")
-			choose(m, steps, 1, largestLaneSquare, func(n int) {
-				m.set(steps, imm(0))
-				doubleLanes(laneSquares{m, n})
-			})
-			m.label("done")
-			m.result(steps)
-			m.ret()
-		},
-	}}
+	register(family{
+		owner: "fastmat", name: "doublinglanes",
+		shared: fmt.Sprintf("// LargestLaneSquare is the largest n that DoubleLanes takes.\nconst LargestLaneSquare = %d\n", largestLaneSquare),
+		kernels: []function{{
+			name: "DoubleLanes", params: "a, reach, h, w, t, u *float64, n, limit int, tolerance float64", returns: "int",
+			doc: "is Double for Bundles.", forms: wideOnly, fused: true,
+			body: func(m machine) {
+				m.arg(steps, "n")
+				m.arg(limit, "limit")
+				choose(m, steps, 1, largestLaneSquare, func(n int) {
+					m.set(steps, imm(0))
+					doubleLanes(laneSquares{m, n})
+				})
+				m.label("done")
+				m.result(steps)
+				m.ret()
+			},
+		}},
+	})
 }
 
 // laneSquares works on n×n matrices in memory, with one at a time held in registers.

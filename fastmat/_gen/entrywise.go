@@ -1,20 +1,16 @@
 package main
 
 func init() {
-	families["entrywise"] = withWide(
-		function{
-			name: "combineAsm", params: "dst, a, b *float64, length int, alpha, beta float64",
-			doc: "equals combineGo. The length is a number of values, in whole vectors.", body: combine,
-		},
-		function{
-			name: "dotAsm", params: "a, b *float64, length int", returns: "float64",
-			doc: "equals dotGo, unless the padding holds a NaN.", body: dot,
-		},
-		function{
-			name: "maxAbsAsm", params: "a *float64, length int", returns: "float64",
-			doc: "equals maxAbsGo, or is NaN if anything that it reads is not finite.", body: maxAbs,
-		},
-	)
+	register(family{owner: "fastmat", name: "entrywise", kernels: []function{{
+		name: "Combine", params: "dst, a, b *float64, length int, alpha, beta float64",
+		doc: "sets dst = α a + β b. The length is a number of values, in whole vectors.", body: combine,
+	}, {
+		name: "Dot", params: "a, b *float64, length int", returns: "float64",
+		doc: "returns the sum of the products of like values.", body: dot,
+	}, {
+		name: "MaxAbs", params: "a *float64, length int", returns: "float64",
+		doc: "returns the largest magnitude. It may be NaN if a value is infinite, and is if one is NaN.", body: maxAbs,
+	}}})
 }
 
 // stream visits count values, four vectors at a time while it can, and moves the pointers past them.

@@ -1,23 +1,40 @@
 package main
 
+import "fmt"
+
 func init() {
-	families["feedback"] = withWide(
-		function{
-			name: "lawAsm", params: "terms **float64, u, x, center *float64", returns: "int",
-			doc:  "equals lawGo. terms points at the start of a law.",
+	register(family{
+		owner: "internal/law", name: "feedback",
+		shared: structSource[terms]("Terms", "are the parts of a feedback law, packed for a kernel.") +
+			fmt.Sprintf("// The outcomes of a kernel, from best to worst.\nconst (\nFree = %d\nClamped = %d\nNotFinite = %d\n)\n", outcomeFree, outcomeClamped, outcomeNotFinite),
+		kernels: []function{{
+			name: "Law", params: "terms *Terms, u, x, center *float64", returns: "int",
+			doc:  "sets u = clamp(base − K(x − center) − L(center − reference)) for one agent, and returns the outcome.",
 			body: law,
-		},
-	)
+		}},
+	})
 }
 
-// The words of fastmat's terms, whose first four fields are slices.
+type terms struct {
+	Gains     []float64 `doc:"in the order in which the kernel reads them"`
+	Base      []float64 `doc:"the input at the reference"`
+	Limits    []float64 `doc:"for each group, lower and then upper; all finite, so that clamping changes an input that is not"`
+	Reference []float64 `doc:"the state's, padded to whole vectors"`
+	States    int       `doc:"without padding"`
+	Inputs    int       `doc:"without padding"`
+	Group     int       `doc:"inputs that are computed together, a power of two"`
+}
+
+var (
+	lawGains, lawBase       = offsetOf[terms]("Gains"), offsetOf[terms]("Base")
+	lawLimits, lawReference = offsetOf[terms]("Limits"), offsetOf[terms]("Reference")
+	lawStates, lawInputs    = offsetOf[terms]("States"), offsetOf[terms]("Inputs")
+)
+
 const (
-	lawGains = 3 * wordBytes * iota
-	lawBase
-	lawLimits
-	lawReference
-	lawStates
-	lawInputs = lawStates + wordBytes
+	outcomeFree = iota
+	outcomeClamped
+	outcomeNotFinite
 )
 
 // law takes four inputs at a time, each a dot product along the state. Gains
@@ -156,11 +173,11 @@ func returnOutcome(m machine, spare gpr) {
 	m.zero(0)
 	m.do(fdiffer, changed, changed, 0)
 	m.jumpIfAny(changed, spare, "changed")
-	finish(0)
+	finish(outcomeFree)
 	m.label("changed")
 	m.do(fdiffer, poison, poison, poison)
 	m.jumpIfAny(poison, spare, "spoiled")
-	finish(1)
+	finish(outcomeClamped)
 	m.label("spoiled")
-	finish(2)
+	finish(outcomeNotFinite)
 }

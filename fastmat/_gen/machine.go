@@ -6,8 +6,8 @@ import (
 )
 
 // A machine has sixteen vector registers of four float64 lanes, and thirteen
-// integer registers; a wide one has thirty-two of eight lanes. Each kernel is written once against it; a back end turns
-// the calls into one processor's assembly. Destinations come first.
+// integer registers; a wide one has thirty-two of eight lanes. Each kernel is written once
+// against it; a back end turns the calls into one processor's assembly. Destinations come first.
 type machine interface {
 	vectorLen() int
 	// narrow is the same machine working on four lanes, and on its first sixteen registers.
@@ -16,7 +16,6 @@ type machine interface {
 	// halve combines a wide vector's two halves into four lanes.
 	halve(op binary, v, spare vec)
 
-	begin(f function)
 	// ret returns from the function. It may appear more than once.
 	ret()
 	arg(dst gpr, name string)
@@ -74,6 +73,8 @@ const (
 	wideLanes = 8
 	wordBytes = 8
 	vecBytes  = lanes * wordBytes
+	// lanesBytes is the size of an entry of a Bundle. The narrow machine takes half of it in a call.
+	lanesBytes = wideLanes * wordBytes
 	// prefetchBytes is how far ahead a kernel that streams from memory asks for it.
 	prefetchBytes = 2048
 	absBits       = 1<<63 - 1
@@ -145,23 +146,37 @@ type function struct {
 	// returns is "", "int" or "float64".
 	returns string
 	body    func(m machine)
-	// wide asks for the wide machine, which only amd64 has.
-	wide bool
+	forms   forms
+	// fused marks a kernel that has no twin. For the sets that it lacks, its caller uses other kernels.
+	fused bool
 }
 
-// withWide adds to the kernels a wide form of each, with Wide in place of Asm in its name.
-func withWide(kernels ...function) []function {
-	for _, f := range kernels {
-		f.name, f.doc, f.wide = strings.Replace(f.name, "Asm", "Wide", 1), "is "+f.name+" on eight lanes.", true
-		kernels = append(kernels, f)
-	}
-	return kernels
-}
+// forms says for which machines a kernel is written. Only amd64 has the wide one.
+type forms int
+
+const (
+	bothForms  forms = iota
+	narrowOnly       // which serves the wide set too
+	wideOnly
+)
 
 // bytesOf returns the size of a machine's vector.
 func bytesOf(m machine) int { return m.vectorLen() * wordBytes }
 
-func (f function) signature() string { return fmt.Sprintf("(%s) %s", f.params, f.returns) }
+func (f function) signature() string {
+	return fmt.Sprintf("(set simd.Set, %s) %s", f.params, f.returns)
+}
+
+func (f function) paramNames() []string {
+	names := []string{"set"}
+	for param := range strings.SplitSeq(f.params, ",") {
+		names = append(names, strings.Fields(param)[0])
+	}
+	return names
+}
+
+// twin names the Go function, in the kernel's package, that has its signature and serves the generic set.
+func (f function) twin() string { return strings.ToLower(f.name[:1]) + f.name[1:] + "Go" }
 
 var labelCount int
 

@@ -1,11 +1,11 @@
 package main
 
 func init() {
-	families["mean"] = []function{{
-		name: "addDeviationsAsm", params: "sums, x, origin *float64, vectors, blocks int",
-		doc:  "equals addDeviationsGo.",
-		body: addDeviations,
-	}}
+	register(family{owner: "internal/law", name: "mean", kernels: []function{{
+		name: "AddDeviations", params: "sums, x, origin *float64, vectors, blocks int",
+		doc:  "adds to sums each stretch of x, less origin. A stretch is so many vectors of four values, and a block is four stretches.",
+		body: addDeviations, forms: narrowOnly,
+	}}})
 }
 
 // addDeviations takes blocks of four stretches, each of the given number of vectors.

@@ -37,16 +37,17 @@ func arm(o operand) string {
 }
 
 func (m *neon) begin(f function) {
-	m.params = nil
-	for param := range strings.SplitSeq(f.params, ",") {
-		m.params = append(m.params, strings.Fields(param)[0])
-	}
+	m.params = f.paramNames()
 	if f.returns != "" {
 		m.params = append(m.params, "ret")
 	}
 	fmt.Fprintf(&m.text, "\n// func %s\nTEXT ·%s(SB), NOSPLIT, $0-%d\n",
 		strings.TrimSpace(f.name+f.signature()), f.name, wordBytes*len(m.params))
 }
+
+func (m *neon) hasWide() bool        { return false }
+func (m *neon) form(bool)            {}
+func (m *neon) tailCall(name string) { m.emit("B ·%s(SB)", name) }
 
 func (m *neon) param(name string) string {
 	return fmt.Sprintf("%s+%d(FP)", name, wordBytes*slices.Index(m.params, name))

@@ -8,11 +8,8 @@ import (
 // At 12 columns, a row's last wide vector is half padding. A paired tile puts
 // the last four columns of two rows in one vector, and saves a quarter of the work.
 
-// pairedShapes follow tileShapes among a plan's kinds.
-func pairedShapes(m machine, byLane bool) (shapes []tile) {
-	if m.vectorLen() != wideLanes || byLane {
-		return nil
-	}
+// pairedShapes follow the wide tileShapes among a plan's kinds.
+func pairedShapes() (shapes []tile) {
 	for vectors, tallest := range []int{2: 12, 3: 8} {
 		for rows := 4; rows <= tallest; rows++ {
 			shapes = append(shapes, tile{rows, vectors})

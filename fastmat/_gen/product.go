@@ -3,40 +3,75 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"unsafe"
 )
 
 func init() {
-	const params = "dst, add, a, b *float64, plan *int, tiles, depth, aRow, aStep, stride int, alpha float64"
-	families["product"] = withWide(
-		function{
-			name: "productAsm", params: params,
-			doc:  "equals productGo on the tiles of a plan. Strides are in bytes.",
+	const params = "dst, add, a, b *float64, plan *Tile, tiles, depth, aRow, aStep, stride int, alpha float64"
+	register(family{
+		owner: "fastmat", name: "product", shared: tileSource(),
+		kernels: []function{{
+			name: "Product", params: params,
+			doc: "sets dst = add + α a b, or dst = a b if add is nil, on the tiles of a plan.\n" +
+				"Entry (i, p) of a lies i·aRow + p·aStep bytes into it, the others' rows lie stride bytes apart, and depth is at least 1.",
 			body: func(m machine) { plannedProduct(m, false, bytesOf(m)) },
-		},
-		function{
-			name: "productLanesAsm", params: params,
-			doc:  "is productAsm for matrices that hold one problem a lane.",
-			body: func(m machine) { plannedProduct(m, true, bytesOf(m)) },
-		},
-	)
-	families["product"] = append(families["product"], function{
-		name: "productHalfLanesAsm", params: params,
-		doc:  "is productLanesWide on four of the eight lanes.",
-		body: func(m machine) { plannedProduct(m, true, lanesBytes) },
+		}, {
+			name: "ProductLanes", params: params,
+			doc:  "is Product on one vector of the lanes of Bundles.",
+			body: func(m machine) { plannedProduct(m, true, lanesBytes) },
+		}},
 	})
 }
 
 // A tile is a block of the result that stays in registers: rows by vectors.
 type tile struct{ rows, vectors int }
 
-// tileShapes is indexed by a plan's kinds; tileKind in layout.go is its inverse.
-func tileShapes(m machine) (shapes []tile) {
-	for vectors, tallest := range map[int][]int{lanes: {1: 6, 2: 6, 3: 4}, wideLanes: {1: 8, 2: 8, 3: 8}}[m.vectorLen()] {
+// A plannedTile is one entry of a plan.
+type plannedTile struct {
+	Kind    int `doc:"its shape, from a TileKinds"`
+	Row     int `doc:"its first row"`
+	IntoB   int `doc:"bytes from the start of b to its first column"`
+	IntoDst int `doc:"bytes from the start of dst to its first entry"`
+}
+
+// tileShapes is indexed by a plan's kinds. Each leaves four registers spare.
+func tileShapes(vectorLen int) (shapes []tile) {
+	for vectors, tallest := range map[int][]int{lanes: {1: 6, 2: 6, 3: 4}, wideLanes: {1: 8, 2: 8, 3: 8}}[vectorLen] {
 		for rows := 1; rows <= tallest; rows++ {
 			shapes = append(shapes, tile{rows, vectors})
 		}
 	}
 	return shapes
+}
+
+func tileSource() string {
+	// A later shape replaces an earlier one of its size.
+	kindsOf := func(shapes []tile) string {
+		var kinds [4][]int
+		for kind, t := range shapes {
+			if t.rows > len(kinds[t.vectors]) {
+				kinds[t.vectors] = append(kinds[t.vectors], kind)
+			}
+			kinds[t.vectors][t.rows-1] = kind
+		}
+		return strings.ReplaceAll(fmt.Sprintf("TileKinds{1: %#v, 2: %#v, 3: %#v}", kinds[1], kinds[2], kinds[3]), "[]int", "")
+	}
+	return structSource[plannedTile]("Tile", "is a block of a product that stays in registers.") + fmt.Sprintf(`
+// TileKinds holds at [vectors][rows-1] the kind of each shape of tile that a kernel has.
+type TileKinds [4][]int
+
+var (
+NarrowTiles = %s
+WideTiles = %s
+// PairedTiles serve Product, where the last wide vector of a row is half padding.
+PairedTiles = %s
+)
+
+// narrowShapes gives the rows and vectors of each kind in NarrowTiles.
+var narrowShapes = [...]struct{ rows, vectors int }%s
+`, kindsOf(tileShapes(lanes)), kindsOf(tileShapes(wideLanes)), kindsOf(append(tileShapes(wideLanes), pairedShapes()...)),
+		strings.NewReplacer("[]main.tile", "", "main.tile", "").Replace(fmt.Sprintf("%#v", tileShapes(lanes))))
 }
 
 func (t tile) each(visit func(sum vec, row, vector int)) {
@@ -104,19 +139,22 @@ func plannedProduct(m machine, byLane bool, pitch int) {
 		}[row]
 	}
 
-	// A plan has four words a tile: kind, first row, offset in b, offset in dst.
+	field := func(name string) mem { return at(plan, offsetOf[plannedTile](name)) }
 	m.label("tile")
-	m.loadInt(kind, at(plan, 0))
-	m.loadInt(offset, at(plan, wordBytes))
+	m.loadInt(kind, field("Kind"))
+	m.loadInt(offset, field("Row"))
 	m.mul(offset, aRow)
 	m.arg(a, "a")
 	m.add(a, offset)
-	m.loadInt(offset, at(plan, 2*wordBytes))
+	m.loadInt(offset, field("IntoB"))
 	m.arg(b, "b")
 	m.add(b, offset)
-	m.loadInt(offset, at(plan, 3*wordBytes))
+	m.loadInt(offset, field("IntoDst"))
 	m.arg(count, "depth")
-	shapes, paired := tileShapes(m), pairedShapes(m, byLane)
+	shapes, paired := tileShapes(m.vectorLen()), []tile(nil)
+	if m.vectorLen() == wideLanes && !byLane {
+		paired = pairedShapes()
+	}
 	choose(m, kind, 0, len(shapes)+len(paired)-1, func(i int) {
 		t, isPaired := slices.Concat(shapes, paired)[i], i >= len(shapes)
 		summed, scaled := fmt.Sprintf("summed%dx%d", t.rows, t.vectors), fmt.Sprintf("scaled%dx%d", t.rows, t.vectors)
@@ -173,7 +211,7 @@ func plannedProduct(m machine, byLane bool, pitch int) {
 		m.jump("next")
 	})
 	m.label("next")
-	m.add(plan, imm(4*wordBytes))
+	m.add(plan, imm(unsafe.Sizeof(plannedTile{})))
 	m.countDown(tiles, "tile")
 	m.ret()
 }

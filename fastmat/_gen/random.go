@@ -1,36 +1,83 @@
 package main
 
+import (
+	"fmt"
+	"math"
+	"strings"
+)
+
 func init() {
-	const params = "dst, scale *float64, state *uint64, constants *uint32, units int"
-	families["random"] = withWide(
-		function{
-			name: "normalAsm", params: params, doc: "equals pairsGo for normal variates, on units of four vectors.",
+	const params = "dst, scale *float64, state *State, constants *uint64, units int"
+	register(family{
+		owner: "internal/variate", name: "random", shared: variateSource(),
+		kernels: []function{{
+			name: "Normal", params: params, doc: "fills units of four vectors with normal variates, and scales each entry of eight lanes.",
 			body: func(m machine) { variates{m.(singleMachine)}.normal() },
-		},
-		function{
-			name: "uniformAsm", params: params, doc: "equals pairsGo for uniform variates, on units of four vectors.",
+		}, {
+			name: "Uniform", params: params, doc: "is Normal with uniform variates.",
 			body: func(m machine) { variates{m.(singleMachine)}.uniform() },
-		},
-	)
+		}},
+	})
 }
 
-// The vectors of variateConstants in random.go, in its order.
-const (
-	oneOf64 = iota
-	uniformUnit
-	angleUnit
-	oneOf32
-	logBias
-	mantissaBits
-	rootHalfBits
-	floatOne
-	minusTwoLn2
-	logSeries
-	sinSeries = logSeries + logTerms
-	cosSeries = sinSeries + trigTerms
+type sfc64 struct {
+	A       [wideLanes]uint64 `doc:"for each lane"`
+	B       [wideLanes]uint64 `doc:"for each lane"`
+	C       [wideLanes]uint64 `doc:"for each lane"`
+	Counter uint64            `doc:"shared by the lanes"`
+}
 
-	logTerms, trigTerms = 8, 5
+// variateWords are the kernels' constants, which they read from a table with a vector for each.
+// variateNames declares them for the twins.
+var (
+	variateWords []uint64
+	variateNames strings.Builder
 )
+
+// tabulate adds constants of 32 bits to the table, and returns the place of the first.
+func tabulate[T uint32 | float32](name, doc string, values ...T) int {
+	if len(values) == 1 {
+		fmt.Fprintf(&variateNames, "// %s\nconst %s %T = %#[3]v\n\n", doc, name, values[0])
+	} else {
+		fmt.Fprintf(&variateNames, "// %s\nvar %s = %#v\n\n", doc, name, values)
+	}
+	for _, v := range values {
+		bits := uint32(v)
+		if float, ok := any(v).(float32); ok {
+			bits = math.Float32bits(float)
+		}
+		variateWords = append(variateWords, uint64(bits)<<32|uint64(bits))
+	}
+	return len(variateWords) - len(values)
+}
+
+const rootHalf = 0x3f3504f3 // √½ as a float32
+
+// Minimax polynomials, highest power first.
+var (
+	logTerms = []float32{0.207574142, -0.326762846, 0.34424855, -0.397684718, 0.499431204, -0.666712158, 1.00000689, -1.99999984}
+	sinTerms = []float32{0.000151678532, -0.0046741575, 0.0796899269, -0.645963761, 1.57079632}
+	cosTerms = []float32{0.000858190619, -0.0208106275, 0.253650745, -1.23369821, 0.999999953}
+)
+
+var (
+	uniformUnit  = tabulate[float32]("uniformUnit", "√3 for the largest int32", 1.7320508075688772/(1<<31))
+	angleUnit    = tabulate[float32]("angleUnit", "1 for the largest int32", 1.0/(1<<31))
+	oneOf32      = tabulate[uint32]("lowestBit", "keeps u above zero", 1)
+	logBias      = tabulate[uint32]("logBias", "the bits of 2³¹·√½", rootHalf+31<<23)
+	mantissaBits = tabulate[uint32]("mantissaBits", "of a float32", 1<<23-1)
+	rootHalfBits = tabulate[uint32]("rootHalfBits", "√½ as a float32", rootHalf)
+	floatOne     = tabulate[float32]("floatOne", "1", 1)
+	minusTwoLn2  = tabulate[float32]("minusTwoLn2", "−2·ln 2", -2*math.Ln2)
+	logSeries    = tabulate("logSeries", "−2·ln(1+f)/f, for 1+f from √½ to √2", logTerms...)
+	sinSeries    = tabulate("sinSeries", "sin(πt/2)/t in t², for |t| ≤ 1", sinTerms...)
+	cosSeries    = tabulate("cosSeries", "cos(πt/2) in t², for |t| ≤ 1", cosTerms...)
+)
+
+func variateSource() string {
+	return structSource[sfc64]("State", "is that of an SFC64 generator for each lane.") + variateNames.String() +
+		fmt.Sprintf("\n// constantWords are those constants, each twice in a word, in the order of the kernels' table.\nvar constantWords = %#v\n", variateWords)
+}
 
 // variates writes the kernels that turn SFC64's words into variates. A unit of
 // work fills four vectors: one pair of entries, or two on the wide machine.
@@ -61,8 +108,8 @@ func (m variates) generate() {
 	for v := range 3 * parts {
 		m.load(v, at(variateState, int(v)*bytesOf(m)))
 	}
-	m.splat(counter, at(variateState, 3*lanesBytes))
-	m.constant(one, oneOf64)
+	m.splat(counter, at(variateState, offsetOf[sfc64]("Counter")))
+	m.splatBits(one, 1)
 	repeat(m, variateCount, func() {
 		for i := range vec(2) {
 			a := i % parts
@@ -88,7 +135,7 @@ func (m variates) generate() {
 	for v := range 3 * parts {
 		m.store(at(variateState, int(v)*bytesOf(m)), v)
 	}
-	m.storeFirst(at(variateState, 3*lanesBytes), counter, 1)
+	m.storeFirst(at(variateState, offsetOf[sfc64]("Counter")), counter, 1)
 }
 
 // A chain is the four registers that work on one unit.
@@ -193,7 +240,7 @@ func (m variates) normal() {
 			m.shift32(signedRight, c.y, c.y, 23)
 			m.unary32(intToFloat, c.y, c.y)
 		})
-		m.horner(each, logSeries, logTerms, func(c *chain) vec { return c.x })
+		m.horner(each, logSeries, len(logTerms), func(c *chain) vec { return c.x })
 		with(minusTwoLn2, func(c *chain) {
 			m.do32(fmul32, c.s, c.s, c.x)
 			m.do32(fma32, c.s, c.y, shared)
@@ -213,9 +260,9 @@ func (m variates) normal() {
 			m.do32(fmul32, c.y, c.x, c.x)
 		})
 		square := func(c *chain) vec { return c.y }
-		m.horner(each, sinSeries, trigTerms, square)
+		m.horner(each, sinSeries, len(sinTerms), square)
 		each(func(c *chain) { m.do32(fmul32, c.x, c.x, c.s) })
-		m.horner(each, cosSeries, trigTerms, square)
+		m.horner(each, cosSeries, len(cosTerms), square)
 		each(func(c *chain) {
 			m.load(c.y, c.low)
 			m.do32(fmul32, c.s, c.s, c.y)

@@ -1,25 +1,26 @@
 package main
 
-import "math"
+import (
+	"fmt"
+	"math"
+)
 
 // widestInRegisters is the most vectors of a pivot row that stay in registers.
 const widestInRegisters = 8
 
 func init() {
 	const params = "a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64"
-	families["sweep"] = withWide(
-		function{
-			name: "sweepAsm", params: params, returns: "int",
-			doc: "equals sweepGo. The stride is in bytes, and keep holds the bits of a pivot that are compared.\n" +
-				"step points at the first of a row's worth of all-ones words, which as many zeros precede.",
-			body: func(m machine) { sweep(m, false) },
-		},
-		function{
-			name: "sweepLanesAsm", params: params, returns: "int",
-			doc:  "is sweepAsm for matrices that hold one problem a lane.",
-			body: func(m machine) { sweep(m, true) },
-		},
-	)
+	register(family{owner: "fastmat", name: "sweep", kernels: []function{{
+		name: "Sweep", params: params, returns: "int",
+		doc: "runs Gauss-Jordan elimination on the pivots in [from, to), and returns the first that it refuses, or to.\n" +
+			"It refuses a pivot whose bits in keep are not above threshold times the largest entry on its right.\n" +
+			"step points at the first of a row's worth of all-ones words, which as many zeros precede. The stride is in bytes.",
+		body: func(m machine) { sweep(m, false) },
+	}, {
+		name: "SweepLanes", params: params, returns: "int",
+		doc:  fmt.Sprintf("is Sweep on one vector of a Bundle's lanes, for up to %d rows. It refuses no pivot.", widestInRegisters),
+		body: func(m machine) { sweep(m, true) },
+	}}})
 }
 
 // sweep is Gauss-Jordan inversion in place, with one body for each width.
@@ -47,9 +48,9 @@ func sweep(m machine, byLane bool) {
 		minusOne
 		abs
 	)
-	fetch, entryBytes, widest := m.splat, wordBytes, widestInRegisters+1
+	fetch, entryBytes, pitch, widest := m.splat, wordBytes, bytesOf(m), widestInRegisters+1
 	if byLane {
-		fetch, entryBytes, widest = m.load, bytesOf(m), widestInRegisters
+		fetch, entryBytes, pitch, widest = m.load, lanesBytes, lanesBytes, widestInRegisters
 	}
 	put := func(where mem, v vec) {
 		if byLane {
@@ -88,7 +89,7 @@ func sweep(m machine, byLane bool) {
 		across := func(held gpr, visit func(part vec, in func(base gpr) mem)) {
 			if !looped {
 				for v := range width {
-					visit(vec(v), func(base gpr) mem { return at(base, v*bytesOf(m)) })
+					visit(vec(v), func(base gpr) mem { return at(base, v*pitch) })
 				}
 				return
 			}

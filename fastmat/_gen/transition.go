@@ -1,19 +1,25 @@
 package main
 
+import "fmt"
+
 func init() {
-	families["transition"] = withWide(function{
-		name: "propagateAsm", params: "path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int",
-		doc:  "equals propagateGo on the vector of lanes at path, given their packed F.\nIt adds to the moments only where fusedStates says so.\nThe narrow tiles have one column fewer than width.",
-		body: propagate,
+	register(family{
+		owner: "train/sim", name: "transition",
+		shared: fmt.Sprintf("// TileWidth is the most entries of the next state that are summed at once.\nconst TileWidth = %d\n\n"+
+			"// FusedStates is, for each set, the most states for which Propagate sums the moments.\nvar FusedStates = [...]int{0, %d, %d}\n",
+			transitionWidth, fusedStates[lanes], fusedStates[wideLanes]),
+		kernels: []function{{
+			name: "Propagate", params: "path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int",
+			doc:  "runs x' = Fx + e on the vector of lanes at path, given their packed F.\nThe narrow tiles have one column fewer than width.",
+			body: propagate,
+		}},
 	})
 }
 
-// lanesBytes is the size of an entry of a Bundle.
-const lanesBytes = wideLanes * wordBytes
-
-// transitionWidth and fusedStates are as in transition.go.
+// transitionWidth sums and a state leave one register spare on the narrow machine.
 const transitionWidth = 12
 
+// fusedStates is, by vector length, the largest state whose moments fit in registers beside it.
 var fusedStates = map[int]int{lanes: 3, wideLanes: 5}
 
 // residentStates is the largest state that stays in registers.

@@ -2,23 +2,19 @@ package main
 
 func init() {
 	const params = "dst, a *float64, down, across, dstStride, aStride int"
-	families["transpose"] = append(
-		withWide(function{
-			name: "transposeLanesAsm", params: params,
-			doc:  "is transposeAsm for matrices that hold one problem a lane; a block is one entry.",
-			body: func(m machine) { transpose(m, 1) },
-		}),
-		function{
-			name: "transposeAsm", params: params,
-			doc:  "equals transposeGo on down by across blocks of 4×4. Strides are in bytes.",
-			body: func(m machine) { transpose(m, lanes) },
-		},
-		function{
-			name: "symmetrizeAsm", params: "a *float64, blocks, stride int",
-			doc:  "equals symmetrizeGo on a square of blocks by blocks of 4×4. The stride is in bytes.",
-			body: symmetrise,
-		},
-	)
+	register(family{owner: "fastmat", name: "transpose", kernels: []function{{
+		name: "Transpose", params: params,
+		doc:  "transposes down by across blocks of 4×4. Strides are in bytes.",
+		body: func(m machine) { transpose(m, lanes, vecBytes) }, forms: narrowOnly,
+	}, {
+		name: "TransposeLanes", params: params,
+		doc:  "is Transpose for Bundles, where a block is one entry.",
+		body: func(m machine) { transpose(m, 1, lanesBytes) },
+	}, {
+		name: "Symmetrize", params: "a *float64, blocks, stride int",
+		doc:  "sets a = (a + aᵀ)/2 on a square of blocks by blocks of 4×4. The stride is in bytes.",
+		body: symmetrise, forms: narrowOnly,
+	}}})
 }
 
 // rowsOf addresses up to four rows; triple holds three strides.
@@ -38,8 +34,8 @@ func storeRows(m machine, rows []mem, first vec) {
 	}
 }
 
-// transpose moves blocks of one vector by side rows.
-func transpose(m machine, side int) {
+// transpose moves blocks of side rows, each of so many bytes.
+func transpose(m machine, side, blockBytes int) {
 	const (
 		dst gpr = iota
 		a
@@ -64,15 +60,19 @@ func transpose(m machine, side int) {
 		m.set(from, a)
 		m.arg(across, "across")
 		repeat(m, across, func() {
-			loadRows(m, 0, rowsOf(from, aStride, aTriple)[:side])
 			if side == lanes {
+				loadRows(m, 0, rowsOf(from, aStride, aTriple))
 				transpose4(m, 0, 4)
+				storeRows(m, rowsOf(to, dstStride, dstTriple), 0)
 			}
-			storeRows(m, rowsOf(to, dstStride, dstTriple)[:side], 0)
-			m.add(from, imm(bytesOf(m)))
+			for offset := 0; side == 1 && offset < blockBytes; offset += bytesOf(m) {
+				m.load(0, at(from, offset))
+				m.store(at(to, offset), 0)
+			}
+			m.add(from, imm(blockBytes))
 			m.address(to, indexed(to, dstStride, side))
 		})
-		m.add(dst, imm(bytesOf(m)))
+		m.add(dst, imm(blockBytes))
 		m.address(a, indexed(a, aStride, side))
 	})
 	m.ret()

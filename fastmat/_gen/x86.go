@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/build"
@@ -15,8 +17,9 @@ import (
 // x86 is the machine on x86-64, assembled through avo: AVX2 with FMA, or AVX-512 if wide.
 type x86 struct {
 	*build.Context
-	wide      bool
-	constants map[uint64]op.Mem
+	wide        bool
+	labelPrefix string
+	constants   map[uint64]op.Mem
 }
 
 func newX86() *x86 {
@@ -63,7 +66,9 @@ func (m *x86) vectorLen() int {
 	return lanes
 }
 
-func (m *x86) narrow() machine { return &x86{Context: m.Context, constants: m.constants} }
+func (m *x86) narrow() machine {
+	return &x86{Context: m.Context, labelPrefix: m.labelPrefix, constants: m.constants}
+}
 
 func (m *x86) halve(o binary, v, spare vec) {
 	if m.wide {
@@ -91,10 +96,22 @@ func x86Operand(o operand) op.Op {
 }
 
 func (m *x86) begin(f function) {
-	m.wide = f.wide
 	m.Function(f.name)
 	m.Attributes(attr.NOSPLIT)
-	m.SignatureExpr("func" + f.signature())
+	// avo knows only the built-in types, and needs only their sizes.
+	m.SignatureExpr("func" + strings.Replace(pointerType.ReplaceAllString(f.signature(), "uintptr"), "simd.Set", "int", 1))
+}
+
+var pointerType = regexp.MustCompile(`\*\w+`)
+
+func (m *x86) hasWide() bool { return true }
+
+func (m *x86) form(wide bool) {
+	m.wide, m.labelPrefix = wide, map[bool]string{false: "narrow_", true: "wide_"}[wide]
+}
+
+func (m *x86) tailCall(name string) {
+	m.Instruction(&ir.Instruction{Opcode: "JMP", Operands: []op.Op{op.LabelRef("·" + name + "(SB)")}, IsTerminal: true})
 }
 
 func (m *x86) ret() {
@@ -118,27 +135,29 @@ func (m *x86) resultFloat(src vec) {
 	m.VMOVSD(xmm(src), result.Addr)
 }
 
-func (m *x86) label(name string) { m.Label(name) }
-func (m *x86) jump(to string)    { m.JMP(op.LabelRef(to)) }
+func (m *x86) target(label string) op.Op { return op.LabelRef(m.labelPrefix + label) }
+
+func (m *x86) label(name string) { m.Label(m.labelPrefix + name) }
+func (m *x86) jump(to string)    { m.JMP(m.target(to)) }
 
 func (m *x86) jumpIf(a gpr, c condition, b operand, to string) {
 	m.CMPQ(x86Operand(a), x86Operand(b))
-	[]func(op.Op){equal: m.JEQ, notEqual: m.JNE, less: m.JLT, atLeast: m.JGE}[c](op.LabelRef(to))
+	[]func(op.Op){equal: m.JEQ, notEqual: m.JNE, less: m.JLT, atLeast: m.JGE}[c](m.target(to))
 }
 
 func (m *x86) jumpUnlessGreater(a, b vec, to string) {
 	m.VUCOMISD(xmm(b), xmm(a))
-	m.JLS(op.LabelRef(to))
+	m.JLS(m.target(to))
 }
 
 func (m *x86) jumpIfAny(mask vec, _ gpr, to string) {
 	m.VTESTPD(m.full(mask), m.full(mask))
-	m.JNE(op.LabelRef(to))
+	m.JNE(m.target(to))
 }
 
 func (m *x86) countDown(counter gpr, to string) {
 	m.DECQ(x86Operand(counter))
-	m.JNE(op.LabelRef(to))
+	m.JNE(m.target(to))
 }
 
 func (m *x86) set(dst gpr, src operand)  { m.MOVQ(x86Operand(src), x86Operand(dst)) }

@@ -16,7 +16,7 @@ type Solver struct {
 	P, K *fastmat.Matrix
 	// Gains and Groups are room for the caller, by block. Groups starts out nil.
 	Gains  [2]Gains
-	Groups [2]*fastmat.RiccatiGroup
+	Groups [2]*fastmat.RiccatiBundle
 
 	sizes    [3]int
 	stage    *Stage

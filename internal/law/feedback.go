@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/law/internal/kernel"
 	"github.com/mflq/mflq/internal/simd"
 )
 
@@ -21,19 +22,19 @@ type Feedback struct {
 	*Averager
 }
 
-// Outcome says how a step ended. The assembly returns the first three.
+// Outcome says how a step ended.
 type Outcome uint8
 
 const (
 	// Free means that every input is the law's own value.
-	Free Outcome = iota
+	Free Outcome = kernel.Free
 	// Clamped means that a limit changed at least one input.
-	Clamped
+	Clamped Outcome = kernel.Clamped
 	// NotFinite means that a state was not finite or an input overflowed.
 	// Every row of u then holds uRef, clamped.
-	NotFinite
+	NotFinite Outcome = kernel.NotFinite
 	// Misfit means that a slice has the wrong length, or u overlaps another. u is untouched.
-	Misfit
+	Misfit = NotFinite + 1
 )
 
 // NewFeedback copies the law's terms. Nil references are zero, and nil limits are none.
@@ -44,33 +45,28 @@ func NewFeedback(k, l mat.Matrix, xRef, uRef, uMin, uMax []float64) *Feedback {
 	}
 	f := &Feedback{whole: newLaw(k, l, uMin, uMax), own: newCrowdLaw(k, uMin, uMax), Averager: NewAverager(states)}
 	f.shared = f.whole
-	f.shared.limits = newTerms(states, inputs, f.whole.group, nil, nil).limits
+	f.shared.Limits = newTerms(states, inputs, f.whole.Group, nil, nil).Limits
 	f.SetReference(xRef, uRef)
 	return f
 }
 
 // SetReference changes the setpoint. A nil argument leaves its part as it is.
 func (f *Feedback) SetReference(xRef, uRef []float64) {
-	if xRef != nil && len(xRef) != f.whole.states || uRef != nil && len(uRef) != f.whole.inputs {
+	if xRef != nil && len(xRef) != f.whole.States || uRef != nil && len(uRef) != f.whole.Inputs {
 		panic(mat.ErrShape)
 	}
-	copy(f.whole.reference, xRef)
-	copy(f.whole.base, uRef)
+	copy(f.whole.Reference, xRef)
+	copy(f.whole.Base, uRef)
 }
 
 // Step sets one agent's input u from its state x and the mean xbar.
 func (f *Feedback) Step(u, x, xbar []float64) (outcome Outcome) {
 	w := &f.whole
-	switch {
-	case len(u) != w.inputs || len(x) != w.states || len(xbar) != w.states || overlap(u, x) || overlap(u, xbar):
+	if len(u) != w.Inputs || len(x) != w.States || len(xbar) != w.States || overlap(u, x) || overlap(u, xbar) {
 		return Misfit
-	case w.kernels == simd.Wide: // as apply would, without its call
-		outcome = Outcome(lawWide(w.start(), first(u), first(x), first(xbar)))
-	case w.kernels == simd.Narrow:
-		outcome = Outcome(lawAsm(w.start(), first(u), first(x), first(xbar)))
-	default:
-		outcome = lawGo(w, u, x, xbar)
 	}
+	// This is w.apply, which is too large to be inlined.
+	outcome = Outcome(kernel.Law(w.set, &w.Terms, first(u), first(x), first(xbar)))
 	if outcome == NotFinite {
 		f.rest(u)
 	}
@@ -85,14 +81,14 @@ func overlap(a, b []float64) bool {
 
 // StepAround sets a row of u for each row of x, of which there is at least one, all about the mean xbar.
 func (f *Feedback) StepAround(u, x, xbar []float64) Outcome {
-	states, inputs := f.whole.states, f.whole.inputs
+	states, inputs := f.whole.States, f.whole.Inputs
 	agents := len(x) / states
 	if agents == 0 || len(x) != agents*states || len(u) != agents*inputs || len(xbar) != states || overlap(u, x) || overlap(u, xbar) {
 		return Misfit
 	}
 	outcome := Free
 	if agents >= agentsPerTile {
-		outcome = max(f.shared.apply(f.own.base, xbar, xbar), f.own.apply(u, x, xbar, agents))
+		outcome = max(f.shared.apply(f.own.Base, xbar, xbar), f.own.apply(u, x, xbar, agents))
 	} else {
 		for i := range agents {
 			outcome = max(outcome, f.whole.apply(u[i*inputs:], x[i*states:], xbar))
@@ -107,7 +103,7 @@ func (f *Feedback) StepAround(u, x, xbar []float64) Outcome {
 // rest fills each row of u with uRef, clamped.
 func (f *Feedback) rest(u []float64) {
 	for i := range u {
-		input := i % f.whole.inputs
-		u[i], _ = f.whole.clamp(f.whole.base[input], input)
+		input := i % f.whole.Inputs
+		u[i], _ = f.whole.Clamp(f.whole.Base[input], input)
 	}
 }

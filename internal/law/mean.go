@@ -3,6 +3,7 @@ package law
 import (
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/law/internal/kernel"
 	"github.com/mflq/mflq/internal/simd"
 )
 
@@ -35,29 +36,16 @@ func (a *Averager) Mean(x []float64) []float64 {
 		}
 		for len(rest) >= block {
 			blocks := max(1, min(len(rest), valuesPerCall)/block)
-			if simd.Active != simd.Generic {
-				addDeviationsAsm(first(a.sums), first(rest), first(a.origin), n, blocks)
-			} else {
-				addDeviationsGo(a.sums, rest[:blocks*block], a.origin)
-			}
+			kernel.AddDeviations(simd.Active, first(a.sums), first(rest), first(a.origin), n, blocks)
 			rest = rest[blocks*block:]
 		}
 		for j := range a.mean {
 			a.mean[j] = a.sums[j] + a.sums[n+j] + a.sums[2*n+j] + a.sums[3*n+j]
 		}
 	}
-	addDeviationsGo(a.mean, rest, origin)
+	kernel.AddRows(a.mean, rest, origin)
 	for j, sum := range a.mean {
 		a.mean[j] = origin[j] + sum/float64(agents)
 	}
 	return a.mean
-}
-
-// addDeviationsGo adds each stretch of x, less origin, to sums.
-func addDeviationsGo(sums, x, origin []float64) {
-	for ; len(x) > 0; x = x[len(sums):] {
-		for j, v := range x[:len(sums)] {
-			sums[j] += v - origin[j]
-		}
-	}
 }

@@ -8,6 +8,7 @@ import (
 )
 
 // A Set is the form in which a kernel runs. A processor that has one has all before it.
+// Every kernel takes one as its first argument, and its generated entry knows these values.
 type Set int
 
 const (
@@ -20,6 +21,8 @@ const (
 	NarrowLen  = 4 // float64 values in a narrow vector
 	WideLen    = 8 // and in a wide one
 	EntryBytes = 8
+	// LargestByLane is the size up to which equations are solved one in each lane. A larger one fills the vectors well alone.
+	LargestByLane = 8
 )
 
 // Active is the widest set in use. It is settled at start-up, and only tests change it.

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/simd"
 	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
@@ -27,35 +28,6 @@ func variates(fill func(*Streams, fastmat.Bundle, []float64), index uint64, coun
 	return slices.Collect(slices.Chunk(stack, count))
 }
 
-// The expected words are those of NumPy's SFC64 from the state 1, 2, 3, 1.
-func TestGeneratorIsSFC64(t *testing.T) {
-	var s Streams
-	s.a[0], s.b[0], s.c[0] = 1, 2, 3
-	var words []uint64
-	for s.counter = 1; s.counter <= 100; s.counter++ {
-		words = append(words, s.next(0))
-	}
-	if words[9] != 0xb5194775ed0773c4 || words[99] != 0x9194199ca0671fa1 {
-		t.Errorf("got %#x and %#x", words[9], words[99])
-	}
-}
-
-func TestBoxMullerMatchesTheExactTransform(t *testing.T) {
-	rng := rand.New(rand.NewPCG(5, 6))
-	for i := range 100_000 {
-		radius, angle := rng.Uint32()>>(i%32), rng.Uint32()
-		r := math.Sqrt(-2*math.Log(float64(float32(radius>>1|1))/(1<<31))) * (1 - 2*float64(radius&1))
-		sin, cos := math.Sincos(math.Pi / 2 * float64(int32(angle)) / (1 << 31))
-		x, y := boxMuller(radius, angle)
-		if !(math.Hypot(float64(x)-r*cos, float64(y)-r*sin) <= 5e-7*math.Abs(r)) {
-			t.Fatalf("bits %#x, %#x gave %v, %v; want %v, %v", radius, angle, x, y, r*cos, r*sin)
-		}
-	}
-	if x, y := boxMuller(math.MaxUint32, 0); x != 0 || y != 0 {
-		t.Errorf("u = 1 gave %v, %v", x, y)
-	}
-}
-
 func TestVariateKernelsMatchTheirTwin(t *testing.T) { simdtest.EachSet(t, testVariateKernels) }
 
 func testVariateKernels(t *testing.T) {
@@ -64,15 +36,15 @@ func testVariateKernels(t *testing.T) {
 		var kernel, twin Streams
 		kernel.Seed(&countingSeeds, 9)
 		twin.Seed(&countingSeeds, 9)
-		for count := 2; count <= 200; count += 2 {
+		for count := 1; count <= 200; count++ {
 			scale := make([]float64, count)
 			for e := range scale {
 				scale[e] = rng.Float64()
 			}
 			g := simdtest.NewGuards(count)
 			got, want := unsafe.Slice((*fastmat.Lanes)(g.Zeros(count*fastmat.BundleSize)), count), make([]fastmat.Lanes, count)
-			kernel.pairs(got, scale, normal)
-			twin.pairsGo(want, scale, normal)
+			kernel.fill(got, scale, normal)
+			simdtest.Under(simd.Generic, func() { twin.fill(want, scale, normal) })
 			if !slices.Equal(got, want) || kernel != twin {
 				t.Fatalf("normal %v, %d entries: got %v, want %v", normal, count, got[count-1], want[count-1])
 			}

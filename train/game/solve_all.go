@@ -3,10 +3,12 @@ package game
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/parallel"
+	"github.com/mflq/mflq/internal/simd"
 )
 
 // SolveAll solves each game, on the given number of goroutines, or on all cores
@@ -15,7 +17,14 @@ import (
 //
 // Small games of one size that follow each other are solved together, one in each vector lane.
 func SolveAll(ctx context.Context, games []*Game, workers int) ([]*Solution, []error) {
+	solutions, errs, _ := solveAll(ctx, games, workers)
+	return solutions, errs
+}
+
+// solveAll also counts the games whose every block was solved in a lane.
+func solveAll(ctx context.Context, games []*Game, workers int) ([]*Solution, []error, int) {
 	solutions, errs := make([]*Solution, len(games)), make([]error, len(games))
+	var inLanes atomic.Int64
 	starts := cutIntoGroups(games)
 	parallel.Spread(workers, len(starts)-1, 1, func(next func() (int, bool)) {
 		for i, ok := next(); ok; i, ok = next() {
@@ -25,11 +34,11 @@ func SolveAll(ctx context.Context, games []*Game, workers int) ([]*Solution, []e
 			case to-from == 1:
 				solutions[from], errs[from] = Solve(games[from])
 			default:
-				solveGroup(solutions[from:], errs[from:], games[from:to])
+				inLanes.Add(solveGroup(solutions[from:], errs[from:], games[from:to]))
 			}
 		}
 	})
-	return solutions, errs
+	return solutions, errs, int(inLanes.Load())
 }
 
 // cutIntoGroups returns where each group starts, and where the last ends. A group fills the lanes, or is one game.
@@ -41,8 +50,8 @@ func cutIntoGroups(games []*Game) []int {
 			states, inputs1, inputs2 := g.Sizes()
 			return states != n || inputs1 != m1 || inputs2 != m2
 		}
-		size := fastmat.GroupSize(n, m1+m2)
-		if size == 0 || from+size > len(games) || slices.ContainsFunc(games[from:from+size], differs) {
+		size := fastmat.BundleSize
+		if max(n, m1+m2) > simd.LargestByLane || from+size > len(games) || slices.ContainsFunc(games[from:from+size], differs) {
 			size = 1
 		}
 		from += size
@@ -50,30 +59,44 @@ func cutIntoGroups(games []*Game) []int {
 	return starts
 }
 
-func solveGroup(solutions []*Solution, errs []error, games []*Game) {
+// solveGroup returns how many of the games needed nothing but their lane.
+func solveGroup(solutions []*Solution, errs []error, games []*Game) (inLanes int64) {
 	s := block.BorrowSolver(block.Of(games[0]).Blocks[block.Deviation])
 	defer s.Release()
 	n, m1, m2 := games[0].Sizes()
+	var solved [2][fastmat.BundleSize]bool
 	for i := range s.Groups {
 		if i == block.Mean && !slices.ContainsFunc(games, (*Game).MeanField) {
 			break
 		}
 		if s.Groups[i] == nil {
-			s.Groups[i] = fastmat.NewRiccatiGroup(n, m1+m2)
+			s.Groups[i] = fastmat.NewRiccatiBundle(n, m1+m2)
 		}
+		group := s.Groups[i]
 		for lane, g := range games {
 			a, b, q, r := s.Pose(block.Of(g).Reduced()[i])
-			s.Groups[i].Set(lane, a, b, q, r)
+			group.A.SetLane(lane, a)
+			group.B.SetLane(lane, b)
+			group.Q.SetLane(lane, q)
+			group.R.SetLane(lane, r)
 		}
-		s.Groups[i].Solve()
+		solved[i] = group.Solve()
 	}
 	for lane, g := range games {
+		alone := false
 		solutions[lane], errs[lane] = equilibrium(s, g, func(i int) error {
 			b := block.Of(g).Reduced()[i]
-			if s.Groups[i].Result(lane, s.P, s.K) && s.IsSaddle(b) {
+			s.Groups[i].X.Lane(s.P, lane)
+			s.Groups[i].K.Lane(s.K, lane)
+			if solved[i][lane] && s.IsSaddle(b) {
 				return nil
 			}
+			alone = true
 			return s.Solve(b)
 		})
+		if !alone {
+			inLanes++
+		}
 	}
+	return inLanes
 }

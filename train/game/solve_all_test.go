@@ -26,7 +26,11 @@ func TestGamesSolvedInLanesMatchThoseSolvedAlone(t *testing.T) {
 	for i := range 17 {
 		games = append(games, gametest.Must(game.Parse("plain", fmt.Appendf(nil, "{A: %v, B: 1, Q: 1, R: 1}", 0.1*float64(i)))))
 	}
-	solutions, errs := game.SolveAll(t.Context(), games, 2)
+	solutions, errs, inLanes := game.SolveAllAndCount(t.Context(), games, 2)
+	// Four sizes fill three bundles each, with one game among them that has no equilibrium. The plain games fill two.
+	if want := 4*(3*8-1) + 2*8; inLanes != want {
+		t.Errorf("%d games were solved in lanes, want %d", inLanes, want)
+	}
 	for i, g := range games {
 		want, err := game.Solve(g)
 		if fmt.Sprint(err) != fmt.Sprint(errs[i]) {

@@ -51,8 +51,8 @@ type roller struct {
 	streams variate.Streams
 
 	k, rk         fastmat.Bundle
-	f             [2]*fastmat.Transition // √γ·F
-	stage         [2]fastmat.Bundle      // Q + KᵀRK
+	f             [2]*transition    // √γ·F
+	stage         [2]fastmat.Bundle // Q + KᵀRK
 	moments       [2]fastmat.Bundle
 	square        fastmat.Bundle // n×n scratch
 	unwanted      fastmat.Bundle // the moments of the burn-in
@@ -66,11 +66,11 @@ func newRoller(s *Linear) *roller {
 	stretch := max(16, min(128, 256/n/drawnRows*drawnRows)) // stays in the nearest cache
 	r := &roller{
 		Linear: s, k: fastmat.NewBundle(m, n), rk: fastmat.NewBundle(m, n), square: fastmat.NewBundle(n, n),
-		unwanted: fastmat.NewBundle(n, n),
-		path:     fastmat.NewBundle(1+stretch+drawnRows, n), scratch: fastmat.NewBundle(stretch, n),
+		unwanted: fastmat.NewBundle(n, n), meanNoise: fastmat.NewBundle(0, n),
+		path: fastmat.NewBundle(1+stretch+drawnRows, n), scratch: fastmat.NewBundle(stretch, n),
 	}
 	for b := range r.f {
-		r.f[b], r.stage[b], r.moments[b] = fastmat.NewTransition(n), fastmat.NewBundle(n, n), fastmat.NewBundle(n, n)
+		r.f[b], r.stage[b], r.moments[b] = newTransition(n), fastmat.NewBundle(n, n), fastmat.NewBundle(n, n)
 	}
 	return r
 }
@@ -113,7 +113,7 @@ func (r *roller) closeLoop(b int, gain1, gain2 []float64, first, count int) {
 	// F = A − B₁K₁ + B₂K₂
 	r.square.Copy(block.at)
 	r.square.AddTMul(r.k, block.bt)
-	r.f[b].Load(math.Sqrt(r.job.Gamma), r.square)
+	r.f[b].load(math.Sqrt(r.job.Gamma), r.square)
 
 	// Q + K₁ᵀR₁K₁ − K₂ᵀR₂K₂
 	r.rk.Zero()
@@ -210,9 +210,9 @@ func (r *roller) roll(b int, moments fastmat.Bundle, disturb func(rows fastmat.B
 		disturb(r.path.Rows(1, 1+steps), t)
 		skipped := min(steps, max(0, r.job.burnIn-t))
 		if skipped > 0 {
-			r.f[b].Propagate(r.path.Rows(0, 1+skipped), r.unwanted)
+			r.f[b].propagate(r.path.Rows(0, 1+skipped), r.unwanted)
 		}
-		r.f[b].Propagate(r.path.Rows(skipped, 1+steps), moments)
+		r.f[b].propagate(r.path.Rows(skipped, 1+steps), moments)
 		before.Copy(r.path.Rows(steps, steps+1))
 		if (t+steps)%flushPeriod < steps {
 			flush(before)

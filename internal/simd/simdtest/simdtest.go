@@ -11,16 +11,10 @@ import (
 	"github.com/mflq/mflq/internal/simd"
 )
 
-// OnSwitch is called whenever the active set changes, for a package to drop what it has cached.
-var OnSwitch = func() {}
-
-func under(set simd.Set, f func()) {
-	activate := func(set simd.Set) {
-		simd.Active = set
-		OnSwitch()
-	}
-	defer activate(simd.Active)
-	activate(set)
+// Under calls f with another set active.
+func Under(set simd.Set, f func()) {
+	defer func(old simd.Set) { simd.Active = old }(simd.Active)
+	simd.Active = set
 	f()
 }
 
@@ -35,7 +29,7 @@ func EachSet(t *testing.T, test func(t *testing.T)) {
 			if set > simd.Supported() {
 				t.Skipf("the %v kernels go untested: this build or processor lacks them", set)
 			}
-			under(set, func() { test(t) })
+			Under(set, func() { test(t) })
 		})
 	}
 }
@@ -50,7 +44,7 @@ func Agree(t *testing.T, name string, seed int, run func(g *Guards) []float64) {
 		return result
 	}
 	var twin []float64
-	under(simd.Generic, func() { twin = guarded() })
+	Under(simd.Generic, func() { twin = guarded() })
 	for i, got := range guarded() {
 		if want := twin[i]; !(math.Abs(got-want) <= 1e-11*(1+math.Abs(want))) {
 			t.Fatalf("%s: value %d is %v, but the twin has %v", name, i, got, want)

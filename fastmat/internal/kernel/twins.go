@@ -1,0 +1,160 @@
+// Package kernel holds fastmat's kernels. The files z* are generated. Here are their
+// twins: each serves the generic set, on the narrow layout, and defines what its kernel computes.
+package kernel
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/mflq/mflq/internal/simd"
+)
+
+type (
+	vector = [simd.NarrowLen]float64
+	lanes  = [simd.WideLen]float64
+)
+
+const (
+	vectorBytes = simd.NarrowLen * simd.EntryBytes
+	// LanesBytes is the size of an entry of a Bundle.
+	LanesBytes = simd.WideLen * simd.EntryBytes
+)
+
+// at returns the T that lies so many bytes past p.
+func at[T any](p *float64, bytes int) *T { return (*T)(unsafe.Add(unsafe.Pointer(p), bytes)) }
+
+func combineGo(_ simd.Set, dst, a, b *float64, length int, alpha, beta float64) {
+	sum, x, y := unsafe.Slice(dst, length), unsafe.Slice(a, length), unsafe.Slice(b, length)
+	for i := range sum {
+		sum[i] = alpha*x[i] + beta*y[i]
+	}
+}
+
+func dotGo(_ simd.Set, a, b *float64, length int) (sum float64) {
+	for i := 0; i < length*simd.EntryBytes; i += vectorBytes {
+		x, y := at[vector](a, i), at[vector](b, i)
+		sum += x[0]*y[0] + x[1]*y[1] + x[2]*y[2] + x[3]*y[3]
+	}
+	return sum
+}
+
+func maxAbsGo(_ simd.Set, a *float64, length int) float64 {
+	// Magnitudes are ordered as their bits are, with NaN last.
+	var largest uint64
+	for _, v := range unsafe.Slice(a, length) {
+		largest = max(largest, math.Float64bits(v)&math.MaxInt64)
+	}
+	return math.Float64frombits(largest)
+}
+
+func productGo(_ simd.Set, dst, add, a, b *float64, plan *Tile, tiles, depth, aRow, aStep, stride int, alpha float64) {
+	multiply(dst, add, a, b, unsafe.Slice(plan, tiles), depth, aRow, aStep, stride, vectorBytes, alpha)
+}
+
+func productLanesGo(_ simd.Set, dst, add, a, b *float64, plan *Tile, tiles, depth, aRow, aStep, stride int, alpha float64) {
+	multiply(dst, add, a, b, unsafe.Slice(plan, tiles), depth, aRow, aStep, stride, LanesBytes, alpha)
+}
+
+// multiply takes a row's vectors pitch bytes apart. In a Bundle, each lane has its own entry of a.
+func multiply(dst, add, a, b *float64, plan []Tile, depth, aRow, aStep, stride, pitch int, alpha float64) {
+	for _, tile := range plan {
+		shape := narrowShapes[tile.Kind]
+		for i := range shape.rows {
+			row := at[float64](a, (tile.Row+i)*aRow)
+			for j := 0; j < shape.vectors*pitch; j += pitch {
+				var s0, s1, s2, s3 float64
+				if column := at[float64](b, tile.IntoB+j); pitch == LanesBytes {
+					for p := range depth {
+						x, y := at[vector](row, p*aStep), at[vector](column, p*stride)
+						s0, s1, s2, s3 = s0+x[0]*y[0], s1+x[1]*y[1], s2+x[2]*y[2], s3+x[3]*y[3]
+					}
+				} else {
+					for p := range depth {
+						x, y := *at[float64](row, p*aStep), at[vector](column, p*stride)
+						s0, s1, s2, s3 = s0+x*y[0], s1+x*y[1], s2+x*y[2], s3+x*y[3]
+					}
+				}
+				place := tile.IntoDst + i*stride + j
+				if add != nil {
+					z := at[vector](add, place)
+					s0, s1, s2, s3 = z[0]+alpha*s0, z[1]+alpha*s1, z[2]+alpha*s2, z[3]+alpha*s3
+				}
+				*at[vector](dst, place) = vector{s0, s1, s2, s3}
+			}
+		}
+	}
+}
+
+func transposeGo(_ simd.Set, dst, a *float64, down, across, dstStride, aStride int) {
+	for i := 0; i < down*simd.NarrowLen; i += simd.NarrowLen {
+		for j := range across * simd.NarrowLen {
+			column := at[float64](a, i*aStride+j*simd.EntryBytes)
+			*at[vector](dst, j*dstStride+i*simd.EntryBytes) = vector{*column, *at[float64](column, aStride), *at[float64](column, 2*aStride), *at[float64](column, 3*aStride)}
+		}
+	}
+}
+
+func transposeLanesGo(_ simd.Set, dst, a *float64, down, across, dstStride, aStride int) {
+	for i := range down {
+		for j := range across {
+			*at[lanes](dst, j*dstStride+i*LanesBytes) = *at[lanes](a, i*aStride+j*LanesBytes)
+		}
+	}
+}
+
+func symmetrizeGo(_ simd.Set, a *float64, blocks, stride int) {
+	for i := range blocks * simd.NarrowLen {
+		for j := range i {
+			upper, lower := at[float64](a, j*stride+i*simd.EntryBytes), at[float64](a, i*stride+j*simd.EntryBytes)
+			*upper = (*upper + *lower) / 2
+			*lower = *upper
+		}
+	}
+}
+
+func sweepGo(_ simd.Set, a, scales *float64, _ *uint64, n, from, to, _, stride int, threshold, keep float64) int {
+	for k := from; k < to; k++ {
+		row, largest := unsafe.Slice(at[float64](a, k*stride), n), 0.0
+		for _, v := range row[k+1:] {
+			largest = max(largest, math.Abs(v))
+		}
+		if !(math.Float64frombits(math.Float64bits(row[k])&math.Float64bits(keep)) > threshold*largest) {
+			return k
+		}
+		eliminate(a, scales, n, k, stride, simd.EntryBytes)
+	}
+	return to
+}
+
+func sweepLanesGo(_ simd.Set, a, scales *float64, _ *uint64, n, from, to, _, stride int, _, _ float64) int {
+	for k := from; k < to; k++ {
+		for lane := 0; lane < vectorBytes; lane += simd.EntryBytes {
+			eliminate(at[float64](a, lane), at[float64](scales, lane), n, k, stride, LanesBytes)
+		}
+	}
+	return to
+}
+
+// eliminate takes pivot k of a matrix whose entries lie pitch bytes apart. It leaves the pivot's column
+// unscaled until the last pivot, so that an elimination is one multiply-add along a whole row.
+func eliminate(a, scales *float64, n, k, stride, pitch int) {
+	pivotRow, end := at[float64](a, k*stride), n*pitch
+	pivot := at[float64](pivotRow, k*pitch)
+	scale := -1 / *pivot
+	*at[float64](scales, k*pitch), *pivot = scale, 0
+	for j := 0; j < end; j += pitch {
+		*at[float64](pivotRow, j) *= -scale
+	}
+	for i := range n {
+		row := at[float64](a, i*stride)
+		for j, factor := 0, *at[float64](row, k*pitch); j < end; j += pitch {
+			*at[float64](row, j) -= factor * *at[float64](pivotRow, j)
+		}
+	}
+	*pivot = -1
+	for i := 0; k == n-1 && i < n; i++ {
+		for j := 0; j < end; j += pitch {
+			*at[float64](a, i*stride+j) *= *at[float64](scales, j)
+		}
+	}
+}

@@ -1,0 +1,4 @@
+package game
+
+// SolveAllAndCount is SolveAll, with the number of games that were solved in lanes.
+var SolveAllAndCount = solveAll
