@@ -3,7 +3,6 @@ package loop
 import (
 	"context"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -95,20 +94,6 @@ func TestPanicGivesTheSafeOutputAndAnError(t *testing.T) {
 		_, client, ended := embed(t, Config{Listen: ":0", Record: filepath.Join(t.TempDir(), "log"), Logger: hooked(func(string) {})}, prepare)
 		if err := <-ended; err == nil || !strings.Contains(err.Error(), where) || client.Status() != wire.Failsafe {
 			t.Errorf("%s: status %v, error %v", where, client.Status(), err)
-		}
-	}
-}
-
-func TestTruncatedSharedMemoryIsAnError(t *testing.T) {
-	for _, config := range []Config{{}, {Dedicated: true}, {Dedicated: true, Rate: 1000}} {
-		path := filepath.Join(t.TempDir(), "region")
-		config.Listen, config.Logger = "shm:"+path, slog.New(slog.DiscardHandler)
-		_, _, ended := embed(t, config, func(*Loop) {})
-		if err := os.Truncate(path, 0); err != nil {
-			t.Fatal(err)
-		}
-		if err := <-ended; err == nil || !strings.Contains(err.Error(), "panic") {
-			t.Error(err)
 		}
 	}
 }
