@@ -65,7 +65,7 @@ func checkCost(t *testing.T, name string, run *Run, want float64) {
 	}
 }
 
-// distantLimits make Simulate step a crowd, yet never clamp.
+// distantLimits make Simulate step a population, yet never clamp.
 func distantLimits(policy *control.Policy) *control.Policy {
 	limited := *policy
 	limited.UMax = []float64{1e9, 1e9}
@@ -80,7 +80,7 @@ func TestCostsAgreeWithTheFormulas(t *testing.T) {
 			want := exactCost(g, policy, agents)
 			checkCost(t, "roller", Must(Simulate(t.Context(), g, policy, sc)), want)
 			if agents > 0 && n == 3 {
-				checkCost(t, "crowd", Must(Simulate(t.Context(), g, distantLimits(policy), sc)), want)
+				checkCost(t, "population", Must(Simulate(t.Context(), g, distantLimits(policy), sc)), want)
 			}
 		}
 	}
@@ -117,7 +117,7 @@ func TestAgentsOwnWeights(t *testing.T) {
 	}
 	want := exactCost(Must(game.New(spec)), policy, sc.Agents)
 	checkCost(t, "roller", Must(Simulate(t.Context(), g, policy, sc)), want)
-	checkCost(t, "crowd", Must(Simulate(t.Context(), g, distantLimits(policy), sc)), want)
+	checkCost(t, "population", Must(Simulate(t.Context(), g, distantLimits(policy), sc)), want)
 }
 
 func TestAdversaries(t *testing.T) {
