@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -32,6 +33,14 @@ func withNoise(g *game.Game, variance float64) *game.Game {
 	n, _, _ := g.Sizes()
 	spec.NoiseCov = game.Diag(slices.Repeat([]float64{variance}, n)...)
 	spec.NoiseCovCommon = spec.NoiseCov
+	return Must(game.New(spec))
+}
+
+// withoutDynamics returns g's weights on a plant from which nothing could be learned.
+func withoutDynamics(g *game.Game) *game.Game {
+	spec := g.Spec()
+	n, m1, _ := g.Sizes()
+	spec.A, spec.ABar, spec.B1, spec.B1Bar = game.Diag(slices.Repeat([]float64{7}, n)...), nil, mat.NewDense(n, m1, nil), nil
 	return Must(game.New(spec))
 }
 
@@ -172,9 +181,7 @@ func TestGradientMappingFallsToAFloorThatFallsWithTheBatch(t *testing.T) {
 
 func TestAUsersSimulator(t *testing.T) {
 	plant, exact := sampledGame(3, 2, 1, 1.2)
-	spec := plant.Spec()
-	spec.A, spec.ABar, spec.B1 = game.Diag(7, 7), nil, mat.NewDense(2, 1, nil)
-	g := Must(game.New(spec)) // nothing could be learned from these dynamics
+	g := withoutDynamics(plant)
 
 	for name, c := range map[string]struct {
 		method Method
@@ -228,7 +235,39 @@ func TestAUsersSimulator(t *testing.T) {
 	}
 }
 
-func TestSampledTrainingNeverClaimsAWrongAnswer(t *testing.T) {
+// The built-in simulators check their verdict against the model, so theirs cannot be
+// wrong. A user's simulator gets the statistical one alone. The budgets here run from
+// far too few samples to enough, so that it must go both ways.
+func TestTheVerdictOnAUsersSimulatorIsTruthful(t *testing.T) {
+	const promised = 0.1 // at about two standard errors, so a few claims may narrowly miss it
+	var claimed, missed, refused int
+	for seed := range uint64(12) {
+		plant, exact := sampledGame(seed, 2+int(seed%2), 1, 0.9)
+		g, simulator := withoutDynamics(plant), Must(sim.New(plant, sim.Options{}))
+		for _, opts := range []Options{
+			{Samples: 1e5}, {Samples: 2e5}, {Samples: 4e5}, {Samples: 2e6},
+			{Samples: 1e6, Step: 1e-4}, {Samples: 1e6, Estimator: OnePoint},
+		} {
+			opts.Simulator, opts.Seed = simulator, seed
+			result := Must(Train(t.Context(), g, opts))
+			switch e := GainError(result.Policy, exact); {
+			case result.Converged && !(e <= 2*promised):
+				t.Errorf("seed %d, %d samples: the gains are off by %.3g, but %s", seed, opts.Samples, e, result.Reason)
+			case result.Converged && e > promised:
+				missed++
+			case result.Converged:
+				claimed++
+			case !(e <= promised):
+				refused++
+			}
+		}
+	}
+	if claimed < 20 || refused < 20 || missed > claimed/10 {
+		t.Errorf("%d runs rightly converged, %d wrongly, and %d were rightly refused", claimed, missed, refused)
+	}
+}
+
+func TestHopelessSampledTrainingDoesNotConverge(t *testing.T) {
 	const scalar = "A: 0.9, B1: 1, B2: 1, Q: 1, R1: 1, gamma: 0.95, noise_cov: 0.1, "
 	for name, c := range map[string]struct {
 		game string
@@ -245,13 +284,10 @@ func TestSampledTrainingNeverClaimsAWrongAnswer(t *testing.T) {
 		"ill-scaled inputs":      {"A: [[0.9, 0], [0, 0.9]], B: [[1000, 0], [0, 1]], Q: 1, R: [1e6, 1], gamma: 0.9", Options{}},
 	} {
 		g := Parse("{" + c.game + "}")
-		// The user's simulator leaves the verdict without a model to lean on.
-		for _, source := range []Options{{Oracle: MKV}, {Simulator: Must(sim.New(g, sim.Options{}))}} {
+		for known, source := range map[*game.Game]Options{g: {Oracle: MKV}, withoutDynamics(g): {Simulator: Must(sim.New(g, sim.Options{}))}} {
 			opts := c.opts
-			if opts.Oracle, opts.Simulator = source.Oracle, source.Simulator; opts.Samples == 0 {
-				opts.Samples = 3e6
-			}
-			if result, err := Train(t.Context(), g, opts); err != nil || result.Converged || result.Samples > opts.Samples || result.Policy.Validate() != nil {
+			opts.Oracle, opts.Simulator, opts.Samples = source.Oracle, source.Simulator, cmp.Or(opts.Samples, 3e6)
+			if result, err := Train(t.Context(), known, opts); err != nil || result.Converged || result.Samples > opts.Samples || result.Policy.Validate() != nil {
 				t.Errorf("%s: got %v, %+v", name, err, result)
 			}
 		}

@@ -4,10 +4,10 @@
 package block
 
 import (
-	"math"
 	"slices"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/check"
 )
 
 // The blocks of a game, as indices.
@@ -182,7 +182,7 @@ func (b *Block) unitCosts() []float64 {
 		before := len(pending)
 		rest := pending[:0]
 		for _, i := range pending {
-			if weight := rule(i); weight > 0 && weight < math.MaxFloat64 {
+			if weight := rule(i); weight > 0 && check.IsFinite(weight) {
 				cost[i] = weight
 			} else {
 				rest = append(rest, i)
@@ -191,7 +191,8 @@ func (b *Block) unitCosts() []float64 {
 		pending = rest
 		return len(pending) < before
 	}
-	for settle(moves) || settle(movedBy) {
+	for progress := true; progress; {
+		progress = settle(moves) || settle(movedBy)
 	}
 	// What remains has no bearing on the cost, so any weight serves.
 	settle(func(int) float64 { return 1 })

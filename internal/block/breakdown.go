@@ -66,9 +66,9 @@ func (b *Block) levelFloor(p *fastmat.Matrix) (float64, error) {
 		return 0, fault.NoSolution("no saddle point in the %s block: %s is singular, so some of player 2's inputs cost it nothing; make it positive definite", b.Name, b.Term("R2"))
 	}
 	// The mean eigenvalue of R₂⁻¹γB₂ᵀPB₂ is at most the largest.
-	bp, pressure, ratio := fastmat.New(m2, n), fastmat.New(m2, m2), fastmat.New(m2, m2)
+	bp, bpb, ratio := fastmat.New(m2, n), fastmat.New(m2, m2), fastmat.New(m2, m2)
 	bp.TMul(b.B[Player2], p)
-	pressure.Mul(bp, b.B[Player2])
-	cholesky.Solve(ratio, pressure)
+	bpb.Mul(bp, b.B[Player2])
+	cholesky.Solve(ratio, bpb)
 	return max(b.Gamma*ratio.Trace()/float64(m2), 0), nil
 }

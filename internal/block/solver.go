@@ -169,6 +169,7 @@ func (b *Block) noEquilibrium(cause error) error {
 
 // roundUp rounds v up to four significant digits.
 func roundUp(v float64) float64 {
-	unit := math.Pow(10, math.Floor(math.Log10(v))-3)
+	const digits = 4
+	unit := math.Pow(10, math.Floor(math.Log10(v))+1-digits)
 	return math.Ceil(v/unit) * unit
 }

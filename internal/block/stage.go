@@ -3,6 +3,7 @@ package block
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
@@ -134,4 +135,47 @@ func (b *Block) StageCost(k Gains) *fastmat.Matrix {
 		}
 	}
 	return cost
+}
+
+// A LaneStage is an undiscounted [Stage] in every lane of a bundle, for the
+// simulators. Gains are joined as [K₁; K₂], and a state x or input v is a row.
+type LaneStage struct{ at, bt, q, r fastmat.Bundle }
+
+// NewLaneStage returns b's stage in every lane.
+func NewLaneStage(b *Block) LaneStage {
+	s := NewStage(b, 1)
+	in := s.Joined()
+	return LaneStage{fastmat.Repeat(s.A.T()), fastmat.Repeat(in.B.T()), fastmat.Repeat(s.Q), fastmat.Repeat(in.R)}
+}
+
+// Close sets ft = (A + BK)ᵀ.
+func (s *LaneStage) Close(ft, k fastmat.Bundle) {
+	ft.Copy(s.at)
+	ft.AddTMul(k, s.bt)
+}
+
+// Cost sets dst = Q + KᵀRK, and rk = RK.
+func (s *LaneStage) Cost(dst, rk, k fastmat.Bundle) {
+	rk.Zero()
+	rk.AddMul(s.r, k)
+	dst.Copy(s.q)
+	dst.AddUpperTMul(k, rk)
+	dst.Mirror()
+}
+
+// AddStep adds Ax + Bv to each row of next.
+func (s *LaneStage) AddStep(next, x, v fastmat.Bundle) {
+	next.AddMul(x, s.at)
+	next.AddMul(v, s.bt)
+}
+
+// AddCost adds xᵀQx + vᵀRv, summed over the rows, to cost. It overwrites qx and rv.
+func (s *LaneStage) AddCost(cost *fastmat.Lanes, qx, rv, x, v fastmat.Bundle) {
+	qx.Zero()
+	qx.AddMul(x, s.q)
+	rv.Zero()
+	rv.AddMul(v, s.r)
+	states, inputs := qx.Dot(x), rv.Dot(v)
+	floats.Add(cost[:], states[:])
+	floats.Add(cost[:], inputs[:])
 }

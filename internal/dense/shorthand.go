@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/check"
 )
 
 // Identity returns the n×n identity.
@@ -66,7 +68,7 @@ func Cholesky(m mat.Matrix) (factor *mat.Cholesky, definite bool) {
 // SymmetricEigenvalues returns those of a symmetric m in rising order, or NaNs if m is not finite.
 func SymmetricEigenvalues(m mat.Matrix) []float64 {
 	var eigen mat.EigenSym
-	if s := Symmetric(m); !(mat.Norm(s, 1) <= math.MaxFloat64) || !eigen.Factorize(s, false) {
+	if s := Symmetric(m); !check.IsFinite(mat.Norm(s, 1)) || !eigen.Factorize(s, false) {
 		return slices.Repeat([]float64{math.NaN()}, s.SymmetricDim())
 	}
 	return eigen.RawValues()

@@ -22,7 +22,7 @@ import (
 func normalised(m mat.Matrix) (scaled *mat.Dense, scale float64, ok bool) {
 	scaled = mat.DenseCopyOf(m)
 	largest := check.Largest(scaled)
-	if !(largest <= math.MaxFloat64) {
+	if !check.IsFinite(largest) {
 		return nil, 0, false
 	}
 	_, exponent := math.Frexp(largest)

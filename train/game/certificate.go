@@ -6,6 +6,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/dense"
 )
 
@@ -19,7 +20,7 @@ type Real float64
 
 // MarshalJSON writes r, or null if it is not finite.
 func (r Real) MarshalJSON() ([]byte, error) {
-	if !(math.Abs(float64(r)) <= math.MaxFloat64) {
+	if !check.IsFinite(float64(r)) {
 		return []byte("null"), nil
 	}
 	return json.Marshal(float64(r))

@@ -20,7 +20,7 @@ func requireSemidefinite(name string, m *fastmat.Matrix, terms ...*mat.Dense) (r
 		return roundOff, nil
 	}
 	n, _ := m.Dims()
-	slack := 4 * float64(n) * epsilon * check.Largest(terms...)
+	slack := float64(n) * sumRoundOff * check.Largest(terms...)
 	allowed := func(_ int, d float64) float64 { return d*(1+block.DefiniteMargin) + slack }
 	if !block.FactorsWith(m, allowed) {
 		// A term that was formed in float32 has more.

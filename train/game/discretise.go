@@ -1,8 +1,6 @@
 package game
 
 import (
-	"math"
-
 	"gonum.org/v1/gonum/lapack"
 	"gonum.org/v1/gonum/lapack/gonum"
 	"gonum.org/v1/gonum/mat"
@@ -31,7 +29,8 @@ func (s *Spec) discretise() error {
 			barred[i] = sum(rows, cols, m, barred[i]).Dense()
 		}
 	}
-	if barred, err = zeroOrderHold(barred, s.Dt); err != nil {
+	barred, err = zeroOrderHold(barred, s.Dt)
+	if err != nil {
 		return err
 	}
 	for i, m := range held {
@@ -51,7 +50,7 @@ func zeroOrderHold(dynamics []*mat.Dense, dt float64) ([]*mat.Dense, error) {
 	n, _ := dynamics[0].Dims()
 	var a mat.Dense
 	a.Scale(dt, dynamics[0])
-	if !(mat.Norm(&a, 1) < math.MaxFloat64) {
+	if !check.IsFinite(mat.Norm(&a, 1)) {
 		return nil, overflow()
 	}
 	// Balancing keeps mixed units from costing the exponential its digits.

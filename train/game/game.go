@@ -149,8 +149,8 @@ func (g *Game) split() (err error) {
 	return err
 }
 
-// epsilon is the spacing of float64 at 1.
-const epsilon = 0x1p-52
+// sumRoundOff is the relative error of a sum of two rounded terms: a few units in the last place.
+const sumRoundOff = 4 * 0x1p-52
 
 // sum adds the terms that are not nil. An entry that cancels down to round-off
 // is zero, so that a barred term can switch its partner off.
@@ -164,7 +164,7 @@ func sum(rows, cols int, terms ...*mat.Dense) *fastmat.Matrix {
 			row := total.Row(i)
 			for j, v := range term.RawRowView(i) {
 				row[j] += v
-				if math.Abs(row[j]) <= 4*epsilon*math.Abs(v) {
+				if math.Abs(row[j]) <= sumRoundOff*math.Abs(v) {
 					row[j] = 0
 				}
 			}

@@ -78,16 +78,7 @@ func (p *population) record(ctx context.Context, g *game.Game, seed uint64, wors
 // outgrows the discount, has had time to grow visibly, and is excited in the last run.
 func (p *population) growingPole(g *game.Game) (magnitude float64, found bool) {
 	for b, blk := range block.Of(g).Blocks {
-		// F = A − B₁K₁ + B₂K₂
-		f := blk.A.Dense()
-		for player, gain := range p.gains[b] {
-			if inputs, _ := gain.Dims(); inputs > 0 {
-				var bk mat.Dense
-				bk.Mul(blk.B[player], gain)
-				bk.Scale(block.Player(player).Sign(), &bk)
-				f.Add(f, &bk)
-			}
-		}
+		_, f := blk.ClosedLoops(p.gains[b])
 		var eigen mat.Eigen
 		factorized := allFinite(f.RawMatrix().Data...) && eigen.Factorize(f, mat.EigenLeft)
 		if !factorized {

@@ -72,11 +72,9 @@ type Linear struct {
 	rollers   sync.Pool
 }
 
-// laneBlock is a block of the game, in every lane. States are rows, and the
-// players' inputs are joined as v = (−u1, u2), so that v = [K1; K2]·x.
+// laneBlock is a block of the game, in every lane.
 type laneBlock struct {
-	at, bt      fastmat.Bundle // Aᵀ and [−B1 B2]ᵀ
-	q, r        fastmat.Bundle // Q and diag(R1, −R2)
+	block.LaneStage
 	init, noise *source
 }
 
@@ -99,17 +97,9 @@ func New(g *game.Game, o Options) (*Linear, error) {
 
 	initCov := [2]mat.Matrix{block.Deviation: spec.InitCov, block.Mean: spec.InitCovCommon}
 	for i, b := range block.Of(g).Blocks {
-		bt, r := mat.NewDense(m1+m2, n, nil), mat.NewDense(m1+m2, m1+m2, nil)
-		for p, span := range [][2]int{{0, m1}, {m1, m1 + m2}} {
-			if first, last, sign := span[0], span[1], block.Player(p).Sign(); first < last {
-				bt.Slice(first, last, 0, n).(*mat.Dense).Scale(sign, b.B[p].T())
-				r.Slice(first, last, first, last).(*mat.Dense).Scale(-sign, b.R[p])
-			}
-		}
 		s.blocks[i] = laneBlock{
-			at: fastmat.Repeat(b.A.T()), bt: fastmat.Repeat(bt),
-			q: fastmat.Repeat(b.Q), r: fastmat.Repeat(r),
-			init: newSource(initCov[i], cmp.Or(o.Init, o.Noise)), noise: newSource(b.Noise, o.Noise),
+			LaneStage: block.NewLaneStage(b),
+			init:      newSource(initCov[i], cmp.Or(o.Init, o.Noise)), noise: newSource(b.Noise, o.Noise),
 		}
 	}
 	for _, q := range o.AgentQ {

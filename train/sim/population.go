@@ -161,8 +161,7 @@ func (p *population) advance(t int) {
 			} else {
 				next.Zero()
 			}
-			next.AddMul(x, block.at)
-			next.AddMul(p.v[b].Rows(first, last), block.bt)
+			block.AddStep(next, x, p.v[b].Rows(first, last))
 			if t%flushPeriod == 0 {
 				flush(next)
 			}
@@ -272,13 +271,7 @@ func (p *population) stageCost() float64 {
 		for first, last := range p.batches(b) {
 			x, v := p.x[b].Rows(first, last), p.v[b].Rows(first, last)
 			qx, rv := p.scratch[b].Rows(0, last-first), p.rv[b].Rows(0, last-first)
-			qx.Zero()
-			qx.AddMul(x, p.blocks[b].q)
-			rv.Zero()
-			rv.AddMul(v, p.blocks[b].r)
-			states, inputs := qx.Dot(x), rv.Dot(v)
-			floats.Add(costs[b][:], states[:])
-			floats.Add(costs[b][:], inputs[:])
+			p.blocks[b].AddCost(&costs[b], qx, rv, x, v)
 		}
 	}
 	total := floats.Sum(costs[block.Deviation][:])

@@ -108,19 +108,9 @@ func (r *roller) closeLoop(b int, gain1, gain2 []float64, first, count int) {
 	}
 	r.k.Rows(0, r.m1).Gather(gain1[first*r.m1*r.n:], count)
 	r.k.Rows(r.m1, r.m1+r.m2).Gather(gain2[first*r.m2*r.n:], count)
-	block := &r.blocks[b]
-
-	// F = A − B₁K₁ + B₂K₂
-	r.square.Copy(block.at)
-	r.square.AddTMul(r.k, block.bt)
+	r.blocks[b].Close(r.square, r.k)
 	r.f[b].load(math.Sqrt(r.job.Gamma), r.square)
-
-	// Q + K₁ᵀR₁K₁ − K₂ᵀR₂K₂
-	r.rk.Zero()
-	r.rk.AddMul(block.r, r.k)
-	r.stage[b].Copy(block.q)
-	r.stage[b].AddUpperTMul(r.k, r.rk)
-	r.stage[b].Mirror()
+	r.blocks[b].Cost(r.stage[b], r.rk, r.k)
 	r.moments[b].Zero()
 }
 

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/train/game"
@@ -70,9 +71,8 @@ func closeLoops(g *game.Game, fits [2]*estimate) (loops [2]*closedLoop) {
 func newClosedLoop(blk *block.Block, gain *mat.Dense, fit *estimate) *closedLoop {
 	ab := dynamicsOf(blk)
 	n, _ := ab.Dims()
-	c := &closedLoop{fit: fit, model: &rival{ab: ab}, gain: gain, gamma: blk.Gamma, decay: 1, weights: [2]*mat.Dense{{}, mat.NewDense(n, n, nil)}}
-	c.weights[0].Product(gain.T(), blk.R[block.Player1], gain)
-	c.weights[0].Add(c.weights[0], blk.Q)
+	cost := blk.StageCost(block.Gains{fastmat.From(gain)})
+	c := &closedLoop{fit: fit, model: &rival{ab: ab}, gain: gain, gamma: blk.Gamma, decay: 1, weights: [2]*mat.Dense{cost.Dense(), mat.NewDense(n, n, nil)}}
 	for i, spread := range fit.spread[:n] {
 		c.weights[1].Set(i, i, 1/(spread*spread))
 	}

@@ -14,7 +14,7 @@ import (
 type averager struct {
 	segments []segment
 	held     segment
-	length   float64 // of a stretch that is full
+	length   float64 // of a segment that is full
 }
 
 // segment sums consecutive iterates, each weighted by the samples behind it.

@@ -82,12 +82,12 @@ const mostPairedInputs = 8
 // differences sums what a probe saw along V = uwᵀ, where w is random, and
 // u = (eᵢ + eⱼ)/2 for each pair of inputs.
 type differences struct {
-	pairs   [][2]int
-	seconds []float64 // second differences, (uᵀHu)(wᵀΣw), by pair
-	slopes  []float64 // the root sum of squares of first differences, by input
-	sigma   []float64 // nil without moments
-	// along sums wᵀΣw, and magnitude the size of the cost.
-	along, magnitude, count float64
+	pairs  [][2]int
+	second []float64 // second differences, (uᵀHu)(wᵀΣw), by pair
+	slopes []float64 // the root sum of squares of first differences, by input
+	sigma  []float64 // nil without moments
+	// variance sums wᵀΣw, and magnitude the size of the cost.
+	variance, magnitude, count float64
 }
 
 // differentiate takes differences of radius tau, on shared noise.
@@ -97,7 +97,7 @@ func (s *sampler) differentiate(index int, p block.Player, tau float64, repeats 
 	for i := range m {
 		for j := range i + 1 {
 			if i == j || m <= mostPairedInputs {
-				d.pairs, d.seconds = append(d.pairs, [2]int{i, j}), append(d.seconds, 0)
+				d.pairs, d.second = append(d.pairs, [2]int{i, j}), append(d.second, 0)
 			}
 		}
 	}
@@ -133,14 +133,14 @@ func (s *sampler) differentiate(index int, p block.Player, tau float64, repeats 
 func (d *differences) add(centre float64, costs []float64, tau float64, w, moments []float64) {
 	for k, pair := range d.pairs {
 		up, down := costs[2*k], costs[2*k+1]
-		d.seconds[k] += ((up+down)/2 - centre) / (tau * tau)
+		d.second[k] += ((up+down)/2 - centre) / (tau * tau)
 		if i := pair[0]; i == pair[1] {
 			d.slopes[i] = math.Hypot(d.slopes[i], (up-down)/(2*tau))
 		}
 	}
 	d.magnitude, d.count = d.magnitude+math.Abs(centre), d.count+1
 	if moments == nil {
-		d.along++
+		d.variance++
 		return
 	}
 	if d.sigma == nil {
@@ -148,14 +148,14 @@ func (d *differences) add(centre float64, costs []float64, tau float64, w, momen
 	}
 	floats.Add(d.sigma, moments)
 	direction := mat.NewVecDense(len(w), w)
-	d.along += mat.Inner(direction, mat.NewDense(len(w), len(w), moments), direction)
+	d.variance += mat.Inner(direction, mat.NewDense(len(w), len(w), moments), direction)
 }
 
 // hessian recovers H from uᵀHu = (Hᵢᵢ + 2Hᵢⱼ + Hⱼⱼ)/4.
 func (d *differences) hessian(p block.Player) *fastmat.Matrix {
 	h := fastmat.New(len(d.slopes), len(d.slopes))
 	for k, pair := range d.pairs {
-		h.Set(pair[0], pair[1], -p.Sign()*d.seconds[k]/d.along)
+		h.Set(pair[0], pair[1], -p.Sign()*d.second[k]/d.variance)
 	}
 	for _, pair := range d.pairs {
 		if i, j := pair[0], pair[1]; i != j {

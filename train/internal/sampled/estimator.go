@@ -17,7 +17,7 @@ import (
 
 const (
 	medianSample  = 31  // costs enough to place a batch's median, without sorting it all
-	divergedRatio = 1e6 // a cost this many times the median is no chance of a stable loop
+	divergedRatio = 1e6 // a cost this many times the median does not come from a stable loop
 	// momentGroups, for each state, estimate Σ. That is far fewer than the gradient needs, and Σ is costly to pass.
 	momentGroups = 16
 )

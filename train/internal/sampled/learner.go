@@ -219,7 +219,8 @@ func (l *Learner) measure(movers []block.Player) error {
 				return err
 			}
 			diverged := m.valid < leastValid
-			if l.pending != nil && l.Opts.Step == 0 && !l.review(m, diverged) {
+			withdrawn := l.pending != nil && l.Opts.Step == 0 && !l.review(m, diverged)
+			if withdrawn {
 				if min(l.stepScale[0], l.stepScale[1]) < leastStepScale {
 					return l.giveUp("the rollouts diverge after every step, however short")
 				}

@@ -18,7 +18,7 @@ const (
 	// The second calibration is at this step, as the first steps change the gains most.
 	secondCalibration = 4
 	// Between calibrations, steps get a multiple of what the last one spent. It grows by
-	// one in stepsPerSpacing up to widestSpacing, when they take a seventh of the samples.
+	// one in stepsPerSpacing up to widestSpacing, when calibrations take a seventh of the samples.
 	stepsPerSpacing, widestSpacing = 16, 6
 	mostRollbacks                  = 3 // each halves the steps, so more would leave them too short to finish
 )
@@ -35,8 +35,8 @@ const (
 	leastBatch       = 16  // one bundle of lanes
 	spareBatch       = 64  // beyond the critical batch, so that small games take nearly full steps
 	leastSteps       = 250 // that the budget must pay for, at the first batch size
-	batchGrowth      = 600 // a batch is at least this fraction of the perturbations so far
-	fastestGrowth    = 40  // and the leader's at most this one, so that a tail has iterates to average
+	batchGrowth      = 600 // a batch grows as the perturbations so far over this, so that the noise dies away
+	fastestGrowth    = 40  // and no faster than over this, so that a tail has iterates to average
 	batchMultiple    = 4   // the lanes of a vector
 )
 

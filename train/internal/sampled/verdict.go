@@ -22,8 +22,8 @@ const (
 	leastGain = 0.1
 	// A longer burn-in must shrink the bound to this share, or it was picked by chance.
 	burnInGain = 0.75
-	// judgeInterval is the growth in samples between tests for an early end, which are costly.
-	judgeInterval = 4 // a quarter
+	// The test for an early end is costly, so it waits for the samples to grow by 1/judgeInterval.
+	judgeInterval = 4
 	// boundaryMargin counts a gain within 2% of the projection's edge as on it, since iterates scatter.
 	boundaryMargin = 1.02
 )
