@@ -30,8 +30,8 @@ func NewBundle(rows, cols int) Bundle { return Bundle{*newMatrix(rows, cols, Bun
 // Repeat returns a Bundle with m in every lane.
 func Repeat(m mat.Matrix) Bundle {
 	b := NewBundle(m.Dims())
-	for e := range b.Entries() {
-		b.Entries()[e].fill(m.At(e/b.m.cols, e%b.m.cols))
+	for e := range b.m.entries() {
+		b.m.entries()[e].fill(m.At(e/b.m.cols, e%b.m.cols))
 	}
 	return b
 }
@@ -42,8 +42,11 @@ func (l *Lanes) fill(v float64) { *l = Lanes{v, v, v, v, v, v, v, v} }
 func (b Bundle) Dims() (rows, cols int) { return b.m.rows, b.m.cols }
 
 // Entries returns the storage, row by row.
-func (b Bundle) Entries() []Lanes {
-	return unsafe.Slice((*Lanes)(unsafe.Pointer(b.m.first())), len(b.m.data)/BundleSize)
+func (b Bundle) Entries() []Lanes { return b.m.entries() }
+
+// entries is the storage of a Bundle's Matrix.
+func (m *Matrix) entries() []Lanes {
+	return unsafe.Slice((*Lanes)(unsafe.Pointer(m.first())), uint(len(m.data))/BundleSize)
 }
 
 // Rows returns a view of the rows from first up to, but excluding, last. As
@@ -76,7 +79,7 @@ func (b Bundle) AddUpperTMul(x, y Bundle) {
 
 // Mirror copies the upper triangle of a square b over the lower.
 func (b Bundle) Mirror() {
-	n, entries := b.m.cols, b.Entries()
+	n, entries := b.m.cols, b.m.entries()
 	b.m.mustBe(n, n)
 	for i := range n {
 		for j := range i {
@@ -88,10 +91,12 @@ func (b Bundle) Mirror() {
 // Dot returns tr(bᵀa) for each lane.
 func (b Bundle) Dot(a Bundle) (sum Lanes) {
 	b.m.mustMatch(&a.m)
-	// It is the product of a row and a column, in one tile of one entry.
-	set, tile := b.m.set, kernel.Tile{Kind: b.m.tileKinds()[1][0]}
-	for lane := 0; len(b.m.data) > 0 && lane < BundleSize; lane += set.Len() {
-		kernel.ProductLanes(set, &sum[lane], nil, &a.m.data[lane], &b.m.data[lane], &tile, 1, len(b.Entries()), 0, kernel.LanesBytes, kernel.LanesBytes, 1)
+	// It is the product of a row and a column, whose one entry is a tile for each vector of lanes.
+	const half = kernel.LanesBytes / 2
+	kind := b.m.tileKinds()[1][0]
+	tiles := [...]kernel.Tile{{Kind: kind}, {Kind: kind, IntoB: half, IntoDst: half}}
+	if depth := len(b.m.entries()); depth > 0 {
+		kernel.ProductLanes(b.m.set, &sum[0], nil, a.m.first(), b.m.first(), &tiles[0], BundleSize/b.m.set.Len(), depth, 0, kernel.LanesBytes, kernel.LanesBytes, 1)
 	}
 	return sum
 }
@@ -99,7 +104,7 @@ func (b Bundle) Dot(a Bundle) (sum Lanes) {
 // SetLane copies a into one lane.
 func (b Bundle) SetLane(lane int, a *Matrix) {
 	b.m.mustMatch(a)
-	entries := b.Entries()
+	entries := b.m.entries()
 	for i := range a.rows {
 		for j, v := range a.Row(i) {
 			entries[i*a.cols+j][lane] = v
@@ -110,7 +115,7 @@ func (b Bundle) SetLane(lane int, a *Matrix) {
 // Lane copies one lane into dst.
 func (b Bundle) Lane(dst *Matrix, lane int) {
 	b.m.mustMatch(dst)
-	entries := b.Entries()
+	entries := b.m.entries()
 	for i := range dst.rows {
 		for j, row := 0, dst.Row(i); j < len(row); j++ {
 			row[j] = entries[i*len(row)+j][lane]
@@ -120,34 +125,37 @@ func (b Bundle) Lane(dst *Matrix, lane int) {
 
 // Gather loads the first count lanes from a stack of matrices, each row by row.
 func (b Bundle) Gather(stack []float64, count int) {
-	entries, blocks := b.Entries(), b.blocks(stack, count)
+	entries := b.m.entries()
+	size, blocks := len(entries), b.m.blocks(stack, count)
 	if blocks > 0 {
-		kernel.Transpose(b.m.set, b.m.first(), &stack[0], BundleSize/simd.NarrowLen, blocks, kernel.LanesBytes, len(entries)*simd.EntryBytes)
+		kernel.Transpose(b.m.set, b.m.first(), &stack[0], BundleSize/simd.NarrowLen, blocks, kernel.LanesBytes, size*simd.EntryBytes)
 	}
-	for e := blocks * simd.NarrowLen; e < len(entries); e++ {
-		for lane := range min(count, BundleSize) {
-			entries[e][lane] = stack[lane*len(entries)+e]
+	for e := blocks * simd.NarrowLen; e < size; e++ {
+		lanes, from := entries[e][:min(count, BundleSize)], e
+		for lane := range lanes {
+			lanes[lane], from = stack[from], from+size
 		}
 	}
 }
 
 // Scatter is the inverse of Gather.
 func (b Bundle) Scatter(stack []float64, count int) {
-	entries, blocks := b.Entries(), b.blocks(stack, count)
+	entries := b.m.entries()
+	size, blocks := len(entries), b.m.blocks(stack, count)
 	if blocks > 0 {
-		kernel.Transpose(b.m.set, &stack[0], b.m.first(), blocks, BundleSize/simd.NarrowLen, len(entries)*simd.EntryBytes, kernel.LanesBytes)
+		kernel.Transpose(b.m.set, &stack[0], b.m.first(), blocks, BundleSize/simd.NarrowLen, size*simd.EntryBytes, kernel.LanesBytes)
 	}
-	for e := blocks * simd.NarrowLen; e < len(entries); e++ {
-		for lane := range min(count, BundleSize) {
-			stack[lane*len(entries)+e] = entries[e][lane]
+	for e := blocks * simd.NarrowLen; e < size; e++ {
+		for lane, v := range entries[e][:min(count, BundleSize)] {
+			stack[lane*size+e] = v
 		}
 	}
 }
 
 // blocks returns how many runs of four entries the transposing kernel can move.
-func (b Bundle) blocks(stack []float64, count int) int {
-	if count < BundleSize || len(stack) < len(b.m.data) {
+func (m *Matrix) blocks(stack []float64, count int) int {
+	if count < BundleSize || len(stack) < len(m.data) {
 		return 0
 	}
-	return len(b.Entries()) / simd.NarrowLen
+	return len(m.data) / (BundleSize * simd.NarrowLen)
 }

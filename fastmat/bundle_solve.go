@@ -1,11 +1,11 @@
 package fastmat
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 	"slices"
 
-	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/simd"
 )
 
@@ -70,7 +70,7 @@ func (w *workspace) solveLanes(e equation, open laneSet) laneSet {
 func (w *workspace) replaceLanes(lanes laneSet) {
 	kept := bits.TrailingZeros8(uint8(^lanes))
 	for _, a := range w.arguments {
-		entries := Bundle{*a}.Entries()
+		entries := a.entries()
 		for rest := uint8(lanes); rest != 0; rest &= rest - 1 {
 			for e, lane := 0, bits.TrailingZeros8(rest); e < len(entries); e++ {
 				entries[e][lane] = entries[e][kept]
@@ -83,26 +83,28 @@ func (w *workspace) replaceLanes(lanes laneSet) {
 func (w *workspace) unconverged() laneSet {
 	switch r := w.riccati; {
 	case r == nil:
-		if spoiled := largeLanes(w.x, math.Inf(1), false); spoiled != 0 {
+		if spoiled := lanesReaching(squaredNorms(w.x), math.Inf(1)); spoiled != 0 {
 			return spoiled
 		}
-		return largeLanes(w.lyapunov.power, growing, true)
+		return largeLanes(w.lyapunov.power, growing)
 	case r.doubled:
-		return largeLanes(r.powers.power, contracting, true)
+		return largeLanes(r.powers.power, contracting)
 	default:
-		return largeLanes(r.doubling.a, roundOff, true)
+		return largeLanes(r.doubling.a, roundOff)
 	}
 }
 
-// largeLanes returns the lanes of m whose squared norm is not finite. If there are
-// none, it returns those where it reaches the bound, or else, if asked, the largest.
-func largeLanes(m *Matrix, bound float64, orLargest bool) (large laneSet) {
-	sizes := Bundle{*m}.Dot(Bundle{*m})
-	if largest := slices.Max(sizes[:]); !check.IsFinite(largest) {
-		bound = math.Inf(1)
-	} else if orLargest {
-		bound = min(bound, largest)
-	}
+// largeLanes returns the lanes of m whose squared norm is not finite. If there
+// are none, it returns those where it reaches the bound, or else the largest.
+func largeLanes(m *Matrix, bound float64) laneSet {
+	sizes := squaredNorms(m)
+	return cmp.Or(lanesReaching(sizes, math.Inf(1)), lanesReaching(sizes, min(bound, slices.Max(sizes[:]))))
+}
+
+func squaredNorms(m *Matrix) Lanes { return Bundle{*m}.Dot(Bundle{*m}) }
+
+// lanesReaching includes the lanes that are NaN.
+func lanesReaching(sizes Lanes, bound float64) (large laneSet) {
 	for lane, size := range sizes {
 		if !(size < bound) {
 			large |= 1 << lane

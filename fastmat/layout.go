@@ -120,12 +120,15 @@ func (l *layout) tileKinds() *kernel.TileKinds {
 func (l *layout) cover(tiles []kernel.Tile, top, bottom, left, right int) []kernel.Tile {
 	pitch := max(l.set.Len(), l.lanes)
 	simd.Split(left, right, widestTile, func(vector, vectors int) {
-		kinds, offset := l.tileKinds()[vectors], vector*pitch*simd.EntryBytes
+		kinds := l.tileKinds()[vectors]
 		if padding := (vector+vectors)*pitch - l.width; l.set == simd.Wide && padding >= simd.NarrowLen {
 			kinds = kernel.PairedTiles[vectors]
 		}
 		simd.Split(top, bottom, len(kinds), func(row, rows int) {
-			tiles = append(tiles, kernel.Tile{Kind: kinds[rows-1], Row: row, IntoB: offset, IntoDst: row*l.stride*simd.EntryBytes + offset})
+			// A Bundle's entry is two narrow vectors, which have a tile each.
+			for value := vector * pitch; value < (vector+1)*pitch; value += l.set.Len() {
+				tiles = append(tiles, kernel.Tile{Kind: kinds[rows-1], Row: row, IntoB: value * simd.EntryBytes, IntoDst: (row*l.stride + value) * simd.EntryBytes})
+			}
 		})
 	})
 	return tiles

@@ -88,6 +88,8 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 	tiles := l.whole
 	if how&triangular != 0 {
 		tiles = l.triangle
+	} else if rows < len(l.bands) {
+		tiles = l.bands[rows]
 	}
 	switch {
 	case len(m.data) == 0:
@@ -95,8 +97,10 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 		clear(m.data)
 	case depth == 0:
 		m.Copy(c)
+	case tiles == nil:
+		m.productInBands(add, alpha, a, b, aRow, aStep)
 	case l.lanes > 1:
-		m.productLanes(add, alpha, a, b, tiles, aRow, aStep)
+		kernel.ProductLanes(l.set, m.first(), add, a.first(), b.first(), &tiles[0], len(tiles), depth, aRow, aStep, l.stride*simd.EntryBytes, alpha)
 	default:
 		if len(tiles) > tilesPerCall {
 			done := int(how/laterTiles) * tilesPerCall
@@ -109,23 +113,14 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 	}
 }
 
-// productLanes is product for Bundles: on the given tiles, or else a band of rows at a time.
-func (m *Matrix) productLanes(add *float64, alpha float64, a, b *Matrix, given []kernel.Tile, aRow, aStep int) {
-	at := func(p *float64, bytes int) *float64 { return (*float64)(unsafe.Add(unsafe.Pointer(p), bytes)) }
-	set, stride := m.set, m.stride*simd.EntryBytes
-	for top := 0; top < m.rows; {
-		tiles, rows := given, m.rows
-		if given == nil {
-			rows = min(m.rows-top, tallestBand)
-			tiles = m.bands[rows]
+// productInBands is product for a Bundle that is taller than any plan.
+func (m *Matrix) productInBands(add *float64, alpha float64, a, b *Matrix, aRow, aStep int) {
+	stride := m.stride * simd.EntryBytes
+	for top := 0; top < m.rows; top += tallestBand {
+		tiles, term := m.bands[min(m.rows-top, tallestBand)], add
+		if add != nil {
+			term = (*float64)(unsafe.Add(unsafe.Pointer(add), top*stride))
 		}
-		for lane := 0; lane < kernel.LanesBytes; lane += set.Len() * simd.EntryBytes {
-			var term *float64
-			if add != nil {
-				term = at(add, top*stride+lane)
-			}
-			kernel.ProductLanes(set, at(m.first(), top*stride+lane), term, at(a.first(), top*aRow+lane), at(b.first(), lane), &tiles[0], len(tiles), b.rows, aRow, aStep, stride, alpha)
-		}
-		top += rows
+		kernel.ProductLanes(m.set, &m.data[top*m.stride], term, &a.data[top*aRow/simd.EntryBytes], b.first(), &tiles[0], len(tiles), b.rows, aRow, aStep, stride, alpha)
 	}
 }

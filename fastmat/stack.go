@@ -96,7 +96,7 @@ func (a *argument) load(m *Matrix, first int) (asymmetric laneSet) {
 		m.loadRows(a.at(first), a.Cols)
 	case a.shared():
 		for e, v := range a.Data {
-			Bundle{*m}.Entries()[e].fill(v)
+			m.entries()[e].fill(v)
 		}
 	default:
 		Bundle{*m}.Gather(a.Data[first*a.Rows*a.Cols:], BundleSize)

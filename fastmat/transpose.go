@@ -36,7 +36,7 @@ func (m *Matrix) Symmetrize() {
 		kernel.Symmetrize(m.set, m.first(), simd.Parts(m.rows, simd.NarrowLen), m.stride*simd.EntryBytes)
 		m.clearSpareRows()
 	default:
-		entries, n := Bundle{*m}.Entries(), m.rows
+		entries, n := m.entries(), m.rows
 		for i := range n {
 			for j := range i {
 				upper, lower := &entries[j*n+i], &entries[i*n+j]

@@ -73,7 +73,7 @@ const (
 	wideLanes = 8
 	wordBytes = 8
 	vecBytes  = lanes * wordBytes
-	// lanesBytes is the size of an entry of a Bundle. The narrow machine takes half of it in a call.
+	// lanesBytes is the size of an entry of a Bundle. The narrow machine takes half of it at a time.
 	lanesBytes = wideLanes * wordBytes
 	// prefetchBytes is how far ahead a kernel that streams from memory asks for it.
 	prefetchBytes = 2048

@@ -18,7 +18,7 @@ func init() {
 			body: func(m machine) { plannedProduct(m, false, bytesOf(m)) },
 		}, {
 			name: "ProductLanes", params: params,
-			doc:  "is Product on one vector of the lanes of Bundles.",
+			doc:  "is Product for Bundles. A tile takes one vector of lanes: those at IntoB, in a as well.",
 			body: func(m machine) { plannedProduct(m, true, lanesBytes) },
 		}},
 	})
@@ -149,6 +149,10 @@ func plannedProduct(m machine, byLane bool, pitch int) {
 	m.loadInt(offset, field("IntoB"))
 	m.arg(b, "b")
 	m.add(b, offset)
+	if byLane && bytesOf(m) < lanesBytes {
+		m.and(offset, lanesBytes-1)
+		m.add(a, offset)
+	}
 	m.loadInt(offset, field("IntoDst"))
 	m.arg(count, "depth")
 	shapes, paired := tileShapes(m.vectorLen()), []tile(nil)

@@ -60,7 +60,7 @@ func multiply(dst, add, a, b *float64, plan []Tile, depth, aRow, aStep, stride, 
 	for _, tile := range plan {
 		shape := narrowShapes[tile.Kind]
 		for i := range shape.rows {
-			row := at[float64](a, (tile.Row+i)*aRow)
+			row := at[float64](a, (tile.Row+i)*aRow+tile.IntoB&(pitch-1))
 			for j := 0; j < shape.vectors*pitch; j += pitch {
 				var s0, s1, s2, s3 float64
 				if column := at[float64](b, tile.IntoB+j); pitch == LanesBytes {

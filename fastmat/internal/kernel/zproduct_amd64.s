@@ -5403,6 +5403,8 @@ narrow_tile:
 	MOVQ   16(AX), R13
 	MOVQ   b+32(FP), R11
 	ADDQ   R13, R11
+	ANDQ   $+63, R13
+	ADDQ   R13, R10
 	MOVQ   24(AX), R13
 	MOVQ   depth+56(FP), R12
 	CMPQ   R14, $+8

@@ -14,7 +14,7 @@ func Product(set simd.Set, dst, add, a, b *float64, plan *Tile, tiles, depth, aR
 
 var _ func(set simd.Set, dst, add, a, b *float64, plan *Tile, tiles, depth, aRow, aStep, stride int, alpha float64) = productGo
 
-// ProductLanes is Product on one vector of the lanes of Bundles.
+// ProductLanes is Product for Bundles. A tile takes one vector of lanes: those at IntoB, in a as well.
 //
 //go:noescape
 func ProductLanes(set simd.Set, dst, add, a, b *float64, plan *Tile, tiles, depth, aRow, aStep, stride int, alpha float64)

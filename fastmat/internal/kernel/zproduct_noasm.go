@@ -12,7 +12,7 @@ func Product(set simd.Set, dst, add, a, b *float64, plan *Tile, tiles, depth, aR
 	productGo(set, dst, add, a, b, plan, tiles, depth, aRow, aStep, stride, alpha)
 }
 
-// ProductLanes is Product on one vector of the lanes of Bundles.
+// ProductLanes is Product for Bundles. A tile takes one vector of lanes: those at IntoB, in a as well.
 func ProductLanes(set simd.Set, dst, add, a, b *float64, plan *Tile, tiles, depth, aRow, aStep, stride int, alpha float64) {
 	productLanesGo(set, dst, add, a, b, plan, tiles, depth, aRow, aStep, stride, alpha)
 }
