@@ -6,6 +6,8 @@ PYTHON ?= python3
 GOLANGCI_LINT ?= .tools/golangci-lint
 VENV := .venv/bin
 SOURCES := $(shell find control fastmat internal pybind train -type f -not -name '*.pyc' -not -path '*/tests/*' -not -name '*_test.go' -not -path '*.egg-info/*') go.mod setup.py
+# The packages that have kernels, in an internal/kernel of their own.
+KERNEL_USERS := $(patsubst %/internal/kernel,./%/...,$(shell find control fastmat internal train -path '*/internal/kernel'))
 
 .PHONY: test test-go test-python test-arm64 lint generate bench
 
@@ -14,15 +16,16 @@ test: test-go test-python
 # Go's test cache does not see a variable that is read at start-up, hence -count.
 test-go:
 	go test ./...
+	@go test -v -run EverySetIsTested ./internal/simd | grep untested || true
 	MFLQ_KERNELS=generic go test -count=1 -skip 'Sampled|DefaultsLearn|GradientMappingFalls' ./control ./train/...
-	go test -tags noasm ./fastmat
+	go test -tags noasm $(KERNEL_USERS)
 
 test-python: .venv/installed .venv/extra-test
 	$(VENV)/python -m pytest
 
 # Needs qemu-user.
 test-arm64:
-	GOARCH=arm64 go test -exec qemu-aarch64 ./fastmat ./train/sim
+	GOARCH=arm64 go test -exec qemu-aarch64 $(KERNEL_USERS)
 
 lint: $(GOLANGCI_LINT) .venv/installed .venv/extra-lint
 	$(GOLANGCI_LINT) run ./...

@@ -85,7 +85,7 @@ func (m *Matrix) rescale(a *Matrix, left []float64, leftPower int, right []float
 	}
 }
 
-// guess starts each state at its own weight, else at the price of moving it, else at the others' mean.
+// guess starts each state at √Qᵢᵢ, else at √Rⱼⱼ/|Bᵢⱼ|, else at the others' geometric mean.
 func (u *balancer) guess(e equation) {
 	logSum, known := 0.0, 0.0
 	for i := range u.states {
@@ -119,32 +119,32 @@ func (u *balancer) weighInputs(e equation) {
 	}
 }
 
-// improve is one sweep of Osborne's balancing on the Hamiltonian: each state's
-// cost, its own and what it passes on, is weighed against the ease of moving it.
+// improve is one sweep of Osborne's balancing on the Hamiltonian: each state is
+// scaled so that its largest entries in (Q, S, its column of A) and in (B, its row of A) are equal.
 // It reports whether anything changed much.
 func (u *balancer) improve(e equation) (changed bool) {
 	u.weighInputs(e)
 	for i, old := range u.states {
-		cost, ease := math.Sqrt(math.Abs(e.q.At(i, i))), 0.0
+		cost, reach := math.Sqrt(math.Abs(e.q.At(i, i))), 0.0
 		for j, x := range u.states {
 			if j != i {
 				cost = max(cost, math.Abs(e.a.At(j, i))*x, math.Abs(e.q.At(i, j))/x)
-				ease = max(ease, math.Abs(e.a.At(i, j))/x)
+				reach = max(reach, math.Abs(e.a.At(i, j))/x)
 			}
 		}
 		for j, h := range u.inputs {
-			ease = max(ease, math.Abs(e.b.At(i, j))/h)
+			reach = max(reach, math.Abs(e.b.At(i, j))/h)
 			if e.s != nil {
 				cost = max(cost, math.Abs(e.s.At(i, j))/h)
 			}
 		}
 		switch {
-		case cost > 0 && ease > 0:
-			u.states[i] = math.Sqrt(cost) / math.Sqrt(ease)
+		case cost > 0 && reach > 0:
+			u.states[i] = math.Sqrt(cost) / math.Sqrt(reach)
 		case cost > 0:
 			u.states[i] = cost
-		case ease > 0:
-			u.states[i] = 1 / ease
+		case reach > 0:
+			u.states[i] = 1 / reach
 		}
 		changed = changed || max(u.states[i]/old, old/u.states[i]) > 1.1
 	}

@@ -54,7 +54,8 @@ func (w *workspace) solveLanes(e equation, open laneSet) laneSet {
 		if open != 0 {
 			w.replaceLanes(open)
 		}
-		if w.solvePlain(e) {
+		converged := w.solvePlain(e)
+		if converged {
 			return open | w.inaccurate()
 		}
 		failed := w.unconverged() &^ open

@@ -14,14 +14,14 @@ import (
 )
 
 var (
-	errOverflow = fault.NoSolution("the solution is too large for float64; use larger units or smaller weights")
-	errIdle     = fault.NoSolution("the gain is not determined: some combination of inputs has no effect (B) and no cost (R)")
-	errNoRoot   = fault.NoSolution("no stabilising solution: the Riccati equation has no real root that keeps every closed-loop pole inside the unit circle, or is too close to that for float64 to tell")
+	errOverflow         = fault.NoSolution("the solution is too large for float64; use larger units or smaller weights")
+	errUndeterminedGain = fault.NoSolution("the gain is not determined: some combination of inputs has no effect (B) and no cost (R)")
+	errNoRoot           = fault.NoSolution("no stabilising solution: the Riccati equation has no real root that keeps every closed-loop pole inside the unit circle, or is too close to that for float64 to tell")
 )
 
-// nearly is how close to deficient, or to the unit circle, a diagnosis takes for
-// being so. It only picks the words for an equation that has already failed, and
-// is wide because a repeated eigenvalue keeps half its digits or fewer.
+// nearly is the tolerance of a diagnosis, on rank and on distance from the unit circle.
+// It only picks the message for an equation that has already failed, and is
+// wide because a repeated eigenvalue keeps half its digits or fewer.
 const nearly = 1e-6
 
 // diagnose explains why a balanced equation has no stabilising solution, given the closed loop of a root, if one is known.
@@ -38,7 +38,7 @@ func diagnose(e equation, closed *Matrix) error {
 		var effects mat.Dense
 		effects.Stack(e.b, e.r)
 		if dense.NullSpace(&effects, nearly*nearly) != nil {
-			return errIdle
+			return errUndeterminedGain
 		}
 	}
 	marginal := func(modulus float64) bool { return math.Abs(modulus-1) <= nearly }

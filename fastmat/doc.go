@@ -8,6 +8,8 @@
 // that disagree are a bug in the caller, and panic; [DARE], [DLQR] and [DLyap]
 // are the entries for unchecked data, and return errors instead.
 //
+// A [Bundle] holds eight matrices of one shape, one in each vector lane.
+//
 // A solver holds scratch space, so one goroutine uses it at a time.
 //
 // Kernels are assembly on amd64 with AVX2 and FMA, and on arm64. Each has a

@@ -28,9 +28,9 @@ func newDoubling(n, lanes int) *doubling {
 	return d
 }
 
-// runQuickly is run, but in one kernel where there is one. That kernel does not
+// runFused is run, but in one kernel where there is one. That kernel does not
 // pivot, so its result must be checked by a residual.
-func (d *doubling) runQuickly(tolerance float64, limit int) bool {
+func (d *doubling) runFused(tolerance float64, limit int) bool {
 	switch a := d.a; {
 	case a.lanes > 1 && a.set == simd.Wide && a.rows <= kernel.LargestLaneSquare:
 		d.steps = kernel.DoubleLanes(a.set, a.first(), d.g.first(), d.h.first(), d.w.first(), d.t1.first(), d.t2.first(), a.rows, limit, tolerance)

@@ -46,7 +46,8 @@ func FreeModes(a, b, q, r, s *mat.Dense) ([]FreeMode, error) {
 	defer w.release()
 	w.load(&j, 0, true)
 	e := w.equation(&j)
-	if w.riccati.seesEveryMode(e) || w.solvePlain(e) {
+	noneFree := w.riccati.seesEveryMode(e) || w.solvePlain(e)
+	if noneFree {
 		return nil, nil
 	}
 	return freeModesOf(w.riccati.findFree(w.x, w.k, e), 0), nil

@@ -14,7 +14,7 @@ var (
 	ErrNoSolution = fault.ErrNoSolution
 )
 
-// ModeError blames one mode of A for a Riccati equation that has no stabilising solution.
+// ModeError names the mode of A through which a Riccati equation has no stabilising solution.
 type ModeError struct {
 	// Mode is the eigenvalue of A.
 	Mode complex128

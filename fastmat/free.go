@@ -191,7 +191,8 @@ func (r *Riccati) seesEveryMode(e equation) bool {
 		for i := range gramian.rows {
 			d.w.Set(i, i, (1-rounding)*gramian.At(i, i)-unseen)
 		}
-		if d.sweep(d.w, 0, positivePivots) == gramian.rows {
+		definite := d.sweep(d.w, 0, positivePivots) == gramian.rows
+		if definite {
 			return true
 		}
 		d.w.Mul(power, power)

@@ -10,7 +10,7 @@ import (
 )
 
 // A layout is what matrices of one shape share: their padding, their kernel set,
-// and the order in which a product fills them. Bundles of any height share one.
+// and the order in which a product fills them. Bundles of one width share one, whatever their height.
 type layout struct {
 	cols int
 	// lanes is the number of values in an entry: 1, or BundleSize in a Bundle.

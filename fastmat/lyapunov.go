@@ -77,7 +77,7 @@ func (l *Lyapunov) sum(x *Matrix) bool {
 			x.symmetricProduct(x, 1, l.power, l.carried, transposed)
 		}
 		if mayEnd {
-			if x.absorbs(size * size) {
+			if x.negligible(size * size) {
 				x.Symmetrize()
 				// A step spreads any entry that is not finite to the diagonal.
 				return check.IsFinite(x.Trace())
@@ -100,7 +100,7 @@ func (l *Lyapunov) solveGeneral(x, a, q *Matrix) bool {
 	for l.doublings = 1; l.doublings <= maxDoublings; l.doublings++ {
 		l.carried.Mul(x, l.power)
 		x.TMulAdd(x, 1, l.power, l.carried)
-		if size := Dot(l.power, l.power); !check.IsFinite(size) || size*size <= roundOff && x.absorbs(size*size) {
+		if size := Dot(l.power, l.power); !check.IsFinite(size) || size*size <= roundOff && x.negligible(size*size) {
 			return check.IsFinite(size + x.MaxAbs())
 		}
 		l.next.Mul(l.power, l.power)
@@ -115,9 +115,9 @@ func (l *Lyapunov) stepMany(x *Matrix, limit int) (steps int) {
 	return kernel.SumPowers(x.set, x.first(), l.power.first(), x.rows, limit, rootRoundOff)
 }
 
-// absorbs reports whether a remainder of the given size, relative to the
-// largest entry on m's diagonal, is lost even on the smallest.
-func (m *Matrix) absorbs(remainder float64) bool {
+// negligible reports whether a remainder of the given size, relative to the
+// largest entry on m's diagonal, is round-off even beside the smallest.
+func (m *Matrix) negligible(remainder float64) bool {
 	// A mild spread is no sign of bad scaling. The floor ends the sum for a state that carries no cost at all.
 	const mildSpread, floor = 64, 1e-76
 	least, greatest := m.diagonalRange()

@@ -39,9 +39,9 @@ func (c *checkedLyapunov) inaccurate(x *Matrix) laneSet {
 	return c.residual.largeBeside(x, residualTolerance(c.doublings), c.scales)
 }
 
-// solveCarefully takes what solvePlain cannot. It corrects X by residuals of
+// solveRefined solves what solvePlain cannot. It corrects X by residuals of
 // twice the precision, until the correction is round-off.
-func (c *checkedLyapunov) solveCarefully(x, a, q *Matrix, symmetric bool) error {
+func (c *checkedLyapunov) solveRefined(x, a, q *Matrix, symmetric bool) error {
 	c.aT.Transpose(a)
 	solve, symmetrize := c.SolveT, (*Matrix).Symmetrize
 	// A smaller diagonal entry, beside the largest entry, is that of a state that Q does not reach.
@@ -49,7 +49,8 @@ func (c *checkedLyapunov) solveCarefully(x, a, q *Matrix, symmetric bool) error 
 	if !symmetric {
 		// The diagonal of such an X says nothing of its other entries' sizes.
 		solve, symmetrize, floor = c.solveGeneral, func(*Matrix) {}, 1
-		if solve(x, c.aT, q) && c.findResidual(x, a, q) && c.residual.MaxAbs() <= residualTolerance(c.doublings)*x.MaxAbs() {
+		solved := solve(x, c.aT, q) && c.findResidual(x, a, q)
+		if solved && c.residual.MaxAbs() <= residualTolerance(c.doublings)*x.MaxAbs() {
 			return nil
 		}
 	}
@@ -62,7 +63,8 @@ func (c *checkedLyapunov) solveCarefully(x, a, q *Matrix, symmetric bool) error 
 			residual.addStageDefect(x, precise{high: c.aT}, scratch)
 			symmetrize(residual.high)
 			basis.enter(residual.high)
-			if !solve(correction, f, residual.high) {
+			stable := solve(correction, f, residual.high)
+			if !stable {
 				return 0, false
 			}
 			basis.leave(correction)
@@ -71,13 +73,16 @@ func (c *checkedLyapunov) solveCarefully(x, a, q *Matrix, symmetric bool) error 
 			return relativeChange(correction, x, floor*x.MaxAbs()), true
 		})
 	}
-	if converges(nil, c.aT) {
+	converged := converges(nil, c.aT)
+	if converged {
 		return nil
 	}
 	if mode, ok := dense.Slowest(a.Dense()); ok && cmplx.Abs(mode) >= 1-math.Ldexp(64, -maxDoublings) {
 		return fault.NoSolution("A is not stable: its mode at %s has modulus %.6g, which must be under 1", formatMode(mode), cmplx.Abs(mode))
 	}
-	if basis := newSchurBasis(c.aT); basis != nil && converges(basis, basis.triangle) {
+	basis := newSchurBasis(c.aT)
+	converged = basis != nil && converges(basis, basis.triangle)
+	if converged {
 		return nil
 	}
 	return fault.NoSolution("the solution is beyond float64: it overflows, or rounding A would change it entirely; try a better conditioned basis for the states")

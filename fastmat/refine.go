@@ -29,12 +29,12 @@ func newRefiner(r *Riccati, n, m int) *refiner {
 }
 
 // An attempt is one way to start. An indefinite equation can break down at a
-// shift by chance, so the shifts keep clear of the round numbers in hand-made data.
+// shift by chance, so the shifts keep clear of the round numbers in typed data.
 type attempt struct {
 	shift float64
-	// turned poses each correction in the eigenvectors of X. That is slow, but
+	// rotated poses each correction in the eigenvectors of X. That is slow, but
 	// serves an X whose range of sizes no change of units can even out.
-	turned bool
+	rotated bool
 }
 
 var attempts = [...]attempt{{0.8317, false}, {1.9e3, false}, {3.7e-4, true}, {4.3e8, true}}
@@ -45,9 +45,10 @@ func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 	for i := 0; !solved && i < len(attempts); i++ {
 		x.Zero()
 		x.AddDiagonal(attempts[i].shift)
-		solved = f.converge(x, k, e, attempts[i].turned)
+		solved = f.converge(x, k, e, attempts[i].rotated)
 	}
-	if !solved && !f.solveInOwnUnits(x, k, given) {
+	solved = solved || f.solveInOwnUnits(x, k, given)
+	if !solved {
 		e = f.balancer.balance(given)
 		return diagnose(e, f.marginalLoop(x, k, e))
 	}
@@ -63,7 +64,8 @@ func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 func (f *refiner) solveInOwnUnits(x, k *Matrix, given equation) bool {
 	reach := given.b.MaxAbs()
 	for _, shift := range [...]float64{0, attempts[0].shift * max(given.q.MaxAbs(), given.r.MaxAbs()/reach/reach)} {
-		if f.doubleFrom(shift, x, k, given, roundOff, maxDoublings) && f.polish(x, k, f.balancer.balanceBy(x, given)) {
+		solved := f.doubleFrom(shift, x, k, given, roundOff, maxDoublings) && f.polish(x, k, f.balancer.balanceBy(x, given))
+		if solved {
 			return true
 		}
 	}
@@ -74,7 +76,8 @@ func (f *refiner) solveInOwnUnits(x, k *Matrix, given equation) bool {
 func (f *refiner) doubleFrom(shift float64, x, k *Matrix, e equation, tolerance float64, limit int) bool {
 	x.Zero()
 	x.AddDiagonal(shift)
-	if !f.poseDefect(x, k, e) {
+	posed := f.poseDefect(x, k, e)
+	if !posed {
 		return false
 	}
 	converged := f.riccati.doubling.run(tolerance, limit)
@@ -91,19 +94,21 @@ func (f *refiner) polish(x, k *Matrix, e equation) bool {
 
 // converge corrects x until the correction is round-off, and reports whether it
 // got there with a stable closed loop.
-func (f *refiner) converge(x, k *Matrix, e equation, turned bool) bool {
+func (f *refiner) converge(x, k *Matrix, e equation, rotated bool) bool {
 	r := f.riccati
 	var basis *schurBasis
-	if !refined(func() (float64, bool) {
-		if turned {
+	converged := refined(func() (float64, bool) {
+		if rotated {
 			basis = newSchurBasis(x)
 		}
-		if !f.poseDefect(x, k, e) {
+		posed := f.poseDefect(x, k, e)
+		if !posed {
 			return 0, false
 		}
 		d := r.doubling
 		basis.enter(d.a, d.g, d.h)
-		if !d.run(roundOff*roundOff, maxDoublings) {
+		ended := d.run(roundOff*roundOff, maxDoublings)
+		if !ended {
 			return 0, false
 		}
 		basis.leave(d.h)
@@ -112,13 +117,14 @@ func (f *refiner) converge(x, k *Matrix, e equation, turned bool) bool {
 		// In balanced units, a smaller entry is that of a state that carries no cost.
 		const floor = 1e-8
 		return relativeChange(d.h, x, floor), true
-	}) || !r.closeLoop(k, x, e) {
+	}) && r.closeLoop(k, x, e)
+	if !converged {
 		return false
 	}
 	// A gain so large that rounding swamps the sum of the poles, or of their
 	// squares, can seem to stabilise what no gain does.
-	const swamped = 0.01 / roundOff
-	if !(traceOfMagnitudes(e.b, k) < swamped && traceOfMagnitudes(r.closed, r.closed) < swamped) {
+	const roundingLimit = 0.01 / roundOff
+	if !(traceOfMagnitudes(e.b, k) < roundingLimit && traceOfMagnitudes(r.closed, r.closed) < roundingLimit) {
 		return false
 	}
 	basis.enter(r.closed)
@@ -137,7 +143,8 @@ func traceOfMagnitudes(a, b *Matrix) (sum float64) {
 
 // poseDefect starts the doubling on the equation for the error of x.
 func (f *refiner) poseDefect(x, k *Matrix, e equation) bool {
-	if !f.riccati.closeLoop(k, x, e) {
+	regular := f.riccati.closeLoop(k, x, e)
+	if !regular {
 		return false
 	}
 	f.findResidual(x, k, e)
@@ -149,7 +156,8 @@ func (f *refiner) poseDefect(x, k *Matrix, e equation) bool {
 func (f *refiner) marginalLoop(x, k *Matrix, e equation) *Matrix {
 	const doublings, solved = 24, 1e-9
 	f.doubleFrom(attempts[0].shift, x, k, e, 0, doublings)
-	if !f.poseDefect(x, k, e) || !(f.residual.high.MaxAbs() <= solved) {
+	posed := f.poseDefect(x, k, e)
+	if !posed || !(f.residual.high.MaxAbs() <= solved) {
 		return nil
 	}
 	return f.closed.high

@@ -62,11 +62,11 @@ func (r *Riccati) solve(x, k *Matrix, e equation) error {
 func (r *Riccati) Estimate(x, k, a, b, q, weight *Matrix) bool {
 	const doublings = 24
 	e := equation{a, b, q, weight, nil}
-	return r.reduce(e) && r.doubling.run(roundOff, doublings) && r.adopt(x, k, e) && r.powers.Stable(r.closed)
+	return r.reduce(e) && r.doubling.run(roundOff, doublings) && r.takeDoubled(x, k, e) && r.powers.Stable(r.closed)
 }
 
-// adopt takes the doubling's result for x, and closes the loop on it.
-func (r *Riccati) adopt(x, k *Matrix, e equation) bool {
+// takeDoubled copies the doubling's result into x, and closes the loop on it.
+func (r *Riccati) takeDoubled(x, k *Matrix, e equation) bool {
 	x.Copy(r.doubling.h)
 	x.Symmetrize()
 	return r.closeLoop(k, x, e)
@@ -74,14 +74,10 @@ func (r *Riccati) adopt(x, k *Matrix, e equation) bool {
 
 // refine takes over from plain doubling, and from its x if that was near.
 func (r *Riccati) refine(x, k *Matrix, e equation, near bool) error {
-	return r.careful(e).solve(x, k, e, near)
-}
-
-func (r *Riccati) careful(e equation) *refiner {
 	if r.refiner == nil {
 		r.refiner = newRefiner(r, e.b.rows, e.b.cols)
 	}
-	return r.refiner
+	return r.refiner.solve(x, k, e, near)
 }
 
 // plainDoublings is as far as plain doubling goes. A slower closed loop
@@ -91,7 +87,7 @@ const plainDoublings = 14
 // solvePlain doubles from X = 0, and reports whether that gave a stable closed
 // loop. It leaves the residual for inaccurate to judge.
 func (r *Riccati) solvePlain(x, k *Matrix, e equation) bool {
-	r.doubled = r.reduce(e) && r.doubling.runQuickly(roundOff, plainDoublings) && r.adopt(x, k, e)
+	r.doubled = r.reduce(e) && r.doubling.runFused(roundOff, plainDoublings) && r.takeDoubled(x, k, e)
 	if !r.doubled {
 		return false
 	}
@@ -110,7 +106,8 @@ func (r *Riccati) solvePlain(x, k *Matrix, e equation) bool {
 // reduce starts the doubling at G = B R⁻¹Bᵀ, A − B R⁻¹Sᵀ and Q − S R⁻¹Sᵀ.
 func (r *Riccati) reduce(e equation) bool {
 	d, inverse := r.doubling, r.inputs.inverse
-	if !r.inputs.factor(e.r) {
+	regular := r.inputs.factor(e.r)
+	if !regular {
 		return false
 	}
 	r.bT.Transpose(e.b)
@@ -138,7 +135,8 @@ func (r *Riccati) closeLoop(k, x *Matrix, e equation) bool {
 		r.sT.Transpose(e.s)
 		r.slope.TMulAdd(r.sT, 1, r.xb, e.a)
 	}
-	if !r.inputs.solve(k, r.curvature, r.slope) {
+	regular := r.inputs.solve(k, r.curvature, r.slope)
+	if !regular {
 		return false
 	}
 	r.closed.MulAdd(e.a, -1, e.b, k)

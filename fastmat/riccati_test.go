@@ -354,8 +354,8 @@ func TestBarelyReachedModeInAnyBasis(t *testing.T) {
 	})
 }
 
-// A fault in a quick kernel would hide behind the refinement that follows it.
-func TestQuickDoublingMatchesTwin(t *testing.T) {
+// A fault in a fused kernel would hide behind the refinement that follows it.
+func TestFusedDoublingMatchesTwin(t *testing.T) {
 	eachShape(t, func(t *testing.T, n int, byLane bool) {
 		simdtest.Agree(t, fmt.Sprint(n, byLane), n, func(g *simdtest.Guards) []float64 {
 			a, b, c := guarded(g, n, n, byLane), guarded(g, 2, n, byLane), guarded(g, n, n, byLane)
@@ -369,7 +369,7 @@ func TestQuickDoublingMatchesTwin(t *testing.T) {
 			d.g.TMul(b, b)
 			c.Scale(0.3/size, c)
 			d.h.TMulAdd(d.identity, 1, c, c)
-			if !d.runQuickly(roundOff, plainDoublings) {
+			if !d.runFused(roundOff, plainDoublings) {
 				t.Fatalf("no convergence at size %d", n)
 			}
 			return entries(d.h)

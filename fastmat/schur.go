@@ -21,18 +21,18 @@ func newSchurBasis(f *Matrix) *schurBasis {
 // enter sets each X to UᵀX U.
 func (b *schurBasis) enter(matrices ...*Matrix) {
 	for i := 0; b != nil && i < len(matrices); i++ {
-		b.turn(matrices[i], b.u)
+		b.transform(matrices[i], b.u)
 	}
 }
 
 // leave undoes enter.
 func (b *schurBasis) leave(x *Matrix) {
 	if b != nil {
-		b.turn(x, b.uT)
+		b.transform(x, b.uT)
 	}
 }
 
-func (b *schurBasis) turn(x, by *Matrix) {
+func (b *schurBasis) transform(x, by *Matrix) {
 	b.scratch.Mul(x, by)
 	x.TMul(by, b.scratch)
 }

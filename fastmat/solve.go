@@ -48,7 +48,8 @@ func (s *Solver) Solve(dst, a, b *Matrix) bool {
 }
 
 func (s *Solver) solve(dst, a, b *Matrix) bool {
-	if !s.factor(a) {
+	regular := s.factor(a)
+	if !regular {
 		return false
 	}
 	dst.Mul(s.inverse, b)

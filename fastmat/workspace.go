@@ -92,7 +92,7 @@ func (w *workspace) solveOne(j *job, index int) (free []FreeMode, err error) {
 			return nil, err
 		}
 		if w.riccati == nil {
-			err = w.lyapunov.solveCarefully(w.x, e.a, e.q, symmetric)
+			err = w.lyapunov.solveRefined(w.x, e.a, e.q, symmetric)
 		} else {
 			free, err = w.solveHardRiccati(e, index, near)
 		}

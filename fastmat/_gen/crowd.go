@@ -49,14 +49,14 @@ func eachTile(m machine, work func()) {
 	m.set(crowdRow, imm(wordBytes))
 	m.mul(crowdRow, crowdCount)
 	m.address(crowdRow3, indexed(crowdRow, crowdRow, 2))
-	m.zero(poison)
+	m.zero(notFinite)
 	m.zero(changed)
 	repeat(m, crowdTiles, func() {
 		m.loadInt(crowdGains, at(crowdTerms, lawGains))
 		work()
 		m.address(crowdX, indexed(crowdX, crowdRow, tileAgents))
 	})
-	m.halve(bitOr, poison, crowdSpare)
+	m.halve(bitOr, notFinite, crowdSpare)
 	m.halve(bitOr, changed, crowdSpare)
 	returnOutcome(m, crowdCount)
 }
@@ -93,7 +93,7 @@ func storeInputs(m, storer machine, to, step gpr, free vec) {
 	m.do(fmax, crowdGain, free, crowdLow)
 	m.do(fmin, crowdGain, crowdGain, crowdHigh)
 	storer.store(at(to, 0), crowdGain)
-	witness(m, free, crowdGain, crowdSpare)
+	recordOutcome(m, free, crowdGain, crowdSpare)
 	m.address(to, indexed(to, step, wordBytes))
 }
 

@@ -75,19 +75,19 @@ func dot(m machine) {
 }
 
 func maxAbs(m machine) {
-	const a, x, abs, poison = gpr(0), vec(4), vec(5), vec(6)
+	const a, x, abs, notFinite = gpr(0), vec(4), vec(5), vec(6)
 	m.arg(a, "a")
 	m.splatBits(abs, absBits)
-	m.zero(poison)
+	m.zero(notFinite)
 	reduce(m, fmax, []gpr{a}, func(partial vec, offset int) {
 		m.load(x, at(a, offset))
 		m.do(bitAnd, x, x, abs)
 		m.do(fmax, partial, partial, x)
 		m.do(fsub, x, x, x)
-		m.do(bitOr, poison, poison, x)
+		m.do(bitOr, notFinite, notFinite, x)
 	})
-	foldLanes(m, bitOr, poison, x)
-	m.do(fadd, 0, 0, poison)
+	foldLanes(m, bitOr, notFinite, x)
+	m.do(fadd, 0, 0, notFinite)
 	m.resultFloat(0)
 	m.ret()
 }

@@ -70,7 +70,7 @@ func law(m machine) {
 	m.loadInt(lastOffset, at(terms, lawStates))
 	m.sub(lastOffset, imm(m.vectorLen()))
 	m.loadInt(reference, at(terms, lawReference))
-	m.zero(poison)
+	m.zero(notFinite)
 	m.zero(changed)
 
 	weigh := func(by vec, block int) {
@@ -123,7 +123,7 @@ func law(m machine) {
 	narrow.do(fmax, clamped, free, t)
 	narrow.load(t, at(limits, vecBytes))
 	narrow.do(fmin, clamped, clamped, t)
-	witness(narrow, free, clamped, t)
+	recordOutcome(narrow, free, clamped, t)
 
 	m.jumpIf(inputsLeft, less, imm(group), "short")
 	narrow.store(at(u, 0), clamped)
@@ -149,15 +149,15 @@ func law(m machine) {
 	})
 }
 
-// Both kernels keep what they have seen of the inputs in these.
+// Law and Crowd accumulate their outcome in these.
 const (
-	poison  vec = 14 // NaN once an input is not finite
-	changed vec = 15 // is not zero once an input is not the law's own value
+	notFinite vec = 14 // NaN once an input is not finite
+	changed   vec = 15 // is not zero once an input is not the law's own value
 )
 
-func witness(m machine, free, clamped, spare vec) {
+func recordOutcome(m machine, free, clamped, spare vec) {
 	m.do(fsub, spare, free, free)
-	m.do(bitOr, poison, poison, spare)
+	m.do(bitOr, notFinite, notFinite, spare)
 	m.do(fsub, spare, free, clamped)
 	m.do(bitOr, changed, changed, spare)
 }
@@ -175,8 +175,8 @@ func returnOutcome(m machine, spare gpr) {
 	m.jumpIfAny(changed, spare, "changed")
 	finish(outcomeFree)
 	m.label("changed")
-	m.do(fdiffer, poison, poison, poison)
-	m.jumpIfAny(poison, spare, "spoiled")
+	m.do(fdiffer, notFinite, notFinite, notFinite)
+	m.jumpIfAny(notFinite, spare, "spoiled")
 	finish(outcomeClamped)
 	m.label("spoiled")
 	finish(outcomeNotFinite)

@@ -55,7 +55,7 @@ type roller struct {
 	stage         [2]fastmat.Bundle // Q + KᵀRK
 	moments       [2]fastmat.Bundle
 	square        fastmat.Bundle // n×n scratch
-	unwanted      fastmat.Bundle // the moments of the burn-in
+	burnIn        fastmat.Bundle // the moments of the burn-in
 	path, scratch fastmat.Bundle // a stretch of time, a step a row
 	meanNoise     fastmat.Bundle // the agents' mean disturbance, for the whole horizon
 	cost          fastmat.Lanes
@@ -66,7 +66,7 @@ func newRoller(s *Linear) *roller {
 	stretch := max(16, min(128, 256/n/drawnRows*drawnRows)) // stays in the nearest cache
 	r := &roller{
 		Linear: s, k: fastmat.NewBundle(m, n), rk: fastmat.NewBundle(m, n), square: fastmat.NewBundle(n, n),
-		unwanted: fastmat.NewBundle(n, n), meanNoise: fastmat.NewBundle(0, n),
+		burnIn: fastmat.NewBundle(n, n), meanNoise: fastmat.NewBundle(0, n),
 		path: fastmat.NewBundle(1+stretch+drawnRows, n), scratch: fastmat.NewBundle(stretch, n),
 	}
 	for b := range r.f {
@@ -200,7 +200,7 @@ func (r *roller) roll(b int, moments fastmat.Bundle, disturb func(rows fastmat.B
 		disturb(r.path.Rows(1, 1+steps), t)
 		skipped := min(steps, max(0, r.job.burnIn-t))
 		if skipped > 0 {
-			r.f[b].propagate(r.path.Rows(0, 1+skipped), r.unwanted)
+			r.f[b].propagate(r.path.Rows(0, 1+skipped), r.burnIn)
 		}
 		r.f[b].propagate(r.path.Rows(skipped, 1+steps), moments)
 		before.Copy(r.path.Rows(steps, steps+1))
