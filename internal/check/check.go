@@ -46,8 +46,8 @@ func Size(name string, count int, of string) error {
 	return nil
 }
 
-// IsFinite reports whether v is neither NaN nor infinite.
-func IsFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
+// IsFinite reports whether v is neither NaN nor infinite. For those, v − v is NaN.
+func IsFinite(v float64) bool { return v-v == 0 }
 
 // Finite names the first entry of m that is NaN or infinite.
 func Finite(name string, m *mat.Dense) error {
