@@ -119,7 +119,7 @@ func TestLyapunovRefusesAnotherSize(t *testing.T) {
 		for _, size := range []int{1, 3, 4, 9} {
 			func() {
 				defer func() {
-					if cause := recover(); cause != mat.ErrShape { //nolint:errorlint // a panic's value is not wrapped
+					if cause := recover(); cause != mat.ErrShape {
 						t.Errorf("X and Q of size %d: got %v", size, cause)
 					}
 				}()
