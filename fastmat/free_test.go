@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/dense"
 )
 
 func normalMatrix(random *rand.Rand, rows, cols int, deviation float64) *mat.Dense {
@@ -24,9 +25,9 @@ func (p problem) finiteHorizonGain(steps int) *mat.Dense {
 	n, _ := p.a.Dims()
 	x, k := mat.NewDense(n, n, nil), new(mat.Dense)
 	for range steps {
-		_ = k.Solve(sum(p.r, 1, product(p.b.T(), x, p.b)), product(p.b.T(), x, p.a))
-		closed := sum(p.a, -1, product(p.b, k))
-		x = sum(sum(p.q, 1, product(k.T(), p.r, k)), 1, product(closed.T(), x, closed))
+		_ = k.Solve(sum(p.r, 1, dense.Product(p.b.T(), x, p.b)), dense.Product(p.b.T(), x, p.a))
+		closed := sum(p.a, -1, dense.Product(p.b, k))
+		x = sum(sum(p.q, 1, dense.Product(k.T(), p.r, k)), 1, dense.Product(closed.T(), x, closed))
 	}
 	return k
 }
@@ -63,7 +64,7 @@ func TestFreeModesSurviveErrorsInA(t *testing.T) {
 				var turn mat.Dense
 				qr.Factorize(normalMatrix(random, 2+k, 2+k, 1))
 				qr.QTo(&turn)
-				p.a, p.b, p.q, want = product(&turn, p.a, turn.T()), product(&turn, p.b), product(&turn, p.q, turn.T()), product(want, turn.T())
+				p.a, p.b, p.q, want = dense.Product(&turn, p.a, turn.T()), dense.Product(&turn, p.b), dense.Product(&turn, p.q, turn.T()), dense.Product(want, turn.T())
 			}
 			size := []float64{0, 1e-13, 1e-9}[trial%3]
 			p.a.Add(p.a, normalMatrix(random, 2+k, 2+k, size))

@@ -14,6 +14,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
@@ -30,12 +31,6 @@ func square(values ...float64) *mat.Dense {
 }
 
 func column(values ...float64) *mat.Dense { return mat.NewDense(len(values), 1, values) }
-
-func product(factors ...mat.Matrix) *mat.Dense {
-	var result mat.Dense
-	result.Product(factors...)
-	return &result
-}
 
 func sum(a mat.Matrix, alpha float64, b mat.Matrix) *mat.Dense {
 	var result mat.Dense
@@ -56,20 +51,20 @@ func (p problem) dare() (*mat.Dense, error) { return DARE(p.a, p.b, p.q, p.r, p.
 // verify checks with gonum alone that x solves the equation and stabilises.
 func (p problem) verify(t *testing.T, x *mat.Dense, tolerance float64) {
 	t.Helper()
-	slope := product(p.b.T(), x, p.a)
+	slope := dense.Product(p.b.T(), x, p.a)
 	if p.s != nil {
 		slope.Add(slope, p.s.T())
 	}
 	var k mat.Dense
-	if err := k.Solve(sum(p.r, 1, product(p.b.T(), x, p.b)), slope); err != nil {
+	if err := k.Solve(sum(p.r, 1, dense.Product(p.b.T(), x, p.b)), slope); err != nil {
 		t.Fatal(err)
 	}
-	carried := product(p.a.T(), x, p.a)
-	residual := sum(sum(sum(p.q, 1, carried), -1, product(slope.T(), &k)), -1, x)
+	carried := dense.Product(p.a.T(), x, p.a)
+	residual := sum(sum(sum(p.q, 1, carried), -1, dense.Product(slope.T(), &k)), -1, x)
 	if size := mat.Norm(residual, 2) / (mat.Norm(x, 2) + mat.Norm(carried, 2) + mat.Norm(p.q, 2)); !(size <= tolerance) {
 		t.Fatalf("the residual is %.2g", size)
 	}
-	if pole := radius(sum(p.a, -1, product(p.b, &k))); !(pole < 1) {
+	if pole := radius(sum(p.a, -1, dense.Product(p.b, &k))); !(pole < 1) {
 		t.Fatalf("a closed-loop pole has modulus %v", pole)
 	}
 	if !mat.Equal(x, x.T()) {
@@ -79,7 +74,7 @@ func (p problem) verify(t *testing.T, x *mat.Dense, tolerance float64) {
 
 func randomProblem(rng *rand.Rand, n, m int, cross bool) problem {
 	root := randomDense(rng, n+m, n+m)
-	weights := sum(product(root.T(), root), 0.1, eye(n+m))
+	weights := sum(dense.Product(root.T(), root), 0.1, eye(n+m))
 	part := func(i, k, j, l int) *mat.Dense { return mat.DenseCopyOf(weights.Slice(i, k, j, l)) }
 	p := problem{a: withRadius(rng, n, 0.5+0.8*rng.Float64()), b: randomDense(rng, n, m), q: part(0, n, 0, n), r: part(n, n+m, n, n+m)}
 	if cross {
@@ -213,7 +208,7 @@ func (p problem) awkward(rng *rand.Rand, kind int) {
 	switch kind {
 	case 1: // few weighted outputs
 		c := randomDense(rng, 1, n)
-		p.q.Copy(product(c.T(), c))
+		p.q.Copy(dense.Product(c.T(), c))
 	case 2:
 		p.q.Zero()
 	case 3:
@@ -255,11 +250,11 @@ func TestUnitsChangeNoAnswer(t *testing.T) {
 			inputs, _ := randomUnits(rng, m, 12)
 			price := math.Pow(10, 40*(rng.Float64()-0.5))
 			priced := func(factors ...mat.Matrix) *mat.Dense {
-				weight := product(factors...)
+				weight := dense.Product(factors...)
 				weight.Scale(price, weight)
 				return weight
 			}
-			scaled := problem{a: product(back, p.a, states), b: product(back, p.b, inputs), q: priced(states, p.q, states), r: priced(inputs, p.r, inputs)}
+			scaled := problem{a: dense.Product(back, p.a, states), b: dense.Product(back, p.b, inputs), q: priced(states, p.q, states), r: priced(inputs, p.r, inputs)}
 			if p.s != nil {
 				scaled.s = priced(states, p.s, inputs)
 			}
@@ -267,7 +262,7 @@ func TestUnitsChangeNoAnswer(t *testing.T) {
 			if err != nil {
 				t.Fatal(seed, err)
 			}
-			x.Scale(1/price, product(back, x, back))
+			x.Scale(1/price, dense.Product(back, x, back))
 			if d := distance(x, want); !(d < 1e-9) {
 				t.Fatalf("seed %d: X moved by %.2g", seed, d)
 			}
@@ -343,11 +338,11 @@ func TestBarelyReachedModeInAnyBasis(t *testing.T) {
 			var u mat.Dense
 			qr.Factorize(randomDense(rng, 4, 4))
 			qr.QTo(&u)
-			x, err := DARE(product(&u, p.a, u.T()), product(&u, p.b), product(&u, p.q, u.T()), p.r, nil)
+			x, err := DARE(dense.Product(&u, p.a, u.T()), dense.Product(&u, p.b), dense.Product(&u, p.q, u.T()), p.r, nil)
 			if err != nil {
 				t.Fatal(seed, err)
 			}
-			if d := distance(product(u.T(), x, &u), want); !(d < 1e-8) {
+			if d := distance(dense.Product(u.T(), x, &u), want); !(d < 1e-8) {
 				t.Fatalf("seed %d: X moved by %.2g", seed, d)
 			}
 		}

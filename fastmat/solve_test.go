@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
@@ -26,12 +27,12 @@ func TestSolversMatchGonum(t *testing.T) {
 				t.Errorf("the pivoted solve is wrong at size %d", n)
 			}
 
-			definite, cholesky := sum(product(a.T(), a), 1, eye(n)), NewCholesky(n)
+			definite, cholesky := sum(dense.Product(a.T(), a), 1, eye(n)), NewCholesky(n)
 			if !cholesky.Factor(From(definite)) {
 				t.Fatalf("a definite matrix of size %d was refused", n)
 			}
 			cholesky.Solve(got, From(b))
-			if !(distance(product(definite, got), b) < 1e-11) {
+			if !(distance(dense.Product(definite, got), b) < 1e-11) {
 				t.Errorf("the Cholesky solve is wrong at size %d", n)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/benchmarks/measure"
+	"github.com/mflq/mflq/internal/dense"
 )
 
 // Gonum has no Lyapunov or Riccati solver, so these are the same doublings on
@@ -42,7 +43,7 @@ func gonumRiccati(h, given, b, q, r *mat.Dense) measure.Work {
 	var a, g, w, wa, wg, t, term, rb mat.Dense
 	var lu mat.LU
 	n, _ := given.Dims()
-	eye := identity(n)
+	eye := dense.Identity(n)
 	return func(calls int) {
 		for range calls {
 			a.CloneFrom(given)

@@ -17,6 +17,7 @@ import (
 	"github.com/mflq/mflq/benchmarks/native"
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/dense"
 )
 
 func main() {
@@ -116,7 +117,7 @@ func product(s source, n int) {
 }
 
 func lyapunov(s source, n int) {
-	a, q, theirs := s.plant(n, 0.95), identity(n), mat.NewDense(n, n, nil)
+	a, q, theirs := s.plant(n, 0.95), dense.Identity(n), mat.NewDense(n, n, nil)
 	solver, fastA, fastQ, x := fastmat.NewLyapunov(n), fastmat.From(a), fastmat.From(q), fastmat.New(n, n)
 	contest{
 		work: "Lyapunov solve", n: n, result: x, theirs: theirs, target: 1, meanTarget: 2,
@@ -132,7 +133,7 @@ func lyapunov(s source, n int) {
 
 func riccati(s source, n int) {
 	m := measure.Inputs(n)
-	a, b, q, r, theirs := s.plant(n, 1.05), s.normal(n, m), identity(n), identity(m), mat.NewDense(n, n, nil)
+	a, b, q, r, theirs := s.plant(n, 1.05), s.normal(n, m), dense.Identity(n), dense.Identity(m), mat.NewDense(n, n, nil)
 	solver, x, k := fastmat.NewRiccati(n, m), fastmat.New(n, n), fastmat.New(m, n)
 	fastA, fastB, fastQ, fastR := fastmat.From(a), fastmat.From(b), fastmat.From(q), fastmat.From(r)
 	contest{

@@ -30,14 +30,6 @@ func (s source) plant(n int, radius float64) *mat.Dense {
 	return a
 }
 
-func identity(n int) *mat.Dense {
-	m := mat.NewDense(n, n, nil)
-	for i := range n {
-		m.Set(i, i, 1)
-	}
-	return m
-}
-
 func must(err error) {
 	if err != nil {
 		log.Fatal(err)
