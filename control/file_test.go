@@ -65,14 +65,14 @@ func TestBadFilesNameTheirFault(t *testing.T) {
 		{"A: [[1]]\nB1: [1]", `f:1: unknown key "A"`},
 		{"format: mflq-policy/2", `f:1: format is "mflq-policy/2"`},
 		{start, "f: L1 is missing"},
-		{start + "L1: [1]", "f:3: L1 is 1×1, but must be 1×2"},
+		{start + "L1: [1]", "f:3: L1 has 1 columns, but K1 has 2 columns"},
 		{start + "L1: [1, .nan]", "f:3: L1 is not finite: row 1, column 2"},
 		{start + "L1: [1, 2]\ndt: -1", "f:4: dt is -1"},
 		{start + "L1: [1, 2]\nx_ref: [1, 2, 3]", "f:4: x_ref has 3 entries, but there are 2 states"},
 		{start + "L1: [1, 2]\nu_min: 2\nu_max: 1", "f:4: u_min is above u_max"},
 		{start + "L1: [1, 2]\nu_min: .inf", "f:4: u_min is not finite"},
-		{start + "L1: [1, 2]\nplant:\n  B1: [1, 2]", "f:4: plant needs both A and B1"},
-		{start + "L1: [1, 2]\nplant:\n  B1: [1, 2]\n  A: [1, 2]", "f:6: plant.A is 2×1, but must be 2×2"},
+		{start + "L1: [1, 2]\nplant:\n  B1: [1, 2]", "f:4: plant.A is missing"},
+		{start + "L1: [1, 2]\nplant:\n  B1: [1, 2]\n  A: [1, 2]", "f:6: plant.A is a flat list"},
 	} {
 		if _, err := ParsePolicy("f", []byte(c.text)); !errors.Is(err, ErrInput) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
@@ -98,4 +98,12 @@ func FuzzParsePolicy(f *testing.F) {
 			t.Fatalf("%s became %s", written, again)
 		}
 	})
+}
+
+func TestAPolicyTakesAGamesShorthands(t *testing.T) {
+	short := parsed(t, "K1: [[1, 2], [3, 4]], L1: 0, u_max: [2], plant: {A: [[1, 0], [0, 1]], A_bar: 0, B1: 0}")
+	long := parsed(t, `K1: [[1, 2], [3, 4]], L1: &zero [[0, 0], [0, 0]], u_max: [2, 2], plant: {A: [[1, 0], [0, 1]], A_bar: *zero, B1: *zero}`)
+	if !reflect.DeepEqual(short, long) {
+		t.Errorf("got %s", must(short.MarshalJSON()))
+	}
 }

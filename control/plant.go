@@ -11,7 +11,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/dense"
-	"github.com/mflq/mflq/internal/fault"
 )
 
 // ErrNoRestPoint matches the warning of an x_ref that the plant would leave.
@@ -23,29 +22,12 @@ var ErrNoRestPoint = errors.New("x_ref is no rest point of the plant without an 
 //
 // A and B1 are required; any other matrix that is nil is zero.
 type Plant struct {
-	A, ABar   *mat.Dense
-	B1, B1Bar *mat.Dense
-	B2, B2Bar *mat.Dense
-}
-
-func (p *Plant) validate(states, inputs1, inputs2 int) error {
-	switch {
-	case p == nil:
-		return nil
-	case p.A == nil || p.B1 == nil:
-		return fault.Input("plant needs both A and B1")
-	case inputs2 == 0:
-		_, inputs2 = dims(cmp.Or(p.B2, p.B2Bar))
-	}
-	const square, input = "states by states", "states by inputs"
-	return cmp.Or(
-		checkMatrix("plant.A", p.A, states, states, square),
-		checkMatrix("plant.A_bar", p.ABar, states, states, square),
-		checkMatrix("plant.B1", p.B1, states, inputs1, input),
-		checkMatrix("plant.B1_bar", p.B1Bar, states, inputs1, input),
-		checkMatrix("plant.B2", p.B2, states, inputs2, input),
-		checkMatrix("plant.B2_bar", p.B2Bar, states, inputs2, input),
-	)
+	A     *mat.Dense `key:"A,required" shape:"states,states"`
+	ABar  *mat.Dense `key:"A_bar" shape:"states,states"`
+	B1    *mat.Dense `key:"B1,required" shape:"states,inputs"`
+	B1Bar *mat.Dense `key:"B1_bar" shape:"states,inputs"`
+	B2    *mat.Dense `key:"B2" shape:"states,inputs2"`
+	B2Bar *mat.Dense `key:"B2_bar" shape:"states,inputs2"`
 }
 
 // mean returns A + Ā and B₁ + B̄₁.

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,21 +22,19 @@ var (
 // FreeModes records the modes on the unit circle that no cost sees, such as a
 // robot's place on the floor. The optimal gains leave them there, free to drift.
 // Each block has a row for each direction of the state; the rows are orthonormal.
-type FreeModes struct{ Deviation, Mean *mat.Dense }
+type FreeModes struct {
+	Deviation *mat.Dense `key:"deviation" shape:"deviationModes,states"`
+	Mean      *mat.Dense `key:"mean" shape:"meanModes,states"`
+}
 
-func (f FreeModes) validate(states int) error {
-	for i, directions := range []*mat.Dense{f.Deviation, f.Mean} {
-		if directions == nil {
-			continue
-		}
-		name := "free_modes." + freeKeys[i]
-		rows, _ := directions.Dims()
-		if err := checkMatrix(name, directions, min(rows, states), states, "modes by states"); err != nil {
-			return err
-		}
-		if !mat.EqualApprox(dense.Product(directions, directions.T()), dense.Identity(rows), dense.ModelError) {
-			return fault.Input("%s must have orthonormal rows; solve the game again", name)
-		}
+func (f FreeModes) validate() error {
+	return cmp.Or(orthonormal("free_modes.deviation", f.Deviation), orthonormal("free_modes.mean", f.Mean))
+}
+
+func orthonormal(key string, directions *mat.Dense) error {
+	rows, _ := dims(directions)
+	if rows > 0 && !mat.EqualApprox(dense.Product(directions, directions.T()), dense.Identity(rows), dense.ModelError) {
+		return fault.Key(key, "must have orthonormal rows; solve the game again")
 	}
 	return nil
 }

@@ -2,10 +2,9 @@ package train
 
 import (
 	"cmp"
-	"math"
-	"slices"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/internal/step"
@@ -61,41 +60,43 @@ const (
 type Options struct {
 	// Method defaults to QuasiNewton where that applies, to GaussNewton
 	// elsewhere on the model, and to Natural on samples.
-	Method Method
-	Scheme Scheme // default Nested
-	Leader int    // 1 or 2; default 2
+	Method Method `key:"method" choices:"gradient,natural,gauss-newton,quasi-newton" help:"the update rule (default: the fastest that applies)"`
+	Scheme Scheme `key:"scheme" choices:"nested,alternating,simultaneous" help:"who moves when (default nested)"`
+	Leader int    `key:"leader" choices:"1,2" help:"the player that leads, 1 or 2 (default 2)"`
 
 	// Project keeps player 2, who must lead, where Q − K₂ᵀR₂K₂ ⪰ ζI.
-	Project bool
-	Zeta    float64 // ζ; default 1e-6 of Q's least eigenvalue
+	Project bool    `key:"project" help:"keep Q - K2'R2 K2 at least zeta"`
+	Zeta    float64 `key:"zeta" help:"the projection's margin (default 1e-6 of Q's least eigenvalue)"`
 
 	// Step fixes η, and turns backtracking off.
-	Step float64
+	Step float64 `key:"step" help:"fix the step size, and turn backtracking off"`
 	// Start replaces the automatic start, and must be admissible.
 	Start *control.Policy
 	// Iterations caps the leader's steps. Reaching it is not an error.
-	Iterations int
+	Iterations int `key:"iterations" help:"stop after this many steps of the leader"`
 	// InnerSteps is the follower's steps to each of the leader's: their number
 	// when alternating, and a cap on them when nested on the model.
-	InnerSteps int
+	InnerSteps int `key:"inner_steps" help:"the follower's steps to each of the leader's"`
 	// Tolerance is the residual at which training on the model stops: 1e-10 by
 	// default, and at most [game.CertifiedResidual].
-	Tolerance float64
+	Tolerance float64 `key:"tolerance" help:"the residual at which training on the model stops (default 1e-10)"`
 
-	Oracle Oracle // default Model
+	Oracle Oracle `key:"oracle" choices:"model,mkv,population" help:"where gradients come from (default model)"`
 	// Simulator is a plant of the caller's, in place of an Oracle. The game then
 	// supplies only sizes, weights and discount.
 	Simulator sim.Simulator
 
 	// The rest of the choices are for sampled oracles.
-	Estimator Estimator // default TwoPoint
-	Seed      uint64
-	Samples   int64   // the budget of simulated steps; reaching it is not an error
-	Radius    float64 // of the perturbations
-	Horizon   int     // the steps of a rollout
-	Batch     int     // the perturbations behind a gradient
-	Agents    int     // for Population, default 10; with Simulator, the samples in one of its steps
-	Workers   int     // default all cores
+	Estimator Estimator `key:"estimator" choices:"two-point,one-point" help:"the sampled gradient (default two-point)"`
+	Seed      uint64    `key:"seed" help:"the seed of the samples"`
+	// Reaching Samples is not an error.
+	Samples int64   `key:"samples,sampled" help:"the budget of simulated steps (default 2e7)"`
+	Radius  float64 `key:"radius,sampled" help:"the radius of the perturbations"`
+	Horizon int     `key:"horizon,sampled" help:"the steps of a rollout"`
+	Batch   int     `key:"batch,sampled" help:"the perturbations behind each gradient"`
+	// With Simulator, Agents is the samples in one of its steps.
+	Agents  int `key:"agents,sampled" help:"the number of agents, for the population oracle (default 10)"`
+	Workers int `key:"workers" help:"the threads that sample (default all cores)"`
 
 	// Progress receives each record as it is made, on the goroutine that called Train.
 	Progress func(Record)
@@ -126,42 +127,16 @@ func (o *Options) resolve() error {
 	default:
 		o.Method = GaussNewton
 	}
-	return cmp.Or(
-		oneOf("method", o.Method, Gradient, Natural, GaussNewton, QuasiNewton),
-		oneOf("scheme", o.Scheme, Nested, Alternating, Simultaneous),
-		oneOf("leader", o.Leader, 1, 2),
-		oneOf("oracle", o.Oracle, Model, MKV, Population),
-		oneOf("estimator", o.Estimator, TwoPoint, OnePoint),
-		o.checkNumbers(),
-		o.checkCombination(),
-	)
+	return cmp.Or(optionKeys.Validate(o, 0), o.checkNumbers(), o.checkCombination())
 }
 
-func oneOf[T comparable](name string, value T, choices ...T) error {
-	if slices.Contains(choices, value) {
-		return nil
-	}
-	return fault.Input("%s is %#v, but must be one of %v", name, value, slices.Clone(choices))
-}
+// optionKeys also gives Python's keywords and the command line's flags. Those marked sampled need samples.
+var optionKeys = document.TableOf[Options]()
 
 func (o *Options) checkNumbers() error {
-	for _, number := range [...]struct {
-		name        string
-		value       float64
-		sampledOnly bool
-	}{
-		{"zeta", o.Zeta, false}, {"step", o.Step, false}, {"tolerance", o.Tolerance, false},
-		{"iterations", float64(o.Iterations), false}, {"inner_steps", float64(o.InnerSteps), false},
-		{"workers", float64(o.Workers), false},
-		{"samples", float64(o.Samples), true}, {"radius", o.Radius, true}, {"horizon", float64(o.Horizon), true},
-		{"batch", float64(o.Batch), true}, {"agents", float64(o.Agents), true},
-	} {
-		switch {
-		case number.value == 0:
-		case !(number.value > 0) || math.IsInf(number.value, 0):
-			return fault.Input("%s is %v, but must be positive and finite", number.name, number.value)
-		case number.sampledOnly && !o.sampled():
-			return fault.Input("%s has no meaning for the model oracle, which takes no samples; choose the oracle mkv or population", number.name)
+	for _, k := range optionKeys {
+		if k.Has("sampled") && !o.sampled() && !k.Field(o).IsZero() {
+			return fault.Key(k.Name, "has no meaning for the model oracle, which takes no samples; choose the oracle mkv or population")
 		}
 	}
 	if o.Tolerance > game.CertifiedResidual {

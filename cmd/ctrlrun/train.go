@@ -21,7 +21,7 @@ func init() { commands = append(commands, newTrainCommand) }
 
 type trainCall struct {
 	opts                         train.Options
-	samples                      float64 // so that 2e7 parses
+	positive                     []string // the flags that must be
 	start, output, history, plot string
 }
 
@@ -43,38 +43,20 @@ the policy that it reached, and says whether that has converged.`,
 		Args: operands("GAME"),
 		RunE: func(cmd *cobra.Command, args []string) error { return call.run(cmd, args[0]) },
 	}
-	flags, o := cmd.Flags(), &call.opts
+	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVarP(&call.output, "output", "o", "", "write the policy to this `file`, instead of printing its gains")
 	flags.StringVar(&call.history, "history", "", "write every iterate to this CSV `file`")
 	flags.StringVar(&call.plot, "plot", "", "plot the history in this .svg or .png `file`")
-	choiceFlag(cmd, &o.Method, "method", "the update rule (default: the fastest that applies)", train.Gradient, train.Natural, train.GaussNewton, train.QuasiNewton)
-	choiceFlag(cmd, &o.Scheme, "scheme", "who moves when (default nested)", train.Nested, train.Alternating, train.Simultaneous)
-	flags.IntVar(&o.Leader, "leader", 2, "the `player` that leads, 1 or 2")
-	flags.BoolVar(&o.Project, "project", false, "keep Q - K2'R2 K2 at least zeta")
-	flags.Float64Var(&o.Zeta, "zeta", 0, "the projection's margin (default 1e-6 of Q's least eigenvalue)")
-	flags.Float64Var(&o.Step, "step", 0, "fix the step size, and turn backtracking off")
 	flags.StringVar(&call.start, "start", "", "start from the policy in this `file`")
-	flags.IntVar(&o.Iterations, "iterations", 0, "stop after this many steps of the leader")
-	flags.IntVar(&o.InnerSteps, "inner-steps", 0, "the follower's steps to each of the leader's")
-	flags.Float64Var(&o.Tolerance, "tolerance", 0, "the residual at which training on the model stops (default 1e-10)")
-	choiceFlag(cmd, &o.Oracle, "oracle", "where gradients come from (default model)", train.Model, train.MKV, train.Population)
-	choiceFlag(cmd, &o.Estimator, "estimator", "the sampled gradient (default two-point)", train.TwoPoint, train.OnePoint)
-	flags.Uint64Var(&o.Seed, "seed", 0, "the seed of the samples")
-	flags.Float64Var(&call.samples, "samples", 0, "the budget of simulated steps (default 2e7)")
-	flags.Float64Var(&o.Radius, "radius", 0, "the radius of the perturbations")
-	flags.IntVar(&o.Horizon, "horizon", 0, "the steps of a rollout")
-	flags.IntVar(&o.Batch, "batch", 0, "the perturbations behind each gradient")
-	flags.IntVar(&o.Agents, "agents", 0, "the number of agents, for the population oracle")
-	flags.IntVar(&o.Workers, "workers", 0, "the threads that sample (default all cores)")
+	call.positive = optionFlags(cmd, &call.opts)
 	return cmd
 }
 
 func (c *trainCall) validate(cmd *cobra.Command, gamePath string) error {
-	if err := requirePositive(cmd, "leader", "zeta", "step", "iterations", "inner-steps", "tolerance", "samples", "radius", "horizon", "batch", "agents", "workers"); err != nil {
+	if err := requirePositive(cmd, c.positive...); err != nil {
 		return err
 	}
-	c.opts.Samples = int64(math.Ceil(min(c.samples, 1e18)))
 	err := c.opts.Validate()
 	if c.plot != "" {
 		err = cmp.Or(err, chart.CheckPath(c.plot))

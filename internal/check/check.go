@@ -3,6 +3,7 @@
 package check
 
 import (
+	"cmp"
 	"math"
 
 	"gonum.org/v1/gonum/mat"
@@ -41,7 +42,7 @@ func SingleRounding(m *mat.Dense) float64 {
 // Size refuses a count of states or inputs past MaxSize.
 func Size(name string, count int, of string) error {
 	if count > MaxSize {
-		return fault.Input("%s has %d %s, but the limit is %d", name, count, of, MaxSize)
+		return fault.Key(name, "has %d %s, but the limit is %d", count, of, MaxSize)
 	}
 	return nil
 }
@@ -55,11 +56,45 @@ func Finite(name string, m *mat.Dense) error {
 	for i := range raw.Rows {
 		for j, v := range raw.Data[i*raw.Stride:][:raw.Cols] {
 			if !IsFinite(v) {
-				return fault.Input("%s is not finite: row %d, column %d is %v", name, i+1, j+1, v)
+				return fault.Key(name, "is not finite: row %d, column %d is %v", i+1, j+1, v)
 			}
 		}
 	}
 	return nil
+}
+
+// Entries refuses an entry of m that is not finite, or is greater in magnitude than limit.
+func Entries(name string, m *mat.Dense, limit float64) error {
+	raw := m.RawMatrix()
+	for i := range raw.Rows {
+		for _, v := range raw.Data[i*raw.Stride:][:raw.Cols] {
+			if !(math.Abs(v) <= limit) {
+				return cmp.Or(Finite(name, m), fault.Key(name, "is too large: it has an entry of size %g, but the limit is %g", Largest(m), limit))
+			}
+		}
+	}
+	return nil
+}
+
+// Length refuses a list that has not one entry for each of size states or inputs.
+func Length(name string, length, size int, of string) error {
+	if length != size {
+		return fault.Key(name, "has %d entries, but there are %d %s", length, size, of)
+	}
+	return nil
+}
+
+// Vector accepts nil, or a list of the right [Length] whose entries are finite or equal to unbounded.
+func Vector(name string, entries []float64, size int, of string, unbounded float64) error {
+	if entries == nil {
+		return nil
+	}
+	for i, v := range entries {
+		if !(math.Abs(v) <= math.MaxFloat64) && v != unbounded {
+			return fault.Key(name, "is not finite: entry %d is %v", i+1, v)
+		}
+	}
+	return Length(name, len(entries), size, of)
 }
 
 // Largest returns the greatest magnitude of an entry. A nil matrix counts as zero.
@@ -81,8 +116,8 @@ func Largest(matrices ...*mat.Dense) (size float64) {
 // Symmetric refuses a square m whose asymmetry is more than round-off, in float32 if it may have been formed so.
 func Symmetric(name string, m *mat.Dense) error {
 	if i, j, found := Asymmetry(m, SingleRounding(m)); found {
-		return fault.Input("%s is not symmetric: row %d, column %d is %v, but row %d, column %d is %v; its symmetric part, (%[1]s + %[1]s')/2, has the same quadratic form",
-			name, j+1, i+1, m.At(j, i), i+1, j+1, m.At(i, j))
+		return fault.Key(name, "is not symmetric: row %d, column %d is %v, but row %d, column %d is %v; its symmetric part, (%s + %s')/2, has the same quadratic form",
+			j+1, i+1, m.At(j, i), i+1, j+1, m.At(i, j), name, name)
 	}
 	return nil
 }
@@ -115,28 +150,4 @@ func Asymmetry(m *mat.Dense, rounding float64) (row, col int, found bool) {
 		}
 	}
 	return 0, 0, false
-}
-
-// OneState reports whether the keys of a policy show that it has one state, which makes
-// a flat gain a column. Shape gives a key's lengths as written, and nil if it is absent.
-func OneState(shape func(key string) []int) bool {
-	entries := func(key string) int {
-		count := 1
-		for _, length := range shape(key) {
-			count *= length
-		}
-		return count
-	}
-	if shape("A") != nil {
-		return entries("A") == 1
-	}
-	for _, gain := range []string{"K1", "L1", "K2", "L2"} {
-		if written := shape(gain); len(written) == 2 {
-			return written[1] == 1
-		}
-	}
-	if len(shape("x_ref")) > 0 {
-		return entries("x_ref") == 1
-	}
-	return entries("K1") == 1 || max(entries("u_ref"), entries("u_min"), entries("u_max")) == entries("K1")
 }

@@ -1,5 +1,5 @@
-// Package document reads and writes the files that hold games and policies.
-// They are YAML, of which JSON is a part, so one reader serves both.
+// Package document holds the keys of games, policies and options: their [Table], their
+// shorthands, and their files. Those are YAML, of which JSON is a part, so one reader serves both.
 package document
 
 import (
@@ -31,8 +31,8 @@ const (
 // leave one kind of line end.
 var respellings = [][2]string{{"\u00a0", " "}, {"\u202f", " "}, {`\/`, "/"}, {"\r\n", "\n"}, {"\r", "\n"}}
 
-// Read reads the file at path, whose keys must be among those given.
-func Read(path string, keys ...string) (*Table, error) {
+// Read reads the file at path, whose keys must be in the table.
+func (t Table) Read(path string) (*File, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fault.Input("%w", err)
@@ -42,12 +42,12 @@ func Read(path string, keys ...string) (*Table, error) {
 	if err != nil {
 		return nil, fault.Input("%w", err)
 	}
-	return parse(path, file, info.Size(), keys)
+	return t.parse(path, file, info.Size())
 }
 
 // Parse is Read for a file's content; name stands for the file in errors.
-func Parse(name string, data []byte, keys ...string) (*Table, error) {
-	return parse(name, bytes.NewReader(data), int64(len(data)), keys)
+func (t Table) Parse(name string, data []byte) (*File, error) {
+	return t.parse(name, bytes.NewReader(data), int64(len(data)))
 }
 
 // readText reads a file of the given size, which is zero if unknown.
@@ -71,13 +71,13 @@ func readText(name string, file io.Reader, size int64) (string, error) {
 	return text, nil
 }
 
-func parse(name string, file io.Reader, size int64, keys []string) (*Table, error) {
+func (t Table) parse(name string, file io.Reader, size int64) (*File, error) {
 	text, err := readText(name, file, size)
 	if err != nil {
 		return nil, err
 	}
-	src := &source{name: name, lines: map[string]int{}, rows: map[string]row{}}
-	text, err = src.abridge(text)
+	f := &File{name: name, places: map[string]place{}, rows: map[string]row{}}
+	text, err = f.abridge(text)
 	if err != nil {
 		return nil, err
 	}
@@ -95,11 +95,8 @@ func parse(name string, file io.Reader, size int64, keys []string) (*Table, erro
 	case !isNull(second.Content[0]):
 		return nil, fault.Input("%s:%d: a second document starts here, but a file holds one", name, second.Line)
 	}
-	table := newTable(src, "", root.Content[0], keys)
-	if err := table.Err(); err != nil {
-		return nil, err
-	}
-	return table, nil
+	f.Values = f.values(t, root.Content[0])
+	return f, f.err
 }
 
 func tooLong(name string) error {

@@ -15,20 +15,21 @@ import (
 )
 
 type sample struct {
-	a     *mat.Dense
-	gamma float64
-	uMax  []float64
+	A          *mat.Dense `key:"A" shape:"rows,states"`
+	Gamma      float64    `key:"gamma"`
+	UMax       []float64  `key:"u_max,upper" shape:"states"`
+	Continuous bool       `key:"continuous"`
 }
 
-func parseSample(text string) (sample, error) {
-	file, err := Parse("f", []byte(text), "A", "gamma", "u_max", "continuous")
+var sampleKeys = TableOf[sample]()
+
+func parseSample(text string) (s sample, err error) {
+	file, err := sampleKeys.Parse("f", []byte(text))
 	if err != nil {
-		return sample{}, err
+		return s, err
 	}
-	a, _ := file.Array("A")
-	file.Bool("continuous")
-	s := sample{a, file.Number("gamma"), file.Limits("u_max", 2, math.Inf(1))}
-	return s, file.Err()
+	err = sampleKeys.Decode(&s, file.Values)
+	return s, file.Locate(err)
 }
 
 func TestSpellingsAgree(t *testing.T) {
@@ -43,7 +44,7 @@ func TestSpellingsAgree(t *testing.T) {
 		"with aliases": "u_max: [1, ~]\nA: [[10, 0.001], [-2, &zero 0]]\ngamma: 0.5\ncontinuous: null",
 	} {
 		got, err := parseSample(text)
-		if err != nil || !mat.Equal(got.a, want) || got.gamma != 0.5 || !slices.Equal(got.uMax, []float64{1, math.Inf(1)}) {
+		if err != nil || !mat.Equal(got.A, want) || got.Gamma != 0.5 || !slices.Equal(got.UMax, []float64{1, math.Inf(1)}) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
@@ -55,7 +56,7 @@ func TestLongRowsReadLikeAnyOther(t *testing.T) {
 	text := strings.ReplaceAll("# [R]\nA: [&a [R], *a,\n  [R,], [ R ]]\nu_max: [R]", "R", longRow)
 	got, err := parseSample(text)
 	want := []float64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, -150}
-	if err != nil || !slices.Equal(got.uMax, want) || !slices.Equal(got.a.RawMatrix().Data, slices.Repeat(want, 4)) {
+	if err != nil || !slices.Equal(got.UMax, want) || !slices.Equal(got.A.RawMatrix().Data, slices.Repeat(want, 4)) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -102,7 +103,7 @@ func TestLongFileIsRefusedUnread(t *testing.T) {
 	if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, MaxBytes+1)); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Read(path, "A"); err == nil || !strings.Contains(err.Error(), "limit of 128 MiB") {
+	if _, err := sampleKeys.Read(path); err == nil || !strings.Contains(err.Error(), "limit of 128 MiB") {
 		t.Fatal(err)
 	}
 }

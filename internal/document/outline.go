@@ -18,7 +18,7 @@ const (
 // An outline follows a file's lists and keys without building them. It refuses
 // what would take the parser long to refuse, and sets long rows aside.
 type outline struct {
-	*source
+	*File
 	text         string
 	at           int
 	line, start  int    // the current line, and where it starts
@@ -39,15 +39,15 @@ type list struct {
 const inBrackets = -1
 
 // abridge returns text for the parser, with every line at its own number.
-func (s *source) abridge(text string) (string, error) {
-	o := outline{source: s, text: text, line: 1, key: "the file"}
+func (f *File) abridge(text string) (string, error) {
+	o := outline{File: f, text: text, line: 1, key: "the file"}
 	for o.at < len(text) {
 		o.step()
 		if o.misshapen != nil && o.values > fewValues {
 			return "", o.misshapen
 		}
 		if o.values > MaxValues {
-			return "", fault.Input("%s: the file holds more than the limit of %d values", s.name, MaxValues)
+			return "", fault.Input("%s: the file holds more than the limit of %d values", f.name, MaxValues)
 		}
 	}
 	o.rest.WriteString(text[o.copied:])

@@ -26,7 +26,7 @@ func TestLargeFilesAreRefusedUnparsed(t *testing.T) {
 		{"{" + repeat("A,", many) + "}", "more than 64 keys"},
 		{repeat("A: "+list(list("1", 512), 512)+"\n", 17), "more than the limit of 4250000 values"},
 	} {
-		if _, err := Parse("f", []byte(c.text), "A"); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := parseSample(c.text); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.30q: got %v, want %q", c.text, err, c.want)
 		}
 	}
@@ -66,7 +66,7 @@ func TestEveryLayoutReadsAsTheParserReadsIt(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := parseSample(string(text))
-		if err != nil || !slices.Equal(got.a.RawMatrix().Data, slices.Concat(want.A...)) || got.a.RawMatrix().Rows != height {
+		if err != nil || !slices.Equal(got.A.RawMatrix().Data, slices.Concat(want.A...)) || got.A.RawMatrix().Rows != height {
 			t.Fatalf("%.200q: %v", text, err)
 		}
 	}

@@ -74,7 +74,7 @@ func (o *outline) setAside(r row, entries int) {
 }
 
 // resolve returns the node that an alias stands for, and a list with its rows put back.
-func (s *source) resolve(node *yaml.Node) *yaml.Node {
+func (f *File) resolve(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
@@ -86,7 +86,7 @@ func (s *source) resolve(node *yaml.Node) *yaml.Node {
 	list.Content = nil
 	for _, entry := range node.Content {
 		if isRow(entry) {
-			list.Content = s.rows[entry.Value].appendTo(list.Content, entry.Line)
+			list.Content = f.rows[entry.Value].appendTo(list.Content, entry.Line)
 		} else {
 			list.Content = append(list.Content, entry)
 		}

@@ -4,130 +4,102 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/check"
 )
 
-// Text returns a string.
-func (t *Table) Text(key string) string {
-	node := t.values[key]
-	if node == nil {
-		return ""
+// value reads what a key of its kind may hold. It leaves NaN and infinities for validation to name.
+func (f *File) value(k *Key, name string, node *yaml.Node) Value {
+	v := Value{Key: k}
+	switch k.Kind {
+	case Text:
+		v.Whole = f.text(name, node)
+	case Flag:
+		var set bool
+		if node.Kind != yaml.ScalarNode || node.Decode(&set) != nil {
+			f.fail(node, "%s must be true or false, but is %s", name, describe(node))
+		}
+		v.Data = []float64{0}
+		if set {
+			v.Data[0] = 1
+		}
+	case Names:
+		if node.Kind != yaml.SequenceNode {
+			f.fail(node, "%s must be a list of names, but is %s", name, describe(node))
+		}
+		names := make([]string, len(node.Content))
+		for i, entry := range node.Content {
+			names[i] = f.text(fmt.Sprintf("%s, entry %d,", name, i+1), f.resolve(entry))
+		}
+		v.Whole = names
+	case Group:
+		v.Members = f.values(k.Members, node)
+	default:
+		v.Shape, v.Data = f.array(name, node, k.unbounded)
 	}
+	return v
+}
+
+func (f *File) text(name string, node *yaml.Node) string {
 	if node.Kind != yaml.ScalarNode {
-		t.fail(node, "%s must be text, but is %s", t.prefix+key, describe(node))
+		f.fail(node, "%s must be text, but is %s", name, describe(node))
 	}
 	return strings.TrimSpace(node.Value)
 }
 
-// Bool returns a truth value.
-func (t *Table) Bool(key string) (value bool) {
-	if node := t.values[key]; node != nil && (node.Kind != yaml.ScalarNode || node.Decode(&value) != nil) {
-		t.fail(node, "%s must be true or false, but is %s", t.prefix+key, describe(node))
+// array reads a number, a flat list or a list of rows. In a limit a null entry,
+// JSON's way to say none, reads as unbounded.
+func (f *File) array(name string, node *yaml.Node, unbounded float64) (shape []int, entries []float64) {
+	rows, rank := f.rectangle(name, node)
+	if f.err != nil {
+		return nil, nil
 	}
-	return value
-}
-
-// Number returns a number. Like every getter, it leaves NaN and infinities for
-// the caller's validation to name.
-func (t *Table) Number(key string) float64 {
-	node := t.values[key]
-	if node == nil {
-		return 0
-	}
-	value, err := parseNumber(node)
-	if err != nil {
-		t.fail(node, "%s %v", t.prefix+key, err)
-	}
-	return value
-}
-
-// Array returns a value as a matrix, and how it was written: rank 0 is a number
-// (1×1), rank 1 a flat list (1×n) and rank 2 a list of rows.
-func (t *Table) Array(key string) (m *mat.Dense, rank int) { return t.array(key, parseNumber) }
-
-// Vector returns a flat list, row or column. A lone number stands for size copies of it.
-func (t *Table) Vector(key string, size int) []float64 { return t.vector(key, size, parseNumber) }
-
-// Limits is Vector for bounds: a null entry, JSON's way to say none, reads as unbounded.
-func (t *Table) Limits(key string, size int, unbounded float64) []float64 {
-	return t.vector(key, size, func(node *yaml.Node) (float64, error) {
-		if isNull(node) {
-			return unbounded, nil
-		}
-		return parseNumber(node)
-	})
-}
-
-type parser func(*yaml.Node) (float64, error)
-
-func (t *Table) vector(key string, size int, parse parser) []float64 {
-	m, rank := t.array(key, parse)
-	if m == nil {
-		return nil
-	}
-	raw := m.RawMatrix()
-	if rank == 0 {
-		return slices.Repeat(raw.Data, size)
-	}
-	if raw.Rows > 1 && raw.Cols > 1 {
-		t.fail(t.values[key], "%s must be a flat list, but is a %d×%d matrix", t.prefix+key, raw.Rows, raw.Cols)
-	}
-	return raw.Data
-}
-
-func (t *Table) array(key string, parse parser) (*mat.Dense, int) {
-	node, name := t.values[key], t.prefix+key
-	if node == nil || t.err != nil {
-		return nil, 0
-	}
-	rows, rank := t.rectangle(name, node)
-	if t.err != nil {
-		return nil, 0
-	}
-	m := mat.NewDense(len(rows), len(rows[0]), nil)
+	entries = make([]float64, 0, len(rows)*len(rows[0]))
 	for i, row := range rows {
-		for j, entry := range row {
-			value, err := parse(t.resolve(entry))
+		for j, written := range row {
+			entry := f.resolve(written)
+			if unbounded != 0 && isNull(entry) {
+				entries = append(entries, unbounded)
+				continue
+			}
+			value, err := parseNumber(entry)
 			if err != nil {
 				place := []string{"", fmt.Sprintf(", entry %d,", j+1), fmt.Sprintf(", row %d, column %d,", i+1, j+1)}
-				t.fail(entry, "%s%s %v", name, place[rank], err)
-				return nil, 0
+				f.fail(written, "%s%s %v", name, place[rank], err)
+				return nil, nil
 			}
-			m.Set(i, j, value)
+			entries = append(entries, value)
 		}
 	}
-	return m, rank
+	return []int{len(rows), len(rows[0])}[2-rank:], entries
 }
 
 // rectangle lays a value out as rows within the size limit.
-func (t *Table) rectangle(name string, node *yaml.Node) (rows [][]*yaml.Node, rank int) {
+func (f *File) rectangle(name string, node *yaml.Node) (rows [][]*yaml.Node, rank int) {
 	if node.Kind != yaml.SequenceNode {
 		return [][]*yaml.Node{{node}}, 0
 	}
-	if !t.fits(name, node, "entries") {
+	if !f.fits(name, node, "entries") {
 		return nil, 0
 	}
-	if t.resolve(node.Content[0]).Kind != yaml.SequenceNode {
+	if f.resolve(node.Content[0]).Kind != yaml.SequenceNode {
 		return [][]*yaml.Node{node.Content}, 1
 	}
 	for i, written := range node.Content {
-		row := t.resolve(written)
+		row := f.resolve(written)
 		switch {
 		case row.Kind != yaml.SequenceNode:
-			t.fail(written, "%s, row %d, must be a list like row 1, but is %s", name, i+1, describe(row))
+			f.fail(written, "%s, row %d, must be a list like row 1, but is %s", name, i+1, describe(row))
 		case i > 0 && len(row.Content) != len(rows[0]):
-			t.fail(written, "%s has %d entries in row %d, but %d in row 1", name, len(row.Content), i+1, len(rows[0]))
+			f.fail(written, "%s has %d entries in row %d, but %d in row 1", name, len(row.Content), i+1, len(rows[0]))
 		default:
-			t.fits(name, row, "columns")
+			f.fits(name, row, "columns")
 		}
-		if t.err != nil {
+		if f.err != nil {
 			return nil, 0
 		}
 		rows = append(rows, row.Content)
@@ -135,13 +107,13 @@ func (t *Table) rectangle(name string, node *yaml.Node) (rows [][]*yaml.Node, ra
 	return rows, 2
 }
 
-func (t *Table) fits(name string, list *yaml.Node, of string) bool {
+func (f *File) fits(name string, list *yaml.Node, of string) bool {
 	if len(list.Content) == 0 {
-		t.fail(list, "%s has no %s", name, of)
+		f.fail(list, "%s has no %s", name, of)
 	} else if err := check.Size(name, len(list.Content), of); err != nil {
-		t.fail(list, "%v", err)
+		f.fail(list, "%v", err)
 	}
-	return t.err == nil
+	return f.err == nil
 }
 
 // parseNumber reads decimal notation itself, as YAML's rules would take 010 for eight.

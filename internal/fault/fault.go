@@ -30,6 +30,43 @@ func Input(format string, args ...any) error {
 	return kinded{fmt.Errorf(format, args...), ErrInput}
 }
 
+// keyed is an error about one key of a file, or one argument.
+type keyed struct {
+	error
+	key  string
+	fact string // the message after the key, if it starts with the key
+}
+
+func (e keyed) Unwrap() error { return e.error }
+
+// Key formats an error that matches ErrInput, and that starts with and carries a key.
+func Key(key, format string, args ...any) error {
+	fact := fmt.Sprintf(format, args...)
+	return keyed{Input("%s %s", key, fact), key, fact}
+}
+
+// At makes err carry a key that its message does not start with. It passes nil on.
+func At(key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return keyed{error: err, key: key}
+}
+
+// KeyOf returns the key that err carries, or "".
+func KeyOf(err error) string {
+	e, _ := errors.AsType[keyed](err)
+	return e.key
+}
+
+// Rename words an error from [Key] with another name of its key, and leaves any other as it is.
+func Rename(err error, name string) error {
+	if e, _ := errors.AsType[keyed](err); e.fact != "" && e.key != name {
+		return Key(name, "%s", e.fact)
+	}
+	return err
+}
+
 // NoSolution formats an error that matches ErrNoSolution.
 func NoSolution(format string, args ...any) error {
 	return kinded{fmt.Errorf(format, args...), ErrNoSolution}

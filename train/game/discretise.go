@@ -45,7 +45,7 @@ func (s *Spec) discretise() error {
 // zeroOrderHold maps (A, B₁, B₂) to (e^{A·dt}, ΦB₁, ΦB₂), with Φ = ∫₀^dt e^{As} ds.
 func zeroOrderHold(dynamics []*mat.Dense, dt float64) ([]*mat.Dense, error) {
 	overflow := func() error {
-		return fault.Input("dt is too long for these dynamics: the state overflows within a step of %v", dt)
+		return fault.Key("dt", "is too long for these dynamics: the state overflows within a step of %v", dt)
 	}
 	n, _ := dynamics[0].Dims()
 	var a mat.Dense
@@ -77,7 +77,7 @@ func zeroOrderHold(dynamics []*mat.Dense, dt float64) ([]*mat.Dense, error) {
 			held[i] = new(mat.Dense)
 			held[i].Mul(&integral, m)
 		}
-		if checkEntries("", held[i]) != nil {
+		if check.Entries("", held[i], maxEntry) != nil {
 			return nil, overflow()
 		}
 	}

@@ -38,7 +38,7 @@ u_max: 4
 
 func requireSameGame(t *testing.T, got, want *game.Game) {
 	t.Helper()
-	if !reflect.DeepEqual(got.Keys(), want.Keys()) {
+	if !reflect.DeepEqual(got.Spec(), want.Spec()) {
 		t.Errorf("got\n%s\nwant\n%s", got.Marshal(), want.Marshal())
 	}
 }
@@ -53,7 +53,7 @@ func TestGamesRoundTripExactly(t *testing.T) {
 		Parse("{A: -1, A_bar: 1e-300, B: 1, Q: 1, R: 1, dt: 0.1, continuous: true}"),
 		Recipe{States: 5, Inputs1: 2, Inputs2: 3, Radius: 1, Gamma: 0.9, Level: 2}.Random(rand.New(rand.NewPCG(1, 1))),
 	} {
-		requireSameGame(t, Must(game.FromKeys(g.Keys())), g)
+		requireSameGame(t, Must(game.New(g.Spec())), g)
 		for _, name := range []string{"game.yaml", "game.json"} {
 			path := filepath.Join(t.TempDir(), name)
 			Must(0, g.Save(path))

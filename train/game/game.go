@@ -65,17 +65,7 @@ func (g *Game) Spec() Spec { return g.given.clone() }
 // filled in. Only player 2's matrices, if it is absent, and the setpoint may be nil.
 func (g *Game) Discrete() Spec {
 	s := g.discrete.clone()
-	size := s.sizes()
-	s.InitCov = cmp.Or(s.InitCov, scaledIdentity(size[states], 1))
-	s.InitCovCommon = cmp.Or(s.InitCovCommon, scaledIdentity(size[states], 1))
-	for _, f := range s.matrices() {
-		if *f.value == nil && size[f.cols] > 0 {
-			*f.value = mat.NewDense(size[f.rows], size[f.cols], nil)
-		}
-	}
-	if s.InitMean == nil {
-		s.InitMean = make([]float64, size[states])
-	}
+	keys.Fill(&s)
 	return s
 }
 

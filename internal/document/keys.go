@@ -1,0 +1,216 @@
+package document
+
+import (
+	"fmt"
+	"iter"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"gonum.org/v1/gonum/mat"
+)
+
+// A Kind is what a key holds. It follows from the type of the key's field.
+type Kind int
+
+// The kinds, in the order of a saved file.
+const (
+	Text   Kind = iota // string
+	Flag               // bool
+	Count              // int or int64
+	Seed               // uint64
+	Number             // float64, or *float64 where a zero differs from the default
+	Names              // []string
+	Vector             // []float64
+	Matrix             // *mat.Dense
+	Group              // a struct with keys of its own, or a pointer to one
+)
+
+// A Table is the keys of a struct: its fields that have a key tag, and those of the
+// structs that it embeds. A field's zero value stands for an absent key. The tags are:
+//
+//	key:"Q,required,symmetric"  the name, and then any of the options below
+//	alias:"B"                   another name
+//	shape:"states,inputs"       each axis's size, which the first key that has it sets;
+//	                            "sensors|states" is the first of those that has been set
+//	needs:"B2"                  a key that must be given with this one
+//	default:"1"                 the number that [Table.Fill] expands, as if it were written
+//	choices:"nested,..."        the only values
+//	help:"..."                  the text of a command-line flag
+//
+// and the options are:
+//
+//	required      it must be given
+//	symmetric     a number is that multiple of the identity, and a flat list a diagonal
+//	lower, upper  a limit: an entry may be null or infinite, and one entry stands for all
+//	zero, inf     a number, which is otherwise positive and finite, may be this too
+//
+// The methods take a pointer to the struct.
+type Table []*Key
+
+// A Key is one field of a [Table].
+type Key struct {
+	Name, Alias, Help string
+	Kind              Kind
+	Choices           []string
+	Members           Table // of a group
+
+	path                string // "plant.A"
+	index               []int
+	options             []string
+	shape               [][]string // for each axis, the names of its size
+	needs, byDefault    string
+	required, symmetric bool
+	unbounded           float64 // the entry that means no limit; zero unless this is a limit
+}
+
+// TableOf reads the tags of T.
+func TableOf[T any]() Table { return tableOf(reflect.TypeFor[T](), "") }
+
+func tableOf(structure reflect.Type, prefix string) (t Table) {
+	for _, field := range reflect.VisibleFields(structure) {
+		words := split(field.Tag.Get("key"))
+		if words == nil {
+			continue
+		}
+		k := &Key{
+			Name: words[0], Alias: field.Tag.Get("alias"), Help: field.Tag.Get("help"),
+			Kind: kindOf(field.Type), Choices: split(field.Tag.Get("choices")),
+			path: prefix + words[0], index: field.Index, options: words[1:],
+			needs: field.Tag.Get("needs"), byDefault: field.Tag.Get("default"),
+		}
+		k.required, k.symmetric = k.Has("required"), k.Has("symmetric")
+		for _, axis := range split(field.Tag.Get("shape")) {
+			k.shape = append(k.shape, strings.Split(axis, "|"))
+		}
+		switch {
+		case k.Has("lower"):
+			k.unbounded = math.Inf(-1)
+		case k.Has("upper"):
+			k.unbounded = math.Inf(1)
+		case k.Kind == Group && field.Type.Kind() == reflect.Pointer:
+			k.Members = tableOf(field.Type.Elem(), k.path+".")
+		case k.Kind == Group:
+			k.Members = tableOf(field.Type, k.path+".")
+		}
+		t = append(t, k)
+	}
+	return t
+}
+
+func split(list string) []string {
+	if list == "" {
+		return nil
+	}
+	return strings.Split(list, ",")
+}
+
+func kindOf(field reflect.Type) Kind {
+	switch field {
+	case reflect.TypeFor[*mat.Dense]():
+		return Matrix
+	case reflect.TypeFor[[]float64]():
+		return Vector
+	case reflect.TypeFor[[]string]():
+		return Names
+	}
+	switch field.Kind() {
+	case reflect.String:
+		return Text
+	case reflect.Bool:
+		return Flag
+	case reflect.Int, reflect.Int64:
+		return Count
+	case reflect.Uint64:
+		return Seed
+	case reflect.Float64:
+		return Number
+	case reflect.Struct:
+		return Group
+	case reflect.Pointer:
+		return kindOf(field.Elem())
+	}
+	panic(fmt.Sprintf("a key cannot hold a %v", field))
+}
+
+// Has reports whether the key's tag lists an option.
+func (k *Key) Has(option string) bool { return slices.Contains(k.options, option) }
+
+// Field returns the key's field in the struct that pointer points to.
+func (k *Key) Field(pointer any) reflect.Value {
+	return reflect.ValueOf(pointer).Elem().FieldByIndex(k.index)
+}
+
+// Lookup returns the key with a name or alias, or nil.
+func (t Table) Lookup(name string) *Key {
+	for _, k := range t {
+		if k.Name == name || k.Alias == name && name != "" {
+			return k
+		}
+	}
+	return nil
+}
+
+func (t Table) names() (names []string) {
+	for _, k := range t {
+		names = append(names, k.Name)
+		if k.Alias != "" {
+			names = append(names, k.Alias)
+		}
+	}
+	return names
+}
+
+// Unknown words the refusal of a name. It offers the nearest key, or all of them if none is near.
+func (t Table) Unknown(name string) string {
+	const shown = 40
+	keys, unknown := t.names(), strings.ToLower(name[:min(len(name), shown)])
+	distance := func(key string) int { return levenshtein.ComputeDistance(unknown, strings.ToLower(key)) }
+	nearest := slices.MinFunc(keys, func(a, b string) int { return distance(a) - distance(b) })
+	if distance(nearest) <= max(len(nearest), len(unknown))/2 {
+		return fmt.Sprintf("unknown key %.40q; did you mean %s?", name, nearest)
+	}
+	return fmt.Sprintf("unknown key %.40q; the keys are %s", name, strings.Join(keys, ", "))
+}
+
+// Given yields each key that is not absent, with its field.
+func (t Table) Given(pointer any) iter.Seq2[*Key, reflect.Value] {
+	return func(yield func(*Key, reflect.Value) bool) {
+		structure := reflect.ValueOf(pointer).Elem()
+		for _, k := range t {
+			field := structure.FieldByIndex(k.index)
+			if !field.IsZero() && !yield(k, field) {
+				return
+			}
+		}
+	}
+}
+
+// Unshare gives every key storage of its own, which makes a shallow copy a deep one.
+func (t Table) Unshare(pointer any) {
+	for k, field := range t.Given(pointer) {
+		switch {
+		case k.Kind == Matrix:
+			field.Set(reflect.ValueOf(mat.DenseCopyOf(as[*mat.Dense](field))))
+		case field.Kind() == reflect.Slice:
+			field.Set(reflect.AppendSlice(reflect.MakeSlice(field.Type(), 0, field.Len()), field))
+		case field.Kind() == reflect.Pointer:
+			own := reflect.New(field.Type().Elem())
+			own.Elem().Set(field.Elem())
+			field.Set(own)
+		}
+		if k.Kind == Group {
+			k.Members.Unshare(members(field))
+		}
+	}
+}
+
+// members returns a pointer to the struct of a group that is not absent.
+func members(field reflect.Value) any { return reflect.Indirect(field).Addr().Interface() }
+
+func as[T any](field reflect.Value) T {
+	value, _ := reflect.TypeAssert[T](field)
+	return value
+}
