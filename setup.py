@@ -56,8 +56,8 @@ class BuildGo(build_ext):
         if not shutil.which("go"):
             raise CompileError("building mflq needs Go (https://go.dev/dl) on the PATH")
         target = Path(self.get_ext_fullpath(ext.name)).resolve()
-        # The source must be inside the Go module; the underscore hides it from ./...
-        with tempfile.TemporaryDirectory(prefix="_gopy", dir=ROOT) as folder:
+        # The source imports pybind/internal; the underscore hides it from ./...
+        with tempfile.TemporaryDirectory(prefix="_gopy", dir=ROOT / "pybind") as folder:
             work = Path(folder)
             generate(work)
             # The version script keeps this Go runtime's symbols from any other's. Go splits

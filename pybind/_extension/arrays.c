@@ -15,9 +15,27 @@ int mflq_init_arrays(void) {
     return as_array ? PyType_Ready(&ArgsType) : -1;
 }
 
+static PyObject *describe_list(Value *value, PyObject *list);
+
 static int is_plain(PyObject *object) {
     PyArrayObject *array = (PyArrayObject *)object;
     return PyArray_CheckExact(object) && PyArray_TYPE(array) == NPY_DOUBLE && PyArray_ISCARRAY_RO(array);
+}
+
+static int is_unsigned(PyObject *object) {
+    PyArrayObject *array = (PyArrayObject *)object;
+    return PyArray_CheckExact(object) && PyArray_EquivTypenums(PyArray_TYPE(array), NPY_UINT64) && PyArray_ISCARRAY_RO(array);
+}
+
+// A list of numbers is an array, and so is an empty one.
+static int is_list_of_members(PyObject *object) {
+    if (!PyList_Check(object) && !PyTuple_Check(object)) return 0;
+    Py_ssize_t count = PySequence_Fast_GET_SIZE(object);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *item = PySequence_Fast_GET_ITEM(object, i);
+        if (!PyUnicode_Check(item) && !Py_IS_TYPE(item, &HandleType)) return 0;
+    }
+    return count > 0;
 }
 
 static void describe_array(Value *value, PyArrayObject *array) {
@@ -70,7 +88,25 @@ PyObject *mflq_describe(Value *value, PyObject *object) {
         }
         PyErr_Clear();
     }
-    PyObject *array = PyObject_CallFunction(as_array, "sO", value->name, object);
+    if (Py_IS_TYPE(object, &HandleType)) {
+        value->rank = RANK_HANDLE;
+        value->whole = PyLong_AsLongLong(object);
+        return Py_NewRef(object);
+    }
+    if (Py_IS_TYPE(object, &ArgsType)) {
+        value->rank = RANK_MEMBERS;
+        value->data = mflq_values(object)->items;
+        value->size = mflq_values(object)->count;
+        return Py_NewRef(object);
+    }
+    if (is_list_of_members(object)) return describe_list(value, object);
+    if (PyCallable_Check(object) && !PyObject_HasAttrString(object, "__array__")) {
+        value->rank = RANK_CALLABLE;
+        value->data = object;
+        return Py_NewRef(object);
+    }
+    value->is_unsigned = is_unsigned(object);
+    PyObject *array = value->is_unsigned ? Py_NewRef(object) : PyObject_CallFunction(as_array, "sO", value->name, object);
     if (array) describe_array(value, (PyArrayObject *)array);
     return array;
 }
@@ -110,8 +146,8 @@ typedef struct {
     Value items[];
 } Args;
 
-PyObject *mflq_args(PyObject *module, PyObject *const *args, Py_ssize_t positional, PyObject *names) {
-    if (positional) return PyErr_Format(PyExc_TypeError, "args() takes keywords only");
+// names is a tuple, or NULL for none.
+PyObject *mflq_args(PyObject *names, PyObject *const *values) {
     Py_ssize_t count = names ? PyTuple_GET_SIZE(names) : 0;
     Args *self = (Args *)PyType_GenericAlloc(&ArgsType, count);
     if (!self) return NULL;
@@ -121,7 +157,7 @@ PyObject *mflq_args(PyObject *module, PyObject *const *args, Py_ssize_t position
     for (Py_ssize_t i = 0; i < count; i++) {
         Value *value = &self->items[i];
         value->name = PyUnicode_AsUTF8AndSize(PyTuple_GET_ITEM(names, i), &value->name_size);
-        PyObject *owner = value->name ? mflq_describe(value, args[i]) : NULL;
+        PyObject *owner = value->name ? mflq_describe(value, values[i]) : NULL;
         if (!owner) goto fail;
         PyTuple_SET_ITEM(self->owners, i, owner);
     }
@@ -129,6 +165,20 @@ PyObject *mflq_args(PyObject *module, PyObject *const *args, Py_ssize_t position
 fail:
     Py_DECREF(self);
     return NULL;
+}
+
+// Describes a list as Args whose names are all the list's own.
+static PyObject *describe_list(Value *value, PyObject *list) {
+    PyObject *items = PySequence_Tuple(list);
+    PyObject *name = items ? Py_BuildValue("(s)", value->name) : NULL;
+    PyObject *names = name ? PySequence_Repeat(name, PyTuple_GET_SIZE(items)) : NULL;
+    PyObject *members = names ? mflq_args(names, PySequence_Fast_ITEMS(items)) : NULL;
+    PyObject *owner = members ? mflq_describe(value, members) : NULL;
+    Py_XDECREF(items);
+    Py_XDECREF(name);
+    Py_XDECREF(names);
+    Py_XDECREF(members);
+    return owner;
 }
 
 Values *mflq_values(PyObject *args) {

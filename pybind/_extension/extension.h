@@ -5,7 +5,7 @@
 #include <Python.h>
 #include <stdint.h>
 
-enum { RANK_TEXT = -1, RANK_ABSENT = -2, MAX_RANK = 3 };
+enum { RANK_TEXT = -1, RANK_ABSENT = -2, RANK_HANDLE = -3, RANK_CALLABLE = -4, RANK_MEMBERS = -5, MAX_RANK = 3 };
 
 // The twin of bridge.Value.
 typedef struct {
@@ -13,6 +13,7 @@ typedef struct {
     Py_ssize_t name_size, rank, shape[MAX_RANK], size;
     void *data;
     uint64_t whole;
+    _Bool is_unsigned; // gopy defines a bool of its own
 } Value;
 
 // The twin of bridge.Args, a Go slice.
@@ -30,6 +31,7 @@ void goAwaitStart(void);
 
 // module.c
 extern int mflq_forked;
+extern PyTypeObject HandleType;
 int mflq_init(PyObject *module);
 int mflq_usable(void);
 PyObject *mflq_error(const char *kind, PyObject *message);
@@ -44,7 +46,7 @@ int mflq_check_signals(void);
 // arrays.c
 extern PyTypeObject ArgsType;
 int mflq_init_arrays(void);
-PyObject *mflq_args(PyObject *module, PyObject *const *args, Py_ssize_t positional, PyObject *names);
+PyObject *mflq_args(PyObject *names, PyObject *const *values);
 Values *mflq_values(PyObject *args);
 PyObject *mflq_describe(Value *value, PyObject *object);
 PyObject *mflq_describe_output(Value *value, PyObject *out, int rank, const Py_ssize_t *shape);

@@ -13,8 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/mflq/mflq/internal/fault"
-	"github.com/mflq/mflq/pybind/bridge"
-	"github.com/mflq/mflq/pybind/direct"
+	"github.com/mflq/mflq/pybind/internal/bridge"
 )
 
 // This fails to compile if the twins differ in size.
@@ -29,13 +28,13 @@ func goRead(handle C.int64_t, name *C.char, size C.Py_ssize_t) *C.PyObject {
 
 //export goDirect
 func goDirect(name *C.char, size C.Py_ssize_t, args *C.Values) *C.PyObject {
-	return reply(direct.Call(borrow(name, size), *(*bridge.Args)(unsafe.Pointer(args))))
+	return reply(bridge.CallDirect(borrow(name, size), *(*bridge.Args)(unsafe.Pointer(args))))
 }
 
 //export goStep
 func goStep(controller C.int64_t, values *C.Value, many C.int) C.int {
 	v := (*[3]bridge.Value)(unsafe.Pointer(values))
-	if err := direct.Step(bridge.Handle(controller), &v[0], &v[1], &v[2], many != 0); err != nil {
+	if err := bridge.Step(bridge.Handle(controller), &v[0], &v[1], &v[2], many != 0); err != nil {
 		raise(err)
 		return -1
 	}
@@ -173,7 +172,7 @@ func (interpreter) Call(f bridge.Callable, keywords bridge.Record, use func(brid
 		return bridge.ErrRaised
 	}
 	defer C.Py_DecRef(dict)
-	result := C.PyObject_VectorcallDict(*(**C.PyObject)(unsafe.Pointer(&f)), nil, 0, dict)
+	result := C.PyObject_VectorcallDict((*C.PyObject)(f), nil, 0, dict)
 	if result == nil {
 		return bridge.ErrRaised
 	}

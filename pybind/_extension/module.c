@@ -66,8 +66,6 @@ typedef struct {
     int64_t id;
 } Handle;
 
-static PyTypeObject HandleType;
-
 PyObject *mflq_handle(int64_t id) {
     Handle *self = PyObject_New(Handle, &HandleType);
     if (self) self->id = id;
@@ -87,7 +85,7 @@ static PyObject *handle_read(Handle *self, PyObject *name) {
     return text && mflq_usable() ? goRead(self->id, (char *)text, size) : NULL;
 }
 
-static PyTypeObject HandleType = {
+PyTypeObject HandleType = {
     PyVarObject_HEAD_INIT(NULL, 0)
     .tp_name = "mflq._mflq.Handle",
     .tp_basicsize = sizeof(Handle),
@@ -97,23 +95,31 @@ static PyTypeObject HandleType = {
     .tp_methods = (PyMethodDef[]){{"read", (PyCFunction)handle_read, METH_O}, {NULL}},
 };
 
-// call(function, *args) calls one of gopy's functions and takes charge of the handle that it returns.
-static PyObject *call(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    if (count < 1) return PyErr_Format(PyExc_TypeError, "call() needs a function");
-    PyObject *id = mflq_usable() ? PyObject_Vectorcall(args[0], args + 1, count - 1, NULL) : NULL;
-    if (!id) return NULL;
-    PyObject *handle = mflq_handle(PyLong_AsLongLong(id));
-    Py_DECREF(id);
+// args(**keywords) makes Args, to nest in a call or to return from a callback.
+static PyObject *group(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return count ? PyErr_Format(PyExc_TypeError, "args() takes keywords only") : mflq_args(names, args);
+}
+
+// call(function, **keywords) calls one of gopy's functions and takes charge of the handle that it returns.
+static PyObject *call(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    if (count != 1) return PyErr_Format(PyExc_TypeError, "call() needs a function and keywords");
+    PyObject *given = mflq_usable() ? mflq_args(names, args + 1) : NULL;
+    PyObject *id = given ? PyObject_CallOneArg(args[0], given) : NULL;
+    PyObject *handle = id ? mflq_handle(PyLong_AsLongLong(id)) : NULL;
+    Py_XDECREF(given);
+    Py_XDECREF(id);
     return handle;
 }
 
-// direct(name, args) calls a function of the package direct, and returns its result.
-static PyObject *direct(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    if (count != 2) return PyErr_Format(PyExc_TypeError, "direct() needs a name and arguments");
+// direct(name, **keywords) calls a function of bridge.Direct, and returns its result.
+static PyObject *direct(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    if (count != 1) return PyErr_Format(PyExc_TypeError, "direct() needs a name and keywords");
     Py_ssize_t size;
     const char *name = PyUnicode_AsUTF8AndSize(args[0], &size);
-    Values *values = name ? mflq_values(args[1]) : NULL;
-    return values && mflq_usable() ? goDirect((char *)name, size, values) : NULL;
+    PyObject *given = name && mflq_usable() ? mflq_args(names, args + 1) : NULL;
+    PyObject *result = given ? goDirect((char *)name, size, mflq_values(given)) : NULL;
+    Py_XDECREF(given);
+    return result;
 }
 
 static void run_thread(void *function) {
@@ -134,9 +140,9 @@ static PyObject *start_thread(PyObject *module, PyObject *function) {
 }
 
 static PyMethodDef functions[] = {
-    {"args", (PyCFunction)mflq_args, METH_FASTCALL | METH_KEYWORDS},
-    {"call", (PyCFunction)call, METH_FASTCALL},
-    {"direct", (PyCFunction)direct, METH_FASTCALL},
+    {"args", (PyCFunction)group, METH_FASTCALL | METH_KEYWORDS},
+    {"call", (PyCFunction)call, METH_FASTCALL | METH_KEYWORDS},
+    {"direct", (PyCFunction)direct, METH_FASTCALL | METH_KEYWORDS},
     {"start_thread", start_thread, METH_O},
     {NULL},
 };

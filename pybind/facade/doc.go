@@ -1,7 +1,7 @@
-// Package facade is the Go API that gopy binds, and that the Python package
-// mflq calls. It only unpacks arguments and names the parts of results.
+// Package facade is the Go API that the Python package mflq calls. It only
+// unpacks arguments and names the parts of results.
 //
-// Every function has the same form: handles and a [bridge.Address] in, and a handle
-// and an error out of [bridge.Do], which stops panics. gopy
-// releases the GIL around each.
+// gopy binds the exported functions, and releases the GIL around each. All have one
+// form: the [bridge.Address] of their keywords in, and a handle and an error out of
+// [bridge.With], which stops panics. The briefest calls are in [bridge.Direct] instead.
 package facade

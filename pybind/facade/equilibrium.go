@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/mflq/mflq/control"
-	"github.com/mflq/mflq/pybind/bridge"
+	"github.com/mflq/mflq/pybind/internal/bridge"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -24,12 +24,12 @@ func (s solution) Part(name string) any {
 	case "certificate":
 		return bridge.Aside(s.brief, func() (any, error) { return s.Certificate(), nil })
 	}
-	return bridge.Record{"Py": s.Py, "Pz": s.Pz, "cost": s.Cost, "free_states": s.FreeStates}[name]
+	return bridge.Field(s.Solution, name)
 }
 
 // Solve finds a game's saddle point.
-func Solve(g bridge.Handle) (bridge.Handle, error) {
-	return onGame(g, func(g *game.Game) (any, error) {
+func Solve(args bridge.Address) (bridge.Handle, error) {
+	return onGame(args, func(g *game.Game) (any, error) {
 		s, err := game.Solve(g)
 		if err != nil {
 			return nil, err
@@ -39,22 +39,21 @@ func Solve(g bridge.Handle) (bridge.Handle, error) {
 }
 
 // SolveAll returns a solution or an error for each of a list of games, and the first warning of each kind.
-func SolveAll(args bridge.Address, progress bridge.Callable) (bridge.Handle, error) {
+func SolveAll(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
-		handles, workers := a.Get("games").Vector(), a.Get("workers").Count()
-		games, size := make([]*game.Game, len(handles)), 0
-		for i, h := range handles {
-			games[i] = gameOf(bridge.Handle(h))
+		games, workers, size := bridge.Each(a.Get("games"), gameOf), a.Get("workers").Count(), 0
+		for i := range games {
 			n, m1, m2 := games[i].Sizes()
 			size = max(size, n, m1, m2)
 		}
-		return bridge.Run(false, progress, func(c *bridge.Call) (any, error) {
+		return bridge.Run(false, a.Get("progress").Callable(), func(c *bridge.Call) (any, error) {
 			answers := make([]any, len(games))
 			var warnings []error
 			err := c.InParts(len(games), 3*size, func(from, to int) error {
 				solutions, errs := game.SolveAll(c, games[from:to], workers)
 				for i, s := range solutions {
-					if answers[from+i] = errs[i]; errs[i] == nil {
+					answers[from+i] = errs[i]
+					if errs[i] == nil {
 						answers[from+i] = bridge.Opaque{Value: solution{s, bridge.Brief(size), nil}}
 						for _, w := range s.Warnings() {
 							if !slices.ContainsFunc(warnings, func(known error) bool { return warningClass(known) == warningClass(w) }) {
@@ -80,44 +79,42 @@ func (e evaluation) Part(name string) any {
 	if name == "certificate" {
 		return bridge.Aside(brief(e.game), func() (any, error) { return game.Certify(e.game, e.policy) })
 	}
-	parts := bridge.Record{
-		"cost": e.Cost, "exploitability": e.Exploitability, "reason": e.Reason,
-		"gradient": []any{e.Gradient.K1, e.Gradient.L1, e.Gradient.K2, e.Gradient.L2},
-		"Py":       e.Py, "Pz": e.Pz, "Sy": e.Sy, "Sz": e.Sz,
-	}
-	return parts[name]
+	return bridge.Field(e.Evaluation, name)
 }
 
 // Evaluate measures a policy in a game.
-func Evaluate(g, p bridge.Handle) (bridge.Handle, error) {
-	return onPair(g, p, func(g *game.Game, p *control.Policy) (any, error) {
+func Evaluate(args bridge.Address) (bridge.Handle, error) {
+	return onPair(args, func(g *game.Game, p *control.Policy) (any, error) {
 		e, err := game.Evaluate(g, p)
 		return evaluation{e, g, p}, err
 	})
 }
 
 // Cost returns a policy's cost in the mean-field limit, or for a number of agents.
-func Cost(g, p bridge.Handle, args bridge.Address) (_ bridge.Handle, err error) {
-	defer bridge.Recover(&err)
-	agents := bridge.ArgsAt(args).Get("agents").Count()
-	return onPair(g, p, func(g *game.Game, p *control.Policy) (any, error) {
-		if agents == 0 {
-			return game.Cost(g, p)
-		}
-		return game.PopulationCost(g, p, agents)
+func Cost(args bridge.Address) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) {
+		g, p, agents := gameOf(a.Get("game")), policyOf(a.Get("policy")), a.Get("agents").Count()
+		return bridge.Finish(brief(g), func() (any, error) {
+			if agents == 0 {
+				return game.Cost(g, p)
+			}
+			return game.PopulationCost(g, p, agents)
+		})
 	})
 }
 
 // onGame does dense algebra on a game.
-func onGame(h bridge.Handle, work func(*game.Game) (any, error)) (bridge.Handle, error) {
-	return bridge.Do(func() (any, error) {
-		g := gameOf(h)
+func onGame(args bridge.Address, work func(*game.Game) (any, error)) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) {
+		g := gameOf(a.Get("game"))
 		return bridge.Finish(brief(g), func() (any, error) { return work(g) })
 	})
 }
 
 // onPair does dense algebra on a game and a policy.
-func onPair(g, h bridge.Handle, work func(*game.Game, *control.Policy) (any, error)) (bridge.Handle, error) {
-	p := policyOf(h)
-	return onGame(g, func(g *game.Game) (any, error) { return work(g, p) })
+func onPair(args bridge.Address, work func(*game.Game, *control.Policy) (any, error)) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) {
+		g, p := gameOf(a.Get("game")), policyOf(a.Get("policy"))
+		return bridge.Finish(brief(g), func() (any, error) { return work(g, p) })
+	})
 }

@@ -1,13 +1,12 @@
 package facade
 
 import (
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/check"
-	"github.com/mflq/mflq/pybind/bridge"
+	"github.com/mflq/mflq/pybind/internal/bridge"
 	"github.com/mflq/mflq/train"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
@@ -38,15 +37,19 @@ type run struct {
 
 func (r run) Part(name string) any {
 	n, m1, m2 := r.game.Sizes()
-	parts := bridge.Record{
-		"x": shaped(r.X, r.Steps+1, r.Agents, n), "xbar": shaped(r.Mean, r.Steps+1, n),
-		"u1": shaped(r.U1, r.Steps, r.Agents, m1), "u2": shaped(r.U2, r.Steps, r.Agents, m2),
-		"cost": r.Cost, "std_err": r.StdErr, "rollouts": r.Rollouts, "per_step": r.PerStep, "dt": optional(r.Dt),
+	switch name {
+	case "x":
+		return shaped(r.X, r.Steps+1, r.Agents, n)
+	case "xbar":
+		return shaped(r.Mean, r.Steps+1, n)
+	case "u1":
+		return shaped(r.U1, r.Steps, r.Agents, m1)
+	case "u2":
+		return shaped(r.U2, r.Steps, r.Agents, m2)
+	case "divergence":
+		return r.divergence
 	}
-	if r.divergence != nil {
-		parts["divergence"] = r.divergence.Error()
-	}
-	return parts[name]
+	return bridge.Field(r.Run, name)
 }
 
 // shaped returns entries as an array, or None if there are none.
@@ -58,9 +61,9 @@ func shaped(entries []float64, shape ...int) any {
 }
 
 // Simulate runs a policy on a game's dynamics.
-func Simulate(g, p bridge.Handle, args bridge.Address, progress bridge.Callable) (bridge.Handle, error) {
+func Simulate(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
-		g, p := gameOf(g), policyOf(p)
+		g, p := gameOf(a.Get("game")), policyOf(a.Get("policy"))
 		s := sim.Scenario{
 			Options: simulatorOptions(g, a), Seed: a.Get("seed").Seed(),
 			Steps: a.Get("steps").Count(), Rollouts: a.Get("rollouts").Count(), Dither: a.Get("dither").Positive(),
@@ -72,7 +75,7 @@ func Simulate(g, p bridge.Handle, args bridge.Address, progress bridge.Callable)
 			_, _, m2 := g.Sizes()
 			s.Signal = slices.Clone(series(adversary, s.Steps, max(s.Agents, 1), m2))
 		}
-		return bridge.Run(false, progress, func(c *bridge.Call) (any, error) {
+		return bridge.Run(false, a.Get("progress").Callable(), func(c *bridge.Call) (any, error) {
 			s.Progress = func(done, total int) { c.Report(int64(done), int64(total)) }
 			r, err := sim.Simulate(c, g, p, s)
 			if r == nil {
@@ -96,9 +99,9 @@ func series(v *bridge.Value, steps, agents, width int) []float64 {
 }
 
 // Identify fits a game's dynamics to a recorded run.
-func Identify(g bridge.Handle, args bridge.Address) (bridge.Handle, error) {
+func Identify(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
-		g, x := gameOf(g), a.Get("x")
+		g, x := gameOf(a.Get("game")), a.Get("x")
 		n, m1, m2 := g.Sizes()
 		shape, _ := x.Array()
 		if len(shape) == 0 || shape[0] < 2 {
@@ -119,7 +122,7 @@ func Identify(g bridge.Handle, args bridge.Address) (bridge.Handle, error) {
 			t.U2 = recorded(u2, t.Steps, m2)
 		}
 		// Inline work may read Python's arrays in place, however long they are.
-		return bridge.Run(true, 0, func(c *bridge.Call) (any, error) {
+		return bridge.Run(true, nil, func(c *bridge.Call) (any, error) {
 			fit, err := train.IdentifyRun(c, g, t)
 			if err != nil {
 				return nil, err
@@ -135,9 +138,9 @@ type simulator struct {
 }
 
 // NewSimulator makes the batched simulator of a game.
-func NewSimulator(g bridge.Handle, args bridge.Address) (bridge.Handle, error) {
+func NewSimulator(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
-		g := gameOf(g)
+		g := gameOf(a.Get("game"))
 		options := simulatorOptions(g, a)
 		return bridge.Finish(brief(g), func() (any, error) {
 			s, err := sim.New(g, options)
@@ -147,19 +150,16 @@ func NewSimulator(g bridge.Handle, args bridge.Address) (bridge.Handle, error) {
 }
 
 // Rollouts runs a batch, and returns its costs and second moments.
-func Rollouts(h bridge.Handle, args bridge.Address) (bridge.Handle, error) {
+func Rollouts(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
-		s := bridge.As[simulator](h)
+		s := bridge.As[simulator](a.Get("simulator").Handle())
 		n, m1, m2 := s.game.Sizes()
 		b := &sim.Batch{Gamma: a.Get("gamma").Positive(), Horizon: a.Get("horizon").Count(), Moments: a.Get("moments").Flag()}
-		count := len(a.Get("seeds").Entries())
+		count := a.Get("seeds").Size()
 		if err := check.Batch(count, n, m1+m2, b.Moments); err != nil {
 			return nil, err
 		}
-		b.Seeds = make([]uint64, 0, count)
-		for _, bits := range a.Get("seeds").Vector() {
-			b.Seeds = append(b.Seeds, math.Float64bits(bits))
-		}
+		b.Seeds = a.Get("seeds").Seeds()
 		gains := func(name string, inputs int) []float64 {
 			if v := a.Get(name); v.Given() || name == "K1" || name == "L1" {
 				return slices.Clone(v.Shaped(count, inputs, n))
@@ -167,7 +167,7 @@ func Rollouts(h bridge.Handle, args bridge.Address) (bridge.Handle, error) {
 			return make([]float64, count*inputs*n)
 		}
 		b.K1, b.L1, b.K2, b.L2 = gains("K1", m1), gains("L1", m1), gains("K2", m2), gains("L2", m2)
-		return bridge.Run(false, 0, func(c *bridge.Call) (any, error) {
+		return bridge.Run(false, nil, func(c *bridge.Call) (any, error) {
 			out, err := s.Rollouts(c, b)
 			if err != nil {
 				return nil, err

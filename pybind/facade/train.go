@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/mflq/mflq/internal/fault"
-	"github.com/mflq/mflq/pybind/bridge"
+	"github.com/mflq/mflq/pybind/internal/bridge"
 	"github.com/mflq/mflq/train"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
@@ -18,16 +18,17 @@ import (
 // Train learns a game's saddle point, from the model or a built-in simulator,
 // from the one that NewSimulator made, or from a Python function. Training
 // that fails still has a result, whose part "error" says why.
-func Train(g, start, linear bridge.Handle, callback bridge.Callable, args bridge.Address, progress bridge.Callable) (bridge.Handle, error) {
+func Train(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
-		g, o := gameOf(g), trainOptions(a)
-		o.Start = policyOf(start)
+		g, o := gameOf(a.Get("game")), *bridge.Decode[train.Options](trainKeys, a.Get("options").Members())
+		o.Start = policyOf(a.Get("start"))
+		linear, callback := a.Get("simulator").Handle(), a.Get("simulator").Callable()
 		if linear != 0 {
 			o.Simulator = bridge.As[simulator](linear).Linear
 		}
-		exact := linear == 0 && callback == 0 && (o.Oracle == "" || o.Oracle == train.Model)
-		return bridge.Run(exact && brief(g), progress, func(c *bridge.Call) (any, error) {
-			if callback != 0 {
+		exact := linear == 0 && callback == nil && (o.Oracle == "" || o.Oracle == train.Model)
+		return bridge.Run(exact && brief(g), a.Get("progress").Callable(), func(c *bridge.Call) (any, error) {
+			if callback != nil {
 				o.Simulator = pythonSimulator{c, callback, g}
 			}
 			o.Progress = func(r train.Record) {
@@ -44,29 +45,6 @@ func Train(g, start, linear bridge.Handle, callback bridge.Callable, args bridge
 			return nil, err
 		})
 	})
-}
-
-func trainOptions(a bridge.Args) train.Options {
-	return train.Options{
-		Method:     train.Method(a.Get("method").Text()),
-		Scheme:     train.Scheme(a.Get("scheme").Text()),
-		Leader:     player(a.Get("leader")),
-		Project:    a.Get("project").Flag(),
-		Oracle:     train.Oracle(a.Get("oracle").Text()),
-		Estimator:  train.Estimator(a.Get("estimator").Text()),
-		Seed:       a.Get("seed").Seed(),
-		Step:       a.Get("step").Positive(),
-		Iterations: a.Get("iterations").Count(),
-		InnerSteps: a.Get("inner_steps").Count(),
-		Tolerance:  a.Get("tolerance").Positive(),
-		Zeta:       a.Get("zeta").Positive(),
-		Samples:    int64(a.Get("samples").Count()),
-		Radius:     a.Get("radius").Positive(),
-		Horizon:    a.Get("horizon").Count(),
-		Batch:      a.Get("batch").Count(),
-		Agents:     a.Get("agents").Count(),
-		Workers:    a.Get("workers").Count(),
-	}
 }
 
 // pythonSimulator is a user's simulator, behind the Oracle class of mflq._oracle.
@@ -122,9 +100,7 @@ func (r result) Part(name string) any {
 			return text.String(), err
 		})
 	}
-	parts := bridge.Record{"converged": r.Converged, "reason": r.Reason, "cost": r.Cost,
-		"iterations": r.Iterations, "samples": r.Samples, "method": r.Method, "scheme": r.Scheme}
-	return parts[name]
+	return bridge.Field(r.Result, name)
 }
 
 // columns lays the history out as arrays, with NaN for gains that were not kept.

@@ -7,7 +7,7 @@ Any other has a new thread do so, and runs the callbacks with no Go frame beneat
 
 import sys
 from _queue import SimpleQueue  # gevent replaces that of `queue` with one for a single thread
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from . import _mflq as go
@@ -20,13 +20,8 @@ def in_child_greenlet() -> bool:
     return greenlet is not None and greenlet.getcurrent().parent is not None
 
 
-def call_here(function: Callable[..., int], args: Sequence[object]) -> go.Handle:
-    """Call a Go function, which takes each callable by its address."""
-    return go.call(function, *[id(arg) if callable(arg) else arg for arg in args])
-
-
-def call_on_new_thread(function: Callable[..., int], args: Sequence[object]) -> go.Handle:
-    """As call_here, and the callbacks still run here. If this raises, the next ends Go's work."""
+def call_on_new_thread(function: Callable[..., int], /, **given: object) -> go.Handle:
+    """As go.call, and the callbacks still run here. If this raises, the next ends Go's work."""
     requests: SimpleQueue[Any] = SimpleQueue()
     replies: SimpleQueue[object] = SimpleQueue()
 
@@ -40,9 +35,14 @@ def call_on_new_thread(function: Callable[..., int], args: Sequence[object]) -> 
 
         return forward
 
+    for name in ("progress", "simulator"):
+        callback = given.get(name)
+        if callable(callback):
+            given[name] = forwarded(callback)
+
     def work() -> None:
         try:
-            requests.put(call_here(function, [forwarded(a) if callable(a) else a for a in args]))
+            requests.put(go.call(function, **given))
         except BaseException as error:
             requests.put(error)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _mflq as go
-from ._callbacks import call_here, call_on_new_thread, in_child_greenlet
+from ._callbacks import call_on_new_thread, in_child_greenlet
 from ._errors import InputError
 
 Progress = bool | Callable[[int, int | None], object] | None
@@ -39,18 +39,18 @@ class _Reporter:
 
 
 def long_call(
-    label: str, progress: Progress, function: Callable[..., int], *args: object
+    label: str, progress: Progress, function: Callable[..., int], /, **given: object
 ) -> go.Handle:
-    """Call a Go function whose last parameter is a callable for its progress."""
-    call = call_on_new_thread if in_child_greenlet() else call_here
+    """Call a Go function that takes the keyword progress."""
+    call = call_on_new_thread if in_child_greenlet() else go.call
     if progress is False:
         # Ctrl-C reaches another thread only through a callback.
-        return call(function, (*args, 0 if call is call_here else lambda **_: None))
+        return call(function, **given, progress=None if call is go.call else lambda **_: None)
     if not (progress is None or progress is True or callable(progress)):
         raise InputError("progress must be True, False, None or a function of (done, total)")
     reporter = _Reporter(label, progress)
     try:
-        return call(function, (*args, reporter))
+        return call(function, **given, progress=reporter)
     finally:
         if reporter.bar is not None:
             reporter.bar.close()

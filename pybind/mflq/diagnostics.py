@@ -18,7 +18,7 @@ def assumptions(game: Game) -> Assumptions:
     A1: the Riccati equation has a root P > 0 with Q - K2'R2 K2 > 0. A2: the excitation and
     both players' curvatures are positive definite there. They suffice, but are not needed.
     """
-    found = go.call(go.facade_Assumptions, handle_of("game", game, Game))
+    found = go.call(go.facade_Assumptions, game=handle_of("game", game, Game))
     return report_of(Assumptions, found.read(""))
 
 
@@ -27,17 +27,17 @@ def breakdown_level(game: Game) -> float:
 
     Its square root is the H-infinity level. It is above 1 if the game has no saddle point.
     """
-    return go.call(go.facade_BreakdownLevel, handle_of("game", game, Game)).read("")
+    return go.call(go.facade_BreakdownLevel, game=handle_of("game", game, Game)).read("")
 
 
 def certify(game: Game, policy: Policy) -> Certificate:
     """Test whether a policy is the game's saddle point."""
-    return report_of(Certificate, go.call(go.facade_Certify, *pair(game, policy)).read(""))
+    return report_of(Certificate, go.call(go.facade_Certify, **pair(game, policy)).read(""))
 
 
 def stability(game: Game, policy: Policy) -> Stability:
     """Test whether a policy's cost is finite, and whether its closed loops decay."""
-    return report_of(Stability, go.call(go.facade_Stability, *pair(game, policy)).read(""))
+    return report_of(Stability, go.call(go.facade_Stability, **pair(game, policy)).read(""))
 
 
 def best_response(game: Game, policy: Policy, *, player: Literal[1, 2]) -> Policy:
@@ -46,7 +46,7 @@ def best_response(game: Game, policy: Policy, *, player: Literal[1, 2]) -> Polic
     Raises:
         NoSolution: The player can drive the cost without bound.
     """
-    return Policy._of(go.call(go.facade_BestResponse, *pair(game, policy), go.args(player=player)))
+    return Policy._of(go.call(go.facade_BestResponse, **pair(game, policy), player=player))
 
 
 def advantage(game: Game, policy: Policy, other: Policy, x: ArrayLike, xbar: ArrayLike) -> float:
@@ -54,8 +54,8 @@ def advantage(game: Game, policy: Policy, other: Policy, x: ArrayLike, xbar: Arr
 
     The agent is at x and the population's mean at xbar, each of n entries.
     """
-    handles = *pair(game, policy), handle_of("other", other, Policy)
-    return go.call(go.facade_Advantage, *handles, go.args(x=x, xbar=xbar)).read("")
+    handles = pair(game, policy) | {"other": handle_of("other", other, Policy)}
+    return go.call(go.facade_Advantage, **handles, x=x, xbar=xbar).read("")
 
 
 def cost_difference(game: Game, policy: Policy, other: Policy) -> float:
@@ -63,10 +63,10 @@ def cost_difference(game: Game, policy: Policy, other: Policy) -> float:
 
     Unlike a subtraction of the two costs, it keeps its digits when they are close.
     """
-    handles = *pair(game, policy), handle_of("other", other, Policy)
-    return go.call(go.facade_CostDifference, *handles).read("")
+    handles = pair(game, policy) | {"other": handle_of("other", other, Policy)}
+    return go.call(go.facade_CostDifference, **handles).read("")
 
 
 def pl_bounds(game: Game, policy: Policy) -> PLBounds:
     """Bound what each player would gain from a best response by its squared gradient."""
-    return report_of(PLBounds, go.call(go.facade_PLBounds, *pair(game, policy)).read(""))
+    return report_of(PLBounds, go.call(go.facade_PLBounds, **pair(game, policy)).read(""))

@@ -51,7 +51,7 @@ def dare(
         if S is not None:
             raise InputError("S and s are both given, but they name the same matrix")
         S = s
-    X = go.direct("dare", go.args(A=A, B=B, Q=Q, R=R, S=S))
+    X = go.direct("dare", A=A, B=B, Q=Q, R=R, S=S)
     if X is None:
         return _stack(go.facade_DareStack, workers, progress, A=A, B=B, Q=Q, R=R, S=S)
     if type(X) is list:
@@ -70,7 +70,7 @@ def dlyap(
     Raises:
         NoSolution: A has an eigenvalue on or outside the unit circle.
     """
-    X = go.direct("dlyap", go.args(A=A, Q=Q))
+    X = go.direct("dlyap", A=A, Q=Q)
     return _stack(go.facade_DlyapStack, workers, progress, A=A, Q=Q) if X is None else X
 
 
@@ -103,7 +103,7 @@ def dlqr(
                 raise InputError("a system is followed by Q, R and N only")
             Q, R, N = B, Q, N if R is None else R
         A, B = A.A, A.B
-    K, S, closed_loop, found = go.direct("dlqr", go.args(A=A, B=B, Q=Q, R=R, N=N))
+    K, S, closed_loop, found = go.direct("dlqr", A=A, B=B, Q=Q, R=R, N=N)
     warn(found)
     return K, S, np.linalg.eigvals(closed_loop).astype(complex)
 
@@ -134,8 +134,9 @@ def _stack(
         raise InputError("A is required")
     states = min(np.atleast_2d(arrays["A"]).shape[-2:])  # Go refuses an A that is not square.
     X = np.empty((count, states, states))
-    args = go.args(**given | arrays, X=X, workers=workers)
-    errors, found = long_call("solving", progress, function, args).read("")
+    errors, found = long_call(
+        "solving", progress, function, **given | arrays, X=X, workers=workers
+    ).read("")
     warn(found, depth=2)
     X = X.reshape(*leading, states, states)
     if errors:

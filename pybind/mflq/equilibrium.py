@@ -60,7 +60,7 @@ class Evaluation(Held):
     """
 
     cost = part(float)
-    gradient = part(lambda gains: Gradient(*gains))
+    gradient = part(lambda gains: Gradient(**gains))
     exploitability = part(float)
     reason = part(str)
     Py = part[Array]()
@@ -92,15 +92,17 @@ def solve(
             cause by index, and its `result` the other solutions, with None in the gaps.
     """
     if isinstance(game, Game):
-        handle = go.call(go.facade_Solve, game._handle)
-        if found := handle.read("warnings"):
-            warn(found)
+        handle = go.call(go.facade_Solve, game=game._handle)
+        warn(handle.read("warnings"))
         return Solution._of(handle)
     if isinstance(game, str) or not isinstance(game, Iterable):
         raise InputError(f"game must be an mflq.Game or a list of them, not {type(game).__name__}")
     handles = [handle_of(f"game {i}", each, Game) for i, each in enumerate(game)]
-    given = go.args(games=list(map(int, handles)), workers=workers)
-    answers, found = long_call("solving", progress, go.facade_SolveAll, given).read("")
+    if not handles:
+        return []
+    answers, found = long_call(
+        "solving", progress, go.facade_SolveAll, games=handles, workers=workers
+    ).read("")
     warn(found)
     solutions = [Solution._of(each) if type(each) is go.Handle else None for each in answers]
     failures = {i: each for i, each in enumerate(answers) if solutions[i] is None}
@@ -109,13 +111,13 @@ def solve(
     return solutions  # type: ignore[return-value]
 
 
-def pair(game: Game, policy: Policy) -> tuple[go.Handle, go.Handle]:
-    return handle_of("game", game, Game), handle_of("policy", policy, Policy)
+def pair(game: Game, policy: Policy) -> dict[str, go.Handle]:
+    return {"game": handle_of("game", game, Game), "policy": handle_of("policy", policy, Policy)}
 
 
 def evaluate(game: Game, policy: Policy) -> Evaluation:
     """Return a policy's exact cost, gradient and exploitability. A missing K2 or L2 is zero."""
-    return Evaluation._of(go.call(go.facade_Evaluate, *pair(game, policy)))
+    return Evaluation._of(go.call(go.facade_Evaluate, **pair(game, policy)))
 
 
 def cost(game: Game, policy: Policy, *, agents: int | None = None) -> float:
@@ -123,4 +125,4 @@ def cost(game: Game, policy: Policy, *, agents: int | None = None) -> float:
 
     (1 - 1/N) tr(Py Wy) + tr(Pz (Wz + Wy/N))
     """
-    return go.call(go.facade_Cost, *pair(game, policy), go.args(agents=agents)).read("")
+    return go.call(go.facade_Cost, **pair(game, policy), agents=agents).read("")

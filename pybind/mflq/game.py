@@ -101,7 +101,7 @@ class Game(Held):
     ) -> None:
         keys = locals() | aliases
         del keys["self"], keys["aliases"]
-        self.__dict__["_handle"] = go.call(go.facade_NewGame, go.args(**keys))
+        self.__dict__["_handle"] = go.call(go.facade_NewGame, **keys)
 
     @cached_property
     def _handle(self) -> go.Handle:  # type: ignore[override]
@@ -110,17 +110,17 @@ class Game(Held):
     @classmethod
     def load(cls, path: Path) -> "Game":
         """Read a game file, in YAML or JSON."""
-        return cls._of(go.call(go.facade_LoadGame, go.args(path=path_text(path))))
+        return cls._of(go.call(go.facade_LoadGame, path=path_text(path)))
 
     def save(self, path: Path) -> None:
         """Write a game file, atomically, in numbers that read back exactly."""
-        go.call(go.facade_SaveGame, self._handle, go.args(path=path_text(path)))
+        go.call(go.facade_Save, saved=self._handle, path=path_text(path))
 
     def replace(self, **changes: Any) -> "Game":
         """Return a copy with some keys changed. None restores a key's default."""
         kept = dict(self._keys)
         for alias in changes.keys() & {"B", "R"}:
-            del kept[alias + "1"]
+            kept[alias + "1"] = None
         return Game(**kept | changes)
 
     def discrete(self) -> "Game":

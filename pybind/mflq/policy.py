@@ -1,5 +1,6 @@
 """A feedback law, and the controller that runs it."""
 
+import inspect
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -12,8 +13,6 @@ from ._arrays import Array, Path, frozen, frozen_or_none, path_text
 from ._errors import Error, InputError
 from ._held import Held, handle_of, part
 from ._warnings import warn
-
-_KEYS = ("K1", "L1", "K2", "L2", "dt", "x_ref", "u_ref", "u_min", "u_max")
 
 
 class Policy(Held):
@@ -41,8 +40,8 @@ class Policy(Held):
     u_min = part(frozen_or_none)
     u_max = part(frozen_or_none)
     free_states = part[tuple[int, ...]](tuple)
-    _free_modes = part[dict[str, Array | None]]()
-    _plant = part[dict[str, Array | None] | None]()
+
+    _keys = part[dict[str, Any]]()
 
     def __init__(
         self,
@@ -57,42 +56,39 @@ class Policy(Held):
         u_min: ArrayLike | None = None,
         u_max: ArrayLike | None = None,
     ) -> None:
-        keys = {name: value for name, value in locals().items() if name in _KEYS}
-        given = go.args(**keys, deviation=None, mean=None)
-        self.__dict__["_handle"] = go.call(go.facade_NewPolicy, given, 0)
+        keys = dict(locals())
+        del keys["self"]
+        self.__dict__["_handle"] = go.call(go.facade_NewPolicy, **keys)
 
     @cached_property
     def _handle(self) -> go.Handle:  # type: ignore[override]
-        return self._make(self._given())
+        return self._make({})
 
     @classmethod
     def load(cls, path: Path) -> "Policy":
         """Read a policy file."""
-        return cls._of(go.call(go.facade_LoadPolicy, go.args(path=path_text(path))))
+        return cls._of(go.call(go.facade_LoadPolicy, path=path_text(path)))
 
     def save(self, path: Path) -> None:
         """Write a policy file, atomically, in numbers that read back exactly."""
-        go.call(go.facade_SavePolicy, self._handle, go.args(path=path_text(path)))
+        go.call(go.facade_Save, saved=self._handle, path=path_text(path))
 
     def replace(self, **changes: ArrayLike | None) -> "Policy":
         """Return a copy with some of the constructor's arguments changed.
 
         It keeps the plant and free modes that a solved policy carries for checks of stability.
         """
-        keys = self._given()
-        if unknown := changes.keys() - keys.keys():
-            raise InputError(f"a policy has no {min(unknown)}; it has {', '.join(keys)}")
-        handle = self._make(keys | changes)
+        unknown = changes.keys() - _KEYWORDS
+        if unknown:
+            raise InputError(f"a policy has no {min(unknown)}; it has {', '.join(_KEYWORDS)}")
+        handle = self._make(changes)
         if changes.keys() & {"x_ref", "u_ref"}:
             warn(handle.read("rest"))
         return self._of(handle)
 
-    def _given(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _KEYS}
-
-    def _make(self, keys: dict[str, Any]) -> go.Handle:
-        plant = go.args(**self._plant) if self._plant else 0
-        return go.call(go.facade_NewPolicy, go.args(**keys, **self._free_modes), plant)
+    def _make(self, changes: dict[str, Any]) -> go.Handle:
+        kept = {k: go.args(**v) if isinstance(v, dict) else v for k, v in self._keys.items()}
+        return go.call(go.facade_NewPolicy, **kept | changes)
 
     def __setstate__(self, parts: dict[str, Any]) -> None:
         for name, value in parts.items():
@@ -100,8 +96,11 @@ class Policy(Held):
 
     def __repr__(self) -> str:
         inputs, states = self.K1.shape
-        held = ", ".join(k for k, v in self._given().items() if v is not None)
+        held = ", ".join(name for name in _KEYWORDS if self._keys[name] is not None)
         return f"<mflq.Policy: states={states}, inputs={inputs}; has {held}>"
+
+
+_KEYWORDS = tuple(inspect.signature(Policy).parameters)
 
 
 class Controller(go.Stepper):
@@ -113,7 +112,7 @@ class Controller(go.Stepper):
 
     def __init__(self, policy: Policy, *, player: int = 1) -> None:
         law = handle_of("policy", policy, Policy)
-        handle = go.call(go.facade_NewController, law, go.args(player=player))
+        handle = go.call(go.facade_NewController, policy=law, player=player)
         super().__init__(handle, handle.read("inputs"))
         self._policy, self._player = policy, player
 
@@ -129,7 +128,7 @@ class Controller(go.Stepper):
 
     def set_reference(self, x_ref: ArrayLike | None = None, u_ref: ArrayLike | None = None) -> None:
         """Move the setpoint, as often as every tick. None means the policy's own."""
-        go.direct("set_reference", go.args(controller=int(self._handle), x_ref=x_ref, u_ref=u_ref))
+        go.direct("set_reference", controller=self._handle, x_ref=x_ref, u_ref=u_ref)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _controller, (self._policy, self._player, *self._handle.read("reference"))

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import _mflq as go
-from ._arrays import Array, Path
+from ._arrays import Array, Path, refuse_masked
 from ._errors import InputError, NoSolution
 from ._held import Held, handle_of, part
 from ._progress import Progress, long_call
@@ -43,7 +43,7 @@ class Run(Held):
     std_err = part(float)
     rollouts = part(int)
     per_step = part(bool)
-    dt = part[float | None]()
+    dt = part[float | None](lambda dt: dt or None)
 
     def plot(self, path: Path | None = None) -> "Figure":
         """Draw the states and inputs against time, and save the figure if given a path."""
@@ -89,7 +89,11 @@ def simulate(
     Raises:
         NoSolution: A rollout diverges. Its `result` is a `Run` of that rollout, with a NaN cost.
     """
-    given = go.args(
+    handle = long_call(
+        "simulating",
+        progress,
+        go.facade_Simulate,
+        **pair(game, policy),
         agents=agents,
         steps=steps,
         seed=seed,
@@ -101,7 +105,6 @@ def simulate(
         agent_Q=agent_Q,
         workers=workers,
     )
-    handle = long_call("simulating", progress, go.facade_Simulate, *pair(game, policy), given)
     run, divergence = Run._of(handle), handle.read("divergence")
     if divergence is not None:
         error = NoSolution(f"{divergence}; this exception's .result holds the trajectory")
@@ -136,7 +139,7 @@ class Simulator:
     @cached_property
     def _handle(self) -> go.Handle:
         game = handle_of("game", self._game, Game)
-        return go.call(go.facade_NewSimulator, game, go.args(**self._options))
+        return go.call(go.facade_NewSimulator, game=game, **self._options)
 
     @property
     def agents(self) -> int | None:
@@ -161,17 +164,19 @@ class Simulator:
             The discounted costs, (rollouts,), and the discounted second moments Sy of
             x - xbar and Sz of xbar, (rollouts, n, n), which are None without `moments`.
         """
-        given = go.args(
+        outcome = go.call(
+            go.facade_Rollouts,
+            simulator=self._handle,
             K1=K1,
             L1=L1,
             K2=K2,
             L2=L2,
-            seeds=_seed_bits(seeds),
+            seeds=_seed_array(seeds),
             gamma=gamma,
             horizon=horizon,
             moments=moments,
         )
-        return tuple(go.call(go.facade_Rollouts, self._handle, given).read(""))
+        return tuple(outcome.read(""))
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_game": self._game, "_options": self._options}
@@ -180,14 +185,14 @@ class Simulator:
         return f"<mflq.Simulator: agents={self.agents} of {self._game!r}>"
 
 
-def _seed_bits(seeds: Any) -> Array:
-    """Return 64-bit seeds disguised as floats, the only entries that Go reads."""
+def _seed_array(seeds: Any) -> NDArray[np.uint64]:
+    refuse_masked("seeds", seeds)
     if not (isinstance(seeds, np.ndarray) and seeds.dtype == np.uint64):
         # By way of objects, since NumPy makes floats of large and small ints in one list.
         seeds = np.array(seeds, dtype=object)
         if not all(isinstance(s, int | np.integer) and 0 <= s < 2**64 for s in seeds.flat):
             raise InputError("seeds must be ints from 0 to 2**64 - 1")
-    return np.ascontiguousarray(seeds, dtype=np.uint64).view(np.float64)
+    return np.require(seeds, np.uint64, ["C", "ALIGNED", "ENSUREARRAY"])
 
 
 def identify(game: Game, x: ArrayLike, u1: ArrayLike, u2: ArrayLike | None = None) -> Game:
@@ -204,8 +209,8 @@ def identify(game: Game, x: ArrayLike, u1: ArrayLike, u2: ArrayLike | None = Non
         NoSolution: The run does not excite the system, or sensor noise, delay or outliers
             bias the fit. The message gives the remedy.
     """
-    given = go.args(x=x, u1=u1, u2=u2)
-    fitted = Game._of(go.call(go.facade_Identify, handle_of("game", game, Game), given))
+    given = handle_of("game", game, Game)
+    fitted = Game._of(go.call(go.facade_Identify, game=given, x=x, u1=u1, u2=u2))
     bars = game.A_bar, game.B1_bar, game.B2_bar
     if any(bar is not None and bar.any() for bar in bars) and np.shape(x)[1:-1] in ((), (1,)):
         warnings.warn(

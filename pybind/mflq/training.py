@@ -100,7 +100,7 @@ class Result(Held):
 
     def write_csv(self, path: Path) -> None:
         """Write the history as CSV, atomically, with a column for each entry of the gains."""
-        go.call(go.facade_WriteFile, go.args(path=path_text(path)), self._csv)
+        go.call(go.facade_WriteFile, path=path_text(path), text=self._csv)
 
     def plot(self, path: Path | None = None) -> "Figure":
         """Draw the cost, norms, step and gains, and save the figure if given a path."""
@@ -115,6 +115,10 @@ class Result(Held):
             f"<mflq.Result: {self.scheme} {self.method}, {verdict}, "
             f"iterations={self.iterations}{samples}, cost={self.cost:.6g}>"
         )
+
+
+# The other arguments of train are the keys of Go's train.Options.
+_NOT_OPTIONS = frozenset({"game", "start", "executor", "progress"})
 
 
 def train(
@@ -175,52 +179,31 @@ def train(
         NotConverged: Training failed, and no budget was given. Given `iterations` or
             `samples`, it returns what it reached, with `converged` set truthfully.
     """
-    native: go.Handle | int = 0
-    callback = name = None
+    options = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
+    simulator: go.Handle | Oracle | None = None
     if isinstance(oracle, Simulator) and agents is None:
-        agents = oracle.agents
+        options["agents"] = oracle.agents
     if isinstance(oracle, Simulator) and executor is None:
-        native = oracle._handle
+        simulator = oracle._handle
     elif callable(oracle):
-        callback = Oracle(oracle, executor, workers)
+        simulator = Oracle(oracle, executor, workers)
     elif executor is not None:
         raise InputError("an executor needs a simulator to run, such as oracle=Simulator(game)")
-    else:
-        name = oracle
-    options = go.args(
-        method=method,
-        scheme=scheme,
-        leader=leader,
-        project=project,
-        oracle=name,
-        estimator=estimator,
-        seed=seed,
-        step=step,
-        iterations=iterations,
-        inner_steps=inner_steps,
-        tolerance=tolerance,
-        zeta=zeta,
-        samples=samples,
-        radius=radius,
-        horizon=horizon,
-        batch=batch,
-        agents=agents,
-        workers=workers,
-    )
+    if simulator is not None:
+        options["oracle"] = None
     handle = long_call(
         "training",
         progress,
         go.facade_Train,
-        handle_of("game", game, Game),
-        0 if start is None else handle_of("start", start, Policy),
-        native,
-        callback or 0,
-        options,
+        options=go.args(**options),
+        game=handle_of("game", game, Game),
+        start=None if start is None else handle_of("start", start, Policy),
+        simulator=simulator,
     )
     result = Result._of(handle)
-    if error := handle.read("error"):
+    error = handle.read("error")
+    if error:
         error.result = result
         raise error
-    if found := handle.read("warnings"):
-        warn(found)
+    warn(handle.read("warnings"))
     return result

@@ -77,6 +77,19 @@ def test_an_oracle_may_not_mask_its_results(game):
         mflq.train(game, oracle=oracle, iterations=1)
 
 
+@pytest.mark.parametrize("dtype", [np.uint64, np.int64])
+@pytest.mark.parametrize("form", [FORMS["array"], Variable])
+def test_seeds_may_not_be_masked(form, dtype):
+    simulator = mflq.Simulator(mflq.Game(A=0.5, B=1, Q=1, R=1))
+
+    def costs(seeds):
+        return simulator(*[np.zeros((2, 1, 1))] * 2, None, None, seeds, gamma=1, horizon=3)[0]
+
+    assert (costs(form(np.ma.array([1, 2], dtype))) == costs([1, 2])).all()
+    with pytest.raises(mflq.InputError, match="seeds has masked entries"):
+        costs(form(np.ma.array([1, 2], dtype, mask=[0, 1])))
+
+
 def test_a_client_sends_no_masked_state():
     with socket.socket(type=socket.SOCK_DGRAM) as peer:
         peer.bind(("127.0.0.1", 0))

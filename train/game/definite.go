@@ -36,7 +36,7 @@ func requireSemidefinite(name string, m *fastmat.Matrix, terms ...*mat.Dense) (r
 			}
 		}
 		if !block.FactorsWith(m, func(i int, d float64) float64 { return allowed(i, d) + single[i] }) {
-			return 0, fault.Input("%s is not positive semi-definite: its least eigenvalue is %.3g", name, dense.LeastEigenvalue(m))
+			return 0, fault.Key(name, "is not positive semi-definite: its least eigenvalue is %.3g", dense.LeastEigenvalue(m))
 		}
 	}
 	for i := range n {

@@ -10,6 +10,7 @@ import (
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/fault"
 )
 
 // A Game is a checked [Spec]. It never changes, so goroutines may share it.
@@ -116,11 +117,20 @@ func (g *Game) split() (err error) {
 	*z = *y
 	z.Name = "mean"
 	if g.meanField {
+		// barred is weight for a key's sum with its barred term, which is at fault if the key alone was not.
+		barred := func(key string, extent int, terms ...*mat.Dense) *fastmat.Matrix {
+			sound := err == nil
+			w := weight(key+"_bar + "+key, extent, terms...)
+			if sound {
+				err = fault.At(key+"_bar", err)
+			}
+			return w
+		}
 		z.Barred = true
 		z.A = sum(n, n, s.A, s.ABar)
 		z.B = [2]*fastmat.Matrix{sum(n, size[inputs1], s.B1, s.B1Bar), sum(n, size[inputs2], s.B2, s.B2Bar)}
-		z.Q = weight("Q_bar + Q", n, s.Q, s.QBar)
-		z.R = [2]*fastmat.Matrix{weight("R1_bar + R1", size[inputs1], s.R1, s.R1Bar), weight("R2_bar + R2", size[inputs2], s.R2, s.R2Bar)}
+		z.Q = barred("Q", n, s.Q, s.QBar)
+		z.R = [2]*fastmat.Matrix{barred("R1", size[inputs1], s.R1, s.R1Bar), barred("R2", size[inputs2], s.R2, s.R2Bar)}
 		z.RoundOff = roundOff
 		z.Prepare()
 	}

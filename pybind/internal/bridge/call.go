@@ -8,10 +8,11 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+	"unsafe"
 )
 
-// Callable is the address of a Python function. Zero stands for none.
-type Callable int64
+// Callable is a Python function, which lasts as long as the call that was given it.
+type Callable unsafe.Pointer
 
 // ErrRaised says that Python code has raised an exception, which stays set on
 // the calling thread and is what the user will see.
@@ -78,7 +79,7 @@ func Finish(brief bool, work func() (any, error)) (any, error) {
 	if brief {
 		return work()
 	}
-	return Run(false, 0, func(*Call) (any, error) { return work() })
+	return Run(false, nil, func(*Call) (any, error) { return work() })
 }
 
 // Aside is [Finish] for a caller that holds the GIL, which it releases unless
@@ -169,7 +170,7 @@ func (c *Call) Callback(f Callable, keywords Record, use func(Args)) error {
 }
 
 func (c *Call) poll() {
-	if c.note(Python.CheckSignals()) == nil && c.progress != 0 {
+	if c.note(Python.CheckSignals()) == nil && c.progress != nil {
 		_ = c.note(Python.Call(c.progress, Record{"done": c.done.Load(), "total": c.total.Load()}, nil))
 	}
 	c.postpone()

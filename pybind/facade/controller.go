@@ -1,48 +1,46 @@
-package direct
+package facade
 
 import (
 	"sync"
 
 	"github.com/mflq/mflq/control"
-	"github.com/mflq/mflq/pybind/bridge"
+	"github.com/mflq/mflq/pybind/internal/bridge"
 )
 
 // longStep is the work, in multiplications, above which a step releases the GIL.
 const longStep = 1 << 20
 
-// Controller is a [control.Controller] that threads may share. Its lock is
+// controller is a [control.Controller] that threads may share. Its lock is
 // never held by a thread that waits for the GIL.
-type Controller struct {
+type controller struct {
 	lock           sync.Mutex
 	law            *control.Controller
 	states, inputs int
 	xRef, uRef     []float64 // as last set, for pickling
 }
 
-// NewController returns the controller of player 1 or 2.
-func NewController(p *control.Policy, player int) (*Controller, error) {
-	build := control.NewController
-	if player == 2 {
-		build = control.NewAdversary
-	}
-	law, err := build(p)
-	if err != nil {
-		return nil, err
-	}
-	c := &Controller{law: law}
-	c.states, c.inputs = law.Dims()
-	return c, nil
+// NewController makes a controller for one player of a policy.
+func NewController(args bridge.Address) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) {
+		build := control.NewController
+		if player(a.Get("player")) == 2 {
+			build = control.NewAdversary
+		}
+		c := &controller{law: bridge.Must(build(policyOf(a.Get("policy"))))}
+		c.states, c.inputs = c.law.Dims()
+		return c, nil
+	})
 }
 
 // Part implements [bridge.Parted].
-func (c *Controller) Part(name string) any {
+func (c *controller) Part(name string) any {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	return bridge.Record{"inputs": c.inputs, "clamped": c.law.Clamped(), "reference": []any{c.xRef, c.uRef}}[name]
 }
 
 func setReference(a bridge.Args) any {
-	c := bridge.As[*Controller](bridge.Handle(a.Get("controller").Count()))
+	c := bridge.As[*controller](a.Get("controller").Handle())
 	xRef, uRef := a.Get("x_ref").Repeated(c.states), a.Get("u_ref").Repeated(c.inputs)
 	c.lock.Lock()
 	defer c.lock.Unlock()
@@ -51,10 +49,8 @@ func setReference(a bridge.Args) any {
 	return nil
 }
 
-// Step writes to out the input of one agent, or of many, whose states are the rows of x.
-func Step(controller bridge.Handle, x, xbar, out *bridge.Value, many bool) (err error) {
-	defer bridge.Recover(&err)
-	c := bridge.As[*Controller](controller)
+// Step implements [bridge.Stepper].
+func (c *controller) Step(x, xbar, out *bridge.Value, many bool) error {
 	if !many {
 		x.Require()
 		xbar.Require()
@@ -74,12 +70,12 @@ func Step(controller bridge.Handle, x, xbar, out *bridge.Value, many bool) (err 
 	return c.stepAllAside(u, states, mean)
 }
 
-func (c *Controller) stepAllAside(u, x, xbar []float64) (err error) {
+func (c *controller) stepAllAside(u, x, xbar []float64) (err error) {
 	bridge.Python.WithoutGIL(func() { err = c.stepAll(u, x, xbar) })
 	return err
 }
 
-func (c *Controller) stepAll(u, x, xbar []float64) error {
+func (c *controller) stepAll(u, x, xbar []float64) error {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	if xbar == nil {

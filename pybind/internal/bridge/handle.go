@@ -31,19 +31,14 @@ func As[T any](h Handle) (value T) {
 	return (*gopyh.VarFromHandle(gopyh.CGoHandle(h), "").(*any)).(T)
 }
 
-// Do runs the whole of a call from Python, and keeps its result for Python.
-func Do(work func() (any, error)) (_ Handle, err error) {
+// With runs the whole of a call from Python, and keeps its result for Python.
+func With(address Address, work func(Args) (any, error)) (_ Handle, err error) {
 	defer Recover(&err)
-	value, err := work()
+	value, err := work(argsAt(address))
 	if err != nil {
 		return 0, err
 	}
 	return Keep(value), nil
-}
-
-// With is [Do] for a call with named arguments.
-func With(address Address, work func(Args) (any, error)) (Handle, error) {
-	return Do(func() (any, error) { return work(ArgsAt(address)) })
 }
 
 // refusal is the panic by which [Must] ends a call.

@@ -7,30 +7,32 @@ import (
 	"strings"
 	"unsafe"
 
-	"gonum.org/v1/gonum/mat"
-
 	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 )
 
 // Ranks that mark a Value as something other than an array.
 const (
-	rankText   = -1
-	rankAbsent = -2
+	rankText     = -1
+	rankAbsent   = -2
+	rankHandle   = -3
+	rankCallable = -4
+	rankMembers  = -5 // nested Args, or a list of strings or handles
 )
 
-// Value is one argument from Python: text, a number or a C-ordered float64
-// array. Its memory is Python's, and lasts only as long as the call. The
+// Value is one argument from Python: text, a number, a C-ordered array, a handle,
+// a function, or several values. Its memory is Python's, and lasts only as long as the call. The
 // extension fills it as the struct of the same layout in extension.h.
 //
 // An accessor that finds the wrong kind of value ends the call, as [Must] does.
 type Value struct {
-	name  string
-	rank  int
-	shape [3]int
-	size  int // entries, or bytes of text
-	data  unsafe.Pointer
-	whole uint64 // the exact value of a Python int that fits, else zero
+	name     string
+	rank     int
+	shape    [3]int
+	size     int // entries, or bytes of text
+	data     unsafe.Pointer
+	whole    uint64 // a handle, or the exact value of a Python int that fits
+	unsigned bool   // the entries are uint64, not float64
 }
 
 // Args are the named arguments of a call.
@@ -40,8 +42,8 @@ type Args []Value
 // gopy would bind them and every type that they mention.
 type Address int64
 
-// ArgsAt returns the arguments at an address.
-func ArgsAt(address Address) Args { return **(**Args)(unsafe.Pointer(&address)) }
+// argsAt returns the arguments at an address.
+func argsAt(address Address) Args { return **(**Args)(unsafe.Pointer(&address)) }
 
 // Get returns the named argument. Python passes every name, if only as None.
 func (a Args) Get(name string) *Value {
@@ -53,15 +55,36 @@ func (a Args) Get(name string) *Value {
 	panic("no argument is named " + name)
 }
 
-// Name is the argument's name in Python.
-func (v *Value) Name() string { return v.name }
+// Handle returns a handle, or zero if the argument is anything else.
+func (v *Value) Handle() Handle {
+	if v.rank != rankHandle {
+		return 0
+	}
+	return Handle(v.whole)
+}
+
+// Callable returns a function, or nil if the argument is anything else.
+func (v *Value) Callable() Callable {
+	if v.rank != rankCallable {
+		return nil
+	}
+	return Callable(v.data)
+}
+
+// Members returns nested arguments, or the items of a list of strings or handles.
+func (v *Value) Members() Args {
+	if v.rank != rankMembers {
+		v.Refuse("must be a list of strings")
+	}
+	return unsafe.Slice((*Value)(v.data), v.size)
+}
 
 // Given reports whether the argument is other than None.
 func (v *Value) Given() bool { return v.rank != rankAbsent }
 
 // Refuse ends the call with an input error about this argument.
 func (v *Value) Refuse(format string, args ...any) {
-	panic(refusal{fault.Input("%s "+format, append([]any{v.name}, args...)...)})
+	panic(refusal{fault.Key(strings.Clone(v.name), format, args...)})
 }
 
 // Text returns a copy of a string or path, or "" if it is absent.
@@ -91,6 +114,10 @@ func (v *Value) refuseKind() {
 		v.Refuse("is required")
 	case rankText:
 		v.Refuse("must be numeric, not the string %.40q", v.Text())
+	case rankHandle, rankCallable:
+		v.Refuse("must be numeric, not a function or other object")
+	case rankMembers:
+		v.Refuse("must hold real numbers, not strings")
 	}
 	v.Refuse("has %d dimensions, which is too many", v.rank)
 }
@@ -99,7 +126,28 @@ func (v *Value) refuseKind() {
 func (v *Value) Shape() string { return tuple(v.shape[:v.rank]) }
 
 // Entries returns an array's entries, row by row, whatever its shape.
-func (v *Value) Entries() []float64 { return unsafe.Slice((*float64)(v.data), v.size) }
+func (v *Value) Entries() []float64 {
+	if !v.unsigned {
+		return unsafe.Slice((*float64)(v.data), v.size)
+	}
+	entries := make([]float64, v.size)
+	for i, whole := range unsafe.Slice((*uint64)(v.data), v.size) {
+		entries[i] = float64(whole)
+	}
+	return entries
+}
+
+// Size returns an array's number of entries.
+func (v *Value) Size() int { return v.size }
+
+// Seeds returns a copy of a flat array of uint64.
+func (v *Value) Seeds() []uint64 {
+	v.Vector()
+	if !v.unsigned {
+		v.Refuse("must be an array of uint64")
+	}
+	return slices.Clone(unsafe.Slice((*uint64)(v.data), v.size))
+}
 
 // Rank returns an array's number of dimensions, and is negative for anything else.
 func (v *Value) Rank() int { return v.rank }
@@ -131,11 +179,13 @@ func (v *Value) Repeated(size int) []float64 {
 	return slices.Clone(v.Vector())
 }
 
-// Limit refuses an array that is too large to be one of a game's, before it is copied.
-func (v *Value) Limit() {
-	shape, _ := v.Array()
-	for _, length := range shape {
-		Must(0, check.Size(v.name, length, "rows or columns"))
+// limit refuses an array that is too large to be one of a game's, before it is copied.
+func (v *Value) limit() {
+	v.Require()
+	for _, length := range v.shape[:v.rank] {
+		if length > check.MaxSize {
+			Must(0, check.Size(strings.Clone(v.name), length, "rows or columns"))
+		}
 	}
 }
 
@@ -153,24 +203,6 @@ func tuple(shape []int) string {
 		return fmt.Sprintf("(%d,)", shape[0])
 	}
 	return "(" + strings.ReplaceAll(strings.Trim(fmt.Sprint(shape), "[]"), " ", ", ") + ")"
-}
-
-// Matrix returns a copy of a matrix, or nil if it is absent. A number or flat array is a row.
-func (v *Value) Matrix() *mat.Dense {
-	if !v.Given() {
-		return nil
-	}
-	v.Limit()
-	rows := 1
-	switch {
-	case v.size == 0:
-		v.Refuse("is empty")
-	case v.rank > 2:
-		v.Refuse("must be a matrix, but its shape is %s", v.Shape())
-	case v.rank == 2:
-		rows = v.shape[0]
-	}
-	return mat.NewDense(rows, v.size/rows, slices.Clone(v.Entries()))
 }
 
 // Positive returns a number above zero, or zero, which is Go's way of asking

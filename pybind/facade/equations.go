@@ -1,4 +1,4 @@
-package direct
+package facade
 
 import (
 	"context"
@@ -11,8 +11,12 @@ import (
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
-	"github.com/mflq/mflq/pybind/bridge"
+	"github.com/mflq/mflq/pybind/internal/bridge"
 )
+
+func init() {
+	bridge.Direct = map[string]func(bridge.Args) any{"dare": dare, "dlqr": dlqr, "dlyap": dlyap, "set_reference": setReference}
+}
 
 // An equation is the matrices of a Riccati equation, or of a Lyapunov equation,
 // which has only a and q. Each may be a stack, and is Python's memory.
@@ -103,7 +107,8 @@ func freeWarnings(free []fastmat.FreeMode, count int) []any {
 	var states []int
 	problems := map[int]bool{}
 	for _, mode := range free {
-		if problems[mode.Problem] = true; mode.Problem == free[0].Problem {
+		problems[mode.Problem] = true
+		if mode.Problem == free[0].Problem {
 			states = append(states, mode.State)
 		}
 	}
@@ -164,7 +169,7 @@ func stacked(args bridge.Args) *bridge.Value {
 	return nil
 }
 
-// dare and dlyap return None for a stack, which Python broadcasts and passes to SolveStack.
+// dare and dlyap return None for a stack, which Python broadcasts and passes to DareStack or DlyapStack.
 func dare(args bridge.Args) any {
 	if stacked(args) != nil {
 		return nil
@@ -190,20 +195,25 @@ func dlqr(args bridge.Args) any {
 	return bridge.Aside(e.brief(), e.regulator)
 }
 
-// SolveStack solves a stack of Riccati or Lyapunov equations into the argument
-// X, and returns its failures and warnings. The caller has released the GIL.
-func SolveStack(riccati bool, args bridge.Args, progress bridge.Callable) (any, error) {
-	e := lyapunovOf(args)
-	if riccati {
-		e = riccatiOf(args, "S")
-	}
+// DareStack solves a stack of Riccati equations.
+func DareStack(args bridge.Address) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) { return riccatiOf(a, "S").solveStack(a) })
+}
+
+// DlyapStack solves a stack of Lyapunov equations.
+func DlyapStack(args bridge.Address) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) { return lyapunovOf(a).solveStack(a) })
+}
+
+// solveStack solves into the argument X, and returns the failures and warnings. The caller has released the GIL.
+func (e equation) solveStack(args bridge.Args) (any, error) {
 	shape, out := args.Get("X").Array()
 	count, size, workers := shape[0], shape[1]*shape[2], args.Get("workers").Count()
 	x := out
 	if !e.brief() {
 		e, x = e.owned(), make([]float64, len(out))
 	}
-	outcome, err := bridge.Run(e.brief(), progress, func(c *bridge.Call) (any, error) {
+	outcome, err := bridge.Run(e.brief(), args.Get("progress").Callable(), func(c *bridge.Call) (any, error) {
 		var failures []fastmat.Failure
 		var free []fastmat.FreeMode
 		err := c.InParts(count, e.a.Rows+e.b.Cols, func(from, to int) error {

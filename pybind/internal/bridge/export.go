@@ -1,9 +1,11 @@
 package bridge
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"strings"
+	"sync"
 
 	"gonum.org/v1/gonum/mat"
 )
@@ -28,7 +30,7 @@ type Record = map[string]any
 type Opaque struct{ Value any }
 
 // Parted is a value whose parts are made only when Python asks for them by
-// name. Part runs with the GIL held, and returns nil for a name that it lacks.
+// name. Part runs with the GIL held.
 type Parted interface {
 	Part(name string) any
 }
@@ -46,7 +48,7 @@ func (h Handle) Read(name string) (_ any, err error) {
 
 // Export reduces value to the types that have a twin in Python: nil, bool,
 // int64, float64, string, error, []uint64, Array, Unfilled, Opaque, []any and Record.
-// A struct becomes a Record keyed by its JSON names.
+// A struct becomes a Record keyed by its fields' names, as [Field] has them.
 func Export(value any) any {
 	switch value := value.(type) {
 	case nil, error, []uint64, Array, Unfilled, Opaque:
@@ -104,14 +106,53 @@ func exportKind(v reflect.Value) any {
 
 func exportStruct(v reflect.Value) Record {
 	record := Record{}
-	for _, field := range reflect.VisibleFields(v.Type()) {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" {
-			name = field.Name
-		}
-		if field.IsExported() && !field.Anonymous && name != "-" {
-			record[name] = Export(v.FieldByIndex(field.Index).Interface())
-		}
+	for _, f := range fieldsOf(v.Type()) {
+		record[f.name] = Export(f.of(v))
 	}
 	return record
+}
+
+// Field returns a field of the struct that pointer points to. It is named by its key tag, its
+// JSON tag, or its name in Go, so that free_states is FreeStates. An absent key is nil.
+func Field(pointer any, name string) any {
+	v := reflect.ValueOf(pointer).Elem()
+	joined := strings.ReplaceAll(name, "_", "")
+	for _, f := range fieldsOf(v.Type()) {
+		if f.name == name || !f.isKey && strings.EqualFold(f.name, joined) {
+			return f.of(v)
+		}
+	}
+	panic(fmt.Sprintf("%v has no field %s", v.Type(), name))
+}
+
+type field struct {
+	name  string
+	index []int
+	isKey bool
+}
+
+func (f field) of(structure reflect.Value) any {
+	v := structure.FieldByIndex(f.index)
+	if f.isKey && v.IsZero() {
+		return nil
+	}
+	return v.Interface()
+}
+
+// fields holds the result of fieldsOf for each type, as reading tags takes microseconds.
+var fields sync.Map
+
+func fieldsOf(structure reflect.Type) (list []field) {
+	if known, ok := fields.Load(structure); ok {
+		return known.([]field)
+	}
+	for _, f := range reflect.VisibleFields(structure) {
+		key := f.Tag.Get("key")
+		name, _, _ := strings.Cut(cmp.Or(key, f.Tag.Get("json")), ",")
+		if f.IsExported() && !f.Anonymous && name != "-" {
+			list = append(list, field{cmp.Or(name, f.Name), f.Index, key != ""})
+		}
+	}
+	fields.Store(structure, list)
+	return list
 }

@@ -1,0 +1,22 @@
+package facade
+
+import (
+	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/document"
+	"github.com/mflq/mflq/pybind/internal/bridge"
+	"github.com/mflq/mflq/train"
+	"github.com/mflq/mflq/train/game"
+)
+
+var (
+	gameKeys   = document.TableOf[game.Spec]()
+	policyKeys = document.TableOf[control.Policy]()
+	trainKeys  = document.TableOf[train.Options]()
+)
+
+// Keys returns the tables that Python's typed signatures must match, by their names there.
+func Keys(args bridge.Address) (bridge.Handle, error) {
+	return bridge.With(args, func(bridge.Args) (any, error) {
+		return bridge.Record{"Game": gameKeys, "Policy": policyKeys, "train": trainKeys}, nil
+	})
+}
