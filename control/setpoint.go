@@ -65,5 +65,3 @@ func (s Setpoint) Clamp(u []float64) (changed bool) {
 	}
 	return changed
 }
-
-func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }

@@ -90,7 +90,7 @@ func Vector(name string, entries []float64, size int, of string, unbounded float
 		return nil
 	}
 	for i, v := range entries {
-		if !(math.Abs(v) <= math.MaxFloat64) && v != unbounded {
+		if !IsFinite(v) && v != unbounded {
 			return fault.Key(name, "is not finite: entry %d is %v", i+1, v)
 		}
 	}

@@ -42,15 +42,20 @@ func (t Table) Decode(pointer any, values []Value) error {
 // decode goes in the table's order, as earlier keys set the sizes of later shorthands.
 func (d *decoder) decode(t Table, pointer any, values []Value) error {
 	for _, k := range t {
-		isKey := func(v Value) bool { return v.Key == k }
-		i := slices.IndexFunc(values, isKey)
-		if i < 0 {
+		var given *Value
+		for i := range values {
+			switch {
+			case values[i].Key != k:
+			case given != nil:
+				return fault.At(k.path, fault.Input("%s and %s are both given, but they name the same matrix", k.Alias, k.Name))
+			default:
+				given = &values[i]
+			}
+		}
+		if given == nil {
 			continue
 		}
-		if slices.ContainsFunc(values[i+1:], isKey) {
-			return fault.At(k.path, fault.Input("%s and %s are both given, but they name the same matrix", k.Alias, k.Name))
-		}
-		if err := d.set(k.Field(pointer), values[i]); err != nil {
+		if err := d.set(k.Field(pointer), *given); err != nil {
 			return err
 		}
 	}

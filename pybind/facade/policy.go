@@ -15,8 +15,6 @@ func holdPolicy(p *control.Policy, err error) (any, error) { return heldPolicy{p
 
 func (p heldPolicy) Part(name string) any {
 	switch name {
-	case "keys":
-		return p.Policy
 	case "free_states":
 		return bridge.Aside(bridge.Brief(p.Dims()), func() (any, error) { return p.FreeStates(), nil })
 	case "rest":

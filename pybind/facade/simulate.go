@@ -12,21 +12,19 @@ import (
 	"github.com/mflq/mflq/train/sim"
 )
 
-func simulatorOptions(g *game.Game, a bridge.Args) sim.Options {
-	o := sim.Options{
-		Agents: a.Get("agents").Count(), Workers: a.Get("workers").Count(),
-		Noise: sim.Distribution(a.Get("noise").Text()), Init: sim.Distribution(a.Get("init").Text()),
+// agentWeights reads each agent's own Q, if they are given.
+func agentWeights(v *bridge.Value, g *game.Game, agents int) (weights []*mat.Dense) {
+	if !v.Given() {
+		return nil
 	}
-	if weights := a.Get("agent_Q"); weights.Given() {
-		n, _, _ := g.Sizes()
-		if o.Agents == 0 {
-			weights.Refuse("needs a number of agents")
-		}
-		for q := range slices.Chunk(slices.Clone(weights.Shaped(o.Agents, n, n)), n*n) {
-			o.AgentQ = append(o.AgentQ, mat.NewDense(n, n, q))
-		}
+	if agents == 0 {
+		v.Refuse("needs a number of agents")
 	}
-	return o
+	n, _, _ := g.Sizes()
+	for q := range slices.Chunk(slices.Clone(v.Shaped(agents, n, n)), n*n) {
+		weights = append(weights, mat.NewDense(n, n, q))
+	}
+	return weights
 }
 
 type run struct {
@@ -64,10 +62,8 @@ func shaped(entries []float64, shape ...int) any {
 func Simulate(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
 		g, p := gameOf(a.Get("game")), policyOf(a.Get("policy"))
-		s := sim.Scenario{
-			Options: simulatorOptions(g, a), Seed: a.Get("seed").Seed(),
-			Steps: a.Get("steps").Count(), Rollouts: a.Get("rollouts").Count(), Dither: a.Get("dither").Positive(),
-		}
+		s := *bridge.Decode[sim.Scenario](scenarioKeys, a.Get("options").Members())
+		s.AgentQ = agentWeights(a.Get("agent_Q"), g, s.Agents)
 		switch adversary := a.Get("adversary"); {
 		case adversary.Rank() < 0:
 			s.Adversary = sim.Adversary(adversary.Text())
@@ -141,7 +137,8 @@ type simulator struct {
 func NewSimulator(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
 		g := gameOf(a.Get("game"))
-		options := simulatorOptions(g, a)
+		options := *bridge.Decode[sim.Options](simulatorKeys, a.Get("options").Members())
+		options.AgentQ = agentWeights(a.Get("agent_Q"), g, options.Agents)
 		return bridge.Finish(brief(g), func() (any, error) {
 			s, err := sim.New(g, options)
 			return simulator{s, g}, err

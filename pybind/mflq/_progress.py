@@ -45,12 +45,13 @@ def long_call(
     call = call_on_new_thread if in_child_greenlet() else go.call
     if progress is False:
         # Ctrl-C reaches another thread only through a callback.
-        return call(function, **given, progress=None if call is go.call else lambda **_: None)
+        given["progress"] = None if call is go.call else lambda **_: None
+        return call(function, **given)
     if not (progress is None or progress is True or callable(progress)):
         raise InputError("progress must be True, False, None or a function of (done, total)")
-    reporter = _Reporter(label, progress)
+    given["progress"] = reporter = _Reporter(label, progress)
     try:
-        return call(function, **given, progress=reporter)
+        return call(function, **given)
     finally:
         if reporter.bar is not None:
             reporter.bar.close()

@@ -93,7 +93,9 @@ def solve(
     """
     if isinstance(game, Game):
         handle = go.call(go.facade_Solve, game=game._handle)
-        warn(handle.read("warnings"))
+        found = handle.read("warnings")
+        if found:
+            warn(found)
         return Solution._of(handle)
     if isinstance(game, str) or not isinstance(game, Iterable):
         raise InputError(f"game must be an mflq.Game or a list of them, not {type(game).__name__}")
@@ -125,4 +127,5 @@ def cost(game: Game, policy: Policy, *, agents: int | None = None) -> float:
 
     (1 - 1/N) tr(Py Wy) + tr(Pz (Wz + Wy/N))
     """
-    return go.call(go.facade_Cost, **pair(game, policy), agents=agents).read("")
+    g, p = handle_of("game", game, Game), handle_of("policy", policy, Policy)
+    return go.call(go.facade_Cost, game=g, policy=p, agents=agents).read("")

@@ -40,8 +40,8 @@ class Policy(Held):
     u_min = part(frozen_or_none)
     u_max = part(frozen_or_none)
     free_states = part[tuple[int, ...]](tuple)
-
-    _keys = part[dict[str, Any]]()
+    _free_modes = part[dict[str, Array | None] | None]()
+    _plant = part[dict[str, Array | None] | None]()
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Policy(Held):
         u_min: ArrayLike | None = None,
         u_max: ArrayLike | None = None,
     ) -> None:
-        keys = dict(locals())
+        keys = locals().copy()
         del keys["self"]
         self.__dict__["_handle"] = go.call(go.facade_NewPolicy, **keys)
 
@@ -87,20 +87,25 @@ class Policy(Held):
         return self._of(handle)
 
     def _make(self, changes: dict[str, Any]) -> go.Handle:
-        kept = {k: go.args(**v) if isinstance(v, dict) else v for k, v in self._keys.items()}
+        kept = {name: getattr(self, name) for name in _KEYWORDS}
+        for name in _GROUPS:
+            members = getattr(self, f"_{name}")
+            kept[name] = members and go.args(**members)
         return go.call(go.facade_NewPolicy, **kept | changes)
 
     def __setstate__(self, parts: dict[str, Any]) -> None:
-        for name, value in parts.items():
+        absent = dict.fromkeys([*_KEYWORDS, *(f"_{name}" for name in _GROUPS)])
+        for name, value in (absent | parts).items():
             self.__dict__[name] = frozen(value) if isinstance(value, np.ndarray) else value
 
     def __repr__(self) -> str:
         inputs, states = self.K1.shape
-        held = ", ".join(name for name in _KEYWORDS if self._keys[name] is not None)
+        held = ", ".join(name for name in _KEYWORDS if getattr(self, name) is not None)
         return f"<mflq.Policy: states={states}, inputs={inputs}; has {held}>"
 
 
 _KEYWORDS = tuple(inspect.signature(Policy).parameters)
+_GROUPS = ("plant", "free_modes")  # the keys that only a file or a solver gives
 
 
 class Controller(go.Stepper):

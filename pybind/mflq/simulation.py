@@ -57,6 +57,10 @@ class Run(Held):
         return f"<mflq.Run: steps={steps}, agents={agents}, cost={cost}>"
 
 
+# The other arguments of simulate are the keys of Go's sim.Scenario.
+_NOT_OPTIONS = frozenset({"game", "policy", "adversary", "agent_Q", "progress"})
+
+
 def simulate(
     game: Game,
     policy: Policy,
@@ -89,22 +93,10 @@ def simulate(
     Raises:
         NoSolution: A rollout diverges. Its `result` is a `Run` of that rollout, with a NaN cost.
     """
-    handle = long_call(
-        "simulating",
-        progress,
-        go.facade_Simulate,
-        **pair(game, policy),
-        agents=agents,
-        steps=steps,
-        seed=seed,
-        adversary=adversary,
-        dither=dither or None,
-        rollouts=rollouts,
-        noise=noise,
-        init=init,
-        agent_Q=agent_Q,
-        workers=workers,
-    )
+    options = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
+    options["dither"] = dither or None
+    given = {"options": go.args(**options), "adversary": adversary, "agent_Q": agent_Q}
+    handle = long_call("simulating", progress, go.facade_Simulate, **pair(game, policy), **given)
     run, divergence = Run._of(handle), handle.read("divergence")
     if divergence is not None:
         error = NoSolution(f"{divergence}; this exception's .result holds the trajectory")
@@ -139,7 +131,11 @@ class Simulator:
     @cached_property
     def _handle(self) -> go.Handle:
         game = handle_of("game", self._game, Game)
-        return go.call(go.facade_NewSimulator, game=game, **self._options)
+        options = dict(self._options)
+        weights = options.pop("agent_Q")
+        return go.call(
+            go.facade_NewSimulator, game=game, options=go.args(**options), agent_Q=weights
+        )
 
     @property
     def agents(self) -> int | None:

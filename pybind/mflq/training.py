@@ -117,10 +117,6 @@ class Result(Held):
         )
 
 
-# The other arguments of train are the keys of Go's train.Options.
-_NOT_OPTIONS = frozenset({"game", "start", "executor", "progress"})
-
-
 def train(
     game: Game,
     *,
@@ -179,7 +175,9 @@ def train(
         NotConverged: Training failed, and no budget was given. Given `iterations` or
             `samples`, it returns what it reached, with `converged` set truthfully.
     """
-    options = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
+    options = locals().copy()
+    # What remains are the keys of Go's train.Options.
+    del options["game"], options["start"], options["executor"], options["progress"]
     simulator: go.Handle | Oracle | None = None
     if isinstance(oracle, Simulator) and agents is None:
         options["agents"] = oracle.agents
@@ -205,5 +203,7 @@ def train(
     if error:
         error.result = result
         raise error
-    warn(handle.read("warnings"))
+    found = handle.read("warnings")
+    if found:
+        warn(found)
     return result

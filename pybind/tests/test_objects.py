@@ -129,3 +129,9 @@ def test_a_flat_gain_for_one_state_is_a_column():
     solved = mflq.solve(mflq.Game(A=0.9, B=[1, 2], Q=1, R=1)).policy
     assert solved.replace(K1=[0.1, 0.2], L1=[0.1, 0.2]).K1.shape == (2, 1)
     assert mflq.Policy(K1=[1, 2], L1=[1, 2]).K1.shape == (1, 2)
+
+
+def test_a_pickle_without_the_newer_keys_opens():
+    policy = mflq.Policy.__new__(mflq.Policy)
+    policy.__setstate__({"K1": np.eye(2), "L1": np.eye(2), "_plant": None})
+    assert_array_equal(policy.replace(u_max=[2]).u_max, [2, 2])

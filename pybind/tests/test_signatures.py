@@ -23,7 +23,7 @@ TYPES = {
     VECTOR: [ArrayLike],
     MATRIX: [ArrayLike],
 }
-NOT_KEYS = {"start", "executor", "progress"}
+NOT_KEYS = {"start", "executor", "progress", "adversary", "agent_Q"}
 
 
 def keys_of(name):
@@ -37,10 +37,12 @@ def test_a_signature_matches_its_struct(name):
     assert typed.keys() - NOT_KEYS == keys_of(name).keys()
     for keyword, key in keys_of(name).items():
         hint = typed[keyword]
+        options = (hint, *typing.get_args(hint))
+        literal = next((h for h in options if typing.get_origin(h) is typing.Literal), None)
         if key["Choices"]:
-            options = (hint, *typing.get_args(hint))
-            literal = next(h for h in options if typing.get_origin(h) is typing.Literal)
             assert list(map(str, typing.get_args(literal))) == key["Choices"], keyword
+        elif literal:
+            assert key["Kind"] == TEXT, keyword
         else:
             assert hint | None in [kind | None for kind in TYPES[key["Kind"]]], keyword
 

@@ -20,15 +20,15 @@ import (
 // Options choose a simulator of a game.
 type Options struct {
 	// Agents is the size of the population. Zero is the mean-field limit.
-	Agents int
+	Agents int `key:"agents"`
 	// Noise is the distribution of the common and private noise. Zero is Gaussian.
-	Noise Distribution
+	Noise Distribution `key:"noise"`
 	// Init is the distribution of the initial state. Zero is the same as Noise.
-	Init Distribution
+	Init Distribution `key:"init"`
 	// AgentQ gives each agent its own Q. Nil gives all of them the game's.
 	AgentQ []*mat.Dense
 	// Workers caps the threads. Zero uses all cores.
-	Workers int
+	Workers int `key:"workers"`
 }
 
 func (o Options) check() error {

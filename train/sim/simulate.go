@@ -37,11 +37,11 @@ const DefaultSteps = 500
 type Scenario struct {
 	Options
 	// Steps is the length of the run. Zero means DefaultSteps.
-	Steps int
+	Steps int `key:"steps"`
 	// Rollouts is how many independent runs the cost is averaged over. Zero
 	// picks from 16 to 4096, by the size of a run.
-	Rollouts int
-	Seed     uint64
+	Rollouts int    `key:"rollouts"`
+	Seed     uint64 `key:"seed"`
 	// Adversary is how player 2 acts. Zero is AsPolicy.
 	Adversary Adversary
 	// Signal gives player 2's inputs outright, as (step, input) for all agents
@@ -49,7 +49,7 @@ type Scenario struct {
 	Signal []float64
 	// Dither excites the plant for identification. It is the standard deviation
 	// of two Gaussian terms in player 1's inputs: one common, one for each agent.
-	Dither float64
+	Dither float64 `key:"dither"`
 	// Progress, unless nil, is told now and then how many of the rollouts are done.
 	Progress func(done, total int)
 }

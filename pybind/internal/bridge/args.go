@@ -154,8 +154,8 @@ func (v *Value) Rank() int { return v.rank }
 
 // Vector returns the entries of a number, flat array, row or column, or nil if absent.
 func (v *Value) Vector() []float64 {
-	if v.rank == 1 {
-		return v.Entries()
+	if v.rank == 1 && !v.unsigned {
+		return unsafe.Slice((*float64)(v.data), v.size)
 	}
 	return v.flatten()
 }

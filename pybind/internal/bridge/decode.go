@@ -7,6 +7,9 @@ import (
 	"github.com/mflq/mflq/internal/fault"
 )
 
+// usualKeys is room for the keys that most calls give.
+const usualKeys = 8
+
 // Decode copies the arguments, which must all be keys of the table, into its struct T.
 func Decode[T any](t document.Table, a Args) *T {
 	decoded := new(T)
@@ -14,7 +17,8 @@ func Decode[T any](t document.Table, a Args) *T {
 	return decoded
 }
 
-func (a Args) values(t document.Table) (values []document.Value) {
+func (a Args) values(t document.Table) []document.Value {
+	values := make([]document.Value, 0, usualKeys)
 	for i := range a {
 		v := &a[i]
 		if !v.Given() {
