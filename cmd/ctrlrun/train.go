@@ -79,7 +79,8 @@ func (c *trainCall) run(cmd *cobra.Command, gamePath string) error {
 		return err
 	}
 	if c.start != "" {
-		if c.opts.Start, err = loadPolicy(c.start); err != nil {
+		c.opts.Start, err = loadPolicy(c.start)
+		if err != nil {
 			return err
 		}
 	}
