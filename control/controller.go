@@ -26,9 +26,13 @@ type Controller struct {
 }
 
 // NewController returns player 1's controller, with the policy's setpoint and limits.
+// It refuses a policy that needs a [Fleet].
 func NewController(p *Policy) (*Controller, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
+	}
+	if key := p.FleetKey(); key != "" {
+		return nil, fault.Key(key, "is in this policy, and a Controller cannot honour it; run the policy with a Fleet")
 	}
 	if err := p.CheckLimits(); err != nil {
 		return nil, err
@@ -44,6 +48,9 @@ func NewAdversary(p *Policy) (*Controller, error) {
 	states, _, inputs := p.Dims()
 	if inputs == 0 {
 		return nil, fault.Input("the policy has no gains for player 2")
+	}
+	if p.LastInput != (LastInput{}) {
+		return nil, fault.Key("delay", "is fractional, so player 2's law needs player 1's last input, which a Controller does not have")
 	}
 	negated := func(gain *mat.Dense) *mat.Dense {
 		result := mat.NewDense(inputs, states, nil)

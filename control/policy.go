@@ -19,8 +19,13 @@ type Policy struct {
 	L2 *mat.Dense `key:"L2" shape:"inputs2,states"`
 	Dt float64    `key:"dt,zero"` // the step, in seconds, that the gains assume; zero if unknown
 	Setpoint
+	Sensing
 	Plant     *Plant    `key:"plant"` // the dynamics that the gains were made for; nil if unknown
 	FreeModes FreeModes `key:"free_modes"`
+	// Solving or training a game designs these from its Sensing. Each is nil or zero where that has no need of it.
+	Filter    *Filter   `key:"filter"`
+	Target    *Target   `key:"target"`
+	LastInput LastInput `key:"last_input"`
 }
 
 var policyKeys = document.TableOf[Policy]()
@@ -41,7 +46,7 @@ func (p *Policy) Validate() error {
 		return err
 	}
 	states, inputs, _ := p.Dims()
-	return cmp.Or(p.Setpoint.Validate(states, inputs), p.FreeModes.validate())
+	return cmp.Or(p.Setpoint.Validate(states, inputs), p.FreeModes.validate(), p.validateDesign(states, inputs))
 }
 
 func dims(m *mat.Dense) (rows, cols int) {

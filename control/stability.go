@@ -47,7 +47,7 @@ type Allow struct {
 
 // Check reports why p should not run on a machine: it is malformed, its u_ref is
 // outside its limits, or it matches [ErrUnstable] or [ErrFreeModes] and that is not allowed.
-// Stability is that of the plant under player 1's gains, with player 2 silent
+// Stability is that of the plant under player 1's gains, filter and delay, with player 2 silent
 // and no limit reached. A policy without a plant passes for stable.
 func (p *Policy) Check(allow Allow) error {
 	if err := p.Validate(); err != nil {
@@ -86,8 +86,10 @@ func (p *Policy) SpectralRadii() (deviation, mean float64, err error) {
 	if p.Plant == nil {
 		return 0, 0, errNoPlant
 	}
-	closed := p.closedLoops()
-	return dense.Radius(closed[0]), dense.Radius(closed[1]), nil
+	whole := *p
+	whole.FreeModes = FreeModes{}
+	loops := whole.judge()
+	return loops[0].Radius, loops[1].Radius, nil
 }
 
 // FreeStates names, counting from 0, a state with a large share in each free mode
@@ -107,26 +109,27 @@ func (p *Policy) Warnings() []error {
 	return slices.DeleteFunc([]error{instability(loops), drift(loops), p.CheckRest()}, func(err error) bool { return err == nil })
 }
 
-// closedLoops returns A − BK for the deviation and for the mean.
-func (p *Policy) closedLoops() [2]*mat.Dense {
-	meanA, meanB := p.Plant.mean()
-	closed := [2]*mat.Dense{dense.Product(p.Plant.B1, p.K1), dense.Product(meanB, p.L1)}
-	closed[0].Sub(p.Plant.A, closed[0])
-	closed[1].Sub(meanA, closed[1])
-	return closed
-}
-
+// judge takes the whole loop: the gains on the predicted state, and the filter's error.
 func (p *Policy) judge() (loops [2]dense.Loop) {
 	free := [2][][]float64{dense.Rows(p.FreeModes.Deviation), dense.Rows(p.FreeModes.Mean)}
 	if p.Plant == nil {
 		return [2]dense.Loop{{FreeStates: dense.LeadingStates(free[0])}, {FreeStates: dense.LeadingStates(free[1])}}
 	}
-	closed := p.closedLoops()
-	loops[0] = dense.Judge(closed[0], free[0])
-	if p.FreeModes == (FreeModes{}) && mat.Equal(closed[0], closed[1]) {
-		return [2]dense.Loop{loops[0], loops[0]}
+	w := p.law()
+	closed := [2]*mat.Dense{w.ClosedLoop(0), w.ClosedLoop(1)}
+	for i := range loops {
+		if i == 1 && p.FreeModes == (FreeModes{}) && p.Filter == nil && mat.Equal(closed[0], closed[1]) {
+			return [2]dense.Loop{loops[0], loops[0]}
+		}
+		for j, direction := range free[i] {
+			free[i][j] = slices.Concat(direction, make([]float64, w.Sizes().Fed()-len(direction)))
+		}
+		loops[i] = dense.Judge(closed[i], free[i])
+		if p.Filter != nil {
+			loops[i].Radius = max(loops[i].Radius, dense.Radius(w.ErrorLoop(i)))
+		}
 	}
-	return [2]dense.Loop{loops[0], dense.Judge(closed[1], free[1])}
+	return loops
 }
 
 func instability(loops [2]dense.Loop) error {

@@ -64,7 +64,7 @@ func (r *Result) record(run *step.Run, seen step.Observation, final bool) *Recor
 		}
 		return record
 	}
-	n, m1, m2 := r.game.Sizes()
+	n, m1, m2 := block.Of(r.game).Blocks[block.Deviation].Sizes()
 	size := 2 * n * (m1 + m2)
 	if len(h.spare) < size {
 		h.spare = make([]float64, size*min(cap(h.records)-len(h.records)+1, 1+spareEntries/size))
@@ -129,7 +129,7 @@ func (r *Result) PolicyAt(iteration int) *control.Policy {
 // K1_2_3 is, for row 2 and column 3 of K1. A cell without a value is empty.
 func (r *Result) WriteCSV(w io.Writer) error {
 	header := []string{"iteration", "samples", "cost", "gradient_norm", "mapping_norm", "residual", "step_deviation", "step_mean"}
-	n, m1, m2 := r.game.Sizes()
+	n, m1, m2 := block.Of(r.game).Blocks[block.Deviation].Sizes()
 	for g, name := range []string{"K1", "L1", "K2", "L2"} {
 		for entry := range n * []int{m1, m1, m2, m2}[g] {
 			header = append(header, fmt.Sprintf("%s_%d_%d", name, entry/n+1, entry%n+1))

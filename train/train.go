@@ -72,7 +72,7 @@ func (r *Result) Certificate() *game.Certificate {
 // it returns what it reached instead, with Converged false. With
 // ErrNotConverged, and when ctx ends, the Result holds the history so far.
 func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
-	if err := cmp.Or(opts.resolve(), g.CheckLimits()); err != nil {
+	if err := cmp.Or(opts.resolve(), checkKeys(g, &opts)); err != nil {
 		return nil, err
 	}
 	run, learner, err := newLearner(ctx, g, &opts)
@@ -104,6 +104,19 @@ func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
 		err = fault.NotConverged("training did not converge: %s", result.Reason)
 	}
 	return result, err
+}
+
+// checkKeys refuses a key of the game that the chosen oracle cannot honour.
+func checkKeys(g *game.Game, o *Options) error {
+	if o.Simulator != nil {
+		if s := g.Spec(); s.HasMemory() {
+			return fault.Key(s.FleetKey(), "needs a model to predict with, which a simulator of your own does not give; train without it, or identify the plant")
+		}
+	}
+	if o.sampled() && block.Of(g).Widened() {
+		return fault.Key("delay", "is fractional, which only training on the model takes")
+	}
+	return block.Of(g).Runnable()
 }
 
 // newLearner hands each of the resolved options to the package that reads it.

@@ -4,6 +4,8 @@
 package block
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/mflq/mflq/fastmat"
@@ -92,6 +94,15 @@ func (b *Block) Degenerate() bool { return b.degenerate }
 // UnitCosts returns Q's diagonal, with each zero replaced by a positive weight
 // that changes with the state's units in the same way.
 func (b *Block) UnitCosts() []float64 { return slices.Clone(b.unitCost) }
+
+// Units returns a size for each of the first n states, and then for each of player 1's inputs, at which it costs about 1.
+func (b *Block) Units(n int) []float64 {
+	units := slices.Concat(b.unitCost[:n], b.inputCosts(b.unitCost)[Player1])
+	for i, cost := range units {
+		units[i] = 1 / math.Sqrt(cmp.Or(cost, 1))
+	}
+	return units
+}
 
 // Term gives one of the block's matrices in the game file's words: for "R2",
 // that is "R2 + R2_bar" in the mean block of a mean-field game.

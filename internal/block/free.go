@@ -115,8 +115,15 @@ func (g *Pair) Priced(block int, k Gains) *Block {
 }
 
 func (g *Pair) freeModes() control.FreeModes {
-	reduced := g.Reduced()
-	return control.FreeModes{Deviation: dense.FromRows(reduced[Deviation].free), Mean: dense.FromRows(reduced[Mean].free)}
+	var directions [2]*mat.Dense
+	for i, b := range g.Reduced() {
+		if b.free != nil {
+			// The last input, if it is a state, has no share in a free mode.
+			n, _, _ := g.Sizes()
+			directions[i] = dense.Clone(dense.Part(dense.FromRows(b.free), 0, 0, len(b.free), n))
+		}
+	}
+	return control.FreeModes{Deviation: directions[Deviation], Mean: directions[Mean]}
 }
 
 // Warnings is [control.Policy.Warnings] for a policy that g has made. It is
@@ -126,7 +133,7 @@ func (g *Pair) Warnings(policy *control.Policy) []error {
 		return nil
 	}
 	mayNotRest := policy.URef == nil && slices.ContainsFunc(policy.XRef, nonzero)
-	if !mayNotRest && g.Reduced() == g.Blocks && g.plainlyStable(policy) {
+	if !mayNotRest && g.Reduced() == g.Blocks && !g.Widened() && g.plainlyStable(policy) {
 		return nil
 	}
 	return policy.Warnings()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/dense"
+	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -14,7 +15,8 @@ import (
 type Pair struct {
 	Blocks [2]*Block // by [Deviation] and [Mean]
 
-	template control.Policy // what a policy of the game has besides its gains
+	template control.Policy         // what a policy of the game has besides its gains
+	design   func() (Design, error) // nil without a filter
 	reduce   sync.Once
 	reduced  [2]*Block
 }
@@ -27,12 +29,19 @@ func (h *Holder) holder() *Holder { return h }
 
 type holding interface{ holder() *Holder }
 
-// Hold pairs two prepared blocks. Their policies copy the step, setpoint and plant of template.
-func Hold(blocks [2]*Block, perStep bool, template control.Policy) Holder {
+// A Design is what a game's sensing adds to its policies.
+type Design struct {
+	Filter  *control.Filter
+	Target  *control.Target
+	BiasCov *mat.Dense
+}
+
+// Hold pairs two prepared blocks. Their policies copy template, and what design returns unless it is nil.
+func Hold(blocks [2]*Block, perStep bool, template control.Policy, design func() (Design, error)) Holder {
 	for _, b := range blocks {
 		b.excite(perStep)
 	}
-	return Holder{&Pair{Blocks: blocks, template: template}}
+	return Holder{&Pair{Blocks: blocks, template: template, design: design}}
 }
 
 // Of returns a game's blocks.
@@ -44,8 +53,31 @@ func WithoutFreeModes[G any, P interface {
 	holding
 }](g P) P {
 	reduced := *g
-	P(&reduced).holder().pair = &Pair{Blocks: Of(g).Reduced(), template: Of(g).template}
+	P(&reduced).holder().pair = &Pair{Blocks: Of(g).Reduced(), template: Of(g).template, design: Of(g).design}
 	return &reduced
+}
+
+// Sizes returns the number of the plant's states, and of each player's inputs. Under a
+// fractional delay the blocks have more states: those and then player 1's last input.
+func (g *Pair) Sizes() (n, m1, m2 int) {
+	_, m1, m2 = g.Blocks[Deviation].Sizes()
+	return g.template.Plant.A.RawMatrix().Rows, m1, m2
+}
+
+// Widened reports whether a fractional delay has made the last input a state of the blocks.
+func (g *Pair) Widened() bool {
+	n, _, _ := g.Sizes()
+	fed, _, _ := g.Blocks[Deviation].Sizes()
+	return fed > n
+}
+
+// Runnable reports why no policy of the game could run: its setpoint, or its filter or targets.
+func (g *Pair) Runnable() error {
+	err := g.template.CheckLimits()
+	if err == nil && g.design != nil {
+		_, err = g.design()
+	}
+	return err
 }
 
 // NewGains returns zero gains for both blocks.
@@ -60,48 +92,85 @@ func (g *Pair) Gains(policy *control.Policy) ([2]Gains, error) {
 	return gains, g.LoadGains(gains, policy)
 }
 
-// LoadGains is [Pair.Gains] into dst.
-func (g *Pair) LoadGains(dst [2]Gains, policy *control.Policy) error {
+// Fits refuses a policy that is not valid, or not of the game's sizes.
+func (g *Pair) Fits(policy *control.Policy) error {
 	if policy == nil {
 		return fault.Input("the policy is missing")
 	}
 	if err := policy.Validate(); err != nil {
 		return err
 	}
-	n, m1, m2 := g.Blocks[Deviation].Sizes()
+	n, m1, m2 := g.Sizes()
 	switch pn, pm1, pm2 := policy.Dims(); {
 	case pn != n || pm1 != m1:
 		return fault.Input("K1 is %d×%d, but the game needs %d×%d (inputs by states)", pm1, pn, m1, n)
 	case pm2 != 0 && pm2 != m2:
 		return fault.Input("the policy gives player 2 %d inputs, but the game gives it %d", pm2, m2)
 	}
-	for i, given := range [2][2]*mat.Dense{{policy.K1, policy.K2}, {policy.L1, policy.L2}} {
-		for p, k := range given {
-			if k == nil {
-				dst[i][p].Zero()
-			} else {
-				dst[i][p].Load(k)
+	return nil
+}
+
+// gainsOf lists a policy's gains by block and player: on the state, and on the last input.
+func gainsOf(p *control.Policy) [2][2][2]**mat.Dense {
+	return [2][2][2]**mat.Dense{
+		{{&p.K1, &p.LastInput.K1}, {&p.K2, &p.LastInput.K2}},
+		{{&p.L1, &p.LastInput.L1}, {&p.L2, &p.LastInput.L2}},
+	}
+}
+
+// LoadGains is [Pair.Gains] into dst.
+func (g *Pair) LoadGains(dst [2]Gains, policy *control.Policy) error {
+	if err := g.Fits(policy); err != nil {
+		return err
+	}
+	if policy.LastInput != (control.LastInput{}) && !g.Widened() {
+		return fault.Input("the policy is for a delay of %v, but the game's has no fraction; margins judges a policy on another plant", policy.Delay)
+	}
+	n, _, _ := g.Sizes()
+	for i, players := range gainsOf(policy) {
+		for p, parts := range players {
+			dst[i][p].Zero()
+			for which, part := range parts {
+				for row := 0; *part != nil && row < (*part).RawMatrix().Rows; row++ {
+					copy(dst[i][p].Row(row)[which*n:], (*part).RawRowView(row))
+				}
 			}
 		}
 	}
 	return nil
 }
 
-// Policy copies the blocks' gains into a policy, with the game's step, setpoint,
-// plant and free modes.
+var policyKeys = document.TableOf[control.Policy]()
+
+// Policy copies the blocks' gains into a policy, with all else that the game gives one.
 func (g *Pair) Policy(gains [2]Gains) *control.Policy {
-	s := g.template.Plant
-	return &control.Policy{
-		K1: gains[Deviation][Player1].Dense(), L1: gains[Mean][Player1].Dense(),
-		K2: gains[Deviation][Player2].Dense(), L2: gains[Mean][Player2].Dense(),
-		Dt:       g.template.Dt,
-		Setpoint: dense.CloneVectors(g.template.Setpoint),
-		Plant: &control.Plant{
+	policy := new(g.template)
+	if g.design != nil {
+		design, _ := g.design() // Runnable reports it
+		policy.Filter, policy.Target, policy.BiasCov = design.Filter, design.Target, design.BiasCov
+	}
+	if g.design != nil || policy.C != nil || policy.SensorLimit != nil || policy.Coast != nil {
+		policyKeys.Unshare(policy)
+	} else {
+		// Going through the keys would take as long as a small solve.
+		s := policy.Plant
+		policy.Setpoint, policy.Plant = dense.CloneVectors(policy.Setpoint), &control.Plant{
 			A: dense.Clone(s.A), ABar: dense.Clone(s.ABar), B1: dense.Clone(s.B1), B1Bar: dense.Clone(s.B1Bar),
 			B2: dense.Clone(s.B2), B2Bar: dense.Clone(s.B2Bar),
-		},
-		FreeModes: g.freeModes(),
+		}
 	}
+	policy.FreeModes = g.freeModes()
+	n, m1, _ := g.Sizes()
+	for i, players := range gainsOf(policy) {
+		for p, parts := range players {
+			gain := gains[i][p].Dense()
+			*parts[0] = gain
+			if rows, cols := gains[i][p].Dims(); rows > 0 && cols > n {
+				*parts[0], *parts[1] = dense.Clone(dense.Part(gain, 0, 0, rows, n)), dense.Clone(dense.Part(gain, 0, n, rows, m1))
+			}
+		}
+	}
+	return policy
 }
 
 // Flatten appends the entries of K1, L1, K2 and L2 to dst, row by row.

@@ -14,6 +14,9 @@ import (
 // MaxSize is the most states, and the most inputs of one player, that mflq takes.
 const MaxSize = 512
 
+// MaxEntry bounds a game's entries and a reading, so that the product of two is finite.
+const MaxEntry = 1e150
+
 const (
 	// asymmetry is how far two mirrored entries may differ, relative to their scale.
 	asymmetry = 1e-10

@@ -169,7 +169,11 @@ func (t Table) Unknown(name string) string {
 	keys, unknown := t.names(), strings.ToLower(name[:min(len(name), shown)])
 	distance := func(key string) int { return levenshtein.ComputeDistance(unknown, strings.ToLower(key)) }
 	nearest := slices.MinFunc(keys, func(a, b string) int { return distance(a) - distance(b) })
-	if distance(nearest) <= max(len(nearest), len(unknown))/2 {
+	longer := slices.IndexFunc(keys, func(key string) bool { return strings.HasPrefix(strings.ToLower(key), unknown+"_") })
+	if longer >= 0 {
+		nearest = keys[longer]
+	}
+	if longer >= 0 || distance(nearest) <= max(len(nearest), len(unknown))/2 {
 		return fmt.Sprintf("unknown key %.40q; did you mean %s?", name, nearest)
 	}
 	return fmt.Sprintf("unknown key %.40q; the keys are %s", name, strings.Join(keys, ", "))

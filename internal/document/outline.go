@@ -11,7 +11,7 @@ const (
 	// The parser reads this many values in a quarter of a second, and names faults
 	// better than an outline can. Only past it are shapes refused here.
 	fewValues = 100_000
-	// mostKeys is twice as many as any file has.
+	// mostKeys is more than any file has.
 	mostKeys = 64
 )
 

@@ -62,7 +62,7 @@ func (f *Feedback) SetReference(xRef, uRef []float64) {
 // Step sets one agent's input u from its state x and the mean xbar.
 func (f *Feedback) Step(u, x, xbar []float64) (outcome Outcome) {
 	w := &f.whole
-	if len(u) != w.Inputs || len(x) != w.States || len(xbar) != w.States || overlap(u, x) || overlap(u, xbar) {
+	if len(u) != w.Inputs || len(x) != w.States || len(xbar) != w.States || Overlap(u, x) || Overlap(u, xbar) {
 		return Misfit
 	}
 	// This is w.apply, which is too large to be inlined.
@@ -73,7 +73,8 @@ func (f *Feedback) Step(u, x, xbar []float64) (outcome Outcome) {
 	return outcome
 }
 
-func overlap(a, b []float64) bool {
+// Overlap reports whether two slices share memory.
+func Overlap(a, b []float64) bool {
 	// They do when the end of a, less one, lies within their joint length of the start of b.
 	gap := uintptr(unsafe.Pointer(first(a))) + simd.EntryBytes*uintptr(len(a)) - 1 - uintptr(unsafe.Pointer(first(b)))
 	return gap < simd.EntryBytes*uintptr(len(a)+len(b))-1
@@ -83,7 +84,7 @@ func overlap(a, b []float64) bool {
 func (f *Feedback) StepAround(u, x, xbar []float64) Outcome {
 	states, inputs := f.whole.States, f.whole.Inputs
 	agents := len(x) / states
-	if agents == 0 || len(x) != agents*states || len(u) != agents*inputs || len(xbar) != states || overlap(u, x) || overlap(u, xbar) {
+	if agents == 0 || len(x) != agents*states || len(u) != agents*inputs || len(xbar) != states || Overlap(u, x) || Overlap(u, xbar) {
 		return Misfit
 	}
 	outcome := Free

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/pybind/internal/bridge"
 	"github.com/mflq/mflq/train"
@@ -116,7 +117,7 @@ func (r result) columns() bridge.Record {
 	numbers := func(of func(train.Record) float64) bridge.Array {
 		return column(func(h train.Record) []float64 { return []float64{of(h)} })
 	}
-	n, m1, m2 := r.game.Sizes()
+	n, m1, m2 := block.Of(r.game).Blocks[block.Deviation].Sizes()
 	missing := slices.Repeat([]float64{math.NaN()}, max(m1, m2)*n)
 	gains := func(firstRow, rows int) bridge.Array {
 		return column(func(h train.Record) []float64 {

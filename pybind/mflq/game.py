@@ -36,6 +36,15 @@ class Game(Held):
         dt, continuous: The step in seconds, and whether A and B are continuous-time
             matrices to be held over that step. Weights, noise and discount are per step.
         x_ref, u_ref, u_min, u_max: Player 1's setpoint and limits, passed on to policies.
+        C, sensor_cov: An agent measures y = C x + noise of this covariance. With either
+            sensor_cov or bias, policies get a Kalman filter and need a `Fleet`.
+        sensor_limit: A larger reading counts as not finite.
+        bias, bias_bar, bias_cov: The columns along which an unknown, slowly changing load
+            pushes the state, as B1's do, and the covariance of its change in a step.
+            bias=B1 gives integral action without wind-up.
+        delay: Steps from sending an input until it acts; it may be fractional.
+        coast: Seconds, or steps without dt, that an agent runs on prediction alone.
+        stray: How many times the median agent's demand marks a stray; inf for never.
 
     For a weight or covariance, a number means that multiple of the identity and a flat
     list a diagonal. A flat B1 or B2 is a column.
@@ -65,6 +74,15 @@ class Game(Held):
     u_ref = part(frozen_or_none)
     u_min = part(frozen_or_none)
     u_max = part(frozen_or_none)
+    C = part(frozen_or_none)
+    sensor_cov = part(frozen_or_none)
+    sensor_limit = part(frozen_or_none)
+    bias = part(frozen_or_none)
+    bias_bar = part(frozen_or_none)
+    bias_cov = part(frozen_or_none)
+    delay = part(lambda steps: float(steps or 0))
+    coast = part[float | None]()
+    stray = part[float | None]()
     sizes = part[tuple[int, int, int]](tuple)
     """The number of states, and of each player's inputs."""
 
@@ -97,6 +115,15 @@ class Game(Held):
         u_ref: ArrayLike | None = None,
         u_min: ArrayLike | None = None,
         u_max: ArrayLike | None = None,
+        C: ArrayLike | None = None,
+        sensor_cov: ArrayLike | None = None,
+        sensor_limit: ArrayLike | None = None,
+        bias: ArrayLike | None = None,
+        bias_bar: ArrayLike | None = None,
+        bias_cov: ArrayLike | None = None,
+        delay: float | None = None,
+        coast: float | None = None,
+        stray: float | None = None,
         **aliases: ArrayLike | None,
     ) -> None:
         keys = locals() | aliases

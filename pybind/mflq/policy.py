@@ -27,6 +27,8 @@ class Policy(Held):
         dt: The step in seconds that the gains assume, or None.
         x_ref, u_ref, u_min, u_max: Player 1's setpoint and limits, or None. A number
             given for one of them stands for every entry.
+        C, sensor_cov, sensor_limit, bias, bias_bar, bias_cov, delay, coast, stray: As in a
+            `Game`, in discrete time. A policy with any of these needs a `Fleet`.
         free_states: The states of the free modes that the gains leave, as in a `Solution`.
     """
 
@@ -39,8 +41,20 @@ class Policy(Held):
     u_ref = part(frozen_or_none)
     u_min = part(frozen_or_none)
     u_max = part(frozen_or_none)
+    C = part(frozen_or_none)
+    sensor_cov = part(frozen_or_none)
+    sensor_limit = part(frozen_or_none)
+    bias = part(frozen_or_none)
+    bias_bar = part(frozen_or_none)
+    bias_cov = part(frozen_or_none)
+    delay = part(lambda steps: float(steps or 0))
+    coast = part[float | None]()
+    stray = part[float | None]()
     free_states = part[tuple[int, ...]](tuple)
     _free_modes = part[dict[str, Array | None] | None]()
+    _filter = part[dict[str, Array | None] | None]()
+    _target = part[dict[str, Array | None] | None]()
+    _last_input = part[dict[str, Array | None] | None]()
     _plant = part[dict[str, Array | None] | None]()
 
     def __init__(
@@ -55,6 +69,15 @@ class Policy(Held):
         u_ref: ArrayLike | None = None,
         u_min: ArrayLike | None = None,
         u_max: ArrayLike | None = None,
+        C: ArrayLike | None = None,
+        sensor_cov: ArrayLike | None = None,
+        sensor_limit: ArrayLike | None = None,
+        bias: ArrayLike | None = None,
+        bias_bar: ArrayLike | None = None,
+        bias_cov: ArrayLike | None = None,
+        delay: float | None = None,
+        coast: float | None = None,
+        stray: float | None = None,
     ) -> None:
         keys = locals().copy()
         del keys["self"]
@@ -76,11 +99,13 @@ class Policy(Held):
     def replace(self, **changes: ArrayLike | None) -> "Policy":
         """Return a copy with some of the constructor's arguments changed.
 
-        It keeps the plant and free modes that a solved policy carries for checks of stability.
+        It keeps the plant, filter and free modes that a solved policy carries.
         """
         unknown = changes.keys() - _KEYWORDS
         if unknown:
             raise InputError(f"a policy has no {min(unknown)}; it has {', '.join(_KEYWORDS)}")
+        if designed := changes.keys() & _DESIGNED_FROM:
+            raise InputError(f"the filter follows from {min(designed)}; change it in the game")
         handle = self._make(changes)
         if changes.keys() & {"x_ref", "u_ref"}:
             warn(handle.read("rest"))
@@ -100,12 +125,15 @@ class Policy(Held):
 
     def __repr__(self) -> str:
         inputs, states = self.K1.shape
-        held = ", ".join(name for name in _KEYWORDS if getattr(self, name) is not None)
+        given = [name for name in _KEYWORDS if getattr(self, name) is not None]
+        held = ", ".join(name for name in given if name != "delay" or self.delay)
         return f"<mflq.Policy: states={states}, inputs={inputs}; has {held}>"
 
 
 _KEYWORDS = tuple(inspect.signature(Policy).parameters)
-_GROUPS = ("plant", "free_modes")  # the keys that only a file or a solver gives
+# The keys that only a file or a solver gives, and those that it designs the filter from.
+_GROUPS = ("plant", "free_modes", "filter", "target", "last_input")
+_DESIGNED_FROM = {"C", "sensor_cov", "bias", "bias_bar", "bias_cov"}
 
 
 class Controller(go.Stepper):

@@ -34,7 +34,8 @@ class History:
         residual: The distance from stationary gains, relative to their scale.
         step: The size of that step in the deviation and mean blocks, (rows, 2).
         K1, L1, K2, L2: The gains, (rows, m, n). A very long run keeps them for some rows
-            only, and the others are NaN.
+            only, and the others are NaN. Under a fractional delay, the gains on the last input
+            follow as further columns.
     """
 
     iteration: NDArray[np.int64]
@@ -57,8 +58,13 @@ class History:
         """Return the gains of a row as a policy, with the setpoint, limits, dt and plant."""
         if np.isnan(self.K1[row]).all():
             raise InputError(f"the gains of row {row} were not kept; those at powers of two were")
-        K2, L2 = (self.K2[row], self.L2[row]) if self.K2.size else (None, None)
-        return self._last.replace(K1=self.K1[row], L1=self.L1[row], K2=K2, L2=L2)
+        names = ["K1", "L1", "K2", "L2"] if self.K2.size else ["K1", "L1"]
+        states = self._last.K1.shape[1]
+        changes: dict[str, Any] = {name: getattr(self, name)[row, :, :states] for name in names}
+        if self.K1.shape[2] > states:
+            last = {name: getattr(self, name)[row, :, states:] for name in names}
+            changes["last_input"] = go.args(**last)
+        return Policy._of(self._last._make(changes))
 
     def __repr__(self) -> str:
         columns = ", ".join(name for name in vars(self) if name != "_last")

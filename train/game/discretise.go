@@ -13,13 +13,13 @@ import (
 // is held on its own, and the barred matrices are the difference, since the
 // exponential of a sum is not a sum.
 func (s *Spec) discretise() error {
-	given := []*mat.Dense{s.A, s.B1, s.B2}
+	given := []*mat.Dense{s.A, s.B1, s.B2, s.Bias}
 	held, err := zeroOrderHold(given, s.Dt)
 	if err != nil {
 		return err
 	}
-	s.A, s.B1, s.B2, s.Continuous = held[0], held[1], held[2], false
-	barred := []*mat.Dense{s.ABar, s.B1Bar, s.B2Bar}
+	s.A, s.B1, s.B2, s.Bias, s.Continuous = held[0], held[1], held[2], held[3], false
+	barred := []*mat.Dense{s.ABar, s.B1Bar, s.B2Bar, s.BiasBar}
 	if check.Largest(barred...) == 0 {
 		return nil
 	}
@@ -38,7 +38,7 @@ func (s *Spec) discretise() error {
 			barred[i].Sub(barred[i], m)
 		}
 	}
-	s.ABar, s.B1Bar, s.B2Bar = barred[0], barred[1], barred[2]
+	s.ABar, s.B1Bar, s.B2Bar, s.BiasBar = barred[0], barred[1], barred[2], barred[3]
 	return nil
 }
 
@@ -68,7 +68,7 @@ func zeroOrderHold(dynamics []*mat.Dense, dt float64) ([]*mat.Dense, error) {
 	step.Apply(func(i, j int, v float64) float64 { return v * scale[i] / scale[j] }, exp.Slice(0, n, 0, n))
 	integral.Apply(func(i, j int, v float64) float64 { return dt * v * scale[i] / scale[j] }, exp.Slice(0, n, n, 2*n))
 
-	held := []*mat.Dense{&step, nil, nil}
+	held := []*mat.Dense{&step, nil, nil, nil}
 	for i, m := range dynamics {
 		if m == nil {
 			continue
@@ -77,7 +77,7 @@ func zeroOrderHold(dynamics []*mat.Dense, dt float64) ([]*mat.Dense, error) {
 			held[i] = new(mat.Dense)
 			held[i].Mul(&integral, m)
 		}
-		if check.Entries("", held[i], maxEntry) != nil {
+		if check.Entries("", held[i], check.MaxEntry) != nil {
 			return nil, overflow()
 		}
 	}

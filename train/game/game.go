@@ -3,6 +3,7 @@ package game
 import (
 	"cmp"
 	"math"
+	"sync"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/observer"
 )
 
 // A Game is a checked [Spec]. It never changes, so goroutines may share it.
@@ -63,7 +65,7 @@ func build(spec Spec) (*Game, error) {
 func (g *Game) Spec() Spec { return g.given.clone() }
 
 // Discrete returns a copy of the game in discrete time, with every default
-// filled in. Only player 2's matrices, if it is absent, and the setpoint may be nil.
+// filled in. Only player 2's matrices, if it is absent, the setpoint and the sensing may be nil.
 func (g *Game) Discrete() Spec {
 	s := g.discrete.clone()
 	keys.Fill(&s)
@@ -71,7 +73,7 @@ func (g *Game) Discrete() Spec {
 }
 
 // Sizes returns the number of states, and of each player's inputs.
-func (g *Game) Sizes() (n, m1, m2 int) { return block.Of(g).Blocks[block.Deviation].Sizes() }
+func (g *Game) Sizes() (n, m1, m2 int) { return block.Of(g).Sizes() }
 
 // Gamma returns the discount.
 func (g *Game) Gamma() float64 { return g.discrete.Gamma }
@@ -144,8 +146,21 @@ func (g *Game) split() (err error) {
 			z.Init.Row(i)[j] += left * right
 		}
 	}
+	for i, cov := range [...]*mat.Dense{s.SensorCov, s.BiasCov} {
+		if cov != nil {
+			weight([...]string{"sensor_cov", "bias_cov"}[i], cov.RawMatrix().Rows, cov)
+		}
+	}
+	if _, fraction := observer.SplitDelay(s.Delay); fraction > 0 {
+		withLastInput(y, fraction)
+		withLastInput(z, fraction)
+	}
+	var design func() (block.Design, error)
+	if s.Filtered() {
+		design = sync.OnceValues(g.design)
+	}
 	plant := &control.Plant{A: s.A, ABar: s.ABar, B1: s.B1, B1Bar: s.B1Bar, B2: s.B2, B2Bar: s.B2Bar}
-	g.blocks = block.Hold([2]*block.Block{y, z}, g.perStep, control.Policy{Dt: s.Dt, Setpoint: s.Setpoint, Plant: plant})
+	g.blocks = block.Hold([2]*block.Block{y, z}, g.perStep, control.Policy{Dt: s.Dt, Setpoint: s.Setpoint, Sensing: s.Sensing, Plant: plant}, design)
 	return err
 }
 

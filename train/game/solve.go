@@ -11,7 +11,7 @@ import (
 // A Solution is a game's saddle point.
 type Solution struct {
 	Policy *control.Policy
-	Py, Pz *mat.Dense // the value matrices of the deviation and the mean
+	Py, Pz *mat.Dense // the value matrices of the deviation and the mean; see [Spec.Sensing] for a fractional delay
 	Cost   float64
 	// FreeStates names, counting from 0, a state with a large share in each free mode: one
 	// on the unit circle that no cost sees. The policy leaves these where they are.
@@ -44,7 +44,7 @@ func Solve(g *Game) (*Solution, error) {
 
 // equilibrium assembles the solution from what solveBlock leaves in s.
 func equilibrium(s *block.Solver, g *Game, solveBlock func(i int) error) (*Solution, error) {
-	if err := g.CheckLimits(); err != nil {
+	if err := block.Of(g).Runnable(); err != nil {
 		return nil, err
 	}
 	solution := &Solution{game: g}

@@ -45,9 +45,9 @@ func solveAll(ctx context.Context, games []*Game, workers int) ([]*Solution, []e
 func cutIntoGroups(games []*Game) []int {
 	starts := []int{0}
 	for from := 0; from < len(games); starts = append(starts, from) {
-		n, m1, m2 := games[from].Sizes()
+		n, m1, m2 := block.Of(games[from]).Blocks[block.Deviation].Sizes()
 		differs := func(g *Game) bool {
-			states, inputs1, inputs2 := g.Sizes()
+			states, inputs1, inputs2 := block.Of(g).Blocks[block.Deviation].Sizes()
 			return states != n || inputs1 != m1 || inputs2 != m2
 		}
 		size := fastmat.BundleSize
@@ -63,7 +63,7 @@ func cutIntoGroups(games []*Game) []int {
 func solveGroup(solutions []*Solution, errs []error, games []*Game) (inLanes int64) {
 	s := block.BorrowSolver(block.Of(games[0]).Blocks[block.Deviation])
 	defer s.Release()
-	n, m1, m2 := games[0].Sizes()
+	n, m1, m2 := block.Of(games[0]).Blocks[block.Deviation].Sizes()
 	var solved [2][fastmat.BundleSize]bool
 	for i := range s.Groups {
 		if i == block.Mean && !slices.ContainsFunc(games, (*Game).MeanField) {

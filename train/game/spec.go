@@ -1,6 +1,8 @@
 package game
 
 import (
+	"cmp"
+
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
@@ -46,6 +48,10 @@ type Spec struct {
 
 	// Setpoint passes to the policies made for the game, and affects no gain.
 	control.Setpoint
+	// Sensing passes to them too, with the filter and targets that it asks for. Under Continuous, Bias is
+	// as B1. Of its keys only a fractional delay affects a gain, a cost or a certificate, which are all
+	// about feedback from the exact state: player 1's last input is then a further state, after the others.
+	control.Sensing
 }
 
 var keys = document.TableOf[Spec]()
@@ -90,17 +96,14 @@ func (s Spec) clone() Spec {
 	return s
 }
 
-// maxEntry keeps the product of two entries finite.
-const maxEntry = 1e150
-
 // validate checks everything but definiteness.
 func (s *Spec) validate() error {
-	if err := keys.Validate(s, maxEntry); err != nil {
+	if err := keys.Validate(s, check.MaxEntry); err != nil {
 		return err
 	}
 	size := s.sizes()
 	if s.InitMean != nil {
-		if err := check.Entries("init_mean", mat.NewDense(size[states], 1, s.InitMean), maxEntry); err != nil {
+		if err := check.Entries("init_mean", mat.NewDense(size[states], 1, s.InitMean), check.MaxEntry); err != nil {
 			return err
 		}
 	}
@@ -110,5 +113,5 @@ func (s *Spec) validate() error {
 	case s.Continuous && s.Dt == 0:
 		return fault.Key("continuous", "is true, but dt is missing: give the step in seconds")
 	}
-	return s.Validate(size[states], size[inputs1])
+	return cmp.Or(s.Validate(size[states], size[inputs1]), s.CheckSensing(s.Setpoint))
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
@@ -99,8 +100,11 @@ func Advantage(g *Game, policy, other *control.Policy, x, xbar []float64) (float
 	if err != nil {
 		return 0, err
 	}
-	y, z := mat.NewVecDense(n, nil), mat.NewVecDense(n, xbar)
-	y.SubVec(mat.NewVecDense(n, x), z)
+	// The last input, if it is a state, is at rest.
+	fed, _ := forms[block.Mean].Dims()
+	y, z := mat.NewVecDense(fed, nil), mat.NewVecDense(fed, nil)
+	floats.SubTo(y.RawVector().Data[:n], x, xbar)
+	copy(z.RawVector().Data, xbar)
 	return mat.Inner(y, forms[block.Deviation], y) + mat.Inner(z, forms[block.Mean], z), nil
 }
 

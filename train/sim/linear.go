@@ -89,6 +89,9 @@ func New(g *game.Game, o Options) (*Linear, error) {
 	if err := cmp.Or(o.check(), o.checkWeights(n)); err != nil {
 		return nil, err
 	}
+	if block.Of(g).Widened() {
+		return nil, fault.Key("delay", "is fractional, which rollouts of plain gains cannot honour")
+	}
 	spec := g.Discrete()
 	s := &Linear{n: n, m1: m1, m2: m2, agents: o.Agents, workers: runtime.GOMAXPROCS(0)}
 	s.workers = min(s.workers, cmp.Or(o.Workers, s.workers))

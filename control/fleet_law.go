@@ -1,0 +1,122 @@
+package control
+
+import (
+	"gonum.org/v1/gonum/floats"
+)
+
+// serve applies the law about the mean of the sound agents. It returns the rows that
+// it gave the law, and the law that it used.
+func (f *Fleet) serve(u []float64, r Reading) ([]float64, *feedback) {
+	rows, mean := r.Y, r.Mean
+	if f.observer != nil {
+		rows = f.observer.Aim(r.Mean, f.meanAim)
+		if mean != nil {
+			mean = f.meanAim[:f.sizes.Aimed()]
+		}
+	}
+	by := f.common
+	if len(r.XRef) > f.sizes.States || len(r.URef) > f.sizes.Inputs {
+		by = f.separate
+		rows, mean = f.lessReferences(rows, mean, r)
+	} else if r.XRef != nil || r.URef != nil || by.moved {
+		f.setReference(r)
+	}
+	if f.observer != nil && mean != nil && !by.apply(f.meanInput, mean, mean) {
+		copy(f.meanInput, f.safe)
+	}
+	if f.allOK {
+		centre := mean
+		if centre == nil {
+			centre = by.Mean(rows)
+		}
+		if by.apply(u, rows, centre) {
+			return rows, by
+		}
+	}
+	return f.serveSound(u, rows, mean, by), by
+}
+
+// setReference moves the common law to a step's references.
+func (f *Fleet) setReference(r Reading) {
+	s, uRef := &f.sizes, orElse(r.URef, f.setpoint.URef)
+	reference := f.reference[:s.Aimed()]
+	copy(reference, orElse(r.XRef, f.setpoint.XRef))
+	copy(reference[s.States:s.Fed()], uRef)
+	f.common.feedback.SetReference(reference, uRef)
+	f.common.moved = r.XRef != nil || r.URef != nil
+}
+
+// lessReferences returns each agent's error from its own references, followed by its own input at no
+// error. A given mean gets the same, with the mean of the references that are finite.
+func (f *Fleet) lessReferences(aims, mean []float64, r Reading) (rows, meanRow []float64) {
+	s, xRefs, uRefs := &f.sizes, orElse(r.XRef, f.setpoint.XRef), orElse(r.URef, f.setpoint.URef)
+	width, counted := len(f.meanAim), 0.0
+	if mean != nil {
+		meanRow = f.meanAim
+		clear(meanRow[copy(meanRow, mean):])
+	}
+	// The offsets' sum borrows the place of the sound rows, which are gathered later.
+	sum := f.sound[:width]
+	clear(sum)
+	for i := range f.roster.count {
+		row := rowOf(f.errors, i, width)
+		xRef, uRef := rowOf(xRefs, i%(len(xRefs)/s.States), s.States), rowOf(uRefs, i%(len(uRefs)/s.Inputs), s.Inputs)
+		floats.ScaleTo(row[:s.States], -1, xRef)
+		floats.ScaleTo(row[s.States:s.Fed()], -1, uRef[:s.Fed()-s.States])
+		copy(row[s.Fed():], uRef)
+		if mean != nil && bounded(row) {
+			floats.Add(sum, row)
+			counted++
+		}
+		floats.Add(row[:s.Aimed()], rowOf(aims, i, s.Aimed()))
+	}
+	if counted > 0 {
+		floats.AddScaled(meanRow, 1/counted, sum)
+	}
+	return f.errors[:f.roster.count*width], meanRow
+}
+
+// serveSound is the law for a population with bad rows. It returns the rows that it gave the law.
+func (f *Fleet) serveSound(u, given, mean []float64, by *feedback) []float64 {
+	rows, width := f.errors[:len(given)], by.states
+	copy(rows, given)
+	for i := range f.Status() {
+		if !bounded(rowOf(rows, i, width)) {
+			f.status[i] = Failsafe
+		}
+	}
+	f.allOK = false
+	// Agents that coast stand in for the mean only when there is no other.
+	for _, status := range [...]Status{OK, Coasting} {
+		if mean == nil {
+			mean = f.meanOf(status, rows, by)
+		}
+	}
+	for i, status := range f.Status() {
+		if status == Failsafe {
+			copy(rowOf(rows, i, width), mean)
+		}
+	}
+	overflowed := mean == nil || !by.apply(u, rows, mean)
+	for i := range f.Status() {
+		if overflowed || f.status[i] == Failsafe {
+			f.status[i] = Failsafe
+			copy(rowOf(u, i, len(f.safe)), f.safe)
+		}
+	}
+	return rows
+}
+
+// meanOf returns the mean of the rows that have a status, or nil if none has.
+func (f *Fleet) meanOf(wanted Status, rows []float64, by *feedback) []float64 {
+	chosen := f.sound[:0]
+	for i, status := range f.Status() {
+		if status == wanted {
+			chosen = append(chosen, rowOf(rows, i, by.states)...)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil
+	}
+	return by.Mean(chosen)
+}
