@@ -22,7 +22,10 @@ type Result struct {
 	// Converged, on the model, means that Policy is a certified saddle point.
 	Converged bool
 	// Reason says why training stopped, and what Converged rests on.
-	Reason     string
+	Reason string
+	// ErrorBound bounds the relative error of every gain that was learned from samples, with 95% confidence.
+	// It is +Inf if the samples give no bound, and NaN on the model, where the certificate takes its place.
+	ErrorBound float64
 	Cost       float64 // +Inf if a fixed step left the admissible set
 	Iterations int
 	Samples    int64
@@ -80,7 +83,10 @@ func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
 		return nil, err
 	}
 	defer learner.Release()
-	result := &Result{Method: opts.Method, Scheme: opts.Scheme, Cost: math.NaN(), game: g, sampled: opts.sampled(), modelFree: opts.Simulator != nil}
+	result := &Result{Method: opts.Method, Scheme: opts.Scheme, ErrorBound: math.NaN(), Cost: math.NaN(), game: g, sampled: opts.sampled(), modelFree: opts.Simulator != nil}
+	if result.sampled {
+		result.ErrorBound = math.Inf(1)
+	}
 	err = run.Iterate(learner, func(seen step.Observation, final bool) {
 		record := result.record(run, seen, final)
 		if opts.Progress != nil {
@@ -100,6 +106,9 @@ func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
 		return result, err
 	}
 	result.Converged, result.Reason, result.Cost = verdict.Converged, verdict.Reason, verdict.Cost
+	if result.sampled {
+		result.ErrorBound = verdict.ErrorBound
+	}
 	if !result.Converged && !opts.budgeted() {
 		err = fault.NotConverged("training did not converge: %s", result.Reason)
 	}

@@ -134,6 +134,7 @@ func (c *trainCall) report(cmd *cobra.Command, g *game.Game, r *train.Result) er
 	summary := struct {
 		Converged   bool              `json:"converged"`
 		Reason      string            `json:"reason"`
+		ErrorBound  game.Real         `json:"error_bound"`
 		Method      train.Method      `json:"method"`
 		Scheme      train.Scheme      `json:"scheme"`
 		Iterations  int               `json:"iterations"`
@@ -141,7 +142,7 @@ func (c *trainCall) report(cmd *cobra.Command, g *game.Game, r *train.Result) er
 		Cost        game.Real         `json:"cost"`
 		Certificate *game.Certificate `json:"certificate"`
 		Policy      *control.Policy   `json:"policy"`
-	}{r.Converged, r.Reason, r.Method, r.Scheme, r.Iterations, r.Samples, game.Real(r.Cost), r.Certificate(), r.Policy}
+	}{r.Converged, r.Reason, game.Real(r.ErrorBound), r.Method, r.Scheme, r.Iterations, r.Samples, game.Real(r.Cost), r.Certificate(), r.Policy}
 	return report(cmd, summary, func(w io.Writer) {
 		fmt.Fprintf(w, "converged\t%s: %s\n", yesNo(r.Converged), r.Reason)
 		fmt.Fprintf(w, "iterations\t%d, %s %s\n", r.Iterations, r.Scheme, r.Method)

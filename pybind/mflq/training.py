@@ -85,6 +85,8 @@ class Result(Held):
         converged: On the model, whether they are a certified saddle point; on samples,
             whether they pass the statistical test that `reason` states.
         reason: Why training stopped, and the evidence.
+        error_bound: On samples, a bound on every gain's relative error, with 95% confidence;
+            inf if they give none. NaN on the model, where the certificate takes its place.
         cost: The policy's cost; an estimate under a user's simulator.
         iterations, samples: How many were used. A sample is one time step of one agent.
         method, scheme: The rule and scheme that ran.
@@ -95,6 +97,7 @@ class Result(Held):
     policy = part(Policy._of)
     converged = part(bool)
     reason = part(str)
+    error_bound = part(float)
     cost = part(float)
     iterations = part(int)
     samples = part(int)

@@ -101,7 +101,10 @@ func (l *Learner) Finish() (result step.Verdict, err error) {
 		l.Gains = l.Pair.Unflatten(a.gains)
 	}
 	objection := l.objection(a)
-	result.Cost = l.reported(l.cost)
+	result.Cost, result.ErrorBound = l.reported(l.cost), math.Inf(1)
+	if objection == "" {
+		result.ErrorBound = a.bound
+	}
 	result.Reason = fmt.Sprintf("the iterates of the last %.0f%% of the samples are steady, and bound the error of their average to %.2g%% of a gain", 100*(1-a.burnIn), 100*a.bound)
 	if l.sampling.Simulator != nil {
 		result.Reason += "; the sampled curvature is that of a saddle point, but without a model there is no certificate"

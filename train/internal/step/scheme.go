@@ -44,9 +44,10 @@ type Observation struct {
 
 // A Verdict is a learner's judgement of its final gains.
 type Verdict struct {
-	Converged bool
-	Reason    string
-	Cost      float64
+	Converged  bool
+	Reason     string
+	Cost       float64
+	ErrorBound float64 // on samples only
 }
 
 // ErrStop, from a learner's Respond or Advance, ends training without an error.
