@@ -1,12 +1,13 @@
 package sim
 
 import (
-	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/law"
 	"github.com/mflq/mflq/internal/variate"
 )
 
@@ -36,39 +37,12 @@ type source struct {
 }
 
 func newSource(cov mat.Matrix, d Distribution) *source {
-	n, _ := cov.Dims()
-	s := &source{deviation: make([]float64, n), silent: true, uniform: d == Uniform}
-	for i := range n {
-		s.deviation[i] = math.Sqrt(max(cov.At(i, i), 0))
-	}
-	// The root is taken of the correlations, so that units do not matter.
-	correlation := mat.NewSymDense(n, nil)
-	for i, di := range s.deviation {
-		s.silent = s.silent && di == 0
-		for j, dj := range s.deviation[:i+1] {
-			if di > 0 && dj > 0 && cov.At(i, j) != 0 {
-				correlation.SetSym(i, j, cov.At(i, j)/di/dj)
-				s.mixed = s.mixed || i != j
-			}
-		}
-	}
+	deviation, root := law.CovarianceRoot(cov)
+	s := &source{deviation: deviation, mixed: root != nil, silent: slices.Max(deviation) == 0, uniform: d == Uniform}
 	if !s.mixed {
 		return s
 	}
-	var eigen mat.EigenSym
-	var vectors, scaled, root mat.Dense
-	eigen.Factorize(correlation, true)
-	eigen.VectorsTo(&vectors)
-	values := eigen.Values(nil)
-	scaled.Apply(func(_, j int, v float64) float64 {
-		if values[j] < 1e-14*values[n-1] { // round-off must not excite a silent direction
-			return 0
-		}
-		return v * math.Sqrt(values[j])
-	}, &vectors)
-	root.Mul(&scaled, vectors.T())
-	root.Apply(func(_, j int, v float64) float64 { return v * s.deviation[j] }, &root)
-	s.mix = fastmat.Repeat(&root)
+	s.mix = fastmat.Repeat(root)
 	for i := range s.deviation {
 		s.deviation[i] = 1
 	}
