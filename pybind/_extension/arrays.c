@@ -4,15 +4,16 @@
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
-static PyObject *as_array;
+static PyObject *as_array, *as_ids;
 
 int mflq_init_arrays(void) {
     import_array1(-1);
     PyObject *arrays = PyImport_ImportModule("mflq._arrays");
     if (!arrays) return -1;
     as_array = PyObject_GetAttrString(arrays, "as_array");
+    as_ids = as_array ? PyObject_GetAttrString(arrays, "as_ids") : NULL;
     Py_DECREF(arrays);
-    return as_array ? PyType_Ready(&ArgsType) : -1;
+    return as_ids ? PyType_Ready(&ArgsType) : -1;
 }
 
 static PyObject *describe_list(Value *value, PyObject *list);
@@ -22,9 +23,9 @@ static int is_plain(PyObject *object) {
     return PyArray_CheckExact(object) && PyArray_TYPE(array) == NPY_DOUBLE && PyArray_ISCARRAY_RO(array);
 }
 
-static int is_unsigned(PyObject *object) {
+static int is_array_of(int type, PyObject *object) {
     PyArrayObject *array = (PyArrayObject *)object;
-    return PyArray_CheckExact(object) && PyArray_EquivTypenums(PyArray_TYPE(array), NPY_UINT64) && PyArray_ISCARRAY_RO(array);
+    return PyArray_CheckExact(object) && PyArray_EquivTypenums(PyArray_TYPE(array), type) && PyArray_ISCARRAY_RO(array);
 }
 
 // A list of numbers is an array, and so is an empty one.
@@ -105,8 +106,16 @@ PyObject *mflq_describe(Value *value, PyObject *object) {
         value->data = object;
         return Py_NewRef(object);
     }
-    value->is_unsigned = is_unsigned(object);
+    value->is_unsigned = is_array_of(NPY_UINT64, object);
     PyObject *array = value->is_unsigned ? Py_NewRef(object) : PyObject_CallFunction(as_array, "sO", value->name, object);
+    if (array) describe_array(value, (PyArrayObject *)array);
+    return array;
+}
+
+// As mflq_describe for None, or for whole numbers, whose entries are then int64.
+PyObject *mflq_describe_ids(Value *value, PyObject *ids) {
+    if (ids == Py_None) return mflq_describe(value, ids);
+    PyObject *array = is_array_of(NPY_INT64, ids) ? Py_NewRef(ids) : PyObject_CallOneArg(as_ids, ids);
     if (array) describe_array(value, (PyArrayObject *)array);
     return array;
 }

@@ -26,6 +26,7 @@ typedef struct {
 PyObject *goRead(int64_t handle, char *name, Py_ssize_t size);
 PyObject *goDirect(char *name, Py_ssize_t size, Values *args);
 int goStep(int64_t controller, Value *x_xbar_out, int many);
+int goStepFleet(int64_t fleet, Value *args);
 void goRelease(int64_t handle);
 void goAwaitStart(void);
 
@@ -49,11 +50,12 @@ int mflq_init_arrays(void);
 PyObject *mflq_args(PyObject *names, PyObject *const *values);
 Values *mflq_values(PyObject *args);
 PyObject *mflq_describe(Value *value, PyObject *object);
+PyObject *mflq_describe_ids(Value *value, PyObject *ids);
 PyObject *mflq_describe_output(Value *value, PyObject *out, int rank, const Py_ssize_t *shape);
 PyObject *mflq_array(int rank, const Py_ssize_t *shape, const void *data, char code);
 void *mflq_entries(PyObject *array);
 
 // stepper.c
-extern PyTypeObject StepperType;
+extern PyTypeObject StepperType, FleetStepperType;
 
 #endif

@@ -34,7 +34,17 @@ func goDirect(name *C.char, size C.Py_ssize_t, args *C.Values) *C.PyObject {
 //export goStep
 func goStep(controller C.int64_t, values *C.Value, many C.int) C.int {
 	v := (*[3]bridge.Value)(unsafe.Pointer(values))
-	if err := bridge.Step(bridge.Handle(controller), &v[0], &v[1], &v[2], many != 0); err != nil {
+	return code(bridge.Step(bridge.Handle(controller), &v[0], &v[1], &v[2], many != 0))
+}
+
+//export goStepFleet
+func goStepFleet(fleet C.int64_t, values *C.Value) C.int {
+	return code(bridge.StepFleet(bridge.Handle(fleet), (*bridge.FleetArgs)(unsafe.Pointer(values))))
+}
+
+// code raises err, and returns −1 if there is one.
+func code(err error) C.int {
+	if err != nil {
 		raise(err)
 		return -1
 	}

@@ -160,6 +160,6 @@ int mflq_init(PyObject *module) {
     errors = PyImport_ImportModule("mflq._errors");
     int failed = !errors || mflq_init_arrays() || PyModule_AddFunctions(module, functions) ||
                  PyModule_AddType(module, &ArgsType) || PyModule_AddType(module, &HandleType) ||
-                 PyModule_AddType(module, &StepperType);
+                 PyModule_AddType(module, &StepperType) || PyModule_AddType(module, &FleetStepperType);
     return -failed;
 }

@@ -1,8 +1,8 @@
 """Solve, learn and run zero-sum mean-field linear-quadratic games.
 
 A `Game` is solved exactly by `solve`, or learned by `train`. Either gives a `Policy`,
-which `evaluate` and `simulate` judge and a `Controller` runs. `dare`, `dlqr` and `dlyap`
-are the equations beneath, with the arguments of SciPy and python-control.
+which `evaluate` and `simulate` judge and a `Controller` or `Fleet` runs. `dare`, `dlqr`
+and `dlyap` are the equations beneath, with the arguments of SciPy and python-control.
 """
 
 from ._errors import Error, FileError, InputError, NoSolution, NotConverged
@@ -21,6 +21,7 @@ from .diagnostics import (
 )
 from .equations import dare, dlqr, dlyap
 from .equilibrium import Evaluation, Gradient, Solution, cost, evaluate, solve
+from .fleet import Fleet
 from .game import Game
 from .policy import Controller, Policy
 from .reports import Certificate
@@ -35,6 +36,7 @@ __all__ = [
     "Error",
     "Evaluation",
     "FileError",
+    "Fleet",
     "FreeModeWarning",
     "Game",
     "Gradient",

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,16 @@ def as_array(name: str, value: Any) -> Array:
             f"{name} must be real numbers in rows of equal length, which this {kind} is not"
         ) from cause
     raise InputError(f"{name} must hold real numbers, not {array.dtype.name}")
+
+
+def as_ids(value: Any) -> NDArray[np.int64]:
+    """Return agents' ids as an aligned, C-ordered int64 array, exactly."""
+    refuse_masked("ids", value)
+    with suppress(ValueError):  # rows of unequal length
+        array = np.asarray(value)
+        if array.dtype.kind in "iu" and (array <= np.iinfo(np.int64).max).all():
+            return np.require(array, np.int64, "CA")
+    raise InputError("ids must be integers from -2**63 to 2**63 - 1, one for each agent")
 
 
 def refuse_masked(name: str, value: Any) -> None:

@@ -22,6 +22,20 @@ class Stepper:
         self, X: ArrayLike, out: Array | None = None, *, xbar: ArrayLike | None = None
     ) -> Array: ...
 
+class FleetStepper:
+    _handle: Handle
+    def __init__(self, handle: Handle, inputs: int, /) -> None: ...
+    def step(
+        self,
+        Y: ArrayLike,
+        ids: ArrayLike | None = None,
+        x_ref: ArrayLike | None = None,
+        u_ref: ArrayLike | None = None,
+        out: Array | None = None,
+        *,
+        xbar: ArrayLike | None = None,
+    ) -> Array: ...
+
 def args(**values: object) -> Args: ...
 def call(function: Callable[..., int], /, **keywords: object) -> Handle: ...
 def direct(name: str, /, **keywords: object) -> Any: ...

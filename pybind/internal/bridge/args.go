@@ -149,6 +149,14 @@ func (v *Value) Seeds() []uint64 {
 	return slices.Clone(unsafe.Slice((*uint64)(v.data), v.size))
 }
 
+// IDs returns the entries of a flat array that the extension has described as int64, or nil if it is absent.
+func (v *Value) IDs() []int64 {
+	if v.rank > 1 {
+		v.Refuse("must be flat, with one whole number for each agent")
+	}
+	return unsafe.Slice((*int64)(v.data), v.size)
+}
+
 // Rank returns an array's number of dimensions, and is negative for anything else.
 func (v *Value) Rank() int { return v.rank }
 

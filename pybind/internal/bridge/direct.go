@@ -22,3 +22,15 @@ func Step(h Handle, x, xbar, out *Value, many bool) (err error) {
 	defer Recover(&err)
 	return As[Stepper](h).Step(x, xbar, out, many)
 }
+
+// FleetArgs are the arguments of a fleet's step, in the order in which the extension lays them out.
+type FleetArgs struct{ Y, IDs, XRef, URef, Out, XBar Value }
+
+// A FleetStepper is to a fleet what a [Stepper] is to a controller.
+type FleetStepper interface{ Step(*FleetArgs) error }
+
+// StepFleet calls the [FleetStepper] behind h.
+func StepFleet(h Handle, a *FleetArgs) (err error) {
+	defer Recover(&err)
+	return As[FleetStepper](h).Step(a)
+}
