@@ -126,10 +126,11 @@ func (u *balancer) improve(e equation) (changed bool) {
 	u.weighInputs(e)
 	for i, old := range u.states {
 		cost, reach := math.Sqrt(math.Abs(e.q.At(i, i))), 0.0
+		a, q := e.a.Row(i), e.q.Row(i)
 		for j, x := range u.states {
 			if j != i {
-				cost = max(cost, math.Abs(e.a.At(j, i))*x, math.Abs(e.q.At(i, j))/x)
-				reach = max(reach, math.Abs(e.a.At(i, j))/x)
+				cost = max(cost, math.Abs(e.a.At(j, i))*x, math.Abs(q[j])/x)
+				reach = max(reach, math.Abs(a[j])/x)
 			}
 		}
 		for j, h := range u.inputs {

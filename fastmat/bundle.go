@@ -104,10 +104,11 @@ func (b Bundle) Dot(a Bundle) (sum Lanes) {
 // SetLane copies a into one lane.
 func (b Bundle) SetLane(lane int, a *Matrix) {
 	b.m.mustMatch(a)
-	entries := b.m.entries()
+	entries, data, cols, stride := b.m.entries(), a.data, a.cols, a.stride
 	for i := range a.rows {
-		for j, v := range a.Row(i) {
-			entries[i*a.cols+j][lane] = v
+		to := entries[i*cols:][:cols]
+		for j, v := range data[i*stride:][:cols] {
+			to[j][lane] = v
 		}
 	}
 }
@@ -115,10 +116,11 @@ func (b Bundle) SetLane(lane int, a *Matrix) {
 // Lane copies one lane into dst.
 func (b Bundle) Lane(dst *Matrix, lane int) {
 	b.m.mustMatch(dst)
-	entries := b.m.entries()
+	entries, data, cols, stride := b.m.entries(), dst.data, dst.cols, dst.stride
 	for i := range dst.rows {
-		for j, row := 0, dst.Row(i); j < len(row); j++ {
-			row[j] = entries[i*len(row)+j][lane]
+		from, row := entries[i*cols:][:cols], data[i*stride:][:cols]
+		for j := range row {
+			row[j] = from[j][lane]
 		}
 	}
 }

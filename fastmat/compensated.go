@@ -39,21 +39,15 @@ func (w precise) subtract(a *Matrix) {
 
 // addProduct makes w += sign·op(a) b, with the compensated dot product of Ogita, Rump and Oishi (2005).
 func (w precise) addProduct(sign float64, a, b precise, how productForm) {
+	factors, aRow, aStep := a.high.data, a.high.stride, 1
+	if how&transposed != 0 {
+		aRow, aStep = aStep, aRow
+	}
 	for i := range w.high.rows {
 		high, low := w.high.Row(i), w.low.Row(i)
 		for p := range b.high.rows {
-			row, col := i, p
-			if how&transposed != 0 {
-				row, col = p, i
-			}
-			factor := sign * a.high.At(row, col)
-			if factor == 0 {
-				continue
-			}
-			for j, v := range b.high.Row(p) {
-				product := float64(factor * v) // the conversion forbids fusing
-				sum, err := twoSum(high[j], product)
-				high[j], low[j] = sum, low[j]+(err+math.FMA(factor, v, -product))
+			if factor := factors[i*aRow+p*aStep]; factor != 0 {
+				addMultiple(high, low, sign*factor, b.high.data[p*b.high.stride:])
 			}
 		}
 	}
@@ -69,6 +63,16 @@ func (w precise) addProduct(sign float64, a, b precise, how productForm) {
 		for j := range high {
 			high[j], low[j] = twoSum(high[j], low[j])
 		}
+	}
+}
+
+// addMultiple adds factor·row to one row of a precise matrix.
+func addMultiple(high, low []float64, factor float64, row []float64) {
+	low, row = low[:len(high)], row[:len(high)]
+	for j, v := range row {
+		product := float64(factor * v) // the conversion forbids fusing
+		sum, err := twoSum(high[j], product)
+		high[j], low[j] = sum, low[j]+(err+math.FMA(factor, v, -product))
 	}
 }
 

@@ -46,7 +46,7 @@ func FreeModes(a, b, q, r, s *mat.Dense) ([]FreeMode, error) {
 	defer w.release()
 	w.load(&j, 0, true)
 	e := w.equation(&j)
-	noneFree := w.riccati.seesEveryMode(e) || w.solvePlain(e)
+	noneFree := w.riccati.SeesEveryMode(e.a, e.q) || w.solvePlain(e)
 	if noneFree {
 		return nil, nil
 	}

@@ -173,16 +173,17 @@ func rootOf(e equation) (c costRoot) {
 	return c
 }
 
-// seesEveryMode is a quick proof that no mode is free. If v is within ε of costless,
-// the Gramian G = Σ (Aᵗ)ᵀQAᵗ over T steps has vᵀGv ≤ ε²T²·tr G.
-func (r *Riccati) seesEveryMode(e equation) bool {
+// SeesEveryMode is a quick proof, which does not allocate, that A and Q have no [FreeMode].
+// False proves nothing: [FreeModes] then decides.
+func (r *Riccati) SeesEveryMode(a, q *Matrix) bool {
+	// If v is within ε of costless, the Gramian G = Σ (Aᵗ)ᵀQAᵗ over T steps has vᵀGv ≤ ε²T²·tr G.
 	const doublings = 10
 	// A weight formed in float32 can seem definite by this share of its diagonal.
 	const rounding = 1e-5
 	d := r.doubling
 	gramian, power := d.h, d.a
-	gramian.Copy(e.q)
-	power.Copy(e.a)
+	gramian.Copy(q)
+	power.Copy(a)
 	for doubling := range doublings {
 		d.w.Mul(gramian, power)
 		gramian.TMulAdd(gramian, 1, power, d.w)

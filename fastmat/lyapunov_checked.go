@@ -70,7 +70,7 @@ func (c *checkedLyapunov) solveRefined(x, a, q *Matrix, symmetric bool) error {
 			basis.leave(correction)
 			symmetrize(correction)
 			x.Add(x, correction)
-			return relativeChange(correction, x, floor*x.MaxAbs()), true
+			return relativeChange(correction, x, floor*x.MaxAbs(), c.scales), true
 		})
 	}
 	converged := converges(nil, c.aT)

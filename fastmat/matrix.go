@@ -70,7 +70,12 @@ func (m *Matrix) Row(i int) []float64 {
 }
 
 // At returns the entry in row i and column j.
-func (m *Matrix) At(i, j int) float64 { return m.Row(i)[j] }
+func (m *Matrix) At(i, j int) float64 {
+	if uint(i) >= uint(m.rows) || uint(j) >= uint(m.width) {
+		panic(mat.ErrIndexOutOfRange)
+	}
+	return m.data[i*m.stride+j]
+}
 
 // Set changes the entry in row i and column j.
 func (m *Matrix) Set(i, j int, v float64) { m.Row(i)[j] = v }
@@ -108,6 +113,10 @@ func (m *Matrix) loadRows(src []float64, stride int) {
 
 // storeRows copies m into dst, row by row.
 func (m *Matrix) storeRows(dst []float64) {
+	if m.stride == m.cols {
+		copy(dst, m.data)
+		return
+	}
 	for i := range m.rows {
 		copy(dst[i*m.cols:], m.Row(i))
 	}

@@ -86,6 +86,10 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 	}
 	aRow, aStep = aRow*simd.EntryBytes, aStep*simd.EntryBytes
 	tiles := l.whole
+	if how < triangular && depth > 0 && len(tiles) > 0 && len(tiles) <= tilesPerCall {
+		kernel.Product(l.set, m.first(), add, a.first(), b.first(), &tiles[0], len(tiles), depth, aRow, aStep, l.stride*simd.EntryBytes, alpha)
+		return
+	}
 	if how&triangular != 0 {
 		tiles = l.triangle
 	} else if rows < len(l.bands) {

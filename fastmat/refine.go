@@ -116,7 +116,7 @@ func (f *refiner) converge(x, k *Matrix, e equation, rotated bool) bool {
 		x.Add(x, d.h)
 		// In balanced units, a smaller entry is that of a state that carries no cost.
 		const floor = 1e-8
-		return relativeChange(d.h, x, floor), true
+		return relativeChange(d.h, x, floor, r.scales), true
 	}) && r.closeLoop(k, x, e)
 	if !converged {
 		return false
@@ -202,16 +202,18 @@ func (f *refiner) findResidual(x, k *Matrix, e equation) {
 }
 
 // relativeChange measures each entry of a correction against its own row and
-// column of x, whose diagonal counts as at least floor.
-func relativeChange(correction, x *Matrix, floor float64) float64 {
+// column of x, whose diagonal counts as at least floor. scales is scratch space.
+func relativeChange(correction, x *Matrix, floor float64, scales []float64) float64 {
+	for i := range scales {
+		scales[i] = math.Sqrt(math.Abs(x.At(i, i)) + floor)
+	}
 	change := 0.0
-	for i := range x.rows {
-		for j := range x.cols {
-			if correction.At(i, j) == 0 {
-				continue
+	for i, scale := range scales {
+		row := x.Row(i)
+		for j, v := range correction.Row(i) {
+			if v != 0 {
+				change = max(change, math.Abs(v)/max(scale*scales[j], math.Abs(row[j])))
 			}
-			scale := math.Sqrt(math.Abs(x.At(i, i))+floor) * math.Sqrt(math.Abs(x.At(j, j))+floor)
-			change = max(change, math.Abs(correction.At(i, j))/max(scale, math.Abs(x.At(i, j))))
 		}
 	}
 	return change

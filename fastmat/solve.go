@@ -20,6 +20,12 @@ func NewCholesky(n int) *Cholesky {
 
 // Factor reports whether a is positive definite: whether every entry of D is positive.
 func (c *Cholesky) Factor(a *Matrix) bool {
+	if a.rows == 1 && a.layout == c.inverse.layout {
+		// One input is common, and a kernel's call costs several divisions.
+		pivot, inverse := a.data[0], 1/a.data[0]
+		c.inverse.data[0] = inverse
+		return pivot > 0 && check.IsFinite(pivot+inverse)
+	}
 	c.inverse.Copy(a)
 	return c.sweep(c.inverse, 0, positivePivots) == a.rows && check.IsFinite(c.inverse.MaxAbs()+a.Trace())
 }

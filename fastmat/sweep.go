@@ -82,6 +82,11 @@ func largestFrom(row []float64, from int) int {
 
 // invert replaces m by its inverse, with column pivoting, and reports whether it met no zero pivot.
 func (v *inverter) invert(m *Matrix) bool {
+	if m.width == 1 {
+		pivot := m.data[0]
+		m.data[0] = 1 / pivot
+		return math.Abs(pivot) > 0
+	}
 	refused := v.sweep(m, 0, largePivots)
 	return refused == m.rows || v.swapAndFinish(m, refused)
 }

@@ -113,7 +113,7 @@ func (w *workspace) solveOne(j *job, index int) (free []FreeMode, err error) {
 
 // solveHardRiccati takes over from plain doubling, whose answer may have been near.
 func (w *workspace) solveHardRiccati(e equation, index int, near bool) ([]FreeMode, error) {
-	if !near && !w.riccati.seesEveryMode(e) {
+	if !near && !w.riccati.SeesEveryMode(e.a, e.q) {
 		found := w.riccati.findFree(w.x, w.k, e)
 		if found.Directions != nil {
 			return freeModesOf(found, index), w.riccati.solve(w.x, w.k, e.without(found.Directions))

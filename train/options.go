@@ -2,6 +2,7 @@ package train
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/document"
@@ -133,9 +134,11 @@ func (o *Options) resolve() error {
 // optionKeys also gives Python's keywords and the command line's flags. Those marked sampled need samples.
 var optionKeys = document.TableOf[Options]()
 
+var sampledKeys = slices.DeleteFunc(slices.Clone(optionKeys), func(k *document.Key) bool { return !k.Has("sampled") })
+
 func (o *Options) checkNumbers() error {
-	for _, k := range optionKeys {
-		if k.Has("sampled") && !o.sampled() && !k.Field(o).IsZero() {
+	for k := range sampledKeys.Given(o) {
+		if !o.sampled() {
 			return fault.Key(k.Name, "has no meaning for the model oracle, which takes no samples; choose the oracle mkv or population")
 		}
 	}

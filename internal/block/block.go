@@ -144,7 +144,7 @@ func (b *Block) excite(perStep bool) {
 	switch {
 	case perStep:
 		b.W = b.Noise
-	case b.Gamma == 1:
+	case b.Gamma == 1 || b.Noise.MaxAbs() == 0:
 		b.W = b.Init
 	default:
 		b.W = fastmat.New(n, n)

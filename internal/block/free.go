@@ -33,6 +33,11 @@ func (b *Block) findFree() (directions [][]float64) {
 	if FactorsWith(b.Q, func(_ int, d float64) float64 { return d*(1-float32Margin) - unseen }) {
 		return nil
 	}
+	s := BorrowSolver(b)
+	defer s.Release()
+	if s.riccati.SeesEveryMode(b.A, b.Q) {
+		return nil
+	}
 	// The block has been validated, which leaves no cause for an error.
 	modes, _ := fastmat.FreeModes(b.A.Dense(), b.B[Player1].Dense(), b.Q.Dense(), b.R[Player1].Dense(), nil)
 	for _, mode := range modes {

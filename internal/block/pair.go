@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/fault"
@@ -15,10 +16,17 @@ import (
 type Pair struct {
 	Blocks [2]*Block // by [Deviation] and [Mean]
 
-	template control.Policy         // what a policy of the game has besides its gains
+	source
+	reduce  sync.Once
+	reduced [2]*Block
+}
+
+// A source is what a game's policies have besides their gains.
+type source struct {
+	template control.Policy
 	design   func() (Design, error) // nil without a filter
-	reduce   sync.Once
-	reduced  [2]*Block
+	// stored has the keys to copy besides the plant. Going through all would take as long as a small solve.
+	stored document.Table
 }
 
 // A Holder is embedded in the public game. It has no exported name, so that only
@@ -41,7 +49,16 @@ func Hold(blocks [2]*Block, perStep bool, template control.Policy, design func()
 	for _, b := range blocks {
 		b.excite(perStep)
 	}
-	return Holder{&Pair{Blocks: blocks, template: template, design: design}}
+	g := &Pair{Blocks: blocks, source: source{template: template, design: design}}
+	for k := range policyKeys.Given(&g.template) {
+		if k.Kind != document.Group {
+			g.stored = append(g.stored, k)
+		}
+	}
+	if design != nil {
+		g.stored = policyKeys
+	}
+	return Holder{g}
 }
 
 // Of returns a game's blocks.
@@ -53,7 +70,7 @@ func WithoutFreeModes[G any, P interface {
 	holding
 }](g P) P {
 	reduced := *g
-	P(&reduced).holder().pair = &Pair{Blocks: Of(g).Reduced(), template: Of(g).template, design: Of(g).design}
+	P(&reduced).holder().pair = &Pair{Blocks: Of(g).Reduced(), source: Of(g).source}
 	return &reduced
 }
 
@@ -144,33 +161,46 @@ var policyKeys = document.TableOf[control.Policy]()
 
 // Policy copies the blocks' gains into a policy, with all else that the game gives one.
 func (g *Pair) Policy(gains [2]Gains) *control.Policy {
-	policy := new(g.template)
+	made := &struct {
+		policy control.Policy
+		plant  control.Plant
+	}{policy: g.template} // one allocation for both
+	policy := &made.policy
 	if g.design != nil {
 		design, _ := g.design() // Runnable reports it
 		policy.Filter, policy.Target, policy.BiasCov = design.Filter, design.Target, design.BiasCov
 	}
-	if g.design != nil || policy.C != nil || policy.SensorLimit != nil || policy.Coast != nil {
-		policyKeys.Unshare(policy)
-	} else {
-		// Going through the keys would take as long as a small solve.
-		s := policy.Plant
-		policy.Setpoint, policy.Plant = dense.CloneVectors(policy.Setpoint), &control.Plant{
-			A: dense.Clone(s.A), ABar: dense.Clone(s.ABar), B1: dense.Clone(s.B1), B1Bar: dense.Clone(s.B1Bar),
-			B2: dense.Clone(s.B2), B2Bar: dense.Clone(s.B2Bar),
-		}
+	if g.stored != nil {
+		g.stored.Unshare(policy)
 	}
-	policy.FreeModes = g.freeModes()
+	var arena dense.Arena
 	n, m1, _ := g.Sizes()
+	fed, _, _ := g.Blocks[Deviation].Sizes()
 	for i, players := range gainsOf(policy) {
 		for p, parts := range players {
-			gain := gains[i][p].Dense()
-			*parts[0] = gain
-			if rows, cols := gains[i][p].Dims(); rows > 0 && cols > n {
-				*parts[0], *parts[1] = dense.Clone(dense.Part(gain, 0, 0, rows, n)), dense.Clone(dense.Part(gain, 0, n, rows, m1))
+			*parts[0] = columns(&arena, gains[i][p], 0, n)
+			if fed > n {
+				*parts[1] = columns(&arena, gains[i][p], n, m1)
 			}
 		}
 	}
+	s := policy.Plant
+	made.plant = control.Plant{
+		A: arena.Clone(s.A), ABar: arena.Clone(s.ABar), B1: arena.Clone(s.B1), B1Bar: arena.Clone(s.B1Bar),
+		B2: arena.Clone(s.B2), B2Bar: arena.Clone(s.B2Bar),
+	}
+	policy.Plant, policy.FreeModes = &made.plant, g.freeModes()
 	return policy
+}
+
+// columns copies count of m's columns, from the given first one.
+func columns(arena *dense.Arena, m *fastmat.Matrix, first, count int) *mat.Dense {
+	rows, _ := m.Dims()
+	part := arena.New(rows, count)
+	for i := range rows {
+		copy(part.RawMatrix().Data[i*count:][:count], m.Row(i)[first:])
+	}
+	return part
 }
 
 // Flatten appends the entries of K1, L1, K2 and L2 to dst, row by row.

@@ -25,6 +25,7 @@ type Solver struct {
 	riccati  *fastmat.Riccati
 	powers   *fastmat.Lyapunov
 	cholesky *fastmat.Cholesky
+	careful  *Evaluator // made when first needed
 }
 
 // solvers keeps workspaces, which at small sizes cost more to make than to use.
@@ -48,6 +49,15 @@ func BorrowSolver(b *Block) *Solver {
 
 // Release gives a borrowed solver back.
 func (s *Solver) Release() { solvers.Put(s) }
+
+// Evaluator returns the solver's own careful evaluator, turned to b.
+func (s *Solver) Evaluator(b *Block) *Evaluator {
+	if s.careful == nil {
+		s.careful = NewCarefulEvaluator(b)
+	}
+	s.careful.Use(b)
+	return s.careful
+}
 
 // Pose returns the matrices of b's Riccati equation, which hold until the next call.
 func (s *Solver) Pose(b *Block) (a, inputs, q, r *fastmat.Matrix) {
@@ -85,6 +95,9 @@ func (s *Solver) IsSaddle(b *Block) bool {
 // flaw returns the first condition of a saddle point that the last root fails.
 func (s *Solver) flaw(b *Block) error {
 	for p, flaw := range [2]error{errNotConvex, errNotConcave} {
+		if s.sizes[1+p] == 0 {
+			continue
+		}
 		s.stage.Players[p].Backup(&s.backups[p], s.P)
 		if !s.backups[p].Definite {
 			return flaw
@@ -113,7 +126,7 @@ func (s *Solver) admissibleAlone(b *Block) bool {
 // It judges H₁ at their own value matrix: where the equation is singular, a root
 // at round-off can be far enough from that to make H₁ look definite.
 func (s *Solver) determined(b *Block) bool {
-	k, e := b.NewGains(), NewCarefulEvaluator(b)
+	k, e := b.NewGains(), s.Evaluator(b)
 	s.Unstack(k)
 	return e.Evaluate(k) && e.convex() && e.Within(Player1, CertifiedResidual)
 }

@@ -20,6 +20,7 @@ type Stage struct {
 	A, Q    *fastmat.Matrix
 	Players [2]Inputs
 	joined  Inputs
+	places  [2]*fastmat.Matrix // [I 0] and [0 I], which put a player's inputs among the joined ones
 }
 
 // Inputs are the columns of B, and the block of R, of one player or of both.
@@ -68,12 +69,16 @@ func (s *Stage) Joined() *Inputs {
 	if both.B == nil {
 		r := fastmat.New(m1+m2, m1+m2)
 		*both = Inputs{B: fastmat.New(n, m1+m2), R: r, weight: r, sign: 1}
+		for p, m := range [2]int{m1, m2} {
+			s.places[p] = fastmat.New(m, m1+m2)
+			for i := range m {
+				s.places[p].Set(i, p*m1+i, 1)
+			}
+		}
 	}
-	for i := range n {
-		row := both.B.Row(i)
-		copy(row, first.B.Row(i))
-		copy(row[m1:], second.B.Row(i))
-	}
+	// At small sizes two products beat copying the rows.
+	both.B.Mul(first.B, s.places[Player1])
+	both.B.MulAdd(both.B, 1, second.B, s.places[Player2])
 	for i := range m1 {
 		copy(both.R.Row(i), first.R.Row(i))
 	}

@@ -7,9 +7,12 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/agnivade/levenshtein"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/dense"
 )
 
 // A Kind is what a key holds. It follows from the type of the key's field.
@@ -59,6 +62,9 @@ type Key struct {
 
 	path                string // "plant.A"
 	index               []int
+	owner               reflect.Type // the table's struct
+	offset              uintptr
+	leadingWord         bool // the field is zero if its first word is
 	options             []string
 	shape               [][]string // for each axis, the names of its size
 	needs, byDefault    string
@@ -80,6 +86,10 @@ func tableOf(structure reflect.Type, prefix string) (t Table) {
 			Kind: kindOf(field.Type), Choices: split(field.Tag.Get("choices")),
 			path: prefix + words[0], index: field.Index, options: words[1:],
 			needs: field.Tag.Get("needs"), byDefault: field.Tag.Get("default"),
+		}
+		k.owner, k.leadingWord = structure, field.Type.Size() == unsafe.Sizeof(k.offset) || k.Kind == Text || k.Kind == Vector
+		for depth := range field.Index {
+			k.offset += structure.FieldByIndex(field.Index[:depth+1]).Offset
 		}
 		k.required, k.symmetric = k.Has("required"), k.Has("symmetric")
 		for _, axis := range split(field.Tag.Get("shape")) {
@@ -182,8 +192,16 @@ func (t Table) Unknown(name string) string {
 // Given yields each key that is not absent, with its field.
 func (t Table) Given(pointer any) iter.Seq2[*Key, reflect.Value] {
 	return func(yield func(*Key, reflect.Value) bool) {
-		structure := reflect.ValueOf(pointer).Elem()
+		address := reflect.ValueOf(pointer)
+		structure, base := address.Elem(), address.UnsafePointer()
+		if len(t) > 0 && structure.Type() != t[0].owner {
+			panic(fmt.Sprintf("the keys of %v cannot read a %T", t[0].owner, pointer))
+		}
 		for _, k := range t {
+			// Most keys are absent, and reflecting on each would take as long as a small solve.
+			if k.leadingWord && *(*uintptr)(unsafe.Add(base, k.offset)) == 0 {
+				continue
+			}
 			field := structure.FieldByIndex(k.index)
 			if !field.IsZero() && !yield(k, field) {
 				return
@@ -194,10 +212,14 @@ func (t Table) Given(pointer any) iter.Seq2[*Key, reflect.Value] {
 
 // Unshare gives every key storage of its own, which makes a shallow copy a deep one.
 func (t Table) Unshare(pointer any) {
+	var arena dense.Arena
 	for k, field := range t.Given(pointer) {
 		switch {
 		case k.Kind == Matrix:
-			field.Set(reflect.ValueOf(mat.DenseCopyOf(as[*mat.Dense](field))))
+			field.Set(reflect.ValueOf(arena.Clone(as[*mat.Dense](field))))
+		case k.Kind == Vector:
+			vector := as[*[]float64](field.Addr())
+			*vector = slices.Clone(*vector)
 		case field.Kind() == reflect.Slice:
 			field.Set(reflect.AppendSlice(reflect.MakeSlice(field.Type(), 0, field.Len()), field))
 		case field.Kind() == reflect.Pointer:

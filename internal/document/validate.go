@@ -31,9 +31,9 @@ var axes = [2]string{"rows", "columns"}
 // of returns the first of the named sizes that has been set, or one of length zero.
 func (s sizes) of(names ...string) size {
 	for _, name := range names {
-		for _, known := range s {
-			if known.name == name {
-				return known
+		for i := range s {
+			if s[i].name == name {
+				return s[i]
 			}
 		}
 	}

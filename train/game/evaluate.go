@@ -8,7 +8,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/block"
-	"github.com/mflq/mflq/internal/dense"
+	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -92,12 +92,14 @@ func PopulationCost(g *Game, policy *control.Policy, agents int) (float64, error
 
 // cost takes each agent's share of the mean.
 func (g *Game) cost(policy *control.Policy, share float64) (float64, error) {
-	gains, err := block.Of(g).Gains(policy)
-	if err != nil {
+	s := block.BorrowSolver(block.Of(g).Blocks[block.Deviation])
+	defer s.Release()
+	gains := s.Gains
+	if err := block.Of(g).LoadGains(gains, policy); err != nil {
 		return 0, err
 	}
 	y, z := block.Of(g).Priced(block.Deviation, gains[block.Deviation]), block.Of(g).Priced(block.Mean, gains[block.Mean])
-	e := block.NewCarefulEvaluator(z)
+	e := s.Evaluator(z)
 	if !e.Evaluate(gains[block.Mean]) {
 		return math.Inf(1), nil
 	}
@@ -134,6 +136,8 @@ func (g *Game) exploitability(gains [2]block.Gains, admissible bool) (float64, e
 	return max(total, 0), nil
 }
 
+var setpointKeys = document.TableOf[control.Setpoint]()
+
 // BestResponse returns policy with the gains of player 1 or 2 replaced by its
 // best admissible response to the other's. If there is none, the error matches
 // [ErrNoSolution].
@@ -152,7 +156,8 @@ func BestResponse(g *Game, policy *control.Policy, player int) (*control.Policy,
 		}
 	}
 	response := block.Of(g).Policy(gains)
-	response.Setpoint = dense.CloneVectors(policy.Setpoint)
+	response.Setpoint = policy.Setpoint
+	setpointKeys.Unshare(&response.Setpoint)
 	return response, nil
 }
 

@@ -120,27 +120,39 @@ func (g *Game) split() (err error) {
 	z.Name = "mean"
 	if g.meanField {
 		// barred is weight for a key's sum with its barred term, which is at fault if the key alone was not.
-		barred := func(key string, extent int, terms ...*mat.Dense) *fastmat.Matrix {
-			sound := err == nil
-			w := weight(key+"_bar + "+key, extent, terms...)
-			if sound {
-				err = fault.At(key+"_bar", err)
+		barred := func(key string, alone *fastmat.Matrix, term, bar *mat.Dense) *fastmat.Matrix {
+			if bar == nil || err != nil {
+				return alone
 			}
+			extent, _ := alone.Dims()
+			w := weight(key+"_bar + "+key, extent, term, bar)
+			err = fault.At(key+"_bar", err)
 			return w
 		}
 		z.Barred = true
 		z.A = sum(n, n, s.A, s.ABar)
-		z.B = [2]*fastmat.Matrix{sum(n, size[inputs1], s.B1, s.B1Bar), sum(n, size[inputs2], s.B2, s.B2Bar)}
-		z.Q = barred("Q", n, s.Q, s.QBar)
-		z.R = [2]*fastmat.Matrix{barred("R1", size[inputs1], s.R1, s.R1Bar), barred("R2", size[inputs2], s.R2, s.R2Bar)}
+		if s.B1Bar != nil || s.B2Bar != nil {
+			z.B = [2]*fastmat.Matrix{sum(n, size[inputs1], s.B1, s.B1Bar), sum(n, size[inputs2], s.B2, s.B2Bar)}
+		}
+		z.Q = barred("Q", y.Q, s.Q, s.QBar)
+		z.R = [2]*fastmat.Matrix{barred("R1", y.R[0], s.R1, s.R1Bar), barred("R2", y.R[1], s.R2, s.R2Bar)}
 		z.RoundOff = roundOff
 		z.Prepare()
 	}
-	identity := scaledIdentity(n, 1)
-	y.Init = weight("init_cov", n, cmp.Or(s.InitCov, identity))
-	z.Init = weight("init_cov_common", n, cmp.Or(s.InitCovCommon, identity))
-	y.Noise = weight("noise_cov", n, s.NoiseCov)
-	z.Noise = weight("noise_cov_common", n, s.NoiseCovCommon)
+	// Blocks never change, so they share the defaults.
+	identity, zero := fastmat.New(n, n), fastmat.New(n, n)
+	identity.AddDiagonal(1)
+	covariance := func(name string, given *mat.Dense, byDefault *fastmat.Matrix) *fastmat.Matrix {
+		if given == nil {
+			return byDefault
+		}
+		return weight(name, n, given)
+	}
+	y.Init, z.Init = covariance("init_cov", s.InitCov, identity), covariance("init_cov_common", s.InitCovCommon, identity)
+	y.Noise, z.Noise = covariance("noise_cov", s.NoiseCov, zero), covariance("noise_cov_common", s.NoiseCovCommon, zero)
+	if s.InitMean != nil {
+		z.Init = fastmat.From(z.Init)
+	}
 	for i, left := range s.InitMean {
 		for j, right := range s.InitMean {
 			z.Init.Row(i)[j] += left * right

@@ -59,14 +59,6 @@ var keys = document.TableOf[Spec]()
 // Diag returns the diagonal matrix with the given entries.
 func Diag(entries ...float64) *mat.Dense { return document.Diagonal(entries) }
 
-func scaledIdentity(n int, scale float64) *mat.Dense {
-	m := mat.NewDense(n, n, nil)
-	for i := range n {
-		m.Set(i, i, scale)
-	}
-	return m
-}
-
 // An extent is one of a game's three sizes.
 type extent int
 

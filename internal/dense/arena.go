@@ -1,0 +1,55 @@
+package dense
+
+import (
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/mat"
+)
+
+// An Arena makes small matrices several to an allocation, as allocating them one
+// by one takes longer than a small solve. Its zero value is ready for use.
+type Arena struct {
+	headers []mat.Dense
+	data    []float64
+}
+
+const (
+	// arenaMatrices is the gains of a policy, and the matrices of most plants.
+	arenaMatrices = 4
+	// arenaEntries bounds the storage that one matrix can keep alive besides its own.
+	arenaEntries = 512
+)
+
+// New returns a zero matrix, or nil if it would have no entries.
+func (a *Arena) New(rows, cols int) *mat.Dense {
+	size := rows * cols
+	if size == 0 {
+		return nil
+	}
+	if size >= arenaEntries {
+		return mat.NewDense(rows, cols, nil)
+	}
+	if len(a.headers) == 0 {
+		a.headers = make([]mat.Dense, arenaMatrices)
+	}
+	if len(a.data) < size {
+		a.data = make([]float64, min(arenaMatrices*size, arenaEntries))
+	}
+	m := &a.headers[0]
+	m.SetRawMatrix(blas64.General{Rows: rows, Cols: cols, Stride: cols, Data: a.data[:size:size]})
+	a.headers, a.data = a.headers[1:], a.data[size:]
+	return m
+}
+
+// Clone returns a copy of m, or nil for nil.
+func (a *Arena) Clone(m *mat.Dense) *mat.Dense {
+	if m == nil {
+		return nil
+	}
+	from := m.RawMatrix()
+	if from.Stride != from.Cols || m.IsEmpty() {
+		return mat.DenseCopyOf(m)
+	}
+	clone := a.New(from.Rows, from.Cols)
+	copy(clone.RawMatrix().Data, from.Data)
+	return clone
+}
