@@ -65,12 +65,13 @@ func Hold(blocks [2]*Block, perStep bool, template control.Policy, design func()
 func Of(g holding) *Pair { return g.holder().pair }
 
 // WithoutFreeModes returns a copy of g whose blocks are the [Pair.Reduced] ones, for a simulator to run.
+// Its rollouts are of feedback from the exact state, so it has no [Pair.FleetKey].
 func WithoutFreeModes[G any, P interface {
 	*G
 	holding
 }](g P) P {
 	reduced := *g
-	P(&reduced).holder().pair = &Pair{Blocks: Of(g).Reduced(), source: Of(g).source}
+	P(&reduced).holder().pair = &Pair{Blocks: Of(g).Reduced(), source: source{template: control.Policy{Plant: Of(g).template.Plant}}}
 	return &reduced
 }
 
@@ -87,6 +88,9 @@ func (g *Pair) Widened() bool {
 	fed, _, _ := g.Blocks[Deviation].Sizes()
 	return fed > n
 }
+
+// FleetKey names a key of the game that only a [control.Fleet] can honour, if it has one.
+func (g *Pair) FleetKey() string { return g.template.FleetKey() }
 
 // Runnable reports why no policy of the game could run: its setpoint, or its filter or targets.
 func (g *Pair) Runnable() error {

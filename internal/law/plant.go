@@ -1,6 +1,8 @@
 package law
 
 import (
+	"math"
+
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
@@ -66,49 +68,115 @@ type Model struct {
 	Fraction   float64
 }
 
+// Sensors measure a population's states.
+type Sensors struct {
+	c           *Feedback // nil is the identity
+	noise       *Noise
+	restReading []float64
+}
+
+// NewSensors returns a model's.
+func NewSensors(m Model) *Sensors {
+	states, _ := m.State.M.Dims()
+	s := &Sensors{noise: NewNoise(m.SensorCov), restReading: make([]float64, states)}
+	copy(s.restReading, m.State.Rest)
+	if m.C != nil {
+		s.c = Term{M: m.C}.feedback()
+		s.restReading = mat.Col(nil, 0, dense.Product(m.C, mat.NewVecDense(states, s.restReading)))
+	}
+	return s
+}
+
+// Len is the length of one agent's reading.
+func (s *Sensors) Len() int { return len(s.restReading) }
+
+// Measure sets a row of y for each row of errors, which are states less their rest point.
+// If a reading overflows it reports false, and all are NaN.
+func (s *Sensors) Measure(y, errors []float64, draw Variates) bool {
+	if s.c == nil {
+		copy(y, errors)
+	} else if s.c.StepAround(y, errors, s.c.Mean(errors)) != Free {
+		floats.AddConst(math.NaN(), y)
+		return false
+	}
+	AddToRows(y, s.restReading)
+	s.noise.Add(y, draw)
+	return true
+}
+
+// A DelayLine holds the inputs that are on their way to a population.
+type DelayLine struct {
+	// Acting is the input as the plant feels it in the step of the last Send.
+	Acting []float64
+
+	rest     []float64
+	fraction float64
+	sent     [][]float64 // a ring
+	newest   int
+}
+
+// NewDelayLine returns a model's, for so many agents.
+func NewDelayLine(m Model, agents int) *DelayLine {
+	_, inputs := m.Input.M.Dims()
+	d := &DelayLine{Acting: make([]float64, agents*inputs), rest: m.Input.Rest, fraction: m.Fraction, sent: make([][]float64, m.WholeDelay+2)}
+	for i := range d.sent {
+		d.sent[i] = make([]float64, agents*inputs)
+	}
+	d.Reset()
+	return d
+}
+
+// Reset fills the line with the input at rest.
+func (d *DelayLine) Reset() {
+	for _, u := range d.sent {
+		clear(u)
+		AddToRows(u, d.rest)
+	}
+}
+
+// Send takes a step's inputs, and sets Acting.
+func (d *DelayLine) Send(u []float64) {
+	d.newest = (d.newest + 1) % len(d.sent)
+	copy(d.sent[d.newest], u)
+	floats.ScaleTo(d.Acting, 1-d.fraction, d.sent[(d.newest+2)%len(d.sent)])
+	if d.fraction > 0 {
+		floats.AddScaled(d.Acting, d.fraction, d.Last())
+	}
+}
+
+// Last returns the input that was acting as the step of the last Send began.
+func (d *DelayLine) Last() []float64 { return d.sent[(d.newest+1)%len(d.sent)] }
+
 // A Population is agents on a [Model]. It allocates only when it is made.
 // The caller starts it, and adds the state's own noise, by writing to Error and Bias.
 type Population struct {
-	// Each has a row for each agent. Error is the state less its rest point, and Acting
-	// is player 1's input as the plant felt it in the last step.
-	Error, Bias, Acting []float64
+	// Each has a row for each agent. Error is the state less its rest point.
+	Error, Bias []float64
 
-	model                  Model
-	plant                  *Plant
-	sensors                *Feedback // nil is the identity
-	sensorNoise, biasNoise *Noise
-	restReading            []float64
-	sent                   [][]float64 // a ring
-	newest                 int
-	next                   []float64
-	values                 [][]float64
+	plant     *Plant
+	sensors   *Sensors
+	line      *DelayLine
+	biasNoise *Noise
+	opposed   bool // there is an adversary
+	next      []float64
+	values    [][]float64
 }
 
 // NewPopulation returns so many agents at rest.
 func NewPopulation(m Model, agents int) *Population {
-	states, inputs := m.Input.M.Dims()
+	states, _ := m.State.M.Dims()
 	p := &Population{
-		Error: make([]float64, agents*states), next: make([]float64, agents*states), Acting: make([]float64, agents*inputs),
-		model: m, sensorNoise: NewNoise(m.SensorCov), biasNoise: NewNoise(m.BiasCov), restReading: make([]float64, states),
-		sent: make([][]float64, m.WholeDelay+2),
+		Error: make([]float64, agents*states), next: make([]float64, agents*states),
+		sensors: NewSensors(m), line: NewDelayLine(m, agents), biasNoise: NewNoise(m.BiasCov), opposed: m.Adversary.M != nil,
 	}
 	terms := []Term{{M: m.State.M, Bar: m.State.Bar}, m.Input}
-	if m.Adversary.M != nil {
+	if p.opposed {
 		terms = append(terms, m.Adversary)
 	}
 	if m.Bias.M != nil {
 		terms, p.Bias = append(terms, m.Bias), make([]float64, agents*m.Bias.M.RawMatrix().Cols)
 	}
 	p.plant, p.values = NewPlant(agents, terms...), make([][]float64, 0, len(terms))
-	copy(p.restReading, m.State.Rest)
-	if m.C != nil {
-		p.sensors = Term{M: m.C}.feedback()
-		p.restReading = mat.Col(nil, 0, dense.Product(m.C, mat.NewVecDense(states, p.restReading)))
-	}
-	for i := range p.sent {
-		p.sent[i] = make([]float64, agents*inputs)
-	}
-	p.Reset()
 	return p
 }
 
@@ -116,48 +184,29 @@ func NewPopulation(m Model, agents int) *Population {
 func (p *Population) Reset() {
 	clear(p.Error)
 	clear(p.Bias)
-	for _, u := range p.sent {
-		clear(u)
-		AddToRows(u, p.model.Input.Rest)
-	}
+	p.line.Reset()
 }
 
 // Sensors is the length of one agent's reading.
-func (p *Population) Sensors() int { return len(p.restReading) }
+func (p *Population) Sensors() int { return p.sensors.Len() }
 
-// Sent returns the inputs that were given to Step some steps ago, from 1 to WholeDelay + 2.
-func (p *Population) Sent(age int) []float64 { return p.sent[(p.newest+age-1)%len(p.sent)] }
-
-// Measure sets a row of y for each agent. It reports false if a reading overflows.
+// Measure is [Sensors.Measure] of the present states.
 func (p *Population) Measure(y []float64, draw Variates) bool {
-	if p.sensors == nil {
-		copy(y, p.Error)
-	} else if p.sensors.StepAround(y, p.Error, p.sensors.Mean(p.Error)) != Free {
-		return false
-	}
-	AddToRows(y, p.restReading)
-	p.sensorNoise.Add(y, draw)
-	return true
+	return p.sensors.Measure(y, p.Error, draw)
 }
 
 // Step sends u1, and moves the agents and their biases on by a step. u2 is ignored without
 // an adversary. It reports false, and leaves Error alone, if a term overflows or u1 has the wrong length.
 func (p *Population) Step(u1, u2 []float64, draw Variates) bool {
-	if len(u1) != len(p.Acting) {
+	if len(u1) != len(p.line.Acting) {
 		return false
 	}
-	m := &p.model
-	p.newest = (p.newest + len(p.sent) - 1) % len(p.sent)
-	copy(p.Sent(1), u1)
-	floats.ScaleTo(p.Acting, 1-m.Fraction, p.Sent(m.WholeDelay+1))
-	if m.Fraction > 0 {
-		floats.AddScaled(p.Acting, m.Fraction, p.Sent(m.WholeDelay+2))
-	}
-	values := append(p.values, p.Error, p.Acting)
-	if m.Adversary.M != nil {
+	p.line.Send(u1)
+	values := append(p.values, p.Error, p.line.Acting)
+	if p.opposed {
 		values = append(values, u2)
 	}
-	if m.Bias.M != nil {
+	if p.Bias != nil {
 		values = append(values, p.Bias)
 	}
 	if !p.plant.Step(p.next, values...) {

@@ -8,9 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/fault"
-	"github.com/mflq/mflq/train/game"
 )
 
 // A run diverges if its state has visibly grown, and would go on to outgrow the
@@ -35,8 +35,9 @@ const (
 
 // A saturatedRollout is a rollout, and the largest input that a limit refused it near its end.
 type saturatedRollout struct {
-	seed   uint64
-	demand float64
+	seed    uint64
+	demand  float64
+	clamped int // steps of an agent
 }
 
 // grownDemand returns the late demand of the last run, or zero unless that has visibly grown.
@@ -52,21 +53,18 @@ func (p *population) grownDemand() float64 {
 
 // record puts into run a rollout that diverges, and returns why. If there is
 // none, it records that of seed.
-func (p *population) record(ctx context.Context, g *game.Game, seed uint64, worst saturatedRollout, run *Run) error {
+func (p *population) record(ctx context.Context, seed uint64, worst saturatedRollout, run *Run) error {
 	if worst.demand > 0 {
 		p.run(ctx, worst.seed, nil)
 		if p.divergesSaturated(ctx) {
 			p.run(ctx, worst.seed, run)
-			if _, unstable := p.growingPole(g); !unstable {
-				return fault.NoSolution("the run diverges: the policy cannot hold the plant within u_min and u_max; widen them, or start nearer the setpoint")
-			}
-			return fault.NoSolution("the run diverges: the policy does not stabilise the plant, within u_min and u_max or without them")
+			return p.explainDivergence()
 		}
 	}
 	p.run(ctx, seed, run)
 	// While a limit binds, the linear loop's poles say nothing of the run.
-	if pole, unstable := p.growingPole(g); unstable && p.lateDemand == 0 {
-		return fault.NoSolution("the run diverges: the policy does not stabilise the plant, whose loop has a pole of magnitude %.6g", pole)
+	if pole, unstable := p.growingPole(); unstable && (p.lateDemand == 0 || !p.limited) {
+		return unstablePole(pole)
 	}
 	if !allFinite(run.Cost, run.StdErr) || !allFinite(run.X[len(run.X)-p.members*p.n:]...) {
 		return fault.NoSolution("the run diverges until its numbers overflow: the policy does not stabilise the plant")
@@ -74,11 +72,43 @@ func (p *population) record(ctx context.Context, g *game.Game, seed uint64, wors
 	return nil
 }
 
+func unstablePole(magnitude float64) error {
+	return fault.NoSolution("the run diverges: the policy does not stabilise the plant, whose loop has a pole of magnitude %.6g", magnitude)
+}
+
+// explainDivergence words why the demand of the last run has no bound.
+func (p *population) explainDivergence() error {
+	pole, unstable := p.growingPole()
+	switch {
+	case unstable && p.limited:
+		return fault.NoSolution("the run diverges: the policy does not stabilise the plant, within u_min and u_max or without them")
+	case unstable:
+		return unstablePole(pole)
+	case p.loop != nil && p.loop.firstUnread:
+		return fault.NoSolution("the run diverges: the policy loses an agent whose readings pass sensor_limit, or are far from what its filter expects; raise sensor_limit or the noise that it was made for, or start nearer the setpoint")
+	case p.limited && (p.fleet == nil || !p.fleet.tooLongForPoles()):
+		return fault.NoSolution("the run diverges: the policy cannot hold the plant within u_min and u_max; widen them, or start nearer the setpoint")
+	}
+	return fault.NoSolution("the run diverges: the policy does not hold the plant")
+}
+
+// closedLoop returns a block's loop without limits, whose first states are the plant's, or nil if it is too large.
+func (p *population) closedLoop(b int) *mat.Dense {
+	if p.fleet != nil {
+		return p.fleet.wholeLoop(b, p.pair.Blocks[b], p.gains[b][block.Player2])
+	}
+	_, f := p.pair.Blocks[b].ClosedLoops(p.gains[b])
+	return f
+}
+
 // growingPole returns the magnitude of a pole of the loop without limits that
 // outgrows the discount, has had time to grow visibly, and is excited in the last run.
-func (p *population) growingPole(g *game.Game) (magnitude float64, found bool) {
-	for b, blk := range block.Of(g).Blocks {
-		_, f := blk.ClosedLoops(p.gains[b])
+func (p *population) growingPole() (magnitude float64, found bool) {
+	for b := range p.blocks {
+		f := p.closedLoop(b)
+		if f == nil || fastmat.NewLyapunov(f.RawMatrix().Rows).Stable(fastmat.From(f)) {
+			continue
+		}
 		var eigen mat.Eigen
 		factorized := allFinite(f.RawMatrix().Data...) && eigen.Factorize(f, mat.EigenLeft)
 		if !factorized {
@@ -146,6 +176,7 @@ func (p *population) divergesSaturated(ctx context.Context) bool {
 // cutAtOverflow ends the run before its first number out of range, but keeps one step.
 func (r *Run) cutAtOverflow() {
 	n, m1, m2 := r.Dims()
+	steps := r.Steps
 	for _, part := range []struct {
 		values []float64
 		width  int
@@ -156,4 +187,8 @@ func (r *Run) cutAtOverflow() {
 	}
 	rows := r.Steps * r.Agents
 	r.X, r.Mean, r.U1, r.U2 = r.X[:(rows+r.Agents)*n], r.Mean[:(r.Steps+1)*n], r.U1[:rows*m1], r.U2[:rows*m2]
+	r.Y, r.Status = r.Y[:len(r.Y)/(steps+1)*(r.Steps+1)], r.Status[:len(r.Status)/steps*r.Steps]
+	for _, part := range []*[]float64{&r.Bias, &r.XHat, &r.BiasHat} {
+		*part = (*part)[:len(*part)/steps*r.Steps]
+	}
 }

@@ -67,6 +67,7 @@ type Linear struct {
 	agents    int
 	workers   int
 	blocks    [2]laneBlock
+	pair      *block.Pair
 	initMean  fastmat.Bundle
 	extraQ    []float64 // each agent's Q less the game's, stacked
 	rollers   sync.Pool
@@ -83,8 +84,17 @@ func (b *laneBlock) drawnTogether() bool {
 	return !b.init.mixed && !b.noise.mixed && !b.noise.silent && b.init.uniform == b.noise.uniform
 }
 
-// New returns a simulator of g.
+// New returns a simulator of g. Its rollouts feed back the exact state at once, so it
+// refuses a game with sensors, a bias, a delay or any other key that needs a [control.Fleet].
 func New(g *game.Game, o Options) (*Linear, error) {
+	if key := block.Of(g).FleetKey(); key != "" {
+		return nil, fault.Key(key, "is in this game, and rollouts of plain gains cannot honour it; use simulate, or leave it out")
+	}
+	return newLinear(g, o)
+}
+
+// newLinear takes g's dynamics, noise and costs, and none of its other keys.
+func newLinear(g *game.Game, o Options) (*Linear, error) {
 	n, m1, m2 := g.Sizes()
 	if err := cmp.Or(o.check(), o.checkWeights(n)); err != nil {
 		return nil, err
@@ -93,7 +103,7 @@ func New(g *game.Game, o Options) (*Linear, error) {
 		return nil, fault.Key("delay", "is fractional, which rollouts of plain gains cannot honour")
 	}
 	spec := g.Discrete()
-	s := &Linear{n: n, m1: m1, m2: m2, agents: o.Agents, workers: runtime.GOMAXPROCS(0)}
+	s := &Linear{n: n, m1: m1, m2: m2, pair: block.Of(g), agents: o.Agents, workers: runtime.GOMAXPROCS(0)}
 	s.workers = min(s.workers, cmp.Or(o.Workers, s.workers))
 	s.initMean = fastmat.Repeat(mat.NewDense(1, n, spec.InitMean))
 	s.rollers.New = func() any { return newRoller(s) }

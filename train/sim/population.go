@@ -28,12 +28,14 @@ type setup struct {
 	steps, burnIn int
 	limited       bool
 	signal        []float64
-	dither        []float64 // the scales of a batch's joined inputs, or nil
-	members       int       // agents simulated: one in the mean-field limit
+	dither        []float64   // the scales of a batch's joined inputs, or nil
+	members       int         // agents simulated: one in the mean-field limit
+	start         []float64   // nil for a random one
+	fleet         *fleetSetup // nil where the law in lanes will do
 }
 
 func newSetup(s *Linear, g *game.Game, gains [2]block.Gains, setpoint control.Setpoint, sc Scenario, limited bool) *setup {
-	p := &setup{Linear: s, Setpoint: setpoint, gains: gains, gamma: g.Gamma(), steps: sc.Steps, limited: limited, signal: sc.Signal, members: max(s.agents, 1)}
+	p := &setup{Linear: s, Setpoint: setpoint, gains: gains, gamma: g.Gamma(), steps: sc.Steps, limited: limited, signal: sc.Signal, members: max(s.agents, 1), start: sc.Start}
 	if g.PerStep() {
 		p.burnIn = sc.Steps / 2
 	}
@@ -89,7 +91,8 @@ func (p *setup) batches(b int) iter.Seq2[int, int] {
 // has every agent's input at every step, to clamp, replace or record.
 //
 // Each array is by block: the agents' deviations, and the mean in every lane. Kept apart, the
-// deviations keep their digits under a growing mean. The law is a [control.Controller]'s, in lanes.
+// deviations keep their digits under a growing mean. The law is a [control.Controller]'s, in lanes,
+// unless a [control.Fleet] gives player 1's inputs.
 type population struct {
 	*setup
 	streams           [2]variate.Streams
@@ -99,16 +102,22 @@ type population struct {
 	demand            float64           // the largest |u1 − u_ref| that a limit refused at this step
 	// The demand at the first step, and its peak over the run's last quarter or as it overflows.
 	firstDemand, lateDemand float64
+	clamped                 int        // steps of an agent, in this run, at which a limit held an input
+	loop                    *fleetLoop // nil without a fleet
 }
 
-func newPopulation(s *setup) *population {
+func newPopulation(s *setup) (*population, error) {
 	p := &population{setup: s, u: make([]float64, s.m1+s.m2), wanted: make([]float64, s.m1)}
 	for b := range p.x {
 		rows, batch := p.rows(b), p.batch(b)
 		p.x[b], p.next[b], p.scratch[b] = fastmat.NewBundle(rows, p.n), fastmat.NewBundle(batch, p.n), fastmat.NewBundle(batch, p.n)
 		p.v[b], p.rv[b] = fastmat.NewBundle(rows, len(p.u)), fastmat.NewBundle(batch, len(p.u))
 	}
-	return p
+	var err error
+	if s.fleet != nil {
+		p.loop, err = newFleetLoop(s)
+	}
+	return p, err
 }
 
 // run returns the cost of one run, and records it in into, unless that is nil.
@@ -125,7 +134,14 @@ func (p *population) run(ctx context.Context, seed uint64, into *Run) (cost floa
 		}
 	}
 	p.x[block.Mean].AddScaled(1, p.initMean)
+	if p.start != nil {
+		p.setStart()
+	}
 	p.centre(p.x)
+	p.clamped = 0
+	if p.loop != nil {
+		p.loop.reset(&own)
+	}
 	if into != nil {
 		p.reserve(into)
 	}
@@ -147,11 +163,31 @@ func (p *population) run(ctx context.Context, seed uint64, into *Run) (cost floa
 	if into != nil {
 		p.recordStates(p.steps, into)
 	}
+	if into != nil && into.Y != nil {
+		p.sense(true)
+		copy(into.Y[p.steps*len(p.loop.y):], p.loop.y)
+	}
 	return cost
+}
+
+// setStart replaces the random initial states.
+func (p *population) setStart() {
+	p.x[block.Deviation].Zero()
+	own, mean := p.x[block.Deviation].Entries(), p.x[block.Mean].Entries()
+	for i, x := range p.start[:p.n] {
+		mean[i] = everyLane(x - p.XRef[i])
+	}
+	for e, x := range p.start {
+		agent, i := e/p.n, e%p.n
+		own[agent/fastmat.BundleSize*p.n+i][agent%fastmat.BundleSize] = x - p.start[i]
+	}
 }
 
 // advance moves the states on from step t. Past the run's end there is no noise.
 func (p *population) advance(t int) {
+	if p.loop != nil {
+		p.delayInputs()
+	}
 	for b := range p.blocks {
 		block := &p.blocks[b]
 		for first, last := range p.batches(b) {
@@ -168,6 +204,9 @@ func (p *population) advance(t int) {
 			x.Copy(next)
 		}
 	}
+	if p.loop != nil {
+		p.addLoad(t < p.steps)
+	}
 	p.centre(p.x)
 }
 
@@ -182,7 +221,14 @@ func (p *population) act(t int, into *Run) {
 			} else {
 				v.Zero()
 			}
-			v.AddMul(p.x[b].Rows(first, last), p.kt[b])
+		}
+	}
+	if p.loop != nil {
+		p.serve(t, dithered, into)
+	}
+	for b := range p.v {
+		for first, last := range p.batches(b) {
+			p.v[b].Rows(first, last).AddMul(p.x[b].Rows(first, last), p.kt[b])
 		}
 	}
 	p.demand = 0
@@ -198,7 +244,7 @@ func (p *population) act(t int, into *Run) {
 	} else if signalled {
 		signals = p.signal[t*p.members*p.m2:]
 	}
-	altered := p.limited || signals != nil
+	altered := p.limited || signals != nil || p.loop != nil
 	if !altered && into == nil {
 		return
 	}
@@ -209,8 +255,14 @@ func (p *population) act(t int, into *Run) {
 			u1[i] = p.URef[i] - row[i][lane] - mean[i][0]
 			p.wanted[i] = u1[i]
 		}
-		clamped := p.limited && p.Clamp(u1)
-		if clamped {
+		switch {
+		case p.loop != nil:
+			p.takeServed(agent, u1)
+			for i, u := range u1 {
+				row[i][lane] = p.URef[i] - u - mean[i][0]
+			}
+		case p.limited && p.Clamp(u1):
+			p.clamped++
 			for i, u := range u1 {
 				if u != p.wanted[i] {
 					p.demand = max(p.demand, math.Abs(p.wanted[i]-p.URef[i]))
@@ -293,6 +345,9 @@ func (p *population) reserve(into *Run) {
 	into.U1 = make([]float64, p.steps*p.members*p.m1)
 	if p.m2 > 0 {
 		into.U2 = make([]float64, p.steps*p.members*p.m2)
+	}
+	if p.loop != nil {
+		p.fleet.reserve(into)
 	}
 }
 

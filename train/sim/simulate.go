@@ -50,6 +50,12 @@ type Scenario struct {
 	// Dither excites the plant for identification. It is the standard deviation
 	// of two Gaussian terms in player 1's inputs: one common, one for each agent.
 	Dither float64 `key:"dither"`
+	// Start is the initial state in place of a random one, as one row for all agents
+	// or a row for each. It is the state itself, not its distance from the setpoint.
+	Start []float64
+	// Bias is the true load along the game's bias columns, as one row for all agents or a row
+	// for each. Nil is zero. Each agent's then walks at random if the game has a BiasCov.
+	Bias []float64
 	// Progress, unless nil, is told now and then how many of the rollouts are done.
 	Progress func(done, total int)
 }
@@ -67,6 +73,12 @@ func (sc Scenario) Validate() error {
 		return fault.Input("player 2 cannot both follow a signal and be %s", sc.Adversary)
 	case !allFinite(sc.Signal...):
 		return fault.Input("the signal is not finite")
+	case !bounded(sc.Start):
+		return fault.Input("start must be finite, and at most %g in magnitude", check.MaxEntry)
+	case !bounded(sc.Bias):
+		return fault.Input("bias must be finite, and at most %g in magnitude", check.MaxEntry)
+	case sc.Start != nil && sc.Init != "":
+		return fault.Input("the initial state cannot be both a given start and %s; leave init out", sc.Init)
 	case sc.Dither < 0 || !check.IsFinite(sc.Dither):
 		return fault.Input("dither is %v, but must be finite and not negative", sc.Dither)
 	}
@@ -88,6 +100,17 @@ type Run struct {
 	Trajectory
 	// Mean is xbar, as (step, entry).
 	Mean []float64
+	// The next five are by (step, agent), and nil where there are none. Y is what the game's
+	// sensors read, with as many steps as X. The others have as many as the inputs.
+	Y []float64
+	// Bias is the true load.
+	Bias []float64
+	// XHat and BiasHat are the policy's estimates, and NaN for an agent that it has lost.
+	XHat, BiasHat []float64
+	// Status is how a [control.Fleet] served each agent, where one ran.
+	Status []control.Status
+	// Clamped is the share of the agents' steps, over all rollouts, at which a limit held an input.
+	Clamped float64
 	// Cost is the discounted sum over the run's steps, averaged over Rollouts
 	// runs, and StdErr is its standard error.
 	Cost, StdErr float64
@@ -103,31 +126,30 @@ type Run struct {
 // as the plant's rest point, which the initial state and the costs are measured
 // from, and its limits clamp player 1.
 //
+// The game gives the true plant, with its sensors, bias and delay, and the policy has its own
+// model of them. Where either has such a key, or strays could change the inputs, player 1 is a
+// [control.Fleet], as in the daemon. Player 2 sees the exact state, and acts at once.
+//
 // If a rollout diverges, the error matches ErrNoSolution and comes with a Run.
 // That holds the rollout, for as long as its numbers stay in range, and a NaN cost.
 func Simulate(ctx context.Context, g *game.Game, policy *control.Policy, sc Scenario) (*Run, error) {
 	if err := sc.Validate(); err != nil {
 		return nil, err
 	}
-	s, err := New(g, sc.Options)
+	shared, err := sc.prepare(g, policy)
 	if err != nil {
 		return nil, err
 	}
-	gains, err := sc.gains(g, policy)
+	p, err := newPopulation(shared)
 	if err != nil {
 		return nil, err
 	}
-	limited := slices.ContainsFunc(slices.Concat(policy.UMin, policy.UMax), check.IsFinite)
-	if err := sc.complete(s, limited); err != nil {
-		return nil, err
-	}
-	p := newPopulation(newSetup(s, g, gains, policy.Setpoint, sc, limited))
 	run := &Run{Rollouts: sc.Rollouts, PerStep: g.PerStep(), Dt: g.Discrete().Dt}
 	worst, err := p.estimate(ctx, sc, run)
 	if err != nil {
 		return nil, err
 	}
-	divergence := p.record(ctx, g, variate.Split(sc.Seed, 0), worst, run)
+	divergence := p.record(ctx, variate.Split(sc.Seed, 0), worst, run)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -142,36 +164,86 @@ func allFinite(values ...float64) bool {
 	return !slices.ContainsFunc(values, func(v float64) bool { return !check.IsFinite(v) })
 }
 
-// gains returns the policy's gains, with player 2's as the scenario has them.
-func (sc Scenario) gains(g *game.Game, policy *control.Policy) ([2]block.Gains, error) {
-	gains, err := block.Of(g).Gains(policy)
+func bounded(values []float64) bool {
+	return !slices.ContainsFunc(values, func(v float64) bool { return !(math.Abs(v) <= check.MaxEntry) })
+}
+
+// prepare completes the scenario, and returns what its runs share.
+func (sc *Scenario) prepare(g *game.Game, policy *control.Policy) (*setup, error) {
+	undelayed, err := withoutFraction(g)
 	if err != nil {
+		return nil, err
+	}
+	s, err := newLinear(undelayed, sc.Options)
+	if err != nil {
+		return nil, err
+	}
+	feedback, err := sc.stateFeedback(g, policy)
+	if err != nil {
+		return nil, err
+	}
+	fleet, err := newFleetSetup(g, policy, feedback.LastInput, sc)
+	if err != nil {
+		return nil, err
+	}
+	feedback.LastInput = control.LastInput{}
+	gains, err := block.Of(undelayed).Gains(&feedback)
+	if err != nil {
+		return nil, err
+	}
+	limited := slices.ContainsFunc(slices.Concat(policy.UMin, policy.UMax), check.IsFinite)
+	if err := sc.complete(s, limited, fleet); err != nil {
+		return nil, err
+	}
+	shared := newSetup(s, undelayed, gains, policy.Setpoint, *sc, limited)
+	shared.fleet = fleet
+	return shared, nil
+}
+
+// withoutFraction returns g, or a copy whose blocks do not have the last input as a state.
+func withoutFraction(g *game.Game) (*game.Game, error) {
+	if !block.Of(g).Widened() {
+		return g, nil
+	}
+	spec := g.Spec()
+	spec.Delay = 0
+	return game.New(spec)
+}
+
+// stateFeedback returns the policy's gains alone, with player 2's as the scenario has them.
+func (sc Scenario) stateFeedback(g *game.Game, policy *control.Policy) (gains control.Policy, err error) {
+	if err := block.Of(g).Fits(policy); err != nil {
 		return gains, err
 	}
 	_, _, m2 := g.Sizes()
 	switch {
 	case m2 == 0 && (sc.Signal != nil || sc.Adversary == WorstCase):
 		return gains, errNoAdversary
+	case sc.Adversary == Silent || sc.Signal != nil:
+		return control.Policy{K1: policy.K1, L1: policy.L1}, nil
 	case sc.Adversary == WorstCase:
-		worst, err := game.BestResponse(g, policy, 2)
-		if err != nil {
+		if policy, err = game.BestResponse(g, policy, 2); err != nil {
 			return gains, err
 		}
-		return block.Of(g).Gains(worst)
-	case sc.Adversary == Silent || sc.Signal != nil:
-		for _, blk := range gains {
-			blk[block.Player2].Zero()
-		}
 	}
-	return gains, nil
+	return control.Policy{K1: policy.K1, L1: policy.L1, K2: policy.K2, L2: policy.L2, LastInput: policy.LastInput}, nil
 }
 
-// stepwise reports whether the inputs are more than the linear laws, so that
-// every rollout needs a population.
-func (sc Scenario) stepwise(limited bool) bool { return limited || sc.Signal != nil || sc.Dither > 0 }
+// stepwise reports whether a rollout is more than the linear laws from a random start, so that each needs a population.
+func (sc Scenario) stepwise(limited bool, fleet *fleetSetup) bool {
+	return limited || fleet != nil || sc.Signal != nil || sc.Dither > 0 || sc.Start != nil
+}
+
+// checkRows accepts nil, one row, or a row for each agent.
+func checkRows(name string, values []float64, width, agents int) error {
+	if values != nil && len(values) != width && len(values) != agents*width {
+		return fault.Input("%s has %d numbers, but needs %d, or that many for each of the %d agents", name, len(values), width, agents)
+	}
+	return nil
+}
 
 // complete fills in the scenario's defaults, and checks its sizes.
-func (sc *Scenario) complete(s *Linear, limited bool) error {
+func (sc *Scenario) complete(s *Linear, limited bool, fleet *fleetSetup) error {
 	sc.Steps = cmp.Or(sc.Steps, DefaultSteps)
 	if err := check.Horizon("steps", sc.Steps, s.n); err != nil {
 		return err
@@ -179,11 +251,16 @@ func (sc *Scenario) complete(s *Linear, limited bool) error {
 	agents := max(s.agents, 1)
 	const effort = 80_000_000 // state entries simulated for the cost
 	work := agents * sc.Steps * max(s.n, 4)
-	if sc.stepwise(limited) {
+	recorded := s.n + s.m1 + s.m2
+	if sc.stepwise(limited, fleet) {
 		work = 4 * (agents + 32) * sc.Steps * max(s.n, 4)
 	}
+	if fleet != nil && fleet.key != "" {
+		// The sensors and the filter take about twice as long as the plant.
+		work, recorded = 3*work, recorded+fleet.recorded()
+	}
 	sc.Rollouts = cmp.Or(sc.Rollouts, max(16, min(4096, effort/work)))
-	switch size := (sc.Steps + 1) * agents * (s.n + s.m1 + s.m2); {
+	switch size := (sc.Steps + 1) * agents * recorded; {
 	case size > MaxRecorded:
 		return fault.Input("%d steps of %d agents are %d numbers, but the limit is %d; simulate fewer steps or agents", sc.Steps, agents, size, MaxRecorded)
 	case limited && s.agents == 0:
@@ -191,10 +268,10 @@ func (sc *Scenario) complete(s *Linear, limited bool) error {
 	case sc.Signal != nil && len(sc.Signal) != sc.Steps*s.m2 && len(sc.Signal) != sc.Steps*agents*s.m2:
 		return fault.Input("the signal has %d numbers, but %d steps of player 2's %d inputs need %d, or that many for each agent", len(sc.Signal), sc.Steps, s.m2, sc.Steps*s.m2)
 	}
-	return nil
+	return checkRows("start", sc.Start, s.n, agents)
 }
 
-// estimate sets the run's cost and standard error from the scenario's rollouts,
+// estimate sets the run's cost, its standard error and the share of clamped steps from the scenario's rollouts,
 // and returns the one that the limits held back most. It takes them a batch at
 // a time, so that memory stays the same.
 func (p *population) estimate(ctx context.Context, sc Scenario, run *Run) (worst saturatedRollout, err error) {
@@ -217,16 +294,16 @@ func (p *population) estimate(ctx context.Context, sc Scenario, run *Run) (worst
 	}, out)
 	j.shared, j.burnIn = true, p.burnIn
 
-	var done int
+	var done, clamped int
 	var mean, squares float64
-	demands := make([]float64, len(seeds))
+	held := make([]saturatedRollout, len(seeds))
 	for done < sc.Rollouts {
 		j.Seeds = seeds[:min(most, sc.Rollouts-done)]
 		for i := range j.Seeds {
 			j.Seeds[i] = variate.Split(sc.Seed, uint64(done+i))
 		}
-		if sc.stepwise(p.limited) {
-			err = p.runAll(ctx, j.Seeds, out.Cost, demands)
+		if sc.stepwise(p.limited, p.fleet) {
+			err = p.runAll(ctx, j.Seeds, out.Cost, held)
 		} else {
 			err = p.Linear.run(j)
 		}
@@ -234,9 +311,10 @@ func (p *population) estimate(ctx context.Context, sc Scenario, run *Run) (worst
 			return worst, err
 		}
 		for i, cost := range out.Cost[:len(j.Seeds)] { // Welford's update
-			if demands[i] > worst.demand {
-				worst = saturatedRollout{j.Seeds[i], demands[i]}
+			if held[i].demand > worst.demand {
+				worst = held[i]
 			}
+			clamped += held[i].clamped
 			if p.burnIn > 0 {
 				cost /= float64(p.steps - p.burnIn)
 			}
@@ -250,21 +328,26 @@ func (p *population) estimate(ctx context.Context, sc Scenario, run *Run) (worst
 		}
 	}
 	run.Cost, run.StdErr = mean, math.Sqrt(squares/float64(done-1)/float64(done))
+	run.Clamped = float64(clamped) / float64(done) / float64(p.steps*p.members)
 	return worst, nil
 }
 
 // runAll runs a population for each seed. One of the workers uses p itself.
-func (p *population) runAll(ctx context.Context, seeds []uint64, costs, demands []float64) error {
+func (p *population) runAll(ctx context.Context, seeds []uint64, costs []float64, held []saturatedRollout) error {
 	var taken atomic.Bool
-	parallel.Spread(p.workersFor(p.members*(p.n+p.m1+p.m2)), len(seeds), 1, func(next func() (int, bool)) {
+	numbers := p.n + p.m1 + p.m2
+	if p.fleet != nil {
+		numbers += p.fleet.footprint()
+	}
+	parallel.Spread(p.workersFor(p.members*numbers), len(seeds), 1, func(next func() (int, bool)) {
 		own := p
 		inUse := taken.Swap(true)
 		if inUse {
-			own = newPopulation(p.setup)
+			own, _ = newPopulation(p.setup) // it has made p
 		}
 		for i, ok := next(); ok && ctx.Err() == nil; i, ok = next() {
 			costs[i] = own.run(ctx, seeds[i], nil)
-			demands[i] = own.grownDemand()
+			held[i] = saturatedRollout{seeds[i], own.grownDemand(), own.clamped}
 		}
 	})
 	return ctx.Err()
