@@ -17,15 +17,16 @@ func newIdentifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "identify GAME LOG -o GAME",
 		Short: "Refit a game's dynamics and noise to a recorded run",
-		Long: `Fit the dynamics and noise of both blocks to a recorded run, by least squares.
-The new game is in discrete time, and keeps the weights, discount, setpoint and
-limits of the given one.
+		Long: `Fit the dynamics and noise of both blocks to a recorded run, in spite of sensor
+noise, delay and outliers. The new game is in discrete time. It has sensor_cov,
+delay and a new u_ref where the data shows them, and keeps the weights, discount,
+x_ref and limits of the given one.
 
 LOG is CSV with the columns step, agent, x1, x2, ... and u1, u2, ..., as "run
 --record" and "simulate -o" write it. Player 2's inputs, if known, are w1, w2, ...;
 without them B2 is kept. Record with --dither: a plant that only follows its
-policy does not show what its inputs do. A fit is refused if sensor noise, delay
-or outliers bias it enough to mislead its policy.`,
+policy does not show what its inputs do. A fit is refused if its policy could
+lose a plant that suits the data as well.`,
 		Example: "  ctrlrun identify model.yaml flight.csv -o fitted.yaml",
 		Args:    operands("GAME", "LOG"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -50,13 +51,11 @@ or outliers bias it enough to mislead its policy.`,
 			if err := fit.Game.Save(output); err != nil {
 				return err
 			}
-			if fit.MeanOnly {
-				cmd.PrintErrln("ctrlrun: warning: one agent shows only the mean block of a game with barred dynamics, so K stays as it was; record several agents, or remove the barred dynamics")
+			for _, warning := range fit.Warnings() {
+				cmd.PrintErrln("ctrlrun: warning:", warning)
 			}
 			return report(cmd, fit, func(w io.Writer) {
-				fmt.Fprintf(w, "transitions\t%d, in %d steps\n", fit.Transitions, fit.Steps)
-				fmt.Fprintf(w, "gaps skipped\t%d\n", fit.Gaps)
-				fmt.Fprintf(w, "largest standard error\t%.2g%% of a state's motion\n", 100*fit.Uncertainty)
+				describeFit(w, fit)
 				fmt.Fprintf(w, "\nwrote %s\n", output)
 			})
 		},
@@ -64,4 +63,21 @@ or outliers bias it enough to mislead its policy.`,
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the fitted game to this `file`")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
+}
+
+func describeFit(w io.Writer, fit *train.Fit) {
+	fmt.Fprintf(w, "transitions\t%d, in %d steps\n", fit.Transitions, fit.Steps)
+	fmt.Fprintf(w, "gaps skipped\t%d\n", fit.Gaps)
+	fmt.Fprintf(w, "left out as outliers\t%d\n", fit.Outliers)
+	fmt.Fprintf(w, "delay\t%.3g steps\n", fit.Delay)
+	if fit.SensorNoise == nil {
+		fmt.Fprintln(w, "sensor noise\tnone shown")
+	} else {
+		fmt.Fprintf(w, "sensor noise\t%.3g\n", fit.SensorNoise)
+	}
+	if fit.URef != nil {
+		fmt.Fprintf(w, "new u_ref\t%.6g\n", fit.URef)
+	}
+	fmt.Fprintf(w, "largest standard error\t%.2g%% of a state's motion\n", 100*fit.Uncertainty)
+	fmt.Fprintf(w, "verdict\taccepted: its policy holds %.4g%% of the plants that suit the data\n", 100*(1-fit.Lost))
 }

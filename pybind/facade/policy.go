@@ -39,8 +39,10 @@ func warningClass(warning error) string {
 		return "UnstableWarning"
 	case errors.Is(warning, control.ErrFreeModes):
 		return "FreeModeWarning"
+	case errors.Is(warning, control.ErrNoRestPoint):
+		return "SetpointWarning"
 	}
-	return "SetpointWarning"
+	return "PolicyWarning"
 }
 
 // NewPolicy makes a policy from the keys of its file.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/pybind/internal/bridge"
-	"github.com/mflq/mflq/train"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
 )
@@ -92,40 +91,6 @@ func series(v *bridge.Value, steps, agents, width int) []float64 {
 		shape = []int{steps}
 	}
 	return v.Shaped(shape...)
-}
-
-// Identify fits a game's dynamics to a recorded run.
-func Identify(args bridge.Address) (bridge.Handle, error) {
-	return bridge.With(args, func(a bridge.Args) (any, error) {
-		g, x := gameOf(a.Get("game")), a.Get("x")
-		n, m1, m2 := g.Sizes()
-		shape, _ := x.Array()
-		if len(shape) == 0 || shape[0] < 2 {
-			x.Refuse("must hold at least two steps")
-		}
-		t := &sim.Trajectory{Steps: shape[0] - 1, Agents: 1}
-		if len(shape) == 3 {
-			t.Agents = shape[1]
-		}
-		recorded := func(v *bridge.Value, steps, width int) []float64 {
-			if t.Agents > 1 {
-				v.Shaped(steps, t.Agents, width)
-			}
-			return series(v, steps, t.Agents, width)
-		}
-		t.X, t.U1 = recorded(x, t.Steps+1, n), recorded(a.Get("u1"), t.Steps, m1)
-		if u2 := a.Get("u2"); u2.Given() {
-			t.U2 = recorded(u2, t.Steps, m2)
-		}
-		// Inline work may read Python's arrays in place, however long they are.
-		return bridge.Run(true, nil, func(c *bridge.Call) (any, error) {
-			fit, err := train.IdentifyRun(c, g, t)
-			if err != nil {
-				return nil, err
-			}
-			return holdGame(fit.Game, nil)
-		})
-	})
 }
 
 type simulator struct {

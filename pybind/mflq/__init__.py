@@ -23,9 +23,10 @@ from .equations import dare, dlqr, dlyap
 from .equilibrium import Evaluation, Gradient, Solution, cost, evaluate, solve
 from .fleet import Fleet
 from .game import Game
+from .identification import Fit, fit, identify
 from .policy import Controller, Policy
 from .reports import Certificate
-from .simulation import Run, Simulator, identify, simulate
+from .simulation import Run, Simulator, simulate
 from .training import History, Result, train
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "Error",
     "Evaluation",
     "FileError",
+    "Fit",
     "Fleet",
     "FreeModeWarning",
     "Game",
@@ -64,6 +66,7 @@ __all__ = [
     "dlqr",
     "dlyap",
     "evaluate",
+    "fit",
     "identify",
     "pl_bounds",
     "simulate",

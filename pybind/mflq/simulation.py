@@ -1,6 +1,5 @@
-"""Running a game's dynamics, and fitting them to a recorded run."""
+"""Running a game's dynamics."""
 
-import warnings
 from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -189,29 +188,3 @@ def _seed_array(seeds: Any) -> NDArray[np.uint64]:
         if not all(isinstance(s, int | np.integer) and 0 <= s < 2**64 for s in seeds.flat):
             raise InputError("seeds must be ints from 0 to 2**64 - 1")
     return np.require(seeds, np.uint64, ["C", "ALIGNED", "ENSUREARRAY"])
-
-
-def identify(game: Game, x: ArrayLike, u1: ArrayLike, u2: ArrayLike | None = None) -> Game:
-    """Return the game with its dynamics and noise fitted to a recorded run, in discrete time.
-
-    Each block is fitted by least squares. The weights are kept, and so is B2 without u2.
-    One agent cannot show the K of a game with barred dynamics, which draws a warning.
-
-    Args:
-        x: The states, (steps + 1, agents, n); or (steps + 1, n) for one agent.
-        u1, u2: The inputs that were applied, (steps, agents, m); or (steps, m).
-
-    Raises:
-        NoSolution: The run does not excite the system, or sensor noise, delay or outliers
-            bias the fit. The message gives the remedy.
-    """
-    given = handle_of("game", game, Game)
-    fitted = Game._of(go.call(go.facade_Identify, game=given, x=x, u1=u1, u2=u2))
-    bars = game.A_bar, game.B1_bar, game.B2_bar
-    if any(bar is not None and bar.any() for bar in bars) and np.shape(x)[1:-1] in ((), (1,)):
-        warnings.warn(
-            "one agent shows only the mean block of a game with barred dynamics, so K stays as "
-            "it was; record several agents, or remove the barred dynamics",
-            stacklevel=2,
-        )
-    return fitted

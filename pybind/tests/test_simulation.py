@@ -101,17 +101,6 @@ def test_a_diverging_run_raises_and_can_still_be_drawn():
     assert run.plot().axes
 
 
-def test_identify_refuses_a_delay():
-    plant = mflq.Game(A=1.02, B1=0.1, Q=1, R1=1)
-    rng, x, u = np.random.default_rng(0), [0.0], [0.0]
-    for _ in range(2000):
-        u.append(rng.standard_normal() - x[-1])
-        x.append(1.02 * x[-1] + 0.1 * u[-2])
-    assert_allclose(mflq.identify(plant, x, u[:-1]).B1, 0.1)
-    with pytest.raises(mflq.NoSolution, match=r"biased.*a delay"):
-        mflq.identify(plant, x, u[1:])
-
-
 def test_one_agent_warns_that_a_barred_game_keeps_its_K(game, policy):
     run = mflq.simulate(
         game, policy, agents=1, steps=2000, rollouts=2, adversary="silent", dither=1

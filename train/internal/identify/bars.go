@@ -3,74 +3,95 @@ package identify
 import (
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/dense"
 )
 
-// barChance is how often noise alone may make the blocks of a plain game differ.
-const barChance = 1e-5
+// Barred terms must move a block's response by at least minBarMismatch to be kept; rounding in a log, or
+// a faint nonlinearity, stays below that. They are kept from maxBarMismatch on, whatever the fit's bias.
+const minBarMismatch, maxBarMismatch = 0.002, 0.15
 
-// minBarMismatch is how far barred terms must move a block's response to be
-// kept. Rounding in a log, or a faint nonlinearity, stays below it.
-const minBarMismatch = 0.002
+// needsBars reports whether the blocks' own fits are further from the pooled one than their bias explains.
+func (id *identifier) needsBars(separate, pooled *estimate) bool {
+	fitted, err := id.assemble(separate.models, id.inflated(separate, 1))
+	if err != nil {
+		return true
+	}
+	loops, err := id.closeLoops(fitted, separate.models)
+	if err != nil {
+		return true
+	}
+	var bias, apart float64
+	for b, l := range loops {
+		if r := separate.rivals[b]; r != nil {
+			// A rival shows about half of a bias, and the two blocks' may be opposed.
+			bias = max(bias, 4*l.mismatch(*r, false))
+		}
+		apart = max(apart, l.mismatch(rival{model: pooled.models[b]}, true))
+	}
+	return apart > max(minBarMismatch, min(bias, maxBarMismatch))
+}
 
-// pool returns the one [A B] that best suits the fits of both blocks, and
-// whether they differ by more than chance, which is Wald's test.
-func pool(own, mean *estimate) (pooled *mat.Dense, differ bool) {
-	pooled = mat.DenseCopyOf(own.ab)
-	n, _ := pooled.Dims()
-	var shared []int
-	for _, j := range mean.fitted {
-		if slices.Contains(own.fitted, j) {
-			shared = append(shared, j)
+// A pooling joins two independent fits of one plant, row by row: θ = θ₁ + C₁(C₁ + C₂)⁻¹(θ₂ − θ₁).
+type pooling struct {
+	shared, second []int        // the columns that both fits gave, and that only the second did
+	weights        []*mat.Dense // C₁(C₁ + C₂)⁻¹, by row; nil leaves the first fit's row
+	// differ says that the fits are further apart than chance allows, which is Wald's test.
+	differ bool
+}
+
+func newPooling(first, second *leastSquares) *pooling {
+	p := &pooling{}
+	for _, j := range second.fitted {
+		if slices.Contains(first.fitted, j) {
+			p.shared = append(p.shared, j)
 		} else {
-			pooled.SetCol(j, mat.Col(nil, j, mean.ab))
+			p.second = append(p.second, j)
 		}
 	}
+	n, _ := first.ab.Dims()
 	for i := range n {
-		// θ = θy + Cy (Cy + Cz)⁻¹ (θz − θy), with each entry in units of its spread
-		gap, cy, sum := mat.NewVecDense(len(shared), nil), own.covariance(i, shared), mean.covariance(i, shared)
-		for a, j := range shared {
-			gap.SetVec(a, (mean.ab.At(i, j)-own.ab.At(i, j))*own.spread[j])
-			for b, k := range shared[:a+1] {
-				cy.SetSym(a, b, cy.At(a, b)*own.spread[j]*own.spread[k])
-				sum.SetSym(a, b, sum.At(a, b)*own.spread[j]*own.spread[k]+cy.At(a, b))
-			}
-		}
-		var factor mat.Cholesky
-		var weighted, shift mat.VecDense
-		if !factor.Factorize(sum) || factor.SolveVecTo(&weighted, gap) != nil {
-			differ = true // so the consequences decide
+		own := first.covariance(i, p.shared)
+		precision := inverse(plus(own, 1, second.covariance(i, p.shared)))
+		if precision == nil {
+			p.differ, p.weights = true, append(p.weights, nil) // so the consequences decide
 			continue
 		}
-		differ = differ || exceedsChance(mat.Dot(gap, &weighted), len(shared), mean.freedom, barChance/float64(n))
-		shift.MulVec(cy, &weighted)
-		for a, j := range shared {
-			pooled.Set(i, j, pooled.At(i, j)+shift.AtVec(a)/own.spread[j])
-		}
+		apart := p.difference(i, first.ab, second.ab)
+		p.differ = p.differ || exceedsChance(mat.Inner(apart, precision, apart), len(p.shared), second.freedom, chance/float64(n))
+		p.weights = append(p.weights, dense.Product(own, precision))
 	}
-	return pooled, differ
+	return p
 }
 
-// suits reports whether an [A B] is within a fit's uncertainty.
-func (e *estimate) suits(ab *mat.Dense) bool {
-	_, p := ab.Dims()
-	exact := *e
-	exact.ab, exact.inverse = ab, mat.NewDense(p, p, nil)
-	_, differ := pool(&exact, e)
-	return !differ
+// covariance is that of some entries in row i of ab.
+func (ls *leastSquares) covariance(i int, entries []int) *mat.Dense {
+	c, variance := mat.NewDense(len(entries), len(entries), nil), ls.variance(i)
+	c.Apply(func(a, b int, _ float64) float64 { return variance * ls.inverse.At(entries[a], entries[b]) }, c)
+	return c
 }
 
-// needsBars reports whether the blocks' own fits are further from the pooled one
-// than their bias explains. A rival shows about half of a bias.
-func needsBars(own [2]*closedLoop, rivals [2][]*rival, pooled *mat.Dense) bool {
-	var bias float64
-	for b, loop := range own {
-		for _, r := range rivals[b] {
-			bias = max(bias, min(2*loop.mismatch(r), loop.biasBound()))
+func (p *pooling) difference(i int, first, second *mat.Dense) *mat.VecDense {
+	apart := mat.NewVecDense(len(p.shared), nil)
+	for a, j := range p.shared {
+		apart.SetVec(a, second.At(i, j)-first.At(i, j))
+	}
+	return apart
+}
+
+// join returns the [A B] that best suits both fits.
+func (p *pooling) join(first, second *mat.Dense) *mat.Dense {
+	joined := mat.DenseCopyOf(first)
+	for _, j := range p.second {
+		joined.SetCol(j, mat.Col(nil, j, second))
+	}
+	for i, weight := range p.weights {
+		apart := p.difference(i, first, second).RawVector().Data
+		for a := 0; weight != nil && a < len(p.shared); a++ {
+			joined.RawRowView(i)[p.shared[a]] += floats.Dot(weight.RawRowView(a), apart)
 		}
 	}
-	least := max(minBarMismatch, min(2*bias, maxMismatch/2))
-	return slices.ContainsFunc(own[:], func(loop *closedLoop) bool {
-		return loop.distance(loop.withFitted(pooled), loop.everyImpulse()) > least
-	})
+	return joined
 }

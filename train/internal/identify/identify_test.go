@@ -2,8 +2,8 @@ package identify
 
 import (
 	"bytes"
-	"context"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -18,14 +18,6 @@ import (
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
 )
-
-func fitGame(g *game.Game, run *sim.Trajectory) (*game.Game, error) {
-	fit, err := Run(context.Background(), g, run)
-	if err != nil {
-		return nil, err
-	}
-	return fit.Game, nil
-}
 
 // plantAndGuess returns a plant that hovers far from zero, and a game with its
 // weights and B2 but other dynamics and no noise.
@@ -157,5 +149,60 @@ func TestIdentifyRefusesWhatItCannotFit(t *testing.T) {
 		if _, err := fitGame(guess, run); !errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestBarredDynamicsThatTheDataShowsAreKept(t *testing.T) {
+	for i, spoil := range []func(*flight){
+		func(*flight) {},
+		func(f *flight) { f.digits = 6 },
+		func(f *flight) { f.process = 1e-5 },
+		func(f *flight) { f.sensor = 1e-6 },
+	} {
+		f := pendulumFlight()
+		f.agents, f.pull = 3, 0.005
+		spoil(&f)
+		if got := Must(fitGame(f.plant, f.record(rand.New(rand.NewPCG(1, 2))))).Discrete().ABar.At(1, 0); math.Abs(got-f.pull) > 5e-4 {
+			t.Errorf("case %d: A_bar has %v, want %v", i, got, f.pull)
+		}
+	}
+}
+
+func TestSlowSensorNoiseIsNotTakenForAStablePlant(t *testing.T) {
+	for seed := range uint64(20) {
+		f := pendulumFlight()
+		f.steps, f.sensor, f.colour = 300, 0.01, 0.7
+		if fit, err := fitGame(f.plant, f.record(rand.New(rand.NewPCG(seed, 2)))); err == nil {
+			t.Errorf("seed %d gave\n%s", seed, fit.Marshal())
+		}
+	}
+}
+
+// In most steps the angle changes by less than its last decimal, so the others look like outliers.
+func TestACoarseLogHasNoOutliers(t *testing.T) {
+	f, random := pendulumFlight(), rand.New(rand.NewPCG(1, 2))
+	f.steps, f.start, f.dither = 200, 0.002, 0.07
+	var csv strings.Builder
+	csv.WriteString("step,x1,x2,u1\n")
+	for episode := range 30 {
+		run := f.record(random)
+		for step, u := range run.U1 {
+			fmt.Fprintf(&csv, "%d,%.4f,%.4f,%.4f\n", 1000*episode+step, run.X[2*step], run.X[2*step+1], u)
+		}
+	}
+	fit, err := Recording(t.Context(), f.plant, "log", strings.NewReader(csv.String()))
+	if err != nil || GainError(Must(game.Solve(fit.Game)).Policy, Must(game.Solve(f.plant)).Policy) > 0.1 {
+		t.Errorf("got %+v, %v", fit, err)
+	}
+}
+
+func TestAPlainGameStaysPlainAndOneAgentRefitsIt(t *testing.T) {
+	f, random := pendulumFlight(), rand.New(rand.NewPCG(3, 4))
+	f.agents, f.process = 4, 1e-4
+	first := Must(fitGame(f.plant, f.record(random)))
+	f.agents, f.plant = 1, Parse(strings.Replace(pendulum, "9.81", "20", 1))
+	second := Must(fitGame(first, f.record(random)))
+	if e := GainError(Must(game.Solve(second)).Policy, Must(game.Solve(f.plant)).Policy); first.MeanField() || e > 0.05 {
+		t.Errorf("the gains are off by %v after\n%s", e, first.Marshal())
 	}
 }

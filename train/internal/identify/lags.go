@@ -2,146 +2,102 @@ package identify
 
 import (
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 )
 
-// lagRates define a cascade that sums up the past, sₖ′ = sₖ + rateₖ(sₖ₋₁ − sₖ).
+// lagRates define a cascade that sums up the past, sₖ′ = sₖ + rateₖ(sₖ₋₁ − sₖ), from s₀ = (y, u).
 // Two stages are plain lags. The slower ones reach back some thirty steps, as
 // long delays need, and as it takes to average out the sensors of a slow plant.
 var lagRates = [...]float64{1, 1, 1. / 2, 1. / 6, 1. / 24}
 
-// maxLagAgents bounds the agents whose past is kept. The others still count,
-// since the fit that these rows put to the test is that of all agents.
-const maxLagAgents = 256
+const (
+	// stageChance is how often a rival may take a stage that it does not need.
+	stageChance = 1e-2
+	// certain is the probability at which there always is a rival, with every stage.
+	certain = 1
+	// minRivalFreedom is the fewest degrees of freedom that a rival leaves its residuals.
+	minRivalFreedom = 8
+)
 
-// advanceLags moves the stages s₁, s₂, … of past, which starts with s₀, one step on.
-func advanceLags(past []float64, width int) {
-	for e := len(past) - 1; e >= width; e-- {
-		past[e] += lagRates[e/width-1] * (past[e-width] - past[e])
-	}
+// A rival is a richer fit, which suits the data better than chance allows. It explains part of
+// a model's next innovation by the cascade, as effect·(s₀, s₁ − s₀, s₂ − s₁, …).
+type rival struct {
+	*model
+	effect *mat.Dense
+	stages int // that it uses, after s₀
 }
 
-// lagRegressors writes (s₀, s₁ − s₀, s₂ − s₁, …). Differences keep the digits of a slow plant.
-func lagRegressors(dst, past []float64, width int) {
-	copy(dst, past[:width])
-	floats.SubTo(dst[width:len(past)], past[width:], past[:len(past)-width])
-}
-
-// lagRegression is a block's regression with earlier steps as further
-// regressors. They explain nothing if x′ depends on x and u alone.
-type lagRegression struct {
-	states, width int // width is that of (x, u)
-	intercept     bool
-	agents        []agentPast
-	// within has the transitions that follow another. across has those that
-	// follow a gap, with one lag: under a fixed rate a gap may be just a tick
-	// without a new state, and most transitions may follow one.
-	within, across *regression
-	row, zero      []float64
-}
-
-type agentPast struct {
-	stages           []float64 // s₀, s₁, …
-	follows, bridged bool      // the last step was a transition; or it came before a gap
-}
-
-func newLagRegression(states, inputs int, intercept bool) *lagRegression {
-	width := states + inputs
-	longest := width*(1+len(lagRates)) + states
-	return &lagRegression{
-		states: states, width: width, intercept: intercept,
-		within: newRegression(states, inputs+width*len(lagRates), intercept), across: newRegression(states, inputs+width, intercept),
-		row: make([]float64, longest), zero: make([]float64, longest),
-	}
-}
-
-// load sets an agent's s₀, and returns its past, or nil if that is not kept.
-func (l *lagRegression) load(agent int, values, origin []float64) *agentPast {
-	if agent >= maxLagAgents {
+// findRival returns what a model misses in some pieces, or nil if that may be chance with the given probability.
+func (s *series) findRival(m *model, pieces []piece, probability float64) *rival {
+	width := s.width()
+	constant := width * (1 + len(lagRates))
+	sums, past, filter := newGram(constant+1+s.p), make([]float64, constant), newPredictor(s, pieces)
+	if !filter.load(m) {
 		return nil
 	}
-	if agent == len(l.agents) {
-		l.agents = append(l.agents, agentPast{stages: make([]float64, l.width*(1+len(lagRates)))})
-	}
-	past := &l.agents[agent]
-	floats.SubTo(past.stages[:l.width], values[:l.width], origin[:l.width])
-	return past
-}
-
-// add takes an agent's transition, the row values − origin.
-func (l *lagRegression) add(agent int, values, origin []float64) {
-	past := l.load(agent, values, origin)
-	if past == nil {
-		return
-	}
-	into := l.within
-	if past.bridged {
-		into = l.across
-	}
-	if past.follows || past.bridged {
-		row := l.row[:into.regressors+l.states]
-		lagRegressors(row, past.stages[:into.regressors], l.width)
-		floats.SubTo(row[into.regressors:], values[l.width:], origin[l.width:])
-		into.add(row, l.zero[:len(row)])
-	}
-	if past.follows {
-		advanceLags(past.stages, l.width)
-	} else {
-		past.settle(l.width)
-	}
-	past.follows, past.bridged = true, false
-}
-
-// settle makes the past as if s₀ had always held.
-func (p *agentPast) settle(width int) {
-	for e := width; e < len(p.stages); e++ {
-		p.stages[e] = p.stages[e-width]
-	}
-}
-
-// forget marks a gap.
-func (l *lagRegression) forget() {
-	for i := range l.agents {
-		l.agents[i].follows, l.agents[i].bridged = false, false
-	}
-}
-
-// bridge takes an agent's last step before a gap.
-func (l *lagRegression) bridge(agent int, values, origin []float64) {
-	if past := l.load(agent, values, origin); past != nil {
-		past.settle(l.width)
-		past.bridged = true
-	}
-}
-
-// rivals returns the fits with lags that suit the data better than fit does.
-func (l *lagRegression) rivals(fit *estimate, share float64) (found []*rival) {
-	for _, rows := range []*regression{l.within, l.across} {
-		rows.flush()
-		plain := newRefit(fit, rows.gram.Dense(), l.intercept, share)
-		last := plain.clone()
-		last.include(0, l.width)
-		// These rows leave out the first of a run, and some agents.
-		var best *rival
-		if last.improves(plain, rivalChance) {
-			best = last.rival(0, causeOutliers)
-		}
-		statesOnly, inputsOnly := last.clone(), last.clone()
-		for stage := 1; stage < rows.regressors/l.width; stage++ {
-			next := last.clone()
-			next.include(stage*l.width, (stage+1)*l.width)
-			statesOnly.include(stage*l.width, stage*l.width+l.states)
-			inputsOnly.include(stage*l.width+l.states, (stage+1)*l.width)
-			if next.improves(last, stageChance) && next.improves(plain, rivalChance) {
-				best = next.rival(stage, causeNoise)
-				if inputsOnly.information(statesOnly) > 0 {
-					best.cause = causeDelay
+	for _, p := range pieces {
+		filter.follow(p)
+		for t := p.first; t < p.last; t++ {
+			copy(past, s.row(p, t)[:s.p])
+			s.acting(past[s.p:], p, t, m.delay)
+			if t == p.first {
+				for e := width; e < constant; e++ { // as if s₀ had always held
+					past[e] = past[e-width]
 				}
+				continue
 			}
-			last = next
-		}
-		if best != nil {
-			found = append(found, best)
+			// Differences keep the digits of a slow plant.
+			row := sums.next()
+			copy(row, past[:width])
+			floats.SubTo(row[width:constant], past[width:], past[:constant-width])
+			row[constant] = 1
+			copy(row[constant+1:], filter.innovationAt(t+1-p.first))
+			for e := constant - 1; e >= width; e-- {
+				past[e] += lagRates[e/width-1] * (past[e-width] - past[e])
+			}
 		}
 	}
-	return found
+
+	g, freedom := sums.total(), sums.count
+	if s.all.intercept {
+		freedom -= float64(len(sweepIndependent(g, diagonal(g), constant, constant+1)))
+	}
+	var swept []int
+	var best *rival
+	squares := func() residuals {
+		return residuals{diagonal(g)[constant+1:], s.floor, freedom - float64(len(swept))}
+	}
+	sizes, plain := diagonal(g), squares()
+	for stage, last := 0, plain; stage <= len(lagRates); stage++ {
+		swept = append(swept, sweepIndependent(g, sizes, stage*width, (stage+1)*width)...)
+		next := squares()
+		if stage == 0 && m.gain == nil {
+			plain = next // least squares has used these regressors up
+		}
+		if probability == certain || next.improve(last, stageChance) && next.improve(plain, probability) {
+			best = &rival{model: m, effect: mat.NewDense(s.p, (stage+1)*width, nil), stages: stage}
+			for _, j := range swept {
+				best.effect.SetCol(j, g.RawRowView(j)[constant+1:])
+			}
+		}
+		last = next
+	}
+	return best
+}
+
+// residuals holds each sensor's sum of squares, and the variance below which it does not count.
+type residuals struct {
+	squares, floor []float64
+	freedom        float64
+}
+
+// improve reports whether some sensor is explained better than before, by more than has the given probability.
+func (r residuals) improve(before residuals, probability float64) bool {
+	for i := 0; i < len(r.squares) && r.freedom >= minRivalFreedom; i++ {
+		fall := (before.squares[i] - r.squares[i]) / (max(r.squares[i], 0)/r.freedom + r.floor[i])
+		if exceedsChance(fall, int(before.freedom-r.freedom), r.freedom, probability/float64(len(r.squares))) {
+			return true
+		}
+	}
+	return false
 }

@@ -1,218 +1,166 @@
 package identify
 
 import (
-	"math"
+	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/mathext"
 
-	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/dense"
 )
 
-// Bounds on a regressor's variance inflation: its variance, over that of the
-// part that the regressors before it do not explain.
 const (
-	// Past this, the normal equations lose too many digits.
-	maxInflation = 1e10
-	// Past this, an input's own part may be just the rounding of a log.
+	// Past this variance inflation, an input's own part may be just the rounding of a log.
 	maxInputInflation = 1e6
+	// maxUncertainty bounds an entry's relative standard error.
+	maxUncertainty = 0.2
+	// minFreedom is the fewest rows, beyond its regressors, from which a fit's noise can be told.
+	minFreedom = 5
 )
 
-// maxUncertainty bounds a coefficient's standard error, in units that give the
-// regressor and the state's motion the same spread.
-const maxUncertainty = 0.2
-
-// minFreedom is the fewest rows, beyond its regressors, from which a fit's noise can be told.
-const minFreedom = 5
-
-// pendingRows are gathered for each update of a Gram matrix, to make that one matrix product.
-const pendingRows = 64
-
-// regression fits one block, x' = Ax + Bu, by least squares in fixed memory.
-// Its rows are (x, u, x' − x): the change keeps the digits of a slow plant.
+// A regression fits y′ = Ay + Bu + c by least squares, in fixed memory.
+// Its rows are (y, u, 1, y′ − y): the change keeps the digits of a slow plant.
 type regression struct {
-	states, regressors int
-	intercept          bool
-	gram, pending      *fastmat.Matrix
-	waiting            int
-	freedom            float64 // independent rows
+	shape
+	*gram
+	block     int
+	intercept bool
+	origin    []float64 // the first row, if there is an intercept
 }
 
-func newRegression(states, inputs int, intercept bool) *regression {
-	width := 2*states + inputs + 1 // the last column is the intercept's
-	return &regression{states: states, regressors: states + inputs, intercept: intercept, gram: fastmat.New(width, width), pending: fastmat.New(pendingRows, width)}
+func newRegression(s shape, blk int) *regression {
+	return &regression{shape: s, gram: newGram(2*s.p + s.m + 1), block: blk, intercept: blk == block.Mean, origin: make([]float64, s.p+s.m)}
 }
 
-// add takes the row values − origin.
-func (r *regression) add(values, origin []float64) {
-	row := r.pending.Row(r.waiting)
-	floats.SubTo(row[:len(values)], values, origin)
-	row[len(values)] = 1
-	r.waiting++
-	if rows, _ := r.pending.Dims(); r.waiting == rows {
-		r.flush()
+// add takes a row (y, u), and the y′ that followed it.
+func (r *regression) add(from, to []float64) {
+	if r.count == 0 && r.intercept {
+		copy(r.origin, from)
 	}
+	row := r.next()
+	floats.SubTo(row[:len(from)], from, r.origin)
+	row[len(from)] = 1
+	floats.SubTo(row[len(from)+1:], to, from[:r.p])
 }
 
-func (r *regression) flush() {
-	for rows, _ := r.pending.Dims(); r.waiting < rows; r.waiting++ {
-		clear(r.pending.Row(r.waiting))
+// regress returns the regression of the transitions that are not outliers.
+func (s *series) regress() *regression {
+	r := newRegression(s.shape, s.block)
+	for _, p := range s.pieces(cutting{}) {
+		for t := p.first; t < p.last; t++ {
+			r.add(s.row(p, t), s.row(p, t+1)[:s.p])
+		}
 	}
-	r.gram.SymTMulAdd(r.gram, 1, r.pending, r.pending)
-	r.waiting = 0
+	floats.Add(r.origin, s.origin)
+	return r
 }
 
-// estimate is a fitted block.
-type estimate struct {
-	ab          *mat.Dense // [A B]
-	noise       *mat.Dense
-	uncertainty float64 // the largest standard error, as maxUncertainty measures it
-
-	fitted   []int      // the columns of ab that the data gave
-	inverse  *mat.Dense // of their Gram matrix
+// A leastSquares is a block's model for exact sensors and no delay.
+type leastSquares struct {
+	*model
+	fitted   []int      // the states and inputs whose columns the data gave
+	inverse  *mat.Dense // of the Gram matrix of (x, u, 1); zero where a column is not fitted
 	freedom  float64    // of the residuals
-	spread   []float64  // the standard deviation of each state and input
 	roundOff []float64  // for each state, the variance of residual that arithmetic alone may leave
+	errors   entryErrors
 }
 
-// variance is that of state i's residual, and never zero.
-func (e *estimate) variance(i int) float64 { return max(e.noise.At(i, i), 0) + e.roundOff[i] }
-
-// covariance is that of the given fitted entries in row i of ab.
-func (e *estimate) covariance(i int, columns []int) *mat.SymDense {
-	c := mat.NewSymDense(len(columns), nil)
-	for a, j := range columns {
-		for b, k := range columns[:a+1] {
-			c.SetSym(a, b, e.variance(i)*e.inverse.At(j, k))
-		}
-	}
-	return c
-}
-
-// shows reports whether regressor j moves some state by more than chance.
-func (e *estimate) shows(j int) bool {
-	const chance = 1e-5
-	for i := range e.roundOff {
-		if v := e.ab.At(i, j); exceedsChance(v*v/(e.variance(i)*e.inverse.At(j, j)), 1, e.freedom, chance) {
-			return true
-		}
-	}
-	return false
-}
-
-// exceedsChance reports whether a fall in a sum of squares, in units of the
-// residual's variance, is more than fitting so many terms brings with the given
-// probability. It is the F test.
-func exceedsChance(fall float64, terms int, freedom, probability float64) bool {
-	if terms == 0 || !(fall > 0) {
-		return false
-	}
-	return mathext.RegIncBeta(freedom/2, float64(terms)/2, freedom/(freedom+fall)) < probability
-}
-
-// unexcited says which regressor the data does not pin down.
+// unexcited says why the data does not pin a block down.
 type unexcited struct {
 	regressor int
-	still     bool // it never moves
-	noisy     bool // it moves on its own, but too little for the noise
+	fact      string
 }
 
-// solve fits the block. The columns from optional on keep their values in
-// prior, [A B], if they never move.
-func (r *regression) solve(prior *mat.Dense, optional int) (*estimate, *unexcited) {
-	r.flush()
-	n, p, freedom := r.states, r.regressors, r.freedom
-	g := r.gram.Dense()
-	if r.intercept {
-		sweep(g, p+n)
-		freedom--
+const (
+	tooShort = "too short"
+	still    = "never moves"
+	fixed    = "is all but fixed by the states and the other inputs"
+	drowned  = "moves too little on its own to be told from the noise"
+)
+
+// solve fits the block. Player 2's columns keep their values in prior, [A B₁ B₂ c], if its inputs never move.
+func (r *regression) solve(prior *mat.Dense) (*leastSquares, *unexcited) {
+	n, constant, target := r.p, r.p+r.m, r.p+r.m+1
+	if r.count < float64(constant+minFreedom) {
+		return nil, &unexcited{fact: tooShort}
 	}
-	spread := mat.DenseCopyOf(g)
-	var fitted []int
-	for j := range p {
+	g := r.total()
+	sizes, swept := diagonal(g), []int{}
+	origin := slices.Clone(r.origin)
+	if r.intercept {
+		// Measured from the data's mean, the intercept's error is independent of the others.
+		sweep(g, constant)
+		swept = append(swept, constant)
+		for j := range origin {
+			origin[j] += g.At(constant, j)
+			g.Set(constant, j, 0)
+			g.Set(j, constant, 0)
+		}
+	}
+	centred := scaled(1/r.count, g)
+	ls := &leastSquares{inverse: mat.NewDense(target, target, nil)}
+	for j := range constant {
 		limit := maxInputInflation
 		if j < n {
 			limit = maxInflation
 		}
 		switch {
-		case r.gram.At(j, j) == 0 && j >= optional:
+		case sizes[j] == 0 && j >= n+r.m1:
 			continue
-		case !(spread.At(j, j) > 0):
-			return nil, &unexcited{regressor: j, still: true}
-		case !(g.At(j, j)*limit > spread.At(j, j)):
-			return nil, &unexcited{regressor: j}
+		case !(centred.At(j, j) > 0):
+			return nil, &unexcited{j, still}
+		case !(g.At(j, j)*limit > r.count*centred.At(j, j)):
+			return nil, &unexcited{j, fixed}
 		}
 		sweep(g, j)
-		fitted, freedom = append(fitted, j), freedom-1
+		swept, ls.fitted = append(swept, j), append(ls.fitted, j)
 	}
 
-	e := &estimate{ab: mat.DenseCopyOf(prior), noise: &mat.Dense{}, fitted: fitted, inverse: &mat.Dense{}, freedom: freedom}
-	e.inverse.Scale(-1, g.Slice(0, p, 0, p))
-	for j := range p {
-		e.spread = append(e.spread, math.Sqrt(spread.At(j, j)/r.freedom))
+	ls.freedom = r.count - float64(len(swept))
+	ls.model = &model{
+		ab: mat.NewDense(n, target, nil), innovation: scaled(1/ls.freedom, g.Slice(target, target+n, target, target+n)),
+		origin: origin, moments: mat.DenseCopyOf(centred.Slice(0, constant, 0, constant)),
 	}
-	e.noise.Scale(1/freedom, g.Slice(p, p+n, p, p+n))
-	worst := 0
+	ls.ab.Copy(prior)
+	for _, j := range swept {
+		ls.ab.SetCol(j, g.RawRowView(j)[target:])
+		for _, k := range swept {
+			ls.inverse.Set(j, k, -g.At(j, k))
+		}
+	}
 	for i := range n {
-		change := spread.At(p+i, p+i)
-		motion := min(change, change+2*spread.At(i, p+i)+spread.At(i, i)) // of x' − x, or of x'
-		e.roundOff = append(e.roundOff, (change+spread.At(i, i)/maxInflation)/maxInflation/freedom)
-		for _, j := range fitted {
-			e.ab.Set(i, j, g.At(j, p+i))
-			// A state that is always reset, or always kept, has no motion but round-off.
-			if se := math.Sqrt(e.noise.At(i, i) * -g.At(j, j) * spread.At(j, j) / (motion + spread.At(i, i)/maxInflation)); se > e.uncertainty {
-				e.uncertainty, worst = se, j
-			}
-		}
-		e.ab.Set(i, i, e.ab.At(i, i)+1)
-	}
-	if e.uncertainty > maxUncertainty {
-		return nil, &unexcited{regressor: worst, noisy: true}
-	}
-	return e, nil
-}
-
-// sweep regresses the other variables of a Gram matrix on variable k. Once a
-// set is swept, its own block is minus the inverse of its Gram matrix, its
-// rows hold the coefficients, and the rest holds the residuals' products.
-func sweep(g *mat.Dense, k int) {
-	pivotRow := g.RawRowView(k)
-	pivot := pivotRow[k]
-	for i := range pivotRow {
-		if i != k {
-			row := g.RawRowView(i)
-			factor := row[k] / pivot
-			floats.AddScaled(row, -factor, pivotRow)
-			row[k] = factor
+		ls.ab.Set(i, i, ls.ab.At(i, i)+1)
+		change := centred.At(target+i, target+i)
+		ls.motion = append(ls.motion, min(change, change+2*centred.At(i, target+i)+centred.At(i, i)))
+		ls.roundOff = append(ls.roundOff, (change+centred.At(i, i)/maxInflation)/maxInflation)
+		for _, j := range ls.fitted {
+			ls.errors.add(r.shape, r.block, ls.model, i, j, ls.innovation.At(i, i)*ls.inverse.At(j, j))
 		}
 	}
-	floats.Scale(1/pivot, pivotRow)
-	pivotRow[k] = -1 / pivot
+	return ls, nil
 }
 
-// nearestCovariance drops the negative part that sampling error leaves in a
-// difference of covariances. It works in the units that like's diagonal sets.
-func nearestCovariance(m, like *mat.Dense) *mat.Dense {
-	var covariance mat.SymDense
-	covariance.SymOuterK(1, covarianceRoot(m, like))
-	return mat.DenseCopyOf(&covariance)
+// variance is that of state i's residual, and never zero.
+func (ls *leastSquares) variance(i int) float64 {
+	return max(ls.innovation.At(i, i), 0) + ls.roundOff[i]
 }
 
-// covarianceRoot returns an L whose LLᵀ is nearestCovariance(m, like).
-func covarianceRoot(m, like *mat.Dense) *mat.Dense {
-	n, _ := m.Dims()
-	unit := func(i int) float64 { return math.Sqrt(max(like.At(i, i), 0)) }
-	scaled := mat.NewSymDense(n, nil)
-	for i := range n {
-		for j := range i + 1 {
-			if scale := unit(i) * unit(j); scale > 0 {
-				scaled.SetSym(i, j, m.At(i, j)/scale)
-			}
-		}
+// sampler returns a function that draws models, whose errors have the covariance scale²·noise ⊗ (ZᵀZ)⁻¹.
+func (ls *leastSquares) sampler() func(*rand.Rand, float64) *model {
+	left, right := covarianceRoot(ls.innovation, ls.innovation), covarianceRoot(ls.inverse, ls.inverse)
+	rows, cols := ls.ab.Dims()
+	return func(random *rand.Rand, scale float64) *model {
+		normal := mat.NewDense(rows, cols, normals(random, rows*cols, scale))
+		return ls.with(plus(ls.ab, 1, dense.Product(left, normal, right.T())))
 	}
-	values, root := dense.SymmetricEigen(scaled)
-	root.Apply(func(i, j int, v float64) float64 { return unit(i) * v * math.Sqrt(max(values[j], 0)) }, root)
-	return root
+}
+
+func normals(random *rand.Rand, count int, deviation float64) []float64 {
+	values := make([]float64, count)
+	for i := range values {
+		values[i] = deviation * random.NormFloat64()
+	}
+	return values
 }

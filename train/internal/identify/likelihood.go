@@ -1,0 +1,294 @@
+package identify
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/lapack/lapack64"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/dense"
+)
+
+const (
+	// maxIterations bounds a descent. Most take under ten.
+	maxIterations = 40
+	// A descent ends when its next step, in standard errors and squared, is under this much for each parameter.
+	stepTolerance = 2e-3
+	// Marquardt's damping starts at firstDamping when a step fails, changes by dampingFactor, and gives up at maxDamping.
+	firstDamping, dampingFactor, maxDamping = 1e-5, 8, 1e3
+	// minDelay lets an estimate of no delay fall to either side of zero.
+	minDelay = -0.5
+)
+
+// A structure says which entries of the blocks' models are free, and which are one and the same.
+type structure struct {
+	shared    bool    // the blocks have one A and one B
+	exact     bool    // the sensors have no noise, so K = A
+	inputs    bool    // only B and c are free
+	mostDelay float64 // zero fixes the delay
+}
+
+// parameters numbers the free entries of a structure.
+type parameters struct {
+	structure
+	// places holds, for each entry of a block's [A B c K S], its parameter, or −1.
+	places [2][]int
+	count  int
+}
+
+// A likelihood is that of both blocks' data, as a function of the parameters.
+type likelihood struct {
+	parameters
+	filters [2]*predictor // nil for a block without data
+}
+
+// freedom lists, by block, the columns of B that the data shows and the entries of c that it tells apart.
+type freedom [2]struct{ inputs, intercepts []int }
+
+func newLikelihood(filters [2]*predictor, free freedom, s structure) *likelihood {
+	l := &likelihood{parameters{structure: s}, filters}
+	if s.mostDelay > 0 {
+		l.count = 1 // the delay comes first
+	}
+	type entry struct{ block, row, col int }
+	seen := map[entry]int{}
+	place := func(e entry) int {
+		if _, ok := seen[e]; !ok {
+			seen[e] = l.count
+			l.count++
+		}
+		return seen[e]
+	}
+	for b, f := range filters {
+		if f == nil {
+			continue
+		}
+		owner, moves := b, free[b].inputs
+		if s.shared {
+			owner, moves = 0, slices.Concat(free[0].inputs, free[1].inputs)
+		}
+		for i := range f.n {
+			for j := range f.q {
+				at := -1
+				switch {
+				case j < f.n && !f.hidden, j >= f.n && j < f.constant && slices.Contains(moves, j-f.n):
+					at = place(entry{owner, i, j})
+				case j >= f.e && j < f.sloped && s.exact:
+					at = place(entry{owner, i, j - f.e})
+				case j >= f.e && j < f.sloped && !s.inputs, j == f.constant && slices.Contains(free[b].intercepts, i):
+					at = place(entry{b, i, j})
+				case j >= f.sloped && s.mostDelay > 0:
+					at = 0
+				}
+				l.places[b] = append(l.places[b], at)
+			}
+		}
+	}
+	return l
+}
+
+// A point is models, and what is known of the likelihood there.
+type point struct {
+	models
+	cost        float64
+	evaluations [2]*evaluation
+}
+
+// at evaluates models, or returns nil if they are out of bounds.
+func (l *likelihood) at(ctx context.Context, ms models, derivatives bool) *point {
+	p := &point{models: ms}
+	for b, f := range l.filters {
+		if f == nil {
+			continue
+		}
+		if l.mostDelay > 0 && !(ms[b].delay >= minDelay && ms[b].delay <= l.mostDelay) {
+			return nil
+		}
+		p.evaluations[b] = f.evaluate(ctx, ms[b], derivatives)
+		if p.evaluations[b] == nil {
+			return nil
+		}
+		p.cost += p.evaluations[b].cost
+	}
+	return p
+}
+
+// revised returns p's models with the innovations that they leave.
+func (p *point) revised() (ms models) {
+	for b, e := range p.evaluations {
+		if e != nil {
+			ms[b] = e.revised
+		}
+	}
+	return ms
+}
+
+// quadratic returns the descent and curvature at p, in the parameters.
+func (l *likelihood) quadratic(p *point) (descent []float64, h *mat.Dense) {
+	descent, h = make([]float64, l.count), mat.NewDense(l.count, l.count, nil)
+	for b, f := range l.filters {
+		if f == nil {
+			continue
+		}
+		// A change of the delay acts as S = B₁ times that change.
+		weights := slices.Repeat([]float64{1}, f.n*f.q)
+		for i := range f.n {
+			copy(weights[i*f.q+f.sloped:][:f.m1], p.models[b].ab.RawRowView(i)[f.n:])
+		}
+		for e, at := range l.places[b] {
+			if at < 0 {
+				continue
+			}
+			descent[at] += weights[e] * p.evaluations[b].descent[e]
+			row := h.RawRowView(at)
+			for other, v := range p.evaluations[b].curvature.RawRowView(e) {
+				if to := l.places[b][other]; to >= 0 {
+					row[to] += weights[e] * weights[other] * v
+				}
+			}
+		}
+	}
+	return descent, h
+}
+
+// moved returns models after a step in the parameters.
+func (p parameters) moved(from models, step []float64) (to models) {
+	for b, m := range from {
+		if m == nil {
+			continue
+		}
+		m = m.with(mat.DenseCopyOf(m.ab))
+		m.gain = dense.Clone(m.gain)
+		if p.mostDelay > 0 {
+			m.delay += step[0]
+		}
+		n, before := m.ab.Dims()
+		_, sensors := m.innovation.Dims()
+		width := len(p.places[b]) / n
+		for e, at := range p.places[b] {
+			switch i, j := e/width, e%width; {
+			case at >= 0 && j < before:
+				m.ab.RawRowView(i)[j] += step[at]
+			case at >= 0 && j < before+sensors && !p.exact:
+				m.gain.RawRowView(i)[j-before] += step[at]
+			}
+		}
+		to[b] = m
+	}
+	return to
+}
+
+// A root is the Cholesky factor U of a curvature H = UᵀU.
+type root blas64.Triangular
+
+// newRoot factors h with at least some damping of its diagonal, or reports false.
+func newRoot(h *mat.Dense, damping float64) (root, bool) {
+	for damping = max(damping, ridge); damping <= maxDamping; damping *= dampingFactor {
+		extra := diagonal(h)
+		for i, v := range extra {
+			extra[i] = max(damping*math.Abs(v), 1/maxValue)
+		}
+		if u, ok := lapack64.Potrf(dense.Symmetric(plusDiagonal(h, extra)).RawSymmetric()); ok {
+			return root(u), true
+		}
+	}
+	return root{}, false
+}
+
+// over returns U⁻¹v, or U⁻ᵀv.
+func (u root) over(transpose blas.Transpose, v []float64) []float64 {
+	v = slices.Clone(v)
+	blas64.Trsv(transpose, blas64.Triangular(u), blas64.Vector{N: len(v), Inc: 1, Data: v})
+	return v
+}
+
+// newton returns the step H⁻¹·descent, and its squared length in standard errors.
+func (u root) newton(descent []float64) (step []float64, length float64) {
+	half := u.over(blas.Trans, descent)
+	return u.over(blas.NoTrans, half), floats.Dot(half, half)
+}
+
+// newton returns the Newton step from p, and its squared length. At the optimum of a narrower structure, that is Rao's score test.
+func (l *likelihood) newton(p *point) (step []float64, length float64) {
+	descent, h := l.quadratic(p)
+	u, ok := newRoot(h, 0)
+	if !ok {
+		return make([]float64, l.count), math.Inf(1)
+	}
+	return u.newton(descent)
+}
+
+// maximise climbs the likelihood by the method of Levenberg and Marquardt. It returns nil if it cannot start.
+func (l *likelihood) maximise(ctx context.Context, start models) *point {
+	here := l.at(ctx, start, false)
+	if here != nil {
+		here = l.at(ctx, here.revised(), true)
+	}
+	damping := 0.0
+	for iteration := 0; here != nil && iteration < maxIterations && ctx.Err() == nil; iteration++ {
+		descent, h := l.quadratic(here)
+		var better *point
+		for better == nil {
+			u, ok := newRoot(h, damping)
+			if !ok {
+				return here
+			}
+			step, length := u.newton(descent)
+			if !(length > stepTolerance*float64(l.count)) {
+				return here
+			}
+			better = l.at(ctx, l.moved(here.models, step), false)
+			if better == nil || better.cost >= here.cost {
+				better, damping = nil, max(damping*dampingFactor, firstDamping)
+			}
+		}
+		damping /= dampingFactor
+		next := l.at(ctx, better.revised(), true)
+		if next == nil {
+			break
+		}
+		here = next
+	}
+	return here
+}
+
+// estimate returns the models at an optimum with their uncertainty, whose covariance is the curvature's
+// inverse, and the standard error of the delay. It returns nil if the curvature is not finite.
+func (l *likelihood) estimate(p *point) (e *estimate, delayError float64) {
+	_, h := l.quadratic(p)
+	u, ok := newRoot(h, 0)
+	if !ok {
+		return nil, 0
+	}
+	best, parameters := p.revised(), l.parameters
+	e = &estimate{models: best, sample: func(random *rand.Rand, scale float64) models {
+		return parameters.moved(best, u.over(blas.NoTrans, normals(random, parameters.count, scale)))
+	}}
+	variance := func(parameter int) float64 {
+		unit := make([]float64, l.count)
+		unit[parameter] = 1
+		_, length := u.newton(unit)
+		return length
+	}
+	// Where the blocks share an entry, its error counts in the one with more data.
+	for b, f := range l.filters {
+		if l.shared && b > 0 && l.filters[0] != nil {
+			break
+		}
+		for entry, at := range l.places[b] {
+			if at >= 0 && entry%f.q < f.constant {
+				e.errors.add(f.shape, b, best[b], entry/f.q, entry%f.q, variance(at))
+			}
+		}
+	}
+	if l.mostDelay > 0 {
+		delayError = math.Sqrt(variance(0))
+	}
+	return e, delayError
+}
