@@ -1,7 +1,6 @@
 package control
 
 import (
-	"fmt"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -12,17 +11,15 @@ import (
 )
 
 // A Controller computes one player's inputs. It copies what it needs from its
-// policy, allocates only to report a wrong call, and is for one goroutine at a time.
+// policy, allocates only to report an error, and is for one goroutine at a time.
 //
 // A state that is not finite is an error, and u then holds u_ref within its limits.
-// That error allocates nothing, so its text holds only until the next such state.
 // After any other error u is untouched. u may overlap no other argument.
 type Controller struct {
 	feedback       *law.Feedback
 	states, inputs int
 	outcome        law.Outcome
 	xRef, uRef     []float64 // the policy's own
-	badState       stateError
 }
 
 // NewController returns player 1's controller, with the policy's setpoint and limits.
@@ -150,30 +147,13 @@ var errOverflow = fault.Input("the input is not finite: x is so large that it ov
 
 func (c *Controller) notFinite(x, xbar []float64) error {
 	for which, v := range [...][]float64{x, xbar} {
-		if i := slices.IndexFunc(v, func(entry float64) bool { return !check.IsFinite(entry) }); i >= 0 {
-			c.badState = stateError{inMean: which == 1, inRows: len(v) > c.states, row: i / c.states, column: i % c.states, value: v[i]}
-			return &c.badState
+		name := [...]string{"x", "xbar"}[which]
+		switch i := slices.IndexFunc(v, func(entry float64) bool { return !check.IsFinite(entry) }); {
+		case i >= 0 && len(v) > c.states:
+			return fault.Input("%s is not finite: row %d, column %d is %v", name, i/c.states+1, i%c.states+1, v[i])
+		case i >= 0:
+			return fault.Input("%s is not finite: entry %d is %v", name, i+1, v[i])
 		}
 	}
 	return errOverflow
-}
-
-// A stateError locates an entry that is not finite, and is worded only when it is read.
-type stateError struct {
-	inMean, inRows bool
-	row, column    int
-	value          float64
-}
-
-func (e *stateError) Unwrap() error { return ErrInput }
-
-func (e *stateError) Error() string {
-	name := "x"
-	if e.inMean {
-		name = "xbar"
-	}
-	if e.inRows {
-		return fmt.Sprintf("%s is not finite: row %d, column %d is %v", name, e.row+1, e.column+1, e.value)
-	}
-	return fmt.Sprintf("%s is not finite: entry %d is %v", name, e.column+1, e.value)
 }

@@ -128,11 +128,6 @@ func TestStepsDoNotAllocate(t *testing.T) {
 		if c.SetReference(x[:5], nil) != nil || c.Step(u[:3], x[:5], x[:5]) != nil || c.StepAll(u[:], x) != nil {
 			t.Fail()
 		}
-		x[7] = math.NaN()
-		if c.StepAll(u[:], x) == nil || c.Step(u[:3], x[:5], x[5:10]) == nil {
-			t.Fail()
-		}
-		x[7] = 0
 	})
 	if allocations != 0 {
 		t.Errorf("%v allocations", allocations)

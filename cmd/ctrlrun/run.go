@@ -40,6 +40,7 @@ With --json the log is JSON too.`,
   ctrlrun run policy.json --listen 127.0.0.1:7410
   ctrlrun run policy.json --listen raw:25000 --reply-port 25001
   ctrlrun run policy.json --listen shm:swarm --rate 1000 --spin 100us --priority 80
+  ctrlrun run policy.json --listen 0.0.0.0:7410 --rate 100 --vehicles --allow 10.0.1.0/24
   ctrlrun run policy.json --record flight.csv --dither 0.1`,
 		Args: operands("POLICY"),
 		RunE: func(cmd *cobra.Command, args []string) error { return runDaemon(cmd, &daemon, args[0]) },
@@ -48,11 +49,19 @@ With --json the log is JSON too.`,
 	flags.SortFlags = false
 	flags.StringVar(&daemon.Listen, "listen", "", "the `address`: HOST:PORT for frames, raw:HOST:PORT for bare doubles, or shm:NAME (default "+addr.Default+")")
 	flags.IntVar(&daemon.ReplyPort, "reply-port", 0, "send replies to this `port` of the peer, not the one that it sent from")
+	flags.BoolVar(&daemon.Vehicles, "vehicles", false, "with --rate, take each peer for one agent, with a failsafe of its own")
+	flags.Func("allow", "take datagrams only from these `addresses` or networks, such as 10.0.0.7,10.0.1.0/24", func(list string) error {
+		allowed, err := addr.ParseNetworks(list)
+		daemon.Allowed = append(daemon.Allowed, allowed...)
+		return err
+	})
 	flags.BoolVar(&daemon.Simulate, "simulate", false, "drive a simulation of the policy's plant, in real time unless --rate is 0")
-	flags.IntVar(&daemon.Agents, "agents", 0, "the most agents in shared memory (default 10000), or the number to simulate (default 10)")
+	flags.Float64SliceVar(&daemon.Start, "start", nil, "the simulation's first `state`, one row or a row an agent (default random)")
+	flags.Float64SliceVar(&daemon.Bias, "bias", nil, "the simulation's `load` along the policy's bias, one row or a row an agent (default random)")
+	flags.IntVar(&daemon.Agents, "agents", 0, "the most agents in shared memory (default 10000) or as --vehicles (default 1000), or the number to simulate (default 10)")
 	flags.Float64Var(&daemon.Rate, "rate", 0, "ticks a second (default lockstep)")
 	flags.DurationVar(&daemon.Spin, "spin", 0, "busy-wait this long before each tick (10ms at most), or in lockstep after each reply")
-	flags.DurationVar(&daemon.Timeout, "timeout", 0, "silence after which a state is stale (default five steps, and 100ms at least)")
+	flags.DurationVar(&daemon.Timeout, "timeout", 0, "silence after which a state is stale (default five steps, and at least 100ms and the policy's coast)")
 	flags.Uint64Var(&daemon.Ticks, "ticks", 0, "stop after this many outputs")
 	flags.Float64SliceVar(&daemon.SafeOutput, "safe-output", nil, "`values` to send when the state is stale, one or one an input (default u_ref, clamped)")
 	allowFlags(cmd, &daemon.AllowUnstable, &daemon.AllowFreeModes)
@@ -64,7 +73,9 @@ With --json the log is JSON too.`,
 	flags.BoolVar(&daemon.LockMemory, "lock-memory", false, "keep the process in RAM")
 	flags.BoolVar(&daemon.KeepAwake, "keep-awake", false, "keep every processor out of its sleep states")
 	flags.StringVar(&daemon.Metrics, "metrics", "", "serve Prometheus metrics at this `address`")
-	flags.Lookup("safe-output").DefValue, flags.Lookup("dither").DefValue = "", "" // or the help would add "(default [])"
+	for _, list := range []string{"start", "bias", "safe-output", "dither"} {
+		flags.Lookup(list).DefValue = "" // or the help would add "(default [])"
+	}
 	return cmd
 }
 
@@ -102,6 +113,15 @@ func runDaemon(cmd *cobra.Command, daemon *loop.Daemon, path string) error {
 
 func writeRunStats(w io.Writer, stats loop.Stats) {
 	fmt.Fprintf(w, "ticks\t%d (%d clamped, %d skipped)\nfailsafes\t%d\npolicy swaps\t%d\n", stats.Ticks, stats.Clamped, stats.Skipped, stats.Failsafes, stats.Swaps)
+	fmt.Fprintf(w, "clamped\t%.3g%% of the agents' steps\n", 100*stats.ClampedShare)
+	for _, status := range []control.Status{control.Coasting, control.Stray, control.Failsafe} {
+		if count := stats.Rows[status.String()]; count > 0 {
+			fmt.Fprintf(w, "rows\t%d %s\n", count, status)
+		}
+	}
+	if stats.Lost > 0 {
+		fmt.Fprintf(w, "lost frames\t%d\n", stats.Lost)
+	}
 	for _, reason := range slices.Sorted(maps.Keys(stats.Rejected)) {
 		if count := stats.Rejected[reason]; count > 0 {
 			fmt.Fprintf(w, "rejected\t%d %s\n", count, reason)

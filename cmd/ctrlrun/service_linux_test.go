@@ -90,8 +90,8 @@ func TestFullDiskCostsOnlyTheRecording(t *testing.T) {
 	stats := daemon.stop()
 	text, err := os.ReadFile(path)
 	require(t, err)
-	rows := uint64(strings.Count(string(text), ",0,4,-1,4\n"))
-	if stats.Dropped == 0 || stats.Recorded < 10 || stats.Recorded+stats.Dropped != steps || rows != stats.Recorded || uint64(strings.Count(string(text), ",")) != 5*(rows+1) {
+	rows := uint64(strings.Count(string(text), ",0,4,-1,4,0,1,ok\n"))
+	if stats.Dropped == 0 || stats.Recorded < 10 || stats.Recorded+stats.Dropped != steps || rows != stats.Recorded || uint64(strings.Count(string(text), ",")) != 8*(rows+1) {
 		t.Errorf("%d steps gave %+v and\n%s", steps, stats, text)
 	}
 }

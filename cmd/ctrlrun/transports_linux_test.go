@@ -71,7 +71,7 @@ func TestBadFramesOverUDP(t *testing.T) {
 	peer.send([]byte("noise")).send(frameOf(10, -4)).expect("10 clamped [1]")
 	stats := daemon.stop()
 	peer.expect("10 failsafe [1]")
-	const want = "map[not_a_frame:1 not_finite:1 other_peer:1 out_of_order:2 wrong_size:2]"
+	const want = "map[not_a_frame:1 not_allowed:0 not_finite:1 other_peer:1 out_of_order:2 repeated_id:0 wrong_size:2]"
 	if fmt.Sprint(stats.Rejected) != want || stats.Ticks != 2 || stats.Response.Count != 2 {
 		t.Errorf("%+v", stats)
 	}
@@ -130,7 +130,7 @@ func TestCClient(t *testing.T) {
 	client := compileC(t, "testdata/client.c")
 	for _, listen := range []string{":0", sharedAddress(t)} {
 		_, place, _ := strings.Cut(startDaemon(t, halving, "--listen", listen).address, ":")
-		if got, err := exec.Command(client, place).Output(); err != nil || string(got) != "0 -0.5 -1.5, 0 0, -3, 1 1" {
+		if got, err := exec.Command(client, place).Output(); err != nil || string(got) != "0 -0.5 -1.5, 0 0, -3, 1 1, 1 -0.5 1 -2.5 040, 0 0 0" {
 			t.Errorf("%s: got %q, %v", listen, got, err)
 		}
 	}

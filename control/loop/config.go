@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"log/slog"
 	"math"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -28,11 +29,15 @@ type Config struct {
 	Listen    string // HOST:PORT, raw:HOST:PORT or shm:NAME; "": 127.0.0.1:7410
 	ReplyPort int    // send UDP replies to this port of the peer; zero: the port that it sent from
 	Simulate  bool   // drive a simulation of the policy's plant instead of listening
-	Agents    int    // the most rows in shared memory (zero: 10,000), or the number simulated (zero: 10)
+	Agents    int    // the most rows in shared memory (zero: 10,000), the most vehicles (zero: 1,000), or the number simulated (zero: 10)
+
+	// Vehicles makes each UDP peer one agent, with a failsafe of its own. It needs a Rate, and off loopback Allowed.
+	Vehicles bool
+	Allowed  []netip.Prefix // the addresses whose datagrams count; nil: any
 
 	Rate    float64       // ticks a second; zero: lockstep, which answers each state as it arrives
 	Spin    time.Duration // busy-wait this long before each tick (10 ms at most), or in lockstep after each reply; zero: not at all, but 2 ms for shared memory in lockstep
-	Timeout time.Duration // silence after which a state is stale; zero: five steps, and 100 ms at least
+	Timeout time.Duration // silence after which a state is stale; zero: five steps, and at least 100 ms and the policy's coast
 	Ticks   uint64        // stop after this many outputs of the policy; zero: never
 
 	SafeOutput     []float64 // one value, or one an input; nil: u_ref, clamped
@@ -42,6 +47,10 @@ type Config struct {
 	Record string    // a new CSV file for states and inputs
 	Dither []float64 // the standard deviation of the common and of each agent's excitation: one value, or one an input
 	Seed   uint64    // for the dither and the simulation
+
+	// Start and Bias are the simulation's first state and its load along the policy's
+	// bias: one row for all agents, or a row each. Nil draws each agent's at random.
+	Start, Bias []float64
 
 	Priority   int   // the loop thread's FIFO priority, 1 to 99; zero: ordinary scheduling
 	CPUs       []int // the processors that the loop's thread may use; nil: any
@@ -85,6 +94,14 @@ func (c *Config) Validate() error {
 		return fault.Input("the reply port is %d, but must be from 1 to 65535", c.ReplyPort)
 	case c.ReplyPort != 0 && (c.Simulate || address.Scheme == addr.Shared):
 		return fault.Input("a reply port needs a UDP address")
+	case (c.Vehicles || c.Allowed != nil) && (c.Simulate || address.Scheme == addr.Shared):
+		return fault.Input("vehicles and allowed addresses need a UDP address")
+	case c.Vehicles && c.Rate == 0:
+		return fault.Input("vehicles that are peers of their own need a rate, at which they are all answered")
+	case (c.Start != nil || c.Bias != nil) && !c.Simulate:
+		return fault.Input("a start and a bias are for a simulated plant")
+	case slices.ContainsFunc(slices.Concat(c.Start, c.Bias), func(v float64) bool { return !(math.Abs(v) < divergence) }):
+		return fault.Input("the start and the bias must be finite, and below %v in magnitude", divergence)
 	case c.Agents < 0:
 		return fault.Input("the number of agents is %d, but must be positive", c.Agents)
 	case c.Rate != 0 && !(c.Rate >= MinRate && c.Rate <= MaxRate):
@@ -107,7 +124,7 @@ func (c *Config) Validate() error {
 
 // complete checks c against the policy, and fills in the defaults.
 func (c *Config) complete(p *control.Policy, scheme addr.Scheme) (err error) {
-	states, inputs, _ := p.Dims()
+	sensors, states, inputs := dims(p)
 	if c.Rate != 0 && p.Dt != 0 && math.Abs(c.Rate*p.Dt-1) > rateTolerance {
 		return fault.Input("the rate of %v Hz contradicts the policy's dt of %v s, which needs %.6g Hz", c.Rate, p.Dt, 1/p.Dt)
 	}
@@ -125,27 +142,35 @@ func (c *Config) complete(p *control.Policy, scheme addr.Scheme) (err error) {
 	switch {
 	case c.Simulate:
 		c.Agents = cmp.Or(c.Agents, 10)
+	case c.Vehicles:
+		c.Agents = cmp.Or(c.Agents, 1000)
 	case scheme == addr.Shared:
 		c.Agents = cmp.Or(c.Agents, 10_000)
 		if c.Rate == 0 {
 			c.Spin = cmp.Or(c.Spin, sharedSpin)
 		}
 	default:
-		fits := (wire.MaxDatagram - wire.HeaderSize) / 8 / max(states, inputs)
+		fits := (wire.MaxDatagram - wire.HeaderSize) / 8 / max(sensors, inputs)
 		if c.Agents > fits {
 			return fault.Input("a datagram holds %d agents of this policy, not %d; listen on shared memory, shm:NAME", fits, c.Agents)
 		}
 		c.Agents = cmp.Or(c.Agents, fits)
 	}
-	if most := maxValues / max(states, inputs); c.Agents > most {
+	if most := maxValues / max(sensors, inputs); c.Agents > most {
 		return fault.Input("%d agents are more than the limit of %d for this policy", c.Agents, most)
+	}
+	biases := 0
+	if p.Bias != nil {
+		_, biases = p.Bias.Dims()
+	}
+	if err := cmp.Or(perAgent("the start", c.Start, states, "states", c.Agents), perAgent("the bias", c.Bias, biases, "columns of bias", c.Agents)); err != nil {
+		return err
 	}
 	if c.Rate != 0 {
 		// While it spins, the loop reads no frames, cannot stop, and blocks the garbage collector.
 		c.Spin = min(c.Spin, pollInterval)
 	}
-	step := max(c.period(), time.Duration(min(p.Dt, 1/MinRate)*float64(time.Second)))
-	c.Timeout = cmp.Or(c.Timeout, max(timeoutSteps*step, minTimeout))
+	c.Allowed = slices.Clone(c.Allowed)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return nil
 }
@@ -157,13 +182,26 @@ func (c *Config) period() time.Duration {
 	return time.Duration(math.Round(float64(time.Second) / c.Rate))
 }
 
+// timeout is the one that was asked for, or else the default for a policy that does not coast.
+func (c *Config) timeout(dt float64) time.Duration {
+	step := max(c.period(), time.Duration(min(dt, 1/MinRate)*float64(time.Second)))
+	return cmp.Or(c.Timeout, max(timeoutSteps*step, minTimeout))
+}
+
 // longestGap is the time between two looks at the transport beyond which the loop has stalled:
 // the timeout, unless the loop's own waits are longer.
-func (c *Config) longestGap() time.Duration {
+func (c *Config) longestGap(dt float64) time.Duration {
 	if c.Rate == 0 {
-		return max(c.Timeout, longestWait)
+		return max(c.timeout(dt), longestWait)
 	}
-	return max(c.Timeout, min(2*c.period(), longestWait))
+	return max(c.timeout(dt), min(2*c.period(), longestWait))
+}
+
+func perAgent(name string, values []float64, width int, of string, agents int) error {
+	if values != nil && (width == 0 || len(values) != width && len(values) != agents*width) {
+		return fault.Input("%s has %d values, but the policy has %d %s; give one row, or one for each of %d agents", name, len(values), width, of, agents)
+	}
+	return nil
 }
 
 func perInput(name string, values []float64, inputs int) ([]float64, error) {

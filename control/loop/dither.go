@@ -3,7 +3,6 @@ package loop
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/mflq/mflq/control"
 )
@@ -24,9 +23,9 @@ func newDither(deviation []float64, seed uint64) *dither {
 	return d
 }
 
-// add perturbs every row of u within the limits, and reports whether one was reached.
-// Unless the state is fresh, it repeats the last perturbation.
-func (d *dither) add(u []float64, limits *control.Setpoint, fresh bool) (clamped bool) {
+// add perturbs the rows of u within the limits, and marks those that reach one. A safe output
+// stays as it is. Unless the state is fresh, it repeats the last perturbation.
+func (d *dither) add(u []float64, statuses []control.Status, limits *control.Setpoint, fresh bool) {
 	if !fresh {
 		d.source = d.lastStart
 	}
@@ -34,13 +33,19 @@ func (d *dither) add(u []float64, limits *control.Setpoint, fresh bool) (clamped
 	for i := range d.common {
 		d.common[i] = d.draw()
 	}
-	for row := range slices.Chunk(u, len(d.common)) {
+	for agent, status := range statuses {
+		if status == control.Failsafe {
+			continue
+		}
+		row := rowOf(u, agent, len(d.common))
 		for i := range row {
 			row[i] += d.deviation[i] * (d.common[i] + d.draw())
 		}
-		clamped = limits.Clamp(row) || clamped
+		clamped := limits.Clamp(row)
+		if clamped && status == control.OK {
+			statuses[agent] = control.Clamped
+		}
 	}
-	return clamped
 }
 
 // draw has mean 0 and variance 1.

@@ -3,52 +3,94 @@ package loop
 import (
 	"cmp"
 	"math"
+	"slices"
+	"time"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
-	"github.com/mflq/mflq/control/wire"
 	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/observer"
 )
 
-// dtRoundOff is the relative change of dt that a reload takes for none.
-const dtRoundOff = 1e-9
+const (
+	// dtRoundOff is the relative change of dt that a reload takes for none.
+	dtRoundOff = 1e-9
+	// maxHolds bounds the steps that the memory makes up at once, however long a policy may coast.
+	maxHolds = 10_000
+	// forever is a timeout that never comes, and that a time.Duration holds.
+	forever = 100 * 365 * 24 * time.Hour
+)
 
 // An activeLaw is a policy that has been checked and made ready, off the loop.
 type activeLaw struct {
-	policy         control.Policy
-	controller     *control.Controller
-	gain           float64 // ‖K₁‖∞ + ‖L₁‖∞, which bounds an input by the states
-	states, inputs int
-	safe           []float64 // one agent's safe output
-	swaps          uint32
-	moved          bool // the controller holds a frame's reference, not the policy's
+	policy     control.Policy
+	fleet      *control.Fleet // the loop's alone, once the law has been handed to it
+	memory     bool
+	xRef, uRef []float64 // the policy's, or zeros
+	coast      uint64    // in steps, and maxHolds at most
+	timeouts
+	swaps uint32
+}
+
+// dims returns the length of one agent's reading, state and input.
+func dims(p *control.Policy) (sensors, states, inputs int) {
+	states, inputs, _ = p.Dims()
+	if p.C == nil {
+		return states, states, inputs
+	}
+	sensors, _ = p.C.Dims()
+	return sensors, states, inputs
 }
 
 // newLaw takes a valid policy.
 func newLaw(p control.Policy, config *Config) (*activeLaw, error) {
-	if err := p.Check(control.Allow{Unstable: config.AllowUnstable, FreeModes: config.AllowFreeModes}); err != nil {
-		return nil, err
+	l := &activeLaw{memory: p.HasMemory()}
+	l.stale = config.timeout(p.Dt)
+	l.takeover = l.stale
+	// The seconds in a unit of coast, which counts steps without a dt. Zero is unknown.
+	unit := config.period().Seconds()
+	if p.Dt > 0 {
+		unit = 1
 	}
-	controller, err := control.NewController(&p)
+	switch {
+	case p.Coast == nil && l.memory && unit > 0:
+		p.Coast = new(l.stale.Seconds() / unit)
+	case p.Coast != nil && config.Timeout == 0 && unit > 0:
+		// A state is up to a period old at the tick that it serves, and coasting starts after that.
+		l.stale = max(l.stale, time.Duration(min(*p.Coast*unit, forever.Seconds())*float64(time.Second))+config.period())
+		if l.stale < forever {
+			l.takeover = l.stale
+		}
+	}
+	var err error
+	allow := control.Allow{Unstable: config.AllowUnstable, FreeModes: config.AllowFreeModes}
+	l.fleet, err = control.NewFleet(&p, control.FleetOptions{Agents: config.Agents, Allow: allow, SafeOutput: config.SafeOutput})
 	if err != nil {
 		return nil, err
 	}
+	spelled := observer.LawOf(&p)
+	l.xRef, l.uRef, l.coast = spelled.XRest, spelled.URest, uint64(min(spelled.Coast, maxHolds))
 	// The caller may go on to edit its policy.
-	p.Setpoint = dense.CloneVectors(p.Setpoint)
-	states, inputs, _ := p.Dims()
-	safe := make([]float64, inputs)
-	copy(safe, p.URef)
-	copy(safe, config.SafeOutput)
-	clamped := p.Clamp(safe)
-	if clamped && config.SafeOutput != nil {
-		return nil, fault.Input("the safe output %v is outside the policy's limits", config.SafeOutput)
+	p.Setpoint, p.SensorLimit = dense.CloneVectors(p.Setpoint), slices.Clone(p.SensorLimit)
+	if p.C != nil {
+		p.C = mat.DenseCopyOf(p.C)
 	}
-	gain := mat.Norm(p.K1, math.Inf(1)) + mat.Norm(p.L1, math.Inf(1))
-	return &activeLaw{policy: p, controller: controller, gain: gain, states: states, inputs: inputs, safe: safe}, nil
+	l.policy = p
+	return l, nil
+}
+
+// hold lets steps pass in which the plant kept its last input. Past coast, no estimate would be left.
+func (l *activeLaw) hold(steps uint64) {
+	if steps > l.coast {
+		l.fleet.Reset()
+		return
+	}
+	for range steps {
+		l.fleet.Hold()
+	}
 }
 
 // successor makes the law that replaces l, unless the change could surprise the machine.
@@ -58,13 +100,17 @@ func (l *activeLaw) successor(p control.Policy, config *Config) (*activeLaw, err
 	}
 	old := &l.policy
 	states, inputs, _ := p.Dims()
+	oldStates, oldInputs, _ := old.Dims()
 	switch {
-	case states != l.states || inputs != l.inputs:
-		return nil, fault.Input("it has %d states and %d inputs, but the running policy has %d and %d", states, inputs, l.states, l.inputs)
+	case states != oldStates || inputs != oldInputs:
+		return nil, fault.Input("it has %d states and %d inputs, but the running policy has %d and %d", states, inputs, oldStates, oldInputs)
+	case (p.C == nil) != (old.C == nil) || p.C != nil && !mat.Equal(p.C, old.C):
+		return nil, fault.Input("it changes the sensors, C, and with them what a frame means; restart the daemon for that")
 	case math.Abs(p.Dt-old.Dt) > dtRoundOff*old.Dt:
 		return nil, fault.Input("it changes dt from %v to %v", old.Dt, p.Dt)
 	}
-	err := cmp.Or(dropped("x_ref", old.XRef, p.XRef), dropped("u_ref", old.URef, p.URef), dropped("u_min", old.UMin, p.UMin), dropped("u_max", old.UMax, p.UMax))
+	err := cmp.Or(dropped("x_ref", old.XRef, p.XRef), dropped("u_ref", old.URef, p.URef), dropped("u_min", old.UMin, p.UMin), dropped("u_max", old.UMax, p.UMax),
+		dropped("sensor_limit", old.SensorLimit, p.SensorLimit))
 	if err != nil {
 		return nil, err
 	}
@@ -87,22 +133,4 @@ func dropped(name string, old, next []float64) error {
 		}
 	}
 	return nil
-}
-
-// admits reports, without a step, whether r is finite and too small to overflow an input. It sees
-// the rows through their mean, so huge states that cancel there are left for step to refuse.
-func (l *activeLaw) admits(r *wire.Request, rowMean []float64) bool {
-	rows := float64(len(r.X) / l.states)
-	return check.IsFinite(l.gain * (rows*floats.Norm(rowMean, 1) + floats.Norm(r.Mean, 1) + floats.Norm(r.Reference, 1)))
-}
-
-// step computes the inputs for r, whose mean is set.
-func (l *activeLaw) step(u []float64, r *wire.Request) error {
-	if r.Reference != nil || l.moved {
-		l.moved = r.Reference != nil
-		if err := l.controller.SetReference(r.Reference, nil); err != nil {
-			return err
-		}
-	}
-	return l.controller.StepAround(u, r.X, r.Mean)
 }

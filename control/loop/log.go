@@ -36,8 +36,13 @@ func (l *Loop) logCounters(ended <-chan struct{}) {
 				log.Warn("frames rejected", "count", count, "reason", reason.name, "meaning", reason.meaning)
 			}
 		}
+		s.faults.collect()
 		if round%4 != 0 && !last {
 			continue
+		}
+		s.faults.log(log)
+		if count := increase(&c.lost); count > 0 {
+			log.Warn("frames lost: the sequence numbers skip, and the estimates with them", "count", count)
 		}
 		if count := increase(&c.skipped); count > 0 {
 			log.Warn("overrun: ticks skipped", "count", count)
@@ -74,7 +79,7 @@ func (l *Loop) logPhases(activations, failsafes uint64) {
 		log.Info("active", "peer", c.peerName())
 	}
 	if failsafes > 0 {
-		log.Warn("failsafe: the state is stale", "count", failsafes, "timeout", l.config.Timeout)
+		log.Warn("failsafe: the state is stale", "count", failsafes, "timeout", l.server.law.Load().stale)
 	}
 	if activations > 0 && resumed {
 		log.Info("active", "peer", c.peerName())

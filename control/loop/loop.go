@@ -23,7 +23,7 @@ type clock interface {
 	yieldToCollector(time.Duration) // pauses for the garbage collector
 }
 
-// A Loop serves one policy to one peer at a time. Its methods may be called from any goroutine.
+// A Loop serves one policy to one peer at a time, or to many vehicles. Its methods may be called from any goroutine.
 type Loop struct {
 	config  Config
 	address string
@@ -31,6 +31,7 @@ type Loop struct {
 	server  *server
 	log     *logQueue // behind config.Logger
 
+	longestGap      time.Duration
 	yielded, looked time.Duration // the loop's own: its last pause, and its last look at the transport
 
 	started, stopping atomic.Bool
@@ -58,22 +59,22 @@ func New(policy *control.Policy, config Config) (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := newServer(law, &config, address.Scheme == addr.Raw)
+	s := newServer(law, &config, address.Scheme)
 	log := newLogQueue(config.Logger.Handler())
 	config.Logger = slog.New(log)
-	l := &Loop{config: config, clock: newSystemClock(config.Dedicated), server: s, log: log}
-	s.transport, l.address, err = listen(address, policy, &config)
+	l := &Loop{config: config, clock: newSystemClock(config.Dedicated), server: s, log: log, longestGap: config.longestGap(policy.Dt)}
+	s.transport, l.address, err = listen(address, policy, s.shape, &config)
 	if err != nil {
 		return nil, err
 	}
 	if config.Record != "" {
-		s.recorder, err = newRecorder(config.Record, s.states, s.inputs, s.agents, config.Logger)
+		s.recorder, err = newRecorder(config.Record, s.shape, policy.C != nil, config.Logger)
 		if err != nil {
 			s.transport.Close()
 			return nil, err
 		}
 	}
-	config.Logger.Info("listening", "address", l.address, "states", s.states, "inputs", s.inputs, "agents", s.agents, "rate", config.Rate, "timeout", config.Timeout)
+	config.Logger.Info("listening", "address", l.address, "states", s.states, "sensors", s.sensors, "inputs", s.inputs, "agents", s.agents, "rate", config.Rate, "timeout", law.stale)
 	if policy.Plant == nil {
 		config.Logger.Warn("the policy has no plant, so its stability is not checked")
 	}
@@ -157,8 +158,8 @@ func (l *Loop) guard(work func()) {
 }
 
 // Reload checks a policy and swaps it in between two ticks. It refuses, and keeps
-// the running policy, if the new one is malformed or unstable, changes the sizes
-// or dt, or drops a limit or setpoint.
+// the running policy, if the new one is malformed or unstable, changes the sizes, the sensors
+// or dt, or drops a limit or setpoint. The new policy takes the estimates over.
 func (l *Loop) Reload(policy *control.Policy) error {
 	l.reloading.Lock()
 	defer l.reloading.Unlock()

@@ -3,6 +3,7 @@ package loop
 import (
 	"net"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -31,6 +32,13 @@ func (l *Loop) collect(out chan<- prometheus.Metric) {
 	count(describe("dropped_steps_total", "Steps that the recording lost."), stats.Dropped)
 	for reason, frames := range stats.Rejected {
 		count(describe("rejected_frames_total", "Frames that were not used.", "reason"), frames, reason)
+	}
+	count(describe("lost_frames_total", "Steps of a policy with memory whose frames were missing, in lockstep."), stats.Lost)
+	for status, rows := range stats.Rows {
+		count(describe("rows_total", "Steps of single agents.", "status"), rows, status)
+	}
+	for _, f := range stats.Faults {
+		count(describe("agent_faults_total", "Steps in which an agent was coasting, stray or failsafe.", "agent", "status"), f.Steps, strconv.FormatInt(f.Agent, 10), f.Status)
 	}
 	for _, name := range phaseNames {
 		holds := 0.0

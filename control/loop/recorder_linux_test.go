@@ -42,7 +42,8 @@ func TestRecordingHoldsWhatWasApplied(t *testing.T) {
 	r.state(0, 'a', 1, 2, 6)
 	r.state(5*ms, 'a', 2, 100, 200)
 	r.runUntil(10 * ms)
-	const want = "step,time,agent,x1,u1,xbar1 0,0.000000,0,2,-0.5,4 0,0.000000,1,6,-1.5,4 1,0.005000,0,100,-4,150 1,0.005000,1,200,-4,150"
+	const want = "step,time,agent,x1,u1,xbar1,x_ref1,u_ref1,status 0,0.000000,0,2,-0.5,4,0,1,ok 0,0.000000,1,6,-1.5,4,0,1,ok " +
+		"1,0.005000,0,100,-4,150,0,1,clamped 1,0.005000,1,200,-4,150,0,1,clamped"
 	if got := strings.Join(r.recording(), " "); got != want {
 		t.Errorf("got %s", got)
 	}
@@ -74,7 +75,7 @@ func TestTickingGapsSkipAStep(t *testing.T) {
 func TestFullRingDropsWholeSteps(t *testing.T) {
 	r := newRig(t, Config{Record: filepath.Join(t.TempDir(), "log")})
 	recorder := r.server.recorder
-	recorder.ring = newRing(15) // two and a half steps
+	recorder.ring = newRing[float64](30) // two and a half steps
 	for i := range 5 {
 		r.state(time.Duration(i/3)*50*ms, 'a', uint64(i), 2)
 	}
@@ -91,14 +92,16 @@ func TestDitherHasACommonAndAnOwnPartWithinTheLimits(t *testing.T) {
 	d, first, second := newDither([]float64{2}, 1), make([]float64, 20000), make([]float64, 20000)
 	for i := range first {
 		u := []float64{0, 0}
-		d.add(u, &control.Setpoint{}, true)
+		d.add(u, make([]control.Status, 2), &control.Setpoint{}, true)
 		first[i], second[i] = u[0], u[1]
 	}
 	if variance, common := stat.Variance(first, nil), stat.Covariance(first, second, nil); math.Abs(variance-8) > 0.3 || math.Abs(common-4) > 0.3 {
 		t.Errorf("variance %v, of which %v is common", variance, common)
 	}
-	if u := []float64{0}; !d.add(u, &control.Setpoint{UMin: []float64{0}, UMax: []float64{0}}, true) || u[0] != 0 {
-		t.Errorf("the dither passed a limit: %v", u)
+	u, statuses := []float64{0, 7}, []control.Status{control.OK, control.Failsafe}
+	d.add(u, statuses, &control.Setpoint{UMin: []float64{0}, UMax: []float64{0}}, true)
+	if got := fmt.Sprint(u, statuses); got != "[0 7] [clamped failsafe]" {
+		t.Errorf("the dither passed a limit, or moved a safe output: %s", got)
 	}
 }
 
@@ -117,7 +120,7 @@ func TestRecordingFollowsLinksAndDescriptors(t *testing.T) {
 		r := newRig(t, Config{Record: path})
 		r.state(0, 'a', 1, 2)
 		r.runUntil(ms)
-		if got := strings.Join(r.recording(), " "); got != before+"step,time,agent,x1,u1,xbar1 0,0.000000,0,2,0,2" {
+		if got := strings.Join(r.recording(), " "); got != before+"step,time,agent,x1,u1,xbar1,x_ref1,u_ref1,status 0,0.000000,0,2,0,2,0,1,ok" {
 			t.Errorf("%s holds %s", path, got)
 		}
 	}

@@ -3,22 +3,20 @@ package loop
 import "sync/atomic"
 
 // A ring passes values from one goroutine to another, and makes neither wait.
-type ring struct {
-	values        []float64
+type ring[T any] struct {
+	values        []T
 	written, read atomic.Uint64
 }
 
 // newRing touches every page, so that the loop takes no page fault later.
-func newRing(size int) *ring {
-	r := &ring{values: make([]float64, size)}
-	for i := range r.values {
-		r.values[i] = 1
-	}
+func newRing[T any](size int) *ring[T] {
+	r := &ring[T]{values: make([]T, size)}
+	clear(r.values)
 	return r
 }
 
 // put adds all the parts, or none if they do not fit.
-func (r *ring) put(parts ...[]float64) bool {
+func (r *ring[T]) put(parts ...[]T) bool {
 	at, size := r.written.Load(), uint64(len(r.values))
 	end := at
 	for _, part := range parts {
@@ -35,10 +33,10 @@ func (r *ring) put(parts ...[]float64) bool {
 	return true
 }
 
-func (r *ring) empty() bool { return r.read.Load() == r.written.Load() }
+func (r *ring[T]) empty() bool { return r.read.Load() == r.written.Load() }
 
 // take fills dst with values that have been put.
-func (r *ring) take(dst []float64) {
+func (r *ring[T]) take(dst []T) {
 	at := r.read.Load() % uint64(len(r.values))
 	copy(dst[copy(dst, r.values[at:]):], r.values)
 	r.read.Add(uint64(len(dst)))

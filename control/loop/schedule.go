@@ -103,9 +103,10 @@ func (l *Loop) await(deadline time.Duration) bool {
 // tick makes one output, and returns the next deadline.
 func (l *Loop) tick(deadline, period time.Duration) time.Duration {
 	s, woke := l.server, l.clock.now()
-	for i := 0; i < readsPerTick && l.take(0); i++ {
+	for i := 0; i < readsPerTick+len(s.members)-1 && l.take(0); i++ {
 	}
-	s.gap = s.gap || woke-deadline >= period
+	missed := max(woke-deadline, 0) / period
+	l.skip(missed)
 	s.answer(woke)
 	done := l.clock.now()
 	s.counters.lateness.add(woke - deadline)
@@ -113,13 +114,23 @@ func (l *Loop) tick(deadline, period time.Duration) time.Duration {
 
 	// Deadlines that have passed are skipped, never made up in a burst.
 	skipped := (done - deadline) / period
-	if skipped > 0 {
-		s.gap = true
-		s.counters.skipped.Add(uint64(skipped))
-	}
+	l.skip(skipped - missed)
 	next := deadline + (skipped+1)*period
 	l.yieldToCollector(done, next-l.config.Spin-done)
 	return next
+}
+
+// skip accounts for ticks that had no output.
+func (l *Loop) skip(ticks time.Duration) {
+	if ticks <= 0 {
+		return
+	}
+	s := l.server
+	s.gap = true
+	s.counters.skipped.Add(uint64(ticks))
+	if !l.config.Simulate { // a simulated plant waits for each output
+		s.current().hold(uint64(ticks))
+	}
 }
 
 func (l *Loop) take(wait time.Duration) bool {
@@ -133,7 +144,7 @@ func (l *Loop) take(wait time.Duration) bool {
 // Nothing tells how long a frame has queued, so after a stall all that have queued are stale.
 func (l *Loop) admit(length int, from peer, ok bool, now time.Duration) bool {
 	s := l.server
-	stalled := now-l.looked > l.config.longestGap()
+	stalled := now-l.looked > l.longestGap
 	l.looked = now
 	if !stalled || l.config.Simulate { // a simulated plant stalls with the loop
 		return ok && s.admit(length, from, now, false)
@@ -158,12 +169,12 @@ func (l *Loop) expireQueue(now time.Duration) (held bool) {
 
 // suspend sends the safe output, stops the process, and returns once that is continued.
 func (l *Loop) suspend() {
-	l.server.suspend(l.clock.now())
+	l.server.suspend()
 	stopProcess()
 	l.looked = l.clock.now()
 	held := l.expireQueue(l.looked)
 	if held {
-		l.server.fail()
+		l.server.answer(l.looked) // with the safe output, as they are stale
 	}
 }
 

@@ -95,9 +95,9 @@ func TestTicksUseTheNewestStateUntilItIsStale(t *testing.T) {
 
 func TestSwapThatOverflowsFailsSafeUntilTheNextState(t *testing.T) {
 	r := newRig(t, Config{Rate: 100})
-	r.state(0, 'a', 1, 1e300)
+	r.state(0, 'a', 1, 1e90)
 	r.expect(10*ms, "10ms a#1 clamped [-4]")
-	if err := r.Reload(parse(t, "K1: 0\nL1: 1e10\nu_ref: 0.5\nu_min: -4\nu_max: 1")); err != nil {
+	if err := r.Reload(parse(t, "K1: 0\nL1: 1e250\nu_ref: 0.5\nu_min: -4\nu_max: 1")); err != nil {
 		t.Fatal(err)
 	}
 	r.state(25*ms, 'a', 2, 0)
@@ -231,13 +231,13 @@ func TestOnlyAReplyStepsTheLaw(t *testing.T) {
 	r := newRig(t, Config{Rate: 100})
 	r.state(ms, 'a', 1, 100)
 	r.await(10 * ms)
-	controller := r.server.law.Load().controller
-	if !r.server.fresh || controller.Clamped() {
+	fleet := r.server.law.Load().fleet
+	if !r.server.members[0].fresh || !fleet.AllOK() {
 		t.Error("the state was not held, or was stepped before its tick")
 	}
 	r.expect(10*ms, "10ms a#1 clamped [-4]")
-	if !controller.Clamped() {
-		t.Error("the reply did not come from the controller")
+	if fleet.AllOK() {
+		t.Error("the reply did not come from the fleet")
 	}
 }
 
@@ -252,14 +252,14 @@ func TestRepeatedReplyKeepsItsDither(t *testing.T) {
 	}
 }
 
-func TestStatesThatWouldOverflowGiveNoInput(t *testing.T) {
+func TestStatesThatWouldOverflowCostOnlyTheirAgents(t *testing.T) {
 	r := newRig(t, Config{})
 	if err := r.Reload(parse(t, "K1: 1e10\nL1: 1e10\nu_ref: 1\nu_min: -4\nu_max: 1")); err != nil {
 		t.Fatal(err)
 	}
-	r.state(0, 'a', 1, 0, 1e300, 0)
-	r.state(0, 'a', 2, 0, 1e300, -1e300)
-	r.expect(ms, "0s a#1 rejected []", "0s a#2 failsafe [1 1 1]")
+	r.state(0, 'a', 1, 1e-10, 1e300, -1e300)
+	r.state(0, 'a', 2, 1e300, -1e300)
+	r.expect(ms, "0s a#1 clamped [0 1 1]", "0s a#2 rejected []")
 }
 
 // A dedicated loop cannot recover from a panic, so no datagram may cause one.
@@ -276,7 +276,7 @@ func TestNoFramePanicsOrGivesAnInputOutsideTheLimits(t *testing.T) {
 		r := newRig(t, Config{Rate: float64(mode % 2 * 1000), Agents: 12, Dither: []float64{1}, Record: filepath.Join(t.TempDir(), "log")})
 		bare := mode >= 2
 		if bare {
-			r.server.raw, r.server.transport = true, &raw{transport: bareRig{r}, states: 1, body: new(wire.Buffer)}
+			r.server.raw, r.server.transport = true, &raw{transport: bareRig{r}, sensors: 1, body: new(wire.Buffer)}
 		}
 		for i := range 3000 {
 			request := wire.Request{X: draw(random.IntN(20)), Mean: draw(random.IntN(2)), Reference: draw(random.IntN(2))}

@@ -2,9 +2,15 @@ package loop
 
 import "time"
 
+// timeouts say what a peer's silence leads to. They differ only under a coast that never ends.
+type timeouts struct {
+	stale    time.Duration // the safe output
+	takeover time.Duration // another peer may have its place, and its own numbers may start again
+}
+
 // A session decides whose frames count, and in what order. Times are readings of the loop's clock.
 type session struct {
-	timeout time.Duration
+	timeouts *timeouts
 
 	open     bool // some frame has been accepted
 	peer     peer
@@ -17,14 +23,21 @@ type session struct {
 }
 
 // stale reports whether the last good frame is too old to act on.
-func (s *session) stale(now time.Duration) bool { return s.expired || now-s.accepted > s.timeout }
+func (s *session) stale(now time.Duration) bool {
+	return s.expired || now-s.accepted > s.timeouts.stale
+}
+
+// silent reports whether the peer has lost the claim to its place.
+func (s *session) silent(now time.Duration) bool {
+	return s.expired || now-s.accepted > s.timeouts.takeover
+}
 
 // serves reports whether from is the peer.
 func (s *session) serves(from peer) bool { return s.open && from.remote == s.peer.remote }
 
 // admits reports whether from is the peer or may take over. Bad frames do not keep a peer its place.
 func (s *session) admits(from peer, now time.Duration) bool {
-	return !s.open || s.serves(from) || s.stale(now)
+	return !s.open || s.serves(from) || s.silent(now)
 }
 
 // inOrder reports whether a frame's number may follow the last. Numbers may go
@@ -34,7 +47,7 @@ func (s *session) inOrder(from peer, sequence uint64, now time.Duration) bool {
 	switch {
 	case !s.serves(from) || sequence > s.sequence:
 		return true
-	case !s.stale(now):
+	case !s.silent(now):
 		return false
 	case s.restarting && sequence > s.restart:
 		return true

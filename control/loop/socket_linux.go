@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"net"
@@ -16,16 +17,19 @@ import (
 // An endpoint is a sockaddr_in or sockaddr_in6, as the kernel wrote it.
 type endpoint [unix.SizeofSockaddrInet6]byte
 
-func (p endpoint) String() string {
+// addressOf gives an IPv4 peer of an IPv6 socket its own address, and is not valid for one that has none.
+func addressOf(p *endpoint) netip.AddrPort {
 	port := binary.BigEndian.Uint16(p[2:])
 	switch binary.NativeEndian.Uint16(p[:]) {
 	case unix.AF_INET:
-		return netip.AddrPortFrom(netip.AddrFrom4([4]byte(p[4:])), port).String()
+		return netip.AddrPortFrom(netip.AddrFrom4([4]byte(p[4:])), port)
 	case unix.AF_INET6:
-		return netip.AddrPortFrom(netip.AddrFrom16([16]byte(p[8:])).Unmap(), port).String()
+		return netip.AddrPortFrom(netip.AddrFrom16([16]byte(p[8:])).Unmap(), port)
 	}
-	return "local"
+	return netip.AddrPort{}
 }
+
+func compareEndpoints(a, b *endpoint) int { return bytes.Compare(a[:], b[:]) }
 
 // A socket is UDP by direct system calls. Go's own sockets would wake the loop
 // through the netpoller, and round its short waits up to a millisecond.

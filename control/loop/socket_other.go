@@ -12,6 +12,13 @@ import (
 
 type endpoint = netip.AddrPort
 
+// addressOf gives an IPv4 peer of an IPv6 socket its own address, and drops a zone, which no prefix would match.
+func addressOf(p *endpoint) netip.AddrPort {
+	return netip.AddrPortFrom(p.Addr().Unmap().WithZone(""), p.Port())
+}
+
+func compareEndpoints(a, b *endpoint) int { return a.Compare(*b) }
+
 // A socket is UDP through Go's own network poller, which serves lockstep well enough.
 type socket struct {
 	*net.UDPConn

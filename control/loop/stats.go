@@ -3,6 +3,8 @@ package loop
 import (
 	"runtime"
 	"sync/atomic"
+
+	"github.com/mflq/mflq/control"
 )
 
 // A phase is where the loop stands with its peer.
@@ -26,22 +28,27 @@ const (
 	notFinite
 	outOfOrder
 	otherPeer
+	repeatedID
+	notAllowed
 )
 
 var reasons = [...]struct{ name, meaning string }{
 	notFrame:   {"not_a_frame", "it has no MFLQ header; bare doubles need a raw: address"},
-	wrongSize:  {"wrong_size", "its version, flags, width, rows or length does not fit the policy"},
-	notFinite:  {"not_finite", "a value is NaN or infinite, or the input would overflow"},
+	wrongSize:  {"wrong_size", "its version, flags, widths, rows or length does not fit the policy; a vehicle sends one row, and no xbar"},
+	notFinite:  {"not_finite", "no row is finite or can coast, or xbar or a reference for all rows is not finite"},
 	outOfOrder: {"out_of_order", "its sequence number does not rise"},
-	otherPeer:  {"other_peer", "another peer is being served"},
+	otherPeer:  {"other_peer", "another peer is being served, or has this vehicle's id, or there is no room for one more vehicle"},
+	repeatedID: {"repeated_id", "two of its rows have the same id"},
+	notAllowed: {"not_allowed", "its sender is not among the allowed addresses"},
 }
 
 // counters are written by the loop, and read by anyone.
 type counters struct {
-	ticks, clamped, skipped, failsafes, unsent, activations atomic.Uint64
-	rejected                                                [len(reasons)]atomic.Uint64
-	phase                                                   atomic.Uint32
-	lateness, response                                      histogram
+	ticks, clamped, skipped, lost, failsafes, unsent, activations atomic.Uint64
+	rejected                                                      [len(reasons)]atomic.Uint64
+	rows                                                          [control.Failsafe + 1]atomic.Uint64 // by status
+	phase                                                         atomic.Uint32
+	lateness, response                                            histogram
 
 	peerInUse atomic.Bool // not a mutex, whose unlocking can call into the scheduler
 	peer      peer
@@ -64,25 +71,29 @@ func (c *counters) peerName() string {
 	}
 	p := c.peer
 	c.peerInUse.Store(false)
-	return p.remote.String()
+	return p.String()
 }
 
 // Stats is what a loop has done so far.
 type Stats struct {
-	Phase     string            `json:"phase"`     // waiting, active or failsafe
-	Ticks     uint64            `json:"ticks"`     // outputs of the policy
-	Clamped   uint64            `json:"clamped"`   // those in which a limit was reached
-	Skipped   uint64            `json:"skipped"`   // deadlines lost to overruns
-	Failsafes uint64            `json:"failsafes"` // times that the state went stale
-	Unsent    uint64            `json:"unsent"`    // replies that the system would not take
-	Rejected  map[string]uint64 `json:"rejected"`  // frames, by reason
-	Swaps     uint32            `json:"swaps"`
-	Recorded  uint64            `json:"recorded"` // steps written
-	Dropped   uint64            `json:"dropped"`  // steps that the recording lost
-	Lateness  Latency           `json:"lateness"` // from a deadline to its tick's start
-	Response  Latency           `json:"response"` // from a tick's start, or in lockstep from reading a frame, to the reply
-	Grants    []Grant           `json:"grants,omitempty"`
-	Distance  *Distance         `json:"distance,omitempty"` // for a simulated plant
+	Phase        string            `json:"phase"`            // waiting, active or failsafe
+	Ticks        uint64            `json:"ticks"`            // outputs of the policy
+	Clamped      uint64            `json:"clamped"`          // those in which a limit was reached
+	Skipped      uint64            `json:"skipped"`          // deadlines lost to overruns
+	Lost         uint64            `json:"lost"`             // in lockstep, steps of a policy with memory whose frames were missing
+	Failsafes    uint64            `json:"failsafes"`        // times that the state went stale
+	Unsent       uint64            `json:"unsent"`           // replies that the system would not take
+	Rejected     map[string]uint64 `json:"rejected"`         // frames, by reason
+	Rows         map[string]uint64 `json:"rows"`             // the agents' steps, by status
+	Faults       []Fault           `json:"faults,omitempty"` // of the 100 agents and statuses seen last
+	ClampedShare float64           `json:"clamped_share"`    // of the agents' steps
+	Swaps        uint32            `json:"swaps"`
+	Recorded     uint64            `json:"recorded"` // steps written
+	Dropped      uint64            `json:"dropped"`  // steps that the recording lost
+	Lateness     Latency           `json:"lateness"` // from a deadline to its tick's start
+	Response     Latency           `json:"response"` // from a tick's start, or in lockstep from reading a frame, to the reply
+	Grants       []Grant           `json:"grants,omitempty"`
+	Distance     *Distance         `json:"distance,omitempty"` // for a simulated plant
 }
 
 // A Grant is the system's answer to a request for a real-time option.
@@ -104,11 +115,18 @@ func (l *Loop) Stats() Stats {
 	stats := Stats{
 		Phase: phaseNames[c.phase.Load()], Ticks: c.ticks.Load(), Clamped: c.clamped.Load(), Skipped: c.skipped.Load(),
 		Failsafes: c.failsafes.Load(), Unsent: c.unsent.Load(), Rejected: map[string]uint64{}, Swaps: s.law.Load().swaps,
+		Lost: c.lost.Load(), Rows: map[string]uint64{}, Faults: s.faults.latest(),
 		Lateness: c.lateness.summary(), Response: c.response.summary(),
 	}
 	for why, reason := range reasons {
 		stats.Rejected[reason.name] = c.rejected[why].Load()
 	}
+	var rows uint64
+	for status := range c.rows {
+		count := c.rows[status].Load()
+		stats.Rows[control.Status(status).String()], rows = count, rows+count
+	}
+	stats.ClampedShare = float64(stats.Rows[control.Clamped.String()]) / float64(max(rows, 1))
 	if s.recorder != nil {
 		stats.Recorded, stats.Dropped = s.recorder.recorded.Load(), s.recorder.dropped.Load()
 	}

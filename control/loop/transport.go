@@ -21,6 +21,14 @@ type peer struct {
 	link  uint32 // the interface, if local is link-local
 }
 
+func (p peer) String() string {
+	address := addressOf(&p.remote)
+	if !address.IsValid() {
+		return "local"
+	}
+	return address.String()
+}
+
 // A transport carries frames, without allocating.
 type transport interface {
 	// receive waits about as long as wait for a frame, and may give up early.
@@ -33,13 +41,12 @@ type transport interface {
 }
 
 // listen opens the transport, and returns the address that it got.
-func listen(address addr.Address, policy *control.Policy, config *Config) (transport, string, error) {
-	states, inputs, _ := policy.Dims()
+func listen(address addr.Address, policy *control.Policy, s shape, config *Config) (transport, string, error) {
 	switch {
 	case config.Simulate:
-		return newSimulation(policy, config), "simulation", nil
+		return newSimulation(policy, s, config), "simulation", nil
 	case address.Scheme == addr.Shared:
-		region, err := shm.Create(address.Place, states, inputs, config.Agents)
+		region, err := shm.Create(address.Place, s.sensors, s.inputs, max(s.agents, shm.RowsFor(s.sensors, s.inputs, s.request(), s.reply())))
 		return &shared{Region: region, pinned: config.Dedicated}, address.String(), err
 	}
 	conn, err := net.ListenPacket("udp", address.Place)
@@ -51,10 +58,14 @@ func listen(address addr.Address, policy *control.Policy, config *Config) (trans
 		conn.Close()
 		return nil, "", fault.Input("the reply port %d is the daemon's own, so it would take its inputs for states; give the port that the peer receives on", local.Port)
 	}
+	if config.Vehicles && len(config.Allowed) == 0 && !local.IP.IsLoopback() {
+		conn.Close()
+		return nil, "", fault.Input("any sender that reaches %s could join the vehicles and move their mean; list the addresses to allow, or listen on loopback", address.Place)
+	}
 	address.Place = local.String()
 	socket, err := newSocket(conn.(*net.UDPConn), config)
 	if address.Scheme == addr.Raw {
-		return &raw{transport: socket, states: states, body: new(wire.Buffer)}, address.String(), err
+		return &raw{transport: socket, sensors: s.sensors, body: new(wire.Buffer)}, address.String(), err
 	}
 	return socket, address.String(), err
 }
@@ -62,7 +73,7 @@ func listen(address addr.Address, policy *control.Policy, config *Config) (trans
 // raw gives datagrams of bare doubles the header that they lack, and takes it off replies.
 type raw struct {
 	transport
-	states   int
+	sensors  int
 	sequence uint64
 	body     *wire.Buffer // a view past the header of the buffer being filled
 }
@@ -74,7 +85,7 @@ func (r *raw) receive(dst *wire.Buffer, wait time.Duration) (int, peer, bool) {
 		return 0, from, false
 	}
 	r.sequence++
-	header := wire.Header{Width: uint16(r.states), Rows: uint32(length / (8 * r.states)), Sequence: r.sequence}
+	header := wire.Header{Width: uint16(r.sensors), Rows: uint32(length / (8 * r.sensors)), Sequence: r.sequence}
 	if wire.IsFrame(r.body.Bytes[:length]) {
 		header.Rows = 0 // a framed client's header must not pass for three states
 	}

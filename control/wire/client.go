@@ -6,8 +6,10 @@ import (
 	"math"
 	"net"
 	"os"
+	"slices"
 	"time"
 
+	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/addr"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/internal/shm"
@@ -15,7 +17,7 @@ import (
 
 var (
 	// ErrRejected means that the daemon did not use a request.
-	ErrRejected = errors.New("the daemon rejected the frame: it has the wrong size, is not finite, or another client is being served; the daemon's log says which")
+	ErrRejected = errors.New("the daemon rejected the frame: it has the wrong size, no finite row or a repeated id, or another client is being served; the daemon's log says which")
 	// ErrTimeout means that no reply came in time.
 	ErrTimeout = errors.New("the daemon did not reply in time")
 )
@@ -24,7 +26,10 @@ var (
 type Reply struct {
 	U      []float64 // one row an agent; valid until the client's next call
 	Status Status
-	Swaps  uint32 // how many times the policy has been swapped
+	// Statuses says how each row was served, and is valid for as long as U. It is nil
+	// if Status is Clamped and the inputs leave no room for it in a datagram.
+	Statuses []control.Status
+	Swaps    uint32 // how many times the policy has been swapped
 }
 
 // A Client exchanges states for inputs with a daemon, by UDP or shared memory.
@@ -33,10 +38,13 @@ type Client struct {
 	Timeout time.Duration // how long to wait for a reply; Dial sets one second
 
 	link     link
-	states   int
+	sensors  int
 	sequence uint64
 	out, in  *Buffer
 
+	allOK, allFailsafe []control.Status // what the other statuses of a reply say of its rows
+
+	flags    uint8 // of the next request
 	status   Status
 	answered uint64  // the number of the last reply with inputs, or the first to be sent
 	unasked  *Buffer // for frames read between steps, which must leave Reply.U alone
@@ -54,17 +62,17 @@ type link interface {
 }
 
 // Dial prepares a client for the daemon at address, whose policy has the given number
-// of states. An address is HOST:PORT or shm:NAME, and "" is 127.0.0.1:7410.
-func Dial(address string, states int) (*Client, error) {
+// of sensors: its states, unless it has a C. An address is HOST:PORT or shm:NAME, and "" is 127.0.0.1:7410.
+func Dial(address string, sensors int) (*Client, error) {
 	a, err := addr.Parse(address)
 	if err != nil {
 		return nil, err
 	}
-	if states < 1 || states > math.MaxUint16 {
-		return nil, fault.Input("a frame cannot hold %d states", states)
+	if sensors < 1 || sensors > math.MaxUint16 {
+		return nil, fault.Input("a frame cannot hold %d sensors", sensors)
 	}
 	// Counting from the clock keeps the numbers rising across a restart.
-	c := &Client{Timeout: time.Second, states: states, sequence: uint64(time.Now().UnixNano()), status: Unknown}
+	c := &Client{Timeout: time.Second, sensors: sensors, flags: WantsStatuses, sequence: uint64(time.Now().UnixNano()), status: Unknown}
 	c.answered = c.sequence + 1
 	switch a.Scheme {
 	case addr.Raw:
@@ -74,12 +82,12 @@ func Dial(address string, states int) (*Client, error) {
 		if err != nil {
 			return nil, err
 		}
-		if region.States != states {
+		if region.Sensors != sensors {
 			region.Close()
-			return nil, fault.Input("the daemon's policy has %d states, not %d", region.States, states)
+			return nil, fault.Input("the daemon's policy has %d states or sensors, not %d", region.Sensors, sensors)
 		}
 		c.link = &sharedLink{Region: region}
-		c.out, c.in = NewBuffer((region.Agents+2)*states), NewBuffer(region.Agents*region.Inputs)
+		c.out, c.in = NewBuffer((region.Rows+2)*sensors), NewBuffer(region.Rows*region.Inputs)
 		c.unasked = NewBuffer(0)
 	default:
 		c.link, err = dialUDP(a.Place)
@@ -87,8 +95,10 @@ func Dial(address string, states int) (*Client, error) {
 			return nil, err
 		}
 		const values = (MaxDatagram - HeaderSize) / 8
-		c.out, c.in, c.unasked = NewBuffer(values), NewBuffer(values), NewBuffer(values)
+		c.out, c.in, c.unasked = NewBuffer(values), NewBuffer(values+1), NewBuffer(values+1) // statuses fill the odd bytes
 	}
+	rows := len(c.out.Values) / sensors
+	c.allOK, c.allFailsafe = make([]control.Status, rows), slices.Repeat([]control.Status{control.Failsafe}, rows)
 	return c, nil
 }
 
@@ -104,7 +114,8 @@ func (c *Client) Step(r Request) (Reply, error) {
 		c.status = Unknown
 	}
 	c.sequence++
-	err := c.link.send(c.out.PutRequest(r, c.states, c.sequence))
+	err := c.link.send(c.out.putRequest(&r, c.sensors, c.sequence, c.flags))
+	c.flags = WantsStatuses
 	if err == nil {
 		err = c.link.setTimeout(c.Timeout)
 	}
@@ -127,10 +138,16 @@ func (c *Client) Step(r Request) (Reply, error) {
 			return Reply{Status: Rejected, Swaps: h.Swaps}, ErrRejected
 		}
 		c.status, c.answered = Status(h.Code), c.sequence
-		return Reply{u, Status(h.Code), h.Swaps}, nil
+		statuses := c.in.Statuses(length, &h)
+		switch rows := len(r.X) / c.sensors; c.status {
+		case OK:
+			statuses = c.allOK[:rows]
+		case Failsafe:
+			statuses = c.allFailsafe[:rows]
+		}
+		return Reply{U: u, Status: c.status, Statuses: statuses, Swaps: h.Swaps}, nil
 	}
-	// The daemon may have recorded inputs that never arrived. A skipped number marks the gap.
-	c.sequence++
+	c.flags |= MissedReply
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return Reply{}, ErrTimeout
 	}
@@ -186,13 +203,22 @@ func (c *Client) noteUnasked(b *Buffer, length int) bool {
 }
 
 func (c *Client) check(r *Request) error {
-	switch count := len(r.X) + len(r.Mean) + len(r.Reference); {
+	rows := len(r.X) / c.sensors
+	states, inputs := r.widths(c.sensors)
+	fits := func(part []float64, width int) bool {
+		return part == nil || width > 0 && width <= math.MaxUint16 && (len(part) == width || len(part) == rows*width)
+	}
+	switch count := len(r.X) + len(r.Mean) + len(r.Reference) + len(r.URef) + len(r.IDs); {
 	case c.link == nil:
 		return net.ErrClosed
-	case len(r.X) == 0 || len(r.X)%c.states != 0:
-		return fault.Input("X has %d entries, which is not a number of rows of %d states", len(r.X), c.states)
-	case r.Mean != nil && len(r.Mean) != c.states, r.Reference != nil && len(r.Reference) != c.states:
-		return fault.Input("Mean and Reference must have %d entries, or be nil", c.states)
+	case rows == 0 || len(r.X) != rows*c.sensors:
+		return fault.Input("X has %d entries, which is not a number of rows of %d", len(r.X), c.sensors)
+	case r.IDs != nil && len(r.IDs) != rows:
+		return fault.Input("IDs has %d entries, but X has %d rows", len(r.IDs), rows)
+	case r.Mean != nil && len(r.Mean) != states, !fits(r.Reference, states):
+		return fault.Input("Mean and each row of Reference must have %d entries; if the policy has a C, set States", states)
+	case !fits(r.URef, inputs):
+		return fault.Input("URef has %d entries, but must have %d, in one row or in each of %d", len(r.URef), inputs, rows)
 	case count > len(c.out.Values):
 		return fault.Input("the request has %d values, but this address carries %d; use shared memory, with enough --agents", count, len(c.out.Values))
 	}

@@ -20,6 +20,7 @@ func TestOldFailsafesLeaveTheStatusAloneAndNothingAllocates(t *testing.T) {
 			if err != nil || b.parseHeader(length, &h) != nil {
 				return
 			}
+			h.Code = uint8(OK)
 			old := h
 			old.Code, old.Sequence = uint8(Failsafe), h.Sequence-1
 			for _, reply := range [...]*Header{&old, &h, &old} {
@@ -32,7 +33,7 @@ func TestOldFailsafesLeaveTheStatusAloneAndNothingAllocates(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer client.Close()
-	client.Timeout = time.Minute
+	client.Timeout = 10 * time.Second
 	request := Request{X: []float64{1}}
 	allocations := testing.AllocsPerRun(100, func() {
 		if _, err := client.Step(request); err != nil || client.Status() != OK {

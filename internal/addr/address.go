@@ -4,6 +4,7 @@ package addr
 import (
 	"cmp"
 	"net"
+	"net/netip"
 	"strconv"
 	"strings"
 
@@ -53,6 +54,21 @@ func Parse(text string) (Address, error) {
 	}
 	a.Place = net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
 	return a, nil
+}
+
+// ParseNetworks reads IP addresses and CIDR prefixes, parted by commas. An address is a network of one.
+func ParseNetworks(list string) (networks []netip.Prefix, err error) {
+	for text := range strings.SplitSeq(list, ",") {
+		network, err := netip.ParsePrefix(text)
+		if address, addressErr := netip.ParseAddr(text); addressErr == nil && address.Zone() == "" {
+			network, err = address.Prefix(address.BitLen())
+		}
+		if err != nil || network.Addr().Is4In6() {
+			return nil, fault.Input("%q is not an address or a network; write it as 10.0.0.7, 10.0.1.0/24 or fd00::/64", text)
+		}
+		networks = append(networks, network)
+	}
+	return networks, nil
 }
 
 func (a Address) String() string {

@@ -6,18 +6,32 @@
 // number wherever it does not know that one state led to the next.
 package recording
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // The columns that place a row.
 const (
 	Step  = "step"  // rises through the file
 	Time  = "time"  // seconds since the run began
-	Agent = "agent" // from 0, the row's place in its frame
+	Agent = "agent" // its id, or else its place in the frame, from 0
 )
+
+// Status is the column that says how the daemon served a row.
+const Status = "status"
+
+var unread = []string{"coasting", "failsafe"}
+
+// Unread reports whether a status says that the row's reading did not count.
+func Unread(status string) bool { return slices.Contains(unread, status) }
 
 // The stems of the numbered columns.
 const (
 	State     = "x"
+	Sensor    = "y" // in place of the state, under a C
+	XRef      = "x_ref"
+	URef      = "u_ref"
 	Input     = "u"    // player 1's, as applied
 	Adversary = "w"    // player 2's, where it is known; the daemon never knows it
 	Mean      = "xbar" // what the controller took for the population's mean

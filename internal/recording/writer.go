@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"io"
 	"strconv"
 	"strings"
@@ -10,11 +11,26 @@ import (
 type Writer struct {
 	Out                       io.Writer
 	States, Inputs, Adversary int
+	Sensors                   int // unless it is zero, a row holds so many measurements in place of its state
+	// Served adds the daemon's columns: the references and the status.
+	Served bool
 	// Measured says that times are a clock's, and are written to the microsecond.
 	// Otherwise they are multiples of a step, and are written without its round-off.
 	Measured bool
 
-	place, mean, line []byte
+	place, mean, xRef, uRef, line []byte
+}
+
+// Rows is one step, with a row for each agent in X. The cells that U, W or Mean lacks are blank.
+type Rows struct {
+	Step    uint64
+	Seconds float64
+	IDs     []int64 // nil means the rows' places
+	X, U, W []float64
+	Mean    []float64
+	// Only a served recording has these. A reference is one row, or a row each.
+	XRef, URef []float64
+	Statuses   []string
 }
 
 // WriteHeader writes the columns' names.
@@ -25,28 +41,56 @@ func (w *Writer) WriteHeader() error {
 			header = append(header, Column(stem, i))
 		}
 	}
-	add(State, w.States)
+	if w.Sensors > 0 {
+		add(Sensor, w.Sensors)
+	} else {
+		add(State, w.States)
+	}
 	add(Input, w.Inputs)
 	add(Mean, w.States)
 	add(Adversary, w.Adversary)
+	if w.Served {
+		add(XRef, w.States)
+		add(URef, w.Inputs)
+		header = append(header, Status)
+	}
 	_, err := io.WriteString(w.Out, strings.Join(header, ",")+"\n")
 	return err
 }
 
 // WriteStep writes a row for each agent in x. The cells of inputs that u1 or u2 lacks are blank.
 func (w *Writer) WriteStep(step uint64, seconds float64, x, mean, u1, u2 []float64) error {
+	return w.WriteRows(&Rows{Step: step, Seconds: seconds, X: x, U: u1, W: u2, Mean: mean})
+}
+
+// WriteRows writes one step.
+func (w *Writer) WriteRows(r *Rows) error {
 	format, digits := byte('g'), 12
 	if w.Measured {
 		format, digits = 'f', 6
 	}
-	w.place = append(strconv.AppendUint(w.place[:0], step, 10), ',')
-	w.place = append(strconv.AppendFloat(w.place, seconds, format, digits, 64), ',')
-	w.mean = appendCells(w.mean[:0], mean, 0, w.States)
-	for agent := range len(x) / w.States {
-		line := strconv.AppendInt(append(w.line[:0], w.place...), int64(agent), 10)
-		line = appendCells(line, x, agent, w.States)
-		line = appendCells(line, u1, agent, w.Inputs)
-		line = appendCells(append(line, w.mean...), u2, agent, w.Adversary)
+	w.place = append(strconv.AppendUint(w.place[:0], r.Step, 10), ',')
+	w.place = append(strconv.AppendFloat(w.place, r.Seconds, format, digits, 64), ',')
+	w.mean = appendCells(w.mean[:0], r.Mean, 0, w.States)
+	width := cmp.Or(w.Sensors, w.States)
+	for agent := range len(r.X) / width {
+		id := int64(agent)
+		if r.IDs != nil {
+			id = r.IDs[agent]
+		}
+		line := strconv.AppendInt(append(w.line[:0], w.place...), id, 10)
+		line = appendCells(line, r.X, agent, width)
+		line = appendCells(line, r.U, agent, w.Inputs)
+		line = appendCells(append(line, w.mean...), r.W, agent, w.Adversary)
+		if w.Served {
+			if agent*w.States < len(r.XRef) {
+				w.xRef = appendCells(w.xRef[:0], r.XRef, agent, w.States)
+			}
+			if agent*w.Inputs < len(r.URef) {
+				w.uRef = appendCells(w.uRef[:0], r.URef, agent, w.Inputs)
+			}
+			line = append(append(append(append(line, w.xRef...), w.uRef...), ','), r.Statuses[agent]...)
+		}
 		w.line = append(line, '\n')
 		if _, err := w.Out.Write(w.line); err != nil {
 			return err

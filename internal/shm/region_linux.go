@@ -14,10 +14,10 @@ import (
 
 // Create makes the daemon's side of a region, in a file that only its
 // owner can open. It replaces the file of a daemon that died, and no other file.
-func Create(path string, states, inputs, agents int) (*Region, error) {
-	replyOffset, size := layout(states, inputs, min(agents, MaxRegion))
+func Create(path string, sensors, inputs, rows int) (*Region, error) {
+	replyOffset, size := layout(sensors, inputs, min(rows, MaxRegion))
 	if size > MaxRegion {
-		return nil, fault.Input("%d agents need more shared memory than the limit of %d MiB", agents, MaxRegion>>20)
+		return nil, fault.Input("%d agents need more shared memory than the limit of %d MiB", rows, MaxRegion>>20)
 	}
 	if err := removeAbandoned(path); err != nil {
 		return nil, err
@@ -26,7 +26,7 @@ func Create(path string, states, inputs, agents int) (*Region, error) {
 	if err != nil {
 		return nil, err
 	}
-	header := regionHeader{[8]byte([]byte(regionMagic)), uint32(states), uint32(inputs), uint32(agents), uint32(replyOffset)}
+	header := regionHeader{[8]byte([]byte(regionMagic)), uint32(sensors), uint32(inputs), uint32(rows), uint32(replyOffset)}
 	r := &Region{file: file, created: true}
 	// Reserving the pages now turns a full disk into an error, not a fault in mid-run.
 	err = errors.Join(lockAsDaemon(file), unix.Fallocate(int(file.Fd()), 0, 0, size), binary.Write(file, binary.LittleEndian, header))
@@ -74,8 +74,8 @@ func (r *Region) Close() error {
 }
 
 func (r *Region) attach(header regionHeader) (err error) {
-	r.States, r.Inputs, r.Agents = int(header.States), int(header.Inputs), int(header.Agents)
-	replyOffset, size := layout(r.States, r.Inputs, r.Agents)
+	r.Sensors, r.Inputs, r.Rows = int(header.Sensors), int(header.Inputs), int(header.Rows)
+	replyOffset, size := layout(r.Sensors, r.Inputs, r.Rows)
 	if info, err := r.file.Stat(); err != nil || info.Size() != size || replyOffset != int64(header.ReplyOffset) || replyOffset >= size {
 		return fmt.Errorf("%s does not have the size that its header gives", r.file.Name())
 	}

@@ -79,8 +79,8 @@ class SharedLink:
             header = file.read(24)
             if len(header) < 24 or header[:8] != b"MFLQSHM1":
                 raise InputError(f"{path} is not a daemon's shared-memory file")
-            states, _, self._agents, self._reply = struct.unpack_from("<4I", header, 8)
-            self._longest = 24 + 8 * (self._agents + 2) * states
+            sensors, _, rows, self._reply = struct.unpack_from("<4I", header, 8)
+            self._longest = 24 + 8 * (rows + 2) * sensors
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError as cause:
@@ -93,7 +93,7 @@ class SharedLink:
 
     def send(self, frame: bytes) -> None:
         if len(frame) > self._longest:
-            raise InputError(f"the states do not fit a daemon with --agents {self._agents}")
+            raise InputError(f"{len(frame)} bytes do not fit the daemon's memory; raise --agents")
         memory, stamps, request = self._bytes, self._stamps, self._REQUEST
         writing = stamps[request // 8] & 0xFFFFFFFF | 1
         stamps[request // 8] = writing

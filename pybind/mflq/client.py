@@ -5,16 +5,20 @@ import time
 from contextlib import AbstractContextManager, suppress
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import Array, as_array
+from ._arrays import Array, as_array, refuse_masked
 from ._errors import Error, InputError
 from ._links import Link, SharedLink, connect
 
 _HEADER = struct.Struct("<4sBBHIIQ")
 _SEQUENCE = slice(16, 24)
 _STATUSES = ("ok", "clamped", "failsafe", "rejected")
-_FAILSAFE, _REJECTED = 2, 3
+_ROW_STATUSES = ("ok", "clamped", "coasting", "stray", "failsafe")
+_CLAMPED, _FAILSAFE, _REJECTED = 1, 2, 3
+# A request's flags. The flag after that of a reference says that it has a row for each agent.
+_XBAR, _X_REF, _U_REF, _IDS, _WANTS_STATUSES, _MISSED_REPLY = 1, 2, 8, 32, 64, 128
+_WIDEST = (1 << 16) - 1
 
 
 class NoReply(Error, ConnectionError):
@@ -38,6 +42,8 @@ class Client(AbstractContextManager["Client"]):
         self.address, self.timeout = address, timeout
         self._status: int | None = None
         self.swaps = 0
+        self._flags = _WANTS_STATUSES
+        self._reply: bytearray | None = None
         # Counting from the clock keeps the numbers rising across a restart.
         self._sequence = time.time_ns()
         # The number of the last reply with inputs, or the first to be sent.
@@ -52,9 +58,9 @@ class Client(AbstractContextManager["Client"]):
         """How things stand now.
 
         It is "failsafe" from when the daemon sends the safe output, asked or not, until a step
-        gets the policy's inputs. Otherwise it tells of the last step: "ok", "clamped" (a limit
-        was reached), "rejected", or None if there was no reply. A client two ticks behind a
-        daemon with a rate waits for the next.
+        gets the policy's inputs. Otherwise it tells of the last step: "ok", "clamped" (some
+        entry of `statuses` is not "ok"), "rejected", or None if there was no reply. A client two
+        ticks behind a daemon with a rate waits for the next.
         """
         with suppress(ConnectionError):  # news of a step that has already raised NoReply
             # A full socket drops the newest frames, so a queue of repeats may hide a failsafe.
@@ -65,17 +71,61 @@ class Client(AbstractContextManager["Client"]):
                     self._status = None
         return None if self._status is None else _STATUSES[self._status]
 
-    def step(
-        self, x: ArrayLike, xbar: ArrayLike | None = None, *, x_ref: ArrayLike | None = None
-    ) -> Array:
-        """Return one agent's input. Without xbar, the agent is the whole population.
+    @property
+    def statuses(self) -> tuple[str, ...] | None:
+        """How each row of the last step was served: ok, clamped, coasting, stray or failsafe.
 
-        x_ref moves the setpoint for this step alone.
+        It is None if that step raised, or if its inputs left no room for them in a datagram.
         """
-        state = as_array("x", x)
-        if state.ndim != 1:
-            raise InputError(f"x must be one agent's state, but its shape is {state.shape}")
-        return self._exchange(state[None], xbar, x_ref)[0]
+        if self._reply is None:
+            return None
+        _, _, status, inputs, agents, _, _ = _HEADER.unpack_from(self._reply)
+        if status != _CLAMPED:
+            return (_STATUSES[status],) * int(agents)
+        codes = self._reply[_HEADER.size + 8 * agents * inputs :]
+        return tuple(_ROW_STATUSES[code] for code in codes) or None
+
+    def step(
+        self,
+        Y: ArrayLike,
+        ids_or_xbar: ArrayLike | None = None,
+        x_ref: ArrayLike | None = None,
+        u_ref: ArrayLike | None = None,
+        out: Array | None = None,
+        *,
+        ids: ArrayLike | None = None,
+        xbar: ArrayLike | None = None,
+    ) -> Array:
+        """Return the inputs for Y, as `Fleet.step` does. A bad row is told of in `statuses`.
+
+        Args:
+            Y: A row of sensors for each agent, or one agent's as a vector.
+            ids_or_xbar: Stands for ids after rows, and for xbar after a vector.
+            x_ref: The setpoint for this step alone: one row, or a row for each agent.
+            u_ref: The input that holds it, in the same way.
+            out: A float64 array to write the inputs to.
+            ids: A whole number for each agent, which tells it apart from step to step.
+            xbar: The mean state of a wider population. Without it, the mean is the rows'.
+        """
+        readings = as_array("Y", Y)
+        if readings.ndim not in (1, 2):
+            raise InputError(f"Y must have a row for each agent, but its shape is {readings.shape}")
+        lone = readings.ndim == 1
+        if ids_or_xbar is not None:
+            if (xbar if lone else ids) is not None:
+                raise InputError(f"{'xbar' if lone else 'ids'} is given twice")
+            ids, xbar = (ids, ids_or_xbar) if lone else (ids_or_xbar, xbar)
+        if out is not None:
+            _check_out(out, readings)
+        inputs = self._exchange(readings[None] if lone else readings, xbar, x_ref, u_ref, ids)
+        if lone:
+            inputs = inputs[0]
+        if out is None:
+            return inputs
+        if out.shape != inputs.shape:
+            raise InputError(f"out must have shape {inputs.shape}, not {out.shape}")
+        out[...] = inputs
+        return out
 
     def step_all(
         self, X: ArrayLike, xbar: ArrayLike | None = None, *, x_ref: ArrayLike | None = None
@@ -95,34 +145,56 @@ class Client(AbstractContextManager["Client"]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _exchange(self, states: Array, xbar: ArrayLike | None, x_ref: ArrayLike | None) -> Array:
+    def _exchange(
+        self,
+        readings: Array,
+        xbar: ArrayLike | None,
+        x_ref: ArrayLike | None,
+        u_ref: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
+    ) -> Array:
+        self._reply = None
         if not self._link:
             raise InputError("the client is closed")
-        agents, width = states.shape
-        if not agents or not 0 < width < 1 << 16:
-            raise InputError(f"a frame cannot hold states of shape {states.shape}")
-        flags, rows = 0, [states.data]
-        for flag, name, given in ((1, "xbar", xbar), (2, "x_ref", x_ref)):
-            if given is not None:
-                row = as_array(name, given)
-                if row.shape != (width,):
-                    raise InputError(f"{name} must have shape ({width},), not {row.shape}")
-                flags |= flag
-                rows.append(row.data)
-        self._sequence += 1
-        header = _HEADER.pack(b"MFLQ", 1, flags, width, agents, 0, self._sequence)
+        agents, width = readings.shape
+        if not agents or not 0 < width <= _WIDEST:
+            raise InputError(f"a frame cannot hold states of shape {readings.shape}")
+        flags, states, inputs, parts = self._flags, 0, 0, {"Y": readings}
+        for flag, name, given in (
+            (_XBAR, "xbar", xbar),
+            (_X_REF, "x_ref", x_ref),
+            (_U_REF, "u_ref", u_ref),
+        ):
+            if given is None:
+                continue
+            part = parts[name] = _as_rows(name, given, 1 if flag == _XBAR else agents)
+            flags |= flag if len(part) == 1 else 2 * flag
+            if flag == _U_REF:
+                inputs = part.shape[1]
+            elif states not in (0, part.shape[1]):
+                raise InputError(f"xbar has {states} states, but x_ref has {part.shape[1]}")
+            else:
+                states = part.shape[1]
+        body = [part.data for part in parts.values()]
+        if ids is not None:
+            flags |= _IDS
+            body.append(_as_ids(ids, agents).data)
+        widths = states | inputs << 16
+        header = _HEADER.pack(b"MFLQ", 1, flags, width, agents, widths, self._sequence + 1)
         try:
-            reply = self._request(self._link, b"".join((header, *rows)))
+            reply = self._request(self._link, b"".join((header, *body)))
         except OSError as cause:
-            # The daemon may have recorded inputs that never arrived; a skipped number marks that.
-            self._sequence += 1
+            self._flags |= _MISSED_REPLY
             self._fail(None)
             raise NoReply(f"no reply from a daemon at {self.address}: {cause}") from cause
+        finally:
+            self._sequence += 1
+        self._flags = _WANTS_STATUSES
         _, _, status, inputs, _, self.swaps, _ = _HEADER.unpack_from(reply)
         if status >= _REJECTED:
             self._fail(_REJECTED)
-            raise InputError(_why_rejected(np.concatenate(rows, axis=None), states))
-        self._status, self._answered = status, self._sequence
+            raise InputError(f"the daemon rejected the step: {_why_rejected(parts, ids)}")
+        self._status, self._answered, self._reply = status, self._sequence, reply
         return np.ndarray((agents, inputs), np.float64, reply, _HEADER.size)
 
     def _request(self, link: Link, frame: bytes) -> bytearray:
@@ -163,10 +235,43 @@ class Client(AbstractContextManager["Client"]):
             self._status = status
 
 
-def _why_rejected(values: Array, states: Array) -> str:
-    if not np.isfinite(values).all():
-        return "the daemon rejected the step, as a value is not finite"
+def _as_rows(name: str, value: ArrayLike, agents: int) -> Array:
+    """Return value as one row, or as a row for each agent."""
+    given = as_array(name, value)
+    rows = given[None] if given.ndim == 1 else given
+    if rows.ndim != 2 or len(rows) not in (1, agents) or not 0 < rows.shape[1] <= _WIDEST:
+        wanted = "one row" if agents == 1 else f"one row or {agents} rows"
+        raise InputError(f"{name} must be {wanted}, but its shape is {given.shape}")
+    return rows
+
+
+def _as_ids(value: ArrayLike, agents: int) -> NDArray[np.int64]:
+    refuse_masked("ids", value)
+    try:
+        ids = np.atleast_1d(value).astype(np.int64, casting="same_kind")
+    except (TypeError, ValueError) as cause:
+        raise InputError("ids must be whole numbers of at most 64 bits") from cause
+    if ids.shape != (agents,):
+        raise InputError(f"ids must have shape ({agents},), not {ids.shape}")
+    return ids
+
+
+def _check_out(out: object, readings: Array) -> None:
+    """Refuse what can be known to be wrong before the daemon takes the step."""
+    if not (isinstance(out, np.ndarray) and out.dtype == np.float64 and out.flags.writeable):
+        raise InputError("out must be a writable float64 array")
+    if out.ndim != readings.ndim or out.shape[:-1] != readings.shape[:-1]:
+        raise InputError(f"out has shape {out.shape}, which does not suit Y's {readings.shape}")
+
+
+def _why_rejected(parts: dict[str, Array], ids: ArrayLike | None) -> str:
+    for name, rows in parts.items():
+        if not np.isfinite(rows).all(axis=1).any():
+            return f"{name} is not finite" + (" in any row" if len(rows) > 1 else "")
+    if ids is not None and len(np.unique(ids)) < len(parts["Y"]):
+        return "ids has a repeated entry"
+    shapes = " or ".join(f"{name} of shape {rows.shape}" for name, rows in parts.items())
     return (
-        f"the daemon rejected the step: either the shape {states.shape} does not fit its policy, "
+        f"either {shapes} does not fit its policy, every reading is past sensor_limit, "
         "or it is serving another client; its log says which"
     )

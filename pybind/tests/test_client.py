@@ -43,6 +43,33 @@ def test_steps_follow_the_law(serve, flags):
     np.testing.assert_allclose(first, [[2.6], [1.7], [4]])
 
 
+def test_step_takes_what_a_fleet_takes(serve):
+    rng = np.random.default_rng(1)
+    fleet, out = mflq.Fleet(mflq.Policy.load(CART), agents=4), np.empty((4, 1))
+    with serve() as address, mflq.Client(address, timeout=10) as client:
+        for x_rows, u_rows in [((), ()), ((4,), ()), ((), (4,)), ((4,), (4,))]:
+            Y, ids = rng.normal(size=(4, 2)), rng.permutation(4) + 2**60
+            Y[2, 0] = np.nan
+            x_ref, u_ref = rng.normal(size=(*x_rows, 2)), rng.normal(size=(*u_rows, 1))
+            assert client.step(Y, ids, x_ref, u_ref, out) is out
+            np.testing.assert_array_equal(out, fleet.step(Y, ids, x_ref, u_ref))
+            assert (client.status, client.statuses) == ("clamped", fleet.status)
+        assert client.step([2, 0], ids=5) == 0.5
+        assert client.statuses == ("ok",)
+        for wrong, message in [
+            ({"ids": [1, 1, 2, 3]}, "repeated"),
+            ({"ids": [0.5, 1, 2, 3]}, "whole numbers"),
+            ({"ids": [1, 2]}, r"shape \(4,\)"),
+            ({"x_ref": np.zeros((2, 2))}, "one row or 4 rows"),
+            ({"x_ref": np.zeros((4, 1))}, "does not fit"),
+            ({"u_ref": [0, 0, 0, 0]}, "does not fit"),
+            ({"u_ref": [np.inf]}, "u_ref is not finite"),
+            ({"out": np.zeros((3, 1))}, "out has shape"),
+        ]:
+            with pytest.raises(mflq.InputError, match=message):
+                client.step(Y, **wrong)
+
+
 def test_bad_steps_raise_and_the_next_one_works(serve):
     with serve() as address, mflq.Client(address, timeout=10) as client:
         for X, message in [
@@ -50,7 +77,7 @@ def test_bad_steps_raise_and_the_next_one_works(serve):
             ([[1, 2, 3]], r"\(1, 3\) does not fit"),
             ([1, 2], "a row for each agent"),
             (np.zeros((0, 2)), "cannot hold"),
-            (np.zeros((20_000, 2)), "do not fit"),
+            (np.zeros((20_000, 2)), "not fit"),
         ]:
             with pytest.raises(mflq.InputError, match=message):
                 client.step_all(X)

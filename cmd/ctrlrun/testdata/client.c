@@ -33,6 +33,20 @@ static int follow_status(mflq_client *client) {
     return 0;
 }
 
+static void step_with_a_bad_row(mflq_client *client) {
+    const double y[] = {2, NAN, 9}, x_ref[] = {0, 0, 3}, u_ref[] = {1, 0, 0};
+    const int64_t ids[] = {7, 8, 9};
+    mflq_reading reading = {y, 3, ids, NULL, x_ref, u_ref, 1, 1};
+    double u[3];
+    uint8_t statuses[3];
+    int status = mflq_step_fleet(client, &reading, u, statuses);
+    printf("%d %g %g %g %d%d%d, ", status, u[0], u[1], u[2], statuses[0], statuses[1], statuses[2]);
+    reading.agents = 1;
+    statuses[0] = MFLQ_ROW_UNKNOWN;
+    status = mflq_step_fleet(client, &reading, u, statuses);
+    printf("%d %g %d", status, u[0], statuses[0]);
+}
+
 int main(int argc, char **argv) {
     const double x[] = {2, 6, NAN, -8}, xbar = 4, x_ref = 3;
     double u[2] = {0, 0};
@@ -47,7 +61,8 @@ int main(int argc, char **argv) {
     printf("%d %g, ", status, u[0]);
     printf("%d, ", mflq_step(&client, x + 2, 1, NULL, NULL, u));
     status = mflq_step(&client, x + 3, 1, NULL, NULL, u);
-    printf("%d %g", status, u[0]);
+    printf("%d %g, ", status, u[0]);
+    step_with_a_bad_row(&client);
     mflq_close(&client);
     return 0;
 }
