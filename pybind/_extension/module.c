@@ -95,6 +95,24 @@ PyTypeObject HandleType = {
     .tp_methods = (PyMethodDef[]){{"read", (PyCFunction)handle_read, METH_O}, {NULL}},
 };
 
+// given(keywords) is args(**keywords) for the many keys of a table, and leaves out those that are None.
+static PyObject *given_keys(PyObject *module, PyObject *keywords) {
+    if (!PyDict_Check(keywords)) return PyErr_Format(PyExc_TypeError, "given() needs a dict");
+    PyObject *name, *value;
+    Py_ssize_t count = 0;
+    for (Py_ssize_t at = 0; PyDict_Next(keywords, &at, &name, &value);) count += value != Py_None;
+    PyObject *names = PyTuple_New(count), *values = names ? PyTuple_New(count) : NULL;
+    for (Py_ssize_t at = 0, i = 0; values && i < count && PyDict_Next(keywords, &at, &name, &value);) {
+        if (value == Py_None) continue;
+        PyTuple_SET_ITEM(names, i, Py_NewRef(name));
+        PyTuple_SET_ITEM(values, i++, Py_NewRef(value));
+    }
+    PyObject *args = values ? mflq_args(names, PySequence_Fast_ITEMS(values)) : NULL;
+    Py_XDECREF(names);
+    Py_XDECREF(values);
+    return args;
+}
+
 // args(**keywords) makes Args, to nest in a call or to return from a callback.
 static PyObject *group(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return count ? PyErr_Format(PyExc_TypeError, "args() takes keywords only") : mflq_args(names, args);
@@ -141,6 +159,7 @@ static PyObject *start_thread(PyObject *module, PyObject *function) {
 
 static PyMethodDef functions[] = {
     {"args", (PyCFunction)group, METH_FASTCALL | METH_KEYWORDS},
+    {"given", given_keys, METH_O},
     {"call", (PyCFunction)call, METH_FASTCALL | METH_KEYWORDS},
     {"direct", (PyCFunction)direct, METH_FASTCALL | METH_KEYWORDS},
     {"start_thread", start_thread, METH_O},

@@ -34,6 +34,7 @@ func (g heldGame) Part(name string) any {
 // NewGame makes a game from the keys of its file.
 func NewGame(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
+		a = a.Get("keys").Members()
 		spec, largest := bridge.Decode[game.Spec](gameKeys, a), 0
 		for i := range a {
 			largest = max(largest, a[i].Size())

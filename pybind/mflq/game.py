@@ -128,7 +128,7 @@ class Game(Held):
     ) -> None:
         keys = locals() | aliases
         del keys["self"], keys["aliases"]
-        self.__dict__["_handle"] = go.call(go.facade_NewGame, **keys)
+        self.__dict__["_handle"] = go.call(go.facade_NewGame, keys=go.given(keys))
 
     @cached_property
     def _handle(self) -> go.Handle:  # type: ignore[override]

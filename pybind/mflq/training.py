@@ -202,7 +202,7 @@ def train(
         "training",
         progress,
         go.facade_Train,
-        options=go.args(**options),
+        options=go.given(options),
         game=handle_of("game", game, Game),
         start=None if start is None else handle_of("start", start, Policy),
         simulator=simulator,

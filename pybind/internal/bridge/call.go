@@ -47,9 +47,10 @@ type Call struct {
 	cancel      context.CancelFunc
 	progress    Callable
 	done, total atomic.Int64
-	due         atomic.Int64 // when to poll next, as a duration since epoch
-	raised      error        // used on Python's thread alone
-	requests    chan func()  // nil when the work runs inline
+	due         atomic.Int64  // when to poll next, as a duration since epoch
+	asked       atomic.Uint32 // calls of Err
+	raised      error         // used on Python's thread alone
+	requests    chan func()   // nil when the work runs inline
 }
 
 // Run runs long work and shows its progress. The caller has released the GIL.
@@ -124,7 +125,8 @@ func (c *Call) await(work func(*Call) (any, error)) (any, error) {
 
 // Err also gives Python its turn, when inline work calls it from Python's thread.
 func (c *Call) Err() error {
-	if c.requests == nil && time.Since(epoch) > time.Duration(c.due.Load()) && Python.OwnsThread() && c.raised == nil {
+	const callsPerReading = 8 // a small game's training would spend a tenth of its time on the clock
+	if c.requests == nil && c.asked.Add(1)%callsPerReading == 0 && time.Since(epoch) > time.Duration(c.due.Load()) && Python.OwnsThread() && c.raised == nil {
 		c.poll()
 	}
 	return c.Context.Err()

@@ -6,29 +6,44 @@ package bridge
 import (
 	"fmt"
 	"runtime/debug"
-
-	"github.com/go-python/gopy/gopyh"
+	"sync"
 )
 
 // Handle stands for a Go value that Python holds. Zero stands for none.
 type Handle int64
 
+// handles is the values that Python holds. gopy's own registry counts references,
+// which Python does already, and takes a tenth of a small solve's time to do so.
+var handles = struct {
+	sync.RWMutex
+	values map[Handle]any
+	last   Handle
+}{values: map[Handle]any{}}
+
 // Keep returns a handle that keeps value alive until it is released.
 func Keep(value any) Handle {
-	h := gopyh.Register("", &value)
-	gopyh.IncRef(h)
-	return Handle(h)
+	handles.Lock()
+	defer handles.Unlock()
+	handles.last++
+	handles.values[handles.last] = value
+	return handles.last
 }
 
 // Release ends the handle.
-func (h Handle) Release() { gopyh.DecRef(gopyh.CGoHandle(h)) }
+func (h Handle) Release() {
+	handles.Lock()
+	defer handles.Unlock()
+	delete(handles.values, h)
+}
 
 // As returns the value behind h, or the zero T for the zero handle.
 func As[T any](h Handle) (value T) {
 	if h == 0 {
 		return value
 	}
-	return (*gopyh.VarFromHandle(gopyh.CGoHandle(h), "").(*any)).(T)
+	handles.RLock()
+	defer handles.RUnlock()
+	return handles.values[h].(T)
 }
 
 // With runs the whole of a call from Python, and keeps its result for Python.
