@@ -34,6 +34,7 @@ func DLQR(a, b, q, r, n *mat.Dense) (k, x *mat.Dense, err error) {
 }
 
 // FreeModes returns the modes that [DARE] and [DLQR] leave on the unit circle, given the same arguments.
+// It also finds a long chain of them, such as four integrators in mixed coordinates, that round-off lets those stabilise.
 func FreeModes(a, b, q, r, s *mat.Dense) ([]FreeMode, error) {
 	j := riccatiJob(StackOf(a), StackOf(b), StackOf(q), StackOf(r), StackOf(s), "S")
 	if err := j.checkShapes(); err != nil {
@@ -46,7 +47,7 @@ func FreeModes(a, b, q, r, s *mat.Dense) ([]FreeMode, error) {
 	defer w.release()
 	w.load(&j, 0, true)
 	e := w.equation(&j)
-	noneFree := w.riccati.SeesEveryMode(e.a, e.q) || w.solvePlain(e)
+	noneFree := w.riccati.SeesEveryMode(e.a, e.q) || w.solvePlain(e) && w.riccati.heldByCost(w.x)
 	if noneFree {
 		return nil, nil
 	}

@@ -178,8 +178,6 @@ func rootOf(e equation) (c costRoot) {
 func (r *Riccati) SeesEveryMode(a, q *Matrix) bool {
 	// If v is within ε of costless, the Gramian G = Σ (Aᵗ)ᵀQAᵗ over T steps has vᵀGv ≤ ε²T²·tr G.
 	const doublings = 10
-	// A weight formed in float32 can seem definite by this share of its diagonal.
-	const rounding = 1e-5
 	d := r.doubling
 	gramian, power := d.h, d.a
 	gramian.Copy(q)
@@ -187,17 +185,36 @@ func (r *Riccati) SeesEveryMode(a, q *Matrix) bool {
 	for doubling := range doublings {
 		d.w.Mul(gramian, power)
 		gramian.TMulAdd(gramian, 1, power, d.w)
-		d.w.Copy(gramian)
-		unseen := math.Ldexp(dense.ModelError*dense.ModelError, 2*(doubling+1)) * math.Abs(gramian.Trace())
-		for i := range gramian.rows {
-			d.w.Set(i, i, (1-rounding)*gramian.At(i, i)-unseen)
-		}
-		definite := d.sweep(d.w, 0, positivePivots) == gramian.rows
-		if definite {
+		if r.weighsAll(gramian, doubling+1, 0) {
 			return true
 		}
 		d.w.Mul(power, power)
 		power.Copy(d.w)
 	}
 	return false
+}
+
+// weighsAll reports whether a cost over 2^doublings steps is definite by more than an error in the data
+// could make it. A diagonal entry that is exactly zero counts as forZero.
+func (r *Riccati) weighsAll(cost *Matrix, doublings int, forZero float64) bool {
+	// A weight formed in float32 can seem definite by this share of its diagonal.
+	const rounding = 1e-5
+	d := r.doubling
+	d.w.Copy(cost)
+	unseen := dense.ModelError * dense.ModelError * float64(int(1)<<(2*doublings)) * math.Abs(cost.Trace())
+	for i := range cost.rows {
+		entry := forZero
+		if own := cost.At(i, i); own != 0 {
+			entry = (1-rounding)*own - unseen
+		}
+		d.w.Set(i, i, entry)
+	}
+	return d.sweep(d.w, 0, positivePivots) == cost.rows
+}
+
+// heldByCost reports whether the x of a plain solve shows that a real cost, not round-off, made its loop stable.
+// An error ε in Q moves a chain of k costless poles by ε^(1/2k), which from k = 4 lets plain doubling converge.
+func (r *Riccati) heldByCost(x *Matrix) bool {
+	const fast = 7 // doublings, in which only a loop with poles under 0.87 ends
+	return r.doubling.steps <= fast || r.weighsAll(x, r.doubling.steps, 1)
 }

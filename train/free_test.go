@@ -173,3 +173,56 @@ func TestSampledTrainingLeavesAFreeModeAlone(t *testing.T) {
 		}
 	}
 }
+
+// hiddenChain returns a game in which three weighed states drive a chain of costless integrators, in rotated
+// coordinates and with an error in A; and its gain, from the game of those three states alone.
+func hiddenChain(random *rand.Rand, chain int, step, noise float64) (*game.Game, *mat.Dense) {
+	const weighed = 3
+	n := chain + weighed
+	a, b := Normal(random, n, n, 0.6), Normal(random, n, 2, 1)
+	dense.Part(a, 0, 0, n, chain).Zero()
+	for i := range chain {
+		a.Set(i, i, 1)
+		if i > 0 {
+			a.Set(i-1, i, step)
+		}
+	}
+	var qr mat.QR
+	var u mat.Dense
+	qr.Factorize(Normal(random, n, n, 1))
+	qr.QTo(&u)
+	seen := dense.Part(&u, 0, chain, n, weighed)
+	rotated := dense.Product(&u, a, u.T())
+	rotated.Add(rotated, Normal(random, n, n, noise))
+	alone := game.Spec{A: dense.Part(a, chain, chain, weighed, weighed), B1: dense.Part(b, chain, 0, weighed, 2), Q: dense.Identity(weighed), R1: dense.Identity(2)}
+	whole := game.Spec{A: rotated, B1: dense.Product(&u, b), Q: dense.Product(seen, seen.T()), R1: alone.R1}
+	return Must(game.New(whole)), dense.Product(Must(game.Solve(Must(game.New(alone)))).Policy.K1, seen.T())
+}
+
+func TestALongChainIsFreeInAnyBasis(t *testing.T) {
+	random := rand.New(rand.NewPCG(11, 12))
+	for trial := range 36 {
+		chain, noise := 3+trial%3, 1e-9*float64(trial%2)
+		g, want := hiddenChain(random, chain, 1, noise)
+		for way, answer := range answers(t, g) {
+			policy, _, err := answer()
+			if err != nil {
+				t.Errorf("trial %d, %s: %v", trial, way, err)
+			} else if !(Distance(policy.K1, want) <= 1e-5) || len(policy.FreeStates()) != chain || !Must(game.Certify(g, policy)).Saddle {
+				t.Errorf("trial %d, %s: the gain is off by %g, with the free states %v", trial, way, Distance(policy.K1, want), policy.FreeStates())
+			}
+		}
+	}
+}
+
+func TestSolveReturnsNothingThatItsCertificateRefuses(t *testing.T) {
+	random := rand.New(rand.NewPCG(13, 14))
+	for trial := range 60 {
+		// These errors are too large for a free mode, and too small for round-off to leave the gain alone.
+		g, _ := hiddenChain(random, 3+trial%5, float64(1+trial%3), []float64{1e-7, 1e-6}[trial%2])
+		solution, err := game.Solve(g)
+		if err == nil && !solution.Certificate().Saddle || err != nil && !errors.Is(err, ErrNoSolution) {
+			t.Errorf("trial %d: the error is %v, and the solution is no saddle point", trial, err)
+		}
+	}
+}

@@ -28,6 +28,15 @@ func (b *Block) NotAdmissible(k Gains) error {
 		b.Name, radius, 1/math.Sqrt(b.Gamma))
 }
 
+// Certify evaluates the gains k, and returns the first condition of a saddle point that they fail.
+func (e *Evaluator) Certify(k Gains) error {
+	admissible := e.Evaluate(k)
+	if !admissible {
+		return e.block.NotAdmissible(k)
+	}
+	return e.Flaw()
+}
+
 // Flaw returns the first condition of a saddle point that the admissible gains
 // last evaluated fail, or nil if they are one.
 func (e *Evaluator) Flaw() error {
@@ -95,6 +104,20 @@ func (b *Block) nonnegative(p, scratch *fastmat.Matrix, cholesky *fastmat.Choles
 	scratch.Copy(p)
 	for i, c := range b.unitCost {
 		scratch.Row(i)[i] += negativeMargin * b.RoundOff * (math.Abs(p.At(i, i)) + c)
+	}
+	return cholesky.Factor(scratch)
+}
+
+// firmlyPositive reports whether p is far from singular, but for states that have no value at all.
+func (b *Block) firmlyPositive(p, scratch *fastmat.Matrix, cholesky *fastmat.Cholesky) bool {
+	const margin = 1e-6 // a root's round-off, magnified by this, is still far inside the certificate's residual
+	scratch.Copy(p)
+	for i, c := range b.unitCost {
+		row := scratch.Row(i)
+		if row[i] == 0 {
+			row[i] = DefiniteMargin * c
+		}
+		row[i] *= 1 - margin
 	}
 	return cholesky.Factor(scratch)
 }

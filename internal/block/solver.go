@@ -18,6 +18,7 @@ type Solver struct {
 	Gains  [2]Gains
 	Groups [2]*fastmat.RiccatiBundle
 
+	doubtful bool // the last root has directions that cost next to nothing
 	sizes    [3]int
 	stage    *Stage
 	backups  [2]Backup
@@ -103,7 +104,8 @@ func (s *Solver) flaw(b *Block) error {
 			return flaw
 		}
 	}
-	if !b.nonnegative(s.P, s.scratch, s.cholesky) && !s.admissibleAlone(b) {
+	s.doubtful = b.degenerate && !b.firmlyPositive(s.P, s.scratch, s.cholesky)
+	if (s.doubtful || !b.degenerate) && !b.nonnegative(s.P, s.scratch, s.cholesky) && !s.admissibleAlone(b) {
 		return errNegative
 	}
 	if b.singularR1 && !s.determined(b) {
@@ -129,6 +131,18 @@ func (s *Solver) determined(b *Block) bool {
 	k, e := b.NewGains(), s.Evaluator(b)
 	s.Unstack(k)
 	return e.Evaluate(k) && e.convex() && e.Within(Player1, CertifiedResidual)
+}
+
+// Confirm puts the gains in k, from the last root, to the certificate's own test wherever
+// that could disagree with the root's: round-off decides much where the cost all but misses a mode.
+func (s *Solver) Confirm(g *Pair, block int, k Gains) error {
+	if !s.doubtful && g.Reduced()[block].free == nil {
+		return nil
+	}
+	if flaw := s.Evaluator(g.Under(block, k[:]...)).Certify(k); flaw != nil {
+		return fault.NoSolution("no certified saddle point: %w; the cost all but misses a mode, so round-off decides its gain: give it weight in Q", flaw)
+	}
+	return nil
 }
 
 // Unstack splits the last root's gain between the players.

@@ -56,6 +56,9 @@ func equilibrium(s *block.Solver, g *Game, solveBlock func(i int) error) (*Solut
 			}
 		}
 		s.Unstack(s.Gains[i])
+		if err := s.Confirm(block.Of(g), i, s.Gains[i]); err != nil {
+			return nil, err
+		}
 		values[i] = s.P.Dense()
 		solution.Cost += fastmat.Dot(s.P, b.W)
 	}
