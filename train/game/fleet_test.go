@@ -359,7 +359,7 @@ func TestNoDelayGivesAnUnstableLoop(t *testing.T) {
 		solution := Must(game.Solve(g))
 		deviation, mean, _ := solution.Policy.SpectralRadii()
 		// A pole at zero, repeated for each step of delay, is computed far from it.
-		if radius := Must(game.LoopRadius(g, solution.Policy)); !(radius < 1) || math.Abs(max(radius, 0.2)-max(deviation, mean, 0.2)) > 1e-3 || !solution.Certificate().Saddle {
+		if radius := float64(Must(game.LoopStability(g, solution.Policy)).SpectralRadius); !(radius < 1) || math.Abs(max(radius, 0.2)-max(deviation, mean, 0.2)) > 1e-3 || !solution.Certificate().Saddle {
 			t.Errorf("trial %d: the whole loop's radius is %v, and its parts' %v and %v", trial, radius, deviation, mean)
 		}
 		w := newWorld(g, Normal(random, 3, n, 1))

@@ -213,7 +213,7 @@ func (f flight) outcome(fitted *game.Game) (held bool, gainError float64) {
 	for _, gain := range []*mat.Dense{got.K1, got.L1} {
 		gainError = max(gainError, Distance(dense.Product(gain, units), dense.Product(want.K1, units)))
 	}
-	return Must(game.LoopRadius(f.truth(), got)) < 1, gainError
+	return Must(game.LoopStability(f.truth(), got)).Stable, gainError
 }
 
 // blank returns the plant's game without its dynamics.
