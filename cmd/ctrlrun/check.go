@@ -17,18 +17,20 @@ import (
 func init() { commands = append(commands, newCheckCommand) }
 
 type checkOptions struct {
-	agents         int
-	theory, strict bool
-	allow          control.Allow
+	agents                  int
+	theory, strict, margins bool
+	allow                   control.Allow
 }
 
 func newCheckCommand() *cobra.Command {
 	var opts checkOptions
 	cmd := &cobra.Command{
 		Use:   "check GAME POLICY",
-		Short: "Report a policy's cost, exploitability and stability",
+		Short: "Report a policy's cost, exploitability, stability and margins",
 		Long: `Report a policy's cost, exploitability and stability in a game, and whether it is
-the game's saddle point. The report itself is a success, unless --strict is given.`,
+the game's saddle point. Those are about feedback from the exact state. The margins
+are those of the whole loop: the policy's filter and predictor, round the game's
+plant, sensors and delay. The report itself is a success, unless --strict is given.`,
 		Example: `  ctrlrun check examples/zhang-1.yaml policy.json
   ctrlrun check examples/zhang-1.yaml policy.json --theory --agents 10
   ctrlrun check examples/zhang-1.yaml policy.json --strict --json`,
@@ -54,10 +56,14 @@ the game's saddle point. The report itself is a success, unless --strict is give
 	}
 	cmd.Flags().IntVar(&opts.agents, "agents", 0, "also give the cost for this `many` agents")
 	cmd.Flags().BoolVar(&opts.theory, "theory", false, "also give assumptions A1 and A2, the PL bounds and the breakdown level")
-	cmd.Flags().BoolVar(&opts.strict, "strict", false, "fail unless the policy is a saddle point and stable")
+	cmd.Flags().BoolVar(&opts.strict, "strict", false, "fail unless the policy is a saddle point, and its whole loop stable")
+	cmd.Flags().BoolVar(&opts.margins, "margins", false, fmt.Sprintf("find the gain and delay margins of a loop of over %d states too", quickLoopStates))
 	freeModesFlag(cmd, &opts.allow.FreeModes)
 	return cmd
 }
+
+// quickLoopStates is the largest loop whose margins take about a second.
+const quickLoopStates = 150
 
 type checkResult struct {
 	Cost           game.Real        `json:"cost"`
@@ -66,6 +72,9 @@ type checkResult struct {
 	Admissible     bool             `json:"admissible"`
 	Stable         bool             `json:"stable"`
 	Certificate    game.Certificate `json:"certificate"`
+	// Margins is nil if the whole loop cannot be judged. MarginsReason says why it, or a part of it, is missing.
+	Margins       *game.MarginReport `json:"margins"`
+	MarginsReason string             `json:"margins_reason,omitempty"`
 
 	Agents         int        `json:"agents,omitempty"`
 	PopulationCost *game.Real `json:"population_cost,omitempty"`
@@ -98,6 +107,7 @@ func (o checkOptions) check(g *game.Game, policy *control.Policy) (*checkResult,
 	}
 	r.onGame, r.ownPlant = block.Of(g).Policy(gains), policy
 	r.onGame.Setpoint = policy.Setpoint
+	r.addMargins(g, policy, o.margins)
 	if o.agents > 0 {
 		cost, err := game.PopulationCost(g, policy, o.agents)
 		if err != nil {
@@ -109,6 +119,27 @@ func (o checkOptions) check(g *game.Game, policy *control.Policy) (*checkResult,
 		err = r.addTheory(g, policy)
 	}
 	return r, err
+}
+
+func (r *checkResult) addMargins(g *game.Game, policy *control.Policy, anySize bool) {
+	margins, err := game.LoopStability(g, policy)
+	if err != nil {
+		r.MarginsReason = err.Error()
+		return
+	}
+	r.Margins = &margins
+	if !margins.Stable {
+		return
+	}
+	if margins.States > quickLoopStates && !anySize {
+		r.MarginsReason = fmt.Sprintf("they take a while in a loop of %d states; pass --margins", margins.States)
+		return
+	}
+	if found, err := game.Margins(g, policy); err != nil {
+		r.MarginsReason = err.Error()
+	} else {
+		margins = found
+	}
 }
 
 func (r *checkResult) addTheory(g *game.Game, policy *control.Policy) (err error) {
@@ -139,7 +170,15 @@ func (r *checkResult) verdict(allow control.Allow) error {
 	if errors.Is(err, control.ErrUnstable) {
 		return fmt.Errorf("a saddle point, but %w; raise gamma or Q, if an input reaches that mode", err)
 	}
-	return withAllowFlag(err)
+	switch {
+	case err != nil:
+		return withAllowFlag(err)
+	case r.Margins == nil:
+		return fmt.Errorf("a saddle point under state feedback, but the whole loop cannot be judged: %s", r.MarginsReason)
+	case !r.Margins.Stable:
+		return fmt.Errorf("a saddle point under state feedback, but with this game's sensors and delay the whole loop has a pole of magnitude %.6g; solve this game for a policy that knows them", r.Margins.SpectralRadius)
+	}
+	return nil
 }
 
 func (r *checkResult) print(w io.Writer, g *game.Game) {
@@ -175,5 +214,34 @@ func (r *checkResult) print(w io.Writer, g *game.Game) {
 		printRow(w, "  H2", "%.4g", y.H2, z.H2)
 		printRow(w, "  O1", "%.4g", y.O1, z.O1)
 		printRow(w, "  O2", "%.4g", y.O2, z.O2)
+	}
+	r.printMargins(w, g.Spec().Dt)
+}
+
+func (r *checkResult) printMargins(w io.Writer, dt float64) {
+	fmt.Fprintln(w, "\nThe figures above, and the saddle certificate, are about state feedback alone.")
+	fmt.Fprintln(w, "The whole loop has the sensors, filter and delay too, and player 2 silent:")
+	m := r.Margins
+	if m == nil {
+		fmt.Fprintf(w, "whole loop\tunknown: %s\n", r.MarginsReason)
+		return
+	}
+	verdict := "stable"
+	if !m.Stable {
+		verdict = "unstable"
+	}
+	fmt.Fprintf(w, "whole loop\t%s, with a spectral radius of %.6g\n", verdict, m.SpectralRadius)
+	if r.MarginsReason != "" {
+		fmt.Fprintf(w, "margins\tunknown: %s\n", r.MarginsReason)
+	} else if m.Stable {
+		bound, seconds := "", ""
+		if m.DelayAtLeast {
+			bound = "at least "
+		}
+		if dt > 0 {
+			seconds = fmt.Sprintf(" (%.3g s)", float64(m.Delay)*dt)
+		}
+		fmt.Fprintf(w, "gain margin\tinputs may act %.3g to %.3g times as strongly\n", m.GainLow, m.GainHigh)
+		fmt.Fprintf(w, "delay margin\t%s%.3g more steps%s\n", bound, m.Delay, seconds)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/chart"
 	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/train/sim"
@@ -27,13 +28,15 @@ func newSimulateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "simulate GAME POLICY",
 		Short: "Run a policy on a game's dynamics, for trajectories and a cost",
-		Long: `Run a policy, with its setpoint and limits, on a game's dynamics and noise.
+		Long: `Run a policy, with its setpoint and limits, on a game's dynamics, noise, sensors,
+bias and delay, as the daemon would. The policy need not have been made for that game.
 One run is recorded for -o and --plot. The cost is the mean of many, and comes
 with its standard error. If one diverges, that is the one recorded, there is no
 cost, and the exit status is 1.`,
 		Example: `  ctrlrun simulate game.yaml policy.json --plot run.svg
   ctrlrun simulate game.yaml policy.json --agents 0 --adversary worst-case
-  ctrlrun simulate game.yaml policy.json --adversary silent --dither 0.5 -o run.csv`,
+  ctrlrun simulate game.yaml policy.json --adversary silent --dither 0.5 -o run.csv
+  ctrlrun simulate game.yaml policy.json --agents 1 --start 2,0 --bias 0.3`,
 		Args: operands("GAME", "POLICY"),
 		RunE: call.run,
 	}
@@ -47,6 +50,8 @@ cost, and the exit status is 1.`,
 	flags.StringVar(&call.signal, "signal", "", "take player 2's inputs from a CSV `file` with the columns step, w1, w2, ...")
 	choiceFlag(cmd, &call.Noise, "noise", "the noise's distribution (default gaussian)", sim.Gaussian, sim.Uniform)
 	choiceFlag(cmd, &call.Init, "init", "the initial state's distribution (default as --noise)", sim.Gaussian, sim.Uniform)
+	flags.Float64SliceVar(&call.Start, "start", nil, "the initial `state`, as 1,0,... for all agents; or repeat the flag for each (default random)")
+	flags.Float64SliceVar(&call.Bias, "bias", nil, "the true `load` along the game's bias columns, given as --start is (default 0)")
 	flags.Float64Var(&call.Dither, "dither", 0, "standard deviation of random inputs that excite the plant, for identify")
 	flags.IntVar(&call.Workers, "workers", 0, "threads (default all cores)")
 	flags.StringVarP(&call.output, "output", "o", "", "write the trajectory to this CSV `file`")
@@ -111,9 +116,10 @@ func (call *simulateCall) run(cmd *cobra.Command, args []string) error {
 	} else if failure != nil {
 		return failure
 	}
+	warn(cmd, unserved(run.Status))
 	return report(cmd, map[string]any{
 		"cost": run.Cost, "std_err": run.StdErr, "per_step": run.PerStep,
-		"rollouts": run.Rollouts, "steps": run.Steps, "agents": call.Agents,
+		"rollouts": run.Rollouts, "steps": run.Steps, "agents": call.Agents, "clamped": run.Clamped,
 	}, func(w io.Writer) {
 		name, population := "cost", fmt.Sprint(call.Agents)
 		if run.PerStep {
@@ -125,7 +131,21 @@ func (call *simulateCall) run(cmd *cobra.Command, args []string) error {
 		fmt.Fprintf(w, "%s\t%.6g ± %.2g (standard error)\n", name, run.Cost, run.StdErr)
 		fmt.Fprintf(w, "rollouts\t%d, of %d steps\n", run.Rollouts, run.Steps)
 		fmt.Fprintf(w, "agents\t%s\n", population)
+		fmt.Fprintf(w, "clamped\t%.3g%% of the agents' steps\n", 100*run.Clamped)
 	})
+}
+
+// unserved tells of the steps at which an agent had no good reading, which the cost alone would hide.
+func unserved(statuses []control.Status) error {
+	var counts [control.Failsafe + 1]int
+	for _, status := range statuses {
+		counts[status]++
+	}
+	if counts[control.Coasting]+counts[control.Failsafe] == 0 {
+		return nil
+	}
+	return fmt.Errorf("of the agents' %d steps in the recorded run, %d coasted and %d got the safe output, as readings passed sensor_limit or were far from what the filter expects",
+		len(statuses), counts[control.Coasting], counts[control.Failsafe])
 }
 
 // A contextWriter fails once its context has ended, so that Ctrl-C stops a long write.

@@ -28,6 +28,14 @@ func Stability(args bridge.Address) (bridge.Handle, error) {
 	return onPair(args, func(g *game.Game, p *control.Policy) (any, error) { return game.Stability(g, p) })
 }
 
+// Margins reports on the whole loop, with its filter and delay. Its search is never brief.
+func Margins(args bridge.Address) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) {
+		g, p := gameOf(a.Get("game")), policyOf(a.Get("policy"))
+		return bridge.Finish(false, func() (any, error) { return game.Margins(g, p) })
+	})
+}
+
 // PLBounds returns the two-sided Polyak-Łojasiewicz inequalities.
 func PLBounds(args bridge.Address) (bridge.Handle, error) {
 	return onPair(args, func(g *game.Game, p *control.Policy) (any, error) { return game.PLBounds(g, p) })

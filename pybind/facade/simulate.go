@@ -43,10 +43,29 @@ func (r run) Part(name string) any {
 		return shaped(r.U1, r.Steps, r.Agents, m1)
 	case "u2":
 		return shaped(r.U2, r.Steps, r.Agents, m2)
+	case "y":
+		return r.table(r.Y, r.Steps+1)
+	case "bias":
+		return r.table(r.Bias, r.Steps)
+	case "x_hat":
+		return r.table(r.XHat, r.Steps)
+	case "bias_hat":
+		return r.table(r.BiasHat, r.Steps)
+	case "status":
+		codes := make([]float64, len(r.Status))
+		for i, status := range r.Status {
+			codes[i] = float64(status)
+		}
+		return shaped(codes, r.Steps, r.Agents)
 	case "divergence":
 		return r.divergence
 	}
 	return bridge.Field(r.Run, name)
+}
+
+// table returns entries as (step, agent, entry).
+func (r run) table(entries []float64, steps int) any {
+	return shaped(entries, steps, r.Agents, len(entries)/(steps*r.Agents))
 }
 
 // shaped returns entries as an array, or None if there are none.
@@ -63,6 +82,13 @@ func Simulate(args bridge.Address) (bridge.Handle, error) {
 		g, p := gameOf(a.Get("game")), policyOf(a.Get("policy"))
 		s := *bridge.Decode[sim.Scenario](scenarioKeys, a.Get("options").Members())
 		s.AgentQ = agentWeights(a.Get("agent_Q"), g, s.Agents)
+		n, _, _ := g.Sizes()
+		s.Start = slices.Clone(reference(a.Get("start"), n, "states"))
+		if columns := g.Spec().Bias; columns != nil {
+			s.Bias = slices.Clone(reference(a.Get("bias"), columns.RawMatrix().Cols, "loads"))
+		} else if a.Get("bias").Given() {
+			s.Bias = []float64{0} // for Simulate to refuse
+		}
 		switch adversary := a.Get("adversary"); {
 		case adversary.Rank() < 0:
 			s.Adversary = sim.Adversary(adversary.Text())

@@ -16,6 +16,7 @@ from .diagnostics import (
     breakdown_level,
     certify,
     cost_difference,
+    margins,
     pl_bounds,
     stability,
 )
@@ -25,7 +26,7 @@ from .fleet import Fleet
 from .game import Game
 from .identification import Fit, fit, identify
 from .policy import Controller, Policy
-from .reports import Certificate
+from .reports import Certificate, Margins
 from .simulation import Run, Simulator, simulate
 from .training import History, Result, train
 
@@ -44,6 +45,7 @@ __all__ = [
     "Gradient",
     "History",
     "InputError",
+    "Margins",
     "NoReply",
     "NoSolution",
     "NotConverged",
@@ -68,6 +70,7 @@ __all__ = [
     "evaluate",
     "fit",
     "identify",
+    "margins",
     "pl_bounds",
     "simulate",
     "solve",

@@ -9,7 +9,7 @@ from ._held import handle_of
 from .equilibrium import pair
 from .game import Game
 from .policy import Policy
-from .reports import Assumptions, Certificate, PLBounds, Stability, report_of
+from .reports import Assumptions, Certificate, Margins, PLBounds, Stability, report_of
 
 
 def assumptions(game: Game) -> Assumptions:
@@ -31,13 +31,25 @@ def breakdown_level(game: Game) -> float:
 
 
 def certify(game: Game, policy: Policy) -> Certificate:
-    """Test whether a policy is the game's saddle point."""
+    """Test whether a policy is the game's saddle point.
+
+    That is about feedback from the exact state. `margins` judges the sensors and the delay too.
+    """
     return report_of(Certificate, go.call(go.facade_Certify, **pair(game, policy)).read(""))
 
 
 def stability(game: Game, policy: Policy) -> Stability:
     """Test whether a policy's cost is finite, and whether its closed loops decay."""
     return report_of(Stability, go.call(go.facade_Stability, **pair(game, policy)).read(""))
+
+
+def margins(game: Game, policy: Policy) -> Margins:
+    """Return how far the plant may be from the game's before the policy loses it.
+
+    This is about the whole loop: the policy's filter and predictor, round the game's plant,
+    sensors and delay. The policy need not have been made for this game.
+    """
+    return report_of(Margins, go.call(go.facade_Margins, **pair(game, policy)).read(""))
 
 
 def best_response(game: Game, policy: Policy, *, player: Literal[1, 2]) -> Policy:

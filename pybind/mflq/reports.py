@@ -1,6 +1,6 @@
 """What the checks of a game or policy find.
 
-Each has a part for the `deviation` block, x - xbar, and one for the `mean` block. In a block,
+Most have a part for the `deviation` block, x - xbar, and one for the `mean` block. In a block,
 F = A - B1 K1 + B2 K2 is the closed loop and P the value matrix, and
 
     H1 = R1 + gamma B1'P B1        H2 = R2 - gamma B2'P B2
@@ -44,6 +44,30 @@ class Stability:
     stable: bool
     deviation: BlockStability
     mean: BlockStability
+
+
+@dataclass(frozen=True)
+class Margins:
+    """The whole loop, with its sensors, filter and delay, player 2 silent and no limit reached.
+
+    Each figure is the worse of the two blocks'. The margins are NaN unless the loop is stable.
+
+    Attributes:
+        spectral_radius, stable: These leave out the policy's free modes.
+        gain_low, gain_high: The loop stays stable while all inputs act between these factors
+            as strongly.
+        delay: The further steps of delay, unknown to the policy, up to which it stays stable.
+        delay_at_least: Whether the search ended at `delay` with the loop still stable.
+        states: The loop's: the plant's, the estimates, and the inputs on their way.
+    """
+
+    spectral_radius: float
+    stable: bool
+    gain_low: float
+    gain_high: float
+    delay: float
+    delay_at_least: bool
+    states: int
 
 
 @dataclass(frozen=True)

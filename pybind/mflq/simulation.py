@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +13,7 @@ from ._errors import InputError, NoSolution
 from ._held import Held, handle_of, part
 from ._progress import Progress, long_call
 from .equilibrium import pair
+from .fleet import Status
 from .game import Game
 from .policy import Policy
 
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 Distribution = Literal["gaussian", "uniform"]
 
 
+def _status_names(codes: Array | None) -> NDArray[np.str_] | None:
+    return None if codes is None else np.array(get_args(Status))[codes.astype(np.intp)]
+
+
 class Run(Held):
     """One simulated trajectory, and an estimate of the policy's cost.
 
@@ -29,6 +34,12 @@ class Run(Held):
         x: The states, (steps + 1, agents, n). The mean-field limit records one agent.
         u1, u2: The inputs, (steps, agents, m). u2 is None in a game of one player.
         xbar: The population's mean, (steps + 1, n).
+        y: What the game's sensors read, (steps + 1, agents, sensors); None without sensor_cov.
+        bias: The true load, (steps, agents, columns); None unless the game has a bias.
+        x_hat, bias_hat: The policy's estimates at each step, NaN for an agent that it has
+            lost; None if it keeps none.
+        status: `Fleet.status` at each step, (steps, agents); None where no fleet was needed.
+        clamped: The share of the agents' steps, over all rollouts, with an input at a limit.
         cost, std_err: The mean cost of `rollouts` independent runs, and its standard error.
         per_step: Whether the cost is an average per step, as with noise and no discount.
         dt: The game's time step, or None.
@@ -38,6 +49,12 @@ class Run(Held):
     u1 = part[Array]()
     u2 = part[Array | None]()
     xbar = part[Array]()
+    y = part[Array | None]()
+    bias = part[Array | None]()
+    x_hat = part[Array | None]()
+    bias_hat = part[Array | None]()
+    status = part(_status_names)
+    clamped = part(float)
     cost = part(float)
     std_err = part(float)
     rollouts = part(int)
@@ -57,7 +74,7 @@ class Run(Held):
 
 
 # The other arguments of simulate are the keys of Go's sim.Scenario.
-_NOT_OPTIONS = frozenset({"game", "policy", "adversary", "agent_Q", "progress"})
+_NOT_OPTIONS = frozenset({"game", "policy", "adversary", "start", "bias", "agent_Q", "progress"})
 
 
 def simulate(
@@ -68,6 +85,8 @@ def simulate(
     steps: int = 500,
     seed: int = 0,
     adversary: Literal["policy", "silent", "worst-case"] | ArrayLike = "policy",
+    start: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
     dither: float | None = None,
     rollouts: int | None = None,
     noise: Distribution = "gaussian",
@@ -78,11 +97,17 @@ def simulate(
 ) -> Run:
     """Run a policy, with its setpoint and limits, on a game's dynamics.
 
+    The game is the true plant, with its sensors, bias and delay. The policy has its own model,
+    and runs as it would in a `Fleet`. Player 2 sees the exact state, and acts at once.
+
     Args:
         agents: The size of the population; None is the mean-field limit.
         seed: Fixes the result, whatever the number of workers.
         adversary: Player 2 follows the policy's K2 and L2, is silent, or best-responds. An
             array gives its inputs: (steps, m2) for all agents alike, or (steps, agents, m2).
+        start: The initial state in place of a random one: (n,) for all agents, or (agents, n).
+        bias: The true load along the game's bias columns, likewise; zero by default. It walks
+            at random if the game has a bias_cov.
         dither: The standard deviation of random terms added to player 1's inputs, which
             excite the system enough for `identify`.
         rollouts: How many runs the cost is averaged over; by default, to suit their size.
@@ -94,7 +119,9 @@ def simulate(
     """
     options = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
     options["dither"] = dither or None
-    given = {"options": go.args(**options), "adversary": adversary, "agent_Q": agent_Q}
+    given = dict(
+        options=go.args(**options), adversary=adversary, start=start, bias=bias, agent_Q=agent_Q
+    )
     handle = long_call("simulating", progress, go.facade_Simulate, **pair(game, policy), **given)
     run, divergence = Run._of(handle), handle.read("divergence")
     if divergence is not None:
@@ -108,7 +135,8 @@ class Simulator:
     """A game's own dynamics as a batched simulator, in the form that `train` takes as `oracle`.
 
     It pickles, so an executor can run it elsewhere. The options are those of `simulate`.
-    Like the exact cost, it works about the setpoint and knows no limits.
+    Like the exact cost, it works about the setpoint and knows no limits. It refuses a game
+    with sensors, a bias, a delay or any other key that needs a `Fleet`.
     """
 
     def __init__(

@@ -1,3 +1,4 @@
+import control
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -56,3 +57,18 @@ def test_advantage_and_cost_difference(game, policy, detuned):
     stage = y @ game.Q @ y + u1 @ game.R1 @ u1 - u2 @ game.R2 @ u2
     expected = stage + game.gamma * after @ P @ after - y @ P @ y
     assert mflq.advantage(game, policy, detuned, y, 0 * y) == pytest.approx(expected)
+
+
+def test_margins_are_those_of_the_frequency_response():
+    game = mflq.Game(A=[[1, 0.01], [0.02, 1]], B1=[0, 0.01], Q=1, R1=1)
+    policy = mflq.solve(game).policy
+    loop = control.ss(game.A, game.B1, policy.K1, 0, True)
+    frequencies = np.geomspace(1e-4, 1, 2000)
+    _, phase, _, crossover = control.margin(control.frd(loop, frequencies))
+    found = mflq.margins(game, policy)
+    assert found.stable and not found.delay_at_least
+    assert found.delay == pytest.approx(np.radians(phase) / crossover, rel=1e-3)
+    assert found.gain_low == pytest.approx(-1 / loop(1).real, rel=1e-3)
+    assert found.gain_high == pytest.approx(-1 / loop(-1).real, rel=1e-3)
+    late = mflq.margins(game.replace(delay=found.delay + 1), policy)
+    assert not late.stable and np.isnan(late.gain_high)

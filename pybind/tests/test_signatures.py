@@ -34,7 +34,8 @@ def keys_of(name):
 def test_a_signature_matches_its_struct(name):
     parameters = inspect.signature(getattr(mflq, name)).parameters.values()
     typed = {p.name: p.annotation for p in parameters if p.kind is p.KEYWORD_ONLY}
-    assert typed.keys() - NOT_KEYS == keys_of(name).keys()
+    rows = {"bias"} if name == "simulate" else set()  # a key of the game, but not of a scenario
+    assert typed.keys() - NOT_KEYS - rows == keys_of(name).keys()
     for keyword, key in keys_of(name).items():
         hint = typed[keyword]
         options = (hint, *typing.get_args(hint))

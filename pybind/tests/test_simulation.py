@@ -120,3 +120,41 @@ game = mflq.Game(A=0.5 * np.eye(12), B1=np.ones(12), Q=1, R1=1)
 print(mflq.simulate(game, mflq.solve(game).policy, agents=10**7, steps=1, rollouts=2).rollouts)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "2\n"
+
+
+CARTS = dict(A=[[1, 0.1], [0, 1]], B1=[0.005, 0.1], Q=[4, 1], R1=1, noise_cov=[0, 1e-6])
+
+
+def test_a_run_is_what_a_fleet_makes_of_its_readings():
+    game = mflq.Game(**CARTS, C=[1, 0], sensor_cov=1e-4, bias=CARTS["B1"], delay=1.5, u_min=-1)
+    policy = mflq.solve(game).policy
+    start, bias = [[1, 0], [2, 0], [1.5, 0]], [[0.3], [0], [-0.3]]
+    run = mflq.simulate(game, policy, agents=3, steps=200, start=start, bias=bias, rollouts=2)
+    assert_array_equal(run.x[0], start)
+    assert_allclose(run.bias_hat[100:].mean(axis=0), bias, atol=0.02)
+    assert_array_equal(run.bias[-1], bias)
+    assert run.clamped == pytest.approx(np.mean(run.u1 == -1), rel=0.2)
+    fleet = mflq.Fleet(policy, agents=3)
+    for y, u, x_hat, status in zip(run.y[:-1], run.u1, run.x_hat, run.status, strict=True):
+        assert_array_equal(fleet.step(y), u)
+        assert_array_equal(fleet.x, x_hat)
+        assert fleet.status == tuple(status)
+    assert len(run.plot().axes) == 3
+
+
+def test_a_plain_run_has_no_readings_and_takes_a_start(game, policy):
+    run = mflq.simulate(game, policy, agents=None, steps=3, start=2)
+    assert_array_equal(run.x[0], 2)
+    assert (run.y, run.bias, run.x_hat, run.bias_hat, run.status) == (None,) * 5
+    assert run.clamped == 0
+    with pytest.raises(mflq.InputError, match="the key bias"):
+        mflq.simulate(game, policy, bias=1)
+
+
+def test_only_the_built_in_oracles_roll_out_a_game_with_sensors():
+    game = mflq.Game(A=0.9, B1=1, Q=1, R1=1, gamma=0.9, noise_cov=0.1, sensor_cov=0.1, delay=2)
+    with pytest.raises(mflq.InputError, match="sensor_cov"):
+        mflq.Simulator(game)
+    learned = mflq.train(game, oracle="mkv").policy
+    assert learned.delay == 2
+    assert_allclose(learned.K1, mflq.solve(game).policy.K1, rtol=0.05)

@@ -21,15 +21,21 @@ func (t *Trajectory) Dims() (states, inputs1, inputs2 int) {
 }
 
 // WriteCSV writes the run as a recording, with player 2's inputs as the last
-// columns. The inputs beside the final state are blank.
+// columns. The inputs beside the final state are blank. Where there are
+// readings, it holds those in place of the states and their mean, as the daemon's would.
 func (r *Run) WriteCSV(w io.Writer) error {
 	n, m1, m2 := r.Dims()
 	out := bufio.NewWriterSize(w, csvBuffer)
 	csv := recording.Writer{Out: out, States: n, Inputs: m1, Adversary: m2}
+	read, width, means := r.X, n, r.Mean
+	if r.Y != nil {
+		csv.Sensors = len(r.Y) / ((r.Steps + 1) * r.Agents)
+		read, width, means = r.Y, csv.Sensors, nil
+	}
 	err := csv.WriteHeader()
 	for t := 0; t <= r.Steps && err == nil; t++ {
 		row := t * r.Agents
-		err = csv.WriteStep(uint64(t), float64(t)*cmp.Or(r.Dt, 1), r.X[row*n:][:r.Agents*n], r.Mean[t*n:], r.U1[row*m1:], r.U2[row*m2:])
+		err = csv.WriteStep(uint64(t), float64(t)*cmp.Or(r.Dt, 1), read[row*width:][:r.Agents*width], means[min(t*n, len(means)):], r.U1[row*m1:], r.U2[row*m2:])
 	}
 	return cmp.Or(err, out.Flush())
 }
