@@ -126,6 +126,46 @@ func TestRawDoublesToAnotherPort(t *testing.T) {
 	}
 }
 
+func TestABadRowCostsOnlyItsAgentAndIsNamed(t *testing.T) {
+	for _, listen := range []string{":0", sharedAddress(t)} {
+		daemon := startDaemon(t, halving, "--listen", listen, "--agents", "3")
+		request := wire.Request{X: []float64{2, math.NaN(), 9}, IDs: []int64{7, 1 << 60, 9}, Reference: []float64{0, 0, 3}, URef: []float64{1, 0, 0}, Inputs: 1}
+		reply, err := daemon.dial(1).Step(request)
+		if got := fmt.Sprint(reply.U, reply.Status, reply.Statuses); err != nil || got != "[-0.5 1 -2.5] clamped [ok failsafe ok]" {
+			t.Errorf("%s: got %s, %v", listen, got, err)
+		}
+		daemon.await("bad row")
+		if faults := daemon.stop().Faults; len(faults) != 1 || faults[0].Agent != 1<<60 || faults[0].Status != "failsafe" {
+			t.Errorf("%+v", faults)
+		}
+	}
+}
+
+func TestAFullDatagramIsAnsweredWithoutStatuses(t *testing.T) {
+	x := make([]float64, 8185)
+	x[0] = math.NaN()
+	reply, err := startDaemon(t, halving).dial(1).Step(wire.Request{X: x})
+	if err != nil || len(reply.U) != len(x) || reply.Status != wire.Clamped || reply.Statuses != nil {
+		t.Error(len(reply.U), reply.Status, err)
+	}
+}
+
+func TestOnlyAllowedVehiclesAreServed(t *testing.T) {
+	daemon := startDaemon(t, halving, "--vehicles", "--rate", "100", "--allow", "127.0.0.1,127.0.1.0/24")
+	from := func(source string) barePeer {
+		conn, err := (&net.Dialer{LocalAddr: &net.UDPAddr{IP: net.ParseIP(source)}}).Dial("udp", daemon.address)
+		require(t, err, conn.SetDeadline(time.Now().Add(patience)))
+		t.Cleanup(func() { conn.Close() })
+		return barePeer{conn, t}
+	}
+	from("127.0.0.2").send(frameOf(1, 100))
+	from("127.0.1.5").send(frameOf(1, 2)).expect("1 ok [0]")
+	expectStep(t, daemon.dial(1), 6, -1.5)
+	if stats := daemon.stop(); stats.Rejected["not_allowed"] != 1 {
+		t.Errorf("%+v", stats)
+	}
+}
+
 func TestCClient(t *testing.T) {
 	client := compileC(t, "testdata/client.c")
 	for _, listen := range []string{":0", sharedAddress(t)} {

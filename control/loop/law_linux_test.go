@@ -14,6 +14,7 @@ func TestReloadRefusesSurprises(t *testing.T) {
 		{keys, "K1: [1, 1]\nL1: [1, 1]", "2 states and 1 inputs"},
 		{"dt: 0.5", "dt: 0.25", "changes dt"},
 		{"dt: 0.5", "", "changes dt"},
+		{"dt: 0.5", "dt: 0.5\nC: 1", "changes the sensors"},
 		{"x_ref: 1", "", "drops x_ref"},
 		{"u_ref: 1", "", "drops u_ref"},
 		{"u_min: -2", "", "drops u_min"},

@@ -42,7 +42,7 @@ func (l *Loop) logCounters(ended <-chan struct{}) {
 		}
 		s.faults.log(log)
 		if count := increase(&c.lost); count > 0 {
-			log.Warn("frames lost: the sequence numbers skip, and the estimates with them", "count", count)
+			log.Warn("steps without a frame: the estimates ran on prediction", "count", count)
 		}
 		if count := increase(&c.skipped); count > 0 {
 			log.Warn("overrun: ticks skipped", "count", count)

@@ -78,6 +78,9 @@ func New(policy *control.Policy, config Config) (*Loop, error) {
 	if policy.Plant == nil {
 		config.Logger.Warn("the policy has no plant, so its stability is not checked")
 	}
+	if policy.Coast != nil && policy.Dt > 0 && *policy.Coast > law.stale.Seconds() && config.Timeout != 0 {
+		config.Logger.Warn("the timeout is shorter than the policy's coast, and ends it early when frames stop", "coast", *policy.Coast)
+	}
 	if err := policy.CheckRest(); err != nil {
 		config.Logger.Warn(err.Error())
 	}

@@ -33,7 +33,7 @@ func (l *Loop) collect(out chan<- prometheus.Metric) {
 	for reason, frames := range stats.Rejected {
 		count(describe("rejected_frames_total", "Frames that were not used.", "reason"), frames, reason)
 	}
-	count(describe("lost_frames_total", "Steps of a policy with memory whose frames were missing, in lockstep."), stats.Lost)
+	count(describe("lost_frames_total", "Steps of a policy with memory that had no frame."), stats.Lost)
 	for status, rows := range stats.Rows {
 		count(describe("rows_total", "Steps of single agents.", "status"), rows, status)
 	}

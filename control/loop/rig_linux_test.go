@@ -35,6 +35,7 @@ type rig struct {
 	stall    time.Duration // how long the next send takes
 	inbox    []arrival
 	sent     []string
+	inputs   []float64 // of the last reply
 }
 
 type arrival struct {
@@ -43,9 +44,11 @@ type arrival struct {
 	frame []byte
 }
 
-func newRig(t *testing.T, config Config) *rig {
+func newRig(t *testing.T, config Config) *rig { return newRigOf(t, scalarPolicy(t, ""), config) }
+
+func newRigOf(t *testing.T, policy *control.Policy, config Config) *rig {
 	config.Listen, config.Logger = ":0", slog.New(slog.DiscardHandler)
-	l, err := New(scalarPolicy(t, ""), config)
+	l, err := New(policy, config)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,7 +83,11 @@ func (r *rig) send(frame []byte, to peer) bool {
 	if err != nil {
 		r.t.Error(err)
 	}
-	r.sent = append(r.sent, fmt.Sprintf("%v %c#%d %v %v", r.time, to.remote[0], h.Sequence, wire.Status(h.Code), u))
+	reply := fmt.Sprintf("%v %c#%d %v %v", r.time, to.remote[0], h.Sequence, wire.Status(h.Code), u)
+	if statuses := b.Statuses(len(frame), &h); statuses != nil {
+		reply += fmt.Sprint(" ", statuses)
+	}
+	r.sent, r.inputs = append(r.sent, reply), u
 	r.time, r.stall = r.time+r.stall, 0
 	return true
 }
@@ -88,6 +95,13 @@ func (r *rig) send(frame []byte, to peer) bool {
 // state queues a frame of one-state agents.
 func (r *rig) state(at time.Duration, from byte, sequence uint64, x ...float64) {
 	r.inbox = append(r.inbox, arrival{at, from, wire.NewBuffer(len(x)).PutRequest(wire.Request{X: x}, 1, sequence)})
+}
+
+// request queues a frame of agents with one sensor, with further flags.
+func (r *rig) request(at time.Duration, from byte, sequence uint64, flags uint8, request wire.Request) {
+	frame := wire.NewBuffer(100).PutRequest(request, 1, sequence)
+	frame[5] |= flags
+	r.inbox = append(r.inbox, arrival{at, from, frame})
 }
 
 func (r *rig) runUntil(end time.Duration) {

@@ -89,6 +89,7 @@ func newServer(l *activeLaw, config *Config, scheme addr.Scheme) *server {
 }
 
 // current returns the newest law, and hands it the estimates if it has not had them.
+// It is not called in the middle of a step.
 func (s *server) current() *activeLaw {
 	l := s.law.Load()
 	if l != s.running {
@@ -105,6 +106,7 @@ func (s *server) admit(length int, from peer, now time.Duration, late bool) bool
 		s.counters.rejected[notAllowed].Add(1) // and it is not answered
 		return false
 	}
+	s.current()
 	e, m := s.spare, s.memberFor(&from)
 	known := m.serves(from)
 	if !known && s.vehicles == nil {
@@ -157,7 +159,7 @@ func (s *server) judge(m *member, e *inbound, length int, from peer, now time.Du
 	if s.vehicles != nil && !s.identify(m, e, now) {
 		return otherPeer
 	}
-	switch s.current().fleet.Check(e.reading) { //nolint:errorlint // these come unwrapped, and errors.Is would allocate
+	switch s.running.fleet.Check(e.reading) { //nolint:errorlint // these come unwrapped, and errors.Is would allocate
 	case nil:
 		return noReason
 	case control.ErrRepeatedID:
@@ -187,7 +189,7 @@ func (s *server) reject(m *member, e *inbound, why reason, from peer) {
 			rows = max(m.held.header.Rows, 1)
 		}
 		s.sendSafe(rows, 0, from)
-		s.current().fleet.Reset()
+		s.running.fleet.Reset()
 	}
 	s.counters.rejected[why].Add(1)
 }
@@ -205,14 +207,14 @@ func (s *server) fail(m *member) {
 		s.faults.add(m.id, control.Failsafe, m.peer.remote)
 	}
 	if !slices.ContainsFunc(s.members, func(m *member) bool { return !m.failsafe }) {
-		s.current().fleet.Reset()
+		s.running.fleet.Reset()
 		s.counters.phase.Store(uint32(failsafe))
 	}
 }
 
 // expire sends the safe output to the members whose states are stale, and that have not had it yet.
 func (s *server) expire(now time.Duration) {
-	s.current() // its timeouts count from now
+	s.current()
 	for _, m := range s.members {
 		if m.open && !m.failsafe && m.stale(now) {
 			s.fail(m)
@@ -230,6 +232,7 @@ func (s *server) suspend() {
 
 // stop leaves each member with the safe output.
 func (s *server) stop() {
+	s.current()
 	for _, m := range s.members {
 		if m.open {
 			s.sendSafe(m.held.header.Rows, m.sequence, m.peer)
@@ -238,7 +241,7 @@ func (s *server) stop() {
 }
 
 func (s *server) sendSafe(rows uint32, sequence uint64, to peer) {
-	safe := s.current().fleet.SafeOutput()
+	safe := s.running.fleet.SafeOutput()
 	for u := range slices.Chunk(s.out.Values[:int(rows)*s.inputs], s.inputs) {
 		copy(u, safe)
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/mflq/mflq/control/wire"
 	"github.com/mflq/mflq/internal/addr"
+	"github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/internal/shm"
 )
 
@@ -116,15 +118,26 @@ func TestOverrunSkipsTicksAndKeepsTheGrid(t *testing.T) {
 
 func TestWholeTickAllocatesNothing(t *testing.T) {
 	for _, listen := range []string{":0", "0.0.0.0:0", "raw::0", "shm:" + filepath.Join(t.TempDir(), "region"), ""} {
-		for _, rate := range []float64{0, 2000} {
+		for mode := range 6 {
+			rate, vehicles := float64(min(mode%3, 1)*2000), mode%3 == 2
+			if vehicles && !strings.HasSuffix(listen, ":0") {
+				continue
+			}
 			config := Config{Listen: listen, Simulate: listen == "", Rate: rate, Dither: []float64{0.1}, Record: filepath.Join(t.TempDir(), "log"), Timeout: time.Minute}
-			l, err := New(scalarPolicy(t, "plant: {A: 1, B1: 1}"), config)
+			if vehicles {
+				config.Vehicles, config.Allowed = true, []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
+			}
+			policy := scalarPolicy(t, [...]string{"plant: {A: 1, B1: 1}", remembering}[mode/3])
+			l, err := New(policy, config)
 			if err != nil {
 				t.Fatal(err)
 			}
-			send := sender(t, l)
+			send, laws := sender(t, l), [...]*activeLaw{l.server.running, gametest.Must(l.server.running.successor(*policy, &l.config))}
 			const rounds = 20
 			allocations := testing.AllocsPerRun(rounds, func() {
+				laws[0], laws[1] = laws[1], laws[0]
+				l.server.law.Store(laws[0])
+				l.skip(1)
 				for _, x := range [...]float64{math.NaN(), 2} {
 					if send(x); rate == 0 {
 						l.answerNext(0)
@@ -135,7 +148,7 @@ func TestWholeTickAllocatesNothing(t *testing.T) {
 				l.server.stop()
 			})
 			if ticks := l.Stats().Ticks; allocations != 0 || ticks < rounds {
-				t.Errorf("%q at rate %v: %v allocations in each of %d ticks", listen, rate, allocations, ticks)
+				t.Errorf("%q in mode %d: %v allocations in each of %d ticks", listen, mode, allocations, ticks)
 			}
 			l.server.transport.Close()
 		}
@@ -272,15 +285,24 @@ func TestNoFramePanicsOrGivesAnInputOutsideTheLimits(t *testing.T) {
 		}
 		return v
 	}
-	for mode := range 4 {
-		r := newRig(t, Config{Rate: float64(mode % 2 * 1000), Agents: 12, Dither: []float64{1}, Record: filepath.Join(t.TempDir(), "log")})
-		bare := mode >= 2
+	for mode := range 12 {
+		config := Config{Rate: float64(min(mode%3, 1) * 200), Vehicles: mode%3 == 2, Agents: 12, Dither: []float64{1}, Record: filepath.Join(t.TempDir(), "log")}
+		r := newRigOf(t, scalarPolicy(t, [...]string{"", remembering}[mode/6]), config)
+		bare := mode%6 >= 3
 		if bare {
 			r.server.raw, r.server.transport = true, &raw{transport: bareRig{r}, sensors: 1, body: new(wire.Buffer)}
 		}
 		for i := range 3000 {
-			request := wire.Request{X: draw(random.IntN(20)), Mean: draw(random.IntN(2)), Reference: draw(random.IntN(2))}
-			frame := wire.NewBuffer(22).PutRequest(request, 1, uint64(i))
+			rows := random.IntN(20)
+			if config.Vehicles {
+				rows = min(rows, 1)
+			}
+			count := func() int { return [...]int{0, 1, rows}[random.IntN(3)] }
+			request := wire.Request{X: draw(rows), Mean: draw(random.IntN(2)), Reference: draw(count()), URef: draw(count()), Inputs: 1}
+			for range count() {
+				request.IDs = append(request.IDs, random.Int64N(int64(1+rows*rows*4)))
+			}
+			frame := wire.NewBuffer(80).PutRequest(request, 1, uint64(i))
 			switch random.IntN(4) {
 			case 0:
 				frame[random.IntN(wire.HeaderSize)] = byte(random.Uint32())
@@ -290,17 +312,17 @@ func TestNoFramePanicsOrGivesAnInputOutsideTheLimits(t *testing.T) {
 			if bare && len(frame) >= wire.HeaderSize && i%10 != 0 {
 				frame = frame[wire.HeaderSize:]
 			}
-			r.inbox = append(r.inbox, arrival{time.Duration(i) * 7 * ms, byte('a' + random.IntN(20)/19), frame})
+			r.inbox = append(r.inbox, arrival{time.Duration(i) * 7 * ms, byte('a' + random.IntN(20)/19*random.IntN(20)), frame})
 		}
 		r.runUntil(22 * time.Second)
 		for _, reply := range r.sent {
-			for field := range strings.FieldsSeq(strings.Trim(reply[strings.LastIndex(reply, "["):], "[]")) {
+			for field := range strings.FieldsSeq(strings.Trim(reply[strings.Index(reply, "["):strings.Index(reply, "]")], "[")) {
 				if u, _ := strconv.ParseFloat(field, 64); !(u >= -4 && u <= 1) {
 					t.Fatal(reply)
 				}
 			}
 		}
-		if rows := len(r.recording()); rows < 100 {
+		if rows := len(r.recording()); rows < 50 {
 			t.Errorf("mode %d recorded only %d rows", mode, rows)
 		}
 	}

@@ -80,7 +80,7 @@ type Stats struct {
 	Ticks        uint64            `json:"ticks"`            // outputs of the policy
 	Clamped      uint64            `json:"clamped"`          // those in which a limit was reached
 	Skipped      uint64            `json:"skipped"`          // deadlines lost to overruns
-	Lost         uint64            `json:"lost"`             // in lockstep, steps of a policy with memory whose frames were missing
+	Lost         uint64            `json:"lost"`             // steps of a policy with memory that had no frame
 	Failsafes    uint64            `json:"failsafes"`        // times that the state went stale
 	Unsent       uint64            `json:"unsent"`           // replies that the system would not take
 	Rejected     map[string]uint64 `json:"rejected"`         // frames, by reason

@@ -28,6 +28,9 @@ func (s *server) answer(now time.Duration) {
 	if s.lockstep && l.memory && !s.raw {
 		s.catchUp(l, s.served[0])
 	}
+	if l.memory && !fresh {
+		s.counters.lost.Add(1)
+	}
 	var reading control.Reading
 	u := s.gather(l, &reading)
 	_ = l.fleet.Step(u, reading) // each frame has passed Check
@@ -137,9 +140,9 @@ func (s *server) count(reading *control.Reading, statuses []control.Status, allO
 		rows[status]++
 		switch {
 		case status <= control.Clamped:
-		case s.vehicles == nil:
+		case s.vehicles == nil && s.served[0].fresh: // a frame that is missing is no fault of its agents
 			s.faults.add(idOf(reading.IDs, i), status, s.served[0].peer.remote)
-		case status != control.Failsafe: // fail has named that vehicle
+		case s.vehicles != nil && status != control.Failsafe: // fail has named that vehicle
 			s.faults.add(reading.IDs[i], status, s.served[i].peer.remote)
 		}
 	}

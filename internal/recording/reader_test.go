@@ -22,9 +22,13 @@ const cleanLog = `step,agent,x1,u1
 3,1,10,11
 `
 
-// summary lists a recording's frames, with an arrow for each transition.
 func summary(text string) (string, error) {
-	r, err := NewReader("log.csv", strings.NewReader(text), Sizes{States: 1, Inputs: 1, Adversary: 1})
+	return summaryOf(text, Sizes{States: 1, Inputs: 1, Adversary: 1})
+}
+
+// summaryOf lists a recording's frames, with an arrow for each transition.
+func summaryOf(text string, sizes Sizes) (string, error) {
+	r, err := NewReader("log.csv", strings.NewReader(text), sizes)
 	var out strings.Builder
 	var before *Frame
 	for err == nil {
@@ -41,6 +45,36 @@ func summary(text string) (string, error) {
 		err = nil
 	}
 	return out.String(), err
+}
+
+func TestRowsThatDidNotCountAreNoPartOfATransition(t *testing.T) {
+	const log = `step,agent,y1,u1,xbar1,xbar2,status
+0,7,1,0,,,ok
+0,8,2,0,,,clamped
+1,7,3,0,,,ok
+1,8,NaN,0,,,coasting
+2,7,4,0,,,stray
+2,8,65535,0,,,failsafe
+3,7,NaN,0,,,coasting
+4,7,5,0,,,ok
+5,7,6,0,1,1,ok
+6,7,7,0,,,ok
+7,9,8,0,,,ok
+8,9,65535,0,,,coa`
+	for apart, want := range map[bool]string{
+		true:  "[1 2] [0 0];[3] [0];→[4] [0];[5] [0];→[6] [0];→[7] [0];[8] [0];",
+		false: "[1 2] [0 0];[3] [0];[4] [0];[5] [0];→[6] [0];[7] [0];[8] [0];",
+	} {
+		if got, err := summaryOf(log, Sizes{States: 2, Inputs: 1, Sensors: 1, Apart: apart}); got != want || err != nil {
+			t.Errorf("apart %v: got %s, %v", apart, got, err)
+		}
+	}
+	if _, err := summary(log); err == nil || !strings.Contains(err.Error(), "needs a game with their C") {
+		t.Error(err)
+	}
+	if _, err := summaryOf(cleanLog, Sizes{States: 1, Inputs: 1, Sensors: 1}); err == nil || !strings.Contains(err.Error(), "no column y1, but the game has 1 sensors") {
+		t.Error(err)
+	}
 }
 
 func TestReadsFilesAsPeopleSaveThem(t *testing.T) {
