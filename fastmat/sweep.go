@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/mflq/mflq/fastmat/internal/kernel"
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/simd"
 )
 
@@ -69,17 +70,6 @@ func (m *Matrix) clearPadding() (spoiled bool) {
 	return spoiled
 }
 
-// largestFrom returns the place of the largest magnitude in row[from:].
-func largestFrom(row []float64, from int) int {
-	best := from
-	for j := from + 1; j < len(row); j++ {
-		if math.Abs(row[j]) > math.Abs(row[best]) {
-			best = j
-		}
-	}
-	return best
-}
-
 // invert replaces m by its inverse, with column pivoting, and reports whether it met no zero pivot.
 func (v *inverter) invert(m *Matrix) bool {
 	if m.width == 1 {
@@ -94,7 +84,7 @@ func (v *inverter) invert(m *Matrix) bool {
 func (v *inverter) swapAndFinish(m *Matrix, refused int) bool {
 	n := m.rows
 	for k := refused; k < n; {
-		best := largestFrom(m.Row(k), k)
+		best := k + dense.LargestEntry(m.Row(k)[k:])
 		for i := 0; i < len(m.data); i += m.stride {
 			m.data[i+k], m.data[i+best] = m.data[i+best], m.data[i+k]
 		}

@@ -29,12 +29,12 @@ func (b *Block) NotAdmissible(k Gains) error {
 }
 
 // Certify evaluates the gains k, and returns the first condition of a saddle point that they fail.
-func (e *Evaluator) Certify(k Gains) error {
-	admissible := e.Evaluate(k)
+func (e *Evaluator) Certify(k Gains) (admissible bool, flaw error) {
+	admissible = e.Evaluate(k)
 	if !admissible {
-		return e.block.NotAdmissible(k)
+		return false, e.block.NotAdmissible(k)
 	}
-	return e.Flaw()
+	return true, e.Flaw()
 }
 
 // Flaw returns the first condition of a saddle point that the admissible gains

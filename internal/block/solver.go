@@ -139,7 +139,8 @@ func (s *Solver) Confirm(g *Pair, block int, k Gains) error {
 	if !s.doubtful && g.Reduced()[block].free == nil {
 		return nil
 	}
-	if flaw := s.Evaluator(g.Under(block, k[:]...)).Certify(k); flaw != nil {
+	_, flaw := s.Evaluator(g.Under(block, k[:]...)).Certify(k)
+	if flaw != nil {
 		return fault.NoSolution("no certified saddle point: %w; the cost all but misses a mode, so round-off decides its gain: give it weight in Q", flaw)
 	}
 	return nil

@@ -28,7 +28,7 @@ type Figure struct {
 // A Panel is one pair of axes.
 type Panel struct {
 	Title, XLabel, YLabel string
-	LogX, LogY            bool
+	LogY                  bool
 	Lines                 []Line
 }
 
@@ -133,7 +133,7 @@ func (panel Panel) draw(tile draw.Canvas) error {
 			shown = append(shown, piece...)
 		}
 	}
-	fitAxis(&p.X, panel.LogX, 0.01)
+	fitAxis(&p.X, false, 0.01)
 	fitAxis(&p.Y, panel.LogY, 0.05)
 	placeLegend(p, shown)
 	p.Draw(tile)
@@ -152,7 +152,7 @@ func (panel Panel) pieces(line Line) []plotter.XYs {
 		if line.X != nil {
 			x = line.X[i]
 		}
-		if !showable(x, panel.LogX) || !showable(y, panel.LogY) {
+		if !showable(x, false) || !showable(y, panel.LogY) {
 			broken = true
 			continue
 		}

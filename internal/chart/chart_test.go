@@ -15,7 +15,7 @@ import (
 
 var awkward = Figure{Title: "a <b> & $c$", Columns: 2, Panels: []Panel{
 	{LogY: true, Lines: []Line{{Label: "gaps", Y: []float64{1, 0, -1, math.NaN(), 1e-200, math.Inf(1)}}}},
-	{LogX: true, LogY: true},
+	{LogY: true},
 	{Lines: []Line{{Y: []float64{1e20, 1e20}, Dashed: true}}},
 	{LogY: true, Lines: []Line{{Y: []float64{3}, Color: 9, Faint: true}}},
 }}

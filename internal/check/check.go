@@ -3,7 +3,6 @@
 package check
 
 import (
-	"cmp"
 	"math"
 
 	"gonum.org/v1/gonum/mat"
@@ -54,25 +53,19 @@ func Size(name string, count int, of string) error {
 func IsFinite(v float64) bool { return v-v == 0 }
 
 // Finite names the first entry of m that is NaN or infinite.
-func Finite(name string, m *mat.Dense) error {
-	raw := m.RawMatrix()
-	for i := range raw.Rows {
-		for j, v := range raw.Data[i*raw.Stride:][:raw.Cols] {
-			if !IsFinite(v) {
-				return fault.Key(name, "is not finite: row %d, column %d is %v", i+1, j+1, v)
-			}
-		}
-	}
-	return nil
-}
+func Finite(name string, m *mat.Dense) error { return Entries(name, m, math.MaxFloat64) }
 
-// Entries refuses an entry of m that is not finite, or is greater in magnitude than limit.
+// Entries refuses the first entry of m that is not finite, or is greater in magnitude than limit.
 func Entries(name string, m *mat.Dense, limit float64) error {
 	raw := m.RawMatrix()
 	for i := range raw.Rows {
-		for _, v := range raw.Data[i*raw.Stride:][:raw.Cols] {
-			if !(math.Abs(v) <= limit) {
-				return cmp.Or(Finite(name, m), fault.Key(name, "is too large: it has an entry of size %g, but the limit is %g", Largest(m), limit))
+		for j, v := range raw.Data[i*raw.Stride:][:raw.Cols] {
+			switch {
+			case math.Abs(v) <= limit:
+			case IsFinite(v):
+				return fault.Key(name, "is too large: it has an entry of size %g, but the limit is %g", math.Abs(v), limit)
+			default:
+				return fault.Key(name, "is not finite: row %d, column %d is %v", i+1, j+1, v)
 			}
 		}
 	}

@@ -52,7 +52,8 @@ func Unseen(a, c *mat.Dense, tolerance float64) (found Marginal) {
 		if s.deflate(pole) {
 			continue
 		}
-		if misses++; misses == patience {
+		misses++
+		if misses == patience {
 			break
 		}
 	}

@@ -35,11 +35,21 @@ func Solutions(a, b mat.Matrix, tolerance float64) (x, freedom *mat.Dense) {
 	return x, freedom
 }
 
+// negligible is a singular value that is round-off, relative to its matrix's norm.
+const negligible = 1e-13
+
+// LeastSquares returns the shortest x that brings ax nearest to b, and the distance that is left.
+func LeastSquares(a mat.Matrix, b *mat.VecDense) (x []float64, left float64) {
+	solution, _ := Solutions(a, b, negligible*mat.Norm(a, 2))
+	miss := Product(a, solution)
+	miss.Sub(miss, b)
+	return solution.RawMatrix().Data, miss.Norm(2)
+}
+
 // PseudoInverse returns that of Moore and Penrose.
 func PseudoInverse(a mat.Matrix) *mat.Dense {
-	const roundOff = 1e-13
 	rows, _ := a.Dims()
-	inverse, _ := Solutions(a, Identity(rows), roundOff*mat.Norm(a, 2))
+	inverse, _ := Solutions(a, Identity(rows), negligible*mat.Norm(a, 2))
 	return inverse
 }
 

@@ -190,19 +190,3 @@ func SymmetricEigen(m mat.Matrix) (values []float64, vectors *mat.Dense) {
 	decomposition.VectorsTo(vectors)
 	return values, vectors
 }
-
-// LeastSquares returns the shortest x that brings ax nearest to b, and the distance that is left.
-func LeastSquares(a mat.Matrix, b *mat.VecDense) (x []float64, left float64) {
-	const negligible = 1e-13 // of the greatest singular value
-	var svd mat.SVD
-	_, cols := a.Dims()
-	solution := mat.NewVecDense(cols, nil)
-	if scaled, scale, ok := normalised(a); ok && svd.Factorize(scaled, mat.SVDThin) && svd.Rank(negligible) > 0 {
-		svd.SolveVecTo(solution, b, svd.Rank(negligible))
-		solution.ScaleVec(1/scale, solution)
-	}
-	var miss mat.VecDense
-	miss.MulVec(a, solution)
-	miss.SubVec(&miss, b)
-	return solution.RawVector().Data, miss.Norm(2)
-}

@@ -23,7 +23,8 @@ func Spread(workers, count, share int, worker func(next func() (int, bool))) {
 	run := func() {
 		at, end := 0, 0
 		worker(func() (int, bool) {
-			if at++; at >= end {
+			at++
+			if at >= end {
 				end = int(team.taken.Add(int64(share)))
 				at = end - share
 			}

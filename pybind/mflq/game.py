@@ -10,7 +10,30 @@ from ._arrays import Path, frozen, frozen_or_none, path_text
 from ._held import Held, part
 
 
-class Game(Held):
+class SharedKeys(Held):
+    """What a game and a policy both have."""
+
+    dt = part[float | None]()
+    x_ref = part(frozen_or_none)
+    u_ref = part(frozen_or_none)
+    u_min = part(frozen_or_none)
+    u_max = part(frozen_or_none)
+    C = part(frozen_or_none)
+    sensor_cov = part(frozen_or_none)
+    sensor_limit = part(frozen_or_none)
+    bias = part(frozen_or_none)
+    bias_bar = part(frozen_or_none)
+    bias_cov = part(frozen_or_none)
+    delay = part(lambda steps: float(steps or 0))
+    coast = part[float | None]()
+    stray = part[float | None]()
+
+    def save(self, path: Path) -> None:
+        """Write its file, atomically, in numbers that read back exactly."""
+        go.call(go.facade_Save, saved=self._handle, path=path_text(path))
+
+
+class Game(SharedKeys):
     """A zero-sum mean-field LQ game, which cannot be changed once made.
 
     Each agent moves as
@@ -68,21 +91,7 @@ class Game(Held):
     init_mean = part(frozen)
     noise_cov = part(frozen)
     noise_cov_common = part(frozen)
-    dt = part[float | None]()
     continuous = part(bool)
-    x_ref = part(frozen_or_none)
-    u_ref = part(frozen_or_none)
-    u_min = part(frozen_or_none)
-    u_max = part(frozen_or_none)
-    C = part(frozen_or_none)
-    sensor_cov = part(frozen_or_none)
-    sensor_limit = part(frozen_or_none)
-    bias = part(frozen_or_none)
-    bias_bar = part(frozen_or_none)
-    bias_cov = part(frozen_or_none)
-    delay = part(lambda steps: float(steps or 0))
-    coast = part[float | None]()
-    stray = part[float | None]()
     sizes = part[tuple[int, int, int]](tuple)
     """The number of states, and of each player's inputs."""
 
@@ -138,10 +147,6 @@ class Game(Held):
     def load(cls, path: Path) -> "Game":
         """Read a game file, in YAML or JSON."""
         return cls._of(go.call(go.facade_LoadGame, path=path_text(path)))
-
-    def save(self, path: Path) -> None:
-        """Write a game file, atomically, in numbers that read back exactly."""
-        go.call(go.facade_Save, saved=self._handle, path=path_text(path))
 
     def replace(self, **changes: Any) -> "Game":
         """Return a copy with some keys changed. None restores a key's default."""

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from . import _mflq as go
 from ._arrays import Array, Path, frozen, frozen_or_none, path_text
 from ._errors import Error, InputError
-from ._held import Held, handle_of, part
+from ._held import handle_of, part
 from ._warnings import warn
+from .game import SharedKeys
 
 
-class Policy(Held):
+class Policy(SharedKeys):
     """A feedback law for both players, which cannot be changed once made.
 
         u1 = clamp(u_ref - K1 (x - xbar) - L1 (xbar - x_ref))    player 1 minimises
@@ -36,20 +37,6 @@ class Policy(Held):
     L1 = part(frozen)
     K2 = part(frozen_or_none)
     L2 = part(frozen_or_none)
-    dt = part[float | None]()
-    x_ref = part(frozen_or_none)
-    u_ref = part(frozen_or_none)
-    u_min = part(frozen_or_none)
-    u_max = part(frozen_or_none)
-    C = part(frozen_or_none)
-    sensor_cov = part(frozen_or_none)
-    sensor_limit = part(frozen_or_none)
-    bias = part(frozen_or_none)
-    bias_bar = part(frozen_or_none)
-    bias_cov = part(frozen_or_none)
-    delay = part(lambda steps: float(steps or 0))
-    coast = part[float | None]()
-    stray = part[float | None]()
     free_states = part[tuple[int, ...]](tuple)
     _free_modes = part[dict[str, Array | None] | None]()
     _filter = part[dict[str, Array | None] | None]()
@@ -91,10 +78,6 @@ class Policy(Held):
     def load(cls, path: Path) -> "Policy":
         """Read a policy file."""
         return cls._of(go.call(go.facade_LoadPolicy, path=path_text(path)))
-
-    def save(self, path: Path) -> None:
-        """Write a policy file, atomically, in numbers that read back exactly."""
-        go.call(go.facade_Save, saved=self._handle, path=path_text(path))
 
     def replace(self, **changes: ArrayLike | None) -> "Policy":
         """Return a copy with some of the constructor's arguments changed.

@@ -50,5 +50,5 @@ def test_a_signature_matches_its_struct(name):
 
 @pytest.mark.parametrize("name", ["Game", "Policy"])
 def test_every_key_is_an_attribute(name):
-    attributes = vars(getattr(mflq, name))
+    attributes = dict(inspect.getmembers(getattr(mflq, name)))
     assert [key for key in keys_of(name) if not isinstance(attributes.get(key), part)] == []

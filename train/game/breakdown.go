@@ -18,7 +18,10 @@ func BreakdownLevel(g *Game) (float64, error) {
 	s := block.BorrowSolver(block.Of(g).Blocks[block.Deviation])
 	defer s.Release()
 	level := 0.0
-	for _, b := range g.distinctBlocks() {
+	for i, b := range block.Of(g).Reduced() {
+		if i == block.Mean && !g.meanField {
+			break // its equilibrium is the deviation's
+		}
 		const tolerance, coarse = 1e-9, 1e-6 // as documented above
 		own, err := s.BreakdownLevel(b, tolerance, coarse)
 		if err != nil {
@@ -27,13 +30,4 @@ func BreakdownLevel(g *Game) (float64, error) {
 		level = max(level, own)
 	}
 	return level, nil
-}
-
-// distinctBlocks leaves out the mean block if its equilibrium is the deviation's.
-func (g *Game) distinctBlocks() []*block.Block {
-	blocks := block.Of(g).Reduced()
-	if g.meanField {
-		return blocks[:]
-	}
-	return blocks[:1]
 }

@@ -107,12 +107,11 @@ func Certify(g *Game, policy *control.Policy) (Certificate, error) {
 	certificate := Certificate{Saddle: true}
 	e := block.NewCarefulEvaluator(block.Of(g).Blocks[block.Deviation])
 	for i, part := range []*BlockCertificate{&certificate.Deviation, &certificate.Mean} {
-		b := block.Of(g).Under(i, gains[i][:]...)
-		e.Use(b)
+		e.Use(block.Of(g).Under(i, gains[i][:]...))
 		unknown := Real(math.NaN())
 		*part = BlockCertificate{g.stability(i, gains[i]), Real(math.Inf(1)), unknown, unknown, unknown}
 		var flaw error
-		part.Admissible = e.Evaluate(gains[i])
+		part.Admissible, flaw = e.Certify(gains[i])
 		if part.Admissible {
 			part.Residual = Real(max(e.Residual(block.Player1), e.Residual(block.Player2)))
 			h1, _ := e.H(block.Player1)
@@ -120,9 +119,6 @@ func Certify(g *Game, policy *control.Policy) (Certificate, error) {
 			part.H1 = Real(dense.LeastEigenvalue(h1))
 			part.H2 = Real(dense.LeastEigenvalue(h2))
 			part.P = Real(dense.LeastEigenvalue(e.P))
-			flaw = e.Flaw()
-		} else {
-			flaw = b.NotAdmissible(gains[i])
 		}
 		if flaw != nil && certificate.Saddle {
 			certificate.Saddle, certificate.Reason = false, flaw.Error()

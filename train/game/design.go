@@ -38,7 +38,8 @@ func (g *Game) design() (d block.Design, err error) {
 		noise.Settling = max(settling(blocks[block.Deviation]), settling(blocks[block.Mean]))
 	}
 	d.Filter = new(control.Filter)
-	if d.BiasCov, d.Filter.InnovationSD, err = model.DesignFilter(noise); err != nil {
+	d.BiasCov, d.Filter.InnovationSD, err = model.DesignFilter(noise)
+	if err != nil {
 		return block.Design{}, err
 	}
 	d.Filter.Deviation, d.Filter.Mean = model.Blocks[block.Deviation].Gain, model.Blocks[block.Mean].Gain

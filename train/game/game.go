@@ -92,8 +92,11 @@ func (g *Game) CheckLimits() error { return g.given.CheckLimits() }
 // split builds the two blocks.
 func (g *Game) split() (err error) {
 	s := &g.discrete
-	size := s.sizes()
-	n := size[states]
+	n, m1 := s.B1.Dims()
+	m2 := 0
+	if s.B2 != nil {
+		_, m2 = s.B2.Dims()
+	}
 	// weight is a checked sum of symmetric terms; err keeps the first fault, and roundOff the most so far.
 	roundOff := 0.0
 	weight := func(name string, extent int, terms ...*mat.Dense) *fastmat.Matrix {
@@ -109,9 +112,9 @@ func (g *Game) split() (err error) {
 	y := &block.Block{
 		Name: "deviation", Gamma: s.Gamma,
 		A: sum(n, n, s.A),
-		B: [2]*fastmat.Matrix{sum(n, size[inputs1], s.B1), sum(n, size[inputs2], s.B2)},
+		B: [2]*fastmat.Matrix{sum(n, m1, s.B1), sum(n, m2, s.B2)},
 		Q: weight("Q", n, s.Q),
-		R: [2]*fastmat.Matrix{weight("R1", size[inputs1], s.R1), weight("R2", size[inputs2], s.R2)},
+		R: [2]*fastmat.Matrix{weight("R1", m1, s.R1), weight("R2", m2, s.R2)},
 	}
 	y.RoundOff = roundOff
 	y.Prepare()
@@ -132,7 +135,7 @@ func (g *Game) split() (err error) {
 		z.Barred = true
 		z.A = sum(n, n, s.A, s.ABar)
 		if s.B1Bar != nil || s.B2Bar != nil {
-			z.B = [2]*fastmat.Matrix{sum(n, size[inputs1], s.B1, s.B1Bar), sum(n, size[inputs2], s.B2, s.B2Bar)}
+			z.B = [2]*fastmat.Matrix{sum(n, m1, s.B1, s.B1Bar), sum(n, m2, s.B2, s.B2Bar)}
 		}
 		z.Q = barred("Q", y.Q, s.Q, s.QBar)
 		z.R = [2]*fastmat.Matrix{barred("R1", y.R[0], s.R1, s.R1Bar), barred("R2", y.R[1], s.R2, s.R2Bar)}

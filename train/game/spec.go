@@ -59,29 +59,6 @@ var keys = document.TableOf[Spec]()
 // Diag returns the diagonal matrix with the given entries.
 func Diag(entries ...float64) *mat.Dense { return document.Diagonal(entries) }
 
-// An extent is one of a game's three sizes.
-type extent int
-
-const (
-	states extent = iota
-	inputs1
-	inputs2
-)
-
-// sizes returns the extents that A, B1 and B2 set.
-func (s *Spec) sizes() (size [3]int) {
-	if s.A != nil {
-		size[states], _ = s.A.Dims()
-	}
-	if s.B1 != nil {
-		_, size[inputs1] = s.B1.Dims()
-	}
-	if s.B2 != nil {
-		_, size[inputs2] = s.B2.Dims()
-	}
-	return size
-}
-
 // clone returns a Spec that shares no storage with s.
 func (s Spec) clone() Spec {
 	keys.Unshare(&s)
@@ -93,9 +70,9 @@ func (s *Spec) validate() error {
 	if err := keys.Validate(s, check.MaxEntry); err != nil {
 		return err
 	}
-	size := s.sizes()
+	n, m1 := s.B1.Dims()
 	if s.InitMean != nil {
-		if err := check.Entries("init_mean", mat.NewDense(size[states], 1, s.InitMean), check.MaxEntry); err != nil {
+		if err := check.Entries("init_mean", mat.NewDense(n, 1, s.InitMean), check.MaxEntry); err != nil {
 			return err
 		}
 	}
@@ -105,5 +82,5 @@ func (s *Spec) validate() error {
 	case s.Continuous && s.Dt == 0:
 		return fault.Key("continuous", "is true, but dt is missing: give the step in seconds")
 	}
-	return cmp.Or(s.Validate(size[states], size[inputs1]), s.CheckSensing(s.Setpoint))
+	return cmp.Or(s.Validate(n, m1), s.CheckSensing(s.Setpoint))
 }
