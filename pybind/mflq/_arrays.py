@@ -48,7 +48,7 @@ def as_ids(value: Any) -> NDArray[np.int64]:
     with suppress(ValueError):  # rows of unequal length
         array = np.asarray(value)
         if array.dtype.kind in "iu" and (array <= np.iinfo(np.int64).max).all():
-            return np.require(array, np.int64, "CA")
+            return np.require(array, np.int64, ["C", "A"])
     raise InputError("ids must be integers from -2**63 to 2**63 - 1, one for each agent")
 
 
