@@ -33,8 +33,9 @@ PATCHES = [
 ]
 
 
-def run(*command: str | Path, cwd: Path = ROOT, **env: str) -> None:
-    subprocess.run(command, cwd=cwd, env=os.environ | {"CGO_ENABLED": "1"} | env, check=True)
+def run(*command: str | Path, cwd: Path = ROOT, **env: str) -> str:
+    env = os.environ | {"CGO_ENABLED": "1"} | env
+    return subprocess.check_output(command, cwd=cwd, env=env, encoding="utf-8")
 
 
 def generate(work: Path) -> None:
@@ -51,6 +52,30 @@ def generate(work: Path) -> None:
     shutil.copytree(ROOT / "pybind" / "_extension", work, dirs_exist_ok=True)
 
 
+def linker_flags(work: Path) -> str:
+    if sys.platform == "darwin":
+        # Python's symbols come from the host. Each library's own are kept apart unasked.
+        return "-Wl,-undefined,dynamic_lookup"
+    # The version script keeps this Go runtime's symbols from any other's.
+    return f"-Wl,--version-script={work}/exports.map"
+
+
+def notices(work: Path) -> bytes:
+    """Return the licences of Go and of each module that the extension links."""
+    template = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}"
+    modules = run("go", "list", "-deps", "-f", template, cwd=work).splitlines()
+    runtime = "\t".join(run("go", "env", "GOVERSION", "GOROOT").splitlines())
+    parts = []
+    for module in [f"Go (https://go.dev/LICENSE) {runtime}", *sorted(set(modules))]:
+        name, folder = module.split("\t")
+        parts.append(f"======== {name}\n".encode())
+        for entry in sorted(Path(folder).iterdir()):
+            if re.search(r"(?i)licen[cs]e|copying|notice|patents", entry.name):
+                for file in sorted(entry.iterdir()) if entry.is_dir() else [entry]:
+                    parts += [f"-------- {file.name}\n".encode(), file.read_bytes()]
+    return b"\n".join(parts)
+
+
 class BuildGo(build_ext):
     def build_extension(self, ext: Extension) -> None:
         if not shutil.which("go"):
@@ -60,14 +85,14 @@ class BuildGo(build_ext):
         with tempfile.TemporaryDirectory(prefix="_gopy", dir=ROOT / "pybind") as folder:
             work = Path(folder)
             generate(work)
-            # The version script keeps this Go runtime's symbols from any other's. Go splits
-            # flags twice, so a path with spaces needs two pairs of quotes.
-            script = f"""-extldflags '"-Wl,--version-script={work}/exports.map"'"""
-            flags = ["-trimpath", "-buildvcs=false", "-buildmode=c-shared", f"-ldflags=-s {script}"]
+            # Go splits flags twice, so a path with spaces needs two pairs of quotes.
+            linker = f"""-ldflags=-s -extldflags '"{linker_flags(work)}"'"""
+            flags = ["-trimpath", "-buildvcs=false", "-buildmode=c-shared", linker]
             cflags = shlex.join(["-O2", "-DNDEBUG", f"-I{np.get_include()}"])
             run("go", "build", *flags, "-o", "extension.so", cwd=work, CGO_CFLAGS=cflags)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(work / "extension.so", target)
+            target.with_name("THIRD_PARTY_NOTICES.txt").write_bytes(notices(work))
 
 
 setup(ext_modules=[Extension("mflq._mflq", sources=[])], cmdclass={"build_ext": BuildGo})

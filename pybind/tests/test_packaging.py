@@ -16,6 +16,9 @@ import importlib.resources, sys
 import mflq
 assert mflq.__file__.startswith(sys.prefix)
 assert importlib.resources.files(mflq).joinpath("py.typed").is_file()
+notices = importlib.resources.files(mflq).joinpath("THIRD_PARTY_NOTICES.txt").read_text("utf-8")
+for owner in "The Go Authors", "The Gonum Authors", "Klaus Post", "Apache License":
+    assert owner in notices, owner
 mflq.train(mflq.Game(A=0.9, B1=1, B2=1, Q=1, R1=1, R2=2)).policy.save("policy.json")
 print(mflq.Controller(mflq.Policy.load("policy.json")).step([1], [0])[0])
 """
