@@ -47,6 +47,10 @@ func newExportCommand() *cobra.Command {
 				return err
 			}
 			return report(cmd, map[string]string{"file": output, "prefix": prefix}, func(w io.Writer) {
+				if key := policy.FleetKey(); key != "" {
+					fmt.Fprintf(w, "wrote %[1]s; the policy has %[2]s, so call %[3]s_fleet_init and then %[3]s_fleet_update\n", output, key, prefix)
+					return
+				}
 				fmt.Fprintf(w, "wrote %s; call %s_step(x, xbar, u)\n", output, prefix)
 			})
 		},

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -76,15 +77,22 @@ func compile(t *testing.T, policy *control.Policy, single bool) string {
 	return filepath.Join(dir, "law")
 }
 
-func evaluate(t *testing.T, binary string, x []float64) (values []float64) {
+func evaluate(t *testing.T, binary string, x []float64) []float64 {
 	law := exec.Command(binary)
 	law.Stdin = strings.NewReader(strings.Trim(fmt.Sprint(x), "[]"))
 	output, err := law.Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	for word := range strings.FieldsSeq(string(output)) {
-		value, _ := strconv.ParseFloat(word, 64)
+	return numbers(string(output))
+}
+
+func numbers(text string) (values []float64) {
+	for word := range strings.FieldsSeq(text) {
+		value, err := strconv.ParseFloat(word, 64)
+		if err != nil {
+			value = math.NaN() // C may print one with a sign
+		}
 		values = append(values, value)
 	}
 	return values
@@ -189,9 +197,20 @@ func TestNoNameClashesWithTheSystemOrTheClient(t *testing.T) {
 	}
 	system, _ := os.ReadFile(filepath.Join(dir, "law"))
 	sample, _ := Header(samplePolicy(), "law", false)
+	full, _ := solved(allKeys)
+	withMemory, _ := Header(full, "law", false)
+	sample = append(sample, withMemory...)
 	var endings []string
 	for _, name := range regexp.MustCompile(`\b(?:law|LAW)(_\w+)`).FindAllSubmatch(sample, -1) {
 		endings = append(endings, string(name[1]))
+	}
+	slices.Sort(endings)
+	endings = slices.Compact(endings)
+	// Two headers, such as cart.h and cart_fleet.h, could share a name only if one ending ended in another.
+	for _, ending := range endings {
+		if i := slices.IndexFunc(endings, func(other string) bool { return other != ending && strings.HasSuffix(other, ending) }); i >= 0 {
+			t.Errorf("%s ends in %s", endings[i], ending)
+		}
 	}
 	laws := map[string][]byte{}
 	for _, name := range regexp.MustCompile(`\b([A-Za-z]\w*?)(?:`+strings.Join(endings, "|")+`)\b`).FindAllSubmatch(system, -1) {
