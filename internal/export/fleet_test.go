@@ -221,7 +221,9 @@ func TestCompiledFleetMatchesGo(t *testing.T) {
 				t.Errorf("the run had the statuses %v", s.seen)
 			}
 			s.compare(t, false, 1e-11)
-			s.compare(t, true, 1e-3)
+			if *every || seed%4 == 1 { // float shares its code with double, and each comparison is a compilation
+				s.compare(t, true, 1e-4)
+			}
 		})
 	}
 }
