@@ -36,7 +36,7 @@ int main(int argc, char **argv) {
 func samplePolicy() *control.Policy {
 	return &control.Policy{
 		K1: mat.NewDense(2, 3, []float64{1, -0.3, 1e-60, 0, 2, 1.0 / 3}), L1: mat.NewDense(2, 3, []float64{0.5, 1, 0, -1, 0.25, 3}), Dt: 0.01,
-		Setpoint: control.Setpoint{XRef: []float64{1, 0, -1}, URef: []float64{0.2, 1}, UMin: []float64{math.Inf(-1), -9}, UMax: []float64{0.1, 9}},
+		Setpoint: control.Setpoint{XRef: []float64{1, 0, -1}, URef: []float64{0.1, 1}, UMin: []float64{math.Inf(-1), -9}, UMax: []float64{0.1, 9}},
 	}
 }
 
