@@ -85,3 +85,104 @@ func AddRows(sums, x, origin []float64) {
 		}
 	}
 }
+
+// Row returns an agent's row, and all that follows it.
+func (r Rows) Row(agent int) []float64 { return r.Data[agent*r.Stride:] }
+
+func mapRowsGo(_ simd.Set, p *Panel, dst, start, sources *Rows, parts, count int, weight float64) {
+	width := p.Vectors * simd.NarrowLen
+	for agent := range count {
+		out := dst.Row(agent)[p.First:][:width]
+		for v := 0; v < width; v += simd.NarrowLen {
+			base, column := start.Row(agent)[p.First+v:], v
+			s0, s1, s2, s3 := base[0], base[1], base[2], base[3]
+			for part, source := range unsafe.Slice(sources, parts) {
+				for _, entry := range source.Row(agent)[p.Spans[2*part]:][:p.Spans[2*part+1]] {
+					gain := (*[simd.NarrowLen]float64)(p.Gains[column:])
+					s0, s1, s2, s3 = s0+gain[0]*entry, s1+gain[1]*entry, s2+gain[2]*entry, s3+gain[3]*entry
+					column += width
+				}
+			}
+			out[v], out[v+1], out[v+2], out[v+3] = s0, s1, s2, s3
+		}
+		for j := 0; j < width && p.Summary != NoSummary; j++ {
+			switch {
+			case agent == 0:
+				p.Totals[j], p.Highest[j] = out[j], out[j]
+			case p.Summary == Mean:
+				p.Totals[j] += out[j]
+			default:
+				p.Totals[j], p.Highest[j] = min(p.Totals[j], out[j]), max(p.Highest[j], out[j])
+			}
+		}
+	}
+	for j := 0; j < width && p.Summary == Mean; j++ {
+		p.Totals[j] *= weight
+	}
+}
+
+func filterRowsGo(set simd.Set, f *Filter, p *Panel, x, sent, y *float64, count int) int {
+	width := p.Vectors * simd.NarrowLen
+	var room [PanelVectors * simd.NarrowLen]float64
+	next, e, plain := Rows{Data: room[:width]}, f.Innovations[:f.Sensors], Panel{Gains: p.Gains, Spans: p.Spans, Vectors: p.Vectors}
+	gain := Panel{Gains: p.Gains[(p.Spans[1]+p.Spans[3])*width:], Spans: p.Spans[4:], Vectors: p.Vectors}
+	estimates, inputs, readings := unsafe.Slice(x, count*f.Stride), unsafe.Slice(sent, count*f.SentStride), unsafe.Slice(y, count*f.Sensors)
+	clear(p.Totals[:width])
+	for agent := range count {
+		sources := [...]Rows{{Data: estimates[agent*f.Stride:]}, {Data: inputs[agent*f.SentStride:]}}
+		mapRowsGo(set, &plain, &next, &Rows{Data: f.Start}, &sources[0], len(sources), 1, 0)
+		for j := range e {
+			e[j] = readings[agent*f.Sensors+j] - room[j]
+			if !(e[j]*e[j] < f.Bounds[j]) {
+				return count - agent
+			}
+		}
+		mapRowsGo(set, &gain, &sources[0], &next, &Rows{Data: e}, 1, 1, 0)
+		for j, v := range sources[0].Data[:width] {
+			p.Totals[j] += v
+		}
+	}
+	return 0
+}
+
+func shiftRowsGo(_ simd.Set, t *Terms, u, sent, own, start, sum *float64, stride, count int, weight float64) (worst int) {
+	// upTo returns the rows of which last is the last.
+	upTo := func(last *float64, stride int) []float64 {
+		return unsafe.Slice((*float64)(unsafe.Add(unsafe.Pointer(last), -simd.EntryBytes*(count-1)*stride)), (count-1)*stride+t.Inputs)
+	}
+	inputs, rows := upTo(u, t.Inputs), upTo(own, stride)
+	for i, offset := range unsafe.Slice(start, t.Inputs) {
+		gains, total := t.Gains[i&-simd.NarrowLen*t.States+i%simd.NarrowLen:], 0.0
+		for j, v := range unsafe.Slice(sum, t.States) {
+			total += gains[j*simd.NarrowLen] * v
+		}
+		for agent := range count {
+			clamped, outcome := t.Clamp(rows[agent*stride+i]-(offset+weight*total), i)
+			inputs[agent*t.Inputs+i], worst = clamped, max(worst, outcome)
+		}
+	}
+	copy(upTo(sent, t.Inputs), inputs)
+	return worst
+}
+
+func clampRowsGo(_ simd.Set, t *Terms, dst, a, b *Rows, count int) (worst int) {
+	for agent := range count {
+		out, from, less := dst.Row(agent)[:t.Inputs], a.Row(agent), b.Row(agent)
+		for j := range out {
+			clamped, outcome := t.Clamp(from[j]-less[j], j)
+			out[j], worst = clamped, max(worst, outcome)
+		}
+	}
+	return worst
+}
+
+func sortColumnsGo(_ simd.Set, x *float64, stride, count int) {
+	rows := unsafe.Slice(x, (count-1)*stride+simd.NarrowLen)
+	for j := range simd.NarrowLen {
+		for next := j + stride; next < count*stride; next += stride {
+			for at := next; at > j && rows[at] < rows[at-stride]; at -= stride {
+				rows[at], rows[at-stride] = rows[at-stride], rows[at]
+			}
+		}
+	}
+}
