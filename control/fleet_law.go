@@ -2,11 +2,33 @@ package control
 
 import (
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/mflq/mflq/internal/law"
+	"github.com/mflq/mflq/internal/observer"
 )
+
+// serveEach sets u with a look at each agent, and reports whether a limit changed an input.
+func (f *Fleet) serveEach(u []float64, r *Reading) (clamped bool) {
+	rows, by := f.serve(u, r)
+	if by.Clamped() && f.strays != nil && r.Mean == nil && f.strays.mark(f.status[:f.roster.count], rows) {
+		f.allOK = false
+		for i := 0; f.observer != nil && i < f.roster.count; i++ {
+			if f.status[i] == Stray {
+				f.observer.LeaveOut(i)
+			}
+		}
+		_, by = f.serve(u, r)
+	}
+	return by.Clamped()
+}
+
+func (f *Fleet) separateReferences(r *Reading) bool {
+	return len(r.XRef) > f.sizes.States || len(r.URef) > f.sizes.Inputs
+}
 
 // serve applies the law about the mean of the sound agents. It returns the rows that
 // it gave the law, and the law that it used.
-func (f *Fleet) serve(u []float64, r Reading) ([]float64, *feedback) {
+func (f *Fleet) serve(u []float64, r *Reading) ([]float64, *feedback) {
 	rows, mean := r.Y, r.Mean
 	if f.observer != nil {
 		rows = f.observer.Aim(r.Mean, f.meanAim)
@@ -15,10 +37,10 @@ func (f *Fleet) serve(u []float64, r Reading) ([]float64, *feedback) {
 		}
 	}
 	by := f.common
-	if len(r.XRef) > f.sizes.States || len(r.URef) > f.sizes.Inputs {
+	if f.separateReferences(r) {
 		by = f.separate
 		rows, mean = f.lessReferences(rows, mean, r)
-	} else if r.XRef != nil || r.URef != nil || by.moved {
+	} else {
 		f.setReference(r)
 	}
 	if f.observer != nil && mean != nil && !by.apply(f.meanInput, mean, mean) {
@@ -37,7 +59,13 @@ func (f *Fleet) serve(u []float64, r Reading) ([]float64, *feedback) {
 }
 
 // setReference moves the common law to a step's references.
-func (f *Fleet) setReference(r Reading) {
+func (f *Fleet) setReference(r *Reading) {
+	if r.XRef != nil || r.URef != nil || f.common.moved {
+		f.moveReference(r)
+	}
+}
+
+func (f *Fleet) moveReference(r *Reading) {
 	s, uRef := &f.sizes, orElse(r.URef, f.setpoint.URef)
 	reference := f.reference[:s.Aimed()]
 	copy(reference, orElse(r.XRef, f.setpoint.XRef))
@@ -48,15 +76,14 @@ func (f *Fleet) setReference(r Reading) {
 
 // lessReferences returns each agent's error from its own references, followed by its own input at no
 // error. A given mean gets the same, with the mean of the references that are finite.
-func (f *Fleet) lessReferences(aims, mean []float64, r Reading) (rows, meanRow []float64) {
+func (f *Fleet) lessReferences(aims, mean []float64, r *Reading) (rows, meanRow []float64) {
 	s, xRefs, uRefs := &f.sizes, orElse(r.XRef, f.setpoint.XRef), orElse(r.URef, f.setpoint.URef)
 	width, counted := len(f.meanAim), 0.0
 	if mean != nil {
 		meanRow = f.meanAim
 		clear(meanRow[copy(meanRow, mean):])
 	}
-	// The offsets' sum borrows the place of the sound rows, which are gathered later.
-	sum := f.sound[:width]
+	sum := f.scratch[:width]
 	clear(sum)
 	for i := range f.roster.count {
 		row := rowOf(f.errors, i, width)
@@ -80,7 +107,7 @@ func (f *Fleet) lessReferences(aims, mean []float64, r Reading) (rows, meanRow [
 func (f *Fleet) serveSound(u, given, mean []float64, by *feedback) []float64 {
 	rows, width := f.errors[:len(given)], by.states
 	copy(rows, given)
-	for i := range f.Status() {
+	for i := range f.status[:f.roster.count] {
 		if !bounded(rowOf(rows, i, width)) {
 			f.status[i] = Failsafe
 		}
@@ -92,13 +119,13 @@ func (f *Fleet) serveSound(u, given, mean []float64, by *feedback) []float64 {
 			mean = f.meanOf(status, rows, by)
 		}
 	}
-	for i, status := range f.Status() {
+	for i, status := range f.status[:f.roster.count] {
 		if status == Failsafe {
 			copy(rowOf(rows, i, width), mean)
 		}
 	}
 	overflowed := mean == nil || !by.apply(u, rows, mean)
-	for i := range f.Status() {
+	for i := range f.status[:f.roster.count] {
 		if overflowed || f.status[i] == Failsafe {
 			f.status[i] = Failsafe
 			copy(rowOf(u, i, len(f.safe)), f.safe)
@@ -109,14 +136,26 @@ func (f *Fleet) serveSound(u, given, mean []float64, by *feedback) []float64 {
 
 // meanOf returns the mean of the rows that have a status, or nil if none has.
 func (f *Fleet) meanOf(wanted Status, rows []float64, by *feedback) []float64 {
-	chosen := f.sound[:0]
-	for i, status := range f.Status() {
-		if status == wanted {
-			chosen = append(chosen, rowOf(rows, i, by.states)...)
-		}
+	return by.MeanOf(rows, f.roster.count, func(i int) bool { return f.status[i] == wanted })
+}
+
+// A feedback is a Controller, with the mean of its rows.
+type feedback struct {
+	*Controller
+	*law.Averager
+	moved bool // it holds a step's reference, not the policy's
+}
+
+func newFeedback(w *observer.Law, width int, xRef, uRef []float64) *feedback {
+	return &feedback{Controller: newController(w.Gain(0, width), w.Gain(1, width), Setpoint{xRef, uRef, w.Low, w.High}), Averager: law.NewAverager(width)}
+}
+
+// apply is StepAround for rows of the right lengths. It reports whether the inputs are finite.
+func (by *feedback) apply(u, rows, mean []float64) bool {
+	if len(rows) == by.states {
+		by.outcome = by.feedback.Step(u, rows, mean)
+	} else {
+		by.outcome = by.feedback.StepAround(u, rows, mean)
 	}
-	if len(chosen) == 0 {
-		return nil
-	}
-	return by.Mean(chosen)
+	return by.outcome <= law.Clamped
 }

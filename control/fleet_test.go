@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // The tests of a fleet on solved games are in train/game.
@@ -54,6 +56,38 @@ func TestTheStrayRule(t *testing.T) {
 		}
 		if leftOut := math.Abs(u[2]) < 1e-15; leftOut != (c.want >= Stray) {
 			t.Errorf("%s, %v: the middle agent gets %v", c.keys, c.last, u[2])
+		}
+	}
+}
+
+func TestTheScreenPassesSoundPopulationsAndNoStray(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for _, agents := range []int{3, 6, 15, 16, 29, 100, 256, 1000} {
+		const trials = 60
+		cleared, strays := 0, 0
+		for trial := range 2 * trials {
+			p := randomPolicy(random, 5, 3)
+			p.Plant = nil
+			f, r := must(NewFleet(p, FleetOptions{Agents: agents})), Reading{Y: normals(random, 5*agents)}
+			sound := trial < trials
+			if !sound {
+				// One agent, or a block of up to a third of them, is far out.
+				floats.Scale(5+30*random.Float64(), r.Y[:5*(1+trial%2*random.IntN(agents/3))])
+			}
+			f.roster.count = agents
+			passed, found := f.strays.rulesOut(f, &r), f.strays.mark(make([]Status, agents), r.Y)
+			if passed && found {
+				t.Errorf("%d agents, trial %d: the screen passed a stray", agents, trial)
+			}
+			if passed && sound {
+				cleared++
+			}
+			if found {
+				strays++
+			}
+		}
+		if cleared < trials*3/4 || strays < trials/4 {
+			t.Errorf("%d agents: the screen passed %d sound populations, and the rule found %d with strays", agents, cleared, strays)
 		}
 	}
 }

@@ -6,6 +6,11 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/dense"
+	"github.com/mflq/mflq/internal/law"
+	"github.com/mflq/mflq/internal/observer"
+	"github.com/mflq/mflq/internal/simd"
 )
 
 // A strayTest finds the agents that would drag the others off. With d an agent's error less the population's median,
@@ -17,14 +22,20 @@ type strayTest struct {
 	// below and above are the room from u_ref to each limit.
 	below, above, ranges []float64
 
+	// demands gives [own; pull] from a step's sources, up to a term that is common to all.
+	demands *law.Map
+	// small and large hold the demands of two samples, sorted each column of the small one in order, and centre its median.
+	small, large, sorted, centre, extremes []float64
+
 	median, difference []float64
 	sizes, scratch     []float64
 	beyond             []bool
 	tested             []int
 }
 
-// newStrayTest takes a filled setpoint. It returns nil for an infinite factor.
-func newStrayTest(k, l *mat.Dense, s Setpoint, factor float64, agents int) *strayTest {
+// newStrayTest returns nil for an infinite factor.
+func (f *Fleet) newStrayTest(w *observer.Law, agents int) *strayTest {
+	k, l, s, factor := w.Gains[0], w.Gains[1], f.setpoint, w.Stray
 	if math.IsInf(factor, 1) {
 		return nil
 	}
@@ -38,6 +49,11 @@ func newStrayTest(k, l *mat.Dense, s Setpoint, factor float64, agents int) *stra
 	t.own.Scale(-1, k)
 	t.pull.Sub(k, l)
 	t.ranges = inputRanges(t.below, t.above)
+	gain, aim := stacked(t.own, t.pull), w.Aim(0)
+	t.demands = law.NewMap(law.Extremes, f.parts(dense.Product(gain, dense.Part(aim, 0, 0, fed, aim.RawMatrix().Cols)), scaled(-1, gain))...)
+	width := t.demands.Width
+	t.small, t.large, t.sorted = simd.Floats(smallSample*width), simd.Floats(min(agents, largeSample)*width), simd.Floats(smallSample*width)
+	t.centre, t.extremes = make([]float64, 2*inputs), make([]float64, 2*width)
 	return t
 }
 
@@ -64,8 +80,8 @@ func (t *strayTest) mark(status []Status, rows []float64) (found bool) {
 			tested = append(tested, i)
 		}
 	}
-	if len(tested) < 3 {
-		return false // of two, neither is nearer the median
+	if len(tested) < fewestWithStrays {
+		return false
 	}
 	scratch, sizes := t.scratch[:len(tested)], t.sizes[:len(tested)]
 	for j := range t.median {

@@ -5,6 +5,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/dense"
+	"github.com/mflq/mflq/internal/law"
+	"github.com/mflq/mflq/internal/simd"
 )
 
 // An Affine maps each agent's w to Own·w + Shared·w̄ + Offset, where w̄ is the population's mean.
@@ -12,17 +14,14 @@ type Affine struct {
 	Own    *mat.Dense
 	Shared *mat.Dense // nil where the blocks agree
 	Offset []float64
-	// base is Shared·w̄ + Offset.
-	base []float64
 }
 
 // NewAffine joins the blocks' maps into one that takes the point from to the point to. Nil points are zero.
 func NewAffine(deviation, mean *mat.Dense, from, to []float64) *Affine {
 	rows, _ := deviation.Dims()
-	a := &Affine{Own: deviation, Offset: make([]float64, rows), base: make([]float64, rows)}
+	a := &Affine{Own: deviation, Offset: make([]float64, rows)}
 	copy(a.Offset, to)
-	addProduct(a.Offset, -1, mean, 0, from)
-	copy(a.base, a.Offset)
+	addProduct(a.Offset, -1, mean, from)
 	if !mat.Equal(deviation, mean) {
 		a.Shared = dense.Clone(mean)
 		a.Shared.Sub(mean, deviation)
@@ -30,24 +29,36 @@ func NewAffine(deviation, mean *mat.Dense, from, to []float64) *Affine {
 	return a
 }
 
-// about sets the mean for the calls of apply that follow.
-func (a *Affine) about(mean []float64) {
-	if a.Shared != nil {
-		copy(a.base, a.Offset)
-		addProduct(a.base, 1, a.Shared, 0, mean)
+// addProduct adds α·m·v to dst, with as many of m's columns as v has entries.
+func addProduct(dst []float64, alpha float64, m *mat.Dense, v []float64) {
+	for i := range dst {
+		dst[i] += alpha * floats.Dot(m.RawRowView(i)[:len(v)], v)
 	}
 }
 
-// apply sets dst for one agent, whose w comes in two parts.
-func (a *Affine) apply(dst, head, tail []float64) {
-	copy(dst, a.base)
-	addProduct(dst, 1, a.Own, 0, head)
-	addProduct(dst, 1, a.Own, len(head), tail)
+// A packedAffine is an [Affine] of the memory, for the kernels.
+type packedAffine struct {
+	parts        []law.Part // of own
+	own, shared  *law.Map
+	offset, base []float64 // base is Shared·w̄ + Offset
 }
 
-// addProduct adds α·m·v to dst, with the columns of m from first on.
-func addProduct(dst []float64, alpha float64, m *mat.Dense, first int, v []float64) {
-	for i := range dst {
-		dst[i] += alpha * floats.Dot(m.RawRowView(i)[first:][:len(v)], v)
+// pack returns left·a.
+func (o *Observer) pack(left *mat.Dense, a *Affine) packedAffine {
+	p := packedAffine{parts: o.Parts(dense.Product(left, a.Own))}
+	p.own = law.NewMap(law.NoSummary, p.parts...)
+	p.offset, p.base = simd.Floats(p.own.Width), simd.Floats(p.own.Width)
+	addProduct(p.offset[:left.RawMatrix().Rows], 1, left, a.Offset)
+	copy(p.base, p.offset)
+	if a.Shared != nil {
+		p.shared = law.NewMap(law.NoSummary, law.Trimmed(dense.Product(left, a.Shared)))
+	}
+	return p
+}
+
+// about sets the mean for the products that follow.
+func (p *packedAffine) about(mean []float64) {
+	if p.shared != nil {
+		p.shared.Apply(1, law.Same(p.base), law.Same(p.offset), law.Same(mean))
 	}
 }

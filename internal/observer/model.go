@@ -195,3 +195,6 @@ func WithLastInput(a, b *mat.Dense, fraction float64) (wideA, wideB *mat.Dense) 
 	dense.AddAt(wideB, n, 0, 1, dense.Identity(m))
 	return wideA, wideB
 }
+
+// Delay is in steps.
+func (s Sizes) Delay() float64 { return float64(s.Whole) + s.Fraction }

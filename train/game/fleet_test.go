@@ -247,6 +247,24 @@ func TestCoastingEndsInTheSafeOutputOrARestart(t *testing.T) {
 	}
 }
 
+func TestABlackoutDoesNotKickTheEstimate(t *testing.T) {
+	// A push during the blackout moves the cart by about 200 standard deviations of an innovation.
+	g := Parse(sensed + "bias: [0.005, 0.1], coast: 100}")
+	w, f := newWorld(g, mat.NewDense(1, 2, nil)), fleetOf(g, 1)
+	w.fly(t, f, 5, nil)
+	w.x.Set(0, 1, 0.1)
+	w.fly(t, f, 50, func(_ int, r *control.Reading) { r.Y[0] = math.NaN() })
+	position := w.x.At(0, 0)
+	w.fly(t, f, 1, nil)
+	x, bias := f.Estimate(0)
+	if f.Status()[0] != control.OK || math.Abs(x[0]-position) > 0.01 || math.Abs(x[1]-0.1) > 0.1 || math.Abs(bias[0]) > 0.1 {
+		t.Errorf("at %v with a speed of 0.1 and no load, the cart is put at %v and %v, and is %v", position, x, bias, f.Status())
+	}
+	if w.fly(t, f, 500, nil); !(mat.Norm(w.x, 2) <= 1e-9) {
+		t.Errorf("the state settles at %v", w.x.RawRowView(0))
+	}
+}
+
 func TestIDsCarryTheMemory(t *testing.T) {
 	g := Parse(sensed + barred + "bias: [0.005, 0.1], delay: 2}")
 	random := rand.New(rand.NewPCG(3, 3))
