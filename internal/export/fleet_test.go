@@ -186,8 +186,7 @@ func (s *script) fly(t *testing.T, random *rand.Rand) {
 		case 1, 3:
 			s.retune(t, phase%2)
 		case 4:
-			s.fleet.Reset()
-			s.record(nil, callReset)
+			s.reset()
 		}
 	}
 }
@@ -246,6 +245,34 @@ func TestALargeReferenceCostsAFloatNoDigits(t *testing.T) {
 				t.Fatalf("x_ref %v, call %d: got %v, want %v", rest, i, got, want)
 			}
 		}
+	}
+}
+
+func TestTheFirstInnovationAfterCoastingIsClipped(t *testing.T) {
+	for _, keys := range []string{"", "C: SENSING, A_bar: COUPLING, "} {
+		policy, _ := solved(keys + "sensor_cov: 1e-4, bias: LOAD, ")
+		s := newScript(policy, policy)
+		sd := policy.Filter.InnovationSD
+		rest := mat.NewDense(states, 1, policy.XRef)
+		if policy.C != nil {
+			rest = dense.Product(policy.C, rest)
+		}
+		// biasAfter has the first of two agents at rest miss a reading, and come back some standard deviations away.
+		biasAfter := func(deviations float64) []float64 {
+			s.reset()
+			for _, jump := range []float64{0, math.NaN(), deviations} {
+				y := slices.Repeat(rest.RawMatrix().Data, 2)
+				y[0], y[1] = y[0]+jump*sd[0], y[1]-jump*sd[1]
+				s.step(control.Reading{Y: y})
+			}
+			_, bias := s.fleet.Estimate(0)
+			return slices.Clone(bias)
+		}
+		atClip := biasAfter(10)
+		if below, above := biasAfter(9), biasAfter(500); floats.EqualApprox(below, atClip, 1e-4) || !floats.EqualApprox(above, atClip, 1e-4) {
+			t.Errorf("%s: the bias is %v, %v and %v after 9, 10 and 500 deviations", keys, below, atClip, above)
+		}
+		s.compare(t, false, 1e-11)
 	}
 }
 

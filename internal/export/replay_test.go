@@ -82,6 +82,11 @@ func (s *script) sent(u []float64) {
 	s.record(want, callSent, len(u), u)
 }
 
+func (s *script) reset() {
+	s.fleet.Reset()
+	s.record(nil, callReset)
+}
+
 func (s *script) retune(t *testing.T, which int) {
 	next := Must(control.NewFleet(s.policies[which], control.FleetOptions{Agents: capacity}))
 	if err := next.Adopt(s.fleet); err != nil {
