@@ -124,7 +124,7 @@ def test_go_agrees(flight):
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="there is no cc")
 @pytest.mark.parametrize(
-    ("flags", "tolerance"), [([], 1e-10), (["--float"], 1e-3)], ids=["double", "float"]
+    ("flags", "tolerance"), [([], 1e-10), (["--float"], 1e-4)], ids=["double", "float"]
 )
 def test_exported_c_agrees(flight, flags, tolerance, environment, tmp_path):
     for header in ("law.h", "other.h"):
