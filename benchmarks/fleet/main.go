@@ -32,7 +32,7 @@ var populations = []int{1, 8, 100, 1000, 10_000}
 func main() {
 	seed := flag.Uint64("seed", rand.Uint64(), "seed of the inputs; fresh by default")
 	flag.Parse()
-	rng, sizes := rand.New(rand.NewPCG(*seed, 0)), []int{4, 7, targetStates, 20}
+	rng, sizes := rand.New(rand.NewPCG(*seed, 0)), []int{2, 5, targetStates, 30}
 	if flag.NArg() > 0 {
 		sizes = measure.Sizes(flag.Args())
 	}
@@ -149,6 +149,7 @@ func compareVariants(rng *rand.Rand, s game.Spec) {
 		report("one dropout", peer, base, filtered, control.Reading{Y: append([]float64{math.NaN()}, y[1:]...)})
 		report("bias", peer, base, changed(func(s *game.Spec) { s.Bias = s.B1 }), usual)
 		report("delay of 3", peer, base, changed(func(s *game.Spec) { s.Delay = 3 }), usual)
+		report("bias and delay of 3", peer, base, changed(func(s *game.Spec) { s.Bias, s.Delay = s.B1, 3 }), usual)
 		report("barred", peer, base, changed(func(s *game.Spec) { s.ABar = normals(rng, n, n, 0.01) }), usual)
 	}
 }

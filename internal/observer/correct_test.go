@@ -10,6 +10,7 @@ import (
 
 	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/dense"
+	"github.com/mflq/mflq/internal/law"
 	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
@@ -21,6 +22,9 @@ func TestCorrectMatchesTheEquations(t *testing.T) {
 		for seed := range 60 {
 			g := simdtest.NewGuards(seed)
 			n, inputs, agents := 1+g.IntN(16), 1+g.IntN(5), []int{1, 3, 9, 150}[seed%4]
+			if seed%5 == 0 {
+				n, inputs = 12, 4
+			}
 			sensors := 1 + g.IntN(n)
 			normal := func(rows, cols int) *mat.Dense {
 				m := mat.NewDense(rows, cols, g.Normals(rows*cols))
@@ -34,7 +38,8 @@ func TestCorrectMatchesTheEquations(t *testing.T) {
 			}
 			const gate, clip = 1000, 10
 			rules := Rules{Limit: slices.Repeat([]float64{check.MaxEntry}, sensors), Gate: slices.Repeat([]float64{gate}, sensors), Coast: 100, Safe: make([]float64, inputs)}
-			o, inverse := New(m, rules, normal(inputs, n), agents), dense.PseudoInverse(m.C)
+			carried := normal(inputs, n)
+			o, inverse := New(m, rules, carried, agents), dense.PseudoInverse(m.C)
 			y := normal(agents, sensors)
 			o.Correct(y.RawMatrix().Data, m.XRest, slices.Repeat([]int{-1}, agents))
 			x, coasting := dense.Product(y, inverse.T()), make([]bool, agents)
@@ -77,6 +82,12 @@ func TestCorrectMatchesTheEquations(t *testing.T) {
 					}
 					if got := o.Estimate(i); !floats.EqualApprox(got, want, 1e-9) || coasting[i] != (o.Knowledge()[i] == Coasting) {
 						t.Fatalf("seed %d, step %d, agent %d: got %v, want %v", seed, step, i, got, want)
+					}
+				}
+				if o.CanShift() {
+					o.Shift(law.NewShift(mat.NewDense(inputs, 1, nil), nil, nil), u.RawMatrix().Data, make([]float64, law.Padded(inputs)))
+					if !mat.EqualApprox(u, dense.Product(x, carried.T()), 1e-9) {
+						t.Fatalf("seed %d, step %d: the carried inputs are wrong", seed, step)
 					}
 				}
 			}
