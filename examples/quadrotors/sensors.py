@@ -72,41 +72,45 @@ def carousel(t: float, agents: int, pace: float) -> Array:
 
 def fly(
     step: Callable[..., Array],
-    sensors: Sensors,
+    sensors: Sensors | None,
     *,
     agents: int = 6,
     seconds: float = 25,
     pace: float = 0.4,
-    fault: Callable[[float, Array, mujoco.MjData], None] | None = None,
+    fault: Callable[[float, Array, mujoco.MjModel], None] | None = None,
 ) -> Array:
     """Return each craft's distance from its reference, by (step, agent).
 
-    A fault may change the readings, and the first craft, before each step of the physics.
+    Without sensors the plant is the model's own: exact states, no delay, and gusts alone.
+    A fault may change the readings, or the first craft's model, before each step.
     """
     random = np.random.default_rng(0)
+    delay, wind, heaviest = (DELAY, WIND, 1.25) if sensors else (0, 0, 1)
     models = [copy.copy(MODEL) for _ in range(agents)]
-    for model, share in zip(models, np.linspace(1.05, 1.25, agents), strict=True):
+    for model, share in zip(models, np.linspace(min(1.05, heaviest), heaviest, agents), strict=True):
         model.body_mass[1] = share * MASS
         mujoco.mj_setConst(model, mujoco.MjData(model))
     drones = [mujoco.MjData(model) for model in models]
     for drone, start in zip(drones, carousel(0, agents, pace), strict=True):
         drone.qpos[:3] = start[:3]
-    on_the_way = deque([np.tile(HOVER, (agents, 1))] * DELAY)
+    on_the_way = deque([np.tile(HOVER, (agents, 1))] * delay)
     poses, gusts, errors = np.empty((agents, 6)), np.zeros((agents, 3)), []
     memory = np.exp(-DT / 0.7)
     for t in np.arange(0, seconds, DT):
         for pose, drone in zip(poses, drones, strict=True):
             mujoco.mj_differentiatePos(MODEL, pose, 1, MODEL.qpos0, drone.qpos)
         errors.append(np.linalg.norm(poses[:, :3] - carousel(t, agents, pace)[:, :3], axis=1))
-        Y = poses + sensors.deviations() * random.standard_normal(poses.shape)
+        if sensors:
+            Y = poses + sensors.deviations() * random.standard_normal(poses.shape)
+        else:
+            Y = np.hstack([poses, [drone.qvel for drone in drones]])
+        if fault:
+            fault(t, Y, models[0])
+        # A reference is for the time at which the input will act.
+        on_the_way.append(step(Y, x_ref=carousel(t + delay * DT, agents, pace)))
         gusts = memory * gusts + GUSTS * np.sqrt(1 - memory**2) * random.normal(size=gusts.shape)
         for model, drone, u, gust in zip(models, drones, on_the_way.popleft(), gusts, strict=True):
-            drone.ctrl, drone.xfrc_applied[1, :3] = u, model.body_mass[1] * (WIND + gust)
-        if fault:
-            fault(t, Y, drones[0])
-        # A reference is for the time at which the input will act.
-        on_the_way.append(step(Y, x_ref=carousel(t + DELAY * DT, agents, pace)))
-        for model, drone in zip(models, drones, strict=True):
+            drone.ctrl, drone.xfrc_applied[1, :3] = u, model.body_mass[1] * (wind + gust)
             mujoco.mj_step(model, drone)
     return np.array(errors)
 
