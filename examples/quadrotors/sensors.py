@@ -87,7 +87,9 @@ def fly(
     random = np.random.default_rng(0)
     delay, wind, heaviest = (DELAY, WIND, 1.25) if sensors else (0, 0, 1)
     models = [copy.copy(MODEL) for _ in range(agents)]
-    for model, share in zip(models, np.linspace(min(1.05, heaviest), heaviest, agents), strict=True):
+    for model, share in zip(
+        models, np.linspace(min(1.05, heaviest), heaviest, agents), strict=True
+    ):
         model.body_mass[1] = share * MASS
         mujoco.mj_setConst(model, mujoco.MjData(model))
     drones = [mujoco.MjData(model) for model in models]
