@@ -1,115 +1,98 @@
 package fastmat
 
 import (
-	"cmp"
-	"math"
-	"math/bits"
-	"slices"
-
+	"github.com/mflq/mflq/fastmat/internal/kernel"
 	"github.com/mflq/mflq/internal/simd"
 )
+
+// A laneSet has a bit for each lane.
+type laneSet uint8
+
+func (s laneSet) has(lane int) bool { return s>>lane&1 == 1 }
+
+// A laneSolver runs plain doubling on an equation in each lane: Riccati, or Lyapunov when there are no inputs.
+type laneSolver struct {
+	// arguments are in a job's order: A, B, Q, R and S.
+	arguments       [5]Bundle
+	x, k, curvature Bundle
+	riccati         kernel.RiccatiLanesFunc
+	lyapunov        kernel.LyapunovLanesFunc
+	scratch         []float64
+}
+
+func newLaneSolver(n, m int) *laneSolver {
+	s := &laneSolver{
+		arguments: [5]Bundle{NewBundle(n, n), NewBundle(n, m), NewBundle(n, n), NewBundle(m, m), NewBundle(n, m)},
+		x:         NewBundle(n, n), k: NewBundle(m, n), curvature: NewBundle(m, m),
+	}
+	var words int
+	if m == 0 {
+		s.lyapunov, words = kernel.LyapunovLanes.For(n)
+	} else {
+		s.riccati, words = kernel.RiccatiLanes.For(n, m)
+	}
+	s.scratch = simd.Floats(words)
+	return s
+}
+
+// hasLaneKernel reports whether a laneSolver can solve equations of a size.
+func hasLaneKernel(n, m int) bool {
+	riccati, _ := kernel.RiccatiLanes.For(n, m)
+	lyapunov, _ := kernel.LyapunovLanes.For(n)
+	return riccati != nil || m == 0 && lyapunov != nil
+}
+
+// solve returns the lanes for which plain doubling was not enough.
+func (s *laneSolver) solve() (open laneSet) {
+	a, b, q, r, cross := s.arguments[0].data, s.arguments[1].data, s.arguments[2].data, s.arguments[3].data, s.arguments[4].data
+	for i := 0; i < BundleSize; i += s.x.set.Len() {
+		if s.riccati == nil {
+			open |= laneSet(s.lyapunov(&a[i], &q[i], &s.x.data[i], &s.scratch[0])) << i
+		} else {
+			open |= laneSet(s.riccati(&a[i], &b[i], &q[i], &r[i], &cross[i], &s.x.data[i], &s.k.data[i], &s.curvature.data[i], &s.scratch[0])) << i
+		}
+	}
+	return open
+}
 
 // A RiccatiBundle solves a small equation of [Riccati] in each lane, without a cross term.
 // It takes those that plain doubling can solve, and leaves the rest to a [Riccati].
 type RiccatiBundle struct {
 	// A, B, Q and R take the equations. X and K then hold the solutions and their gains.
 	A, B, Q, R, X, K Bundle
-	w                *workspace
+	lanes            *laneSolver
+	// single takes the lanes in turn, at the sizes where that is as fast.
+	single *workspace
 }
 
-// NewRiccatiBundle returns a solver for n states and m inputs, each from 1 to 8.
+// NewRiccatiBundle returns a solver for n states and m inputs, each at least 1.
 func NewRiccatiBundle(n, m int) *RiccatiBundle {
-	if min(n, m) < 1 || max(n, m) > simd.LargestByLane {
-		panic("fastmat: a RiccatiBundle takes from 1 to 8 states and inputs")
+	s := newLaneSolver(n, m)
+	r := &RiccatiBundle{A: s.arguments[0], B: s.arguments[1], Q: s.arguments[2], R: s.arguments[3], X: s.x, K: s.k, lanes: s}
+	if s.riccati == nil {
+		r.single = newWorkspace(n, m)
 	}
-	w := newWorkspace(n, m, BundleSize)
-	a := &w.arguments
-	return &RiccatiBundle{Bundle{*a[0]}, Bundle{*a[1]}, Bundle{*a[2]}, Bundle{*a[3]}, Bundle{*w.x}, Bundle{*w.k}, w}
+	return r
 }
 
-// Solve reports which lanes passed the checks of [Riccati.Solve]. An equation that
-// fails does not fail the others, but its own lane of A, B, Q and R may be overwritten.
+// Solve reports which lanes passed the checks of [Riccati.Solve]. An equation that fails does not fail the others.
 func (r *RiccatiBundle) Solve() (solved [BundleSize]bool) {
-	a := &r.w.arguments
-	open := r.w.solveLanes(equation{a[0], a[1], a[2], a[3], nil}, 0)
+	if r.single == nil {
+		open := r.lanes.solve()
+		for lane := range solved {
+			solved[lane] = !open.has(lane)
+		}
+		return solved
+	}
+	w, a := r.single, &r.single.arguments
 	for lane := range solved {
-		solved[lane] = !open.has(lane)
+		for i, given := range r.lanes.arguments[:4] {
+			given.Lane(a[i], lane)
+		}
+		near, accurate := w.solvePlain(equation{a[0], a[1], a[2], a[3], nil})
+		solved[lane] = near && accurate
+		r.X.SetLane(lane, w.x)
+		r.K.SetLane(lane, w.k)
 	}
 	return solved
-}
-
-// A laneSet has a bit for each lane.
-type laneSet uint8
-
-const allLanes = ^laneSet(0)
-
-func (s laneSet) has(lane int) bool { return s>>lane&1 == 1 }
-
-// solveLanes solves by plain doubling, and adds to open the lanes for which that was not enough.
-//
-// The iterations test one norm over all lanes, which costs least when all converge. When
-// they fail, the lanes that caused it are given a copy of another's problem, and they run again.
-func (w *workspace) solveLanes(e equation, open laneSet) laneSet {
-	for open != allLanes {
-		if open != 0 {
-			w.replaceLanes(open)
-		}
-		converged := w.solvePlain(e)
-		if converged {
-			return open | w.inaccurate()
-		}
-		failed := w.unconverged() &^ open
-		if failed == 0 {
-			break
-		}
-		open |= failed
-	}
-	return allLanes
-}
-
-// replaceLanes overwrites some lanes' problems with the first of the others.
-func (w *workspace) replaceLanes(lanes laneSet) {
-	kept := bits.TrailingZeros8(uint8(^lanes))
-	for _, a := range w.arguments {
-		entries := a.entries()
-		for rest := uint8(lanes); rest != 0; rest &= rest - 1 {
-			for e, lane := 0, bits.TrailingZeros8(rest); e < len(entries); e++ {
-				entries[e][lane] = entries[e][kept]
-			}
-		}
-	}
-}
-
-// unconverged returns the lanes that made solvePlain fail.
-func (w *workspace) unconverged() laneSet {
-	switch r := w.riccati; {
-	case r == nil:
-		if spoiled := lanesReaching(squaredNorms(w.x), math.Inf(1)); spoiled != 0 {
-			return spoiled
-		}
-		return largeLanes(w.lyapunov.power, growing)
-	case r.doubled:
-		return largeLanes(r.powers.power, contracting)
-	default:
-		return largeLanes(r.doubling.a, roundOff)
-	}
-}
-
-// largeLanes returns the lanes of m whose squared norm is not finite. If there
-// are none, it returns those where it reaches the bound, or else the largest.
-func largeLanes(m *Matrix, bound float64) laneSet {
-	sizes := squaredNorms(m)
-	return cmp.Or(lanesReaching(sizes, math.Inf(1)), lanesReaching(sizes, min(bound, slices.Max(sizes[:]))))
-}
-
-func squaredNorms(m *Matrix) Lanes { return Bundle{*m}.Dot(Bundle{*m}) }
-
-// lanesReaching includes the lanes that are NaN.
-func lanesReaching(sizes Lanes, bound float64) (large laneSet) {
-	for lane, size := range sizes {
-		if !(size < bound) {
-			large |= 1 << lane
-		}
-	}
-	return large
 }

@@ -10,11 +10,17 @@ import (
 	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
+func guardedBundle(g *simdtest.Guards, rows, cols int) Bundle {
+	b := NewBundle(rows, cols)
+	b.data = g.Normals(len(b.data))
+	return b
+}
+
 func laneMatrices(b Bundle) (each [BundleSize]*mat.Dense) {
-	stack := make([]float64, len(b.m.data))
+	stack := make([]float64, len(b.data))
 	b.Scatter(stack, BundleSize)
 	for lane := range each {
-		each[lane] = mat.NewDense(b.m.rows, b.m.cols, stack[lane*len(b.Entries()):][:len(b.Entries())])
+		each[lane] = mat.NewDense(b.rows, b.cols, stack[lane*len(b.Entries()):][:len(b.Entries())])
 	}
 	return each
 }
@@ -26,11 +32,11 @@ func testBundleProducts(t *testing.T) {
 		for cols := 1; cols <= 35; cols++ {
 			g := simdtest.NewGuards(rows * cols)
 			depth := 1 + g.IntN(7)
-			x := Bundle{*guarded(g, rows, depth, true)}
-			xt := Bundle{*guarded(g, depth, rows, true)}
-			y := Bundle{*guarded(g, depth, cols, true)}
-			other := Bundle{*guarded(g, rows, cols, true)}
-			sum := Bundle{*guarded(g, rows, cols, true)}
+			x := guardedBundle(g, rows, depth)
+			xt := guardedBundle(g, depth, rows)
+			y := guardedBundle(g, depth, cols)
+			other := guardedBundle(g, rows, cols)
+			sum := guardedBundle(g, rows, cols)
 			gram := NewBundle(cols, cols)
 			want := laneMatrices(sum)
 
@@ -66,7 +72,7 @@ func testBundleProducts(t *testing.T) {
 func TestGatherAndScatter(t *testing.T) {
 	for size := 1; size <= 13; size++ {
 		g := simdtest.NewGuards(size)
-		b := Bundle{*guarded(g, 1, size, true)}
+		b := guardedBundle(g, 1, size)
 		stack, back := make([]float64, BundleSize*size), make([]float64, BundleSize*size)
 		for i := range stack {
 			stack[i] = float64(i)

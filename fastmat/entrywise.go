@@ -13,6 +13,9 @@ func (m *Matrix) Copy(a *Matrix) {
 	copy(m.data, a.data)
 }
 
+// swap exchanges the entries of two matrices of one shape, without moving them.
+func (m *Matrix) swap(a *Matrix) { m.data, a.data = a.data, m.data }
+
 // Zero sets every entry to zero.
 func (m *Matrix) Zero() { clear(m.data[:cap(m.data)]) }
 
@@ -37,9 +40,7 @@ func (m *Matrix) combine(alpha float64, a *Matrix, beta float64, b *Matrix) {
 // AddDiagonal adds v to each entry of the diagonal.
 func (m *Matrix) AddDiagonal(v float64) {
 	for i := range min(m.rows, m.cols) {
-		for lane := range m.lanes {
-			m.data[i*(m.stride+m.lanes)+lane] += v
-		}
+		m.data[i*(m.stride+1)] += v
 	}
 }
 
@@ -47,9 +48,7 @@ func (m *Matrix) AddDiagonal(v float64) {
 func (m *Matrix) Trace() float64 {
 	sum := 0.0
 	for i := range min(m.rows, m.cols) {
-		for _, v := range m.data[i*(m.stride+m.lanes):][:m.lanes] {
-			sum += v
-		}
+		sum += m.data[i*(m.stride+1)]
 	}
 	return sum
 }
@@ -97,11 +96,9 @@ func (m *Matrix) maxAbsOfEntries() float64 {
 func (m *Matrix) diagonalRange() (least, greatest float64) {
 	// Magnitudes are ordered as their bits are, and integers compare without branches.
 	low, high := uint64(math.MaxInt64), uint64(0)
-	for start := 0; start < len(m.data); start += m.stride + m.lanes {
-		for _, v := range m.data[start:][:m.lanes] {
-			bits := math.Float64bits(v) & math.MaxInt64
-			low, high = min(low, bits), max(high, bits)
-		}
+	for i := 0; i < len(m.data); i += m.stride + 1 {
+		bits := math.Float64bits(m.data[i]) & math.MaxInt64
+		low, high = min(low, bits), max(high, bits)
 	}
 	return math.Float64frombits(low), math.Float64frombits(high)
 }

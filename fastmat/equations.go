@@ -43,12 +43,15 @@ func FreeModes(a, b, q, r, s *mat.Dense) ([]FreeMode, error) {
 	if err := j.validate(0); err != nil {
 		return nil, err
 	}
-	w := borrow(j.n, j.m, 1)
+	w := borrow(j.n, j.m)
 	defer w.release()
 	w.load(&j, 0, true)
 	e := w.equation(&j)
-	noneFree := w.riccati.SeesEveryMode(e.a, e.q) || w.solvePlain(e) && w.riccati.heldByCost(w.x)
-	if noneFree {
+	if w.riccati.SeesEveryMode(e.a, e.q) {
+		return nil, nil
+	}
+	near, _ := w.solvePlain(e)
+	if near && w.riccati.heldByCost(w.x) {
 		return nil, nil
 	}
 	return freeModesOf(w.riccati.findFree(w.x, w.k, e), 0), nil

@@ -185,7 +185,7 @@ func (r *Riccati) SeesEveryMode(a, q *Matrix) bool {
 	for doubling := range doublings {
 		d.w.Mul(gramian, power)
 		gramian.TMulAdd(gramian, 1, power, d.w)
-		if r.weighsAll(gramian, doubling+1, 0) {
+		if r.weighsAll(gramian, math.Ldexp(2, doubling), 0) {
 			return true
 		}
 		d.w.Mul(power, power)
@@ -194,14 +194,14 @@ func (r *Riccati) SeesEveryMode(a, q *Matrix) bool {
 	return false
 }
 
-// weighsAll reports whether a cost over 2^doublings steps is definite by more than an error in the data
+// weighsAll reports whether a cost over a span of steps is definite by more than an error in the data
 // could make it. A diagonal entry that is exactly zero counts as forZero.
-func (r *Riccati) weighsAll(cost *Matrix, doublings int, forZero float64) bool {
+func (r *Riccati) weighsAll(cost *Matrix, span, forZero float64) bool {
 	// A weight formed in float32 can seem definite by this share of its diagonal.
 	const rounding = 1e-5
 	d := r.doubling
 	d.w.Copy(cost)
-	unseen := dense.ModelError * dense.ModelError * float64(int(1)<<(2*doublings)) * math.Abs(cost.Trace())
+	unseen := dense.ModelError * dense.ModelError * span * span * math.Abs(cost.Trace())
 	for i := range cost.rows {
 		entry := forZero
 		if own := cost.At(i, i); own != 0 {
@@ -215,6 +215,6 @@ func (r *Riccati) weighsAll(cost *Matrix, doublings int, forZero float64) bool {
 // heldByCost reports whether the x of a plain solve shows that a real cost, not round-off, made its loop stable.
 // An error ε in Q moves a chain of k costless poles by ε^(1/2k), which from k = 4 lets plain doubling converge.
 func (r *Riccati) heldByCost(x *Matrix) bool {
-	const fast = 7 // doublings, in which only a loop with poles under 0.87 ends
-	return r.doubling.steps <= fast || r.weighsAll(x, r.doubling.steps, 1)
+	const fast = 128 // steps, in which only a loop with poles under 0.87 ends
+	return r.doubling.span <= fast || r.weighsAll(x, r.doubling.span, 1)
 }

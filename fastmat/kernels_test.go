@@ -7,16 +7,12 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/mflq/mflq/internal/simd"
 	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
-// guarded returns a matrix, or the storage of a Bundle, with normal entries.
-func guarded(g *simdtest.Guards, rows, cols int, byLane bool) *Matrix {
+// guarded returns a matrix with normal entries.
+func guarded(g *simdtest.Guards, rows, cols int) *Matrix {
 	m := New(rows, cols)
-	if byLane {
-		m = newMatrix(rows, cols, BundleSize)
-	}
 	m.data = g.Zeros(cap(m.data))[:len(m.data)]
 	for i := range rows {
 		for j, row := 0, m.Row(i); j < len(row); j++ {
@@ -30,7 +26,7 @@ func guarded(g *simdtest.Guards, rows, cols int, byLane bool) *Matrix {
 func entries(m *Matrix) (values []float64) {
 	padding := 0.0
 	for i, v := range m.data[:cap(m.data)] {
-		if i/m.stride >= m.rows || i%m.stride >= m.width {
+		if i/m.stride >= m.rows || i%m.stride >= m.cols {
 			padding += math.Abs(v)
 		} else {
 			values = append(values, v)
@@ -39,25 +35,22 @@ func entries(m *Matrix) (values []float64) {
 	return append(values, padding)
 }
 
-// eachShape visits every test size, and the small ones again with one problem a lane, under each kernel set.
-func eachShape(t *testing.T, visit func(t *testing.T, n int, byLane bool)) {
+// eachShape visits every test size under each kernel set.
+func eachShape(t *testing.T, visit func(t *testing.T, n int)) {
 	simdtest.EachSet(t, func(t *testing.T) {
 		for _, n := range simdtest.Sizes() {
-			visit(t, n, false)
-			if n <= simd.LargestByLane {
-				visit(t, n, true)
-			}
+			visit(t, n)
 		}
 	})
 }
 
 func TestProductsMatchTwins(t *testing.T) {
-	eachShape(t, func(t *testing.T, n int, byLane bool) {
+	eachShape(t, func(t *testing.T, n int) {
 		for _, dims := range [][3]int{{n, n, n}, {n, 3, 7}, {5, n, 2}, {6, 1, n}, {n, 0, n}, {0, n, n}} {
 			rows, depth, cols := dims[0], dims[1], dims[2]
-			simdtest.Agree(t, fmt.Sprint(dims, byLane), n, func(g *simdtest.Guards) (all []float64) {
-				a, aT, b := guarded(g, rows, depth, byLane), guarded(g, depth, rows, byLane), guarded(g, depth, cols, byLane)
-				c, m := guarded(g, rows, cols, byLane), guarded(g, rows, cols, byLane)
+			simdtest.Agree(t, fmt.Sprint(dims), n, func(g *simdtest.Guards) (all []float64) {
+				a, aT, b := guarded(g, rows, depth), guarded(g, depth, rows), guarded(g, depth, cols)
+				c, m := guarded(g, rows, cols), guarded(g, rows, cols)
 				products := []func(){
 					func() { m.Mul(a, b) }, func() { m.TMul(aT, b) },
 					func() { m.MulAdd(c, -0.7, a, b) }, func() { m.TMulAdd(m, 0.3, aT, b) },
@@ -76,10 +69,10 @@ func TestProductsMatchTwins(t *testing.T) {
 }
 
 func TestEntrywiseKernelsMatchTwins(t *testing.T) {
-	eachShape(t, func(t *testing.T, n int, byLane bool) {
+	eachShape(t, func(t *testing.T, n int) {
 		for _, cols := range []int{n, 3} {
-			simdtest.Agree(t, fmt.Sprint(n, cols, byLane), n, func(g *simdtest.Guards) (all []float64) {
-				a, b, m, mT := guarded(g, n, cols, byLane), guarded(g, n, cols, byLane), guarded(g, n, cols, byLane), guarded(g, cols, n, byLane)
+			simdtest.Agree(t, fmt.Sprint(n, cols), n, func(g *simdtest.Guards) (all []float64) {
+				a, b, m, mT := guarded(g, n, cols), guarded(g, n, cols), guarded(g, n, cols), guarded(g, cols, n)
 				m.AddScaled(a, -1.5, b)
 				mT.Transpose(m)
 				if n == cols {
@@ -92,16 +85,16 @@ func TestEntrywiseKernelsMatchTwins(t *testing.T) {
 }
 
 func TestSweepMatchesTwin(t *testing.T) {
-	eachShape(t, func(t *testing.T, n int, byLane bool) {
+	eachShape(t, func(t *testing.T, n int) {
 		for _, rule := range []pivotRule{largePivots, positivePivots} {
 			for _, shift := range []float64{3 * float64(n), -3 * float64(n)} {
-				simdtest.Agree(t, fmt.Sprint(n, byLane, rule, shift), n, func(g *simdtest.Guards) []float64 {
-					m := guarded(g, n, n, byLane)
+				simdtest.Agree(t, fmt.Sprint(n, rule, shift), n, func(g *simdtest.Guards) []float64 {
+					m := guarded(g, n, n)
 					m.AddDiagonal(shift)
-					if !byLane && n%3 == 0 {
+					if n%3 == 0 {
 						m.Set(n/2, n/2, 0.001)
 					}
-					stopped := (&inverter{scales: guarded(g, 1, n, byLane)}).sweep(m, 0, rule)
+					stopped := (&inverter{scales: guarded(g, 1, n)}).sweep(m, 0, rule)
 					return append([]float64{float64(stopped)}, entries(m)...)
 				})
 			}
@@ -113,7 +106,7 @@ func TestProductsMatchGonum(t *testing.T) {
 	simdtest.EachSet(t, func(t *testing.T) {
 		for _, n := range simdtest.Sizes() {
 			g := simdtest.NewGuards(n)
-			a, b, c := guarded(g, n, 5, false), guarded(g, 5, n, false), guarded(g, n, n, false)
+			a, b, c := guarded(g, n, 5), guarded(g, 5, n), guarded(g, n, n)
 			c.Symmetrize()
 			var ab, gram mat.Dense
 			ab.Mul(a, b)

@@ -5,134 +5,92 @@ import (
 
 	"github.com/mflq/mflq/fastmat/internal/kernel"
 	"github.com/mflq/mflq/internal/check"
-)
-
-const (
-	// maxDoublings follows 2⁴⁶ steps, which tells a pole 5e-13 inside the unit
-	// circle from one on it. Much past that, rounding alone moves a pole inside.
-	maxDoublings = 46
-	// roundOff is the relative size of a remainder that cannot change a sum.
-	roundOff = 0x1p-53
-	// contracting is a squared norm of a power that proves ρ < 1. Any under 1 does; the margin is for rounding.
-	contracting = 0.5
-	// growing is the squared norm of a power above which its trace is worth testing for an unstable pole.
-	growing = 1e3
-	// nearlyVanished is the squared norm above which the next power cannot be the last, and is not measured.
-	nearlyVanished = 0.01
+	"github.com/mflq/mflq/internal/simd"
 )
 
 // Lyapunov solves discrete Lyapunov equations of one size by doubling
 // (Smith, 1968): the sum over 2t steps is the sum over t, plus the same carried by Aᵗ.
 // Powers that vanish prove stability, so no eigenvalue is needed.
 type Lyapunov struct {
-	power, next, carried *Matrix
-	// doublings counts the squarings of the last solve.
-	doublings int
+	*plainLyapunov
+	// kernel and kernelT are nil unless the size has them.
+	kernel, kernelT kernel.LyapunovFunc
+	scratch         []float64
 }
 
 // NewLyapunov returns a solver for n×n equations.
-func NewLyapunov(n int) *Lyapunov { return newLyapunov(n, 1) }
-
-func newLyapunov(n, lanes int) *Lyapunov {
-	l := &Lyapunov{}
-	allocate(lanes, shape{&l.power, n, n}, shape{&l.next, n, n}, shape{&l.carried, n, n})
+func NewLyapunov(n int) *Lyapunov {
+	l := &Lyapunov{plainLyapunov: newPlainLyapunov(n)}
+	var words, wordsT int
+	l.kernel, words = kernel.Lyapunov.For(n)
+	l.kernelT, wordsT = kernel.LyapunovT.For(n)
+	l.scratch = simd.Floats(max(words, wordsT))
 	return l
 }
 
 // Solve finds X = Q + A X Aᵀ for a symmetric Q. It reports whether ρ(A) < 1 and X is finite.
 func (l *Lyapunov) Solve(x, a, q *Matrix) bool {
+	if l.kernel != nil {
+		return l.solveBy(l.kernel, x, a, q)
+	}
 	l.power.Transpose(a)
-	x.Copy(q)
-	return l.sum(x)
+	return l.solveFromPower(x, q)
 }
 
 // SolveT finds X = Q + AᵀX A, as Solve does.
 func (l *Lyapunov) SolveT(x, a, q *Matrix) bool {
+	if l.kernelT != nil {
+		return l.solveBy(l.kernelT, x, a, q)
+	}
 	l.power.Copy(a)
-	x.Copy(q)
-	return l.sum(x)
+	return l.solveFromPower(x, q)
 }
 
-// sum grows x from its first term.
-func (l *Lyapunov) sum(x *Matrix) bool {
-	x.mustMatch(l.power)
-	size, measure := 0.0, false
-	for l.doublings = 1; l.doublings <= maxDoublings; l.doublings++ {
-		if x.oneVector {
-			l.doublings += l.stepMany(x, maxDoublings+1-l.doublings) - 1
-		} else {
-			l.carried.Mul(x, l.power)
-		}
-		measure = !measure || size < nearlyVanished || x.oneVector
-		if measure {
-			size = Dot(l.power, l.power)
-		}
-		// What is left after this step is carried by the square of this power, whose norm is at most size.
-		mayEnd := measure && size*size <= roundOff
-		if !mayEnd {
-			// Placed here, it overlaps the latency of two products that depend on each other.
-			l.next.Mul(l.power, l.power)
-		}
-		if !x.oneVector {
-			x.symmetricProduct(x, 1, l.power, l.carried, transposed)
-		}
-		if mayEnd {
-			if x.negligible(size * size) {
-				x.Symmetrize()
-				// A step spreads any entry that is not finite to the diagonal.
-				return check.IsFinite(x.Trace())
-			}
-			l.next.Mul(l.power, l.power)
-		}
-		// The trace sums the poles, so one of them is outside the circle if it exceeds their number.
-		if !check.IsFinite(size) || size > growing && math.Abs(l.power.Trace()) > 2*float64(x.width) {
-			break
-		}
-		l.power, l.next = l.next, l.power
-	}
-	return false
+func (l *Lyapunov) solveBy(sum kernel.LyapunovFunc, x, a, q *Matrix) bool {
+	l.power.mustMatch(x)
+	l.power.mustMatch(a)
+	l.power.mustMatch(q)
+	failures := sum(a.first(), q.first(), x.first(), l.power.first(), &l.scratch[0])
+	l.span = l.scratch[0]
+	return failures == 0 || failures.Passed(0) && l.goOn(x)
+}
+
+func (l *Lyapunov) solveFromPower(x, q *Matrix) bool {
+	x.Copy(q)
+	ended, complete := l.sum(x, rootRoundOff)
+	return ended && (complete || l.goOn(x))
+}
+
+// goOn doubles a sum whose small entries still lack terms.
+func (l *Lyapunov) goOn(x *Matrix) bool {
+	span := l.span
+	l.next.Mul(l.power, l.power)
+	solved := l.SolveT(x, l.next, x)
+	l.span *= span
+	return solved
 }
 
 // solveGeneral is SolveT for a Q that need not be symmetric.
 func (l *Lyapunov) solveGeneral(x, a, q *Matrix) bool {
 	l.power.Copy(a)
 	x.Copy(q)
-	for l.doublings = 1; l.doublings <= maxDoublings; l.doublings++ {
+	for l.span = 2; l.span <= 1<<maxDoublings; l.span *= 2 {
 		l.carried.Mul(x, l.power)
 		x.TMulAdd(x, 1, l.power, l.carried)
 		if size := Dot(l.power, l.power); !check.IsFinite(size) || size*size <= roundOff && x.negligible(size*size) {
 			return check.IsFinite(size + x.MaxAbs())
 		}
-		l.next.Mul(l.power, l.power)
-		l.power, l.next = l.next, l.power
+		l.square()
 	}
 	return false
 }
 
-// stepMany takes steps of the sum in one kernel, until the sum may be complete.
-func (l *Lyapunov) stepMany(x *Matrix, limit int) (steps int) {
-	const rootRoundOff = 0x1.6ap-27
-	return kernel.SumPowers(x.set, x.first(), l.power.first(), x.rows, limit, rootRoundOff)
-}
-
-// negligible reports whether a remainder of the given size, relative to the
-// largest entry on m's diagonal, is round-off even beside the smallest.
-func (m *Matrix) negligible(remainder float64) bool {
-	// A mild spread is no sign of bad scaling. The floor ends the sum for a state that carries no cost at all.
-	const mildSpread, floor = 64, 1e-76
-	least, greatest := m.diagonalRange()
-	return remainder <= floor || least > 0 && remainder*greatest <= mildSpread*roundOff*least
+// provesUnstable looks at a power's trace once its squared norm is large. The trace
+// sums the poles, so one of them is outside the circle if it exceeds their number.
+func (m *Matrix) provesUnstable(size float64) bool {
+	const large = 1e3
+	return size > large && math.Abs(m.Trace()) > 2*float64(m.cols)
 }
 
 // Stable reports whether ρ(A) < 1.
-func (l *Lyapunov) Stable(a *Matrix) bool {
-	l.power.Copy(a)
-	for range maxDoublings {
-		if size := Dot(l.power, l.power); size < contracting || !check.IsFinite(size) {
-			return size < contracting
-		}
-		l.next.Mul(l.power, l.power)
-		l.power, l.next = l.next, l.power
-	}
-	return false
-}
+func (l *Lyapunov) Stable(a *Matrix) bool { return l.stable(a) }

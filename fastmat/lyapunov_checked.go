@@ -11,32 +11,18 @@ import (
 // A checkedLyapunov solves X = Q + A X Aᵀ, and checks the result by its residual.
 type checkedLyapunov struct {
 	*Lyapunov
-	aT, residual *Matrix
-	scales       []float64
+	aT     *Matrix
+	scales []float64
 }
 
-func newCheckedLyapunov(n, lanes int) *checkedLyapunov {
-	c := &checkedLyapunov{Lyapunov: newLyapunov(n, lanes), scales: make([]float64, n)}
-	allocate(lanes, shape{&c.aT, n, n}, shape{&c.residual, n, n})
-	return c
+func newCheckedLyapunov(n int) *checkedLyapunov {
+	return &checkedLyapunov{NewLyapunov(n), New(n, n), make([]float64, n)}
 }
 
-// solvePlain leaves the residual for inaccurate to judge.
+// solvePlain reports whether doubling alone gave an accurate x.
 func (c *checkedLyapunov) solvePlain(x, a, q *Matrix) bool {
 	c.aT.Transpose(a)
-	return c.SolveT(x, c.aT, q) && c.findResidual(x, a, q)
-}
-
-// findResidual reports whether the last solve was short enough for a residual in working precision to bound its error.
-func (c *checkedLyapunov) findResidual(x, a, q *Matrix) bool {
-	c.carried.Mul(x, c.aT)
-	c.residual.Sub(q, x)
-	c.residual.MulAdd(c.residual, 1, a, c.carried)
-	return c.doublings <= plainDoublings
-}
-
-func (c *checkedLyapunov) inaccurate(x *Matrix) laneSet {
-	return c.residual.largeBeside(x, residualTolerance(c.doublings), c.scales)
+	return c.SolveT(x, c.aT, q) && c.accurate(x, c.aT, q)
 }
 
 // solveRefined solves what solvePlain cannot. It corrects X by residuals of
@@ -49,8 +35,8 @@ func (c *checkedLyapunov) solveRefined(x, a, q *Matrix, symmetric bool) error {
 	if !symmetric {
 		// The diagonal of such an X says nothing of its other entries' sizes.
 		solve, symmetrize, floor = c.solveGeneral, func(*Matrix) {}, 1
-		solved := solve(x, c.aT, q) && c.findResidual(x, a, q)
-		if solved && c.residual.MaxAbs() <= residualTolerance(c.doublings)*x.MaxAbs() {
+		solved := solve(x, c.aT, q) && c.findResidual(x, c.aT, q)
+		if solved && c.next.MaxAbs() <= residualTolerance(c.span)*x.MaxAbs() {
 			return nil
 		}
 	}

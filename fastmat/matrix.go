@@ -20,10 +20,8 @@ type Matrix struct {
 }
 
 // New returns a zero matrix. Either size may be zero.
-func New(rows, cols int) *Matrix { return newMatrix(rows, cols, 1) }
-
-func newMatrix(rows, cols, lanes int) *Matrix {
-	l := layoutOf(rows, cols, lanes)
+func New(rows, cols int) *Matrix {
+	l := layoutOf(rows, cols)
 	return &Matrix{simd.Floats(l.capacity(rows))[: rows*l.stride : l.capacity(rows)], rows, l}
 }
 
@@ -34,12 +32,12 @@ type shape struct {
 }
 
 // allocate makes a solver's matrices from one block of memory.
-func allocate(lanes int, shapes ...shape) {
+func allocate(shapes ...shape) {
 	// A load waits on any recent store that lies a multiple of 4 kB away.
 	const skew = 3 * simd.WideLen
 	matrices, total := make([]Matrix, len(shapes)), 0
 	for i, s := range shapes {
-		matrices[i].rows, matrices[i].layout = s.rows, layoutOf(s.rows, s.cols, lanes)
+		matrices[i].rows, matrices[i].layout = s.rows, layoutOf(s.rows, s.cols)
 		total += matrices[i].capacity(s.rows) + skew
 	}
 	data := simd.Floats(total)
@@ -66,12 +64,12 @@ func (m *Matrix) Row(i int) []float64 {
 	if uint(i) >= uint(m.rows) {
 		panic(mat.ErrRowAccess)
 	}
-	return m.data[i*m.stride:][:m.width:m.width]
+	return m.data[i*m.stride:][:m.cols:m.cols]
 }
 
 // At returns the entry in row i and column j.
 func (m *Matrix) At(i, j int) float64 {
-	if uint(i) >= uint(m.rows) || uint(j) >= uint(m.width) {
+	if uint(i) >= uint(m.rows) || uint(j) >= uint(m.cols) {
 		panic(mat.ErrIndexOutOfRange)
 	}
 	return m.data[i*m.stride+j]

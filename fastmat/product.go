@@ -1,8 +1,6 @@
 package fastmat
 
 import (
-	"unsafe"
-
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat/internal/kernel"
@@ -14,8 +12,8 @@ const tilesPerCall = 64
 
 // Mul sets m = a b.
 func (m *Matrix) Mul(a, b *Matrix) {
-	if l := m.layout; l.oneVector && l == a.layout && l == b.layout && m != a && m != b {
-		kernel.SquareProduct(l.set, m.first(), a.first(), b.first(), m.rows)
+	if l := m.layout; l.square != nil && l == a.layout && l == b.layout && m != a && m != b {
+		l.square(a.first(), b.first(), m.first(), nil)
 	} else {
 		m.product(nil, 1, a, b, 0)
 	}
@@ -47,7 +45,7 @@ func (m *Matrix) SymTMulAdd(c *Matrix, alpha float64, a, b *Matrix) {
 
 // symmetricProduct leaves asymmetry at round-off level, which iterations do not mind.
 func (m *Matrix) symmetricProduct(c *Matrix, alpha float64, a, b *Matrix, how productForm) {
-	// With fewer tiles than this, mirroring costs more than it saves. A Bundle has none here.
+	// With fewer tiles than this, mirroring costs more than it saves.
 	if len(m.whole) < 3 {
 		m.product(c, alpha, a, b, how)
 		return
@@ -70,7 +68,7 @@ const (
 // costs as much as its kernel, so it has no loop and keeps nothing across a call.
 func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm) {
 	l := m.layout
-	rows, depth, aRow, aStep := a.rows, a.cols, a.stride, a.lanes
+	rows, depth, aRow, aStep := a.rows, a.cols, a.stride, 1
 	if how&transposed != 0 {
 		rows, depth, aRow, aStep = depth, rows, aStep, aRow
 	}
@@ -92,8 +90,6 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 	}
 	if how&triangular != 0 {
 		tiles = l.triangle
-	} else if rows < len(l.bands) {
-		tiles = l.bands[rows]
 	}
 	switch {
 	case len(m.data) == 0:
@@ -101,10 +97,6 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 		clear(m.data)
 	case depth == 0:
 		m.Copy(c)
-	case tiles == nil:
-		m.productInBands(add, alpha, a, b, aRow, aStep)
-	case l.lanes > 1:
-		kernel.ProductLanes(l.set, m.first(), add, a.first(), b.first(), &tiles[0], len(tiles), depth, aRow, aStep, l.stride*simd.EntryBytes, alpha)
 	default:
 		if len(tiles) > tilesPerCall {
 			done := int(how/laterTiles) * tilesPerCall
@@ -114,17 +106,5 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 			tiles = tiles[done:min(done+tilesPerCall, len(tiles))]
 		}
 		kernel.Product(l.set, m.first(), add, a.first(), b.first(), &tiles[0], len(tiles), depth, aRow, aStep, l.stride*simd.EntryBytes, alpha)
-	}
-}
-
-// productInBands is product for a Bundle that is taller than any plan.
-func (m *Matrix) productInBands(add *float64, alpha float64, a, b *Matrix, aRow, aStep int) {
-	stride := m.stride * simd.EntryBytes
-	for top := 0; top < m.rows; top += tallestBand {
-		tiles, term := m.bands[min(m.rows-top, tallestBand)], add
-		if add != nil {
-			term = (*float64)(unsafe.Add(unsafe.Pointer(add), top*stride))
-		}
-		kernel.ProductLanes(m.set, &m.data[top*m.stride], term, &a.data[top*aRow/simd.EntryBytes], b.first(), &tiles[0], len(tiles), b.rows, aRow, aStep, stride, alpha)
 	}
 }

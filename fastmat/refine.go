@@ -19,11 +19,12 @@ type refiner struct {
 	riccati                       *Riccati
 	balancer                      *balancer
 	closed, xf, weighed, residual precise
+	scales                        []float64
 }
 
 func newRefiner(r *Riccati, n, m int) *refiner {
 	return &refiner{
-		riccati: r, balancer: newBalancer(n, m),
+		riccati: r, balancer: newBalancer(n, m), scales: make([]float64, n),
 		closed: newPrecise(n, n), xf: newPrecise(n, n), weighed: newPrecise(m, n), residual: newPrecise(n, n),
 	}
 }
@@ -116,7 +117,7 @@ func (f *refiner) converge(x, k *Matrix, e equation, rotated bool) bool {
 		x.Add(x, d.h)
 		// In balanced units, a smaller entry is that of a state that carries no cost.
 		const floor = 1e-8
-		return relativeChange(d.h, x, floor, r.scales), true
+		return relativeChange(d.h, x, floor, f.scales), true
 	}) && r.closeLoop(k, x, e)
 	if !converged {
 		return false
@@ -128,7 +129,7 @@ func (f *refiner) converge(x, k *Matrix, e equation, rotated bool) bool {
 		return false
 	}
 	basis.enter(r.closed)
-	return r.powers.Stable(r.closed)
+	return r.powers.stable(r.closed)
 }
 
 // traceOfMagnitudes returns tr(|a||b|), which no change of units affects.

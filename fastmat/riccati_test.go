@@ -3,7 +3,6 @@ package fastmat
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -346,28 +345,5 @@ func TestBarelyReachedModeInAnyBasis(t *testing.T) {
 				t.Fatalf("seed %d: X moved by %.2g", seed, d)
 			}
 		}
-	})
-}
-
-// A fault in a fused kernel would hide behind the refinement that follows it.
-func TestFusedDoublingMatchesTwin(t *testing.T) {
-	eachShape(t, func(t *testing.T, n int, byLane bool) {
-		simdtest.Agree(t, fmt.Sprint(n, byLane), n, func(g *simdtest.Guards) []float64 {
-			a, b, c := guarded(g, n, n, byLane), guarded(g, 2, n, byLane), guarded(g, n, n, byLane)
-			d := newDoubling(n, a.lanes)
-			for _, m := range []**Matrix{&d.a, &d.g, &d.h, &d.w, &d.t1, &d.t2} {
-				*m = guarded(g, n, n, byLane)
-			}
-			size := math.Sqrt(float64(n))
-			d.a.Scale(0.7/size, a)
-			b.Scale(0.3/size, b)
-			d.g.TMul(b, b)
-			c.Scale(0.3/size, c)
-			d.h.TMulAdd(d.identity, 1, c, c)
-			if !d.runFused(roundOff, plainDoublings) {
-				t.Fatalf("no convergence at size %d", n)
-			}
-			return entries(d.h)
-		})
 	})
 }

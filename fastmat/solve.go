@@ -13,9 +13,7 @@ type Cholesky struct {
 
 // NewCholesky returns a factorisation for n×n matrices.
 func NewCholesky(n int) *Cholesky {
-	c := &Cholesky{}
-	allocate(1, shape{&c.inverse, n, n}, shape{&c.scales, 1, n})
-	return c
+	return &Cholesky{inverter{scales: New(1, n)}, New(n, n)}
 }
 
 // Factor reports whether a is positive definite: whether every entry of D is positive.
@@ -33,41 +31,7 @@ func (c *Cholesky) Factor(a *Matrix) bool {
 // Solve sets dst = A⁻¹b for the last A, which Factor must have accepted. dst may not be b.
 func (c *Cholesky) Solve(dst, b *Matrix) { dst.Mul(c.inverse, b) }
 
-// Solver solves square systems by elimination with pivoting.
-type Solver struct {
-	inverter
-	inverse, residual *Matrix
-}
-
-// NewSolver returns a solver for n equations and cols right-hand sides.
-func NewSolver(n, cols int) *Solver { return newSolver(n, cols, 1) }
-
-func newSolver(n, cols, lanes int) *Solver {
-	s := &Solver{inverter: inverter{swaps: make([]int, n)}}
-	allocate(lanes, shape{&s.inverse, n, n}, shape{&s.residual, n, cols}, shape{&s.scales, 1, n})
-	return s
-}
-
 // Solve sets dst = a⁻¹b, and reports whether that exists and is finite. dst may not be a or b.
 func (s *Solver) Solve(dst, a, b *Matrix) bool {
 	return s.solve(dst, a, b) && check.IsFinite(dst.MaxAbs())
-}
-
-func (s *Solver) solve(dst, a, b *Matrix) bool {
-	regular := s.factor(a)
-	if !regular {
-		return false
-	}
-	dst.Mul(s.inverse, b)
-	// One step of refinement gives the small residual that an inverse alone does not.
-	if a.rows > 1 {
-		s.residual.MulAdd(b, -1, a, dst)
-		dst.MulAdd(dst, 1, s.inverse, s.residual)
-	}
-	return true
-}
-
-func (s *Solver) factor(a *Matrix) bool {
-	s.inverse.Copy(a)
-	return s.invert(s.inverse)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -88,31 +89,31 @@ func (a *argument) nearlySymmetric(index int) bool {
 	return !found
 }
 
-// load fills m with the problems from first on, and returns the lanes that are not symmetric
-// where the plain solvers need that. An entry that is not finite is left to fail the solve.
-func (a *argument) load(m *Matrix, first int) (asymmetric laneSet) {
-	switch {
-	case m.lanes == 1:
-		m.loadRows(a.at(first), a.Cols)
-	case a.shared():
-		for e, v := range a.Data {
-			m.entries()[e].fill(v)
-		}
-	default:
-		Bundle{*m}.Gather(a.Data[first*a.Rows*a.Cols:], BundleSize)
+// load fills m with a problem's matrix, and reports whether that is symmetric where the
+// plain solvers need it. An entry that is not finite is left to fail the solve.
+func (a *argument) load(m *Matrix, index int) (symmetric bool) {
+	m.loadRows(a.at(index), a.Cols)
+	if !a.symmetric || a.exactlySymmetric(index) {
+		return true
 	}
-	rounded := false
-	for lane := 0; a.symmetric && lane < m.lanes; lane++ {
+	symmetric = a.nearlySymmetric(index)
+	if symmetric {
+		m.Symmetrize()
+	}
+	return symmetric
+}
+
+// loadLanes is load for the problems from first on. It returns those that are not symmetric.
+func (a *argument) loadLanes(b Bundle, first int) (asymmetric laneSet) {
+	b.Gather(a.Data[first*a.Rows*a.Cols:], BundleSize)
+	for lane := 0; a.symmetric && lane < BundleSize; lane++ {
 		switch {
 		case a.exactlySymmetric(first + lane):
 		case a.nearlySymmetric(first + lane):
-			rounded = true
+			b.symmetrize(lane)
 		default:
 			asymmetric |= 1 << lane
 		}
-	}
-	if rounded {
-		m.Symmetrize()
 	}
 	return asymmetric
 }
@@ -195,7 +196,7 @@ func (j *job) run(ctx context.Context, workers int) ([]FreeMode, error) {
 	// workers, so neither do the results.
 	size := j.n + j.m
 	chunk := max(1, 100_000/(200+size*size*size))
-	if j.n <= simd.LargestByLane {
+	if j.count >= BundleSize && hasLaneKernel(j.n, j.m) {
 		chunk = simd.Parts(chunk, simd.WideLen) * simd.WideLen
 	}
 	var found findings
@@ -233,27 +234,26 @@ func (j job) share(ctx context.Context, chunk, workers int) (all findings) {
 
 // solveRange takes a problem a lane where it can, and solves alone each that this leaves open.
 func (j *job) solveRange(from, to int) (found findings) {
-	single := borrow(j.n, j.m, 1)
-	defer single.release()
+	w := borrow(j.n, j.m)
+	defer w.release()
+	// The shared matrices are loaded with the first problem, and again only after one that was not symmetric.
+	symmetric := w.load(j, from, true)
+	loaded := from
 	alone := func(index int) {
-		free, err := single.solveOne(j, index)
+		if index != loaded {
+			symmetric, loaded = w.load(j, index, !symmetric), index
+		}
+		free, err := w.solveLoaded(j, index, symmetric)
 		found.free, found.alone = append(found.free, free...), found.alone+1
 		if err != nil {
 			found.failures = append(found.failures, Failure{index, err})
 			j.fillWithNaN(index)
 		}
 	}
-	if max(j.n, j.m) <= simd.LargestByLane && to-from >= BundleSize {
-		bundle := borrow(j.n, j.m, BundleSize)
-		defer bundle.release()
-		for fresh := true; from+BundleSize <= to; from += BundleSize {
-			asymmetric := bundle.load(j, from, fresh)
-			open := bundle.solveBundle(j, from, asymmetric)
-			fresh = asymmetric != 0 // a shared matrix is tested only as it is loaded
-			for lane := range BundleSize {
-				if open.has(lane) {
-					alone(from + lane)
-				}
+	if to-from >= BundleSize && hasLaneKernel(j.n, j.m) && j.sharesSymmetric() {
+		for fresh := true; from+BundleSize <= to; from, fresh = from+BundleSize, false {
+			for open := w.solveBundle(j, from, fresh); open != 0; open &= open - 1 {
+				alone(from + bits.TrailingZeros8(uint8(open)))
 			}
 		}
 	}
@@ -261,6 +261,13 @@ func (j *job) solveRange(from, to int) (found findings) {
 		alone(from)
 	}
 	return found
+}
+
+// sharesSymmetric reports whether the matrices that all problems share are symmetric where the plain solvers need that.
+func (j *job) sharesSymmetric() bool {
+	return !slices.ContainsFunc(j.arguments[:], func(a argument) bool {
+		return a.symmetric && a.shared() && !a.exactlySymmetric(0) && !a.nearlySymmetric(0)
+	})
 }
 
 func (j *job) fillWithNaN(index int) {

@@ -57,7 +57,7 @@ func TestStacksMatchSingleSolves(t *testing.T) {
 			}
 			j := riccatiJob(a, b, q, r, s, "N")
 			j.count, j.x, j.k = count, make([]float64, count*n*n), make([]float64, count*m*n)
-			if alone := j.solveRange(0, count).alone; n <= simd.LargestByLane && alone > count/10 {
+			if alone := j.solveRange(0, count).alone; hasLaneKernel(n, m) && alone > count/10 {
 				t.Errorf("at size %d, %d problems were solved outside the lanes", n, alone)
 			}
 			check("DARE", n,
@@ -106,7 +106,10 @@ func TestOnlyBadProblemsLeaveTheirLanes(t *testing.T) {
 		func(_, _, q *mat.Dense) { q.Set(0, 1, 0.5) },
 	}
 	simdtest.EachSet(t, func(t *testing.T) {
-		for n := 2; n <= simd.LargestByLane; n++ {
+		if simd.Active == simd.Generic {
+			t.Skip("the twins solve each problem alone")
+		}
+		for n := 2; n <= 4; n++ {
 			// Each fault by itself, then several in a bundle, then none.
 			cases := [][]int{{0, 2, 3, 5, 7}, {}}
 			for fault := range faults {

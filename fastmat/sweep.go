@@ -31,20 +31,16 @@ type inverter struct {
 	swaps  []int
 }
 
+func newInverter(n int) inverter { return inverter{New(1, n), make([]int, n)} }
+
 // pivotsPerCall bounds one call into assembly.
 const pivotsPerCall = 32
 
 // sweep runs Gauss-Jordan elimination on m from the given pivot, and returns the
 // first pivot that the rule refuses. If that is none, it returns the size, and m
-// holds its inverse. A Bundle takes its pivots as they come.
+// holds its inverse.
 func (v *inverter) sweep(m *Matrix, from int, rule pivotRule) int {
 	step, stride, keep := unsafe.SliceData(m.step[m.stride:]), m.stride*simd.EntryBytes, math.Float64frombits(rule.keep)
-	if m.lanes > 1 {
-		for lane := 0; lane < BundleSize; lane += m.set.Len() {
-			kernel.SweepLanes(m.set, &m.data[lane], &v.scales.data[lane], step, m.rows, from, m.rows, m.across, stride, 0, 0)
-		}
-		return m.rows
-	}
 	for to := from; from == to && to < m.rows; {
 		to = min(m.rows, from+pivotsPerCall)
 		from = kernel.Sweep(m.set, m.first(), v.scales.first(), step, m.rows, from, to, m.across, stride, rule.threshold, keep)
@@ -61,8 +57,8 @@ func (v *inverter) sweep(m *Matrix, from int, rule pivotRule) int {
 
 // clearPadding zeroes the padding of each row, and reports whether it was not zero.
 func (m *Matrix) clearPadding() (spoiled bool) {
-	for i := 0; m.width < m.stride && i < len(m.data); i += m.stride {
-		if padding := m.data[i+m.width : i+m.stride]; padding[0] != 0 {
+	for i := 0; m.cols < m.stride && i < len(m.data); i += m.stride {
+		if padding := m.data[i+m.cols : i+m.stride]; padding[0] != 0 {
 			spoiled = true
 			clear(padding)
 		}
@@ -72,7 +68,7 @@ func (m *Matrix) clearPadding() (spoiled bool) {
 
 // invert replaces m by its inverse, with column pivoting, and reports whether it met no zero pivot.
 func (v *inverter) invert(m *Matrix) bool {
-	if m.width == 1 {
+	if m.cols == 1 {
 		pivot := m.data[0]
 		m.data[0] = 1 / pivot
 		return math.Abs(pivot) > 0

@@ -9,13 +9,10 @@ import (
 func (m *Matrix) Transpose(a *Matrix) {
 	m.mustBe(a.cols, a.rows)
 	m.mustNotBe(a)
-	switch to, from := m.stride*simd.EntryBytes, a.stride*simd.EntryBytes; {
-	case len(m.data) == 0:
-	case m.lanes == 1:
-		kernel.Transpose(m.set, m.first(), a.first(), simd.Parts(a.rows, simd.NarrowLen), simd.Parts(a.cols, simd.NarrowLen), to, from)
+	if len(m.data) > 0 {
+		down, across := simd.Parts(a.rows, simd.NarrowLen), simd.Parts(a.cols, simd.NarrowLen)
+		kernel.Transpose(m.set, m.first(), a.first(), down, across, m.stride*simd.EntryBytes, a.stride*simd.EntryBytes)
 		m.clearSpareRows()
-	default:
-		kernel.TransposeLanes(m.set, m.first(), a.first(), a.rows, a.cols, to, from)
 	}
 }
 
@@ -30,22 +27,9 @@ func (m *Matrix) clearSpareRows() {
 // Symmetrize sets m = (m + mᵀ)/2.
 func (m *Matrix) Symmetrize() {
 	m.mustBe(m.cols, m.rows)
-	switch {
-	case m.rows <= 1:
-	case m.lanes == 1:
+	if m.rows > 1 {
 		kernel.Symmetrize(m.set, m.first(), simd.Parts(m.rows, simd.NarrowLen), m.stride*simd.EntryBytes)
 		m.clearSpareRows()
-	default:
-		entries, n := m.entries(), m.rows
-		for i := range n {
-			for j := range i {
-				upper, lower := &entries[j*n+i], &entries[i*n+j]
-				for lane, v := range upper {
-					v = (v + lower[lane]) / 2
-					upper[lane], lower[lane] = v, v
-				}
-			}
-		}
 	}
 }
 

@@ -16,18 +16,20 @@ type workspace struct {
 	curvature *Matrix
 	cholesky  *Cholesky
 	lyapunov  *checkedLyapunov
-	pool      *sync.Pool
+	// lanes is made when a stack first needs it.
+	lanes *laneSolver
+	pool  *sync.Pool
 }
 
-type workspaceKey struct{ n, m, lanes, set int32 }
+type workspaceKey struct{ n, m, set int32 }
 
 var (
 	poolsLock sync.RWMutex
 	pools     = map[workspaceKey]*sync.Pool{}
 )
 
-func borrow(n, m, lanes int) *workspace {
-	key := workspaceKey{int32(n), int32(m), int32(lanes), int32(simd.Active)}
+func borrow(n, m int) *workspace {
+	key := workspaceKey{int32(n), int32(m), int32(simd.Active)}
 	poolsLock.RLock()
 	pool := pools[key]
 	poolsLock.RUnlock()
@@ -40,35 +42,36 @@ func borrow(n, m, lanes int) *workspace {
 	if w, ok := pool.Get().(*workspace); ok {
 		return w
 	}
-	w := newWorkspace(n, m, lanes)
+	w := newWorkspace(n, m)
 	w.pool = pool
 	return w
 }
 
-func newWorkspace(n, m, lanes int) *workspace {
+func newWorkspace(n, m int) *workspace {
 	w := &workspace{}
 	a := &w.arguments
-	allocate(lanes, shape{&a[0], n, n}, shape{&a[1], n, m}, shape{&a[2], n, n}, shape{&a[3], m, m}, shape{&a[4], n, m},
+	allocate(shape{&a[0], n, n}, shape{&a[1], n, m}, shape{&a[2], n, n}, shape{&a[3], m, m}, shape{&a[4], n, m},
 		shape{&w.x, n, n}, shape{&w.k, m, n})
 	if m == 0 {
-		w.lyapunov = newCheckedLyapunov(n, lanes)
+		w.lyapunov = newCheckedLyapunov(n)
 	} else {
-		w.riccati, w.curvature, w.cholesky = newRiccati(n, m, lanes), New(m, m), NewCholesky(m)
+		w.riccati, w.curvature, w.cholesky = NewRiccati(n, m), New(m, m), NewCholesky(m)
 	}
 	return w
 }
 
 func (w *workspace) release() { w.pool.Put(w) }
 
-// load reads the problems from first on, and returns the lanes that are not symmetric where the
-// plain solvers need that. Unless fresh, it keeps the matrices that all problems share.
-func (w *workspace) load(j *job, first int, fresh bool) (asymmetric laneSet) {
+// load reads a problem, and reports whether it is symmetric where the plain solvers
+// need that. Unless fresh, it keeps the matrices that all problems share.
+func (w *workspace) load(j *job, index int, fresh bool) (symmetric bool) {
+	symmetric = true
 	for i := range j.arguments {
 		if a := &j.arguments[i]; !a.absent() && (fresh || !a.shared()) {
-			asymmetric |= a.load(w.arguments[i], first)
+			symmetric = a.load(w.arguments[i], index) && symmetric
 		}
 	}
-	return asymmetric
+	return symmetric
 }
 
 func (w *workspace) equation(j *job) equation {
@@ -81,13 +84,15 @@ func (w *workspace) equation(j *job) equation {
 
 var errNotMinimiser = fault.NoSolution("the cost has no single minimum: R + B'XB is not positive definite at the stabilising solution, so its gain is stationary but no strict minimiser; check the signs of Q, R and N, and give each input a weight")
 
-// solveOne solves a problem by plain doubling, or else by the slower methods.
-func (w *workspace) solveOne(j *job, index int) (free []FreeMode, err error) {
+// solveLoaded solves a problem by plain doubling, or else by the slower methods.
+func (w *workspace) solveLoaded(j *job, index int, symmetric bool) (free []FreeMode, err error) {
 	e := w.equation(j)
-	symmetric := w.load(j, index, true) == 0
+	var near, accurate bool
+	if symmetric {
+		near, accurate = w.solvePlain(e)
+	}
 	// An entry that is not finite spoils the residual, so only a failure needs validating.
-	near := symmetric && w.solvePlain(e)
-	if !near || w.inaccurate() != 0 {
+	if !near || !accurate {
 		if err := j.validate(index); err != nil {
 			return nil, err
 		}
@@ -122,16 +127,31 @@ func (w *workspace) solveHardRiccati(e equation, index int, near bool) ([]FreeMo
 	return nil, w.riccati.refine(w.x, w.k, e, near)
 }
 
-// solveBundle solves the loaded problems but for those that are open, and adds those for which plain doubling was not enough.
-func (w *workspace) solveBundle(j *job, first int, open laneSet) laneSet {
-	open = w.solveLanes(w.equation(j), open)
-	Bundle{*w.x}.Scatter(j.x[first*j.n*j.n:], BundleSize)
+// solveBundle solves a problem in each lane, from first on, and returns those that it leaves open.
+// Unless fresh, it keeps the matrices that all problems share.
+func (w *workspace) solveBundle(j *job, first int, fresh bool) (open laneSet) {
+	if w.lanes == nil {
+		w.lanes = newLaneSolver(j.n, j.m)
+	}
+	s := w.lanes
+	for i := range j.arguments {
+		switch a := &j.arguments[i]; {
+		case !a.absent() && !a.shared():
+			open |= a.loadLanes(s.arguments[i], first)
+		case fresh && a.absent():
+			s.arguments[i].Zero()
+		case fresh:
+			s.arguments[i].repeat(w.arguments[i])
+		}
+	}
+	open |= s.solve()
+	s.x.Scatter(j.x[first*j.n*j.n:], BundleSize)
 	if j.k == nil {
 		return open
 	}
-	Bundle{*w.k}.Scatter(j.k[first*j.m*j.n:], BundleSize)
+	s.k.Scatter(j.k[first*j.m*j.n:], BundleSize)
 	for lane := range BundleSize {
-		Bundle{*w.riccati.curvature}.Lane(w.curvature, lane)
+		s.curvature.Lane(w.curvature, lane)
 		if !w.minimises() {
 			open |= 1 << lane
 		}
@@ -139,18 +159,12 @@ func (w *workspace) solveBundle(j *job, first int, open laneSet) laneSet {
 	return open
 }
 
-func (w *workspace) solvePlain(e equation) bool {
+func (w *workspace) solvePlain(e equation) (near, accurate bool) {
 	if w.riccati == nil {
-		return w.lyapunov.solvePlain(w.x, e.a, e.q)
+		accurate = w.lyapunov.solvePlain(w.x, e.a, e.q)
+		return accurate, accurate
 	}
 	return w.riccati.solvePlain(w.x, w.k, e)
-}
-
-func (w *workspace) inaccurate() laneSet {
-	if w.riccati == nil {
-		return w.lyapunov.inaccurate(w.x)
-	}
-	return w.riccati.inaccurate(w.x)
 }
 
 // minimises reports whether w.curvature, a copy of R + BᵀX B, is positive definite.

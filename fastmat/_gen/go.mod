@@ -1,4 +1,5 @@
-module github.com/mflq/mflq/fastmat/_gen
+// The generator has the project's name, so that a traced file's imports lead to the stand-ins here.
+module github.com/mflq/mflq
 
 go 1.26.0
 

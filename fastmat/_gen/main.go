@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"go/format"
 	"log"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -32,7 +34,7 @@ var families []family
 
 func register(f family) { families = append(families, f) }
 
-func (f family) folder() string { return filepath.Join(root, f.owner, "internal", "kernel") }
+func kernelFolder(owner string) string { return filepath.Join(root, owner, "internal", "kernel") }
 
 type backEnd interface {
 	machine
@@ -46,9 +48,13 @@ type backEnd interface {
 }
 
 func main() {
+	owners := slices.Collect(maps.Keys(routinesByOwner))
 	for _, f := range families {
-		must(os.MkdirAll(f.folder(), 0o755))
-		stale, err := filepath.Glob(filepath.Join(f.folder(), "z*"))
+		owners = append(owners, f.owner)
+	}
+	for _, owner := range owners {
+		must(os.MkdirAll(kernelFolder(owner), 0o755))
+		stale, err := filepath.Glob(filepath.Join(kernelFolder(owner), "z*"))
 		must(err)
 		for _, name := range stale {
 			must(os.Remove(name))
@@ -56,6 +62,9 @@ func main() {
 	}
 	for _, f := range families {
 		f.write()
+	}
+	for owner, routines := range routinesByOwner {
+		writeTraced(owner, routines)
 	}
 }
 
@@ -85,7 +94,7 @@ func (f family) write() {
 		files[".go"] = goFile("package kernel\n\n" + f.shared)
 	}
 	for suffix, text := range files {
-		must(os.WriteFile(filepath.Join(f.folder(), "z"+f.name+suffix), text, 0o644))
+		must(os.WriteFile(filepath.Join(kernelFolder(f.owner), "z"+f.name+suffix), text, 0o644))
 	}
 }
 

@@ -1,9 +1,6 @@
 package main
 
-import (
-	"fmt"
-	"math"
-)
+import "math"
 
 // widestInRegisters is the most vectors of a pivot row that stay in registers.
 const widestInRegisters = 8
@@ -15,16 +12,12 @@ func init() {
 		doc: "runs Gauss-Jordan elimination on the pivots in [from, to), and returns the first that it refuses, or to.\n" +
 			"It refuses a pivot whose bits in keep are not above threshold times the largest entry on its right.\n" +
 			"step points at the first of a row's worth of all-ones words, which as many zeros precede. The stride is in bytes.",
-		body: func(m machine) { sweep(m, false) },
-	}, {
-		name: "SweepLanes", params: params, returns: "int",
-		doc:  fmt.Sprintf("is Sweep on one vector of a Bundle's lanes, for up to %d rows. It refuses no pivot.", widestInRegisters),
-		body: func(m machine) { sweep(m, true) },
+		body: sweep,
 	}}})
 }
 
 // sweep is Gauss-Jordan inversion in place, with one body for each width.
-func sweep(m machine, byLane bool) {
+func sweep(m machine) {
 	const (
 		a gpr = iota
 		end
@@ -48,17 +41,6 @@ func sweep(m machine, byLane bool) {
 		minusOne
 		abs
 	)
-	fetch, entryBytes, pitch, widest := m.splat, wordBytes, bytesOf(m), widestInRegisters+1
-	if byLane {
-		fetch, entryBytes, pitch, widest = m.load, lanesBytes, lanesBytes, widestInRegisters
-	}
-	put := func(where mem, v vec) {
-		if byLane {
-			m.store(where, v)
-		} else {
-			m.storeFirst(where, v, 1)
-		}
-	}
 	m.arg(a, "a")
 	m.arg(scales, "scales")
 	m.arg(k, "from")
@@ -70,7 +52,7 @@ func sweep(m machine, byLane bool) {
 	m.set(pivotRow, k)
 	m.mul(pivotRow, stride)
 	m.add(pivotRow, a)
-	m.set(column, imm(entryBytes))
+	m.set(column, imm(wordBytes))
 	m.mul(column, k)
 	m.arg(fromK, "step")
 	m.sub(fromK, column)
@@ -78,7 +60,7 @@ func sweep(m machine, byLane bool) {
 	m.splatBits(abs, absBits)
 	m.arg(rowBytes, "vectors")
 
-	choose(m, rowBytes, 1, widest, func(width int) {
+	choose(m, rowBytes, 1, widestInRegisters+1, func(width int) {
 		looped := width > widestInRegisters
 		if looped {
 			m.set(offset, imm(bytesOf(m)))
@@ -89,7 +71,7 @@ func sweep(m machine, byLane bool) {
 		across := func(held gpr, visit func(part vec, in func(base gpr) mem)) {
 			if !looped {
 				for v := range width {
-					visit(vec(v), func(base gpr) mem { return at(base, v*pitch) })
+					visit(vec(v), func(base gpr) mem { return at(base, v*bytesOf(m)) })
 				}
 				return
 			}
@@ -107,30 +89,28 @@ func sweep(m machine, byLane bool) {
 		}
 
 		while(m, k, less, to, func() {
-			fetch(pivot, indexed(pivotRow, column, 1))
+			m.splat(pivot, indexed(pivotRow, column, 1))
 			hold(pivotRow)
-			if !byLane {
-				// The test is a branch, so the elimination need not wait for it.
-				m.zero(largest)
-				across(pivotRow, func(part vec, in func(gpr) mem) {
-					m.load(x, in(fromK).plus(-entryBytes))
-					m.do(bitAnd, x, x, abs)
-					m.do(bitAnd, x, x, part)
-					m.do(fmax, largest, largest, x)
-				})
-				foldLanes(m, fmax, largest, x)
-				m.argSplat(x, "threshold")
-				m.do(fmul, largest, largest, x)
-				m.argSplat(x, "keep")
-				m.do(bitAnd, x, x, pivot)
-				m.jumpUnlessGreater(x, largest, "stop")
-			}
+			// The test is a branch, so the elimination need not wait for it.
+			m.zero(largest)
+			across(pivotRow, func(part vec, in func(gpr) mem) {
+				m.load(x, in(fromK).plus(-wordBytes))
+				m.do(bitAnd, x, x, abs)
+				m.do(bitAnd, x, x, part)
+				m.do(fmax, largest, largest, x)
+			})
+			foldLanes(m, fmax, largest, x)
+			m.argSplat(x, "threshold")
+			m.do(fmul, largest, largest, x)
+			m.argSplat(x, "keep")
+			m.do(bitAnd, x, x, pivot)
+			m.jumpUnlessGreater(x, largest, "stop")
 			// The pivot row is scaled by −1/pivot, with a zero in column k while it serves.
 			m.do(fdiv, pivot, minusOne, pivot)
-			put(indexed(scales, column, 1), pivot)
+			m.storeFirst(indexed(scales, column, 1), pivot, 1)
 			across(pivotRow, func(part vec, in func(gpr) mem) {
 				m.load(x, in(fromK))
-				m.load(y, in(fromK).plus(-entryBytes))
+				m.load(y, in(fromK).plus(-wordBytes))
 				m.do(bitXor, x, x, y)
 				m.do(bitAndNot, part, part, x)
 				m.do(fmul, part, part, pivot)
@@ -151,7 +131,7 @@ func sweep(m machine, byLane bool) {
 			m.set(row, a)
 			m.jumpIf(row, equal, pivotRow, next)
 			m.label(top)
-			fetch(factor, indexed(row, column, 1))
+			m.splat(factor, indexed(row, column, 1))
 			across(pivotRow, func(part vec, in func(gpr) mem) {
 				m.load(x, in(row))
 				m.do(fma, x, factor, part)
@@ -167,11 +147,11 @@ func sweep(m machine, byLane bool) {
 					m.do(fmul, part, part, minusOne)
 					m.store(in(pivotRow), part)
 				})
-				put(indexed(pivotRow, column, 1), minusOne)
+				m.storeFirst(indexed(pivotRow, column, 1), minusOne, 1)
 			}
 			m.add(pivotRow, stride)
-			m.add(column, imm(entryBytes))
-			m.sub(fromK, imm(entryBytes))
+			m.add(column, imm(wordBytes))
+			m.sub(fromK, imm(wordBytes))
 			m.add(k, imm(1))
 		})
 

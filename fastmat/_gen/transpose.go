@@ -1,15 +1,10 @@
 package main
 
 func init() {
-	const params = "dst, a *float64, down, across, dstStride, aStride int"
 	register(family{owner: "fastmat", name: "transpose", kernels: []function{{
-		name: "Transpose", params: params,
+		name: "Transpose", params: "dst, a *float64, down, across, dstStride, aStride int",
 		doc:  "transposes down by across blocks of 4×4. Strides are in bytes.",
-		body: func(m machine) { transpose(m, lanes, vecBytes) }, forms: narrowOnly,
-	}, {
-		name: "TransposeLanes", params: params,
-		doc:  "is Transpose for Bundles, where a block is one entry.",
-		body: func(m machine) { transpose(m, 1, lanesBytes) },
+		body: transpose, forms: narrowOnly,
 	}, {
 		name: "Symmetrize", params: "a *float64, blocks, stride int",
 		doc:  "sets a = (a + aᵀ)/2 on a square of blocks by blocks of 4×4. The stride is in bytes.",
@@ -34,8 +29,7 @@ func storeRows(m machine, rows []mem, first vec) {
 	}
 }
 
-// transpose moves blocks of side rows, each of so many bytes.
-func transpose(m machine, side, blockBytes int) {
+func transpose(m machine) {
 	const (
 		dst gpr = iota
 		a
@@ -60,20 +54,14 @@ func transpose(m machine, side, blockBytes int) {
 		m.set(from, a)
 		m.arg(across, "across")
 		repeat(m, across, func() {
-			if side == lanes {
-				loadRows(m, 0, rowsOf(from, aStride, aTriple))
-				transpose4(m, 0, 4)
-				storeRows(m, rowsOf(to, dstStride, dstTriple), 0)
-			}
-			for offset := 0; side == 1 && offset < blockBytes; offset += bytesOf(m) {
-				m.load(0, at(from, offset))
-				m.store(at(to, offset), 0)
-			}
-			m.add(from, imm(blockBytes))
-			m.address(to, indexed(to, dstStride, side))
+			loadRows(m, 0, rowsOf(from, aStride, aTriple))
+			transpose4(m, 0, 4)
+			storeRows(m, rowsOf(to, dstStride, dstTriple), 0)
+			m.add(from, imm(vecBytes))
+			m.address(to, indexed(to, dstStride, lanes))
 		})
-		m.add(dst, imm(blockBytes))
-		m.address(a, indexed(a, aStride, side))
+		m.add(dst, imm(vecBytes))
+		m.address(a, indexed(a, aStride, lanes))
 	})
 	m.ret()
 }

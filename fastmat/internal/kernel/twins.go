@@ -9,10 +9,7 @@ import (
 	"github.com/mflq/mflq/internal/simd"
 )
 
-type (
-	vector = [simd.NarrowLen]float64
-	lanes  = [simd.WideLen]float64
-)
+type vector = [simd.NarrowLen]float64
 
 const (
 	vectorBytes = simd.NarrowLen * simd.EntryBytes
@@ -94,14 +91,6 @@ func transposeGo(_ simd.Set, dst, a *float64, down, across, dstStride, aStride i
 	}
 }
 
-func transposeLanesGo(_ simd.Set, dst, a *float64, down, across, dstStride, aStride int) {
-	for i := range down {
-		for j := range across {
-			*at[lanes](dst, j*dstStride+i*LanesBytes) = *at[lanes](a, i*aStride+j*LanesBytes)
-		}
-	}
-}
-
 func symmetrizeGo(_ simd.Set, a *float64, blocks, stride int) {
 	for i := range blocks * simd.NarrowLen {
 		for j := range i {
@@ -121,23 +110,15 @@ func sweepGo(_ simd.Set, a, scales *float64, _ *uint64, n, from, to, _, stride i
 		if !(math.Float64frombits(math.Float64bits(row[k])&math.Float64bits(keep)) > threshold*largest) {
 			return k
 		}
-		eliminate(a, scales, n, k, stride, simd.EntryBytes)
+		eliminate(a, scales, n, k, stride)
 	}
 	return to
 }
 
-func sweepLanesGo(_ simd.Set, a, scales *float64, _ *uint64, n, from, to, _, stride int, _, _ float64) int {
-	for k := from; k < to; k++ {
-		for lane := 0; lane < vectorBytes; lane += simd.EntryBytes {
-			eliminate(at[float64](a, lane), at[float64](scales, lane), n, k, stride, LanesBytes)
-		}
-	}
-	return to
-}
-
-// eliminate takes pivot k of a matrix whose entries lie pitch bytes apart. It leaves the pivot's column
+// eliminate takes pivot k. It leaves the pivot's column
 // unscaled until the last pivot, so that an elimination is one multiply-add along a whole row.
-func eliminate(a, scales *float64, n, k, stride, pitch int) {
+func eliminate(a, scales *float64, n, k, stride int) {
+	const pitch = simd.EntryBytes
 	pivotRow, end := at[float64](a, k*stride), n*pitch
 	pivot := at[float64](pivotRow, k*pitch)
 	scale := -1 / *pivot

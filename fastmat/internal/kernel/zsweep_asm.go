@@ -14,10 +14,3 @@ import "github.com/mflq/mflq/internal/simd"
 func Sweep(set simd.Set, a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int
 
 var _ func(set simd.Set, a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int = sweepGo
-
-// SweepLanes is Sweep on one vector of a Bundle's lanes, for up to 8 rows. It refuses no pivot.
-//
-//go:noescape
-func SweepLanes(set simd.Set, a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int
-
-var _ func(set simd.Set, a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int = sweepLanesGo

@@ -12,8 +12,3 @@ import "github.com/mflq/mflq/internal/simd"
 func Sweep(set simd.Set, a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int {
 	return sweepGo(set, a, scales, step, n, from, to, vectors, stride, threshold, keep)
 }
-
-// SweepLanes is Sweep on one vector of a Bundle's lanes, for up to 8 rows. It refuses no pivot.
-func SweepLanes(set simd.Set, a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int {
-	return sweepLanesGo(set, a, scales, step, n, from, to, vectors, stride, threshold, keep)
-}

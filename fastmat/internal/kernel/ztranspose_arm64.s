@@ -63,39 +63,6 @@ loop2:
 otherSet:
 	B ·transposeGo(SB)
 
-// func TransposeLanes(set simd.Set, dst, a *float64, down, across, dstStride, aStride int)
-TEXT ·TransposeLanes(SB), NOSPLIT, $0-56
-	MOVD set+0(FP), R0
-	CMP $0, R0
-	BEQ otherSet
-	MOVD dst+8(FP), R0
-	MOVD a+16(FP), R1
-	MOVD down+24(FP), R2
-	MOVD dstStride+40(FP), R4
-	MOVD aStride+48(FP), R6
-	ADD R4<<1, R4, R5
-	ADD R6<<1, R6, R7
-loop1:
-	MOVD R0, R8
-	MOVD R1, R9
-	MOVD across+32(FP), R3
-loop2:
-	FLDPQ 0(R9), (F0, F1)
-	FSTPQ (F0, F1), 0(R8)
-	FLDPQ 32(R9), (F0, F1)
-	FSTPQ (F0, F1), 32(R8)
-	ADD $64, R9
-	ADD R4<<0, R8, R8
-	SUBS $1, R3
-	BNE loop2
-	ADD $64, R0
-	ADD R6<<0, R1, R1
-	SUBS $1, R2
-	BNE loop1
-	RET
-otherSet:
-	B ·transposeLanesGo(SB)
-
 // func Symmetrize(set simd.Set, a *float64, blocks, stride int)
 TEXT ·Symmetrize(SB), NOSPLIT, $0-32
 	MOVD set+0(FP), R0

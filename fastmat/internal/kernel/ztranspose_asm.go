@@ -13,13 +13,6 @@ func Transpose(set simd.Set, dst, a *float64, down, across, dstStride, aStride i
 
 var _ func(set simd.Set, dst, a *float64, down, across, dstStride, aStride int) = transposeGo
 
-// TransposeLanes is Transpose for Bundles, where a block is one entry.
-//
-//go:noescape
-func TransposeLanes(set simd.Set, dst, a *float64, down, across, dstStride, aStride int)
-
-var _ func(set simd.Set, dst, a *float64, down, across, dstStride, aStride int) = transposeLanesGo
-
 // Symmetrize sets a = (a + aᵀ)/2 on a square of blocks by blocks of 4×4. The stride is in bytes.
 //
 //go:noescape

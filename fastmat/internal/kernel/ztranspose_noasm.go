@@ -11,10 +11,5 @@ func Transpose(set simd.Set, dst, a *float64, down, across, dstStride, aStride i
 	transposeGo(set, dst, a, down, across, dstStride, aStride)
 }
 
-// TransposeLanes is Transpose for Bundles, where a block is one entry.
-func TransposeLanes(set simd.Set, dst, a *float64, down, across, dstStride, aStride int) {
-	transposeLanesGo(set, dst, a, down, across, dstStride, aStride)
-}
-
 // Symmetrize sets a = (a + aᵀ)/2 on a square of blocks by blocks of 4×4. The stride is in bytes.
 func Symmetrize(set simd.Set, a *float64, blocks, stride int) { symmetrizeGo(set, a, blocks, stride) }

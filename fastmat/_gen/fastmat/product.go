@@ -1,0 +1,133 @@
+package fastmat
+
+import "github.com/mflq/mflq/internal/trace"
+
+type productForm uint
+
+const transposed productForm = 1
+
+func (m *Matrix) Mul(a, b *Matrix) {
+	solved := a.solve(m, b)
+	if !solved {
+		m.product(nil, 1, a, b, 0)
+	}
+}
+
+func (m *Matrix) TMul(a, b *Matrix) { m.product(nil, 1, a, b, transposed) }
+
+func (m *Matrix) MulAdd(c *Matrix, alpha float64, a, b *Matrix) { m.product(c, alpha, a, b, 0) }
+
+func (m *Matrix) TMulAdd(c *Matrix, alpha float64, a, b *Matrix) {
+	m.product(c, alpha, a, b, transposed)
+}
+
+func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm) {
+	sums := New(m.Dims())
+	if alpha != 1 && alpha != -1 {
+		sums.product(nil, 1, a, b, how)
+		m.AddScaled(c, alpha, sums)
+		return
+	}
+	entry := a.At
+	if how == transposed {
+		a.mustBe(b.rows, m.rows)
+		entry = func(i, p int) value { return a.At(p, i) }
+	} else {
+		a.mustBe(m.rows, b.rows)
+	}
+	b.mustBe(b.rows, m.cols)
+	if c != nil {
+		sums.Copy(c)
+	}
+	// Four sums cannot keep the arithmetic busy, so each is made in two halves.
+	half, rest := b.rows, New(m.Dims())
+	if len(m.values) <= 4 && b.rows >= 4 && alpha > 0 {
+		half = b.rows / 2
+	}
+	// A tile's sums, a row of b and an entry of a fill the registers.
+	const registers = 15
+	height := parts(m.rows, parts(m.rows, max(1, (registers-1-m.across)/m.across)))
+	for top := 0; top < m.rows; top += height {
+		for p := range b.rows {
+			into := sums
+			if p >= half {
+				into = rest
+			}
+			for i := top; i < min(top+height, m.rows); i++ {
+				for v, sum := range into.row(i) {
+					into.row(i)[v] = trace.AddProduct(sum, alpha, entry(i, p), b.row(p)[v])
+				}
+			}
+		}
+	}
+	m.AddScaled(sums, 1, rest)
+}
+
+// symmetricProduct takes the blocks above the diagonal from those below, so nothing needs their own sums.
+func (m *Matrix) symmetricProduct(c *Matrix, alpha float64, a, b *Matrix, how productForm) {
+	m.product(c, alpha, a, b, how)
+	m.mirror()
+}
+
+func (m *Matrix) mirror() {
+	mT := New(m.Dims())
+	mT.Transpose(m)
+	for i := range m.rows {
+		above := i/vectorLen() + 1
+		copy(m.row(i)[above:], mT.row(i)[above:])
+	}
+}
+
+func (m *Matrix) Transpose(a *Matrix) {
+	m.mustBe(a.cols, a.rows)
+	switch vectorLen() {
+	case 1:
+		m.fill(func(i, j int) value { return a.row(j)[i] })
+	case narrowLen:
+		for top := 0; top < m.rows; top += narrowLen {
+			for v := range m.across {
+				block := [narrowLen]value{zero(), zero(), zero(), zero()}
+				for i := range min(narrowLen, a.rows-v*narrowLen) {
+					block[i] = a.row(v*narrowLen + i)[top/narrowLen]
+				}
+				for i, column := range transpose4(block)[:min(narrowLen, m.rows-top)] {
+					m.row(top + i)[v] = column
+				}
+			}
+		}
+	default:
+		// With eight lanes, a product costs about as much as the shuffles.
+		identity := New(a.rows, a.rows)
+		identity.AddDiagonal(1)
+		m.TMul(a, identity)
+	}
+}
+
+func transpose4(rows [narrowLen]value) []value {
+	columns := make([]value, narrowLen)
+	for j, pick := range []string{"EVENLANES", "ODDLANES"} {
+		upper, lower := zero(), zero()
+		if rows[0] != zero() {
+			upper = trace.Do(pick, rows[0], rows[1])
+		}
+		if rows[2] != zero() {
+			lower = trace.Do(pick, rows[2], rows[3])
+		}
+		columns[j], columns[j+2] = trace.Do("LOWHALVES", upper, lower), trace.Do("HIGHHALVES", upper, lower)
+	}
+	return columns
+}
+
+func (m *Matrix) Symmetrize() {
+	mT := New(m.Dims())
+	mT.Transpose(m)
+	m.fill(func(i, v int) value {
+		if m.row(i)[v] == mT.row(i)[v] {
+			return m.row(i)[v]
+		}
+		return trace.Times(trace.Add(m.row(i)[v], mT.row(i)[v]), 0.5)
+	})
+	if vectorLen() == 1 {
+		m.mirror()
+	}
+}

@@ -1,0 +1,69 @@
+package fastmat
+
+import "github.com/mflq/mflq/internal/trace"
+
+// These pose the project's routines for tracing. A kernel's parameters are their Inputs and Outputs, in order.
+
+// TraceRiccati is Riccati.solvePlain.
+func TraceRiccati(n, m int) {
+	r, x, k := newPlainRiccati(n, m), New(n, n), New(m, n)
+	e := equation{Input("a", n, n), Input("b", n, m), Input("q", n, n), Input("r", m, m), Input("cross", n, m)}
+	r.reduce(e)
+	converged := r.doubling.run(roundOff, plainDoublings)
+	stable, accurate := r.conclude(x, k, e)
+	near := trace.Both(converged, stable)
+	Output("x", x)
+	Output("k", k)
+	Output("curvature", r.curvature)
+	if trace.CurrentLayout() == trace.ByLane {
+		trace.Return(trace.Both(near, accurate))
+		return
+	}
+	Output("closed", r.closed)
+	trace.Report(r.doubling.span)
+	trace.Return(near, accurate)
+}
+
+// TraceDoubling is doubling.run, as plain doubling calls it.
+func TraceDoubling(n int) {
+	d := newDoubling(n)
+	d.a, d.g, d.h = Input("a", n, n), Input("reach", n, n), Input("h", n, n)
+	d.g.mirror()
+	d.h.mirror()
+	converged := d.run(roundOff, plainDoublings)
+	Output("x", d.h)
+	trace.Report(d.span)
+	trace.Return(converged)
+}
+
+// TraceLyapunov is plainLyapunov.sum, from the power that start makes of a.
+func TraceLyapunov(n int, start func(power, a *Matrix)) {
+	l, a, x := newPlainLyapunov(n), Input("a", n, n), Input("q", n, n)
+	start(l.power, a)
+	ended, complete := l.sum(x, rootRoundOff)
+	Output("x", x)
+	Output("power", l.power)
+	trace.Report(l.span)
+	trace.Return(ended, complete)
+}
+
+// TraceCheckedLyapunov sums X = Q + A X Aᵀ and checks it. A lane cannot
+// go on by itself, so all take the further step that a badly scaled X needs, which the span does not count.
+func TraceCheckedLyapunov(n int) {
+	l, a, q, x, aT := newPlainLyapunov(n), Input("a", n, n), Input("q", n, n), New(n, n), New(n, n)
+	aT.Transpose(a)
+	l.power.Copy(aT)
+	x.Copy(q)
+	x.Symmetrize()
+	ended, complete := l.sum(x, roundOff)
+	l.span = trace.Times(l.span, 0.5)
+	Output("x", x)
+	trace.Return(trace.Both(trace.Both(ended, complete), l.accurate(x, aT, q)))
+}
+
+// TraceProduct is Matrix.Mul for squares.
+func TraceProduct(n int) {
+	product := New(n, n)
+	product.Mul(Input("a", n, n), Input("b", n, n))
+	Output("dst", product)
+}

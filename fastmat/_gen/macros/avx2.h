@@ -1,0 +1,11 @@
+#define KERNEL(narrow, wide) narrow(SB)
+// FAILING sets a bit of R14 for each lane that is false, and the flags by that.
+#define FAILING(v) VMOVMSKPD v, R14; XORQ $15, R14
+#define ATMOST(d, a, b) VCMPPD $0x12, b, a, d
+#define FMULS(d, a, o, p) SPLAT(z, o, p); FMUL(d, a, z)
+#define FMAS(d, a, o, p) SPLAT(z, o, p); FMA(d, a, z)
+#define FNMAS(d, a, o, p) SPLAT(z, o, p); FNMA(d, a, z)
+#define EVENLANES(d, a, b) VUNPCKLPD b, a, d
+#define ODDLANES(d, a, b) VUNPCKHPD b, a, d
+#define LOWHALVES(d, a, b) VPERM2F128 $0x20, b, a, d
+#define HIGHHALVES(d, a, b) VPERM2F128 $0x31, b, a, d

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/mflq/mflq/fastmat"
+)
+
+// Past these sizes a kernel outgrows the cache of decoded instructions, and the general solver is as fast.
+const mostStates, mostInputs, mostStatesByLane, mostInputsByLane = 8, 4, 4, 2
+
+func init() {
+	squares := sizesUpTo(mostStates)
+	registerTraced("fastmat", routine{
+		name: "Riccati", doc: "is Riccati.solvePlain. It reports the span, and tests that X is near and that it is accurate.", narrowOnly: true,
+		sizes: slices.DeleteFunc(sizesUpTo(mostStates, mostInputs), func(s []int) bool { return s[1] > max(s[0], 2) }), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1]) },
+	}, routine{
+		name: "RiccatiLanes", doc: "is Riccati on one vector of a Bundle's lanes, with both tests in one.", byLane: true,
+		sizes: sizesUpTo(mostStatesByLane, mostInputsByLane), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1]) },
+	}, routine{
+		name: "Doubling", doc: "is the doubling of Riccati alone. It reports the span, and tests that it converged.",
+		sizes: squares, trace: func(s []int) { fastmat.TraceDoubling(s[0]) },
+	}, routine{
+		name: "Lyapunov", doc: "sums X = Q + A X Aᵀ. It reports the span, and tests that the sum ended and that it is complete.",
+		sizes: squares, trace: func(s []int) { fastmat.TraceLyapunov(s[0], (*fastmat.Matrix).Transpose) },
+	}, routine{
+		name: "LyapunovT", doc: "is Lyapunov for X = Q + AᵀX A.",
+		sizes: squares, trace: func(s []int) { fastmat.TraceLyapunov(s[0], (*fastmat.Matrix).Copy) },
+	}, routine{
+		name: "LyapunovLanes", doc: "solves X = Q + A X Aᵀ on one vector of a Bundle's lanes, and tests the residual.", byLane: true,
+		sizes: sizesUpTo(mostStatesByLane), trace: func(s []int) { fastmat.TraceCheckedLyapunov(s[0]) },
+	}, routine{
+		name: "SquareProduct", doc: "sets dst = a b. It needs no scratch space.", inRows: true,
+		sizes: squares, trace: func(s []int) { fastmat.TraceProduct(s[0]) },
+	})
+}

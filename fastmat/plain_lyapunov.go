@@ -1,0 +1,126 @@
+package fastmat
+
+import (
+	"math"
+
+	"github.com/mflq/mflq/internal/trace"
+)
+
+// This file is also traced into kernels, so it may use only what _gen/fastmat has too.
+
+const (
+	// maxDoublings follows 2⁴⁶ steps, which tells a pole 5e-13 inside the unit
+	// circle from one on it. Much past that, rounding alone moves a pole inside.
+	maxDoublings = 46
+	// roundOff is the relative size of a remainder that cannot change a sum.
+	roundOff     = 0x1p-53
+	rootRoundOff = 0x1.6ap-27
+	// contracting is a squared norm of a power that proves ρ < 1. Any under 1 does; the margin is for rounding.
+	contracting = 0.5
+	// huge is exceeded only by what has overflowed.
+	huge = math.MaxFloat64
+)
+
+// A plainLyapunov sums X = Q + FᵀX F by doubling, where F is its power at the start.
+type plainLyapunov struct {
+	power, next, carried *Matrix
+	// span is the number of terms in the last sum.
+	span trace.Scalar
+}
+
+func newPlainLyapunov(n int) *plainLyapunov {
+	l := &plainLyapunov{}
+	allocate(shape{&l.power, n, n}, shape{&l.next, n, n}, shape{&l.carried, n, n})
+	return l
+}
+
+// sum grows x from its first term, until the last power's squared norm is under the tolerance.
+// It reports whether that happened with a finite x, and whether the terms that x lacks are round-off in every entry.
+func (l *plainLyapunov) sum(x *Matrix, tolerance float64) (ended, complete trace.Truth) {
+	var size trace.Scalar
+	loop := trace.Repeat(maxDoublings, x, l.power)
+	for loop.Next() {
+		l.carry(x)
+		size = Dot(l.power, l.power)
+		x.symmetricProduct(x, 1, l.power, l.carried, transposed)
+		if loop.Leave(decided(size, tolerance)) || l.power.provesUnstable(size) {
+			break
+		}
+		l.square()
+	}
+	l.span = loop.Span()
+	x.Symmetrize()
+	// A step spreads any entry that is not finite to the diagonal.
+	ended = trace.Both(trace.AtMost(size, tolerance), trace.Finite(x.Trace()))
+	// What is left is carried by the square of this power, whose norm is at most size.
+	return ended, x.negligible(trace.Times(size, size))
+}
+
+// carry sets carried = X F, for a symmetric X.
+func (l *plainLyapunov) carry(x *Matrix) {
+	if x.rows > latencyBound {
+		l.carried.Mul(x, l.power)
+		return
+	}
+	// A product waits longer for its left factor, which it reads entry by entry.
+	l.next.TMul(l.power, x)
+	l.carried.Transpose(l.next)
+}
+
+func (l *plainLyapunov) square() {
+	l.next.Mul(l.power, l.power)
+	l.power.swap(l.next)
+}
+
+// decided reports whether a squared norm has fallen to the tolerance, or is no longer finite.
+func decided(size trace.Scalar, tolerance float64) trace.Truth {
+	return trace.Not(trace.Both(trace.AtMost(tolerance, size), trace.AtMost(size, huge)))
+}
+
+// negligible reports whether a remainder of the given size, relative to the
+// largest entry on m's diagonal, is round-off even beside the smallest.
+func (m *Matrix) negligible(remainder trace.Scalar) trace.Truth {
+	// A mild spread is no sign of bad scaling. The floor ends the sum for a state that carries no cost at all.
+	const mildSpread, floor = 64, 1e-76
+	least, greatest := m.diagonalRange()
+	return trace.Either(
+		trace.AtMost(remainder, floor),
+		trace.Not(trace.AtMost(trace.Times(least, mildSpread*roundOff), trace.Times(remainder, greatest))))
+}
+
+// stable reports whether ρ(A) < 1.
+func (l *plainLyapunov) stable(a *Matrix) trace.Truth {
+	var size trace.Scalar
+	l.power.Copy(a)
+	loop := trace.Repeat(maxDoublings, l.power)
+	for loop.Next() {
+		size = Dot(l.power, l.power)
+		if loop.Leave(decided(size, contracting)) {
+			break
+		}
+		l.square()
+	}
+	return trace.AtMost(size, contracting)
+}
+
+// findResidual leaves Q + FᵀX F − X in next. It reports whether the last sum was short
+// enough for a residual in working precision to bound its error.
+func (l *plainLyapunov) findResidual(x, f, q *Matrix) trace.Truth {
+	l.carried.Mul(x, f)
+	l.next.Sub(q, x)
+	l.next.TMulAdd(l.next, 1, f, l.carried)
+	return trace.AtMost(l.span, 1<<plainDoublings)
+}
+
+// accurate judges the x of the last sum by its residual.
+func (l *plainLyapunov) accurate(x, f, q *Matrix) trace.Truth {
+	short := l.findResidual(x, f, q)
+	l.next.Symmetrize()
+	return trace.Both(short, l.next.smallBeside(x, residualTolerance(l.span)))
+}
+
+// residualTolerance aims at an error of 1e-12 in X. That error is the residual
+// summed over the closed loop's life, which is about a sixteenth of the doubling's span.
+func residualTolerance(span trace.Scalar) trace.Scalar {
+	return trace.Over(1e-12*16, trace.Max(span, 64))
+}

@@ -1,0 +1,213 @@
+package fastmat
+
+import "github.com/mflq/mflq/internal/trace"
+
+// This file is also traced into kernels, so it may use only what _gen/fastmat has too.
+
+// plainDoublings is as far as plain doubling goes. A slower closed loop
+// magnifies rounding too much for a residual in working precision to bound the error of X.
+const plainDoublings = 14
+
+// An equation is the data of a Riccati equation. s may be nil.
+type equation struct{ a, b, q, r, s *Matrix }
+
+// A plainRiccati solves the equations for which doubling from X = 0 is enough.
+type plainRiccati struct {
+	doubling *doubling
+	inputs   *Solver
+	powers   *plainLyapunov
+	// closed is A − BK and curvature is R + BᵀX B, for the last X that was checked.
+	closed, curvature      *Matrix
+	residual, xf, xb       *Matrix
+	bT, sT, slope, weighed *Matrix
+}
+
+func newPlainRiccati(n, m int) *plainRiccati {
+	r := &plainRiccati{doubling: newDoubling(n), inputs: NewSolver(m, n), powers: newPlainLyapunov(n)}
+	allocate(
+		shape{&r.closed, n, n}, shape{&r.curvature, m, m}, shape{&r.residual, n, n}, shape{&r.xf, n, n}, shape{&r.xb, n, m},
+		shape{&r.bT, m, n}, shape{&r.sT, m, n}, shape{&r.slope, m, n}, shape{&r.weighed, m, n})
+	return r
+}
+
+// conclude takes x from a doubling that has converged, and finds its gain. It reports whether
+// the closed loop is stable, so that x is near the solution, and whether x and k are accurate.
+func (r *plainRiccati) conclude(x, k *Matrix, e equation) (near, accurate trace.Truth) {
+	regular := r.takeDoubled(x, k, e)
+	if trace.Surely(trace.Not(regular)) {
+		return regular, regular
+	}
+	// Q − X + Kᵀ(RK − 2Sᵀ) + FᵀX F is second order in the error of K, and its symmetric part is the residual.
+	r.weighed.Mul(e.r, k)
+	if e.s != nil {
+		r.weighed.AddScaled(r.weighed, -2, r.sT)
+	}
+	r.residual.Sub(e.q, x)
+	r.residual.TMulAdd(r.residual, 1, k, r.weighed)
+	tolerance := residualTolerance(r.doubling.span)
+	trace.Share(x.rows > latencyBound, func() {
+		r.residual.Symmetrize()
+		r.xf.Mul(x, r.closed)
+		r.residual.symmetricProduct(r.residual, 1, r.closed, r.xf, transposed)
+		accurate = r.residual.smallBeside(x, tolerance)
+	}, r.residual, x, r.closed, &tolerance)
+	return r.powers.stable(r.closed), trace.Both(regular, accurate)
+}
+
+// takeDoubled copies the doubling's result into x, and closes the loop on it.
+func (r *plainRiccati) takeDoubled(x, k *Matrix, e equation) trace.Truth {
+	x.Copy(r.doubling.h)
+	return r.closeLoop(k, x, e)
+}
+
+// reduce starts the doubling at G = B R⁻¹Bᵀ, A − B R⁻¹Sᵀ and Q − S R⁻¹Sᵀ.
+func (r *plainRiccati) reduce(e equation) (regular trace.Truth) {
+	d, inverse := r.doubling, r.inputs.inverse
+	regular = r.inputs.factor(e.r)
+	r.bT.Transpose(e.b)
+	r.weighed.Mul(inverse, r.bT)
+	d.g.symmetricProduct(nil, 1, e.b, r.weighed, 0)
+	if e.s == nil {
+		d.a.Copy(e.a)
+		d.h.Copy(e.q)
+		return regular
+	}
+	r.sT.Transpose(e.s)
+	r.weighed.Mul(inverse, r.sT)
+	d.a.MulAdd(e.a, -1, e.b, r.weighed)
+	d.h.symmetricProduct(e.q, -1, e.s, r.weighed, 0)
+	return regular
+}
+
+// closeLoop finds the gain that is stationary for x, with its curvature and closed loop.
+func (r *plainRiccati) closeLoop(k, x *Matrix, e equation) (regular trace.Truth) {
+	r.xb.Mul(x, e.b)
+	r.curvature.TMulAdd(e.r, 1, e.b, r.xb)
+	if e.s == nil {
+		r.slope.TMul(r.xb, e.a)
+	} else {
+		r.sT.Transpose(e.s)
+		r.slope.TMulAdd(r.sT, 1, r.xb, e.a)
+	}
+	regular = r.inputs.solve(k, r.curvature, r.slope)
+	r.closed.MulAdd(e.a, -1, e.b, k)
+	return regular
+}
+
+// doubling is the structure-preserving doubling algorithm (Anderson, 1978; Chu,
+// Fan, Lin and Wang, 2004) for X = H + AᵀX(I + GX)⁻¹A. Step k holds in H the
+// optimal cost of 2ᵏ stages.
+type doubling struct {
+	a, g, h            *Matrix
+	identity           *Matrix
+	w, carried, t1, t2 *Matrix
+	inverter
+	// span is the number of stages that the last run covered.
+	span trace.Scalar
+}
+
+func newDoubling(n int) *doubling {
+	d := &doubling{inverter: newInverter(n)}
+	allocate(
+		shape{&d.a, n, n}, shape{&d.g, n, n}, shape{&d.h, n, n}, shape{&d.identity, n, n},
+		shape{&d.w, n, n}, shape{&d.carried, n, n}, shape{&d.t1, n, n}, shape{&d.t2, n, n})
+	d.identity.AddDiagonal(1)
+	return d
+}
+
+// run doubles until the squared norm of A, which bounds the terms that H still lacks, is under the tolerance.
+func (d *doubling) run(tolerance float64, limit int) (converged trace.Truth) {
+	var size trace.Scalar
+	previous, small := trace.Number(1), d.a.rows <= latencyBound
+	loop := trace.Repeat(limit, d.a, d.g, d.h, &previous)
+	for loop.Next() {
+		// W = (I + GH)⁻¹
+		d.w.MulAdd(d.identity, 1, d.g, d.h)
+		regular := d.invert(d.w)
+		if trace.Surely(trace.Not(regular)) {
+			return regular
+		}
+		if small {
+			d.addToReachEarly()
+		}
+		d.addToCost(d.a)
+		// The next A = A W A
+		d.t1.Mul(d.a, d.carried)
+		size = Dot(d.t1, d.t1)
+		// This step changed W by about previous, so the last can do with the old one.
+		lacking := trace.Times(size, previous)
+		converged = trace.AtMost(lacking, tolerance)
+		if loop.Leave(trace.Either(converged, trace.Not(trace.AtMost(lacking, huge)))) {
+			break
+		}
+		if !small {
+			d.addToReach()
+		}
+		d.a.swap(d.t1)
+		previous = trace.Min(size, 1)
+	}
+	ended := trace.AtMost(size, tolerance)
+	d.span = trace.Times(loop.Span(), trace.Choose(ended, 1, 2))
+	trace.Share(d.a.rows > latencyBound, func() {
+		if !trace.Surely(trace.Either(ended, trace.Not(converged))) {
+			d.addToCost(d.t1)
+		}
+		d.h.Symmetrize()
+	}, d.h, d.w, d.t1)
+	return converged
+}
+
+// addToCost sets H += AᵀH W A, and leaves W A in carried.
+func (d *doubling) addToCost(a *Matrix) {
+	d.t2.Mul(d.h, a)
+	d.carried.Mul(d.w, a)
+	d.h.symmetricProduct(d.h, 1, d.t2, d.carried, transposed)
+}
+
+// addToReach sets G += A W G Aᵀ, and overwrites W.
+func (d *doubling) addToReach() {
+	d.t2.Transpose(d.a)
+	d.carried.symmetricProduct(nil, 1, d.w, d.g, 0)
+	d.w.Mul(d.carried, d.t2)
+	d.g.symmetricProduct(d.g, 1, d.a, d.w, 0)
+}
+
+// addToReachEarly is addToReach with more arithmetic, but less of it waiting for W.
+func (d *doubling) addToReachEarly() {
+	d.t2.Transpose(d.a)
+	d.carried.Mul(d.g, d.t2)
+	d.t2.Mul(d.w, d.carried)
+	d.g.symmetricProduct(d.g, 1, d.a, d.t2, 0)
+}
+
+// latencyBound is the size up to which a step takes as long as its longest chain of products, however many run beside it.
+const latencyBound = 4
+
+// Solver solves square systems by elimination with pivoting.
+type Solver struct {
+	inverter
+	inverse, residual *Matrix
+}
+
+// NewSolver returns a solver for n equations and cols right-hand sides.
+func NewSolver(n, cols int) *Solver {
+	s := &Solver{inverter: newInverter(n)}
+	allocate(shape{&s.inverse, n, n}, shape{&s.residual, n, cols})
+	return s
+}
+
+func (s *Solver) solve(dst, a, b *Matrix) (regular trace.Truth) {
+	regular = s.factor(a)
+	dst.Mul(s.inverse, b)
+	// One step of refinement gives the small residual that an inverse alone does not.
+	if a.rows > 1 {
+		s.residual.MulAdd(b, -1, a, dst)
+		dst.MulAdd(dst, 1, s.inverse, s.residual)
+	}
+	return regular
+}
+
+func (s *Solver) factor(a *Matrix) (regular trace.Truth) {
+	s.inverse.Copy(a)
+	return s.invert(s.inverse)
+}

@@ -1,0 +1,148 @@
+package fastmat
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/mflq/mflq/internal/simd"
+	"github.com/mflq/mflq/internal/simd/simdtest"
+)
+
+// A fault in a traced kernel would hide behind the careful solver, so these tests call the plain ones.
+
+// easyEquation has a cross term, and a last input that maximises if there are several.
+func easyEquation(g *simdtest.Guards, n, m int) equation {
+	e := equation{guarded(g, n, n), guarded(g, n, m), guarded(g, n, n), guarded(g, m, m), guarded(g, n, m)}
+	e.a.Scale(0.5/math.Sqrt(float64(n)), e.a)
+	e.b.Scale(0.3, e.b)
+	e.s.Scale(0.05, e.s)
+	for _, weight := range []*Matrix{e.q, e.r} {
+		weight.Symmetrize()
+		weight.Scale(0.05, weight)
+		weight.AddDiagonal(1)
+	}
+	if m > 1 {
+		e.r.Set(m-1, m-1, -100)
+	}
+	return e
+}
+
+// guardedScratch also fills the space with NaN, which a read before a write would spread.
+func guardedScratch(g *simdtest.Guards, scratch []float64) []float64 {
+	scratch = g.Zeros(len(scratch))
+	for i := range scratch {
+		scratch[i] = math.NaN()
+	}
+	return scratch
+}
+
+func TestRiccatiKernelsMatchTheirSource(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for shape := range 9 * 5 {
+			n, m := 1+shape/5, 1+shape%5
+			simdtest.Agree(t, fmt.Sprint(n, m), shape, func(g *simdtest.Guards) (all []float64) {
+				r, e, x, k := NewRiccati(n, m), easyEquation(g, n, m), guarded(g, n, n), guarded(g, m, n)
+				r.closed, r.curvature, r.scratch = guarded(g, n, n), guarded(g, m, m), guardedScratch(g, r.scratch)
+				if traced, few := simd.Active != simd.Generic && n <= 8, m <= min(4, max(n, 2)) && simd.For(n) != simd.Wide; (r.whole != nil) != (traced && few) || (r.doubles != nil) != (traced && !few) {
+					t.Fatalf("%d×%d has the wrong kernel", n, m)
+				}
+				if near, accurate := r.solvePlain(x, k, e); !near || !accurate {
+					t.Fatalf("%d×%d under %v: near is %v, and accurate is %v", n, m, simd.Active, near, accurate)
+				}
+				for _, result := range []*Matrix{x, k, r.closed, r.curvature} {
+					all = append(all, entries(result)...)
+				}
+				return append(all, r.doubling.span)
+			})
+		}
+	})
+}
+
+func TestLyapunovKernelsMatchTheirSource(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for n := 1; n <= 9; n++ {
+			simdtest.Agree(t, fmt.Sprint(n), n, func(g *simdtest.Guards) (all []float64) {
+				l, e, x := NewLyapunov(n), easyEquation(g, n, 1), guarded(g, n, n)
+				l.power, l.scratch = guarded(g, n, n), guardedScratch(g, l.scratch)
+				if traced := simd.Active != simd.Generic && n <= 8; (l.kernel != nil) != traced || (l.kernelT != nil) != traced {
+					t.Fatalf("size %d has the wrong kernel", n)
+				}
+				for _, solve := range []func(x, a, q *Matrix) bool{l.Solve, l.SolveT} {
+					if !solve(x, e.a, e.q) {
+						t.Fatalf("size %d was refused", n)
+					}
+					all = append(append(all, entries(x)...), l.span)
+				}
+				return all
+			})
+		}
+	})
+}
+
+func TestLaneKernelsMatchSingleSolves(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for shape := 0; shape < 4*3 && simd.Active != simd.Generic; shape++ {
+			n, m, g := 1+shape/3, shape%3, simdtest.NewGuards(shape)
+			s, w := newLaneSolver(n, m), newWorkspace(n, m)
+			s.x, s.k, s.curvature, s.scratch = guardedBundle(g, n, n), guardedBundle(g, m, n), guardedBundle(g, m, m), guardedScratch(g, s.scratch)
+			var equations [BundleSize]equation
+			const bad = 6
+			for lane := range equations {
+				e := easyEquation(g, n, m)
+				e.a.Scale(0.6, e.a)
+				if lane == bad {
+					e.a.Set(n-1, 0, math.NaN())
+				}
+				for i, a := range []*Matrix{e.a, e.b, e.q, e.r, e.s} {
+					s.arguments[i].SetLane(lane, a)
+				}
+				equations[lane] = e
+			}
+			if open := s.solve(); open != 1<<bad {
+				t.Fatalf("%d×%d left the lanes %08b open", n, m, open)
+			}
+			g.Check(t)
+			for lane, e := range equations {
+				w.solvePlain(e)
+				if lane != bad && !(distance(laneMatrices(s.x)[lane], w.x) < 1e-13 && (m == 0 || distance(laneMatrices(s.k)[lane], w.k) < 1e-13)) {
+					t.Errorf("%d×%d differs in lane %d", n, m, lane)
+				}
+			}
+		}
+	})
+}
+
+func TestNaNInPaddingFailsNoKernel(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for n := 1; n <= 7; n++ {
+			e, x := easyEquation(simdtest.NewGuards(n), n, 3), New(n, n)
+			for _, m := range []*Matrix{e.a, e.b, e.q, e.r, e.s} {
+				for i := range m.data {
+					if i%m.stride >= m.cols {
+						m.data[i] = math.NaN()
+					}
+				}
+			}
+			if near, accurate := NewRiccati(n, 3).solvePlain(x, New(3, n), e); !near || !accurate || !NewLyapunov(n).SolveT(x, e.a, e.q) {
+				t.Errorf("size %d failed", n)
+			}
+		}
+	})
+}
+
+// The determinant of such an R overflows. A gain of zero then solves another equation, with a perfect residual.
+func TestAnInverseThatOverflowsIsNotTrusted(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		p := problem{a: square(0.5, 0.1, 0, 0.5), b: eye(2), q: eye(2), r: eye(2)}
+		want, err := p.dare()
+		if err != nil {
+			t.Fatal(err)
+		}
+		p.b.Scale(1e100, p.b)
+		p.r.Scale(1e200, p.r)
+		if got, err := p.dare(); err != nil || !(distance(got, want) < 1e-13) {
+			t.Errorf("got %v, %v", got, err)
+		}
+	})
+}
