@@ -111,7 +111,11 @@ func (id *identifier) check(run *sim.Trajectory) error {
 // Recording is Episodes on the CSV that the daemon records, read once and in bounded memory. Name is for its messages.
 func Recording(ctx context.Context, g *game.Game, name string, csv io.Reader) (*Fit, error) {
 	id := newIdentifier(g)
-	reader, err := recording.NewReader(name, csv, recording.Sizes{States: id.sensors, Inputs: id.m1, Adversary: id.m - id.m1})
+	sizes := recording.Sizes{States: id.n, Inputs: id.m1, Adversary: id.m - id.m1, Apart: !id.barred}
+	if id.given.C != nil {
+		sizes.Sensors = id.sensors
+	}
+	reader, err := recording.NewReader(name, csv, sizes)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ const (
 	// A descent ends when its next step, in standard errors and squared, is under this much for each parameter.
 	stepTolerance = 2e-3
 	// Marquardt's damping starts at firstDamping when a step fails, changes by dampingFactor, and gives up at maxDamping.
-	firstDamping, dampingFactor, maxDamping = 1e-5, 8, 1e3
+	firstDamping, dampingFactor, maxDamping = 1e-3, 6, 1e4
 	// minDelay lets an estimate of no delay fall to either side of zero.
 	minDelay = -0.5
 )
@@ -187,18 +187,59 @@ func (p parameters) moved(from models, step []float64) (to models) {
 // A root is the Cholesky factor U of a curvature H = UᵀU.
 type root blas64.Triangular
 
-// newRoot factors h with at least some damping of its diagonal, or reports false.
-func newRoot(h *mat.Dense, damping float64) (root, bool) {
-	for damping = max(damping, ridge); damping <= maxDamping; damping *= dampingFactor {
+// newRoot factors h, with what ridge round-off calls for, or reports false.
+func newRoot(h *mat.Dense) (root, bool) {
+	for share := ridge; share < 1; share *= dampingFactor {
 		extra := diagonal(h)
 		for i, v := range extra {
-			extra[i] = max(damping*math.Abs(v), 1/maxValue)
+			extra[i] = max(share*math.Abs(v), 1/maxValue)
 		}
 		if u, ok := lapack64.Potrf(dense.Symmetric(plusDiagonal(h, extra)).RawSymmetric()); ok {
 			return root(u), true
 		}
 	}
 	return root{}, false
+}
+
+// damped returns h with Marquardt's damping of the delay and of F = A − KC. The innovation is linear in all else.
+func (l *likelihood) damped(h *mat.Dense, damping float64) *mat.Dense {
+	sum := mat.DenseCopyOf(h)
+	add := func(i, j int, v float64) { sum.Set(i, j, sum.At(i, j)+v) }
+	if l.mostDelay > 0 {
+		add(0, 0, damping*h.At(0, 0))
+	}
+	for b, f := range l.filters {
+		for entry := 0; f != nil && !l.exact && entry < f.n*f.p; entry++ {
+			row := l.places[b][entry/f.p*f.q:]
+			k, a := row[f.e+entry%f.p], row[entry%f.p]
+			weight := damping * h.At(k, k)
+			add(k, k, weight)
+			if a >= 0 {
+				add(a, a, weight)
+				add(a, k, -weight)
+				add(k, a, -weight)
+			}
+		}
+	}
+	return sum
+}
+
+// reflected returns models whose predictors are stable. A pole of F outside the unit circle
+// moves to its mirror image, which leaves the noise's spectrum as it is.
+func (l *likelihood) reflected(ms models) models {
+	for b, f := range l.filters {
+		if f == nil || l.exact {
+			continue
+		}
+		loop := ms[b].errorLoop(f.c)
+		if dense.Radius(loop) <= 1 {
+			continue
+		}
+		if change, _ := (noises{mat.NewDense(f.n, f.n, nil), f.floored(ms[b].innovation)}).kalman(loop, f.c); change != nil {
+			ms[b].gain = plus(ms[b].gain, 1, change)
+		}
+	}
+	return ms
 }
 
 // over returns U⁻¹v, or U⁻ᵀv.
@@ -217,7 +258,7 @@ func (u root) newton(descent []float64) (step []float64, length float64) {
 // newton returns the Newton step from p, and its squared length. At the optimum of a narrower structure, that is Rao's score test.
 func (l *likelihood) newton(p *point) (step []float64, length float64) {
 	descent, h := l.quadratic(p)
-	u, ok := newRoot(h, 0)
+	u, ok := newRoot(h)
 	if !ok {
 		return make([]float64, l.count), math.Inf(1)
 	}
@@ -235,15 +276,15 @@ func (l *likelihood) maximise(ctx context.Context, start models) *point {
 		descent, h := l.quadratic(here)
 		var better *point
 		for better == nil {
-			u, ok := newRoot(h, damping)
-			if !ok {
+			u, ok := newRoot(l.damped(h, damping))
+			if !ok || damping > maxDamping {
 				return here
 			}
 			step, length := u.newton(descent)
 			if !(length > stepTolerance*float64(l.count)) {
 				return here
 			}
-			better = l.at(ctx, l.moved(here.models, step), false)
+			better = l.at(ctx, l.reflected(l.moved(here.models, step)), false)
 			if better == nil || better.cost >= here.cost {
 				better, damping = nil, max(damping*dampingFactor, firstDamping)
 			}
@@ -262,7 +303,7 @@ func (l *likelihood) maximise(ctx context.Context, start models) *point {
 // inverse, and the standard error of the delay. It returns nil if the curvature is not finite.
 func (l *likelihood) estimate(p *point) (e *estimate, delayError float64) {
 	_, h := l.quadratic(p)
-	u, ok := newRoot(h, 0)
+	u, ok := newRoot(h)
 	if !ok {
 		return nil, 0
 	}

@@ -76,13 +76,16 @@ func newDetector(s *series, how cutting, delay float64) *detector {
 	kept := slices.Repeat([]bool{true}, len(values)/width)
 	if first {
 		kept = centralRows(rows)
+		d.setFloor(rows, kept)
+	}
+	// In a coarse log most rows may fit exactly, and the rest be a digit off.
+	least := make([]float64, s.p)
+	for i, floor := range s.floor {
+		least[i] = outlierMedians*math.Sqrt(floor) + 2*resolution(mat.Col(nil, d.target+i, rows), math.Sqrt(floor))
 	}
 	// The core has lost sound rows too, and they return by their residuals.
 	for range trimmings {
 		g, swept := regressRows(rows, kept, d.target)
-		if first {
-			d.setFloor(rows, kept)
-		}
 		d.weights = mat.NewDense(width, s.p, nil)
 		for i := range s.p {
 			d.weights.Set(d.target+i, i, 1)
@@ -90,7 +93,7 @@ func newDetector(s *series, how cutting, delay float64) *detector {
 				d.weights.Set(j, i, -g.At(j, d.target+i))
 			}
 		}
-		kept = d.trim(rows)
+		kept = d.trim(rows, least)
 	}
 	d.slack = make([]float64, s.p)
 	for j := 1 + s.p; j < 1+s.p+s.m1; j++ {
@@ -117,8 +120,8 @@ func (d *detector) setFloor(rows *mat.Dense, kept []bool) {
 	}
 }
 
-// trim sets the limits, and returns which rows are within them.
-func (d *detector) trim(rows *mat.Dense) []bool {
+// trim sets the limits, from their least, and returns which rows are within them.
+func (d *detector) trim(rows *mat.Dense, least []float64) []bool {
 	residuals := product(rows, d.weights)
 	count, _ := rows.Dims()
 	kept, sizes := slices.Repeat([]bool{true}, count), make([]float64, count)
@@ -127,9 +130,7 @@ func (d *detector) trim(rows *mat.Dense) []bool {
 		for row := range sizes {
 			sizes[row] = math.Abs(residuals.At(row, i))
 		}
-		// In a coarse log most rows may fit exactly, and the rest be a digit off.
-		faint := math.Sqrt(d.floor[i])
-		d.limits[i] = outlierMedians*(quantile(sizes, 0.5)+faint) + 2*resolution(mat.Col(nil, d.target+i, rows), faint)
+		d.limits[i] = least[i] + outlierMedians*quantile(sizes, 0.5)
 		for row := range kept {
 			kept[row] = kept[row] && math.Abs(residuals.At(row, i)) <= d.limits[i]
 		}

@@ -148,13 +148,15 @@ func (s *series) centre(origin []float64) {
 		return
 	}
 	copy(s.origin, origin)
-	for j := 0; origin == nil && j < s.width(); j++ {
-		var values []float64
+	if origin == nil {
+		values := make([][]float64, s.width())
 		for p, t := range s.sample(s.pieces(cutting{}), centreRows) {
-			values = append(values, s.row(p, t)[j])
+			for j, v := range s.row(p, t) {
+				values[j] = append(values[j], v)
+			}
 		}
-		if values != nil {
-			s.origin[j] = quantile(values, 0.5)
+		for j := 0; j < s.width() && values[j] != nil; j++ {
+			s.origin[j] = quantile(values[j], 0.5)
 		}
 	}
 	for _, t := range s.tracks {
