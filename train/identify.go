@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/recording"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/internal/identify"
 	"github.com/mflq/mflq/train/sim"
@@ -39,11 +40,28 @@ func IdentifyEpisodes(ctx context.Context, g *game.Game, runs ...*sim.Trajectory
 	return (*Fit)(fit), err
 }
 
-// IdentifyRecording is IdentifyEpisodes on the CSV that the daemon records,
+// IdentifyRecording is IdentifyEpisodes on CSV such as the daemon records,
 // read once and in bounded memory. Name is for its messages.
 func IdentifyRecording(ctx context.Context, g *game.Game, name string, csv io.Reader) (*Fit, error) {
-	fit, err := identify.Recording(ctx, g, name, csv)
+	return IdentifyColumns(ctx, g, name, csv, Columns{})
+}
+
+// IdentifyColumns is IdentifyRecording on a log whose columns have names of their own.
+func IdentifyColumns(ctx context.Context, g *game.Game, name string, csv io.Reader, columns Columns) (*Fit, error) {
+	fit, err := identify.Recording(ctx, g, name, csv, recording.Columns(columns))
 	return (*Fit)(fit), err
+}
+
+// Columns names those of a log. What is left empty is looked for under its usual name.
+type Columns struct {
+	// States, Inputs and AdversaryInputs are in the game's order, and stand for x1, x2, …, for u1, u2, …
+	// and for w1, w2, …. If the game has a C, States names the sensors.
+	States, Inputs, AdversaryInputs []string
+	// Step counts the steps, or else Time tells them apart. With neither, the rows are taken in order.
+	// Times that are not one step apart make a gap, and a rate that contradicts the game's dt is an error.
+	Step, Time, Agent string
+	// TimeUnit is s, ms, us or ns. By default it is the one that ends the column's name, or s.
+	TimeUnit string
 }
 
 // Fit is a game fitted to a run, and what it rests on.

@@ -14,6 +14,7 @@ func init() { commands = append(commands, newIdentifyCommand) }
 
 func newIdentifyCommand() *cobra.Command {
 	var output string
+	var columns train.Columns
 	cmd := &cobra.Command{
 		Use:   "identify GAME LOG -o GAME",
 		Short: "Refit a game's dynamics and noise to a recorded run",
@@ -24,10 +25,14 @@ x_ref and limits of the given one.
 
 LOG is CSV with the columns step, agent, x1, x2, ... and u1, u2, ..., as "run
 --record" and "simulate -o" write it. Player 2's inputs, if known, are w1, w2, ...;
-without them B2 is kept. Record with --dither: a plant that only follows its
-policy does not show what its inputs do. A fit is refused if its policy could
-lose a plant that suits the data as well.`,
-		Example: "  ctrlrun identify model.yaml flight.csv -o fitted.yaml",
+without them B2 is kept. A column of times, or the rows' order, may stand in for
+step, and the flags name columns that are called something else.
+
+Record with --dither: a plant that only follows its policy does not show what its
+inputs do. A fit is refused if its policy could lose a plant that suits the data
+as well.`,
+		Example: `  ctrlrun identify model.yaml flight.csv -o fitted.yaml
+  ctrlrun identify model.yaml rig.csv --states angle,rate --inputs torque -o fitted.yaml`,
 		Args:    operands("GAME", "LOG"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkOutput(cmd, "output", args[1]); err != nil {
@@ -43,7 +48,7 @@ lose a plant that suits the data as well.`,
 			}
 			defer log.Close()
 			bar := newProgress(cmd, "bytes read", -1)
-			fit, err := train.IdentifyRecording(cmd.Context(), g, args[1], io.TeeReader(log, bar))
+			fit, err := train.IdentifyColumns(cmd.Context(), g, args[1], io.TeeReader(log, bar), columns)
 			_ = bar.Exit()
 			if err != nil {
 				return err
@@ -61,6 +66,13 @@ lose a plant that suits the data as well.`,
 		},
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the fitted game to this `file`")
+	cmd.Flags().StringSliceVar(&columns.States, "states", nil, "the `columns` of the states, or of the sensors, in the game's order")
+	cmd.Flags().StringSliceVar(&columns.Inputs, "inputs", nil, "the `columns` of player 1's inputs")
+	cmd.Flags().StringSliceVar(&columns.AdversaryInputs, "adversary-inputs", nil, "the `columns` of player 2's inputs")
+	cmd.Flags().StringVar(&columns.Step, "step", "", "the `column` that counts the steps")
+	cmd.Flags().StringVar(&columns.Time, "time", "", "the `column` of times, in place of steps")
+	cmd.Flags().StringVar(&columns.TimeUnit, "time-unit", "", "the times' `unit`: s, ms, us or ns")
+	cmd.Flags().StringVar(&columns.Agent, "agent", "", "the `column` that tells the agents apart")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
 }

@@ -3,7 +3,8 @@
 // A recording is CSV with a header, and one row for each agent at each step.
 // Values are as the plant saw them, with no setpoint subtracted. Two steps form
 // a transition only when their numbers are consecutive: the writer skips a
-// number wherever it does not know that one state led to the next.
+// number wherever it does not know that one state led to the next. Logs from
+// elsewhere may have other names (header.go), and times or nothing in place of steps (clock.go).
 package recording
 
 import (

@@ -1,13 +1,11 @@
 package recording
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
-	"math"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -23,6 +21,10 @@ type Sizes struct {
 	Sensors int
 	// Apart says that the agents do not move each other, so some make a transition without the rest.
 	Apart bool
+	// Dt is the game's step in seconds, or zero.
+	Dt float64
+	// StateNames and InputNames are the game's own, and are matched where the file has them all.
+	StateNames, InputNames []string
 }
 
 // Frame is one step of a recording, with a row for each agent.
@@ -37,8 +39,9 @@ type Frame struct {
 	// Mean is the first row's xbar, if the file has it and X is the states.
 	Mean []float64
 
-	rows       int  // in the file, with those whose readings did not count
-	incomplete bool // it lacks agents that move these ones
+	rows       int    // in the file, with those whose readings did not count
+	first      string // the agent of the first of those
+	incomplete bool   // it lacks agents that move these ones
 }
 
 // Follows reports whether f and the frame before it form a transition.
@@ -49,73 +52,42 @@ func (f *Frame) Follows(before *Frame) bool {
 // Reader reads a recording a step at a time.
 type Reader struct {
 	*table
-	sizes               Sizes
-	step, agent, status int // columns; the last two are −1 if there is none
-	x, u, w, mean       []int
-	row                 []string // read, and not yet part of a frame
-	width               int      // cells in the row before it
-	frames              [2]Frame
-	returned            int   // frames
-	started             bool  // a step has been read,
-	last                int64 // and this was the last
+	sizes         Sizes
+	unclaimed     []string // the header in lower case, but for the columns in use
+	clock         clock
+	agent, status int // columns, or −1
+	x, u, w, mean []int
+	row           []string // read, and not yet part of a frame
+	width         int      // cells in the row before it
+	frames        [2]Frame
+	returned      int  // frames
+	started       bool // a step has been read
 }
 
-// NewReader reads the header of a recording. Name is for its messages.
+// NewReader reads the header of a recording whose columns have the usual names. Name is for its messages.
 func NewReader(name string, source io.Reader, sizes Sizes) (*Reader, error) {
-	t, err := newTable(name, source)
-	if err != nil {
-		return nil, err
-	}
-	r := &Reader{table: t, sizes: sizes, step: slices.Index(t.header, Step), agent: slices.Index(t.header, Agent), status: slices.Index(t.header, Status)}
-	seen := map[string]bool{}
-	for _, column := range t.header {
-		if seen[column] && (column == Step || column == Agent || numbered.MatchString(column) && (sizes.Sensors > 0 || !strings.HasPrefix(column, Sensor))) {
-			return nil, t.errorf("the column %s appears twice", column)
-		}
-		seen[column] = true
-	}
-	signal := sizes.States == 0
-	r.w, err = r.columns(Adversary, sizes.Adversary, "inputs of player 2", signal)
-	if err != nil || signal {
-		return r, err
-	}
-	var errs [3]error
-	switch {
-	case sizes.Sensors > 0:
-		r.x, errs[0] = r.columns(Sensor, sizes.Sensors, "sensors", true)
-	case seen[Column(Sensor, 0)] && !seen[Column(State, 0)]:
-		return nil, t.errorf("there is no column x1, but there is y1; a recording of sensors needs a game with their C")
-	default:
-		r.x, errs[0] = r.columns(State, sizes.States, "states", true)
-	}
-	r.u, errs[1] = r.columns(Input, sizes.Inputs, "inputs of player 1", true)
-	r.mean, errs[2] = r.columns(Mean, sizes.States, "states", false)
-	return r, cmp.Or(errs[:]...)
+	return Columns{}.NewReader(name, source, sizes)
 }
 
-var numbered = regexp.MustCompile(`^(` + State + `|` + Sensor + `|` + Input + `|` + Adversary + `|` + Mean + `)(\d+)$`)
-
-// columns finds the columns of a vector. Unless required, it may be wholly absent.
-func (r *Reader) columns(stem string, count int, of string, required bool) ([]int, error) {
-	columns := slices.Repeat([]int{-1}, count)
-	for i, name := range r.header {
-		parts := numbered.FindStringSubmatch(name)
-		if parts == nil || parts[1] != stem {
-			continue
-		}
-		entry, err := strconv.Atoi(parts[2])
-		if err != nil || entry < 1 || entry > count || columns[entry-1] >= 0 {
-			return nil, r.errorf("there is a column %.40s, but the game has %d %s, numbered from 1", name, count, of)
-		}
-		columns[entry-1], required = i, true
+// NewReader reads the header of a recording with these columns.
+func (c Columns) NewReader(name string, source io.Reader, sizes Sizes) (r *Reader, err error) {
+	r = &Reader{sizes: sizes}
+	isHeader := func(cells []string) bool { return r.isHeader(cells, c) }
+	var surveyed bytes.Buffer
+	r.table, err = newTable(name, io.TeeReader(source, &surveyed), isHeader)
+	if errors.Is(err, errNoHeader) {
+		return nil, r.noHeader(c)
 	}
-	if !required {
-		return nil, nil
+	if err == nil {
+		err = r.findColumns(c)
 	}
-	if missing := slices.Index(columns, -1); missing >= 0 {
-		return nil, r.errorf("there is no column %s, but the game has %d %s", Column(stem, missing), count, of)
+	if err == nil {
+		err = r.survey()
 	}
-	return columns, nil
+	if err == nil {
+		r.table, err = newTable(name, io.MultiReader(&surveyed, source), isHeader)
+	}
+	return r, err
 }
 
 // Next returns the next step, or io.EOF. It leaves out the rows whose status is [Unread], a step that
@@ -123,7 +95,9 @@ func (r *Reader) columns(stem string, count int, of string, required bool) ([]in
 func (r *Reader) Next() (*Frame, error) {
 	f := &r.frames[r.returned%2]
 	for {
-		if err := r.readStep(f); err != nil {
+		if err := r.readStep(f); errors.Is(err, io.EOF) {
+			return nil, cmp.Or(r.checkRate(), err)
+		} else if err != nil {
 			return nil, err
 		}
 		if len(f.Agents) > 0 {
@@ -145,15 +119,15 @@ func (r *Reader) readStep(f *Frame) error {
 				return err
 			}
 		}
-		step, err := r.stepNumber()
-		if err == nil && f.rows > 0 && step != f.Step {
+		at, err := r.readClock()
+		if err == nil && f.rows > 0 && !r.clock.continues(at, r.cell(r.agent) != f.first) {
 			break
 		}
-		if err == nil && r.started && step <= r.last {
-			err = r.errorf("step %d comes after step %d; sort the rows by step, and number a later run on from the one before, leaving a gap", step, r.last)
+		if err == nil && f.rows == 0 {
+			err = r.startStep(at)
+			f.Step, f.Line, f.first = r.clock.step, r.line, r.cell(r.agent)
 		}
 		if err == nil {
-			f.Step, f.Line = step, cmp.Or(f.Line, r.line)
 			err = r.addRow(f)
 		}
 		// A row that is cut inside a number can still parse, but has fewer cells than the one before.
@@ -166,13 +140,19 @@ func (r *Reader) readStep(f *Frame) error {
 			return err
 		}
 	}
-	r.started, r.last = true, f.Step
+	r.started = true
 	return nil
 }
 
-func (r *Reader) filled(column int) bool {
-	return column >= 0 && column < len(r.row) && r.row[column] != ""
+// cell returns one of the current row, which is blank if there is no such column.
+func (r *Reader) cell(column int) string {
+	if column < 0 || column >= len(r.row) {
+		return ""
+	}
+	return r.row[column]
 }
+
+func (r *Reader) filled(column int) bool { return r.cell(column) != "" }
 
 func (r *Reader) statusIsCut() bool {
 	return r.status == len(r.row)-1 && slices.ContainsFunc(unread, func(status string) bool {
@@ -180,17 +160,9 @@ func (r *Reader) statusIsCut() bool {
 	})
 }
 
-func (r *Reader) stepNumber() (int64, error) {
-	step, err := r.number(r.row, r.step)
-	if err == nil && (step != math.Trunc(step) || math.Abs(step) > 1<<53) {
-		err = r.errorf("step is %q, but must be a whole number that rises by 1 from one step to the next", r.row[r.step])
-	}
-	return int64(step), err
-}
-
 func (r *Reader) addRow(f *Frame) (err error) {
 	f.rows++
-	if r.x != nil && r.filled(r.status) && Unread(r.row[r.status]) {
+	if r.x != nil && Unread(r.cell(r.status)) {
 		f.incomplete = !r.sizes.Apart
 		return nil
 	}
@@ -201,17 +173,16 @@ func (r *Reader) addRow(f *Frame) (err error) {
 			*values = append(*values, v)
 		}
 	}
-	first, label := len(f.Agents) == 0, ""
+	first, label := len(f.Agents) == 0, r.cell(r.agent)
 	switch {
-	case r.filled(r.agent):
-		label = r.row[r.agent]
+	case label != "":
 	case r.agent >= 0:
-		return r.errorf("agent is missing")
+		return r.errorf("%s is missing", r.title(r.agent))
 	case !first:
-		return r.errorf("step %d has a second row, but there is no %q column to tell them apart", f.Step, Agent)
+		return r.errorf("%s is %s in a second row, but there is no %q column to tell them apart", r.title(r.clock.column), r.cell(r.clock.column), Agent)
 	}
 	if len(f.Agents) == MaxAgents {
-		return r.errorf("step %d has more than %d agents", f.Step, MaxAgents)
+		return r.errorf("the step has more than %d agents", MaxAgents)
 	}
 	f.Agents = append(f.Agents, label)
 	read(&f.X, r.x)
@@ -248,7 +219,7 @@ func (r *Reader) sortAgents(f *Frame) error {
 	for i, label := range f.Agents[1:] {
 		if label == f.Agents[i] {
 			r.line = f.Line
-			return r.errorf("step %d has two rows for agent %.40q", f.Step, label)
+			return r.errorf("the step that starts here has two rows for agent %.40q; give each agent one row at each step, in order of time", label)
 		}
 	}
 	return nil

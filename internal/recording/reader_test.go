@@ -23,12 +23,12 @@ const cleanLog = `step,agent,x1,u1
 `
 
 func summary(text string) (string, error) {
-	return summaryOf(text, Sizes{States: 1, Inputs: 1, Adversary: 1})
+	return summaryOf(text, Sizes{States: 1, Inputs: 1, Adversary: 1}, Columns{})
 }
 
 // summaryOf lists a recording's frames, with an arrow for each transition.
-func summaryOf(text string, sizes Sizes) (string, error) {
-	r, err := NewReader("log.csv", strings.NewReader(text), sizes)
+func summaryOf(text string, sizes Sizes, columns Columns) (string, error) {
+	r, err := columns.NewReader("log.csv", strings.NewReader(text), sizes)
 	var out strings.Builder
 	var before *Frame
 	for err == nil {
@@ -65,14 +65,14 @@ func TestRowsThatDidNotCountAreNoPartOfATransition(t *testing.T) {
 		true:  "[1 2] [0 0];[3] [0];→[4] [0];[5] [0];→[6] [0];→[7] [0];[8] [0];",
 		false: "[1 2] [0 0];[3] [0];[4] [0];[5] [0];→[6] [0];[7] [0];[8] [0];",
 	} {
-		if got, err := summaryOf(log, Sizes{States: 2, Inputs: 1, Sensors: 1, Apart: apart}); got != want || err != nil {
+		if got, err := summaryOf(log, Sizes{States: 2, Inputs: 1, Sensors: 1, Apart: apart}, Columns{}); got != want || err != nil {
 			t.Errorf("apart %v: got %s, %v", apart, got, err)
 		}
 	}
 	if _, err := summary(log); err == nil || !strings.Contains(err.Error(), "needs a game with their C") {
 		t.Error(err)
 	}
-	if _, err := summaryOf(cleanLog, Sizes{States: 1, Inputs: 1, Sensors: 1}); err == nil || !strings.Contains(err.Error(), "no column y1, but the game has 1 sensors") {
+	if _, err := summaryOf(cleanLog, Sizes{States: 1, Inputs: 1, Sensors: 1}, Columns{}); err == nil || !strings.Contains(err.Error(), "no column y1, but the game has 1 sensors") {
 		t.Error(err)
 	}
 }
@@ -84,6 +84,7 @@ func TestReadsFilesAsPeopleSaveThem(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":             cleanLog,
 		"BOM and CRLF":      "\ufeff" + edit("\n", "\r\n"),
+		"bare CR":           edit("\n", "\r"),
 		"UTF-16 with tabs":  utf16,
 		"decimal commas":    "sep=;\n" + edit(",", ";", ".", ","),
 		"quoted commas":     edit("1.5", `"1,5"`, "0.001", `"0,001"`),
@@ -142,7 +143,7 @@ func TestRefusalsNameTheLineAndCause(t *testing.T) {
 		"step,x1\n":                            "log.csv:1: there is no column u1",
 		"step,x0,x1,u1\n":                      "column x0, but the game has 1 states",
 		"step,x1,X1,u1\n":                      "x1 appears twice",
-		"step,x1,u1\r0,1,2\r":                  "carriage return",
+		"step,x1,u1\r0,1,2\r\n1,a,2\r":         `log.csv:3: x1 is "a"`,
 		"title\nstep,x1,u1\n\n0,nan,1\n":       `log.csv:4: x1 is "nan"`,
 		"step,x1,u1\n0,,1\n":                   "log.csv:2: x1 is missing",
 		"step,x1,u1\n0,1,5,2,5\n":              "need semicolons",
@@ -165,6 +166,8 @@ func TestRefusalsNameTheLineAndCause(t *testing.T) {
 func FuzzReader(f *testing.F) {
 	f.Add(cleanLog)
 	f.Add("t\n\"Step\";agent;x1;u1;w1;xbar1\r\n0;b;1,5;2;3;4\r\n0;a;1;2;3;4\r\n1;a;1;;;\r\n")
+	f.Add(",time,agent,x1,u1\r0,0.5,a,1,2\r1,2030-01-01,a,1,2\r")
+	f.Add(",x1,u1\n0,1,2\n1,1,2\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		got, err := summary(text)
 		if err != nil && !errors.Is(err, fault.ErrInput) || strings.Contains(got, "NaN") || strings.Contains(got, "Inf") {

@@ -2,13 +2,14 @@ package recording
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -28,7 +29,8 @@ const (
 // commas, semicolons or tabs, and with either decimal mark.
 type table struct {
 	name    string
-	header  []string // trimmed, in lower case
+	opening string   // the first line that is not blank
+	header  []string // trimmed
 	titles  int      // lines before the CSV reader's first
 	start   int64    // bytes before it
 	line    int      // where the current row starts
@@ -61,22 +63,46 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// newTable reads up to the header, which is the first line with a step column.
-func newTable(name string, r io.Reader) (*table, error) {
-	t := &table{name: name, source: &meter{Reader: transform.NewReader(r, unicode.BOMOverride(transform.Nop)), limit: MaxRowBytes}}
+// newlines ends every line with LF, whether it had that, CRLF or a bare CR.
+type newlines struct {
+	io.Reader
+	afterCR bool
+}
+
+func (l *newlines) Read(p []byte) (int, error) {
+	n, err := l.Reader.Read(p)
+	if !l.afterCR && bytes.IndexByte(p[:n], '\r') < 0 {
+		return n, err
+	}
+	kept := p[:0]
+	for _, b := range p[:n] {
+		switch {
+		case b == '\r':
+			kept = append(kept, '\n')
+		case b != '\n' || !l.afterCR:
+			kept = append(kept, b)
+		}
+		l.afterCR = b == '\r'
+	}
+	return len(kept), err
+}
+
+var errNoHeader = errors.New("no header")
+
+// newTable reads up to the header. With errNoHeader, the table still has its opening.
+func newTable(name string, r io.Reader, isHeader func(cells []string) bool) (*table, error) {
+	decoded := &newlines{Reader: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
+	t := &table{name: name, source: &meter{Reader: decoded, limit: MaxRowBytes}}
 	text := bufio.NewReaderSize(t.source, 1<<16)
 	for t.line = 1; t.line <= maxTitleLines; t.line++ {
 		line, err := text.ReadString('\n')
-		t.start += int64(len(line))
-		if strings.Contains(strings.TrimSpace(line), "\r") {
-			return nil, t.errorf("lines end in a bare carriage return; save the file with LF or CRLF line endings")
-		}
+		t.start, t.opening = t.start+int64(len(line)), cmp.Or(t.opening, strings.TrimSpace(line))
 		for _, delimiter := range ",;\t" {
 			header, _ := newCSV(strings.NewReader(strings.TrimPrefix(line, "#")), delimiter).Read()
 			for i, cell := range header {
-				header[i] = strings.ToLower(strings.TrimSpace(cell))
+				header[i] = strings.TrimSpace(cell)
 			}
-			if len(header) > 1 && slices.Contains(header, Step) {
+			if isHeader(header) {
 				t.header, t.titles, t.rows = header, t.line, newCSV(text, delimiter)
 				return t, nil
 			}
@@ -87,8 +113,11 @@ func newTable(name string, r io.Reader) (*table, error) {
 			return nil, t.failure(err)
 		}
 	}
-	return nil, fault.Input("%s: found no header with a %q column; a recording is CSV that starts like step,agent,x1,x2,u1", name, Step)
+	return t, errNoHeader
 }
+
+// title names a column in a message.
+func (t *table) title(column int) string { return cmp.Or(t.header[column], "the index") }
 
 func newCSV(r io.Reader, delimiter rune) *csv.Reader {
 	rows := csv.NewReader(r)
@@ -151,7 +180,7 @@ var thousands = regexp.MustCompile(`^[-+]?[1-9]\d{0,2},\d{3}$`)
 // number reads a cell of the current row.
 func (t *table) number(row []string, column int) (float64, error) {
 	if column >= len(row) || row[column] == "" {
-		return 0, t.errorf("%s is missing", t.header[column])
+		return 0, t.errorf("%s is missing", t.title(column))
 	}
 	cell := row[column]
 	text, comma := cell, strings.IndexByte(cell, ',') >= 0
@@ -163,14 +192,14 @@ func (t *table) number(row []string, column int) (float64, error) {
 	}
 	v, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(v) || math.IsInf(v, 0) {
-		return 0, t.errorf("%s is %.40q, which is not a plain finite number", t.header[column], cell)
+		return 0, t.errorf("%s is %.40q, which is not a plain finite number", t.title(column), cell)
 	}
 
 	switch {
 	case comma && t.marks[1] == 0:
 		t.marks[1] = t.line
 		if t.rows.Comma != ';' && thousands.MatchString(cell) {
-			t.grouped = t.errorf("%s is %q, whose comma may mark decimals or thousands; write numbers with a decimal point and no separators", t.header[column], cell)
+			t.grouped = t.errorf("%s is %q, whose comma may mark decimals or thousands; write numbers with a decimal point and no separators", t.title(column), cell)
 		}
 	case comma && t.grouped != nil && !thousands.MatchString(cell):
 		t.grouped = nil
@@ -178,7 +207,7 @@ func (t *table) number(row []string, column int) (float64, error) {
 		t.marks[0] = t.line
 	}
 	if t.marks[0] > 0 && t.marks[1] > 0 {
-		return 0, t.errorf("%s is %q, but line %d has a point in a number and line %d a comma; use one decimal mark and no thousands separators", t.header[column], cell, t.marks[0], t.marks[1])
+		return 0, t.errorf("%s is %q, but line %d has a point in a number and line %d a comma; use one decimal mark and no thousands separators", t.title(column), cell, t.marks[0], t.marks[1])
 	}
 	return v, nil
 }

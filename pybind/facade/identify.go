@@ -73,14 +73,24 @@ func Identify(args bridge.Address) (bridge.Handle, error) {
 // IdentifyRecording fits a game's dynamics to a file.
 func IdentifyRecording(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
-		g, path := gameOf(a.Get("game")), a.Get("path").Text()
+		g, path, name := gameOf(a.Get("game")), a.Get("path").Text(), a.Get("name").Text()
+		names := func(key string) []string {
+			if !a.Get(key).Given() {
+				return nil
+			}
+			return bridge.Each(a.Get(key), (*bridge.Value).Text)
+		}
+		columns := train.Columns{
+			States: names("states"), Inputs: names("inputs"), AdversaryInputs: names("adversary_inputs"),
+			Step: a.Get("step").Text(), Time: a.Get("time").Text(), Agent: a.Get("agent").Text(), TimeUnit: a.Get("time_unit").Text(),
+		}
 		return bridge.Run(false, a.Get("progress").Callable(), func(c *bridge.Call) (any, error) {
 			file, err := os.Open(path)
 			if err != nil {
 				return nil, err
 			}
 			defer file.Close()
-			return holdFit(train.IdentifyRecording(c, g, path, file))
+			return holdFit(train.IdentifyColumns(c, g, name, file, columns))
 		})
 	})
 }

@@ -1,7 +1,9 @@
 """Fitting a game's dynamics to recorded runs."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -17,6 +19,7 @@ from .simulation import Run
 
 Episode = Run | Sequence[ArrayLike | None]
 Data = ArrayLike | Path | Run | Sequence[Episode]
+Names = str | Sequence[str]
 
 
 class Fit(Held):
@@ -62,7 +65,20 @@ class Fit(Held):
         return f"<mflq.Fit: {verdict}, {figures}, delay={self.delay:.3g}>"
 
 
-def identify(game: Game, x: Data, u1: ArrayLike | None = None, u2: ArrayLike | None = None) -> Game:
+def identify(
+    game: Game,
+    x: Data,
+    u1: ArrayLike | None = None,
+    u2: ArrayLike | None = None,
+    *,
+    states: Names | None = None,
+    inputs: Names | None = None,
+    adversary_inputs: Names | None = None,
+    step: str | None = None,
+    time: str | None = None,
+    time_unit: str | None = None,
+    agent: str | None = None,
+) -> Game:
     """Return the game with its dynamics and noise fitted to recorded data, in discrete time.
 
     It gains `sensor_cov`, `delay` and a new `u_ref` where the data shows them. The weights are
@@ -70,29 +86,66 @@ def identify(game: Game, x: Data, u1: ArrayLike | None = None, u2: ArrayLike | N
 
     Args:
         x: The states, or the readings if the game has a C: (steps + 1, agents, n), or
-            (steps + 1, n) for one agent. Without u1 it is the path of a recording, a `Run`,
-            or a list of episodes, each of which is a `Run`, `(x, u1)` or `(x, u1, u2)`.
+            (steps + 1, n) for one agent. Without u1 it is the path of a recording, a pandas
+            DataFrame with a recording's columns, a `Run`, or a list of episodes, each of which
+            is a `Run`, `(x, u1)` or `(x, u1, u2)`.
         u1, u2: The inputs that were sent, (steps, agents, m); or (steps, m).
+        states, inputs, adversary_inputs: The columns of a recording or DataFrame that stand for
+            x1, x2, ..., for u1, u2, ... and for w1, w2, ..., in the game's order.
+        step, time, agent: The column that counts the steps or else holds their times, and the
+            one that tells the agents apart. They are found by themselves under the usual names.
+        time_unit: "s", "ms", "us" or "ns".
 
     Raises:
         NoSolution: The data does not excite the system, or the fit's policy could lose a plant
             that suits the data as well. The message gives the remedy, and `.result` any `Fit`.
     """
-    return _fit(game, x, u1, u2).game
+    columns = _columns(states, inputs, adversary_inputs, step, time, time_unit, agent)
+    return _fit(game, x, u1, u2, columns).game
 
 
-def fit(game: Game, x: Data, u1: ArrayLike | None = None, u2: ArrayLike | None = None) -> Fit:
+def fit(
+    game: Game,
+    x: Data,
+    u1: ArrayLike | None = None,
+    u2: ArrayLike | None = None,
+    *,
+    states: Names | None = None,
+    inputs: Names | None = None,
+    adversary_inputs: Names | None = None,
+    step: str | None = None,
+    time: str | None = None,
+    time_unit: str | None = None,
+    agent: str | None = None,
+) -> Fit:
     """Do as `identify`, and return the game with its uncertainty and what the data showed."""
-    return _fit(game, x, u1, u2)
+    columns = _columns(states, inputs, adversary_inputs, step, time, time_unit, agent)
+    return _fit(game, x, u1, u2, columns)
 
 
-def _fit(game: Game, x: Any, u1: Any, u2: Any) -> Fit:
+def _columns(*values: object) -> dict[str, object]:
+    """Return the keywords that name columns and are given, as Go reads them."""
+    lists = ("states", "inputs", "adversary_inputs")
+    columns = {}
+    for key, value in zip((*lists, "step", "time", "time_unit", "agent"), values, strict=True):
+        if value is not None and key in lists:
+            names = [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
+            columns[key] = go.args(**{str(i): str(name) for i, name in enumerate(names)})
+        elif value is not None:
+            columns[key] = value
+    return columns
+
+
+def _fit(game: Game, x: Any, u1: Any, u2: Any, columns: dict[str, object]) -> Fit:
     given = handle_of("game", game, Game)
     if u1 is None and u2 is not None:
         raise InputError("u2 is given, but u1 is not")
     if u1 is None and isinstance(x, (str, os.PathLike)):
-        path = path_text(x)
-        handle = long_call("fitting", False, go.facade_IdentifyRecording, game=given, path=path)
+        handle = _read(given, path_text(x), path_text(x), columns)
+    elif u1 is None and hasattr(x, "to_csv"):
+        handle = _read_frame(given, x, columns)
+    elif columns:
+        raise InputError(f"{next(iter(columns))} is only for a recording or a DataFrame, alone")
     else:
         episodes = {str(i): _arrays(e) for i, e in enumerate(_episodes(x, u1, u2))}
         handle = go.call(go.facade_Identify, game=given, episodes=go.args(**episodes))
@@ -103,6 +156,28 @@ def _fit(game: Game, x: Any, u1: Any, u2: Any) -> Fit:
         raise error
     warn(handle.read("warnings"), depth=2)
     return fitted
+
+
+def _read(game: go.Handle, path: str, name: str, columns: dict[str, object]) -> go.Handle:
+    read = go.facade_IdentifyRecording
+    return long_call("fitting", False, read, game=game, path=path, name=name, **columns)
+
+
+def _read_frame(game: go.Handle, frame: Any, columns: dict[str, object]) -> go.Handle:
+    """Pass a DataFrame through the one reader of recordings."""
+    with TemporaryDirectory() as folder:
+        path = os.path.join(folder, "frame.csv")
+        frame.to_csv(path)
+        try:
+            return _read(game, path, "DataFrame", columns)
+        except (InputError, NoSolution) as error:
+            error.args = (re.sub(r"^DataFrame:(\d+)", _row_of_line, str(error)),)
+            raise
+
+
+def _row_of_line(place: re.Match[str]) -> str:
+    row = int(place[1]) - 2  # lines count from 1, and the first is the header
+    return f"DataFrame, row {row}" if row >= 0 else "DataFrame"
 
 
 def _episodes(x: Any, u1: Any, u2: Any) -> Sequence[Any]:
@@ -126,6 +201,6 @@ def _arrays(episode: object) -> object:
         x, u1, u2 = (*episode, None)[:3]
         return go.args(x=x, u1=u1, u2=u2)
     raise InputError(
-        "without u1, x must be a recording's path, or episodes that are each a Run, "
+        "without u1, x must be a recording's path, a DataFrame, or episodes that are each a Run, "
         f"(x, u1) or (x, u1, u2), not {type(episode).__name__}"
     )

@@ -91,7 +91,7 @@ func writeCSV(run *sim.Trajectory, number func(step int) (int, bool)) *strings.R
 func TestNoiseAndDelayShowThroughGaps(t *testing.T) {
 	f := pendulumFlight()
 	f.sensor, f.delay, f.steps = 1e-3, 1.5, 12000
-	fit := Must(Recording(t.Context(), f.blank(), "log", writeCSV(f.record(seeded(1)), func(step int) (int, bool) { return step, step%70 > 2 })))
+	fit := Must(fitCSV(f.blank(), "log", writeCSV(f.record(seeded(1)), func(step int) (int, bool) { return step, step%70 > 2 })))
 	if held, gainError := f.outcome(fit.Game); !held || gainError > 0.05 || math.Abs(fit.Delay-1.5) > 0.1 || fit.Gaps != 171 {
 		t.Errorf("the gains are off by %.2g in %+v", gainError, fit)
 	}
@@ -102,7 +102,7 @@ func TestADelayShowsAcrossGaps(t *testing.T) {
 	for _, delay := range []float64{0, 1} {
 		f := pendulumFlight()
 		f.delay = delay
-		fit, err := Recording(t.Context(), f.plant, "log", writeCSV(f.record(seeded(1)), func(step int) (int, bool) { return step + step/2, true }))
+		fit, err := fitCSV(f.plant, "log", writeCSV(f.record(seeded(1)), func(step int) (int, bool) { return step + step/2, true }))
 		if err != nil || fit.Delay != delay {
 			t.Errorf("a delay of %v gave %+v, %v", delay, fit, err)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"math/rand/v2"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/mflq/mflq/internal/dense"
 	. "github.com/mflq/mflq/internal/gametest"
+	"github.com/mflq/mflq/internal/recording"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
 )
@@ -127,6 +129,18 @@ func (f flight) record(random *rand.Rand) *sim.Trajectory {
 	return run
 }
 
+// withGaps cuts a run into episodes, and drops up to 20 steps at each of so many cuts.
+func withGaps(random *rand.Rand, run *sim.Trajectory, gaps int) (episodes []*sim.Trajectory) {
+	x, u, first := len(run.X)/(run.Steps+1), len(run.U1)/run.Steps, 0
+	for _, last := range append(slices.Sorted(slices.Values(random.Perm(run.Steps)[:gaps])), run.Steps) {
+		if last > first {
+			episodes = append(episodes, &sim.Trajectory{Steps: last - first, Agents: run.Agents, X: run.X[first*x : (last+1)*x], U1: run.U1[first*u : last*u]})
+			first = last + 2 + random.IntN(20)
+		}
+	}
+	return episodes
+}
+
 // holds reports whether u = −Kx stabilises the plant, at its mean delay.
 func (f flight) holds(gain *mat.Dense) bool {
 	spec, delay := f.plant.Discrete(), f.delay
@@ -235,6 +249,10 @@ func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 12)
 
 func fitRun(g *game.Game, runs ...*sim.Trajectory) (*Fit, error) {
 	return Episodes(context.Background(), g, runs)
+}
+
+func fitCSV(g *game.Game, name string, csv io.Reader) (*Fit, error) {
+	return Recording(context.Background(), g, name, csv, recording.Columns{})
 }
 
 func fitGame(g *game.Game, run *sim.Trajectory) (*game.Game, error) {

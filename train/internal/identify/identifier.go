@@ -132,6 +132,13 @@ func (id *identifier) report(t *trial, widest *estimate) (*Fit, error) {
 	fit.Delay, fit.MeanOnly = spec.Delay, id.single() && id.barred
 	fit.Uncertainty, fit.Lost, fit.Refusal = t.estimate.errors.largest, t.lost, t.refusal
 	draw, noise := t.estimate.draw, t.noise
-	fit.Draw = func(random *rand.Rand) (*game.Game, error) { return final.assemble(draw(random, 1), noise) }
+	fit.Draw = func(random *rand.Rand) (*game.Game, error) {
+		drawn := draw(random, 1)
+		// A whole delay stays, for just below it a policy's gains act on the state of a step earlier, and cannot be compared.
+		if fit.Delay == math.Round(fit.Delay) {
+			drawn = drawn.withDelay(fit.Delay)
+		}
+		return final.assemble(drawn, noise)
+	}
 	return &fit, nil
 }

@@ -108,14 +108,14 @@ func (id *identifier) check(run *sim.Trajectory) error {
 	return nil
 }
 
-// Recording is Episodes on the CSV that the daemon records, read once and in bounded memory. Name is for its messages.
-func Recording(ctx context.Context, g *game.Game, name string, csv io.Reader) (*Fit, error) {
+// Recording is Episodes on CSV, read once and in bounded memory. Name is for its messages.
+func Recording(ctx context.Context, g *game.Game, name string, csv io.Reader, columns recording.Columns) (*Fit, error) {
 	id := newIdentifier(g)
-	sizes := recording.Sizes{States: id.n, Inputs: id.m1, Adversary: id.m - id.m1, Apart: !id.barred}
+	sizes := recording.Sizes{States: id.n, Inputs: id.m1, Adversary: id.m - id.m1, Apart: !id.barred, Dt: id.given.Dt}
 	if id.given.C != nil {
 		sizes.Sensors = id.sensors
 	}
-	reader, err := recording.NewReader(name, csv, sizes)
+	reader, err := columns.NewReader(name, csv, sizes)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +124,7 @@ func Recording(ctx context.Context, g *game.Game, name string, csv io.Reader) (*
 		frame, err := reader.Next()
 		switch {
 		case errors.Is(err, io.EOF) && id.Steps == 0:
-			return nil, fault.Input("%s holds no transition: it needs steps numbered 1 apart, with the same agents, and with their inputs filled in", name)
+			return nil, fault.Input("%s holds no transition: it needs rows that are one step apart, with the same agents, and with their inputs filled in", name)
 		case errors.Is(err, io.EOF):
 			return id.fit(ctx)
 		case err != nil:

@@ -69,7 +69,7 @@ func TestIdentifyRecoversBothBlocks(t *testing.T) {
 	if err := run.WriteCSV(&csv); err != nil {
 		t.Fatal(err)
 	}
-	read := Must(Recording(t.Context(), guess, "run.csv", &csv))
+	read := Must(fitCSV(guess, "run.csv", &csv))
 	if !bytes.Equal(read.Game.Marshal(), fit.Marshal()) || read.Transitions != 60000 || read.Gaps != 0 {
 		t.Errorf("the recording gave another fit than the arrays: %+v", read)
 	}
@@ -106,7 +106,7 @@ func TestOneAgentFitsTheMeanBlock(t *testing.T) {
 func TestGapsAreNotTransitions(t *testing.T) {
 	g := Parse("{A: [[0]], B: [[0]], Q: 1, R: 1}")
 	// x' = x/2 + 2u, but for a jump after step 5.
-	fit := Must(Recording(t.Context(), g, "log", strings.NewReader(
+	fit := Must(fitCSV(g, "log", strings.NewReader(
 		"step,x1,u1\n0,0,1\n1,2,0\n2,1,3\n3,6.5,-1\n4,1.25,0\n5,0.625,1\n7,64,2\n8,36,-4\n9,10,1\n10,7,0\n")))
 	if spec := fit.Game.Discrete(); fit.Gaps != 1 || math.Abs(spec.A.At(0, 0)-0.5) > 1e-12 || math.Abs(spec.B1.At(0, 0)-2) > 1e-12 {
 		t.Errorf("got %+v\n%s", fit, fit.Game.Marshal())
@@ -136,7 +136,7 @@ func TestIdentifyRefusesWhatItCannotFit(t *testing.T) {
 
 	var csv bytes.Buffer
 	_ = record(t, plant, 0, sim.Scenario{Adversary: sim.Silent, Dither: 1}).WriteCSV(&csv)
-	if _, err := Recording(t.Context(), guess, "part.csv", &csv); err == nil || !strings.Contains(err.Error(), "part.csv:2: xbar is not the mean") {
+	if _, err := fitCSV(guess, "part.csv", &csv); err == nil || !strings.Contains(err.Error(), "part.csv:2: xbar is not the mean") {
 		t.Errorf("part of a population gave %v", err)
 	}
 
@@ -190,7 +190,7 @@ func TestACoarseLogHasNoOutliers(t *testing.T) {
 			fmt.Fprintf(&csv, "%d,%.4f,%.4f,%.4f\n", 1000*episode+step, run.X[2*step], run.X[2*step+1], u)
 		}
 	}
-	fit, err := Recording(t.Context(), f.plant, "log", strings.NewReader(csv.String()))
+	fit, err := fitCSV(f.plant, "log", strings.NewReader(csv.String()))
 	if err != nil || GainError(Must(game.Solve(fit.Game)).Policy, Must(game.Solve(f.plant)).Policy) > 0.1 {
 		t.Errorf("got %+v, %v", fit, err)
 	}

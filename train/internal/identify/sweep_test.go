@@ -12,6 +12,7 @@ import (
 	"github.com/mflq/mflq/internal/fault"
 	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
+	"github.com/mflq/mflq/train/sim"
 )
 
 var (
@@ -75,7 +76,11 @@ func TestNoAcceptedFitLosesItsPlant(t *testing.T) {
 		if seed/len(kinds)%2 == 1 { // half of the games know nothing of their plant
 			guess = f.blank()
 		}
-		fit, err := fitRun(guess, f.record(random))
+		runs := []*sim.Trajectory{f.record(random)}
+		if kind == "mixed" {
+			runs = withGaps(random, runs[0], random.IntN(20))
+		}
+		fit, err := fitRun(guess, runs...)
 		sound := slices.Index(kinds, kind) < 3
 		if err != nil {
 			if sound || !errors.Is(err, fault.ErrNoSolution) {
@@ -103,25 +108,30 @@ func TestNoAcceptedFitLosesItsPlant(t *testing.T) {
 	}
 }
 
-// Each recording has all three faults, and dither that moves each state at least three times as far as its sensor errs.
+// faultyFlight has all the faults, and dither that moves each state at least three times as far as its sensor errs.
+func faultyFlight(random *rand.Rand, n int) flight {
+	f := flight{agents: 1, steps: 1000, dither: 0.1, units: slices.Repeat([]float64{1}, n)}
+	for f.plant == nil || !f.holds(f.gain) {
+		spec := Recipe{States: n, Inputs1: 1 + n/4, Radius: 0.8 + 0.3*random.Float64(), Gamma: 1}.Random(random).Discrete()
+		f.plant = Must(game.New(game.Spec{A: spec.A, B1: spec.B1, Q: spec.Q, R1: spec.R1}))
+		spec = f.plant.Spec()
+		spec.R1.Scale(1000, spec.R1) // a gentle law bears a delay
+		f.gain, f.delay = Must(game.Solve(Must(game.New(spec)))).Policy.K1, []float64{1, 2, 3 * random.Float64()}[random.IntN(3)]
+	}
+	f.measureUnits(random)
+	f.agents = 1 + 2*random.IntN(2)
+	f.steps, f.sensor, f.process = 9000/f.agents, between(random, 0.01, 0.3), between(random, 0.003, 0.1)
+	f.outliers, f.outlier = 1+random.IntN(45), between(random, 3, 1000)
+	return f
+}
+
 func TestNoisyDelayedRecordingsWithOutliersGiveTheGains(t *testing.T) {
 	var accepted, near int
 	for i := range *noisySize {
 		seed := *firstSeed + i
-		random, n := seeded(seed), 2+seed%11
-		f := flight{agents: 1, steps: 1000, dither: 0.1, units: slices.Repeat([]float64{1}, n)}
-		for f.plant == nil || !f.holds(f.gain) {
-			spec := Recipe{States: n, Inputs1: 1 + n/4, Radius: 0.8 + 0.3*random.Float64(), Gamma: 1}.Random(random).Discrete()
-			f.plant = Must(game.New(game.Spec{A: spec.A, B1: spec.B1, Q: spec.Q, R1: spec.R1}))
-			spec = f.plant.Spec()
-			spec.R1.Scale(1000, spec.R1) // a gentle law bears a delay
-			f.gain, f.delay = Must(game.Solve(Must(game.New(spec)))).Policy.K1, []float64{1, 2, 3 * random.Float64()}[random.IntN(3)]
-		}
-		f.measureUnits(random)
-		f.agents = 1 + 2*random.IntN(2)
-		f.steps, f.sensor, f.process = 9000/f.agents, between(random, 0.01, 0.3), between(random, 0.003, 0.1)
-		f.outliers, f.outlier = 1+random.IntN(45), between(random, 3, 1000)
-		fit, err := fitRun(f.blank(), f.record(random))
+		random := seeded(seed)
+		f := faultyFlight(random, 2+seed%11)
+		fit, err := fitRun(f.blank(), withGaps(random, f.record(random), 1+random.IntN(20))...)
 		if err != nil {
 			t.Logf("seed %d, %v: %v", seed, f, err)
 			continue
