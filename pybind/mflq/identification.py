@@ -124,15 +124,14 @@ def fit(
 
 
 def _columns(*values: object) -> dict[str, object]:
-    """Return the keywords that name columns and are given, as Go reads them."""
+    """Return the keywords that name columns, as Go reads them."""
     lists = ("states", "inputs", "adversary_inputs")
-    columns = {}
-    for key, value in zip((*lists, "step", "time", "time_unit", "agent"), values, strict=True):
-        if value is not None and key in lists:
+    columns = dict(zip((*lists, "step", "time", "time_unit", "agent"), values, strict=True))
+    for key in lists:
+        value = columns[key]
+        if value is not None:
             names = [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
             columns[key] = go.args(**{str(i): str(name) for i, name in enumerate(names)})
-        elif value is not None:
-            columns[key] = value
     return columns
 
 
@@ -144,9 +143,10 @@ def _fit(game: Game, x: Any, u1: Any, u2: Any, columns: dict[str, object]) -> Fi
         handle = _read(given, path_text(x), path_text(x), columns)
     elif u1 is None and hasattr(x, "to_csv"):
         handle = _read_frame(given, x, columns)
-    elif columns:
-        raise InputError(f"{next(iter(columns))} is only for a recording or a DataFrame, alone")
     else:
+        for key, value in columns.items():
+            if value is not None:
+                raise InputError(f"{key} describes a recording or a DataFrame, but x is neither")
         episodes = {str(i): _arrays(e) for i, e in enumerate(_episodes(x, u1, u2))}
         handle = go.call(go.facade_Identify, game=given, episodes=go.args(**episodes))
     fitted = Fit._of(handle)

@@ -26,6 +26,7 @@ type model struct {
 	ab         *mat.Dense // [A B₁ B₂ c]
 	gain       *mat.Dense // K; nil for exact sensors, where it is A
 	innovation *mat.Dense // the covariance of e
+	start      *mat.Dense // Π, the precision of a piece's first state before its readings; nil is none
 	delay      float64
 	origin     []float64  // of (y, u)
 	moments    *mat.Dense // the covariance of (x, u) in the data

@@ -26,10 +26,13 @@ const (
 //
 //	e = y − Cx,   x′ = Θz,   Θ = [A B c K],   z = (x, u, 1, e)
 //
-// Each piece starts from the state that suits it best. With F = A − KC, that state's precision
-// after k rows is the Gramian Pₖ = CᵀΛ⁻¹C + FᵀPₖ₋₁F, and the negative log likelihood is
+// Each piece starts from the state x₀ that suits it best. With F = A − KC, k rows give that state the
+// precision of the Gramian Pₖ = CᵀΛ⁻¹C + FᵀPₖ₋₁F, and the negative log likelihood is
 //
-//	½ Σ over rows (eᵀΛ⁻¹e + log det Λ) + ½ Σ over pieces log det P
+//	½ Σ over rows (eᵀΛ⁻¹e + log det Λ) + ½ Σ over pieces (x₀ᵀΠx₀ + log det(P + Π) − log det Π)
+//
+// Without the prior Π, each piece would take its first reading's noise for motion that dies at
+// once. Along a direction in which the plant hardly moves, a few dozen pieces then bias A.
 type predictor struct {
 	*series
 	pieces  []piece
@@ -42,6 +45,7 @@ type predictor struct {
 	exact     bool
 	theta     *mat.Dense
 	weight    *mat.Dense      // Λ⁻¹
+	prior     *fastmat.Matrix // Π
 	pull      *mat.Dense      // [CᵀΛ⁻¹ Fᵀ]
 	f         *fastmat.Matrix // F
 	gramians  []*fastmat.Matrix
@@ -76,7 +80,10 @@ func (f *predictor) load(m *model) bool {
 		return false
 	}
 	f.delay, f.theta, f.pull, f.f = m.delay, &mat.Dense{}, &mat.Dense{}, fastmat.From(loop)
-	f.exact = m.gain == nil
+	f.exact, f.prior = m.gain == nil, fastmat.New(f.n, f.n)
+	if m.start != nil && !f.exact {
+		f.prior = fastmat.From(m.start)
+	}
 	f.theta.Augment(m.ab, m.k())
 	seen := dense.Product(f.c.T(), f.weight)
 	f.pull.Augment(seen, loop.T())
@@ -107,7 +114,7 @@ func (f *predictor) gramian(rows int) *fastmat.Matrix { return f.gramians[min(ro
 // factor factors the precision of the first state of so many rows, and returns it.
 func (f *predictor) factor(rows int) *fastmat.Matrix {
 	precision := fastmat.New(f.n, f.n)
-	precision.Copy(f.gramian(rows))
+	precision.Add(f.gramian(rows), f.prior)
 	for i := range f.n {
 		// A state that no sensor ever sees keeps its guess.
 		precision.Set(i, i, max(precision.At(i, i)*(1+ridge), 1/maxValue))
@@ -148,7 +155,7 @@ func (f *predictor) follow(p piece) {
 	}
 	f.backward(rows)
 	for i, v := range f.adjointAt(0) {
-		f.column.Set(i, 0, v)
+		f.column.Set(i, 0, v-dot(start, f.prior.Row(i)))
 	}
 	f.factor(rows)
 	f.precision.Solve(f.shift, f.column)
@@ -215,6 +222,7 @@ func (f *predictor) evaluate(ctx context.Context, m *model, derivatives bool) *e
 	}
 	// The rows of sums are z up to e, and x′ − x.
 	sums, lengths := newGram(f.sloped+f.n), make([]float64, f.last+1)
+	starts := mat.NewSymDense(f.n, nil) // Σ x₀x₀ᵀ
 	for _, p := range f.pieces {
 		if ctx.Err() != nil {
 			return nil
@@ -222,6 +230,7 @@ func (f *predictor) evaluate(ctx context.Context, m *model, derivatives bool) *e
 		rows := p.transitions() + 1
 		lengths[min(rows, f.last)]++
 		f.follow(p)
+		starts.SymRankOne(starts, 1, mat.NewVecDense(f.n, f.z[:f.n]))
 		for t := range rows {
 			row, z, next := sums.next(), f.zAt(t), f.zAt(min(t+1, rows-1))
 			copy(row, z[:f.sloped])
@@ -241,11 +250,16 @@ func (f *predictor) evaluate(ctx context.Context, m *model, derivatives bool) *e
 	if derivatives {
 		result.curvature = second.total()
 	}
-	f.addGramianTerms(result, lengths, sums.count)
+	if m.start != nil && !f.exact {
+		result.cost += (mat.Trace(dense.Product(m.start, starts)) - float64(len(f.pieces))*logDet(m.start)) / 2
+	}
+	fitted := f.addGramianTerms(result, lengths, sums.count)
 
 	revised := *m
 	revised.predicted = true
-	revised.innovation = scaled(1/(sums.count-float64(len(f.pieces)*f.n)/float64(f.p)), squares)
+	revised.innovation = scaled(1/(sums.count-fitted/float64(f.p)), squares)
+	// A first state is like any other, or else like the other first ones.
+	revised.start = inverse(plus(scaled(1/sums.count, dense.Part(g, 0, 0, f.n, f.n)), 1/float64(len(f.pieces)), starts))
 	sweepIndependent(g, diagonal(g), f.constant, f.e)
 	g.Scale(1/sums.count, g)
 	revised.moments, revised.motion = mat.DenseCopyOf(g.Slice(0, f.constant, 0, f.constant)), diagonal(g)[f.sloped:]
@@ -260,10 +274,11 @@ func (f *predictor) evaluate(ctx context.Context, m *model, derivatives bool) *e
 }
 
 // addGramianTerms adds the terms of the cost that depend on F alone, given the count of the pieces of each length.
+// It returns the degrees of freedom that the first states use up.
 //
 // One is ½ Σ log det P, without which short pieces would draw F to the unit circle. The other is ½ tr(PW) for
 // each row, the cost of a process noise W at the floor. It keeps F from following structure too faint to matter.
-func (f *predictor) addGramianTerms(e *evaluation, lengths []float64, rows float64) {
+func (f *predictor) addGramianTerms(e *evaluation, lengths []float64, rows float64) (fitted float64) {
 	matrix := func() *fastmat.Matrix { return fastmat.New(f.n, f.n) }
 	carried, term, gradient, sum, fT := matrix(), matrix(), matrix(), matrix(), matrix()
 	identity, xi := fastmat.From(dense.Identity(f.n)), fastmat.From(scaled(rows, f.faintNoise))
@@ -275,6 +290,7 @@ func (f *predictor) addGramianTerms(e *evaluation, lengths []float64, rows float
 			e.cost += count * logDet(f.factor(k)) / 2
 			f.precision.Solve(term, identity)
 			xi.AddScaled(xi, count, term)
+			fitted += count * (float64(f.n) - fastmat.Dot(term, f.prior))
 		}
 		if k > 0 && e.descent != nil {
 			sum.Add(sum, xi)
@@ -284,7 +300,7 @@ func (f *predictor) addGramianTerms(e *evaluation, lengths []float64, rows float
 		}
 	}
 	if e.descent == nil || f.exact {
-		return
+		return fitted
 	}
 	// δF = δΘ·through, and the curvature in F is about P ⊗ ΣΞ.
 	through := mat.NewDense(f.q, f.n, nil)
@@ -294,6 +310,7 @@ func (f *predictor) addGramianTerms(e *evaluation, lengths []float64, rows float
 	var curvature mat.Dense
 	curvature.Kronecker(f.gramians[f.last].Dense(), congruent(through, sum.Dense()))
 	e.curvature.Add(e.curvature, &curvature)
+	return fitted
 }
 
 // floored returns an innovation's covariance with what is too small to matter added, so that it has an inverse.
