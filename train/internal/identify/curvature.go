@@ -31,18 +31,14 @@ func newCurvature(f *predictor) *curvature {
 	}
 }
 
-// add takes the piece that the predictor has just followed, and adds its Σ λ′zᵀ to descent.
-func (c *curvature) add(rows int, descent []float64) {
+// add takes the piece that the predictor has just followed.
+func (c *curvature) add(rows int) {
 	n, q := c.n, c.q
 	c.x.Zero()
 	for t := rows - 2; t >= 0; t-- {
 		z, p, y := c.zAt(t), c.gramian(rows-1-t), c.ys.Row(c.waiting)
 		copy(c.zs.Row(c.waiting), z)
-		for i, adjoint := range c.adjointAt(t + 1) {
-			toward := descent[i*q:][:len(z)]
-			for j, v := range z {
-				toward[j] += adjoint * v
-			}
+		for i := range n {
 			row := c.x.Row(i)
 			for a, entry := range p.Row(i) {
 				x, y, half := row[a*q:][:len(z)], y[(i*n+a)*q:][:len(z)], entry/2

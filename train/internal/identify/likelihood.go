@@ -1,6 +1,7 @@
 package identify
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"math/rand/v2"
@@ -20,6 +21,8 @@ const (
 	maxIterations = 40
 	// A descent ends when its next step, in standard errors and squared, is under this much for each parameter.
 	stepTolerance = 2e-3
+	// The curvature is most of a pass's work, so it is kept until the steps since add up to this much.
+	staleCurvature = 0.25
 	// Marquardt's damping starts at firstDamping when a step fails, changes by dampingFactor, and gives up at maxDamping.
 	firstDamping, dampingFactor, maxDamping = 1e-3, 6, 1e4
 	// minDelay lets an estimate of no delay fall to either side of zero.
@@ -101,7 +104,7 @@ type point struct {
 }
 
 // at evaluates models, or returns nil if they are out of bounds.
-func (l *likelihood) at(ctx context.Context, ms models, derivatives bool) *point {
+func (l *likelihood) at(ctx context.Context, ms models, derivatives order) *point {
 	p := &point{models: ms}
 	for b, f := range l.filters {
 		if f == nil {
@@ -267,11 +270,11 @@ func (l *likelihood) newton(p *point) (step []float64, length float64) {
 
 // maximise climbs the likelihood by the method of Levenberg and Marquardt. It returns nil if it cannot start.
 func (l *likelihood) maximise(ctx context.Context, start models) *point {
-	here := l.at(ctx, start, false)
+	here := l.at(ctx, start, costOnly)
 	if here != nil {
-		here = l.at(ctx, here.revised(), true)
+		here = l.at(ctx, here.revised(), withCurvature)
 	}
-	damping := 0.0
+	var damping, travelled float64
 	for iteration := 0; here != nil && iteration < maxIterations && ctx.Err() == nil; iteration++ {
 		descent, h := l.quadratic(here)
 		var better *point
@@ -284,15 +287,26 @@ func (l *likelihood) maximise(ctx context.Context, start models) *point {
 			if !(length > stepTolerance*float64(l.count)) {
 				return here
 			}
-			better = l.at(ctx, l.reflected(l.moved(here.models, step)), false)
+			better = l.at(ctx, l.reflected(l.moved(here.models, step)), costOnly)
 			if better == nil || better.cost >= here.cost {
 				better, damping = nil, max(damping*dampingFactor, firstDamping)
+			} else {
+				travelled += length
 			}
 		}
 		damping /= dampingFactor
-		next := l.at(ctx, better.revised(), true)
+		derivatives := withDescent
+		if travelled > staleCurvature*float64(l.count) {
+			derivatives, travelled = withCurvature, 0
+		}
+		next := l.at(ctx, better.revised(), derivatives)
 		if next == nil {
 			break
+		}
+		for b, e := range next.evaluations {
+			if e != nil {
+				e.curvature = cmp.Or(e.curvature, here.evaluations[b].curvature)
+			}
 		}
 		here = next
 	}

@@ -34,14 +34,14 @@ func TestDerivativesMatchFiniteDifferences(t *testing.T) {
 		free := freedom{block.Mean: {inputs: []int{0, 1}, intercepts: []int{0, 1}}}
 		l := newLikelihood([2]*predictor{block.Mean: newPredictor(s, s.pieces(cutting{lead: 1}))}, free, structure{mostDelay: 1})
 		centre := models{block.Mean: truth}
-		descent, h := l.quadratic(l.at(t.Context(), centre, true))
+		descent, h := l.quadratic(l.at(t.Context(), centre, withCurvature))
 		for range 10 {
 			direction := normals(random, l.count, 0.01)
 			for i := range direction {
 				direction[i] /= math.Sqrt(h.At(i, i))
 			}
 			cost := func(times float64) float64 {
-				return l.at(t.Context(), l.moved(centre, floats.ScaleTo(make([]float64, l.count), times, direction)), false).cost
+				return l.at(t.Context(), l.moved(centre, floats.ScaleTo(make([]float64, l.count), times, direction)), costOnly).cost
 			}
 			if got, want := floats.Dot(descent, direction), (cost(-1)-cost(1))/2; math.Abs(got-want) > 1e-5 {
 				t.Errorf("%d sensors: the slope is %v, want %v", p, got, want)

@@ -210,15 +210,27 @@ type evaluation struct {
 	curvature *mat.Dense
 }
 
+// An order says how many derivatives an evaluation has.
+type order uint8
+
+const (
+	costOnly order = iota
+	withDescent
+	withCurvature
+)
+
 // evaluate runs a model over the pieces. It returns nil if that cannot be done.
-func (f *predictor) evaluate(ctx context.Context, m *model, derivatives bool) *evaluation {
+func (f *predictor) evaluate(ctx context.Context, m *model, derivatives order) *evaluation {
 	if !f.load(m) {
 		return nil
 	}
 	result := &evaluation{}
 	var second *curvature
-	if derivatives {
-		result.descent, second = make([]float64, f.n*f.q), newCurvature(f)
+	if derivatives >= withDescent {
+		result.descent = make([]float64, f.n*f.q)
+	}
+	if derivatives == withCurvature {
+		second = newCurvature(f)
 	}
 	// The rows of sums are z up to e, and x′ − x.
 	sums, lengths := newGram(f.sloped+f.n), make([]float64, f.last+1)
@@ -238,16 +250,23 @@ func (f *predictor) evaluate(ctx context.Context, m *model, derivatives bool) *e
 				row[f.sloped+i] = next[i] - z[i]
 			}
 		}
-		if derivatives {
+		if result.descent != nil {
 			f.backward(rows)
-			second.add(rows, result.descent)
+			for t := range rows - 1 {
+				for i, adjoint := range f.adjointAt(t + 1) {
+					floats.AddScaled(result.descent[i*f.q:][:f.q], adjoint, f.zAt(t))
+				}
+			}
+		}
+		if second != nil {
+			second.add(rows)
 		}
 	}
 
 	g := sums.total()
 	squares := mat.DenseCopyOf(g.Slice(f.e, f.sloped, f.e, f.sloped))
 	result.cost = (mat.Trace(dense.Product(f.weight, squares)) - sums.count*logDet(f.weight)) / 2
-	if derivatives {
+	if second != nil {
 		result.curvature = second.total()
 	}
 	if m.start != nil && !f.exact {
@@ -307,9 +326,11 @@ func (f *predictor) addGramianTerms(e *evaluation, lengths []float64, rows float
 	through.Copy(identity)
 	dense.AddAt(through, f.e, 0, -1, f.c)
 	floats.Sub(e.descent, dense.Product(gradient, through.T()).RawMatrix().Data)
-	var curvature mat.Dense
-	curvature.Kronecker(f.gramians[f.last].Dense(), congruent(through, sum.Dense()))
-	e.curvature.Add(e.curvature, &curvature)
+	if e.curvature != nil {
+		var curvature mat.Dense
+		curvature.Kronecker(f.gramians[f.last].Dense(), congruent(through, sum.Dense()))
+		e.curvature.Add(e.curvature, &curvature)
+	}
 	return fitted
 }
 

@@ -190,7 +190,9 @@ func (id *identifier) scan(ctx context.Context, how cutting, free freedom) (star
 		for _, s := range scans {
 			start[s.block] = s.start(prefilter(s), delay, id.priors[s.block])
 		}
-		starts = append(starts, start)
+		if b := scans[0].block; starts == nil || !mat.Equal(start[b].ab, starts[0][b].ab) {
+			starts = append(starts, start)
+		}
 	}
 	add(delay, func(s *scan) int { prefilter, _ := s.best(delay); return prefilter })
 	for _, delay := range slices.Compact([]float64{0, delay}) {
@@ -210,12 +212,12 @@ func (id *identifier) scanHidden(ctx context.Context, how cutting, free freedom)
 	}
 	l := newLikelihood(filters, free, structure{shared: id.mayShare(), inputs: true})
 	fit := func(delay float64) (cost float64, fitted models) {
-		here := l.at(ctx, start.withDelay(delay), true)
+		here := l.at(ctx, start.withDelay(delay), withCurvature)
 		if here == nil {
 			return math.Inf(1), start
 		}
 		step, _ := l.newton(here)
-		there := l.at(ctx, l.moved(here.models, step), false)
+		there := l.at(ctx, l.moved(here.models, step), costOnly)
 		if there == nil {
 			return math.Inf(1), start
 		}
