@@ -15,7 +15,7 @@ const minBarMismatch, maxBarMismatch = 0.002, 0.15
 
 // needsBars reports whether the blocks' own fits are further from the pooled one than their bias explains.
 func (id *identifier) needsBars(separate, pooled *estimate) bool {
-	fitted, err := id.assemble(separate.models, id.inflated(separate, 1))
+	fitted, err := id.assemble(separate.models, id.inflated(separate))
 	if err != nil {
 		return true
 	}

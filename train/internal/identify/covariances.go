@@ -80,23 +80,13 @@ func (id *identifier) sensorNoise(s *series, m *model) (found noises, shown bool
 	return found, shown && exceedsChance(rows*(logDet(unfiltered(m, innovation))-cost), id.p*(id.p+1)/2, rows, chance)
 }
 
-// modelError returns the variance, in each state, of the error that an estimate's uncertainty brings to a step.
-func (id *identifier) modelError(e *estimate) *mat.Dense {
-	b, random := id.shown()[0].block, rand.New(rand.NewPCG(1, 1))
-	sum := mat.NewDense(id.n, id.n, nil)
-	for range errorDraws {
-		apart := plus(e.draw(random, 1)[b].ab, -1, e.models[b].ab)
-		sum = plus(sum, 1.0/errorDraws, congruent(columns(apart, 0, id.n+id.m), e.models[b].moments))
-	}
-	return mat.DenseCopyOf(mat.NewDiagDense(id.n, diagonal(sum)))
-}
-
-// inflated returns an estimate's noise. If there is a filter, it takes a multiple of the estimate's own error as
-// further noise, for a filter that expects none would come to trust the model over the sensors.
-func (id *identifier) inflated(e *estimate, multiple float64) noise {
-	inflated := e.noise
-	if inflated.sensor != nil {
-		inflated.own = plus(inflated.own, multiple, id.modelError(e))
+// inflated returns an estimate's noise. If there is a filter, it adds the error that the estimate's uncertainty brings
+// to each state in a step, for a filter that expects none would come to trust the model over the sensors.
+func (id *identifier) inflated(e *estimate) noise {
+	inflated, b, random := e.noise, id.shown()[0].block, rand.New(rand.NewPCG(1, 1))
+	for draw := 0; draw < errorDraws && inflated.sensor != nil; draw++ {
+		apart := columns(plus(e.draw(random, 1)[b].ab, -1, e.models[b].ab), 0, id.n+id.m)
+		inflated.own = plusDiagonal(inflated.own, diagonal(scaled(1.0/errorDraws, congruent(apart, e.models[b].moments))))
 	}
 	return inflated
 }

@@ -24,7 +24,6 @@ const (
 type rival struct {
 	*model
 	effect *mat.Dense
-	stages int // that it uses, after s₀
 }
 
 // findRival returns what a model misses in some pieces, or nil if that may be chance with the given probability.
@@ -75,7 +74,7 @@ func (s *series) findRival(m *model, pieces []piece, probability float64) *rival
 			plain = next // least squares has used these regressors up
 		}
 		if probability == certain || next.improve(last, stageChance) && next.improve(plain, probability) {
-			best = &rival{model: m, effect: mat.NewDense(s.p, (stage+1)*width, nil), stages: stage}
+			best = &rival{model: m, effect: mat.NewDense(s.p, (stage+1)*width, nil)}
 			for _, j := range swept {
 				best.effect.SetCol(j, g.RawRowView(j)[constant+1:])
 			}

@@ -40,7 +40,7 @@ func columns(m *mat.Dense, first, count int) *mat.Dense {
 		return nil
 	}
 	rows, _ := m.Dims()
-	return m.Slice(0, rows, first, first+count).(*mat.Dense)
+	return dense.Part(m, 0, first, rows, count)
 }
 
 func (m *model) a() *mat.Dense {

@@ -37,9 +37,6 @@ const (
 	maxOutlierShare = 0.75
 )
 
-// inflations are the multiples of a fit's own error that its filter is designed for, in the order of trial.
-var inflations = [...]float64{1, 30, 1000}
-
 // A trial is a game that an estimate allows, and how its policy fares on the other plants that the estimate allows.
 type trial struct {
 	estimate *estimate
@@ -57,35 +54,25 @@ type trial struct {
 }
 
 // judge returns the trial of an estimate's game, with its verdict. If that game's policy is at risk,
-// it looks for a safer one that suits the data as well: with a faster filter, or a more cautious model.
+// it looks for a safer one that suits the data as well, by moving towards the plants that were lost.
 func (id *identifier) judge(ctx context.Context, e *estimate) (*trial, error) {
-	best, err := id.try(e, e.models, id.inflated(e, inflations[0]))
+	best, err := id.try(e, e.models, id.inflated(e))
 	if err != nil {
 		return nil, err
 	}
 	best.refusal = id.distrust(best)
-	consider := func(ms models, with noise) {
-		if best.refusal != nil || best.risk <= maxRisk || ctx.Err() != nil {
-			return
-		}
-		if t, err := id.try(e, ms, with); err == nil && t.unsolved == nil && t.risk < best.risk {
-			best = t
-		}
-	}
-	for i := 1; i < len(inflations) && e.noise.sensor != nil && best.risk > maxRisk; i++ {
-		consider(e.models, id.inflated(e, inflations[i]))
-	}
-	for step := 0; step < cautionSteps && best.risk > maxRisk; step++ {
-		cautious, before := best.models, best
+	for step := 0; step < cautionSteps && best.refusal == nil && best.risk > maxRisk && ctx.Err() == nil; step++ {
+		cautious := best.models
 		for b, m := range cautious {
 			if m != nil {
 				cautious[b] = m.with(plus(m.ab, cautionShare, plus(best.worse[b], -1, e.models[b].ab)))
 			}
 		}
-		consider(cautious, best.noise)
-		if best == before {
+		t, err := id.try(e, cautious, best.noise)
+		if err != nil || t.unsolved != nil || t.risk >= best.risk {
 			break
 		}
+		best = t
 	}
 
 	if best.risk > 0 {
