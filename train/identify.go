@@ -90,7 +90,7 @@ type Fit struct {
 	Lost float64 `json:"lost"`
 	// Refusal is the verdict: why the game should not be used, or nil.
 	Refusal error `json:"-"`
-	// Draw returns the game with dynamics and a delay drawn from the fit's uncertainty.
+	// Draw returns the game with its dynamics, and any fractional delay, drawn from the fit's uncertainty.
 	Draw func(random *rand.Rand) (*game.Game, error) `json:"-"`
 }
 

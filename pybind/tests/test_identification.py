@@ -3,8 +3,11 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from problems import run
+from scipy.linalg import expm, solve_discrete_are
 
 import mflq
 
@@ -49,6 +52,86 @@ def test_episodes_and_a_file_give_one_fit(tmp_path):
     assert_allclose(fit.game.A, 0.9, atol=0.01)
     for data in ([path], [str(path)], [list(part) for part in zip(*episodes, strict=True)]):
         assert mflq.identify(TANK, *data).A == fit.game.A
+
+
+def tank_frame():
+    x, u = fill_tank(300)
+    return pd.DataFrame({"level": x[:-1], "inflow": u}).drop(index=[100, 200, 201])
+
+
+def test_a_data_frame_is_read_by_its_index_or_its_times():
+    game, frame = TANK.replace(dt=0.5), tank_frame()
+    since = pd.to_timedelta(0.5 * frame.index, unit="s")
+    for data, keywords in (
+        (frame, {}),
+        (frame.set_index(since), {}),
+        (frame.set_index(pd.Timestamp("2030-01-01", tz="UTC") + since), {}),
+        (frame.assign(ms=500 * frame.index).reset_index(), {"time": "ms", "time_unit": "ms"}),
+        (frame.reset_index(names="k"), {"step": "k"}),
+    ):
+        fit = mflq.fit(game, data, states=["level"], inputs="inflow", **keywords)
+        assert (fit.transitions, fit.gaps) == (294, 2)
+        assert_allclose([fit.game.A.item(), fit.game.B1.item(), *fit.u_ref], [0.9, 0.05, 50])
+
+
+def test_a_bad_data_frame_is_named():
+    frame, names = tank_frame(), {"states": "level", "inputs": "inflow"}
+    for data, keywords, message in (
+        (frame, {}, "starts with .,level,inflow"),
+        (frame.assign(t=frame.index), names, "steps of 1 s, but the game's dt is 0.5 s"),
+        (frame.assign(level=frame.level.drop(7)), names, "DataFrame, row 7: level is missing"),
+        ([fill_tank(100)], names, "states describes a recording"),
+    ):
+        with pytest.raises(mflq.InputError, match=message):
+            mflq.identify(TANK.replace(dt=0.5), data, **keywords)
+
+
+@pytest.fixture(params=["Python", "ctrlrun"])
+def identify(request, tmp_path):
+    """Fit one agent's x and u, from arrays or from the command line."""
+    if request.param == "Python":
+        return mflq.identify
+
+    def from_a_file(game, x, u):
+        game.save(tmp_path / "game.yaml")
+        states = {f"x{i + 1}": state[:-1] for i, state in enumerate(x.reshape(len(x), -1).T)}
+        pd.DataFrame(states | {"u1": u}).to_csv(tmp_path / "log.csv")
+        command = ["ctrlrun", "identify", "game.yaml", "log.csv", "-o", "fitted.yaml"]
+        run(*command, cwd=tmp_path, env=request.getfixturevalue("environment"))
+        return mflq.Game.load(tmp_path / "fitted.yaml")
+
+    return from_a_file
+
+
+@pytest.mark.parametrize(("noise", "delay", "outlier"), [(1e-3, 0, 0), (0, 1, 0), (0, 0, 0.1)])
+def test_a_spoiled_log_of_a_pendulum_gives_its_gain(identify, noise, delay, outlier):
+    game = mflq.Game(A=[[0, 1], [9.81, 0]], B1=[0, 1], Q=[4, 1], R1=1, continuous=True, dt=0.01)
+    A, B = np.hsplit(expm(0.01 * np.array([[0, 1, 0], [9.81, 0, 1], [0, 0, 0]]))[:2], [2])
+    P = solve_discrete_are(A, B, np.diag([4, 1]), 1)
+    K = np.linalg.solve(1 + B.T @ P @ B, B.T @ P @ A)
+    rng, x, u = np.random.default_rng(0), np.zeros(2), [0.0] * delay
+    y = noise * rng.standard_normal((6001, 2))
+    y[3000, 0] += outlier
+    for step in range(6000):
+        u.append(0.1 * rng.standard_normal() - (K @ y[step]).item())
+        x = A @ x + B[:, 0] * u[step]
+        y[step + 1] += x
+
+    fitted = identify(game, y, np.array(u[delay:]))
+    assert_allclose(mflq.solve(fitted).policy.K1, K, rtol=0.03)
+    assert fitted.delay == delay
+    if noise:
+        assert_allclose(np.diag(fitted.sensor_cov), noise**2, rtol=0.1)
+    else:
+        assert fitted.sensor_cov is None
+
+
+def test_an_intercept_becomes_u_ref(identify):
+    policy, level = mflq.solve(identify(TANK, *fill_tank(200))).policy, 20.0
+    assert_allclose(policy.u_ref, 50)
+    for _ in range(200):
+        level = 0.9 * level + 0.05 * (policy.u_ref - policy.K1 @ [level - 45]).item() + 2
+    assert_allclose(level, 45)
 
 
 def test_runs_are_episodes(game, policy):
