@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/dense"
 )
 
@@ -323,7 +324,9 @@ func (l *likelihood) estimate(p *point) (e *estimate, delayError float64) {
 	}
 	best, parameters := p.revised(), l.parameters
 	e = &estimate{models: best, sample: func(random *rand.Rand, scale float64) models {
-		return parameters.moved(best, u.over(blas.NoTrans, normals(random, parameters.count, scale)))
+		drawn := parameters.moved(best, u.over(blas.NoTrans, normals(random, parameters.count, scale)))
+		// Inputs without effect leave the delay unknown, and a loop has states for each of its steps.
+		return drawn.withDelay(min(drawn[block.Mean].delay, maxDelay))
 	}}
 	variance := func(parameter int) float64 {
 		unit := make([]float64, l.count)

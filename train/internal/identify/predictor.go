@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/dense"
 )
 
@@ -278,7 +279,8 @@ func (f *predictor) evaluate(ctx context.Context, m *model, derivatives order) *
 	revised.predicted = true
 	revised.innovation = scaled(1/(sums.count-fitted/float64(f.p)), squares)
 	// A first state is like any other, or else like the other first ones.
-	revised.start = inverse(plus(scaled(1/sums.count, dense.Part(g, 0, 0, f.n, f.n)), 1/float64(len(f.pieces)), starts))
+	spread := plus(plus(f.faintNoise, 1/sums.count, dense.Part(g, 0, 0, f.n, f.n)), 1/float64(len(f.pieces)), starts)
+	revised.start = inverse(plusDiagonal(spread, diagonal(scaled(faintShare*faintShare, spread))))
 	sweepIndependent(g, diagonal(g), f.constant, f.e)
 	g.Scale(1/sums.count, g)
 	revised.moments, revised.motion = mat.DenseCopyOf(g.Slice(0, f.constant, 0, f.constant)), diagonal(g)[f.sloped:]
@@ -286,7 +288,7 @@ func (f *predictor) evaluate(ctx context.Context, m *model, derivatives order) *
 		revised.motion[i] = min(change, g.At(i, i))
 	}
 	result.revised = &revised
-	if math.IsNaN(result.cost) {
+	if !check.IsFinite(result.cost) {
 		return nil
 	}
 	return result

@@ -53,6 +53,12 @@ type trial struct {
 	refusal error
 }
 
+// risky reports whether the policy loses too many plants.
+func (t *trial) risky() bool {
+	plain := t.models[block.Mean].gain == nil && t.estimate.rivals == [2]*rival{}
+	return t.risk > maxRisk && (!plain || t.lost > maxLost)
+}
+
 // judge returns the trial of an estimate's game, with its verdict. If that game's policy is at risk,
 // it looks for a safer one that suits the data as well, by moving towards the plants that were lost.
 func (id *identifier) judge(ctx context.Context, e *estimate) (*trial, error) {
@@ -61,7 +67,7 @@ func (id *identifier) judge(ctx context.Context, e *estimate) (*trial, error) {
 		return nil, err
 	}
 	best.refusal = id.distrust(best)
-	for step := 0; step < cautionSteps && best.refusal == nil && best.risk > maxRisk && ctx.Err() == nil; step++ {
+	for step := 0; step < cautionSteps && best.refusal == nil && best.risky() && ctx.Err() == nil; step++ {
 		cautious := best.models
 		for b, m := range cautious {
 			if m != nil {
@@ -75,11 +81,7 @@ func (id *identifier) judge(ctx context.Context, e *estimate) (*trial, error) {
 		best = t
 	}
 
-	if best.risk > 0 {
-		best.lost, _ = id.shareLost(best, closeDraws, 1)
-	}
-	plain := e.models[block.Mean].gain == nil && e.rivals == [2]*rival{}
-	if best.refusal == nil && best.risk > maxRisk && (!plain || best.lost > maxLost) {
+	if best.refusal == nil && best.risky() {
 		best.refusal = tooUncertain("its policy would not stabilise %.0f%% of the plants within about twice its uncertainty", 100*best.risk)
 	}
 	return best, nil
@@ -106,6 +108,9 @@ func (id *identifier) try(e *estimate, ms models, with noise) (*trial, error) {
 	}
 	if lost, _ := id.shareLost(t, clearDraws, clearScale); lost > 0 {
 		t.risk, t.worse = id.shareLost(t, closeDraws, closeScale)
+	}
+	if t.risk > 0 {
+		t.lost, _ = id.shareLost(t, closeDraws, 1)
 	}
 	return t, nil
 }
