@@ -1,8 +1,9 @@
 """Solve, learn and run zero-sum mean-field linear-quadratic games.
 
-A `Game` is solved exactly by `solve`, or learned by `train`. Either gives a `Policy`,
-which `evaluate` and `simulate` judge and a `Controller` or `Fleet` runs. `dare`, `dlqr`
-and `dlyap` are the equations beneath, with the arguments of SciPy and python-control.
+A `Game` is solved exactly by `solve`, or learned by `train`; `learn` needs only an
+environment. Each gives a `Policy`, which `evaluate` and `simulate` judge and a `Controller`
+or `Fleet` runs. `dare`, `dlqr` and `dlyap` are the equations beneath, with the arguments of
+SciPy and python-control.
 """
 
 from ._errors import Error, FileError, InputError, NoSolution, NotConverged
@@ -25,6 +26,7 @@ from .equilibrium import Evaluation, Gradient, Solution, cost, evaluate, solve
 from .fleet import Fleet
 from .game import Game
 from .identification import Fit, fit, identify
+from .learning import Learned, learn
 from .policy import Controller, Policy
 from .reports import Certificate, Margins
 from .simulation import Run, Simulator, simulate
@@ -45,6 +47,7 @@ __all__ = [
     "Gradient",
     "History",
     "InputError",
+    "Learned",
     "Margins",
     "NoReply",
     "NoSolution",
@@ -70,6 +73,7 @@ __all__ = [
     "evaluate",
     "fit",
     "identify",
+    "learn",
     "margins",
     "pl_bounds",
     "simulate",

@@ -35,7 +35,7 @@ def call_on_new_thread(function: Callable[..., int], /, **given: object) -> go.H
 
         return forward
 
-    for name in ("progress", "simulator"):
+    for name in ("progress", "simulator", "reset", "step"):
         callback = given.get(name)
         if callable(callback):
             given[name] = forwarded(callback)

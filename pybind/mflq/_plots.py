@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from ._arrays import Array, Path
 
 if TYPE_CHECKING:
+    from .learning import Learned
     from .simulation import Run
-    from .training import Result
+    from .training import History, Result
 
 # More lines or panels than these cannot be told apart.
 MOST_AGENTS, MOST_ENTRIES, MOST_GAINS = 30, 12, 24
@@ -32,14 +33,7 @@ def plot_result(result: "Result", path: Path | None) -> Figure:
     named = {"deviation block": history.step[:, 0], "mean block": history.step[:, 1]}
     _logarithmic(steps, "Step", at, named, marker)
 
-    kept = ~np.isnan(history.K1[:, 0, 0])
-    for color, name in enumerate(("K1", "L1", "K2", "L2")):
-        entries = getattr(history, name)[kept]
-        if entries.size:
-            columns = entries.reshape(len(entries), -1)[:, :MOST_GAINS]
-            gains.plot(at[kept], columns, color=f"C{color}", linewidth=1)[0].set_label(name)
-    gains.set_title("Entries of the gains")
-    gains.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    _gains(gains, at, history)
 
     for axes in grid[-1]:
         axes.set_xlabel("samples" if result.samples else "iteration")
@@ -47,6 +41,31 @@ def plot_result(result: "Result", path: Path | None) -> Figure:
     verdict = "converged" if result.converged else "not converged"
     figure.suptitle(f"{result.scheme}, {result.method}: {verdict}")
     return _saved(figure, path)
+
+
+def plot_learned(result: "Learned", path: Path | None) -> Figure:
+    history, at = result.history, result.history.samples
+    figure, panels = plt.subplots(1, 3, figsize=(12, 3.6), sharex=True, layout="constrained")
+    bound, cost, gains = panels
+    _logarithmic(bound, "Relative error of the gains", at, {"bound": result.error_bounds}, ".")
+    cost.plot(at, history.cost, marker=".")
+    cost.set_title("Cost in the fitted game")
+    _gains(gains, at, history)
+    for axes in panels:
+        axes.set(xlabel="samples", xscale="log")
+    figure.suptitle("Converged" if result.converged else "Not converged")
+    return _saved(figure, path)
+
+
+def _gains(axes: Axes, at: np.ndarray, history: "History") -> None:
+    kept = ~np.isnan(history.K1[:, 0, 0])
+    for color, name in enumerate(("K1", "L1", "K2", "L2")):
+        entries = getattr(history, name)[kept]
+        if entries.size:
+            columns = entries.reshape(len(entries), -1)[:, :MOST_GAINS]
+            axes.plot(at[kept], columns, color=f"C{color}", linewidth=1)[0].set_label(name)
+    axes.set_title("Entries of the gains")
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
 
 def _logarithmic(

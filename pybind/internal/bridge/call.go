@@ -153,9 +153,15 @@ func (c *Call) Report(done, total int64) {
 }
 
 // Callback calls f on the thread that Python called from, where the user's
-// code expects to run, and passes what it returns to use. It is for work that
-// is not inline, from any goroutine.
+// code expects to run, and passes what it returns to use. Inline work must
+// call it from its own goroutine; other work may from any.
 func (c *Call) Callback(f Callable, keywords Record, use func(Args)) error {
+	if c.requests == nil {
+		if c.raised != nil {
+			return c.raised
+		}
+		return c.note(Python.Call(f, keywords, use))
+	}
 	reply := make(chan error, 1)
 	request := func() {
 		var err error
