@@ -22,7 +22,7 @@ type Controller struct {
 	xRef, uRef     []float64 // the policy's own
 }
 
-// NewController returns player 1's controller, with the policy's setpoint and limits.
+// NewController returns player 1's controller, with the policy's limits, about its [Policy.RestPoint].
 // It refuses a policy that needs a [Fleet].
 func NewController(p *Policy) (*Controller, error) {
 	if err := p.Validate(); err != nil {
@@ -34,10 +34,10 @@ func NewController(p *Policy) (*Controller, error) {
 	if err := p.CheckLimits(); err != nil {
 		return nil, err
 	}
-	return newController(p.K1, p.L1, p.Setpoint), nil
+	return newController(p.K1, p.L1, p.atRest().Setpoint), nil
 }
 
-// NewAdversary returns player 2's controller, which shares x_ref but has no u_ref and no limits.
+// NewAdversary returns player 2's controller, which shares x_ref, has offset2 for its u_ref, and has no limits.
 func NewAdversary(p *Policy) (*Controller, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func NewAdversary(p *Policy) (*Controller, error) {
 		}
 		return result
 	}
-	return newController(negated(p.K2), negated(p.L2), Setpoint{XRef: p.XRef}), nil
+	return newController(negated(p.K2), negated(p.L2), Setpoint{XRef: p.XRef, URef: p.Offset2}), nil
 }
 
 func newController(k, l *mat.Dense, s Setpoint) *Controller {
@@ -109,7 +109,7 @@ func (c *Controller) StepAround(u, x, xbar []float64) error {
 }
 
 // SetReference moves the setpoint, and may be called before every step.
-// A nil argument restores that part of the policy's own.
+// A nil argument restores that part of the policy's own rest point.
 func (c *Controller) SetReference(xRef, uRef []float64) error {
 	if err := (Setpoint{XRef: xRef, URef: uRef}).Validate(c.states, c.inputs); err != nil {
 		return err

@@ -26,7 +26,7 @@ func randomPolicy(random *rand.Rand, n, m int) *Policy {
 	p.Setpoint = Setpoint{normals(random, n), normals(random, m), slices.Repeat([]float64{-2}, m), slices.Repeat([]float64{3}, m)}
 	p.Clamp(p.URef)
 	p.UMax[0] = math.Inf(1)
-	p.Plant = &Plant{matrix(n, n), matrix(n, n), matrix(n, m), nil, matrix(n, 2), nil}
+	p.Plant = &Plant{A: matrix(n, n), ABar: matrix(n, n), B1: matrix(n, m), B2: matrix(n, 2)}
 	return p
 }
 

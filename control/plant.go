@@ -13,14 +13,14 @@ import (
 	"github.com/mflq/mflq/internal/dense"
 )
 
-// ErrNoRestPoint matches the warning of an x_ref that the plant would leave.
+// ErrNoRestPoint matches the warning of an x_ref that the plant would leave, or of a drift that the policy does not halt.
 var ErrNoRestPoint = errors.New("x_ref is no rest point of the plant without an input")
 
 // A Plant is one step of an agent's dynamics, measured from the setpoint:
 //
-//	x′ = Ax + Āx̄ + B₁u₁ + B̄₁ū₁ + B₂u₂ + B̄₂ū₂
+//	x′ = Ax + Āx̄ + B₁u₁ + B̄₁ū₁ + B₂u₂ + B̄₂ū₂ + drift
 //
-// A and B1 are required; any other matrix that is nil is zero.
+// A and B1 are required; any other field that is nil is zero.
 type Plant struct {
 	A     *mat.Dense `key:"A,required" shape:"states,states"`
 	ABar  *mat.Dense `key:"A_bar" shape:"states,states"`
@@ -28,14 +28,17 @@ type Plant struct {
 	B1Bar *mat.Dense `key:"B1_bar" shape:"states,inputs"`
 	B2    *mat.Dense `key:"B2" shape:"states,inputs2"`
 	B2Bar *mat.Dense `key:"B2_bar" shape:"states,inputs2"`
+	Drift []float64  `key:"drift" shape:"states"`
 }
 
 // mean returns A + Ā and B₁ + B̄₁.
 func (p *Plant) mean() (a, b *mat.Dense) { return sum(p.A, p.ABar), sum(p.B1, p.B1Bar) }
 
-// CheckRest warns of a valid policy whose x_ref comes without the input that holds it.
-// Nothing refuses that, as a plant that was linearised about x_ref rests there by construction.
-func (p *Policy) CheckRest() error {
+// CheckRest warns of a valid policy whose x_ref comes without the input that holds it, or whose offset1 and drift
+// leave no rest point within the limits. A plant that was linearised about x_ref rests there by construction.
+func (p *Policy) CheckRest() error { return cmp.Or(p.checkReference(), p.checkPush()) }
+
+func (p *Policy) checkReference() error {
 	if p.Plant == nil || p.XRef == nil || p.URef != nil {
 		return nil
 	}

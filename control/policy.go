@@ -17,7 +17,10 @@ type Policy struct {
 	L1 *mat.Dense `key:"L1,required" shape:"inputs,states"` // and on x̄
 	K2 *mat.Dense `key:"K2" shape:"inputs2,states"`         // player 2's; nil counts as zero
 	L2 *mat.Dense `key:"L2" shape:"inputs2,states"`
-	Dt float64    `key:"dt,zero"` // the step, in seconds, that the gains assume; zero if unknown
+	// Offset1 and Offset2 add to each player's input. Nil is zero.
+	Offset1 []float64 `key:"offset1" shape:"inputs"`
+	Offset2 []float64 `key:"offset2" shape:"inputs2" needs:"K2"`
+	Dt      float64   `key:"dt,zero"` // the step, in seconds, that the gains assume; zero if unknown
 	Setpoint
 	Sensing
 	Plant     *Plant    `key:"plant"` // the dynamics that the gains were made for; nil if unknown

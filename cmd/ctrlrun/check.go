@@ -105,7 +105,7 @@ func (o checkOptions) check(g *game.Game, policy *control.Policy) (*checkResult,
 	if err != nil {
 		return nil, err
 	}
-	r.onGame, r.ownPlant = block.Of(g).Policy(gains), policy
+	r.onGame, r.ownPlant = block.Of(g).PolicyWith(gains, block.Of(g).Offsets(policy)[block.Mean]), policy
 	r.onGame.Setpoint = policy.Setpoint
 	r.addMargins(g, policy, o.margins)
 	if o.agents > 0 {

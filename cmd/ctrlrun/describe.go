@@ -20,9 +20,12 @@ func printCost(w io.Writer, g *game.Game, cost float64) {
 }
 
 func printCertificate(w io.Writer, c game.Certificate) {
-	if c.Saddle {
+	switch {
+	case c.Saddle && c.AdmissibleOnly:
+		fmt.Fprintln(w, "certificate\ta saddle point among admissible pairs only, as the cost is indefinite")
+	case c.Saddle:
 		fmt.Fprintln(w, "certificate\ta saddle point")
-	} else {
+	default:
 		fmt.Fprintf(w, "certificate\tnot a saddle point: %s\n", c.Reason)
 	}
 	y, z := c.Deviation, c.Mean
@@ -56,7 +59,7 @@ func yesNo(fact bool) string {
 	return "no"
 }
 
-// printPolicy says where the policy went, or else shows its gains.
+// printPolicy says where the policy went, or else shows its gains and offsets.
 func printPolicy(w io.Writer, policy *control.Policy, savedTo string) {
 	if savedTo != "" {
 		fmt.Fprintf(w, "\nwrote %s\n", savedTo)
@@ -65,6 +68,11 @@ func printPolicy(w io.Writer, policy *control.Policy, savedTo string) {
 	for i, k := range []*mat.Dense{policy.K1, policy.L1, policy.K2, policy.L2} {
 		if k != nil {
 			fmt.Fprintf(w, "\n%s = %.6g\n", []string{"K1", "L1", "K2", "L2"}[i], mat.Formatted(k, mat.Prefix("     "), mat.Squeeze()))
+		}
+	}
+	for i, offset := range [][]float64{policy.Offset1, policy.Offset2} {
+		if offset != nil {
+			fmt.Fprintf(w, "\noffset%d = %.6g\n", i+1, offset)
 		}
 	}
 }

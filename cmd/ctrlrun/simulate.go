@@ -20,7 +20,7 @@ func init() { commands = append(commands, newSimulateCommand) }
 
 type simulateCall struct {
 	sim.Scenario
-	output, plot, signal string
+	output, plot, signal, costs string
 }
 
 func newSimulateCommand() *cobra.Command {
@@ -56,6 +56,7 @@ cost, and the exit status is 1.`,
 	flags.IntVar(&call.Workers, "workers", 0, "threads (default all cores)")
 	flags.StringVarP(&call.output, "output", "o", "", "write the trajectory to this CSV `file`")
 	flags.StringVar(&call.plot, "plot", "", "plot the trajectory in this .svg or .png `file`")
+	flags.StringVar(&call.costs, "costs", "", "write each rollout's cost to this CSV `file`")
 	cmd.MarkFlagsMutuallyExclusive("adversary", "signal")
 	return cmd
 }
@@ -65,13 +66,17 @@ func (call *simulateCall) validate(cmd *cobra.Command, inputs ...string) error {
 	if call.plot != "" {
 		err = cmp.Or(err, chart.CheckPath(call.plot))
 	}
+	if err == nil && call.costs != "" && call.Rollouts > sim.MaxCosts {
+		err = fmt.Errorf("--costs takes at most %d rollouts; use several seeds", sim.MaxCosts)
+	}
 	if err != nil {
 		return wrongCall(err)
 	}
 	return cmp.Or(
 		requirePositive(cmd, "steps", "rollouts", "workers"),
 		checkOutput(cmd, "output", inputs...),
-		checkOutput(cmd, "plot", append(inputs, call.output)...))
+		checkOutput(cmd, "plot", append(inputs, call.output)...),
+		checkOutput(cmd, "costs", append(inputs, call.output, call.plot)...))
 }
 
 func (call *simulateCall) run(cmd *cobra.Command, args []string) error {
@@ -115,6 +120,11 @@ func (call *simulateCall) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%w; --plot or -o shows the trajectory", failure)
 	} else if failure != nil {
 		return failure
+	}
+	if call.costs != "" {
+		if err := document.StreamFile(call.costs, run.WriteCosts); err != nil {
+			return err
+		}
 	}
 	warn(cmd, unserved(run.Status))
 	return report(cmd, map[string]any{

@@ -8,8 +8,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/mflq/mflq/fastmat"
-	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/dense"
 )
 
 // The blocks of a game, as indices.
@@ -50,21 +52,28 @@ func (k Gains) Copy(from Gains) {
 //
 //	x′ = Ax + B₁u₁ + B₂u₂ + noise,  u₁ = −K₁x,  u₂ = K₂x
 //
-// with the stage cost xᵀQx + u₁ᵀR₁u₁ − u₂ᵀR₂u₂. An absent player 2 has no inputs.
+// with the stage cost xᵀQx + u₁ᵀR₁u₁ − u₂ᵀR₂u₂ + 2xᵀS₁u₁ + 2xᵀS₂u₂. An absent player 2 has no inputs.
 type Block struct {
 	Name        string // "deviation" or "mean"
 	Gamma       float64
 	A, Q        *fastmat.Matrix
 	B, R        [2]*fastmat.Matrix // by player
+	S           [2]*fastmat.Matrix // likewise; both are nil without cross terms
+	Affine      *Affine            // nil without a drift or a linear cost
+	Indefinite  bool               // the cost is not semi-definite in x and u₁
+	PerStep     bool               // the cost is an average per step
 	Init, Noise *fastmat.Matrix    // E[x₀x₀ᵀ], and the covariance of a step's noise
+	InitMean    *fastmat.Matrix    // E[x₀] as a column; nil is zero
 	W           *fastmat.Matrix    // the cost is tr(PW)
 	Barred      bool               // its matrices are sums with barred terms
 	RoundOff    float64            // in the weights, on a unit diagonal
 
-	signedR     Gains           // R₁ and −R₂
+	signedR     Gains          // R₁ and −R₂
+	signed      [2]signedTerms // by player
+	joined      signedTerms
 	unitCost    []float64       // see unitCosts
-	singularR1  bool            // R₁ is singular
-	degenerate  bool            // Q or R₁ is singular
+	singularR1  bool            // R₁ is not positive definite
+	degenerate  bool            // nor is the cost, in x and u₁
 	excitationW *fastmat.Matrix // see Excitation
 	// A reduced block lacks the free directions, which rest projects out.
 	free [][]float64
@@ -88,16 +97,42 @@ func (b *Block) NewGains() Gains {
 // not depend on W, but the gradient is blind in a direction that W leaves out.
 func (b *Block) Excitation() *fastmat.Matrix { return b.excitationW }
 
-// Degenerate reports whether Q or R₁ is singular.
+// Crossed reports whether the cost has cross terms.
+func (b *Block) Crossed() bool { return b.S[Player1] != nil }
+
+// Weights returns [Q S₁; S₁ᵀ R₁], the cost's form in x and u₁.
+func (b *Block) Weights() *mat.Dense {
+	n, m1, _ := b.Sizes()
+	w := mat.NewDense(n+m1, n+m1, nil)
+	w.Copy(b.Q)
+	dense.AddAt(w, n, n, 1, b.R[Player1])
+	if b.Crossed() {
+		dense.AddAt(w, 0, n, 1, b.S[Player1])
+		dense.AddAt(w, n, 0, 1, b.S[Player1].T())
+	}
+	return w
+}
+
+// Degenerate reports whether the cost is not positive definite in x and u₁.
 func (b *Block) Degenerate() bool { return b.degenerate }
 
-// UnitCosts returns Q's diagonal, with each zero replaced by a positive weight
+// UnitCosts returns the sizes of Q's diagonal, with each zero replaced by a positive weight
 // that changes with the state's units in the same way.
 func (b *Block) UnitCosts() []float64 { return slices.Clone(b.unitCost) }
 
 // Units returns a size for each of the first n states, and then for each of player 1's inputs, at which it costs about 1.
 func (b *Block) Units(n int) []float64 {
-	units := slices.Concat(b.unitCost[:n], b.inputCosts(b.unitCost)[Player1])
+	return unitsOf(b.unitCost[:n], b.inputCosts(b.unitCost)[Player1])
+}
+
+// InputUnits returns such a size for each of player 1's inputs, and then for each of player 2's.
+func (b *Block) InputUnits() []float64 {
+	costs := b.inputCosts(b.unitCost)
+	return unitsOf(costs[:]...)
+}
+
+func unitsOf(costs ...[]float64) []float64 {
+	units := slices.Concat(costs...)
 	for i, cost := range units {
 		units[i] = 1 / math.Sqrt(cmp.Or(cost, 1))
 	}
@@ -124,6 +159,10 @@ func (b *Block) Facing(p Player, k Gains) *Block {
 	lone.A.MulAdd(b.A, other.Sign(), b.B[other], k[other])
 	lone.B = [2]*fastmat.Matrix{b.B[p], fastmat.New(n, 0)}
 	lone.R = [2]*fastmat.Matrix{b.R[p], fastmat.New(0, 0)}
+	lone.S, lone.Affine = [2]*fastmat.Matrix{}, nil
+	if b.Crossed() && p == Player1 {
+		lone.S = [2]*fastmat.Matrix{b.S[p], fastmat.New(n, 0)}
+	}
 	lone.Prepare()
 	return &lone
 }
@@ -135,12 +174,59 @@ func (b *Block) Prepare() {
 	b.signedR = Gains{b.R[Player1], negated}
 	b.singularR1 = !Definite(b.R[Player1])
 	b.degenerate = b.singularR1 || !definiteBy(b.Q, b.RoundOff)
+	if b.Crossed() && !b.degenerate {
+		b.degenerate = !definiteBy(fastmat.From(b.Weights()), b.RoundOff)
+	}
 	b.unitCost = b.unitCosts()
+	b.signed, b.joined = [2]signedTerms{}, signedTerms{}
+	if b.Crossed() || b.Affine != nil {
+		b.signTerms()
+	}
+}
+
+// signTerms puts the signs of the law into the cross terms and the inputs' linear cost.
+func (b *Block) signTerms() {
+	n, m1, m2 := b.Sizes()
+	for p, m := range [2]int{m1, m2} {
+		own := &b.signed[p]
+		if b.Crossed() {
+			own.s, own.st = fastmat.New(n, m), fastmat.New(m, n)
+			own.s.Scale(Player(p).Sign(), b.S[p])
+			own.st.Transpose(own.s)
+		}
+		if b.Affine != nil {
+			own.r = fastmat.New(m, 1)
+		}
+	}
+	first, second := b.signed[Player1], b.signed[Player2]
+	if b.Crossed() {
+		b.joined.s, b.joined.st = fastmat.New(n, m1+m2), stacked(first.st, second.st)
+		b.joined.s.Transpose(b.joined.st)
+	}
+	if b.Affine != nil {
+		first.r.Scale(-1, b.Affine.R1Lin)
+		b.joined.r = stacked(first.r, second.r)
+	}
+}
+
+// stacked returns [upper; lower].
+func stacked(upper, lower *fastmat.Matrix) *fastmat.Matrix {
+	above, cols := upper.Dims()
+	below, _ := lower.Dims()
+	both := fastmat.New(above+below, cols)
+	for i := range above {
+		copy(both.Row(i), upper.Row(i))
+	}
+	for i := range below {
+		copy(both.Row(above+i), lower.Row(i))
+	}
+	return both
 }
 
 // excite derives W = E[x₀x₀ᵀ] + γ/(1−γ)·noise, or its limit per step.
 func (b *Block) excite(perStep bool) {
 	n, _, _ := b.Sizes()
+	b.PerStep = perStep
 	switch {
 	case perStep:
 		b.W = b.Noise
@@ -155,82 +241,4 @@ func (b *Block) excite(perStep bool) {
 		b.excitationW = fastmat.New(n, n)
 		b.excitationW.AddDiagonal(1)
 	}
-}
-
-// unitCosts gives each state a positive weight that changes with its units as
-// Q's diagonal does, so that tolerances can be relative even where that is zero.
-// A state without cost takes its weight from the states that it moves, or else
-// from the cheapest way to move it.
-func (b *Block) unitCosts() []float64 {
-	n, _, _ := b.Sizes()
-	cost := make([]float64, n)
-	var pending []int
-	for i := range cost {
-		cost[i] = b.Q.At(i, i)
-		if cost[i] == 0 {
-			pending = append(pending, i)
-		}
-	}
-	if len(pending) == 0 {
-		return cost
-	}
-	moves := func(i int) (weight float64) {
-		for k, c := range cost {
-			weight = max(weight, c*b.A.At(k, i)*b.A.At(k, i))
-		}
-		return weight
-	}
-	inputCost := b.inputCosts(cost)
-	movedBy := func(i int) float64 {
-		ease := max(reach(b.A.Row(i), cost), reach(b.B[Player1].Row(i), inputCost[Player1]), reach(b.B[Player2].Row(i), inputCost[Player2]))
-		if ease == 0 {
-			return 0
-		}
-		return 1 / ease
-	}
-	// settle gives a weight to each pending state that rule can weigh.
-	settle := func(rule func(int) float64) bool {
-		before := len(pending)
-		rest := pending[:0]
-		for _, i := range pending {
-			if weight := rule(i); weight > 0 && check.IsFinite(weight) {
-				cost[i] = weight
-			} else {
-				rest = append(rest, i)
-			}
-		}
-		pending = rest
-		return len(pending) < before
-	}
-	for progress := true; progress; {
-		progress = settle(moves) || settle(movedBy)
-	}
-	// What remains has no bearing on the cost, so any weight serves.
-	settle(func(int) float64 { return 1 })
-	return cost
-}
-
-// inputCosts prices a unit of each input, with what it does to the states.
-func (b *Block) inputCosts(stateCost []float64) (cost [2][]float64) {
-	for p, inputs := range b.B {
-		_, m := inputs.Dims()
-		cost[p] = make([]float64, m)
-		for j := range m {
-			cost[p][j] = b.R[p].At(j, j)
-			for i, c := range stateCost {
-				cost[p][j] += c * inputs.At(i, j) * inputs.At(i, j)
-			}
-		}
-	}
-	return cost
-}
-
-// reach is the largest squared effect that a unit of cost buys.
-func reach(effect, cost []float64) (best float64) {
-	for j, c := range cost {
-		if c > 0 {
-			best = max(best, effect[j]*effect[j]/c)
-		}
-	}
-	return best
 }

@@ -30,12 +30,16 @@ func (s *Solver) BreakdownLevel(b *Block, tolerance, coarse float64) (float64, e
 		tolerance = coarse
 	}
 	// Where plain doubling solves player 1's own problem, its failure on the game is put down to the level.
+	// In an indefinite block, player 2 may be what keeps the cost from falling without bound.
 	if large && alone.solvesByDoubling(lone) {
 		solvable = func(level float64) bool { return s.solvesByDoubling(at(level)) }
-	} else if err := alone.Solve(lone); err != nil {
+	} else if err := alone.Solve(lone); err != nil && (!b.Indefinite || !solvable(1)) {
 		return 0, fmt.Errorf("%w (player 2's inputs aside)", b.noEquilibrium(err))
 	}
 	low, err := b.levelFloor(alone.P)
+	if err == nil && (b.Indefinite || b.Crossed()) {
+		low = unsolvableLevel(solvable)
+	}
 	if err != nil || low == 0 {
 		return 0, err
 	}
@@ -55,6 +59,18 @@ func (s *Solver) BreakdownLevel(b *Block, tolerance, coarse float64) (float64, e
 		}
 	}
 	return high, nil
+}
+
+// unsolvableLevel returns a level of at most 1 without a saddle point, or zero if it finds none.
+// It serves where player 1's own P, which may be negative, gives no floor.
+func unsolvableLevel(solvable func(float64) bool) float64 {
+	const least = 1e-15 // R₂ is then round-off beside its own size
+	for level := 1.0; level > least; level /= 2 {
+		if !solvable(level) {
+			return level
+		}
+	}
+	return 0
 }
 
 // levelFloor bounds the breakdown level from below. Player 2 only raises P, so

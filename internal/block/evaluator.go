@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/dense"
 )
 
 // An Evaluator works out what a pair of gains is worth in one block, and how
@@ -17,6 +18,8 @@ import (
 //	Σ  = W + γFΣFᵀ                          gradient in Kⱼ = 2EⱼΣ
 //	E₁ =  R₁K₁ − γB₁ᵀPF                     H₁ = R₁ + γB₁ᵀPB₁
 //	E₂ = −R₂K₂ + γB₂ᵀPF                     H₂ = R₂ − γB₂ᵀPB₂
+//
+// Cross terms add to the stage cost in P, and ∓Sⱼᵀ to Eⱼ. A [Valuation] adds what is affine.
 type Evaluator struct {
 	// P is the value matrix of the gains last evaluated.
 	P *fastmat.Matrix
@@ -41,7 +44,7 @@ type Evaluator struct {
 type side struct {
 	Backup
 	k              *fastmat.Matrix // the caller's gain
-	rk             *fastmat.Matrix // ±RK
+	rk             *fastmat.Matrix // ±RK ∓ Sᵀ
 	e              *fastmat.Matrix
 	newton         *fastmat.Matrix // H⁻¹E
 	o              *fastmat.Matrix
@@ -141,6 +144,7 @@ func (e *Evaluator) include(f, cost, fWithout, costWithout *fastmat.Matrix, p Pl
 	s.k = k
 	in.Close(f, fWithout, k)
 	in.Cost(cost, s.rk, costWithout, k)
+	in.AddCross(cost, s.rk, k)
 }
 
 // Block returns the block in use.
@@ -223,7 +227,12 @@ func (e *Evaluator) differentiate(p Player) *side {
 	return s
 }
 
-// Nonnegative reports whether P is positive semi-definite, up to round-off.
+// Nonnegative reports whether P is positive semi-definite, up to round-off. In an indefinite
+// block, player 1's gain being admissible with player 2 silent takes the place of that.
 func (e *Evaluator) Nonnegative() bool {
+	if e.block.Indefinite {
+		e.stage.Players[Player1].Close(e.scratch, e.stage.A, e.sides[Player1].k)
+		return e.sides[Player2].inputs == 0 || e.lyapunov.Stable(e.scratch) || dense.Radius(e.scratch) < dense.StableRadius
+	}
 	return e.block.nonnegative(e.P, e.scratch, e.cholesky)
 }

@@ -39,7 +39,12 @@ func (b *Block) findFree() (directions [][]float64) {
 		return nil
 	}
 	// The block has been validated, which leaves no cause for an error.
-	modes, _ := fastmat.FreeModes(b.A.Dense(), b.B[Player1].Dense(), b.Q.Dense(), b.R[Player1].Dense(), nil)
+	inputs, weight, cross := b.B[Player1], b.R[Player1], (*mat.Dense)(nil)
+	if b.Crossed() {
+		joined := NewStage(b, 1).Joined()
+		inputs, weight, cross = joined.B, joined.R, joined.s.Dense()
+	}
+	modes, _ := fastmat.FreeModes(b.A.Dense(), inputs.Dense(), b.Q.Dense(), weight.Dense(), cross)
 	for _, mode := range modes {
 		directions = append(directions, mode.Direction)
 	}
@@ -56,8 +61,12 @@ func (b *Block) without(directions [][]float64) *Block {
 	reduced.A, reduced.Q = fastmat.From(b.A), fastmat.From(b.Q)
 	reduced.DropFree(reduced.A)
 	reduced.DropFreeMoments(reduced.Q)
-	for i := range reduced.unitCost {
+	for i := 0; i < len(b.unitCost) && !b.Indefinite; i++ {
 		reduced.Q.Set(i, i, max(reduced.Q.At(i, i), 0))
+	}
+	for p := 0; p < len(b.S) && b.Crossed(); p++ {
+		reduced.S[p] = fastmat.New(b.S[p].Dims())
+		reduced.S[p].Mul(reduced.rest, b.S[p])
 	}
 	reduced.Prepare()
 	return &reduced
@@ -111,12 +120,15 @@ func (g *Pair) Under(block int, gains ...*fastmat.Matrix) *Block {
 }
 
 // Priced returns the block in which to find the cost and moments of the gains k.
-// A discount keeps a free mode's moments finite, so it need not be left out.
+// A discount keeps a free mode's moments finite, so it need not be left out. Nor may one that has a linear cost.
 func (g *Pair) Priced(block int, k Gains) *Block {
 	if g.Blocks[block].Gamma < 1 {
 		return g.Blocks[block]
 	}
-	return g.Under(block, k[:]...)
+	if b := g.Under(block, k[:]...); b.pricedFree() < 0 {
+		return b
+	}
+	return g.Blocks[block]
 }
 
 func (g *Pair) freeModes() control.FreeModes {
@@ -137,7 +149,7 @@ func (g *Pair) Warnings(policy *control.Policy) []error {
 	if policy.Plant == nil {
 		return nil
 	}
-	mayNotRest := policy.URef == nil && slices.ContainsFunc(policy.XRef, nonzero)
+	mayNotRest := policy.URef == nil && slices.ContainsFunc(policy.XRef, nonzero) || g.Blocks[Mean].Affine != nil
 	if !mayNotRest && g.Reduced() == g.Blocks && !g.Widened() && g.plainlyStable(policy) {
 		return nil
 	}

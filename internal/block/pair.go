@@ -1,6 +1,7 @@
 package block
 
 import (
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/mat"
@@ -65,14 +66,30 @@ func Hold(blocks [2]*Block, perStep bool, template control.Policy, design func()
 func Of(g holding) *Pair { return g.holder().pair }
 
 // WithoutFreeModes returns a copy of g whose blocks are the [Pair.Reduced] ones, for a simulator to run.
-// Its rollouts are of feedback from the exact state, so it has no [Pair.FleetKey].
-func WithoutFreeModes[G any, P interface {
+// Its rollouts are for learning gains on the exact state, so it has no [Pair.FleetKey] and nothing affine.
+func WithoutFreeModes[G any, P holderOf[G]](g P) P {
+	blocks := Of(g).Reduced()
+	if blocks[Mean].Affine != nil {
+		linear := *blocks[Mean]
+		linear.Affine = nil
+		linear.Prepare()
+		blocks[Mean] = &linear
+	}
+	return withBlocks(g, blocks)
+}
+
+// WithExactState returns a copy of g that has no [Pair.FleetKey], for a simulator to run.
+func WithExactState[G any, P holderOf[G]](g P) P { return withBlocks(g, Of(g).Blocks) }
+
+type holderOf[G any] interface {
 	*G
 	holding
-}](g P) P {
-	reduced := *g
-	P(&reduced).holder().pair = &Pair{Blocks: Of(g).Reduced(), source: source{template: control.Policy{Plant: Of(g).template.Plant}}}
-	return &reduced
+}
+
+func withBlocks[G any, P holderOf[G]](g P, blocks [2]*Block) P {
+	plain := *g
+	P(&plain).holder().pair = &Pair{Blocks: blocks, source: source{template: control.Policy{Plant: Of(g).template.Plant}}}
+	return &plain
 }
 
 // Sizes returns the number of the plant's states, and of each player's inputs. Under a
@@ -92,11 +109,16 @@ func (g *Pair) Widened() bool {
 // FleetKey names a key of the game that only a [control.Fleet] can honour, if it has one.
 func (g *Pair) FleetKey() string { return g.template.FleetKey() }
 
-// Runnable reports why no policy of the game could run: its setpoint, or its filter or targets.
+// Runnable reports why no policy of the game could run: its setpoint, its filter or targets, or an endless linear cost.
 func (g *Pair) Runnable() error {
 	err := g.template.CheckLimits()
 	if err == nil && g.design != nil {
 		_, err = g.design()
+	}
+	if z := g.Blocks[Mean]; err == nil && z.Affine != nil && z.Gamma == 1 {
+		if state := g.Reduced()[Mean].pricedFree(); state >= 0 {
+			err = fault.NoSolution("no equilibrium in the mean block: Q_lin prices state %d, which is free to drift, so without a discount the cost has no bound; give it weight in Q, or lower gamma", state+1)
+		}
 	}
 	return err
 }
@@ -163,8 +185,14 @@ func (g *Pair) LoadGains(dst [2]Gains, policy *control.Policy) error {
 
 var policyKeys = document.TableOf[control.Policy]()
 
-// Policy copies the blocks' gains into a policy, with all else that the game gives one.
+// Policy copies the blocks' gains into a policy, with all else that the game gives one. In an affine
+// game it has the offsets that suit those gains, if they are near enough to a saddle point to have any.
 func (g *Pair) Policy(gains [2]Gains) *control.Policy {
+	return g.PolicyWith(gains, g.Settle(gains[Mean]).Offsets)
+}
+
+// PolicyWith is [Pair.Policy] with the given offsets, which may be absent.
+func (g *Pair) PolicyWith(gains [2]Gains, offsets Offsets) *control.Policy {
 	made := &struct {
 		policy control.Policy
 		plant  control.Plant
@@ -191,8 +219,9 @@ func (g *Pair) Policy(gains [2]Gains) *control.Policy {
 	s := policy.Plant
 	made.plant = control.Plant{
 		A: arena.Clone(s.A), ABar: arena.Clone(s.ABar), B1: arena.Clone(s.B1), B1Bar: arena.Clone(s.B1Bar),
-		B2: arena.Clone(s.B2), B2Bar: arena.Clone(s.B2Bar),
+		B2: arena.Clone(s.B2), B2Bar: arena.Clone(s.B2Bar), Drift: slices.Clone(s.Drift),
 	}
+	policy.Offset1, policy.Offset2 = offsets.Signed()
 	policy.Plant, policy.FreeModes = &made.plant, g.freeModes()
 	return policy
 }

@@ -43,10 +43,31 @@ const valueShare = 1e-4
 
 // scale is (Q + K₁ᵀR₁K₁ + K₂ᵀR₂K₂)ᵢᵢ, and a little of the state's value.
 func (e *Evaluator) scale(i int) float64 {
+	value := valueShare * (math.Abs(e.P.At(i, i)) + e.block.unitCost[i])
+	if e.block.Indefinite || e.block.Crossed() {
+		return e.termSizes(i) + value
+	}
 	stage, held := e.cost.At(i, i), e.costHeld.At(i, i)
 	price := held - stage // player 2's term, which the stage cost subtracts
 	if e.held == Player2 {
 		price = e.stage.Q.At(i, i) - held
 	}
-	return stage + 2*price + valueShare*(math.Abs(e.P.At(i, i))+e.block.unitCost[i])
+	return stage + 2*price + value
+}
+
+// termSizes adds up the magnitudes of those three terms, where the stage cost does not show them.
+func (e *Evaluator) termSizes(i int) float64 {
+	total := math.Abs(e.stage.Q.At(i, i))
+	for p := range e.sides {
+		s, cross, term := &e.sides[p], e.stage.Players[p].st, 0.0
+		for row := range s.inputs {
+			weighted := s.rk.At(row, i)
+			if cross != nil {
+				weighted -= cross.At(row, i)
+			}
+			term += s.k.At(row, i) * weighted
+		}
+		total += math.Abs(term)
+	}
+	return total
 }

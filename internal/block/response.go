@@ -5,15 +5,15 @@ import (
 	"github.com/mflq/mflq/internal/fault"
 )
 
-// Respond solves the regulator problem that p faces against its opponent's gain
+// respond solves the regulator problem that p faces against its opponent's gain
 // in k. It returns the pair of gains, and their evaluation.
-func (b *Block) Respond(p Player, k Gains) (Gains, *Evaluator, error) {
+func (b *Block) respond(p Player, k Gains) (Gains, *Evaluator, error) {
 	e := NewCarefulEvaluator(b)
 	response, in := b.NewGains(), &e.stage.Players[p]
 	response[p.Other()].Copy(k[p.Other()])
 	e.Hold(p.Other(), response[p.Other()])
 	if n, m := in.B.Dims(); m > 0 {
-		err := fastmat.NewRiccati(n, m).Solve(e.P, response[p], e.fHeld, in.B, e.costHeld, in.R, nil)
+		err := fastmat.NewRiccati(n, m).Solve(e.P, response[p], e.fHeld, in.B, e.costHeld, in.R, in.s)
 		if err != nil {
 			return Gains{}, nil, b.NoResponse(p)
 		}
@@ -32,22 +32,4 @@ func (b *Block) NoResponse(p Player) error {
 		return fault.NoSolution("player 1 has no best response in the %s block: among admissible gains, its cost has no least value", b.Name)
 	}
 	return fault.NoSolution("player 2 has no best response in the %s block: it can make the cost unbounded", b.Name)
-}
-
-// Advantage returns the quadratic form of changing to the gains k for a step:
-// Σⱼ Dⱼᵀ(2Eⱼ ± RⱼDⱼ) + γΔFᵀPΔF, where Dⱼ is the change in Kⱼ.
-func (e *Evaluator) Advantage(k Gains) *fastmat.Matrix {
-	n, _, _ := e.block.Sizes()
-	form, shift, weighted := fastmat.New(n, n), fastmat.New(n, n), fastmat.New(n, n)
-	changes, scratch := e.block.NewGains(), e.block.NewGains()
-	for p := range Player(2) {
-		change, in := changes[p], &e.stage.Players[p]
-		change.Sub(k[p], e.sides[p].k)
-		form.TMulAdd(form, 2, change, e.E(p))
-		in.Cost(form, scratch[p], form, change)
-		in.Close(shift, shift, change)
-	}
-	weighted.Mul(e.P, shift)
-	form.TMulAdd(form, 1, shift, weighted)
-	return form
 }

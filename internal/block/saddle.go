@@ -18,7 +18,16 @@ var (
 	errNotConvex  = errors.New("the cost is not strictly convex in player 1's input (H1 is not positive definite)")
 	errNotConcave = errors.New("the cost is not strictly concave in player 2's input (H2 is not positive definite)")
 	errNegative   = errors.New("the value matrix P is not positive semi-definite")
+	errNotAlone   = errors.New("player 1's gain is not admissible with player 2 silent")
 )
+
+// signFlaw words the failure of [Evaluator.Nonnegative].
+func (b *Block) signFlaw() error {
+	if b.Indefinite {
+		return errNotAlone
+	}
+	return errNegative
+}
 
 // NotAdmissible words why the gains k, which an [Evaluator] has refused, have no finite cost.
 func (b *Block) NotAdmissible(k Gains) error {
@@ -51,7 +60,7 @@ func (e *Evaluator) Flaw() error {
 	case residual > CertifiedResidual:
 		flaw = fmt.Errorf("player 2 could do better (residual %.2g, above %g)", residual, CertifiedResidual)
 	case !e.Nonnegative():
-		flaw = errNegative
+		flaw = e.block.signFlaw()
 	case e.marginal():
 		flaw = fmt.Errorf("the cost has no least value among admissible gains, as a pole tends to %.6g", 1/math.Sqrt(e.block.Gamma))
 	default:

@@ -60,7 +60,7 @@ func (s *Solver) Evaluator(b *Block) *Evaluator {
 	return s.careful
 }
 
-// Pose returns the matrices of b's Riccati equation, which hold until the next call.
+// Pose returns the matrices of b's Riccati equation but for any cross term. They hold until the next call.
 func (s *Solver) Pose(b *Block) (a, inputs, q, r *fastmat.Matrix) {
 	s.stage.Set(b, b.Gamma)
 	joined := s.stage.Joined()
@@ -70,7 +70,7 @@ func (s *Solver) Pose(b *Block) (a, inputs, q, r *fastmat.Matrix) {
 // Root finds the stabilising root of b's equation.
 func (s *Solver) Root(b *Block) error {
 	a, inputs, q, r := s.Pose(b)
-	return s.riccati.Solve(s.P, s.K, a, inputs, q, r, nil)
+	return s.riccati.Solve(s.P, s.K, a, inputs, q, r, b.joined.s)
 }
 
 // Solve is Root, checked for a saddle point. A stabilising root alone is not one.
@@ -83,6 +83,9 @@ func (s *Solver) Solve(b *Block) error {
 
 // solvesByDoubling is Solve by plain doubling alone. It may refuse a hard equation that has a root.
 func (s *Solver) solvesByDoubling(b *Block) bool {
+	if b.Crossed() {
+		return s.Solve(b) == nil
+	}
 	a, inputs, q, r := s.Pose(b)
 	return s.riccati.Estimate(s.P, s.K, a, inputs, q, r) && s.flaw(b) == nil
 }
@@ -95,18 +98,13 @@ func (s *Solver) IsSaddle(b *Block) bool {
 
 // flaw returns the first condition of a saddle point that the last root fails.
 func (s *Solver) flaw(b *Block) error {
-	for p, flaw := range [2]error{errNotConvex, errNotConcave} {
-		if s.sizes[1+p] == 0 {
-			continue
-		}
-		s.stage.Players[p].Backup(&s.backups[p], s.P)
-		if !s.backups[p].Definite {
-			return flaw
-		}
+	if err := s.stage.curves(&s.backups, s.P); err != nil {
+		return err
 	}
-	s.doubtful = b.degenerate && !b.firmlyPositive(s.P, s.scratch, s.cholesky)
-	if (s.doubtful || !b.degenerate) && !b.nonnegative(s.P, s.scratch, s.cholesky) && !s.admissibleAlone(b) {
-		return errNegative
+	s.doubtful = b.Indefinite || b.degenerate && !b.firmlyPositive(s.P, s.scratch, s.cholesky)
+	negative := b.Indefinite || (s.doubtful || !b.degenerate) && !b.nonnegative(s.P, s.scratch, s.cholesky)
+	if negative && !s.admissibleAlone(b) {
+		return b.signFlaw()
 	}
 	if b.singularR1 && !s.determined(b) {
 		return errNotConvex
@@ -140,6 +138,9 @@ func (s *Solver) Confirm(g *Pair, block int, k Gains) error {
 		return nil
 	}
 	_, flaw := s.Evaluator(g.Under(block, k[:]...)).Certify(k)
+	if flaw != nil && g.Blocks[block].Indefinite {
+		return fault.NoSolution("no certified saddle point: %w", flaw)
+	}
 	if flaw != nil {
 		return fault.NoSolution("no certified saddle point: %w; the cost all but misses a mode, so round-off decides its gain: give it weight in Q", flaw)
 	}
@@ -176,7 +177,7 @@ func (s *Solver) Explain(b *Block, failure error) error {
 		return err
 	case level < 1:
 		return b.noEquilibrium(failure)
-	case !errors.Is(failure, errNotConvex) && !errors.Is(failure, errNotConcave) && !errors.Is(failure, errNegative):
+	case !errors.Is(failure, errNotConvex) && !errors.Is(failure, errNotConcave) && !errors.Is(failure, b.signFlaw()):
 		failure = errors.New("the Riccati equation has no stabilising solution")
 	}
 	return fault.NoSolution("no saddle point in the %s block: %v, so player 2 can make the cost unbounded; %s must be at least %.4g times larger",
@@ -189,6 +190,8 @@ func (b *Block) noEquilibrium(cause error) error {
 		mode := *seen
 		mode.Mode /= complex(math.Sqrt(b.Gamma), 0)
 		cause = &mode
+	} else if b.Indefinite {
+		cause = fmt.Errorf("%w; the cost is indefinite, so player 1 may be able to lower it without bound: check its signs, or raise %s", cause, b.Term("R1"))
 	} else if b.singularR1 {
 		cause = fmt.Errorf("%w; %s is singular, which can leave player 1's gain undetermined: make it positive definite", cause, b.Term("R1"))
 	}

@@ -3,22 +3,24 @@ package block
 import (
 	"math"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
 )
 
 // A Stage holds one step's matrices, with the discount folded into the dynamics
-// and the signs of the law into the inputs. With v = (−u₁, u₂) = [K₁; K₂]x,
+// and the signs of the law into the inputs. With v = (−u₁, u₂) = [K₁; K₂]x + o,
 //
-//	x′ = Ax + Bv     cost = xᵀQx + vᵀRv     B = √γ[−B₁ B₂]     R = diag(R₁, −R₂)
+//	√γx′ = Ax + Bv + √γc      cost = xᵀQx + vᵀRv + 2xᵀSv + 2qᵀx + 2rᵀv
+//	B = √γ[−B₁ B₂]            R = diag(R₁, −R₂)      S = [−S₁ S₂]      r = (−r₁, 0)
 //
 // so the same formulas serve each player and both together. Whatever closes a
-// loop, prices a step or backs a value up does so through this file.
+// loop, prices a step or backs a value up does so through this file, step.go or lanes.go.
 type Stage struct {
 	A, Q    *fastmat.Matrix
 	Players [2]Inputs
+	affine  *Affine // the block's, for c and q
+	root    float64 // √γ
 	joined  Inputs
 	places  [2]*fastmat.Matrix // [I 0] and [0 I], which put a player's inputs among the joined ones
 }
@@ -26,10 +28,15 @@ type Stage struct {
 // Inputs are the columns of B, and the block of R, of one player or of both.
 type Inputs struct {
 	B, R *fastmat.Matrix
+	signedTerms
 	// weight = sign·R is positive for a player, as its H is at a saddle point.
 	weight *fastmat.Matrix
 	sign   float64
 }
+
+// signedTerms are some inputs' columns of S, with their transpose, and their rows of r.
+// S is nil in a block without cross terms, and r in one that is not affine.
+type signedTerms struct{ s, st, r *fastmat.Matrix }
 
 // NewStage returns b's stage at a discount. It shares b's weights.
 func NewStage(b *Block, discount float64) *Stage {
@@ -50,10 +57,12 @@ func (s *Stage) Set(b *Block, discount float64) {
 
 func (s *Stage) setInputs(b *Block, discount float64) {
 	root := math.Sqrt(discount)
+	s.root, s.affine, s.joined.signedTerms = root, b.Affine, b.joined
 	for p := range Player(2) {
 		in := &s.Players[p]
 		in.B.Scale(p.Sign()*root, b.B[p])
 		in.R, in.weight, in.sign = b.signedR[p], b.R[p], -p.Sign()
+		in.signedTerms = b.signed[p]
 	}
 }
 
@@ -68,7 +77,7 @@ func (s *Stage) Joined() *Inputs {
 	both := &s.joined
 	if both.B == nil {
 		r := fastmat.New(m1+m2, m1+m2)
-		*both = Inputs{B: fastmat.New(n, m1+m2), R: r, weight: r, sign: 1}
+		both.B, both.R, both.weight, both.sign = fastmat.New(n, m1+m2), r, r, 1
 		for p, m := range [2]int{m1, m2} {
 			s.places[p] = fastmat.New(m, m1+m2)
 			for i := range m {
@@ -97,6 +106,15 @@ func (in *Inputs) Cost(dst, rk, q, k *fastmat.Matrix) {
 	dst.TMulAdd(q, 1, k, rk)
 }
 
+// AddCross adds the cross terms to what [Inputs.Cost] gave: SK + KᵀSᵀ to dst, and Sᵀ to rk.
+func (in *Inputs) AddCross(dst, rk, k *fastmat.Matrix) {
+	if in.s != nil {
+		dst.MulAdd(dst, 1, in.s, k)
+		dst.TMulAdd(dst, 1, k, in.st)
+		rk.Add(rk, in.st)
+	}
+}
+
 // A Backup is what the next step's value matrix P makes of some inputs: changing
 // their gain by D for one step adds DᵀE + EᵀD ± DᵀHD to the cost.
 type Backup struct {
@@ -119,7 +137,7 @@ func (in *Inputs) Backup(dst *Backup, p *fastmat.Matrix) {
 	dst.Definite = dst.cholesky.Factor(dst.H)
 }
 
-// Slope sets e = RK + BᵀPF, from what [Inputs.Cost] and [Inputs.Close] gave for a gain.
+// Slope sets e = RK + Sᵀ + BᵀPF, from what [Inputs.AddCross] and [Inputs.Close] gave for a gain.
 func (b *Backup) Slope(e, rk, f *fastmat.Matrix) { e.MulAdd(rk, 1, b.BP, f) }
 
 // ClosedLoops returns F without the discount: with player 2 silent, and with both players.
@@ -129,58 +147,4 @@ func (b *Block) ClosedLoops(k Gains) (silent, closed *mat.Dense) {
 	silent = s.A.Dense()
 	s.Players[Player2].Close(s.A, s.A, k[Player2])
 	return silent, s.A.Dense()
-}
-
-// StageCost returns Q + K₁ᵀR₁K₁ − K₂ᵀR₂K₂. A nil gain counts as zero.
-func (b *Block) StageCost(k Gains) *fastmat.Matrix {
-	cost := fastmat.From(b.Q)
-	for p, in := range NewStage(b, 1).Players {
-		if k[p] != nil {
-			in.Cost(cost, fastmat.New(k[p].Dims()), cost, k[p])
-		}
-	}
-	return cost
-}
-
-// A LaneStage is an undiscounted [Stage] in every lane of a bundle, for the
-// simulators. Gains are joined as [K₁; K₂], and a state x or input v is a row.
-type LaneStage struct{ at, bt, q, r fastmat.Bundle }
-
-// NewLaneStage returns b's stage in every lane.
-func NewLaneStage(b *Block) LaneStage {
-	s := NewStage(b, 1)
-	in := s.Joined()
-	return LaneStage{fastmat.Repeat(s.A.T()), fastmat.Repeat(in.B.T()), fastmat.Repeat(s.Q), fastmat.Repeat(in.R)}
-}
-
-// Close sets ft = (A + BK)ᵀ.
-func (s *LaneStage) Close(ft, k fastmat.Bundle) {
-	ft.Copy(s.at)
-	ft.AddTMul(k, s.bt)
-}
-
-// Cost sets dst = Q + KᵀRK, and rk = RK.
-func (s *LaneStage) Cost(dst, rk, k fastmat.Bundle) {
-	rk.Zero()
-	rk.AddMul(s.r, k)
-	dst.Copy(s.q)
-	dst.AddUpperTMul(k, rk)
-	dst.Mirror()
-}
-
-// AddStep adds Ax + Bv to each row of next.
-func (s *LaneStage) AddStep(next, x, v fastmat.Bundle) {
-	next.AddMul(x, s.at)
-	next.AddMul(v, s.bt)
-}
-
-// AddCost adds xᵀQx + vᵀRv, summed over the rows, to cost. It overwrites qx and rv.
-func (s *LaneStage) AddCost(cost *fastmat.Lanes, qx, rv, x, v fastmat.Bundle) {
-	qx.Zero()
-	qx.AddMul(x, s.q)
-	rv.Zero()
-	rv.AddMul(v, s.r)
-	states, inputs := qx.Dot(x), rv.Dot(v)
-	floats.Add(cost[:], states[:])
-	floats.Add(cost[:], inputs[:])
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/agnivade/levenshtein"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/dense"
@@ -171,22 +170,6 @@ func (t Table) names() (names []string) {
 		}
 	}
 	return names
-}
-
-// Unknown words the refusal of a name. It offers the nearest key, or all of them if none is near.
-func (t Table) Unknown(name string) string {
-	const shown = 40
-	keys, unknown := t.names(), strings.ToLower(name[:min(len(name), shown)])
-	distance := func(key string) int { return levenshtein.ComputeDistance(unknown, strings.ToLower(key)) }
-	nearest := slices.MinFunc(keys, func(a, b string) int { return distance(a) - distance(b) })
-	longer := slices.IndexFunc(keys, func(key string) bool { return strings.HasPrefix(strings.ToLower(key), unknown+"_") })
-	if longer >= 0 {
-		nearest = keys[longer]
-	}
-	if longer >= 0 || distance(nearest) <= max(len(nearest), len(unknown))/2 {
-		return fmt.Sprintf("unknown key %.40q; did you mean %s?", name, nearest)
-	}
-	return fmt.Sprintf("unknown key %.40q; the keys are %s", name, strings.Join(keys, ", "))
 }
 
 // Given yields each key that is not absent, with its field.

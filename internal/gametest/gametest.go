@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -161,4 +162,62 @@ func Outside(t *testing.T, name string, into any) {
 	if err := json.Unmarshal(Must(os.ReadFile(filepath.Join(folder, name))), into); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Terms says what [Terms.Add] gives a game.
+type Terms struct{ Cross, Affine, Indefinite bool }
+
+// Add returns a game from [Recipe.Random] with random further terms, and R2 raised until it has a saddle point.
+func (t Terms) Add(random *rand.Rand, g *game.Game) *game.Game {
+	n, m1, m2 := g.Sizes()
+	vector := func(size int) []float64 { return Normal(random, size, 1, 1).RawMatrix().Data }
+	// Within this size the weights, whose eigenvalues are at least 0.5, keep the cost definite.
+	small := func(cols int) *mat.Dense {
+		m := Normal(random, n, cols, 1)
+		m.Scale(0.2/mat.Norm(m, 2), m)
+		return m
+	}
+	s := g.Spec()
+	if t.Cross {
+		s.S1, s.S1Bar = small(m1), small(m1)
+	}
+	if t.Cross && m2 > 0 {
+		s.S2, s.S2Bar = small(m2), small(m2)
+	}
+	if t.Affine {
+		s.Drift, s.QLin, s.R1Lin, s.InitMean = vector(n), vector(n), vector(m1), vector(n)
+	}
+	if t.Indefinite {
+		s = withStorage(s, Positive(random, n, 3))
+	}
+	if m2 > 0 {
+		scale := max(1, 2*Must(game.BreakdownLevel(Must(game.New(s)))))
+		s.R2.Scale(scale, s.R2)
+		s.R2Bar.Scale(scale, s.R2Bar)
+	}
+	return Must(game.New(s))
+}
+
+// withStorage adds γx′ᵀXx′ − xᵀXx to the cost, with player 2 silent. That sums to a constant, so
+// player 1's own problem keeps its gains, while its weights and P − X become indefinite.
+func withStorage(s game.Spec, x *mat.Dense) game.Spec {
+	n, m1 := s.B1.Dims()
+	if s.S1 == nil {
+		s.S1, s.S1Bar = mat.NewDense(n, m1, nil), mat.NewDense(n, m1, nil)
+	}
+	var meanA, meanB mat.Dense
+	meanA.Add(s.A, s.ABar)
+	meanB.Add(s.B1, s.B1Bar)
+	add := func(term, bar, left, right, meanLeft, meanRight *mat.Dense) {
+		own := dense.Product(left.T(), x, right)
+		dense.AddAt(term, 0, 0, s.Gamma, own)
+		dense.AddAt(bar, 0, 0, -s.Gamma, own)
+		dense.AddAt(bar, 0, 0, s.Gamma, dense.Product(meanLeft.T(), x, meanRight))
+	}
+	add(s.Q, s.QBar, s.A, s.A, &meanA, &meanA)
+	add(s.S1, s.S1Bar, s.A, s.B1, &meanA, &meanB)
+	add(s.R1, s.R1Bar, s.B1, s.B1, &meanB, &meanB)
+	s.Q.Sub(s.Q, x)
+	s.Indefinite = true
+	return s
 }

@@ -76,8 +76,13 @@ type evaluation struct {
 }
 
 func (e evaluation) Part(name string) any {
-	if name == "certificate" {
+	switch slopes := e.Gradient; name {
+	case "certificate":
 		return bridge.Aside(brief(e.game), func() (any, error) { return game.Certify(e.game, e.policy) })
+	case "gradient":
+		return []any{slopes.K1, slopes.L1, slopes.K2, slopes.L2}
+	case "offset_gradient":
+		return []any{slopes.Offset1, slopes.Offset2}
 	}
 	return bridge.Field(e.Evaluation, name)
 }

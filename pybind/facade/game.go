@@ -21,6 +21,8 @@ func (g heldGame) Part(name string) any {
 	case "sizes":
 		n, m1, m2 := g.Sizes()
 		return []int{n, m1, m2}
+	case "gamma":
+		return g.Gamma()
 	case "keys":
 		return g.Spec()
 	case "discrete":

@@ -17,6 +17,13 @@ func (p heldPolicy) Part(name string) any {
 	switch name {
 	case "free_states":
 		return bridge.Aside(bridge.Brief(p.Dims()), func() (any, error) { return p.FreeStates(), nil })
+	case "rest_point":
+		return bridge.Aside(bridge.Brief(p.Dims()), func() (any, error) {
+			if x, u, rests := p.RestPoint(); rests {
+				return []any{x, u}, nil
+			}
+			return nil, nil
+		})
 	case "rest":
 		return bridge.Aside(bridge.Brief(p.Dims()), func() (any, error) { return worded(p.CheckRest()), nil })
 	}

@@ -155,6 +155,13 @@ func Rollouts(args bridge.Address) (bridge.Handle, error) {
 			return make([]float64, count*inputs*n)
 		}
 		b.K1, b.L1, b.K2, b.L2 = gains("K1", m1), gains("L1", m1), gains("K2", m2), gains("L2", m2)
+		offsets := func(name string, inputs int) []float64 {
+			if v := a.Get(name); v.Given() {
+				return slices.Clone(v.Shaped(count, inputs))
+			}
+			return nil
+		}
+		b.Offset1, b.Offset2 = offsets("offset1", m1), offsets("offset2", m2)
 		return bridge.Run(false, nil, func(c *bridge.Call) (any, error) {
 			out, err := s.Rollouts(c, b)
 			if err != nil {

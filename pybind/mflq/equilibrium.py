@@ -20,7 +20,10 @@ class Solution(Held):
     Attributes:
         policy: Both players' equilibrium gains.
         Py, Pz: The value matrices, (n, n), of the deviation x - xbar and of the mean.
-        cost: The game's value; with noise and no discount, its average per step.
+        Pz_lin: p in the mean's value x'Pz x + 2 p'x + a constant; None without a drift or a
+            linear cost.
+        cost: The game's value; with no discount, and noise, a drift or a linear cost, its
+            average per step.
         certificate: The evidence that this is a saddle point.
         free_states: For each mode on the unit circle that no cost sees, the index of a state
             with a large share in it. The policy leaves these modes where they are.
@@ -30,6 +33,7 @@ class Solution(Held):
     free_states = part[tuple[int, ...]](tuple)
     Py = part[Array]()
     Pz = part[Array]()
+    Pz_lin = part[Array | None]()
     cost = part(float)
     certificate = part(certificate_of)
 
@@ -53,6 +57,8 @@ class Evaluation(Held):
         cost: The expected cost; with noise and no discount, its average per step. It is inf
             unless gamma rho(A - B1 K1 + B2 K2)^2 < 1 in both blocks, and all arrays are then None.
         gradient: The cost's gradient in each gain, 2 E S.
+        offset_gradient: That in offset1 and offset2. Like Pz_lin, which is a `Solution`'s, each
+            is None unless the policy has offsets, or the game a drift or a linear cost.
         exploitability: The cost under player 2's best response less that under player 1's.
             It is zero at a saddle point, and inf, with a `reason`, if either is unbounded.
         Py, Pz, Sy, Sz: Each block's value matrix and discounted second moment, (n, n).
@@ -60,11 +66,13 @@ class Evaluation(Held):
     """
 
     cost = part(float)
-    gradient = part(lambda gains: Gradient(**gains))
+    gradient = part(lambda gains: Gradient(*gains))
+    offset_gradient = part[tuple[Array | None, Array | None]](tuple)
     exploitability = part(float)
     reason = part(str)
     Py = part[Array]()
     Pz = part[Array]()
+    Pz_lin = part[Array | None]()
     Sy = part[Array]()
     Sz = part[Array]()
     certificate = part(certificate_of)

@@ -9,6 +9,9 @@ from . import _mflq as go
 from ._arrays import Path, frozen, frozen_or_none, path_text
 from ._held import Held, part
 
+# Keys that say the same thing another way.
+_DISPLACES = {"B": "B1", "R": "R1", "S": "S1", "gamma": "discount_rate", "discount_rate": "gamma"}
+
 
 class SharedKeys(Held):
     """What a game and a policy both have."""
@@ -52,12 +55,17 @@ class Game(SharedKeys):
         A, B1, Q, R1: Required: (n, n), (n, m1), (n, n), (m1, m1). B and R also name B1 and R1.
         B2, R2: (n, m2), (m2, m2). Without them there is one player.
         A_bar, B1_bar, B2_bar, Q_bar, R1_bar, R2_bar: Zero by default.
+        S1, S2, S1_bar, S2_bar: Cross terms, (n, m1) and (n, m2): a block's cost gains
+            2 x'S1 u1 + 2 x'S2 u2. S also names S1.
+        drift, Q_lin, R1_lin: x' gains drift, and the cost 2 Q_lin'x + 2 R1_lin'u1.
+        indefinite: True allows a cost that is not semi-definite in x and u1.
         gamma: The discount, in (0, 1]; 1 by default.
+        discount_rate: For each second, in gamma's place: gamma = exp(-discount_rate dt).
         init_cov, init_cov_common, init_mean: The initial state's own and common
             covariance (identity) and its mean (zero).
         noise_cov, noise_cov_common: The covariance of each step's own and common noise (zero).
-        dt, continuous: The step in seconds, and whether A and B are continuous-time
-            matrices to be held over that step. Weights, noise and discount are per step.
+        dt, continuous: The step in seconds, and whether A, B and drift are in continuous
+            time, to be held over that step. Weights, noise and discount are per step.
         x_ref, u_ref, u_min, u_max: Player 1's setpoint and limits, passed on to policies.
         C, sensor_cov: An agent measures y = C x + noise of this covariance. With either
             sensor_cov or bias, policies get a Kalman filter and need a `Fleet`.
@@ -85,7 +93,16 @@ class Game(SharedKeys):
     Q_bar = part(frozen)
     R1_bar = part(frozen)
     R2_bar = part(frozen_or_none)
+    S1 = part(frozen_or_none)
+    S2 = part(frozen_or_none)
+    S1_bar = part(frozen_or_none)
+    S2_bar = part(frozen_or_none)
+    drift = part(frozen_or_none)
+    Q_lin = part(frozen_or_none)
+    R1_lin = part(frozen_or_none)
+    indefinite = part(bool)
     gamma = part(float)
+    discount_rate = part[float | None]()
     init_cov = part(frozen)
     init_cov_common = part(frozen)
     init_mean = part(frozen)
@@ -112,7 +129,16 @@ class Game(SharedKeys):
         Q_bar: ArrayLike | None = None,
         R1_bar: ArrayLike | None = None,
         R2_bar: ArrayLike | None = None,
+        S1: ArrayLike | None = None,
+        S2: ArrayLike | None = None,
+        S1_bar: ArrayLike | None = None,
+        S2_bar: ArrayLike | None = None,
+        drift: ArrayLike | None = None,
+        Q_lin: ArrayLike | None = None,
+        R1_lin: ArrayLike | None = None,
+        indefinite: bool | None = None,
         gamma: float | None = None,
+        discount_rate: float | None = None,
         init_cov: ArrayLike | None = None,
         init_cov_common: ArrayLike | None = None,
         init_mean: ArrayLike | None = None,
@@ -150,10 +176,8 @@ class Game(SharedKeys):
 
     def replace(self, **changes: Any) -> "Game":
         """Return a copy with some keys changed. None restores a key's default."""
-        kept = dict(self._keys)
-        for alias in changes.keys() & {"B", "R"}:
-            kept[alias + "1"] = None
-        return Game(**kept | changes)
+        displaced = {_DISPLACES[key]: None for key in changes.keys() & _DISPLACES.keys()}
+        return Game(**self._keys | displaced | changes)
 
     def discrete(self) -> "Game":
         """Return the same game with its dynamics in discrete time."""

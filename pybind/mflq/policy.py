@@ -19,12 +19,15 @@ from .game import SharedKeys
 class Policy(SharedKeys):
     """A feedback law for both players, which cannot be changed once made.
 
-        u1 = clamp(u_ref - K1 (x - xbar) - L1 (xbar - x_ref))    player 1 minimises
-        u2 =               K2 (x - xbar) + L2 (xbar - x_ref)     player 2 maximises
+        u1 = clamp(u_ref + offset1 - K1 (x - xbar) - L1 (xbar - x_ref))    player 1 minimises
+        u2 =               offset2 + K2 (x - xbar) + L2 (xbar - x_ref)     player 2 maximises
 
     Attributes:
         K1, L1: Player 1's gains, (m1, n). For plain feedback u = -K x, both are K.
         K2, L2: Player 2's gains, (m2, n). None counts as zero.
+        offset1, offset2: What a drift or a linear cost adds to each player's input, or None.
+        rest_point: The state and input at which the mean rests, with player 2 silent: x_ref and
+            u_ref, moved by offset1 and the plant's drift. None if those push it without end.
         dt: The step in seconds that the gains assume, or None.
         x_ref, u_ref, u_min, u_max: Player 1's setpoint and limits, or None. A number
             given for one of them stands for every entry.
@@ -37,6 +40,9 @@ class Policy(SharedKeys):
     L1 = part(frozen)
     K2 = part(frozen_or_none)
     L2 = part(frozen_or_none)
+    offset1 = part(frozen_or_none)
+    offset2 = part(frozen_or_none)
+    rest_point = part[tuple[Array, Array] | None](lambda pair: pair and tuple(map(frozen, pair)))
     free_states = part[tuple[int, ...]](tuple)
     _free_modes = part[dict[str, Array | None] | None]()
     _filter = part[dict[str, Array | None] | None]()
@@ -51,6 +57,8 @@ class Policy(SharedKeys):
         L1: ArrayLike,
         K2: ArrayLike | None = None,
         L2: ArrayLike | None = None,
+        offset1: ArrayLike | None = None,
+        offset2: ArrayLike | None = None,
         dt: float | None = None,
         x_ref: ArrayLike | None = None,
         u_ref: ArrayLike | None = None,
@@ -90,7 +98,7 @@ class Policy(SharedKeys):
         if designed := changes.keys() & _DESIGNED_FROM:
             raise InputError(f"the filter follows from {min(designed)}; change it in the game")
         handle = self._make(changes)
-        if changes.keys() & {"x_ref", "u_ref"}:
+        if changes.keys() & {"x_ref", "u_ref", "offset1"}:
             warn(handle.read("rest"))
         return self._of(handle)
 
@@ -123,7 +131,7 @@ class Controller(go.Stepper):
     """Runs one player's law of a `Policy`, with its setpoint and limits.
 
     Threads may share a controller. With player=2 it gives the adversary's input,
-    u2 = K2 (x - xbar) + L2 (xbar - x_ref).
+    u2 = offset2 + K2 (x - xbar) + L2 (xbar - x_ref).
     """
 
     def __init__(self, policy: Policy, *, player: int = 1) -> None:
@@ -143,7 +151,7 @@ class Controller(go.Stepper):
         return self._handle.read("clamped")
 
     def set_reference(self, x_ref: ArrayLike | None = None, u_ref: ArrayLike | None = None) -> None:
-        """Move the setpoint, as often as every tick. None means the policy's own."""
+        """Move the setpoint, as often as every tick. None means the policy's `rest_point`."""
         go.direct("set_reference", controller=self._handle, x_ref=x_ref, u_ref=u_ref)
 
     def __reduce__(self) -> tuple[Any, ...]:

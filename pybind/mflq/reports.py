@@ -76,7 +76,8 @@ class BlockCertificate(BlockStability):
 
     Attributes:
         residual: The larger of the players' relative distances from a best response.
-        H1, H2, P: Margins. The first two must be positive, and the last not negative.
+        H1, H2, P: Margins. The first two must be positive, and the last not negative. Where
+            the cost is indefinite, the gains must instead be admissible with player 2 silent.
     """
 
     residual: float
@@ -87,12 +88,18 @@ class BlockCertificate(BlockStability):
 
 @dataclass(frozen=True)
 class Certificate:
-    """Whether a policy is a saddle point, and if not the `reason`. True when it is one."""
+    """Whether a policy is a saddle point, and if not the `reason`. True when it is one.
+
+    Attributes:
+        admissible_only: Whether the cost is indefinite. A saddle point is then one among
+            admissible pairs only: a player might gain by letting the state outgrow the discount.
+    """
 
     saddle: bool
     reason: str
     deviation: BlockCertificate
     mean: BlockCertificate
+    admissible_only: bool = False
 
     def __bool__(self) -> bool:
         return self.saddle

@@ -41,6 +41,8 @@ class Run(Held):
         status: `Fleet.status` at each step, (steps, agents); None where no fleet was needed.
         clamped: The share of the agents' steps, over all rollouts, with an input at a limit.
         cost, std_err: The mean cost of `rollouts` independent runs, and its standard error.
+        costs: Each run's cost, (rollouts,), averaged over the agents; None past a million
+            rollouts, or if one diverges.
         per_step: Whether the cost is an average per step, as with noise and no discount.
         dt: The game's time step, or None.
     """
@@ -57,6 +59,7 @@ class Run(Held):
     clamped = part(float)
     cost = part(float)
     std_err = part(float)
+    costs = part[Array | None]()
     rollouts = part(int)
     per_step = part(bool)
     dt = part[float | None](lambda dt: dt or None)
@@ -180,8 +183,10 @@ class Simulator:
         gamma: float,
         horizon: int,
         moments: bool = True,
+        offset1: ArrayLike | None = None,
+        offset2: ArrayLike | None = None,
     ) -> tuple[Array, Array | None, Array | None]:
-        """Run one rollout for each seed, under gains of shape (rollouts, m, n).
+        """Run one rollout for each seed, under gains (rollouts, m, n) and offsets (rollouts, m).
 
         Returns:
             The discounted costs, (rollouts,), and the discounted second moments Sy of
@@ -198,6 +203,8 @@ class Simulator:
             gamma=gamma,
             horizon=horizon,
             moments=moments,
+            offset1=offset1,
+            offset2=offset2,
         )
         return tuple(outcome.read(""))
 

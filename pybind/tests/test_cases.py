@@ -57,8 +57,9 @@ def test_report(report_case):
         return
     keys = dict(report_case["game"])
     if report_case["kind"] == "indefinite":
-        with pytest.raises(mflq.InputError):
-            mflq.Game(**keys)
+        with pytest.raises(mflq.InputError, match="set indefinite"):
+            mflq.Game(**keys | {"indefinite": False})
+        check_indefinite(mflq.Game(**keys), expected)
         return
     if report_case["kind"] == "float32":
         keys["Q"] = np.float32(keys["Q"])
@@ -76,6 +77,16 @@ def test_report(report_case):
         assert all(each.free_states == solution.free_states for each in policies)
         for K in [mflq.dlqr(moved.A, game.B1, game.Q, game.R1)[0]] + [p.K1 for p in policies]:
             assert np.linalg.norm(K - gain) <= (1e-9 + 1e5 * error) * max(np.linalg.norm(gain), 1)
+
+
+def check_indefinite(game, expected):
+    with pytest.warns(mflq.UnstableWarning):  # a state is the constant 1
+        solution, learned = mflq.solve(game), mflq.train(game)
+    assert solution.certificate.saddle and solution.certificate.admissible_only
+    assert relative_error(solution.Py, expected["Py"]) < 1e-9
+    for name in expected.keys() - {"Py"}:
+        assert relative_error(getattr(solution.policy, name), expected[name]) < 1e-9
+        assert relative_error(getattr(learned.policy, name), expected[name]) < 1e-6
 
 
 def finite_horizon_gain(A, B, Q, R):

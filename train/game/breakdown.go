@@ -7,8 +7,9 @@ import (
 
 // BreakdownLevel returns the least factor by which R2 and R2_bar can be scaled
 // with a saddle point remaining; its square root is the H∞ level. It is above 1
-// if the game has no saddle point as it stands, and zero if player 2 cannot
-// affect the cost. The error matches [ErrNoSolution] if no factor is enough.
+// if the game has no saddle point as it stands, and zero if one remains however
+// small they are, as when player 2 cannot affect the cost.
+// The error matches [ErrNoSolution] if no factor is enough.
 //
 // The level is good to 1e-9, relative, and to 1e-6 past 64 states.
 func BreakdownLevel(g *Game) (float64, error) {

@@ -1,6 +1,7 @@
 package game
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 
@@ -29,17 +30,21 @@ func (r Real) MarshalJSON() ([]byte, error) {
 // A Certificate says whether a policy is a saddle point, and by what margins.
 // It does not depend on the initial state or the noise.
 type Certificate struct {
-	Saddle    bool             `json:"saddle"`
-	Reason    string           `json:"reason,omitempty"` // the first condition that fails
-	Deviation BlockCertificate `json:"deviation"`
-	Mean      BlockCertificate `json:"mean"`
+	Saddle bool   `json:"saddle"`
+	Reason string `json:"reason,omitempty"` // the first condition that fails
+	// AdmissibleOnly says that the cost is indefinite, so that a saddle point is one among admissible
+	// pairs of policies only: a player might gain by letting the state outgrow the discount.
+	AdmissibleOnly bool             `json:"admissible_only"`
+	Deviation      BlockCertificate `json:"deviation"`
+	Mean           BlockCertificate `json:"mean"`
 }
 
 // A BlockCertificate holds one block's conditions. A saddle point is admissible,
 // with a residual within [CertifiedResidual], H1 and H2 positive, and P not negative.
+// Where the cost is indefinite, it is instead admissible with player 2 silent too.
 type BlockCertificate struct {
 	BlockStability
-	// Residual is the larger of the players' relative distances from a best response.
+	// Residual is the larger of the players' relative distances from a best response, in gains or offsets.
 	Residual Real `json:"residual"`
 	// H1, H2 and P are those matrices' least eigenvalues. H2 is NaN without a
 	// player 2, and all are NaN unless the gains are admissible.
@@ -104,7 +109,7 @@ func Certify(g *Game, policy *control.Policy) (Certificate, error) {
 	if err != nil {
 		return Certificate{}, err
 	}
-	certificate := Certificate{Saddle: true}
+	certificate, offsets := Certificate{Saddle: true}, block.Of(g).Offsets(policy)
 	e := block.NewCarefulEvaluator(block.Of(g).Blocks[block.Deviation])
 	for i, part := range []*BlockCertificate{&certificate.Deviation, &certificate.Mean} {
 		e.Use(block.Of(g).Under(i, gains[i][:]...))
@@ -112,8 +117,13 @@ func Certify(g *Game, policy *control.Policy) (Certificate, error) {
 		*part = BlockCertificate{g.stability(i, gains[i]), Real(math.Inf(1)), unknown, unknown, unknown}
 		var flaw error
 		part.Admissible, flaw = e.Certify(gains[i])
+		certificate.AdmissibleOnly = certificate.AdmissibleOnly || e.Block().Indefinite
 		if part.Admissible {
 			part.Residual = Real(max(e.Residual(block.Player1), e.Residual(block.Player2)))
+			if offsets[i].Given() {
+				v, _ := block.Of(g).Value(i, gains[i], offsets[i]) // its flaw says why it failed
+				part.Residual, flaw = max(part.Residual, Real(v.OffsetResidual())), cmp.Or(flaw, v.OffsetFlaw())
+			}
 			h1, _ := e.H(block.Player1)
 			h2, _ := e.H(block.Player2)
 			part.H1 = Real(dense.LeastEigenvalue(h1))

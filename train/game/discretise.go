@@ -13,13 +13,14 @@ import (
 // is held on its own, and the barred matrices are the difference, since the
 // exponential of a sum is not a sum.
 func (s *Spec) discretise() error {
-	given := []*mat.Dense{s.A, s.B1, s.B2, s.Bias}
+	given := []*mat.Dense{s.A, s.B1, s.B2, s.Bias, column(s.Drift)}
 	held, err := zeroOrderHold(given, s.Dt)
 	if err != nil {
 		return err
 	}
 	s.A, s.B1, s.B2, s.Bias, s.Continuous = held[0], held[1], held[2], held[3], false
-	barred := []*mat.Dense{s.ABar, s.B1Bar, s.B2Bar, s.BiasBar}
+	s.Drift = entries(held[4])
+	barred := []*mat.Dense{s.ABar, s.B1Bar, s.B2Bar, s.BiasBar, nil}
 	if check.Largest(barred...) == 0 {
 		return nil
 	}
@@ -33,13 +34,22 @@ func (s *Spec) discretise() error {
 	if err != nil {
 		return err
 	}
-	for i, m := range held {
+	s.Drift = entries(barred[4]) // it moves the mean alone
+	for i, m := range held[:4] {
 		if m != nil {
 			barred[i].Sub(barred[i], m)
 		}
 	}
 	s.ABar, s.B1Bar, s.B2Bar, s.BiasBar = barred[0], barred[1], barred[2], barred[3]
 	return nil
+}
+
+// entries undoes [column].
+func entries(m *mat.Dense) []float64 {
+	if m == nil {
+		return nil
+	}
+	return m.RawMatrix().Data
 }
 
 // zeroOrderHold maps (A, B₁, B₂) to (e^{A·dt}, ΦB₁, ΦB₂), with Φ = ∫₀^dt e^{As} ds.
@@ -68,7 +78,7 @@ func zeroOrderHold(dynamics []*mat.Dense, dt float64) ([]*mat.Dense, error) {
 	step.Apply(func(i, j int, v float64) float64 { return v * scale[i] / scale[j] }, exp.Slice(0, n, 0, n))
 	integral.Apply(func(i, j int, v float64) float64 { return dt * v * scale[i] / scale[j] }, exp.Slice(0, n, n, 2*n))
 
-	held := []*mat.Dense{&step, nil, nil, nil}
+	held := append([]*mat.Dense{&step}, make([]*mat.Dense, len(dynamics)-1)...)
 	for i, m := range dynamics {
 		if m == nil {
 			continue

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/fault"
@@ -23,12 +24,17 @@ type Evaluation struct {
 	Exploitability float64
 	Reason         string     // why Cost or Exploitability is +Inf
 	Py, Pz         *mat.Dense // the blocks' value matrices
+	PzLin          []float64  // as in a [Solution]; nil unless the game is affine or the policy has offsets
 	Sy, Sz         *mat.Dense // the blocks' discounted second moments; with no discount, less the free modes
 }
 
 // A Gradient holds the cost's derivatives in each gain. K2 and L2 are nil
 // without a player 2.
-type Gradient struct{ K1, L1, K2, L2 *mat.Dense }
+type Gradient struct {
+	K1, L1, K2, L2 *mat.Dense
+	// Those in the offsets are nil unless the policy has offsets, or the game a drift or a linear cost.
+	Offset1, Offset2 []float64
+}
 
 // Evaluate works out policy's cost, gradient and exploitability.
 // The policy's setpoint and limits play no part.
@@ -37,9 +43,9 @@ func Evaluate(g *Game, policy *control.Policy) (*Evaluation, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := new(Evaluation)
-	evaluators, inadmissible := g.evaluate(gains)
-	exploitability, unbounded := g.exploitability(gains, inadmissible == nil)
+	result, offsets := new(Evaluation), block.Of(g).Offsets(policy)
+	evaluators, inadmissible := g.evaluate(gains, offsets)
+	exploitability, unbounded := g.exploitability(gains, offsets, inadmissible == nil)
 	result.Exploitability = exploitability
 	if reason := cmp.Or(inadmissible, unbounded); reason != nil {
 		result.Reason = reason.Error()
@@ -49,29 +55,30 @@ func Evaluate(g *Game, policy *control.Policy) (*Evaluation, error) {
 		return result, nil
 	}
 	slopes := block.Of(g).NewGains()
-	var moments [2]*mat.Dense
+	var moments [2]*fastmat.Matrix
+	var offsetSlopes [2]block.Offsets
 	for i, e := range evaluators {
-		b := block.Of(g).Blocks[i]
-		result.Cost += e.Cost(b.W)
-		moments[i] = e.Gradient(slopes[i], b.W).Dense()
+		result.Cost += e.Cost()
+		moments[i], offsetSlopes[i] = e.Gradient(slopes[i])
 	}
-	laidOut := block.Of(g).Policy(slopes)
-	result.Gradient = Gradient{laidOut.K1, laidOut.L1, laidOut.K2, laidOut.L2}
+	result.Gradient, result.PzLin = gradientOf(block.Of(g), slopes, offsetSlopes[block.Mean]), evaluators[block.Mean].Linear()
 	result.Py, result.Pz = evaluators[block.Deviation].P.Dense(), evaluators[block.Mean].P.Dense()
-	result.Sy, result.Sz = moments[block.Deviation], moments[block.Mean]
+	result.Sy, result.Sz = moments[block.Deviation].Dense(), moments[block.Mean].Dense()
 	return result, nil
 }
 
-// evaluate evaluates both blocks, or says which is not admissible.
-func (g *Game) evaluate(gains [2]block.Gains) (evaluators [2]*block.Evaluator, err error) {
-	for i := range block.Of(g).Blocks {
-		b := block.Of(g).Priced(i, gains[i])
-		evaluators[i] = block.NewCarefulEvaluator(b)
-		if !evaluators[i].Evaluate(gains[i]) {
-			return evaluators, fault.NoSolution("%w", b.NotAdmissible(gains[i]))
-		}
+// gradientOf lays derivatives out as a policy's gains and offsets are.
+func gradientOf(pair *block.Pair, slopes [2]block.Gains, offsets block.Offsets) Gradient {
+	p := pair.PolicyWith(slopes, offsets)
+	return Gradient{p.K1, p.L1, p.K2, p.L2, p.Offset1, p.Offset2}
+}
+
+// evaluate evaluates both blocks, or says which has no finite cost.
+func (g *Game) evaluate(gains [2]block.Gains, offsets [2]block.Offsets) (values [2]block.Valuation, err error) {
+	for i := 0; i < len(values) && err == nil; i++ {
+		values[i], err = block.Of(g).Value(i, gains[i], offsets[i])
 	}
-	return evaluators, nil
+	return values, err
 }
 
 // Cost returns policy's cost in the mean-field limit, or +Inf if it is not admissible.
@@ -103,7 +110,8 @@ func (g *Game) cost(policy *control.Policy, share float64) (float64, error) {
 	if !e.Evaluate(gains[block.Mean]) {
 		return math.Inf(1), nil
 	}
-	cost := e.Cost(z.W) + share*e.Cost(y.W)
+	mean := e.With(block.Of(g).Offsets(policy)[block.Mean])
+	cost := mean.Cost() + share*e.Cost(y.W)
 	if share == 1 {
 		return cost, nil // a lone agent is its own mean
 	}
@@ -114,14 +122,14 @@ func (g *Game) cost(policy *control.Policy, share float64) (float64, error) {
 	return cost + (1-share)*e.Cost(y.W), nil
 }
 
-func (g *Game) exploitability(gains [2]block.Gains, admissible bool) (float64, error) {
+func (g *Game) exploitability(gains [2]block.Gains, offsets [2]block.Offsets, admissible bool) (float64, error) {
 	total := 0.0
 	for i, b := range block.Of(g).Blocks {
-		if b.W.MaxAbs() == 0 {
+		if b.W.MaxAbs() == 0 && !offsets[i].Given() {
 			continue // nothing moves this block, so no gain changes its cost
 		}
 		for p := range block.Player(2) {
-			_, best, err := g.respond(i, p, gains[i])
+			_, best, err := block.Of(g).Respond(i, p, gains[i], offsets[i])
 			// A negative value means that player 2 pays to stabilise what player 1
 			// does not. Left as it is, the loop costs without bound.
 			if err == nil && p == block.Player2 && !admissible && !best.Nonnegative() {
@@ -130,7 +138,7 @@ func (g *Game) exploitability(gains [2]block.Gains, admissible bool) (float64, e
 			if err != nil {
 				return math.Inf(1), err
 			}
-			total += p.Sign() * best.Cost(b.W)
+			total += p.Sign() * best.Cost()
 		}
 	}
 	return max(total, 0), nil
@@ -138,7 +146,7 @@ func (g *Game) exploitability(gains [2]block.Gains, admissible bool) (float64, e
 
 var setpointKeys = document.TableOf[control.Setpoint]()
 
-// BestResponse returns policy with the gains of player 1 or 2 replaced by its
+// BestResponse returns policy with the gains and offset of player 1 or 2 replaced by its
 // best admissible response to the other's. If there is none, the error matches
 // [ErrNoSolution].
 func BestResponse(g *Game, policy *control.Policy, player int) (*control.Policy, error) {
@@ -149,19 +157,15 @@ func BestResponse(g *Game, policy *control.Policy, player int) (*control.Policy,
 	if _, _, m2 := g.Sizes(); player != 1 && (player != 2 || m2 == 0) {
 		return nil, fault.Input("the game has no player %d", player)
 	}
-	for i := range block.Of(g).Blocks {
-		gains[i], _, err = g.respond(i, block.Player(player-1), gains[i])
+	var best [2]block.Valuation
+	for i, offsets := range block.Of(g).Offsets(policy) {
+		gains[i], best[i], err = block.Of(g).Respond(i, block.Player(player-1), gains[i], offsets)
 		if err != nil {
 			return nil, err
 		}
 	}
-	response := block.Of(g).Policy(gains)
+	response := block.Of(g).PolicyWith(gains, best[block.Mean].Offsets)
 	response.Setpoint = policy.Setpoint
 	setpointKeys.Unshare(&response.Setpoint)
 	return response, nil
-}
-
-// respond is p's best response in block i, without the free modes that its opponent ignores.
-func (g *Game) respond(i int, p block.Player, k block.Gains) (block.Gains, *block.Evaluator, error) {
-	return block.Of(g).Under(i, k[p.Other()]).Respond(p, k)
 }

@@ -11,11 +11,12 @@ import (
 
 // An Evaluator finds the cost and gradient of one policy after another, as an
 // optimiser of the caller's needs. It allocates only when it is made, unless the
-// game has free modes and no discount. Unlike [Evaluate] it does not refine its
+// game has free modes and no discount, or there are offsets, a drift or a linear cost. Unlike [Evaluate] it does not refine its
 // answers, so a closed loop with a large transient costs it digits.
 type Evaluator struct {
 	pair          *block.Pair
 	blocks        [2]*block.Evaluator
+	values        [2]block.Valuation
 	gains, slopes [2]block.Gains
 	gradient      Gradient
 	admissible    bool
@@ -28,8 +29,7 @@ func NewEvaluator(g *Game) *Evaluator {
 	for i, b := range pair.Blocks {
 		e.blocks[i] = block.NewEvaluator(b)
 	}
-	zero := pair.Policy(e.slopes)
-	e.gradient = Gradient{zero.K1, zero.L1, zero.K2, zero.L2}
+	e.gradient = gradientOf(pair, e.slopes, block.Offsets{})
 	return e
 }
 
@@ -39,16 +39,17 @@ func (e *Evaluator) Cost(policy *control.Policy) (float64, error) {
 	if err := e.pair.LoadGains(e.gains, policy); err != nil {
 		return 0, err
 	}
-	cost := 0.0
+	cost, offsets := 0.0, e.pair.Offsets(policy)
 	for i, evaluator := range e.blocks {
 		evaluator.Use(e.pair.Priced(i, e.gains[i]))
 		admissible := evaluator.Evaluate(e.gains[i])
 		if !admissible {
 			return math.Inf(1), nil
 		}
-		cost += evaluator.Cost(evaluator.Block().W)
+		e.values[i] = evaluator.With(offsets[i])
+		cost += e.values[i].Cost()
 	}
-	e.admissible = true
+	e.admissible = !math.IsInf(cost, 1)
 	return cost, nil
 }
 
@@ -59,7 +60,8 @@ func (e *Evaluator) Gradient() Gradient {
 		return Gradient{}
 	}
 	for i, gains := range [2][2]*mat.Dense{{e.gradient.K1, e.gradient.K2}, {e.gradient.L1, e.gradient.L2}} {
-		e.blocks[i].Gradient(e.slopes[i], e.pair.Blocks[i].W)
+		_, offsets := e.values[i].Gradient(e.slopes[i])
+		e.gradient.Offset1, e.gradient.Offset2 = offsets.Signed() // the mean's come last
 		for p, gain := range gains {
 			if gain != nil {
 				gain.Copy(e.slopes[i][p])

@@ -1,7 +1,6 @@
 package game
 
 import (
-	"cmp"
 	"math"
 	"sync"
 
@@ -44,17 +43,20 @@ func build(spec Spec) (*Game, error) {
 	if err := spec.validate(); err != nil {
 		return nil, err
 	}
+	if spec.affine() {
+		return nil, fault.Input("drift, Q_lin and R1_lin must be zero; write them with a state that stays at 1")
+	}
 	g := &Game{given: spec.clone()}
 	g.discrete = g.given
 	s := &g.discrete
-	s.Gamma = cmp.Or(s.Gamma, 1)
+	s.Gamma, s.DiscountRate = s.discount(), 0
 	if s.Continuous {
 		if err := s.discretise(); err != nil {
 			return nil, err
 		}
 	}
-	g.meanField = check.Largest(s.ABar, s.B1Bar, s.B2Bar, s.QBar, s.R1Bar, s.R2Bar) > 0
-	g.perStep = s.Gamma == 1 && check.Largest(s.NoiseCov, s.NoiseCovCommon) > 0
+	g.meanField = check.Largest(s.ABar, s.B1Bar, s.B2Bar, s.QBar, s.R1Bar, s.R2Bar, s.S1Bar, s.S2Bar) > 0
+	g.perStep = s.Gamma == 1 && (check.Largest(s.NoiseCov, s.NoiseCovCommon) > 0 || s.affine())
 	if err := g.split(); err != nil {
 		return nil, err
 	}
@@ -65,7 +67,7 @@ func build(spec Spec) (*Game, error) {
 func (g *Game) Spec() Spec { return g.given.clone() }
 
 // Discrete returns a copy of the game in discrete time, with every default
-// filled in. Only player 2's matrices, if it is absent, the setpoint and the sensing may be nil.
+// filled in. Only player 2's matrices, if it is absent, the cross and affine terms, the setpoint and the sensing may be nil.
 func (g *Game) Discrete() Spec {
 	s := g.discrete.clone()
 	keys.Fill(&s)
@@ -83,7 +85,7 @@ func (g *Game) Gamma() float64 { return g.discrete.Gamma }
 func (g *Game) MeanField() bool { return g.meanField }
 
 // PerStep reports whether the game's cost is an average per step, as it is
-// with noise and no discount. Otherwise the cost is a total.
+// without a discount if there is noise, a drift or a linear cost. Otherwise the cost is a total.
 func (g *Game) PerStep() bool { return g.perStep }
 
 // CheckLimits is [control.Setpoint.CheckLimits] for the game's setpoint. Only a game from a file's keys can fail it.
@@ -109,12 +111,21 @@ func (g *Game) split() (err error) {
 		}
 		return w
 	}
+	// cost is weight for Q and R1, which may be indefinite if the game says so.
+	cost := func(name string, extent int, terms ...*mat.Dense) *fastmat.Matrix {
+		sound := err == nil
+		w := weight(name, extent, terms...)
+		if sound && err != nil {
+			err = s.unlessIndefinite(err)
+		}
+		return w
+	}
 	y := &block.Block{
 		Name: "deviation", Gamma: s.Gamma,
 		A: sum(n, n, s.A),
 		B: [2]*fastmat.Matrix{sum(n, m1, s.B1), sum(n, m2, s.B2)},
-		Q: weight("Q", n, s.Q),
-		R: [2]*fastmat.Matrix{weight("R1", m1, s.R1), weight("R2", m2, s.R2)},
+		Q: cost("Q", n, s.Q),
+		R: [2]*fastmat.Matrix{cost("R1", m1, s.R1), weight("R2", m2, s.R2)},
 	}
 	y.RoundOff = roundOff
 	y.Prepare()
@@ -123,12 +134,12 @@ func (g *Game) split() (err error) {
 	z.Name = "mean"
 	if g.meanField {
 		// barred is weight for a key's sum with its barred term, which is at fault if the key alone was not.
-		barred := func(key string, alone *fastmat.Matrix, term, bar *mat.Dense) *fastmat.Matrix {
+		barred := func(checked func(string, int, ...*mat.Dense) *fastmat.Matrix, key string, alone *fastmat.Matrix, term, bar *mat.Dense) *fastmat.Matrix {
 			if bar == nil || err != nil {
 				return alone
 			}
 			extent, _ := alone.Dims()
-			w := weight(key+"_bar + "+key, extent, term, bar)
+			w := checked(key+"_bar + "+key, extent, term, bar)
 			err = fault.At(key+"_bar", err)
 			return w
 		}
@@ -137,8 +148,8 @@ func (g *Game) split() (err error) {
 		if s.B1Bar != nil || s.B2Bar != nil {
 			z.B = [2]*fastmat.Matrix{sum(n, m1, s.B1, s.B1Bar), sum(n, m2, s.B2, s.B2Bar)}
 		}
-		z.Q = barred("Q", y.Q, s.Q, s.QBar)
-		z.R = [2]*fastmat.Matrix{barred("R1", y.R[0], s.R1, s.R1Bar), barred("R2", y.R[1], s.R2, s.R2Bar)}
+		z.Q = barred(cost, "Q", y.Q, s.Q, s.QBar)
+		z.R = [2]*fastmat.Matrix{barred(cost, "R1", y.R[0], s.R1, s.R1Bar), barred(weight, "R2", y.R[1], s.R2, s.R2Bar)}
 		z.RoundOff = roundOff
 		z.Prepare()
 	}
@@ -170,11 +181,17 @@ func (g *Game) split() (err error) {
 		withLastInput(y, fraction)
 		withLastInput(z, fraction)
 	}
+	if err == nil {
+		err = s.addTerms(y, z)
+	}
 	var design func() (block.Design, error)
 	if s.Filtered() {
 		design = sync.OnceValues(g.design)
 	}
 	plant := &control.Plant{A: s.A, ABar: s.ABar, B1: s.B1, B1Bar: s.B1Bar, B2: s.B2, B2Bar: s.B2Bar}
+	if z.Affine != nil {
+		plant.Drift = s.Drift
+	}
 	g.blocks = block.Hold([2]*block.Block{y, z}, g.perStep, control.Policy{Dt: s.Dt, Setpoint: s.Setpoint, Sensing: s.Sensing, Plant: plant}, design)
 	return err
 }
@@ -182,7 +199,7 @@ func (g *Game) split() (err error) {
 // sumRoundOff is the relative error of a sum of two rounded terms: a few units in the last place.
 const sumRoundOff = 4 * 0x1p-52
 
-// sum adds the terms that are not nil. An entry that cancels down to round-off
+// sum adds the terms that are not nil, which may lack some last rows. An entry that cancels down to round-off
 // is zero, so that a barred term can switch its partner off.
 func sum(rows, cols int, terms ...*mat.Dense) *fastmat.Matrix {
 	total := fastmat.New(rows, cols)
@@ -190,7 +207,7 @@ func sum(rows, cols int, terms ...*mat.Dense) *fastmat.Matrix {
 		if term == nil {
 			continue
 		}
-		for i := range rows {
+		for i := range term.RawMatrix().Rows {
 			row := total.Row(i)
 			for j, v := range term.RawRowView(i) {
 				row[j] += v

@@ -6,13 +6,16 @@ import (
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/fault"
 )
 
 // A Solution is a game's saddle point.
 type Solution struct {
 	Policy *control.Policy
 	Py, Pz *mat.Dense // the value matrices of the deviation and the mean; see [Spec.Sensing] for a fractional delay
-	Cost   float64
+	// PzLin is p in the mean's value xᵀPx + 2pᵀx + a constant. It is nil without a drift or a linear cost.
+	PzLin []float64
+	Cost  float64
 	// FreeStates names, counting from 0, a state with a large share in each free mode: one
 	// on the unit circle that no cost sees. The policy leaves these where they are.
 	FreeStates []int
@@ -62,7 +65,15 @@ func equilibrium(s *block.Solver, g *Game, solveBlock func(i int) error) (*Solut
 		values[i] = s.P.Dense()
 		solution.Cost += fastmat.Dot(s.P, b.W)
 	}
-	solution.Policy, solution.Py, solution.Pz = block.Of(g).Policy(s.Gains), values[block.Deviation], values[block.Mean]
+	mean := block.Of(g).Settle(s.Gains[block.Mean])
+	if block.Of(g).Blocks[block.Mean].Affine != nil {
+		if err := mean.OffsetFlaw(); err != nil {
+			return nil, fault.NoSolution("no certified saddle point: %w", err)
+		}
+		solution.PzLin = mean.Linear()
+		solution.Cost += mean.AffineCost()
+	}
+	solution.Policy, solution.Py, solution.Pz = block.Of(g).PolicyWith(s.Gains, mean.Offsets), values[block.Deviation], values[block.Mean]
 	solution.FreeStates = solution.Policy.FreeStates()
 	return solution, nil
 }

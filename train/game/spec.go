@@ -2,6 +2,8 @@ package game
 
 import (
 	"cmp"
+	"fmt"
+	"math"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -13,7 +15,8 @@ import (
 
 // A Spec holds a game's matrices and settings, for [New] to check. Weights and
 // covariances must be positive semi-definite. So must each weight's sum with
-// its barred term, though that term alone may be indefinite.
+// its barred term, though that term alone may be indefinite, and the cost as a
+// form in x and u1, unless Indefinite is set.
 //
 // A field that is nil or zero takes the default in its tag, where 1 is the identity.
 type Spec struct {
@@ -33,7 +36,24 @@ type Spec struct {
 	R1Bar *mat.Dense `key:"R1_bar,symmetric" shape:"inputs,inputs" default:"0"`
 	R2Bar *mat.Dense `key:"R2_bar,symmetric" shape:"inputs2,inputs2" default:"0" needs:"B2"`
 
+	// Cross terms: a block's cost gains 2xᵀS₁u₁ + 2xᵀS₂u₂.
+	S1    *mat.Dense `key:"S1" shape:"states,inputs" alias:"S"`
+	S2    *mat.Dense `key:"S2" shape:"states,inputs2" needs:"B2"`
+	S1Bar *mat.Dense `key:"S1_bar" shape:"states,inputs"`
+	S2Bar *mat.Dense `key:"S2_bar" shape:"states,inputs2" needs:"B2"`
+
+	// x′ gains Drift, and the cost gains 2·QLinᵀx + 2·R1Linᵀu₁. Like all else they are measured from
+	// the setpoint. They change no gain, but give the policy its offsets.
+	Drift []float64 `key:"drift" shape:"states"`
+	QLin  []float64 `key:"Q_lin" shape:"states"`
+	R1Lin []float64 `key:"R1_lin" shape:"inputs"`
+
+	// Indefinite allows a cost that is not semi-definite in x and u1.
+	Indefinite bool `key:"indefinite"`
+
 	Gamma float64 `key:"gamma" default:"1"` // the discount, in (0, 1]
+	// DiscountRate, for each second, takes Gamma's place: γ = exp(−DiscountRate·Dt).
+	DiscountRate float64 `key:"discount_rate,zero"`
 
 	InitCov        *mat.Dense `key:"init_cov,symmetric" shape:"states,states" default:"1"`
 	InitCovCommon  *mat.Dense `key:"init_cov_common,symmetric" shape:"states,states" default:"1"`
@@ -42,7 +62,7 @@ type Spec struct {
 	NoiseCovCommon *mat.Dense `key:"noise_cov_common,symmetric" shape:"states,states" default:"0"`
 
 	Dt float64 `key:"dt"` // the step in seconds; zero means unknown
-	// Continuous says that A and B give dx/dt, and that inputs are held for Dt.
+	// Continuous says that A, B and Drift give dx/dt, and that inputs are held for Dt.
 	// Weights, noise and discount are per step either way.
 	Continuous bool `key:"continuous"`
 
@@ -65,22 +85,55 @@ func (s Spec) clone() Spec {
 	return s
 }
 
+// discount returns γ, however it is given.
+func (s *Spec) discount() float64 {
+	if s.DiscountRate > 0 {
+		return math.Exp(-s.DiscountRate * s.Dt)
+	}
+	return cmp.Or(s.Gamma, 1)
+}
+
+// column views v as a matrix, which is nil if v is.
+func column(v []float64) *mat.Dense {
+	if v == nil {
+		return nil
+	}
+	return mat.NewDense(len(v), 1, v)
+}
+
 // validate checks everything but definiteness.
 func (s *Spec) validate() error {
 	if err := keys.Validate(s, check.MaxEntry); err != nil {
-		return err
+		return s.withShockHint(err)
 	}
 	n, m1 := s.B1.Dims()
-	if s.InitMean != nil {
-		if err := check.Entries("init_mean", mat.NewDense(n, 1, s.InitMean), check.MaxEntry); err != nil {
+	for i, v := range [...][]float64{s.InitMean, s.Drift, s.QLin, s.R1Lin} {
+		if v == nil {
+			continue
+		}
+		if err := check.Entries([...]string{"init_mean", "drift", "Q_lin", "R1_lin"}[i], column(v), check.MaxEntry); err != nil {
 			return err
 		}
 	}
 	switch {
 	case s.Gamma > 1:
 		return fault.Key("gamma", "is %v, but a discount must be above 0 and at most 1", s.Gamma)
+	case s.DiscountRate > 0 && s.Gamma != 0:
+		return fault.Key("discount_rate", "and gamma are both given, but each sets the discount; leave one out")
+	case s.DiscountRate > 0 && s.Dt == 0:
+		return fault.Key("discount_rate", "is for each second, but dt is missing: give the step in seconds")
+	case s.discount() == 0:
+		return fault.Key("discount_rate", "is %v, which leaves nothing of the next step after a dt of %v", s.DiscountRate, s.Dt)
 	case s.Continuous && s.Dt == 0:
 		return fault.Key("continuous", "is true, but dt is missing: give the step in seconds")
 	}
-	return cmp.Or(s.Validate(n, m1), s.CheckSensing(s.Setpoint))
+	return cmp.Or(s.Validate(n, m1), s.withShockHint(s.CheckSensing(s.Setpoint)))
+}
+
+// withShockHint adds to an error about C, which may have been meant as economists write it.
+func (s *Spec) withShockHint(err error) error {
+	if err == nil || fault.KeyOf(err) != "C" || s.SensorCov != nil {
+		return err
+	}
+	return fault.At("C", fmt.Errorf("%w; C is the sensors, so if yours loads shocks, give noise_cov = C C' in its place", err))
 }

@@ -100,9 +100,11 @@ func Advantage(g *Game, policy, other *control.Policy, x, xbar []float64) (float
 	if err != nil {
 		return 0, err
 	}
-	// The last input, if it is a state, is at rest.
-	fed, _ := forms[block.Mean].Dims()
-	y, z := mat.NewVecDense(fed, nil), mat.NewVecDense(fed, nil)
+	// The last input, if it is a state, is at rest. Any entry past that is the constant 1.
+	fed, _ := forms[block.Deviation].Dims()
+	wide, _ := forms[block.Mean].Dims()
+	y, z := mat.NewVecDense(fed, nil), mat.NewVecDense(wide, nil)
+	floats.AddConst(1, z.RawVector().Data[fed:])
 	floats.SubTo(y.RawVector().Data[:n], x, xbar)
 	copy(z.RawVector().Data, xbar)
 	return mat.Inner(y, forms[block.Deviation], y) + mat.Inner(z, forms[block.Mean], z), nil
@@ -116,13 +118,13 @@ func CostDifference(g *Game, policy, other *control.Policy) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	evaluators, err := g.evaluate(gains)
+	evaluators, err := g.evaluate(gains, block.Of(g).Offsets(other, policy))
 	if err != nil {
 		return 0, err
 	}
 	difference := 0.0
 	for i, e := range evaluators {
-		difference += fastmat.Dot(forms[i], e.Covariance(block.Of(g).Blocks[i].W))
+		difference += fastmat.Dot(forms[i], e.Moments())
 	}
 	return difference, nil
 }
@@ -137,12 +139,12 @@ func (g *Game) advantages(policy, other *control.Policy) (forms [2]*fastmat.Matr
 	if err != nil {
 		return forms, to, err
 	}
-	evaluators, err := g.evaluate(from)
+	evaluators, err := g.evaluate(from, block.Of(g).Offsets(policy, other))
 	if err != nil {
 		return forms, to, err
 	}
-	for i, e := range evaluators {
-		forms[i] = e.Advantage(to[i])
+	for i, offsets := range block.Of(g).Offsets(other, policy) {
+		forms[i] = evaluators[i].Advantage(to[i], offsets)
 	}
 	return forms, to, nil
 }
@@ -170,13 +172,13 @@ type PLBound struct {
 }
 
 // PLBounds bounds each player's gain from a best response by its squared
-// gradient. The policy must be admissible.
+// gradient. The policy must be admissible. Offsets count as gains on a further state that is always 1.
 func PLBounds(g *Game, policy *control.Policy) (*PLReport, error) {
 	gains, err := block.Of(g).Gains(policy)
 	if err != nil {
 		return nil, err
 	}
-	evaluators, err := g.evaluate(gains)
+	evaluators, err := g.evaluate(gains, block.Of(g).Offsets(policy))
 	if err != nil {
 		return nil, err
 	}
@@ -186,24 +188,25 @@ func PLBounds(g *Game, policy *control.Policy) (*PLReport, error) {
 	return &PLReport{bounds(block.Deviation), bounds(block.Mean)}, nil
 }
 
-func (g *Game) plBound(i int, e *block.Evaluator, p block.Player, k block.Gains) PLBound {
+func (g *Game) plBound(i int, e block.Valuation, p block.Player, k block.Gains) PLBound {
 	b, infinite := e.Block(), Real(math.Inf(1))
-	if inputs, _ := k[p].Dims(); inputs == 0 || b.W.MaxAbs() == 0 {
+	if inputs, _ := k[p].Dims(); inputs == 0 || b.W.MaxAbs() == 0 && !e.Offsets.Given() {
 		return PLBound{}
 	}
-	response, best, err := g.respond(i, p, k)
+	response, best, err := block.Of(g).Respond(i, p, k, e.Offsets)
 	h, positive := e.H(p)
 	if err != nil || !positive {
 		return PLBound{infinite, infinite}
 	}
-	bestSigma := best.Covariance(b.W)
-	gap := Real(max(p.Sign()*fastmat.Dot(e.Advantage(response), bestSigma), 0))
-	sigma := e.Covariance(b.W)
+	bestSigma := best.Moments()
+	gap := Real(max(p.Sign()*fastmat.Dot(e.Advantage(response, best.Offsets), bestSigma), 0))
+	sigma := e.Moments()
 	if !block.Definite(sigma) {
 		return PLBound{gap, infinite}
 	}
-	half := fastmat.New(k[p].Dims())
-	half.Mul(e.E(p), sigma)
+	slope := e.Slope(p)
+	half := fastmat.New(slope.Dims())
+	half.Mul(slope, sigma)
 	spread := slices.Max(dense.SymmetricEigenvalues(bestSigma))
 	least := dense.LeastEigenvalue(sigma)
 	return PLBound{gap, Real(spread * fastmat.Dot(half, half) / (least * least * dense.LeastEigenvalue(h)))}

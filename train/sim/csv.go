@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/mflq/mflq/internal/fault"
@@ -18,6 +19,16 @@ const csvBuffer = 256 << 10
 func (t *Trajectory) Dims() (states, inputs1, inputs2 int) {
 	rows := t.Steps * t.Agents
 	return len(t.X) / (rows + t.Agents), len(t.U1) / rows, len(t.U2) / rows
+}
+
+// WriteCosts writes each rollout's cost as CSV.
+func (r *Run) WriteCosts(w io.Writer) error {
+	out := bufio.NewWriterSize(w, csvBuffer)
+	fmt.Fprintln(out, "rollout,cost")
+	for i, cost := range r.Costs {
+		fmt.Fprintf(out, "%d,%v\n", i, cost)
+	}
+	return out.Flush()
 }
 
 // WriteCSV writes the run as a recording, with player 2's inputs as the last

@@ -48,7 +48,7 @@ func newFleetSetup(g *game.Game, policy *control.Policy, last control.LastInput,
 	plant := observer.Model{Blocks: [2]observer.Block{{B: spec.B1, Bias: spec.Bias}}, C: spec.C, Delay: spec.Delay}
 	f.own, f.actual = f.law.Sizes(), plant.Sizes()
 	f.model = law.Model{
-		State: law.Term{M: spec.A, Rest: policy.XRef}, Input: law.Term{M: spec.B1, Rest: policy.URef}, Bias: law.Term{M: spec.Bias, Bar: spec.BiasBar},
+		State: law.Term{M: spec.A, Rest: policy.XRef}, Input: law.Term{M: spec.B1, Rest: f.law.URest}, Bias: law.Term{M: spec.Bias, Bar: spec.BiasBar},
 		C: spec.C, SensorCov: spec.SensorCov, BiasCov: spec.BiasCov, WholeDelay: f.actual.Whole, Fraction: f.actual.Fraction,
 	}
 	if _, m1, m2 := g.Sizes(); last.K2 != nil || last.L2 != nil {

@@ -22,6 +22,7 @@ type setup struct {
 	control.Setpoint
 	gains         [2]block.Gains
 	kt            [2]fastmat.Bundle // [K1; K2]ᵀ and [L1; L2]ᵀ
+	offsets       []float64         // o, in the joined inputs; nil for none
 	scales        [2][]float64      // of the noise, for a batch of rows
 	initScales    [2][]float64
 	gamma         float64
@@ -230,6 +231,9 @@ func (p *population) act(t int, into *Run) {
 		for first, last := range p.batches(b) {
 			p.v[b].Rows(first, last).AddMul(p.x[b].Rows(first, last), p.kt[b])
 		}
+	}
+	for i, o := range p.offsets {
+		floats.AddConst(o, p.v[block.Mean].Entries()[i][:])
 	}
 	p.demand = 0
 	if dithered {

@@ -26,6 +26,8 @@ type job struct {
 	shared bool // the batch holds one set of gains, for all rollouts
 	burnIn int  // how many steps are left out of the sums
 	scales [2][]float64
+	// roots holds γ^(t/2) for each step. It is nil unless there are offsets, a drift or a linear cost.
+	roots []float64
 }
 
 func newJob(ctx context.Context, s *Linear, batch *Batch, out *Outcome) *job {
@@ -36,6 +38,9 @@ func newJob(ctx context.Context, s *Linear, batch *Batch, out *Outcome) *job {
 		if block.drawnTogether() {
 			copy(j.scales[b], block.init.deviation)
 		}
+	}
+	if s.blocks[block.Mean].Affine() || batch.Offset1 != nil || batch.Offset2 != nil {
+		j.roots = rootsOf(batch.Gamma, batch.Horizon)
 	}
 	return j
 }
@@ -59,6 +64,7 @@ type roller struct {
 	path, scratch fastmat.Bundle // a stretch of time, a step a row
 	meanNoise     fastmat.Bundle // the agents' mean disturbance, for the whole horizon
 	cost          fastmat.Lanes
+	affine        *affineTerms // nil until a job has any
 }
 
 func newRoller(s *Linear) *roller {
@@ -81,6 +87,9 @@ func (r *roller) run(j *job, first int) {
 	count := copy(r.seeds[:], j.Seeds[first:])
 	r.closeLoop(block.Deviation, j.K1, j.K2, first, count)
 	r.closeLoop(block.Mean, j.L1, j.L2, first, count)
+	if j.roots != nil {
+		r.loadOffsets(first, count)
+	}
 	if r.agents == 0 {
 		r.rollMeanField()
 	} else {
@@ -91,6 +100,9 @@ func (r *roller) run(j *job, first int) {
 		if stack != nil {
 			r.moments[b].Scatter(stack[first*r.n*r.n:], count)
 		}
+	}
+	if j.roots != nil {
+		r.addAffineCost()
 	}
 	copy(j.out.Cost[first:], r.cost[:count])
 	r.job = nil
@@ -198,11 +210,18 @@ func (r *roller) roll(b int, moments fastmat.Bundle, disturb func(rows fastmat.B
 	for t := 0; t < r.job.Horizon && r.job.ctx.Err() == nil; t += stretch {
 		steps := min(stretch, r.job.Horizon-t)
 		disturb(r.path.Rows(1, 1+steps), t)
+		affine := b == block.Mean && r.job.roots != nil
+		if affine {
+			r.push(r.path.Rows(1, 1+steps), t)
+		}
 		skipped := min(steps, max(0, r.job.burnIn-t))
 		if skipped > 0 {
 			r.f[b].propagate(r.path.Rows(0, 1+skipped), r.burnIn)
 		}
 		r.f[b].propagate(r.path.Rows(skipped, 1+steps), moments)
+		if affine {
+			r.sumStates(r.path.Rows(1+skipped, 1+steps), t+skipped)
+		}
 		before.Copy(r.path.Rows(steps, steps+1))
 		if (t+steps)%flushPeriod < steps {
 			flush(before)

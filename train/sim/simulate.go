@@ -30,6 +30,9 @@ const (
 // MaxRecorded is the most numbers that a simulated trajectory may hold: 2²⁸.
 const MaxRecorded = check.MaxRecorded
 
+// MaxCosts is the most rollouts whose costs a [Run] keeps.
+const MaxCosts = 1_000_000
+
 // DefaultSteps is the length of a run, unless its Scenario gives one.
 const DefaultSteps = 500
 
@@ -115,8 +118,10 @@ type Run struct {
 	// runs, and StdErr is its standard error.
 	Cost, StdErr float64
 	Rollouts     int
+	// Costs holds each rollout's cost, averaged over the agents. It is nil past [MaxCosts] rollouts, or if one diverges.
+	Costs []float64
 	// PerStep says that Cost is instead an average over the steps of the runs'
-	// second half, as it is in a game with noise and no discount.
+	// second half, as it is in a game whose [game.Game.PerStep] says so.
 	PerStep bool
 	// Dt is the game's time step, or zero.
 	Dt float64
@@ -154,7 +159,7 @@ func Simulate(ctx context.Context, g *game.Game, policy *control.Policy, sc Scen
 		return nil, err
 	}
 	if divergence != nil {
-		run.Cost, run.StdErr = math.NaN(), math.NaN()
+		run.Cost, run.StdErr, run.Costs = math.NaN(), math.NaN(), nil
 		run.cutAtOverflow()
 	}
 	return run, divergence
@@ -196,7 +201,7 @@ func (sc *Scenario) prepare(g *game.Game, policy *control.Policy) (*setup, error
 		return nil, err
 	}
 	shared := newSetup(s, undelayed, gains, policy.Setpoint, *sc, limited)
-	shared.fleet = fleet
+	shared.fleet, shared.offsets = fleet, block.Of(undelayed).Offsets(&feedback)[block.Mean].Joined()
 	return shared, nil
 }
 
@@ -210,7 +215,7 @@ func withoutFraction(g *game.Game) (*game.Game, error) {
 	return game.New(spec)
 }
 
-// stateFeedback returns the policy's gains alone, with player 2's as the scenario has them.
+// stateFeedback returns the policy's gains and offsets alone, with player 2's as the scenario has them.
 func (sc Scenario) stateFeedback(g *game.Game, policy *control.Policy) (gains control.Policy, err error) {
 	if err := block.Of(g).Fits(policy); err != nil {
 		return gains, err
@@ -220,13 +225,13 @@ func (sc Scenario) stateFeedback(g *game.Game, policy *control.Policy) (gains co
 	case m2 == 0 && (sc.Signal != nil || sc.Adversary == WorstCase):
 		return gains, errNoAdversary
 	case sc.Adversary == Silent || sc.Signal != nil:
-		return control.Policy{K1: policy.K1, L1: policy.L1}, nil
+		return control.Policy{K1: policy.K1, L1: policy.L1, Offset1: policy.Offset1}, nil
 	case sc.Adversary == WorstCase:
 		if policy, err = game.BestResponse(g, policy, 2); err != nil {
 			return gains, err
 		}
 	}
-	return control.Policy{K1: policy.K1, L1: policy.L1, K2: policy.K2, L2: policy.L2, LastInput: policy.LastInput}, nil
+	return control.Policy{K1: policy.K1, L1: policy.L1, K2: policy.K2, L2: policy.L2, Offset1: policy.Offset1, Offset2: policy.Offset2, LastInput: policy.LastInput}, nil
 }
 
 // stepwise reports whether a rollout is more than the linear laws from a random start, so that each needs a population.
@@ -273,7 +278,7 @@ func (sc *Scenario) complete(s *Linear, limited bool, fleet *fleetSetup) error {
 
 // estimate sets the run's cost, its standard error and the share of clamped steps from the scenario's rollouts,
 // and returns the one that the limits held back most. It takes them a batch at
-// a time, so that memory stays the same.
+// a time, so that memory is bounded.
 func (p *population) estimate(ctx context.Context, sc Scenario, run *Run) (worst saturatedRollout, err error) {
 	const effort = 1 << 22 // state entries of one lane between reports of progress
 	most := p.workers * fastmat.BundleSize * max(1, min(512, effort/(p.members*p.steps*p.n)))
@@ -287,11 +292,19 @@ func (p *population) estimate(ctx context.Context, sc Scenario, run *Run) (worst
 		}
 		return slices.Repeat(entries, fastmat.BundleSize)
 	}
-	j := newJob(ctx, p.Linear, &Batch{
+	batch := &Batch{
 		K1: stack(block.Deviation, block.Player1), L1: stack(block.Mean, block.Player1),
 		K2: stack(block.Deviation, block.Player2), L2: stack(block.Mean, block.Player2),
 		Gamma: p.gamma, Horizon: p.steps,
-	}, out)
+	}
+	if p.offsets != nil {
+		offset1, offset2 := p.pair.Blocks[block.Mean].SplitOffsets(p.offsets).Signed()
+		batch.Offset1, batch.Offset2 = slices.Repeat(offset1, fastmat.BundleSize), slices.Repeat(offset2, fastmat.BundleSize)
+	}
+	j := newJob(ctx, p.Linear, batch, out)
+	if sc.Rollouts <= MaxCosts {
+		run.Costs = make([]float64, 0, sc.Rollouts)
+	}
 	j.shared, j.burnIn = true, p.burnIn
 
 	var done, clamped int
@@ -317,6 +330,9 @@ func (p *population) estimate(ctx context.Context, sc Scenario, run *Run) (worst
 			clamped += held[i].clamped
 			if p.burnIn > 0 {
 				cost /= float64(p.steps - p.burnIn)
+			}
+			if run.Costs != nil {
+				run.Costs = append(run.Costs, cost)
 			}
 			done++
 			change := cost - mean

@@ -30,7 +30,10 @@ type Batch struct {
 	// The gains, stacked as (rollout, input, state). K2 and L2 are empty in a
 	// game of one player.
 	K1, L1, K2, L2 []float64
-	Seeds          []uint64
+	// The offsets add to each player's input, and are stacked as (rollout, input). Nil is zero.
+	// Training never passes any to a simulator of the caller's.
+	Offset1, Offset2 []float64
+	Seeds            []uint64
 	// Gamma is the discount, which may be lower than the game's.
 	Gamma float64
 	// Horizon is how many stage costs are summed, from step 0.
@@ -65,6 +68,11 @@ func (b *Batch) check(n, m1, m2 int) error {
 	}{{"K1", b.K1, m1}, {"L1", b.L1, m1}, {"K2", b.K2, m2}, {"L2", b.L2, m2}} {
 		if want := len(b.Seeds) * gain.inputs * n; len(gain.stack) != want {
 			return fault.Input("%s has %d entries, but %d rollouts of a %d x %d gain need %d", gain.name, len(gain.stack), len(b.Seeds), gain.inputs, n, want)
+		}
+	}
+	for p, offsets := range [2][]float64{b.Offset1, b.Offset2} {
+		if inputs := [2]int{m1, m2}[p]; offsets != nil && len(offsets) != len(b.Seeds)*inputs {
+			return fault.Input("offset%d has %d entries, but %d rollouts of %d inputs need %d", p+1, len(offsets), len(b.Seeds), inputs, len(b.Seeds)*inputs)
 		}
 	}
 	if !(b.Gamma > 0 && b.Gamma <= 1) {

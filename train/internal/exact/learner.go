@@ -132,6 +132,9 @@ func (l *Learner) Observe() (seen step.Observation, stop bool) {
 			seen.Step[i], squares = each.eta, squares+each.mapping*each.mapping
 		}
 	}
+	if mean := l.Pair.Settle(l.Gains[block.Mean]); mean.Offsets.Given() {
+		seen.Cost += mean.AffineCost()
+	}
 	seen.MappingNorm, seen.GradientNorm = math.Sqrt(squares), math.NaN()
 	l.cost, stop = seen.Cost, true
 	for _, each := range l.learners {
@@ -170,6 +173,9 @@ func (l *Learner) Finish() (step.Verdict, error) {
 		if reason := each.shortfall(l.Iteration); reason != "" && (result.Reason == "" || each.failure != "") {
 			result.Reason = reason
 		}
+	}
+	if mean := l.Pair.Settle(l.Gains[block.Mean]); result.Reason == "" && l.Pair.Blocks[block.Mean].Affine != nil && mean.OffsetFlaw() != nil {
+		result.Reason = mean.OffsetFlaw().Error()
 	}
 	if result.Reason == "" {
 		result.Converged, result.Reason = true, "the gains are a certified saddle point"

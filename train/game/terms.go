@@ -1,0 +1,71 @@
+package game
+
+import (
+	"strings"
+
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/dense"
+	"github.com/mflq/mflq/internal/fault"
+)
+
+// affine reports whether there is a drift or a linear cost.
+func (s *Spec) affine() bool {
+	return check.Largest(column(s.Drift), column(s.QLin), column(s.R1Lin)) > 0
+}
+
+// addTerms gives the blocks their cross and affine terms, and marks those whose cost is indefinite.
+func (s *Spec) addTerms(y, z *block.Block) error {
+	n, m1, m2 := y.Sizes()
+	if s.InitMean != nil {
+		z.InitMean = sum(n, 1, column(s.InitMean))
+	}
+	crossed := check.Largest(s.S1, s.S2, s.S1Bar, s.S2Bar) > 0
+	if !crossed && !s.Indefinite && !s.affine() {
+		return nil
+	}
+	if crossed {
+		y.S = [2]*fastmat.Matrix{sum(n, m1, s.S1), sum(n, m2, s.S2)}
+		z.S = [2]*fastmat.Matrix{sum(n, m1, s.S1, s.S1Bar), sum(n, m2, s.S2, s.S2Bar)}
+	}
+	if s.affine() {
+		z.Affine = &block.Affine{Drift: sum(n, 1, column(s.Drift)), QLin: sum(n, 1, column(s.QLin)), R1Lin: sum(m1, 1, column(s.R1Lin))}
+	}
+	for _, b := range [...]*block.Block{y, z} {
+		if crossed || s.Indefinite {
+			if err := s.checkCost(b); err != nil {
+				return err
+			}
+		}
+		b.Prepare()
+	}
+	return nil
+}
+
+// checkCost marks a block whose cost is not semi-definite in x and u1, and refuses it unless the game allows that.
+func (s *Spec) checkCost(b *block.Block) error {
+	weights := b.Weights()
+	roundOff, err := requireSemidefinite("", fastmat.From(weights), weights)
+	b.Indefinite, b.RoundOff = err != nil, max(b.RoundOff, roundOff, block.DefiniteMargin)
+	switch {
+	case b.Indefinite && !s.Indefinite:
+		key := "S1"
+		if b.Barred && s.S1Bar != nil {
+			key = "S1_bar"
+		}
+		return s.unlessIndefinite(fault.Key(key, "makes the cost indefinite in x and u1: the %s block's [Q S1; S1' R1] has the eigenvalue %.3g", b.Name, dense.LeastEigenvalue(weights)))
+	case b.Indefinite && s.Bias != nil:
+		return fault.Key("bias", "aims at the rest point of least cost, which an indefinite cost need not have; give a known load as drift")
+	}
+	return nil
+}
+
+// unlessIndefinite drops the refusal of an indefinite cost if the game allows one, and otherwise says how it could.
+func (s *Spec) unlessIndefinite(refusal error) error {
+	if s.Indefinite {
+		return nil
+	}
+	key := fault.KeyOf(refusal)
+	return fault.Key(key, "%s; if that is meant, set indefinite to true", strings.TrimPrefix(refusal.Error(), key+" "))
+}
