@@ -54,7 +54,7 @@ class Fit(Held):
     refusal = part[str | None](lambda error: None if error is None else str(error))
 
     def draw(self, seed: int) -> Game:
-        """Return the game with its dynamics, and any fractional delay, drawn from the uncertainty."""
+        """Return the game with dynamics, and any fractional delay, drawn from the uncertainty."""
         if "_handle" not in vars(self):
             raise InputError("a Fit that was pickled or copied cannot draw; draw from the first")
         return Game._of(go.call(go.facade_DrawGame, fit=self._handle, seed=seed))

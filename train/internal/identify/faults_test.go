@@ -314,3 +314,13 @@ func TestMemoryIsBoundedHoweverLongOrWideTheRun(t *testing.T) {
 		}
 	}
 }
+
+// The second state moves less than its sensor errs, so each episode's first reading of it is mostly noise.
+func TestGapsDoNotBiasAStateThatHardlyMoves(t *testing.T) {
+	f := flight{plant: Parse("{A: [[0.5,0],[0.01,0.8]], B: [1,0], Q: 1, R: 10}"), agents: 1, steps: 20000, dither: 1, sensor: 0.1, process: 1e-3, units: []float64{1, 1}}
+	random := seeded(1)
+	fit, err := fitRun(f.blank(), withGaps(random, f.record(random), 400)...)
+	if err != nil || math.Abs(fit.Game.Spec().A.At(1, 1)-0.8) > 0.02 {
+		t.Errorf("got %+v, %v", fit, err)
+	}
+}

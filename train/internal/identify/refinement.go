@@ -117,10 +117,38 @@ func (r *refinement) maximise(form structure) (*likelihood, *point) {
 			}
 		}
 	}
+	if best != nil && form.mostDelay > 0 {
+		best = r.beyondWholeStep(first, best)
+	}
 	if first == l || best == nil {
 		return l, best
 	}
 	return l, l.maximise(r.ctx, best.models)
+}
+
+// beyondWholeStep returns the better of an optimum and that on the other side of the nearest whole delay.
+// The likelihood has a kink there, which a descent does not cross.
+func (r *refinement) beyondWholeStep(l *likelihood, best *point) *point {
+	found := best.models[block.Mean].delay
+	whole := math.Round(found)
+	if whole == 0 || math.Abs(found-whole) < faintDelay {
+		return best
+	}
+	other := r.atDelay(l, best.models, whole)
+	if other != nil {
+		other = l.maximise(r.ctx, other.withDelay(whole+math.Copysign(faintDelay, whole-found)))
+	}
+	if other != nil && other.cost < best.cost {
+		return other
+	}
+	return best
+}
+
+// atDelay maximises a likelihood with its delay fixed.
+func (r *refinement) atDelay(l *likelihood, start models, delay float64) *point {
+	form := l.structure
+	form.mostDelay = 0
+	return newLikelihood(l.filters, r.free, form).maximise(r.ctx, start.withDelay(delay))
 }
 
 // givenStart returns the given game's dynamics, with the first start's innovation taken for the sensors' noise.
@@ -147,10 +175,8 @@ func (r *refinement) estimate(l *likelihood, best *point) *estimate {
 	found := e.models[block.Mean].delay
 	for _, plain := range []float64{r.given.Delay, 0, math.Round(found)} {
 		if l.mostDelay == 0 || plain <= l.mostDelay && math.Abs(max(found, 0)-plain) <= significance*delayError+faintDelay {
-			form := l.structure
-			form.mostDelay = 0
 			e.models = e.withDelay(plain)
-			if fixed := newLikelihood(l.filters, r.free, form).maximise(r.ctx, e.models); fixed != nil {
+			if fixed := r.atDelay(l, e.models, plain); fixed != nil {
 				e.models = fixed.revised()
 			}
 			break

@@ -125,29 +125,50 @@ func faultyFlight(random *rand.Rand, n int) flight {
 	return f
 }
 
+// fitFaulty fits the faulty flight of a seed, with gaps.
+func fitFaulty(seed int) (flight, *Fit, error) {
+	random := seeded(seed)
+	f := faultyFlight(random, 2+seed%11)
+	fit, err := fitRun(f.blank(), withGaps(random, f.record(random), 1+random.IntN(20))...)
+	return f, fit, err
+}
+
 func TestNoisyDelayedRecordingsWithOutliersGiveTheGains(t *testing.T) {
-	var accepted, near int
+	// Dither is adequate if it moves each state ten times as far as its sensor errs.
+	// Below that, the standard error of the gains from so many rows often passes 5%.
+	const adequateSensor = 0.1
+	type tally struct{ made, accepted, close int }
+	var adequate, weak tally
 	for i := range *noisySize {
-		seed := *firstSeed + i
-		random := seeded(seed)
-		f := faultyFlight(random, 2+seed%11)
-		fit, err := fitRun(f.blank(), withGaps(random, f.record(random), 1+random.IntN(20))...)
+		seed, tally := *firstSeed+i, &adequate
+		f, fit, err := fitFaulty(seed)
+		if f.sensor > adequateSensor {
+			tally = &weak
+		}
+		tally.made++
 		if err != nil {
 			t.Logf("seed %d, %v: %v", seed, f, err)
 			continue
 		}
-		accepted++
+		tally.accepted++
 		switch held, gainError := f.outcome(fit.Game); {
 		case !held:
 			t.Errorf("seed %d, %v: the policy loses the plant", seed, f)
 		case gainError < 0.05:
-			near++
+			tally.close++
 		default:
 			t.Logf("seed %d, %v: the gains are off by %.2g", seed, f, gainError)
 		}
 	}
-	t.Logf("of %d recordings, %d were accepted, and %d gave gains within 5%%", *noisySize, accepted, near)
-	if 10*near < 9**noisySize {
+	t.Logf("with adequate dither %+v, and with less %+v", adequate, weak)
+	if 10*adequate.close < 9*adequate.made {
 		t.Error("fewer than nine in ten gave the gains")
+	}
+}
+
+// This delay of 2.04 has a second optimum at 1.92, where the search starts.
+func TestADelayIsFoundBeyondAWholeStep(t *testing.T) {
+	if f, fit, err := fitFaulty(700031); err != nil || math.Abs(fit.Delay-f.delay) > 0.01 {
+		t.Errorf("got %+v, %v for %v", fit, err, f)
 	}
 }
