@@ -1,0 +1,252 @@
+package main
+
+import "fmt"
+
+func init() {
+	register(family{
+		owner: "internal/lookahead", name: "lookahead",
+		shared: fmt.Sprintf("// ScreenAgents is how many agents Screen takes at once.\nconst ScreenAgents = %d\n", screenAgents),
+		kernels: []function{{
+			name: "Excess", params: "v, a, b, low, high, weight *float64, n int", returns: "float64",
+			doc:  "sets v = a + b, and returns the greatest weight·max(v − high, low − v). n is a multiple of 8.",
+			body: excess,
+		}, {
+			name: "Reflect", params: "r, z, v, low, high *float64, n int",
+			doc:  "sets r = 2·clamp(z) − z − v. n is a multiple of 8.",
+			body: reflectPlan,
+		}, {
+			name: "Relax", params: "z, v, r, product, drift, sum, low, high, weight *float64, n int, factor float64", returns: "float64",
+			doc: "adds to z factor times the step product + drift + v − clamp(z), and to sum what that adds to z's reflection r.\n" +
+				"It returns the sum of (weight·step)². n is a multiple of 8.",
+			body: relax,
+		}, {
+			name: "Screen", params: "bounds, x, center, slack, gains, scratch *float64, width, groups, tiles int", returns: "float64",
+			doc: "sets each agent's bound to max|gains·e| + slack·|e|, with e = x − center, and returns the greatest.\n" +
+				"A group of gains has two vectors for each entry of e, and there may be none. It reads up to a vector past the end of x.",
+			body: screen,
+		}},
+	})
+}
+
+// eachVector loads the named pointers into the first registers, and runs body at each vector of n values.
+func eachVector(m machine, names []string, body func(of func(name string) mem)) {
+	offset, end := gpr(len(names)), gpr(len(names)+1)
+	pointers := map[string]gpr{}
+	for i, name := range names {
+		pointers[name] = gpr(i)
+		m.arg(gpr(i), name)
+	}
+	m.arg(end, "n")
+	m.set(offset, imm(wordBytes))
+	m.mul(end, offset)
+	m.set(offset, imm(0))
+	while(m, offset, less, end, func() {
+		body(func(name string) mem { return indexed(pointers[name], offset, 1) })
+		m.add(offset, imm(bytesOf(m)))
+	})
+}
+
+func excess(m machine) {
+	const worst, v, above, below, spare = vec(0), vec(1), vec(2), vec(3), vec(4)
+	const minusInfinity = 0xfff << 52
+	m.splatBits(worst, minusInfinity)
+	eachVector(m, []string{"v", "a", "b", "low", "high", "weight"}, func(of func(string) mem) {
+		m.load(v, of("a"))
+		m.load(spare, of("b"))
+		m.do(fadd, v, v, spare)
+		m.store(of("v"), v)
+		m.load(above, of("high"))
+		m.do(fsub, above, v, above)
+		m.load(below, of("low"))
+		m.do(fsub, below, below, v)
+		m.do(fmax, above, above, below)
+		m.load(spare, of("weight"))
+		m.do(fmul, above, above, spare)
+		m.do(fmax, worst, worst, above)
+	})
+	foldLanes(m, fmax, worst, spare)
+	m.resultFloat(worst)
+	m.ret()
+}
+
+// The registers that reflectPlan and relax share.
+const planZ, planV, planLow, planHigh, planR = vec(0), vec(1), vec(2), vec(3), vec(4)
+
+func loadPlan(m machine, of func(string) mem) {
+	for v, name := range []string{planZ: "z", planV: "v", planLow: "low", planHigh: "high"} {
+		m.load(vec(v), of(name))
+	}
+}
+
+func clampPlan(m machine, dst vec) {
+	m.do(fmax, dst, planZ, planLow)
+	m.do(fmin, dst, dst, planHigh)
+}
+
+func reflection(m machine) {
+	clampPlan(m, planR)
+	m.do(fadd, planR, planR, planR)
+	m.do(fsub, planR, planR, planZ)
+	m.do(fsub, planR, planR, planV)
+}
+
+func reflectPlan(m machine) {
+	eachVector(m, []string{"r", "z", "v", "low", "high"}, func(of func(string) mem) {
+		loadPlan(m, of)
+		reflection(m)
+		m.store(of("r"), planR)
+	})
+	m.ret()
+}
+
+func relax(m machine) {
+	const step, spare, factor, squares = vec(5), vec(6), vec(7), vec(8)
+	m.argSplat(factor, "factor")
+	m.zero(squares)
+	eachVector(m, []string{"z", "v", "r", "product", "drift", "sum", "low", "high", "weight"}, func(of func(string) mem) {
+		with := func(op binary, v vec, name string) {
+			m.load(spare, of(name))
+			m.do(op, v, v, spare)
+		}
+		loadPlan(m, of)
+		clampPlan(m, step)
+		m.do(fsub, step, planV, step)
+		with(fadd, step, "drift")
+		with(fadd, step, "product")
+		m.do(fma, planZ, step, factor)
+		m.store(of("z"), planZ)
+		with(fmul, step, "weight")
+		m.do(fma, squares, step, step)
+		reflection(m)
+		with(fsub, planR, "r")
+		with(fadd, planR, "sum")
+		m.store(of("sum"), planR)
+	})
+	foldLanes(m, fadd, squares, spare)
+	m.resultFloat(squares)
+	m.ret()
+}
+
+const screenAgents = 4
+
+// foldEach leaves in lane i of v the combined lanes of register v+i, for four registers.
+func foldEach(m machine, op binary, v, spare vec) {
+	for i := range vec(lanes) {
+		m.halve(op, v+i, spare)
+	}
+	m = m.narrow()
+	pair := func(a, b vec, first, second binary) {
+		m.do(second, spare, a, b)
+		m.do(first, a, a, b)
+		m.do(op, a, a, spare)
+	}
+	pair(v, v+1, evenLanes, oddLanes)
+	pair(v+2, v+3, evenLanes, oddLanes)
+	pair(v, v+2, lowHalves, highHalves)
+}
+
+// screen first writes a tile's errors to scratch, a vector of each agent in turn, and then multiplies them by the gains.
+func screen(m machine) {
+	const (
+		bounds gpr = iota
+		x
+		tiles
+		row  // bytes in a row of x
+		row3 // and in three
+		from
+		to
+		center
+		gains
+		count
+		groups
+	)
+	// The first eight registers are sums, two for each agent.
+	const peaks, gain, entry, greatest = vec(8), vec(12), vec(14), vec(15)
+	vector := bytesOf(m)
+	m.arg(bounds, "bounds")
+	m.arg(x, "x")
+	m.arg(tiles, "tiles")
+	m.arg(count, "width")
+	m.set(row, imm(wordBytes))
+	m.mul(row, count)
+	m.address(row3, indexed(row, row, 2))
+	m.zero(greatest)
+	repeat(m, tiles, func() {
+		m.set(from, x)
+		m.arg(to, "scratch")
+		m.arg(center, "center")
+		m.arg(gains, "slack")
+		m.arg(count, "width")
+		m.splatBits(peaks, absBits)
+		for sum := range vec(screenAgents) {
+			m.zero(sum)
+		}
+		while(m, count, atLeast, imm(1), func() {
+			m.load(gain, at(gains, 0))
+			m.load(gain+1, at(center, 0))
+			for agent, state := range rowsOf(from, row, row3) {
+				m.load(entry, state)
+				m.do(fsub, entry, entry, gain+1)
+				m.store(at(to, agent*vector), entry)
+				m.do(bitAnd, entry, entry, peaks)
+				m.do(fma, vec(agent), entry, gain)
+			}
+			for _, p := range []gpr{from, center, gains} {
+				m.add(p, imm(vector))
+			}
+			m.add(to, imm(screenAgents*vector))
+			m.sub(count, imm(m.vectorLen()))
+		})
+		foldEach(m, fadd, 0, entry)
+		m.narrow().store(at(bounds, 0), 0)
+		bounded := newLabel("bounded")
+		m.arg(groups, "groups")
+		m.jumpIf(groups, equal, imm(0), bounded)
+
+		for agent := range vec(screenAgents) {
+			m.zero(peaks + agent)
+		}
+		m.arg(gains, "gains")
+		repeat(m, groups, func() {
+			for sum := range vec(2 * screenAgents) {
+				m.zero(sum)
+			}
+			m.arg(to, "scratch")
+			m.arg(count, "width")
+			next, done := newLabel("vector"), newLabel("summed")
+			m.label(next)
+			for l := range m.vectorLen() {
+				m.load(gain, at(gains, 0))
+				m.load(gain+1, at(gains, vector))
+				m.add(gains, imm(2*vector))
+				for agent := range vec(screenAgents) {
+					m.splat(entry, at(to, int(agent)*vector+l*wordBytes))
+					m.do(fma, 2*agent, entry, gain)
+					m.do(fma, 2*agent+1, entry, gain+1)
+				}
+				m.sub(count, imm(1))
+				m.jumpIf(count, equal, imm(0), done)
+			}
+			m.add(to, imm(screenAgents*vector))
+			m.jump(next)
+			m.label(done)
+			m.splatBits(entry, absBits)
+			for sum := range vec(2 * screenAgents) {
+				m.do(bitAnd, sum, sum, entry)
+				m.do(fmax, peaks+sum/2, peaks+sum/2, sum)
+			}
+		})
+		foldEach(m, fmax, peaks, entry)
+		narrow := m.narrow()
+		narrow.load(entry, at(bounds, 0))
+		narrow.do(fadd, 0, peaks, entry)
+		narrow.store(at(bounds, 0), 0)
+		m.label(bounded)
+		narrow.do(fmax, greatest, greatest, 0)
+		m.add(bounds, imm(screenAgents*wordBytes))
+		m.address(x, indexed(x, row, screenAgents))
+	})
+	foldLanes(m.narrow(), fmax, greatest, entry)
+	m.resultFloat(greatest)
+	m.ret()
+}
