@@ -39,6 +39,9 @@ func (t Table) lines(pointer any, layout, indent string) (lines []string) {
 
 // format gives text that is both JSON and YAML.
 func (k *Key) format(field reflect.Value, indent string) string {
+	if k.IsAutomatic(field) {
+		return "true"
+	}
 	switch k.Kind {
 	case Number:
 		x := reflect.Indirect(field).Float()

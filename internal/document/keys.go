@@ -48,9 +48,13 @@ const (
 //	symmetric     a number is that multiple of the identity, and a flat list a diagonal
 //	lower, upper  a limit: an entry may be null or infinite, and one entry stands for all
 //	zero, inf     a number, which is otherwise positive and finite, may be this too
+//	automatic     a whole number may be written true, for [Automatic], or false, for absent
 //
 // The methods take a pointer to the struct.
 type Table []*Key
+
+// Automatic is the whole number that leaves the choice to the program.
+const Automatic = -1
 
 // A Key is one field of a [Table].
 type Key struct {
@@ -146,6 +150,19 @@ func kindOf(field reflect.Type) Kind {
 
 // Has reports whether the key's tag lists an option.
 func (k *Key) Has(option string) bool { return slices.Contains(k.options, option) }
+
+// Switched returns what true or false stands for in an automatic key.
+func (k *Key) Switched(on bool) Value {
+	if on {
+		return Value{Key: k, Whole: Automatic}
+	}
+	return Value{Key: k, Whole: 0}
+}
+
+// IsAutomatic reports whether the key's field holds [Automatic].
+func (k *Key) IsAutomatic(field reflect.Value) bool {
+	return k.Kind == Count && field.Int() == Automatic && k.Has("automatic")
+}
 
 // Field returns the key's field in the struct that pointer points to.
 func (k *Key) Field(pointer any) reflect.Value {

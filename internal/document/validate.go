@@ -74,6 +74,9 @@ func (t Table) validate(pointer any, known sizes, maxEntry float64) (_ sizes, er
 		case Text:
 			err = k.validateChoice(field.String(), strconv.Quote)
 		case Count:
+			if k.IsAutomatic(field) {
+				continue
+			}
 			if k.Choices != nil {
 				err = k.validateChoice(strconv.FormatInt(field.Int(), 10), func(digits string) string { return digits })
 			}

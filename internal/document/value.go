@@ -14,6 +14,10 @@ import (
 
 // value reads what a key of its kind may hold. It leaves NaN and infinities for validation to name.
 func (f *File) value(k *Key, name string, node *yaml.Node) Value {
+	var on bool
+	if k.Has("automatic") && node.ShortTag() == "!!bool" && node.Decode(&on) == nil {
+		return k.Switched(on)
+	}
 	v := Value{Key: k}
 	switch k.Kind {
 	case Text:

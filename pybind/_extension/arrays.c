@@ -78,6 +78,7 @@ PyObject *mflq_describe(Value *value, PyObject *object) {
     }
     if (PyUnicode_Check(object)) return describe_text(value, object);
     if (PyFloat_Check(object)) return describe_number(value, PyFloat_AS_DOUBLE(object));
+    value->is_boolean = PyBool_Check(object) || PyArray_IsScalar(object, Bool);
     if (PyLong_Check(object) || PyArray_IsScalar(object, Integer)) {
         PyObject *index = PyNumber_Index(object);
         if (!index) return NULL;

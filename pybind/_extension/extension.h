@@ -13,7 +13,7 @@ typedef struct {
     Py_ssize_t name_size, rank, shape[MAX_RANK], size;
     void *data;
     uint64_t whole;
-    _Bool is_unsigned; // gopy defines a bool of its own
+    _Bool is_unsigned, is_boolean; // gopy defines a bool of its own
 } Value;
 
 // The twin of bridge.Args, a Go slice.

@@ -16,7 +16,7 @@ TEXT, FLAG, COUNT, SEED, NUMBER, NAMES, VECTOR, MATRIX, GROUP = range(9)  # docu
 TYPES = {
     TEXT: [str],
     FLAG: [bool],
-    COUNT: [int, float],  # a float so that 2e7 is well typed
+    COUNT: [int, float, int | bool],  # so that 2e7, and True for automatic, are well typed
     SEED: [int],
     NUMBER: [float],
     NAMES: [Sequence[str]],

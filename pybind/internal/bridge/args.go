@@ -33,6 +33,7 @@ type Value struct {
 	data     unsafe.Pointer
 	whole    uint64 // a handle, or the exact value of a Python int that fits
 	unsigned bool   // the entries are uint64, not float64
+	boolean  bool   // it is True or False
 }
 
 // Args are the named arguments of a call.

@@ -28,6 +28,10 @@ func (a Args) values(t document.Table) []document.Value {
 		if k == nil {
 			panic(refusal{fault.Input("%s", t.Unknown(v.name))})
 		}
+		if v.boolean && k.Has("automatic") {
+			values = append(values, k.Switched(v.Flag()))
+			continue
+		}
 		value := document.Value{Key: k}
 		switch k.Kind {
 		case document.Text:

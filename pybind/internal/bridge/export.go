@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/document"
 )
 
 // Array becomes a float64 NumPy array, or a float if it has no dimensions.
@@ -129,12 +131,17 @@ type field struct {
 	name  string
 	index []int
 	isKey bool
+	// automatic says that the key reads as True when it holds [document.Automatic].
+	automatic bool
 }
 
 func (f field) of(structure reflect.Value) any {
 	v := structure.FieldByIndex(f.index)
 	if f.isKey && v.IsZero() {
 		return nil
+	}
+	if f.automatic && v.Int() == document.Automatic {
+		return true
 	}
 	return v.Interface()
 }
@@ -150,7 +157,7 @@ func fieldsOf(structure reflect.Type) (list []field) {
 		key := f.Tag.Get("key")
 		name, _, _ := strings.Cut(cmp.Or(key, f.Tag.Get("json")), ",")
 		if f.IsExported() && !f.Anonymous && name != "-" {
-			list = append(list, field{cmp.Or(name, f.Name), f.Index, key != ""})
+			list = append(list, field{cmp.Or(name, f.Name), f.Index, key != "", strings.Contains(key, ",automatic")})
 		}
 	}
 	fields.Store(structure, list)
