@@ -16,10 +16,11 @@ type FleetOptions struct {
 	Allow
 	// SafeOutput is what a failed agent gets. Nil means the policy's u_ref, within its limits.
 	SafeOutput []float64
+	Effort
 }
 
 // A Fleet runs any policy on real agents: the law of a [Controller], with the policy's filter,
-// bias and delay, and with a bad agent costing only itself. It copies what it needs from
+// bias, delay and look-ahead, and with a bad agent costing only itself. It copies what it needs from
 // its policy, allocates only to report a wrong call, and is for one goroutine at a time.
 type Fleet struct {
 	sizes    observer.Sizes
@@ -28,6 +29,7 @@ type Fleet struct {
 	common, separate *feedback
 	folded           foldedLaw
 	strays           *strayTest // nil if there are never any
+	planner          *planner   // nil without a look-ahead
 	roster           roster
 	setpoint         Setpoint    // with both references filled in
 	safe             []float64   // one agent's safe output
@@ -57,7 +59,7 @@ func NewFleet(p *Policy, o FleetOptions) (*Fleet, error) {
 	w, agents := own.law(), cmp.Or(o.Agents, 1)
 	s := w.Sizes()
 	width := s.Fed() + s.Inputs
-	if each := s.Footprint() + 8*(width+s.Inputs+law.Padded(2*s.Inputs)+12); agents < 0 || agents > mostFleetBytes/each {
+	if each := s.Footprint() + w.Plan.Footprint() + 8*(width+s.Inputs+law.Padded(2*s.Inputs)+12); agents < 0 || agents > mostFleetBytes/each {
 		return nil, fault.Input("agents is %d, but must be from 1 to %d for this policy, at %d bytes each", agents, mostFleetBytes/each, each)
 	}
 	if o.SafeOutput != nil {
@@ -75,6 +77,11 @@ func NewFleet(p *Policy, o FleetOptions) (*Fleet, error) {
 		common: newFeedback(w, s.Aimed(), w.RestAim(), w.URest), separate: newFeedback(w, width, nil, nil),
 		errors: make([]float64, agents*width), scratch: make([]float64, max(width, s.Sensors)),
 		meanAim: make([]float64, width), meanInput: make([]float64, s.Inputs), reference: make([]float64, width),
+	}
+	var err error
+	f.planner, err = newPlanner(w, agents, o.Effort)
+	if err != nil {
+		return nil, err
 	}
 	if w.Memory {
 		if !(check.Largest(w.Aim(0), w.Aim(1)) <= check.MaxEntry) {
@@ -110,6 +117,9 @@ func (f *Fleet) Estimate(row int) (x, bias []float64) {
 func (f *Fleet) Reset() {
 	f.clearStatus()
 	f.roster.reset()
+	if f.planner != nil {
+		f.planner.reset()
+	}
 	if f.observer != nil {
 		f.observer.Reset()
 	}
@@ -136,20 +146,30 @@ func (f *Fleet) Step(u []float64, r Reading) (err error) {
 
 	// The population is first taken to be sound, which needs no look at any one agent.
 	outcome, committed := law.NotFinite, false
+	given := aimed{r.Y, r.Y, f.common}
 	switch {
 	case !f.allOK || r.Mean != nil:
 	case f.observer != nil || f.separateReferences(&r):
+		if f.planner != nil {
+			given = f.aim(&r)
+			given.centre = given.by.Mean(given.rows)
+		}
 		outcome, committed = f.serveFolded(u, &r)
 	case f.roster.count == 1:
 		f.setReference(&r)
 		outcome = f.common.feedback.Step(u, r.Y, r.Y)
 	default:
 		f.setReference(&r)
-		outcome = f.common.feedback.StepAround(u, r.Y, f.common.Mean(r.Y))
+		given.centre = f.common.Mean(r.Y)
+		outcome = f.common.feedback.StepAround(u, r.Y, given.centre)
 	}
 	clamped := outcome == law.Clamped
 	if outcome == law.NotFinite || clamped && f.strays != nil && !f.strays.rulesOut(f, &r) {
-		clamped, committed = f.serveEach(u, &r), false
+		given = f.serveEach(u, &r)
+		clamped, committed = given.by.Clamped(), false
+	}
+	if f.planner != nil && f.plan(u, &given, &r, from) {
+		clamped, committed = f.anyAtLimit(u), false
 	}
 	if clamped {
 		f.allOK, f.unmarked = false, append(f.unmarked, u...)
@@ -183,16 +203,23 @@ func (f *Fleet) Hold() {
 	}
 }
 
-// Adopt takes over another fleet's agents, with their estimates and the inputs on their way, so that a change of
+// Adopt takes over another fleet's agents, with their estimates, plans and the inputs on their way, so that a change of
 // policy causes no bump. That fleet must have the same states and inputs, and no more agents than f can hold.
 func (f *Fleet) Adopt(old *Fleet) error {
 	if old.sizes.States != f.sizes.States || old.sizes.Inputs != f.sizes.Inputs || old.roster.count > len(f.status) {
 		return fault.Input("a fleet adopts only the agents of one with its own states and inputs, and at most %d of them", len(f.status))
 	}
 	f.Reset()
-	if f.observer != nil && old.observer != nil {
-		f.roster.adopt(&old.roster)
+	remembered := f.observer != nil && old.observer != nil
+	if remembered {
 		f.observer.Adopt(old.observer)
+	}
+	// An observer that has adopted nobody must see every agent join.
+	if remembered || f.observer == nil && f.planner != nil && old.planner != nil {
+		f.roster.adopt(&old.roster)
+		if f.planner != nil && old.planner != nil {
+			f.planner.Adopt(old.planner.Planner)
+		}
 	}
 	return nil
 }

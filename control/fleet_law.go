@@ -7,28 +7,33 @@ import (
 	"github.com/mflq/mflq/internal/observer"
 )
 
-// serveEach sets u with a look at each agent, and reports whether a limit changed an input.
-func (f *Fleet) serveEach(u []float64, r *Reading) (clamped bool) {
-	rows, by := f.serve(u, r)
-	if by.Clamped() && f.strays != nil && r.Mean == nil && f.strays.mark(f.status[:f.roster.count], rows) {
+// aimed is what a law is given: a row for each agent, and the centre about which it acts.
+type aimed struct {
+	rows, centre []float64
+	by           *feedback
+}
+
+// serveEach sets u with a look at each agent.
+func (f *Fleet) serveEach(u []float64, r *Reading) aimed {
+	given := f.serve(u, r)
+	if given.by.Clamped() && f.strays != nil && r.Mean == nil && f.strays.mark(f.status[:f.roster.count], given.rows) {
 		f.allOK = false
 		for i := 0; f.observer != nil && i < f.roster.count; i++ {
 			if f.status[i] == Stray {
 				f.observer.LeaveOut(i)
 			}
 		}
-		_, by = f.serve(u, r)
+		given = f.serve(u, r)
 	}
-	return by.Clamped()
+	return given
 }
 
 func (f *Fleet) separateReferences(r *Reading) bool {
 	return len(r.XRef) > f.sizes.States || len(r.URef) > f.sizes.Inputs
 }
 
-// serve applies the law about the mean of the sound agents. It returns the rows that
-// it gave the law, and the law that it used.
-func (f *Fleet) serve(u []float64, r *Reading) ([]float64, *feedback) {
+// aim has a centre only if the reading gives the mean.
+func (f *Fleet) aim(r *Reading) aimed {
 	rows, mean := r.Y, r.Mean
 	if f.observer != nil {
 		rows = f.observer.Aim(r.Mean, f.meanAim)
@@ -43,6 +48,13 @@ func (f *Fleet) serve(u []float64, r *Reading) ([]float64, *feedback) {
 	} else {
 		f.setReference(r)
 	}
+	return aimed{rows, mean, by}
+}
+
+// serve applies the law about the mean of the sound agents. The centre is nil if every agent has failed.
+func (f *Fleet) serve(u []float64, r *Reading) aimed {
+	given := f.aim(r)
+	rows, mean, by := given.rows, given.centre, given.by
 	if f.observer != nil && mean != nil && !by.apply(f.meanInput, mean, mean) {
 		copy(f.meanInput, f.safe)
 	}
@@ -52,10 +64,10 @@ func (f *Fleet) serve(u []float64, r *Reading) ([]float64, *feedback) {
 			centre = by.Mean(rows)
 		}
 		if by.apply(u, rows, centre) {
-			return rows, by
+			return aimed{rows, centre, by}
 		}
 	}
-	return f.serveSound(u, rows, mean, by), by
+	return f.serveSound(u, rows, mean, by)
 }
 
 // setReference moves the common law to a step's references.
@@ -103,8 +115,8 @@ func (f *Fleet) lessReferences(aims, mean []float64, r *Reading) (rows, meanRow 
 	return f.errors[:f.roster.count*width], meanRow
 }
 
-// serveSound is the law for a population with bad rows. It returns the rows that it gave the law.
-func (f *Fleet) serveSound(u, given, mean []float64, by *feedback) []float64 {
+// serveSound is the law for a population with bad rows.
+func (f *Fleet) serveSound(u, given, mean []float64, by *feedback) aimed {
 	rows, width := f.errors[:len(given)], by.states
 	copy(rows, given)
 	for i := range f.status[:f.roster.count] {
@@ -131,7 +143,10 @@ func (f *Fleet) serveSound(u, given, mean []float64, by *feedback) []float64 {
 			copy(rowOf(u, i, len(f.safe)), f.safe)
 		}
 	}
-	return rows
+	if overflowed {
+		mean = nil
+	}
+	return aimed{rows, mean, by}
 }
 
 // meanOf returns the mean of the rows that have a status, or nil if none has.

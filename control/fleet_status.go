@@ -9,7 +9,7 @@ import (
 type Status uint8
 
 const (
-	// OK is the law's own input.
+	// OK is the law's own input, or the planned one.
 	OK Status = iota
 	// Clamped is the same, with at least one input held at a limit.
 	Clamped

@@ -23,12 +23,14 @@ type Policy struct {
 	Dt      float64   `key:"dt,zero"` // the step, in seconds, that the gains assume; zero if unknown
 	Setpoint
 	Sensing
+	Planning
 	Plant     *Plant    `key:"plant"` // the dynamics that the gains were made for; nil if unknown
 	FreeModes FreeModes `key:"free_modes"`
-	// Solving or training a game designs these from its Sensing. Each is nil or zero where that has no need of it.
-	Filter    *Filter   `key:"filter"`
-	Target    *Target   `key:"target"`
-	LastInput LastInput `key:"last_input"`
+	// Solving or training a game designs these from its Sensing and Planning. Each is nil or zero where that has no need of it.
+	Filter    *Filter    `key:"filter"`
+	Target    *Target    `key:"target"`
+	LastInput LastInput  `key:"last_input"`
+	Curvature *Curvature `key:"curvature"`
 }
 
 var policyKeys = document.TableOf[Policy]()
@@ -49,7 +51,7 @@ func (p *Policy) Validate() error {
 		return err
 	}
 	states, inputs, _ := p.Dims()
-	return cmp.Or(p.Setpoint.Validate(states, inputs), p.FreeModes.validate(), p.validateDesign(states, inputs))
+	return cmp.Or(p.Setpoint.Validate(states, inputs), p.FreeModes.validate(), p.validateDesign(states, inputs), p.validatePlanning(inputs))
 }
 
 func dims(m *mat.Dense) (rows, cols int) {

@@ -141,7 +141,7 @@ func (s *Sensing) memoryKey() string {
 	return "coast"
 }
 
-// FleetKey names a key that only a [Fleet] can honour, and is empty if a [Controller] will do.
+// FleetKey names one of these keys that only a [Fleet] can honour, if there is any.
 func (s *Sensing) FleetKey() string {
 	switch {
 	case s.HasMemory():
@@ -192,7 +192,7 @@ func (p *Policy) law() *observer.Law {
 			w.Stray = defaultStray
 		}
 	}
-	w.Coast = p.coastSteps()
+	w.Coast, w.Plan = p.coastSteps(), p.plan(w)
 	return w
 }
 

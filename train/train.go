@@ -118,8 +118,8 @@ func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
 // checkKeys refuses a key of the game that the chosen oracle cannot honour.
 func checkKeys(g *game.Game, o *Options) error {
 	if o.Simulator != nil {
-		if s := g.Spec(); s.HasMemory() {
-			return fault.Key(s.FleetKey(), "needs a model to predict with, which a simulator of your own does not give; train without it, or identify the plant")
+		if s := g.Spec(); s.HasMemory() || s.Lookahead != 0 {
+			return fault.Key(block.Of(g).FleetKey(), "needs a model to predict with, which a simulator of your own does not give; train without it, or identify the plant")
 		}
 	}
 	if o.sampled() && block.Of(g).Widened() {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/observer"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -76,6 +77,9 @@ type checkResult struct {
 	Margins       *game.MarginReport `json:"margins"`
 	MarginsReason string             `json:"margins_reason,omitempty"`
 
+	// Lookahead is the policy's, in steps. The other figures hold while no limit would bind.
+	Lookahead int `json:"lookahead,omitempty"`
+
 	Agents         int        `json:"agents,omitempty"`
 	PopulationCost *game.Real `json:"population_cost,omitempty"`
 
@@ -107,6 +111,13 @@ func (o checkOptions) check(g *game.Game, policy *control.Policy) (*checkResult,
 	}
 	r.onGame, r.ownPlant = block.Of(g).PolicyWith(gains, block.Of(g).Offsets(policy)[block.Mean]), policy
 	r.onGame.Setpoint = policy.Setpoint
+	if policy.Lookahead != 0 {
+		// Only making a fleet shows that the plan can be designed.
+		if _, err := control.NewFleet(policy, control.FleetOptions{Allow: control.Allow{Unstable: true, FreeModes: true}}); err != nil {
+			return nil, err
+		}
+		r.Lookahead = observer.LawOf(policy).Plan.Steps
+	}
 	r.addMargins(g, policy, o.margins)
 	if o.agents > 0 {
 		cost, err := game.PopulationCost(g, policy, o.agents)
@@ -194,6 +205,9 @@ func (r *checkResult) print(w io.Writer, g *game.Game) {
 	if r.BreakdownLevel != nil {
 		fmt.Fprintf(w, "breakdown level\t%.6g times R2\n", *r.BreakdownLevel)
 	}
+	if r.Lookahead > 0 {
+		fmt.Fprintf(w, "look-ahead\t%d steps%s; these figures hold while no limit would bind\n", r.Lookahead, inSeconds(float64(r.Lookahead), g.Spec().Dt))
+	}
 	printCertificate(w, r.Certificate)
 	if r.PL != nil {
 		y, z := r.PL.Deviation, r.PL.Mean
@@ -234,14 +248,18 @@ func (r *checkResult) printMargins(w io.Writer, dt float64) {
 	if r.MarginsReason != "" {
 		fmt.Fprintf(w, "margins\tunknown: %s\n", r.MarginsReason)
 	} else if m.Stable {
-		bound, seconds := "", ""
+		bound := ""
 		if m.DelayAtLeast {
 			bound = "at least "
 		}
-		if dt > 0 {
-			seconds = fmt.Sprintf(" (%.3g s)", float64(m.Delay)*dt)
-		}
 		fmt.Fprintf(w, "gain margin\tinputs may act %.3g to %.3g times as strongly\n", m.GainLow, m.GainHigh)
-		fmt.Fprintf(w, "delay margin\t%s%.3g more steps%s\n", bound, m.Delay, seconds)
+		fmt.Fprintf(w, "delay margin\t%s%.3g more steps%s\n", bound, m.Delay, inSeconds(float64(m.Delay), dt))
 	}
+}
+
+func inSeconds(steps, dt float64) string {
+	if dt == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (%.3g s)", steps*dt)
 }

@@ -62,6 +62,7 @@ With --json the log is JSON too.`,
 	flags.Float64Var(&daemon.Rate, "rate", 0, "ticks a second (default lockstep)")
 	flags.DurationVar(&daemon.Spin, "spin", 0, "busy-wait this long before each tick (10ms at most), or in lockstep after each reply")
 	flags.DurationVar(&daemon.Timeout, "timeout", 0, "silence after which a state is stale (default five steps, and at least 100ms and the policy's coast)")
+	flags.DurationVar(&daemon.Budget, "budget", 0, "the most time that a tick spends looking ahead (default half a step)")
 	flags.Uint64Var(&daemon.Ticks, "ticks", 0, "stop after this many outputs")
 	flags.Float64SliceVar(&daemon.SafeOutput, "safe-output", nil, "`values` to send when the state is stale, one or one an input (default u_ref, clamped)")
 	allowFlags(cmd, &daemon.AllowUnstable, &daemon.AllowFreeModes)
@@ -118,6 +119,10 @@ func writeRunStats(w io.Writer, stats loop.Stats) {
 		if count := stats.Rows[status.String()]; count > 0 {
 			fmt.Fprintf(w, "rows\t%d %s\n", count, status)
 		}
+	}
+	if stats.Plans != nil {
+		fmt.Fprintf(w, "planned ticks\t%d converged, %d unfinished, %d abandoned\n",
+			stats.Plans[control.Converged.String()], stats.Plans[control.Unfinished.String()], stats.Plans[control.Abandoned.String()])
 	}
 	if stats.Lost > 0 {
 		fmt.Fprintf(w, "lost frames\t%d\n", stats.Lost)

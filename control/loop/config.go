@@ -38,6 +38,7 @@ type Config struct {
 	Rate    float64       // ticks a second; zero: lockstep, which answers each state as it arrives
 	Spin    time.Duration // busy-wait this long before each tick (10 ms at most), or in lockstep after each reply; zero: not at all, but 2 ms for shared memory in lockstep
 	Timeout time.Duration // silence after which a state is stale; zero: five steps, and at least 100 ms and the policy's coast
+	Budget  time.Duration // the most time that a tick spends looking ahead; zero: half a step, or no limit without a Rate or a dt
 	Ticks   uint64        // stop after this many outputs of the policy; zero: never
 
 	SafeOutput     []float64 // one value, or one an input; nil: u_ref, clamped
@@ -106,8 +107,10 @@ func (c *Config) Validate() error {
 		return fault.Input("the number of agents is %d, but must be positive", c.Agents)
 	case c.Rate != 0 && !(c.Rate >= MinRate && c.Rate <= MaxRate):
 		return fault.Input("the rate is %v, but must be from %v to %v ticks a second", c.Rate, MinRate, MaxRate)
-	case c.Spin < 0 || c.Timeout < 0:
-		return fault.Input("the spin and the timeout cannot be negative")
+	case c.Spin < 0 || c.Timeout < 0 || c.Budget < 0:
+		return fault.Input("the spin, the timeout and the budget cannot be negative")
+	case c.Rate != 0 && c.Budget >= c.period():
+		return fault.Input("the budget of %v is not shorter than the period of %v, so looking ahead could cost ticks", c.Budget, c.period())
 	case c.Timeout != 0 && c.Timeout < c.period():
 		return fault.Input("the timeout of %v is shorter than the period of %v, so states would go stale between ticks", c.Timeout, c.period())
 	case c.Priority < 0 || c.Priority > 99:
@@ -130,6 +133,9 @@ func (c *Config) complete(p *control.Policy, scheme addr.Scheme) (err error) {
 	}
 	if c.Simulate && p.Plant == nil {
 		return fault.Input("the policy has no plant to simulate; solve and train write one")
+	}
+	if c.Budget != 0 && p.Lookahead == 0 {
+		return fault.Input("a budget is for looking ahead, but the policy has no lookahead")
 	}
 	c.SafeOutput, err = perInput("the safe output", c.SafeOutput, inputs)
 	if err != nil {
@@ -184,8 +190,15 @@ func (c *Config) period() time.Duration {
 
 // timeout is the one that was asked for, or else the default for a policy that does not coast.
 func (c *Config) timeout(dt float64) time.Duration {
-	step := max(c.period(), time.Duration(min(dt, 1/MinRate)*float64(time.Second)))
-	return cmp.Or(c.Timeout, max(timeoutSteps*step, minTimeout))
+	return cmp.Or(c.Timeout, max(timeoutSteps*c.step(dt), minTimeout))
+}
+
+// budget leaves, by default, half of a step for the frames and the law.
+func (c *Config) budget(dt float64) time.Duration { return cmp.Or(c.Budget, c.step(dt)/2) }
+
+// step is zero if it is unknown.
+func (c *Config) step(dt float64) time.Duration {
+	return max(c.period(), time.Duration(min(dt, 1/MinRate)*float64(time.Second)))
 }
 
 // longestGap is the time between two looks at the transport beyond which the loop has stalled:

@@ -67,7 +67,9 @@ func newLaw(p control.Policy, config *Config) (*activeLaw, error) {
 	}
 	var err error
 	allow := control.Allow{Unstable: config.AllowUnstable, FreeModes: config.AllowFreeModes}
-	l.fleet, err = control.NewFleet(&p, control.FleetOptions{Agents: config.Agents, Allow: allow, SafeOutput: config.SafeOutput})
+	options := control.FleetOptions{Agents: config.Agents, Allow: allow, SafeOutput: config.SafeOutput}
+	options.Budget = config.budget(p.Dt)
+	l.fleet, err = control.NewFleet(&p, options)
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +77,7 @@ func newLaw(p control.Policy, config *Config) (*activeLaw, error) {
 	l.xRef, l.uRef, l.coast = spelled.XRest, spelled.URest, uint64(min(spelled.Coast, maxHolds))
 	// The caller may go on to edit its policy.
 	p.Setpoint, p.SensorLimit = dense.CloneVectors(p.Setpoint), slices.Clone(p.SensorLimit)
+	p.XMin, p.XMax = slices.Clone(p.XMin), slices.Clone(p.XMax)
 	if p.C != nil {
 		p.C = mat.DenseCopyOf(p.C)
 	}
@@ -84,11 +87,11 @@ func newLaw(p control.Policy, config *Config) (*activeLaw, error) {
 
 // hold lets steps pass in which the plant kept its last input. Past coast, no estimate would be left.
 func (l *activeLaw) hold(steps uint64) {
-	if steps > l.coast {
+	if l.memory && steps > l.coast {
 		l.fleet.Reset()
 		return
 	}
-	for range steps {
+	for range min(steps, l.coast) {
 		l.fleet.Hold()
 	}
 }
@@ -108,9 +111,11 @@ func (l *activeLaw) successor(p control.Policy, config *Config) (*activeLaw, err
 		return nil, fault.Input("it changes the sensors, C, and with them what a frame means; restart the daemon for that")
 	case math.Abs(p.Dt-old.Dt) > dtRoundOff*old.Dt:
 		return nil, fault.Input("it changes dt from %v to %v", old.Dt, p.Dt)
+	case old.Lookahead != 0 && p.Lookahead == 0:
+		return nil, fault.Input("it drops lookahead, which the running policy sets")
 	}
 	err := cmp.Or(dropped("x_ref", old.XRef, p.XRef), dropped("u_ref", old.URef, p.URef), dropped("u_min", old.UMin, p.UMin), dropped("u_max", old.UMax, p.UMax),
-		dropped("sensor_limit", old.SensorLimit, p.SensorLimit))
+		dropped("sensor_limit", old.SensorLimit, p.SensorLimit), dropped("x_min", old.XMin, p.XMin), dropped("x_max", old.XMax, p.XMax))
 	if err != nil {
 		return nil, err
 	}

@@ -37,6 +37,9 @@ func (l *Loop) collect(out chan<- prometheus.Metric) {
 	for status, rows := range stats.Rows {
 		count(describe("rows_total", "Steps of single agents.", "status"), rows, status)
 	}
+	for plan, ticks := range stats.Plans {
+		count(describe("planned_ticks_total", "Ticks that planned for a limit.", "outcome"), ticks, plan)
+	}
 	for _, f := range stats.Faults {
 		count(describe("agent_faults_total", "Steps in which an agent was coasting, stray or failsafe.", "agent", "status"), f.Steps, strconv.FormatInt(f.Agent, 10), f.Status)
 	}

@@ -159,7 +159,8 @@ func (s *server) judge(m *member, e *inbound, length int, from peer, now time.Du
 	if s.vehicles != nil && !s.identify(m, e, now) {
 		return otherPeer
 	}
-	switch s.running.fleet.Check(e.reading) { //nolint:errorlint // these come unwrapped, and errors.Is would allocate
+	//nolint:errorlint // these come unwrapped, and errors.Is would allocate
+	switch s.running.fleet.Check(e.reading) {
 	case nil:
 		return noReason
 	case control.ErrRepeatedID:

@@ -46,7 +46,8 @@ var reasons = [...]struct{ name, meaning string }{
 type counters struct {
 	ticks, clamped, skipped, lost, failsafes, unsent, activations atomic.Uint64
 	rejected                                                      [len(reasons)]atomic.Uint64
-	rows                                                          [control.Failsafe + 1]atomic.Uint64 // by status
+	rows                                                          [control.Failsafe + 1]atomic.Uint64  // by status
+	plans                                                         [control.Abandoned + 1]atomic.Uint64 // ticks that looked ahead, by how that went
 	phase                                                         atomic.Uint32
 	lateness, response                                            histogram
 
@@ -85,6 +86,7 @@ type Stats struct {
 	Unsent       uint64            `json:"unsent"`           // replies that the system would not take
 	Rejected     map[string]uint64 `json:"rejected"`         // frames, by reason
 	Rows         map[string]uint64 `json:"rows"`             // the agents' steps, by status
+	Plans        map[string]uint64 `json:"plans,omitempty"`  // under a look-ahead, the ticks in which a limit would bind, by [control.Plan]
 	Faults       []Fault           `json:"faults,omitempty"` // of the 100 agents and statuses seen last
 	ClampedShare float64           `json:"clamped_share"`    // of the agents' steps
 	Swaps        uint32            `json:"swaps"`
@@ -127,6 +129,12 @@ func (l *Loop) Stats() Stats {
 		stats.Rows[control.Status(status).String()], rows = count, rows+count
 	}
 	stats.ClampedShare = float64(stats.Rows[control.Clamped.String()]) / float64(max(rows, 1))
+	if s.law.Load().policy.Lookahead != 0 {
+		stats.Plans = map[string]uint64{}
+		for plan := control.Converged; plan <= control.Abandoned; plan++ {
+			stats.Plans[plan.String()] = c.plans[plan].Load()
+		}
+	}
 	if s.recorder != nil {
 		stats.Recorded, stats.Dropped = s.recorder.recorded.Load(), s.recorder.dropped.Load()
 	}

@@ -35,6 +35,9 @@ func (s *server) answer(now time.Duration) {
 	u := s.gather(l, &reading)
 	_ = l.fleet.Step(u, reading) // each frame has passed Check
 	statuses, allOK := l.fleet.Status(), l.fleet.AllOK()
+	if plan := l.fleet.Plan(); plan != control.Unplanned {
+		s.counters.plans[plan].Add(1)
+	}
 	if s.dither != nil {
 		statuses, allOK = append(s.statuses[:0], statuses...), false
 		s.dither.add(u, statuses, &l.policy.Setpoint, fresh)

@@ -223,6 +223,9 @@ func (g *Pair) PolicyWith(gains [2]Gains, offsets Offsets) *control.Policy {
 	}
 	policy.Offset1, policy.Offset2 = offsets.Signed()
 	policy.Plant, policy.FreeModes = &made.plant, g.freeModes()
+	if policy.Lookahead != 0 {
+		g.lookAhead(policy, gains)
+	}
 	return policy
 }
 

@@ -36,6 +36,9 @@ func newDesign(p *control.Policy) (*design, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
+	if p.Lookahead != 0 {
+		return nil, fault.Key("lookahead", "is in this policy, and the exported C cannot plan; run it with a Fleet or the daemon, or solve the game without it")
+	}
 	w := observer.LawOf(p)
 	d := &design{
 		Sizes: w.Sizes(), FleetKey: p.FleetKey(), Memory: w.Memory, Filter: p.Filter != nil, Sensing: p.Filter != nil && p.C != nil,

@@ -4,6 +4,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/dense"
+	"github.com/mflq/mflq/internal/lookahead"
 )
 
 // A Law is a policy spelled out for whatever runs, exports or judges it. It shares the policy's matrices.
@@ -16,6 +17,7 @@ type Law struct {
 	Stray     float64   // +Inf is never
 	// Memory says that the law needs an observer. Without a plant, the model is zero.
 	Memory bool
+	Plan   *lookahead.Problem // nil without a look-ahead
 }
 
 // LawOf takes a valid *control.Policy. Package control sets it, which keeps this plumbing out of its own names.
@@ -31,13 +33,19 @@ func (w *Law) Gain(block, width int) *mat.Dense {
 	return gain
 }
 
+// FedBack returns the dynamics of a block's fed-back state.
+func (w *Law) FedBack(block int) (a, b *mat.Dense) {
+	a, b = w.Blocks[block].A, w.Blocks[block].B
+	if fraction := w.Sizes().Fraction; fraction > 0 {
+		return WithLastInput(a, b, fraction)
+	}
+	return a, b
+}
+
 // ClosedLoop returns a block's fed-back state's dynamics on the law's own model. There the
 // prediction is exact, so these and the poles of [Model.ErrorLoop] are all of the loop's that are not zero.
 func (w *Law) ClosedLoop(block int) *mat.Dense {
-	a, b := w.Blocks[block].A, w.Blocks[block].B
-	if fraction := w.Sizes().Fraction; fraction > 0 {
-		a, b = WithLastInput(a, b, fraction)
-	}
+	a, b := w.FedBack(block)
 	closed := dense.Product(b, w.Gains[block])
 	closed.Sub(a, closed)
 	return closed

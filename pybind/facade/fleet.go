@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/fault"
@@ -17,7 +18,7 @@ type fleet struct {
 	lock                            sync.Mutex
 	law                             *control.Fleet
 	sensors, states, inputs, biases int
-	remembers                       bool
+	remembers, plans                bool
 }
 
 // NewFleet makes a fleet for a policy.
@@ -26,17 +27,26 @@ func NewFleet(args bridge.Address) (bridge.Handle, error) {
 		p := policyOf(a.Get("policy"))
 		allow := control.Allow{Unstable: a.Get("allow_unstable").Flag(), FreeModes: a.Get("allow_free_modes").Flag()}
 		a.Get("agents").Require()
-		law, err := control.NewFleet(p, control.FleetOptions{Agents: a.Get("agents").Count(), Allow: allow})
+		effort := control.Effort{Budget: duration(a.Get("budget").Positive()), Tolerance: a.Get("tolerance").Positive(), Iterations: a.Get("iterations").Count()}
+		if effort != (control.Effort{}) && p.Lookahead == 0 {
+			return nil, fault.Input("budget, tolerance and iterations are for looking ahead, but the policy has no lookahead")
+		}
+		law, err := control.NewFleet(p, control.FleetOptions{Agents: a.Get("agents").Count(), Allow: allow, Effort: effort})
 		if err != nil {
 			return nil, withAllowKeyword(err)
 		}
-		f := &fleet{law: law, remembers: p.HasMemory()}
+		f := &fleet{law: law, remembers: p.HasMemory(), plans: p.Lookahead != 0}
 		f.sensors, f.states, f.inputs = law.Dims()
 		if p.Bias != nil {
 			_, f.biases = p.Bias.Dims()
 		}
 		return f, nil
 	})
+}
+
+// duration rounds up, so that only no time is zero.
+func duration(seconds float64) time.Duration {
+	return time.Duration(math.Ceil(min(seconds, math.MaxInt32) * float64(time.Second)))
 }
 
 func withAllowKeyword(err error) error {
@@ -58,6 +68,8 @@ func (f *fleet) Part(name string) any {
 		return f.inputs
 	case "remembers":
 		return f.remembers && len(f.law.Status()) > 0
+	case "plan":
+		return f.law.Plan().String()
 	case "x":
 		return f.estimates(f.states, func(x, _ []float64) []float64 { return x })
 	case "bias":
@@ -133,7 +145,7 @@ func (f *fleet) Step(a *bridge.FleetArgs) error {
 		Y: y, IDs: a.IDs.IDs(), Mean: a.XBar.Vector(),
 		XRef: reference(&a.XRef, f.states, "states"), URef: reference(&a.URef, f.inputs, "inputs"),
 	}
-	if agents*f.states*(f.states+f.inputs) < longStep {
+	if !f.plans && agents*f.states*(f.states+f.inputs) < longStep {
 		return f.step(u, &r)
 	}
 	return f.stepAside(u, r)

@@ -1,7 +1,7 @@
 """The law with memory, for real agents."""
 
 from contextlib import suppress
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 from numpy.typing import ArrayLike
 
@@ -13,10 +13,11 @@ from .policy import Policy
 
 Status = Literal["ok", "clamped", "coasting", "stray", "failsafe"]
 _STATUSES: tuple[Status, ...] = get_args(Status)  # in the order of control.Status
+Plan = Literal["unplanned", "converged", "unfinished", "abandoned"]
 
 
 class Fleet(go.FleetStepper):
-    """Runs a `Policy` on real agents, with its filter, bias and delay.
+    """Runs a `Policy` on real agents, with its filter, bias, delay and look-ahead.
 
     A step corrects each agent's estimate by its reading, predicts over the delay, and applies
     the law about the mean of the sound agents. A bad agent costs only itself.
@@ -26,6 +27,10 @@ class Fleet(go.FleetStepper):
         agents: The most in one step.
         allow_free_modes: Accept a policy that leaves a mode which no cost sees free to drift.
         allow_unstable: Accept a policy that leaves its plant unstable.
+        budget: The most seconds that a step spends looking ahead; by default there is no limit.
+        tolerance: A plan has converged when an iteration moves it by this share of the
+            distance from the setpoint to the nearest limit. By default it is automatic.
+        iterations: The most in one step. By default it is automatic.
     """
 
     def __init__(
@@ -34,6 +39,9 @@ class Fleet(go.FleetStepper):
         agents: int = 6,
         allow_free_modes: bool = False,
         allow_unstable: bool = False,
+        budget: float | None = None,
+        tolerance: float | None = None,
+        iterations: int | None = None,
     ) -> None:
         handle = go.call(
             go.facade_NewFleet,
@@ -41,9 +49,20 @@ class Fleet(go.FleetStepper):
             agents=agents,
             allow_free_modes=allow_free_modes,
             allow_unstable=allow_unstable,
+            budget=budget,
+            tolerance=tolerance,
+            iterations=iterations,
         )
         super().__init__(handle, handle.read("inputs"))
-        self._arguments = (policy, agents, allow_free_modes, allow_unstable)
+        self._arguments = (
+            policy,
+            agents,
+            allow_free_modes,
+            allow_unstable,
+            budget,
+            tolerance,
+            iterations,
+        )
 
     @property
     def policy(self) -> Policy:
@@ -59,6 +78,15 @@ class Fleet(go.FleetStepper):
         out of the mean. "failsafe" got u_ref, within its limits.
         """
         return tuple([_STATUSES[code] for code in self._handle.read("status").tolist()])
+
+    @property
+    def plan(self) -> Plan:
+        """How looking ahead went in the last step.
+
+        "unplanned" is the plain law, as no limit would bind. "unfinished" ran out of iterations
+        or of its budget, and "abandoned" left some agent with the clamped law.
+        """
+        return cast(Plan, self._handle.read("plan"))
 
     @property
     def x(self) -> Array:

@@ -30,6 +30,9 @@ class SharedKeys(Held):
     delay = part(lambda steps: float(steps or 0))
     coast = part[float | None]()
     stray = part[float | None]()
+    lookahead = part[int | bool | None]()
+    x_min = part(frozen_or_none)
+    x_max = part(frozen_or_none)
 
     def save(self, path: Path) -> None:
         """Write its file, atomically, in numbers that read back exactly."""
@@ -76,6 +79,8 @@ class Game(SharedKeys):
         delay: Steps from sending an input until it acts; it may be fractional.
         coast: Seconds, or steps without dt, that an agent runs on prediction alone.
         stray: How many times the median agent's demand marks a stray; inf for never.
+        lookahead: Steps over which a `Fleet` plans for the limits; True chooses them.
+        x_min, x_max: Soft limits on the states themselves. They need lookahead.
 
     For a weight or covariance, a number means that multiple of the identity and a flat
     list a diagonal. A flat B1 or B2 is a column.
@@ -159,6 +164,9 @@ class Game(SharedKeys):
         delay: float | None = None,
         coast: float | None = None,
         stray: float | None = None,
+        lookahead: int | bool | None = None,
+        x_min: ArrayLike | None = None,
+        x_max: ArrayLike | None = None,
         **aliases: ArrayLike | None,
     ) -> None:
         keys = locals() | aliases

@@ -31,8 +31,9 @@ class Policy(SharedKeys):
         dt: The step in seconds that the gains assume, or None.
         x_ref, u_ref, u_min, u_max: Player 1's setpoint and limits, or None. A number
             given for one of them stands for every entry.
-        C, sensor_cov, sensor_limit, bias, bias_bar, bias_cov, delay, coast, stray: As in a
-            `Game`, in discrete time. A policy with any of these needs a `Fleet`.
+        C, sensor_cov, sensor_limit, bias, bias_bar, bias_cov, delay, coast, stray, lookahead,
+            x_min, x_max: As in a `Game`, in discrete time. A policy with any of these needs
+            a `Fleet`.
         free_states: The states of the free modes that the gains leave, as in a `Solution`.
     """
 
@@ -48,6 +49,7 @@ class Policy(SharedKeys):
     _filter = part[dict[str, Array | None] | None]()
     _target = part[dict[str, Array | None] | None]()
     _last_input = part[dict[str, Array | None] | None]()
+    _curvature = part[dict[str, Any] | None]()
     _plant = part[dict[str, Array | None] | None]()
 
     def __init__(
@@ -73,6 +75,9 @@ class Policy(SharedKeys):
         delay: float | None = None,
         coast: float | None = None,
         stray: float | None = None,
+        lookahead: int | bool | None = None,
+        x_min: ArrayLike | None = None,
+        x_max: ArrayLike | None = None,
     ) -> None:
         keys = locals().copy()
         del keys["self"]
@@ -123,7 +128,7 @@ class Policy(SharedKeys):
 
 _KEYWORDS = tuple(inspect.signature(Policy).parameters)
 # The keys that only a file or a solver gives, and those that it designs the filter from.
-_GROUPS = ("plant", "free_modes", "filter", "target", "last_input")
+_GROUPS = ("plant", "free_modes", "filter", "target", "last_input", "curvature")
 _DESIGNED_FROM = {"C", "sensor_cov", "bias", "bias_bar", "bias_cov"}
 
 

@@ -67,7 +67,7 @@ func build(spec Spec) (*Game, error) {
 func (g *Game) Spec() Spec { return g.given.clone() }
 
 // Discrete returns a copy of the game in discrete time, with every default
-// filled in. Only player 2's matrices, if it is absent, the cross and affine terms, the setpoint and the sensing may be nil.
+// filled in. Only player 2's matrices, if it is absent, the cross and affine terms, the setpoint, the sensing and the states' limits may be nil.
 func (g *Game) Discrete() Spec {
 	s := g.discrete.clone()
 	keys.Fill(&s)
@@ -192,7 +192,7 @@ func (g *Game) split() (err error) {
 	if z.Affine != nil {
 		plant.Drift = s.Drift
 	}
-	g.blocks = block.Hold([2]*block.Block{y, z}, g.perStep, control.Policy{Dt: s.Dt, Setpoint: s.Setpoint, Sensing: s.Sensing, Plant: plant}, design)
+	g.blocks = block.Hold([2]*block.Block{y, z}, g.perStep, control.Policy{Dt: s.Dt, Setpoint: s.Setpoint, Sensing: s.Sensing, Planning: s.Planning, Plant: plant}, design)
 	return err
 }
 

@@ -72,6 +72,8 @@ type Spec struct {
 	// as B1. Of its keys only a fractional delay affects a gain, a cost or a certificate, which are all
 	// about feedback from the exact state: player 1's last input is then a further state, after the others.
 	control.Sensing
+	// Planning passes to them as well, and affects no gain, cost or certificate.
+	control.Planning
 }
 
 var keys = document.TableOf[Spec]()
@@ -127,7 +129,7 @@ func (s *Spec) validate() error {
 	case s.Continuous && s.Dt == 0:
 		return fault.Key("continuous", "is true, but dt is missing: give the step in seconds")
 	}
-	return cmp.Or(s.Validate(n, m1), s.withShockHint(s.CheckSensing(s.Setpoint)))
+	return cmp.Or(s.Validate(n, m1), s.withShockHint(s.CheckSensing(s.Setpoint)), s.CheckPlanning(m1))
 }
 
 // withShockHint adds to an error about C, which may have been meant as economists write it.

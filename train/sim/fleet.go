@@ -67,7 +67,7 @@ func newFleetSetup(g *game.Game, policy *control.Policy, last control.LastInput,
 // footprint is about how many numbers a fleetLoop holds for each agent.
 func (f *fleetSetup) footprint() int {
 	const bookkeeping = 10 // ids, statuses and the test for strays
-	numbers := 4*(f.actual.States+f.actual.Inputs) + f.actual.Sensors + f.actual.Biases + f.actual.Remembered() + bookkeeping
+	numbers := 4*(f.actual.States+f.actual.Inputs) + f.actual.Sensors + f.actual.Biases + f.actual.Remembered() + bookkeeping + f.law.Plan.Footprint()/8
 	if f.law.Memory {
 		numbers += f.own.Footprint() / 8
 	}
