@@ -9,7 +9,7 @@ the PATH. It writes formation.png.
 import json
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,10 +60,10 @@ def reference(t: float) -> Array:
     return x_ref
 
 
-def gusts() -> Array:
+def gusts(seed: int = 0) -> Array:
     """Forces in newtons by (step, agent, axis): a shared wind and each agent's own eddies."""
     memory = np.exp(-DT / 0.7)
-    kicks = np.random.default_rng(0).normal(size=(len(TIMES), AGENTS + 1, 3))
+    kicks = np.random.default_rng(seed).normal(size=(len(TIMES), AGENTS + 1, 3))
     forces = np.zeros_like(kicks)
     for step in range(1, len(TIMES)):
         forces[step] = memory * forces[step - 1] + np.sqrt(1 - memory**2) * kicks[step]
@@ -88,6 +88,7 @@ def daemon(policy: mflq.Policy) -> Iterator[mflq.Client]:
 @dataclass
 class Flight:
     places: Array  # (step, agent, axis), each measured from its slot
+    tilts: Array  # (step, agent, axis), in radians
     thrusts: Array  # (step, agent, rotor)
 
     def slot_error(self) -> Array:
@@ -99,11 +100,11 @@ class Flight:
         return np.linalg.norm(self.places.mean(axis=1) - path, axis=1)
 
 
-def fly(policy: mflq.Policy, wind: Array) -> Flight:
+def fly(policy: mflq.Policy, wind: Array, setpoint: Callable[[float], Array] = reference) -> Flight:
     drones = [mujoco.MjData(MODEL) for _ in range(AGENTS)]
     for drone, slot in zip(drones, SLOTS, strict=True):
         drone.qpos[:3] = slot
-    flight = Flight(np.empty((len(TIMES), AGENTS, 3)), np.empty((len(TIMES), AGENTS, 4)))
+    flight = Flight(*(np.empty((len(TIMES), AGENTS, width)) for width in (3, 2, 4)))
     X = np.empty((AGENTS, 12))
     with daemon(policy) as client:
         for step, t in enumerate(TIMES):
@@ -111,8 +112,8 @@ def fly(policy: mflq.Policy, wind: Array) -> Flight:
                 mujoco.mj_differentiatePos(MODEL, x[:6], 1, MODEL.qpos0, drone.qpos)
                 x[6:] = drone.qvel
             X[:, :3] -= SLOTS
-            U = client.step_all(X, x_ref=reference(t))
-            flight.places[step], flight.thrusts[step] = X[:, :3], U
+            U = client.step_all(X, x_ref=setpoint(t))
+            flight.places[step], flight.tilts[step], flight.thrusts[step] = X[:, :3], X[:, 3:5], U
             for drone, u, force in zip(drones, U, wind[step], strict=True):
                 drone.ctrl, drone.xfrc_applied[1, :3] = u, force
                 mujoco.mj_step(MODEL, drone)
@@ -143,11 +144,15 @@ def plot(flights: dict[str, Flight]) -> None:
     figure.savefig("formation.png", dpi=110)
 
 
+def against_wind(plain: mflq.Game, push: Array) -> mflq.Game:
+    """Make the wind as strong an opponent as leaves a margin before the game breaks down."""
+    game = plain.replace(B2=push, R2=1)
+    return game.replace(R2=1.5 * mflq.breakdown_level(game))
+
+
 def main() -> None:
     plain, push = hover_problem()
-    # The wind is as strong an opponent as leaves a margin before the game breaks down.
-    game = plain.replace(B2=push, R2=1)
-    game = game.replace(R2=1.5 * mflq.breakdown_level(game))
+    game = against_wind(plain, push)
     policies = {"LQR": mflq.solve(plain).policy, "game": mflq.train(game).policy}
     wind = gusts()
     flights = {name: fly(policy, wind) for name, policy in policies.items()}
