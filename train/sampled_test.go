@@ -235,9 +235,7 @@ func TestAUsersSimulator(t *testing.T) {
 	}
 }
 
-// The built-in simulators check their verdict against the model, so theirs cannot be
-// wrong. A user's simulator gets the statistical one alone. The budgets here run from
-// far too few samples to enough, so that it must go both ways.
+// The budgets here run from far too few samples to enough, so that the verdict must go both ways.
 func TestTheVerdictOnAUsersSimulatorIsTruthful(t *testing.T) {
 	const promised = 0.1 // at about two standard errors, so a few claims may narrowly miss it
 	var claimed, missed, refused int
@@ -281,14 +279,13 @@ func TestHopelessSampledTrainingDoesNotConverge(t *testing.T) {
 		"a step that diverges":   {scalar + "R2: 5", Options{Step: 10}},
 		"a step that creeps out": {"A: [[1.1, 1], [0, 0.5]], B: [1, 1], Q: 1, R: 1", Options{Step: 0.2, Horizon: 40, Estimator: OnePoint}},
 		"not stabilisable":       {"A: [[2, 0], [0, 0.5]], B: [0, 1], Q: 1, R: 1, gamma: 0.9", Options{}},
-		"ill-scaled inputs":      {"A: [[0.9, 0], [0, 0.9]], B: [[1000, 0], [0, 1]], Q: 1, R: [1e6, 1], gamma: 0.9", Options{}},
 	} {
 		g := Parse("{" + c.game + "}")
 		for known, source := range map[*game.Game]Options{g: {Oracle: MKV}, withoutDynamics(g): {Simulator: Must(sim.New(g, sim.Options{}))}} {
 			opts := c.opts
 			opts.Oracle, opts.Simulator, opts.Samples = source.Oracle, source.Simulator, cmp.Or(opts.Samples, 3e6)
 			if result, err := Train(t.Context(), known, opts); err != nil || result.Converged || result.Samples > opts.Samples || result.Policy.Validate() != nil {
-				t.Errorf("%s: got %v, %+v", name, err, result)
+				t.Errorf("%s: got %v after %d samples: %s", name, err, result.Samples, result.Reason)
 			}
 		}
 	}
@@ -308,7 +305,7 @@ func TestSampledTrainingStopsEarlyWithoutNoiseAndRefusesABadStart(t *testing.T) 
 
 func TestAnUnexcitedBlockIsRefused(t *testing.T) {
 	for covariance, want := range map[string]string{"init_cov: 0": "init_cov or noise_cov ", "init_cov_common: 0": "init_cov_common or"} {
-		g := Parse("{A: [[0.5, 0], [0, 0.5]], B: [1, 1], Q: 1, R: 1, gamma: 0.9, " + covariance + "}")
+		g := Parse("{A: [[0.5, 0], [0, 0.5]], B: [1, 1], Q: 1, Q_bar: 1, R: 1, gamma: 0.9, " + covariance + "}")
 		for _, opts := range []Options{{Oracle: MKV}, {Oracle: MKV, Method: Gradient, Step: 0.01, Radius: 1e-9}} {
 			if _, err := Train(t.Context(), g, opts); !errors.Is(err, ErrInput) || !strings.Contains(err.Error(), want) {
 				t.Errorf("%s gave %v", covariance, err)
@@ -323,9 +320,9 @@ func TestAFailureOnASingularCovarianceNamesIt(t *testing.T) {
 	for seed := range uint64(8) {
 		s := Recipe{States: 3, Inputs1: 2, Radius: 0.9, Gamma: 0.9}.Random(rand.New(rand.NewPCG(seed, 9))).Spec()
 		s.InitCovCommon, s.NoiseCovCommon, s.InitMean = game.Diag(0, 0, 0), nil, []float64{1, 2, 3}
-		if _, err := Train(t.Context(), Must(game.New(s)), Options{Oracle: MKV}); err != nil {
-			if failures++; !strings.Contains(err.Error(), "make init_cov_common or") {
-				t.Errorf("seed %d: %v", seed, err)
+		if result := Must(Train(t.Context(), Must(game.New(s)), Options{Oracle: MKV, Samples: 3e5})); !result.Converged {
+			if failures++; !strings.Contains(result.Reason, "make init_cov_common or") {
+				t.Errorf("seed %d: %s", seed, result.Reason)
 			}
 		}
 	}

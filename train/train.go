@@ -70,8 +70,8 @@ func (r *Result) Certificate() *game.Certificate {
 
 // Train learns g's equilibrium.
 //
-// If it stops short, the error matches [ErrNotConverged], or [ErrNoSolution] if
-// there is no saddle point to reach. Given a budget of iterations or samples,
+// If it stops short, the error matches [ErrNotConverged], or [ErrNoSolution] if the
+// model shows that there is no saddle point to reach. Given a budget of iterations or samples,
 // it returns what it reached instead, with Converged false. With
 // ErrNotConverged, and when ctx ends, the Result holds the history so far.
 func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
@@ -107,7 +107,7 @@ func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
 	}
 	result.Converged, result.Reason, result.Cost = verdict.Converged, verdict.Reason, verdict.Cost
 	if result.sampled {
-		result.ErrorBound = verdict.ErrorBound
+		result.ErrorBound, result.Samples = verdict.ErrorBound, verdict.Samples
 	}
 	if !result.Converged && !opts.budgeted() {
 		err = fault.NotConverged("training did not converge: %s", result.Reason)
@@ -130,10 +130,7 @@ func checkKeys(g *game.Game, o *Options) error {
 
 // newLearner hands each of the resolved options to the package that reads it.
 func newLearner(ctx context.Context, g *game.Game, o *Options) (*step.Run, step.Learner, error) {
-	run, err := step.NewRun(ctx, g, step.Options{
-		Method: string(o.Method), Scheme: string(o.Scheme), Leader: block.Player(o.Leader - 1), Project: o.Project, Zeta: o.Zeta,
-		Step: o.Step, Start: o.Start, Iterations: o.Iterations, InnerSteps: o.InnerSteps, Budgeted: o.budgeted(),
-	})
+	run, err := newRun(ctx, g, o)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -141,9 +138,20 @@ func newLearner(ctx context.Context, g *game.Game, o *Options) (*step.Run, step.
 		learner, err := exact.New(run, o.Tolerance)
 		return run, learner, err
 	}
-	learner, err := sampled.New(run, sampled.Options{
+	learner, err := sampled.New(run, o.sampling())
+	return run, learner, err
+}
+
+func newRun(ctx context.Context, g *game.Game, o *Options) (*step.Run, error) {
+	return step.NewRun(ctx, g, step.Options{
+		Method: string(o.Method), Scheme: string(o.Scheme), Leader: block.Player(o.Leader - 1), Project: o.Project, Zeta: o.Zeta,
+		Step: o.Step, Start: o.Start, Iterations: o.Iterations, InnerSteps: o.InnerSteps, Budgeted: o.budgeted(),
+	})
+}
+
+func (o *Options) sampling() sampled.Options {
+	return sampled.Options{
 		Simulator: o.Simulator, Population: o.Oracle == Population, OnePoint: o.Estimator == OnePoint, Seed: o.Seed,
 		Samples: cmp.Or(o.Samples, DefaultSamples), Radius: o.Radius, Horizon: o.Horizon, Batch: o.Batch, Agents: o.Agents, Workers: o.Workers,
-	})
-	return run, learner, err
+	}
 }

@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/dense"
 )
 
 // averager remembers the iterates in bounded memory, so that any tail of them can
@@ -19,8 +21,9 @@ type averager struct {
 
 // segment sums consecutive iterates, each weighted by the samples behind it.
 type segment struct {
-	sum    []float64
-	weight float64
+	sum      []float64
+	weight   float64
+	rollouts float64 // the weight over the horizon
 	// decay is by how many factors of e the steps shrank an error in each
 	// gain's slowest direction.
 	decay [4]float64
@@ -32,7 +35,7 @@ func (s *segment) absorb(other segment) {
 	}
 	floats.Add(s.sum, other.sum)
 	floats.Add(s.decay[:], other.decay[:])
-	s.weight += other.weight
+	s.weight, s.rollouts = s.weight+other.weight, s.rollouts+other.rollouts
 }
 
 func (s segment) mean() []float64 {
@@ -40,11 +43,11 @@ func (s segment) mean() []float64 {
 }
 
 // add holds an iterate back until the next, in case it is withdrawn.
-func (t *averager) add(gains [2]block.Gains, weight float64, decay [4]float64) {
+func (t *averager) add(gains [2]block.Gains, weight float64, horizon int, decay [4]float64) {
 	if t.held.weight > 0 {
 		t.keep(t.held)
 	}
-	t.held = segment{block.Flatten(t.held.sum[:0], gains), weight, decay}
+	t.held = segment{block.Flatten(t.held.sum[:0], gains), weight, weight / float64(horizon), decay}
 	floats.Scale(weight, t.held.sum)
 }
 
@@ -70,7 +73,7 @@ const (
 	// tailGroups is how many batch means judge a tail's average: enough for a
 	// variance, and few enough to be nearly independent.
 	tailGroups = 12
-	// standardErrors is the margin on a norm, whose own scatter falls as 1/√entries.
+	// standardErrors is the margin on a norm, whose own scatter falls as 1/√directions.
 	standardErrors = 2
 )
 
@@ -106,23 +109,42 @@ func (t *averager) tail(burnIn float64) *tail {
 	return result
 }
 
-// error bounds the distance from the mean of the entries [first, last) to where
-// the iteration is heading: the groups' standard error with a margin, plus what
-// the drift between the halves leaves to go at the given decay. It also reports
-// whether the groups look independent, by von Neumann's ratio.
-func (t *tail) error(first, last int, decay float64) (bound float64, independent bool) {
-	var squares, jumps float64
-	drift := make([]float64, last-first)
+// error bounds the distance from the mean of what view shows to where the iteration
+// is heading: the groups' standard error with a margin, plus what the drift between the
+// halves leaves to go at the given decay. It also reports whether the groups look
+// independent, by von Neumann's ratio.
+func (t *tail) error(view func([]float64) []float64, decay float64) (bound float64, independent bool) {
+	var groups [][]float64
+	var jumps float64
+	drift := make([]float64, len(view(t.mean)))
 	for i, group := range t.groups {
-		squares += math.Pow(floats.Distance(group[first:last], t.mean[first:last], 2), 2)
-		if i > 0 {
-			jumps += math.Pow(floats.Distance(group[first:last], t.groups[i-1][first:last], 2), 2)
-		}
-		floats.AddScaled(drift, math.Copysign(2.0/tailGroups, float64(2*i+1-tailGroups)), group[first:last])
+		groups = append(groups, view(group))
+		jumps += math.Pow(floats.Distance(groups[i], groups[max(i-1, 0)], 2), 2)
+		floats.AddScaled(drift, math.Copysign(2.0/tailGroups, float64(2*i+1-tailGroups)), groups[i])
 	}
-	stdErr := math.Sqrt(squares / (tailGroups * (tailGroups - 1)))
+	squares, margin := scatter(groups)
 	if squares == 0 {
 		return 0, true
 	}
-	return stdErr*(1+standardErrors/math.Sqrt(float64(last-first))) + floats.Norm(drift, 2)*2/decay, jumps >= squares
+	return margin*math.Sqrt(squares/(tailGroups*(tailGroups-1))) + floats.Norm(drift, 2)*2/decay, jumps >= squares
+}
+
+// scatter returns the sum of some vectors' squared distances from their mean, and by how many
+// standard errors such a distance is bounded. That falls with the number of directions in which
+// they scatter, which is (tr C)²/tr(C²) for the covariance C.
+func scatter(vectors [][]float64) (squares, margin float64) {
+	mean := make([]float64, len(vectors[0]))
+	for _, v := range vectors {
+		floats.AddScaled(mean, 1/float64(len(vectors)), v)
+	}
+	deviations := mat.NewDense(len(vectors), len(mean), nil)
+	for i, v := range vectors {
+		floats.SubTo(deviations.RawRowView(i), v, mean)
+	}
+	gram := dense.Product(deviations, deviations.T())
+	squares = mat.Trace(gram)
+	if squares == 0 {
+		return 0, 0
+	}
+	return squares, 1 + standardErrors*mat.Norm(gram, 2)/squares
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/internal/step"
@@ -24,8 +26,6 @@ const (
 	scaleAgreement, scaleJump, probeAttempts = 10, 1e4, 8
 	// leastProbed is the share of a probe's repeats that must not diverge.
 	leastProbed = 0.25
-	// repeatTolerance is how far two runs of one seed may differ, which allows for float32.
-	repeatTolerance = 1e-5
 	// curvatureFloor is the least eigenvalue of a probed H, over its largest, that is more than noise.
 	curvatureFloor = 1e-3
 )
@@ -34,9 +34,14 @@ const (
 // a stationary point, moving the gain by V changes the cost by ±tr(VᵀHVΣ).
 // It sets the scale of steps and radii, so that they do not depend on units.
 type curvature struct {
-	// hMin and hMax are the extreme eigenvalues of H. Without moments they
-	// carry a factor of Σ's mean eigenvalue.
-	hMin, hMax float64
+	// weights has the squared size of a unit of each input, over their mean: R's diagonal, or for
+	// player 1 the greater one of H. Dividing by them whitens the inputs, so that their units do not matter.
+	weights []float64
+	// stepWeights divide the rows of a step. They are the weights, or ones under a given step.
+	stepWeights []float64
+	// hMin and hMax are the extreme eigenvalues of H, whitened by stepWeights. Without moments
+	// they carry a factor of Σ's mean eigenvalue. rMax is the largest of R, whitened alike.
+	hMin, hMax, rMax float64
 	// sigmaMin and sigmaMax are Σ's extreme eigenvalues. Without moments, sigmaMin is
 	// unknown and zero, and sigmaMax is a bound in the terms of H.
 	sigmaMin, sigmaMax float64
@@ -45,8 +50,8 @@ type curvature struct {
 	lengthScale float64
 	// slope is the typical size of one rollout's directional derivative.
 	slope float64
-	// inputs and states are H and Σ over their mean eigenvalues.
-	inputs, states preconditioner
+	// shape has H and Σ over their mean eigenvalues, and whitened has the weights alone.
+	shape, whitened *ellipsoid
 }
 
 // slowest is how fast a step of unit η shrinks an error, in the slowest direction.
@@ -57,118 +62,77 @@ func (t curvature) slowest(method string) float64 {
 	return 2 * t.hMin
 }
 
-// probe measures the curvature, starting from a guess at its length scale.
-func (s *sampler) probe(index int, p block.Player, lengthScale float64, repeats int, gamma float64, horizon int) (curvature, error) {
+// firstGuess is what the game's weights suggest of a curvature, before any probe.
+func (s *sampler) firstGuess(index int, p block.Player) curvature {
+	const lengthScale = 0.3 // where a unit of input costs as much as one of state
+	b := s.Pair.Blocks[index]
+	t := curvature{weights: normalised(diagonal(b.R[p])), lengthScale: lengthScale}
+	if ratio := (b.Q.Trace() / float64(s.n)) / (b.R[p].Trace() / float64(s.inputs[p])); ratio > 0 && check.IsFinite(ratio) {
+		t.lengthScale *= math.Sqrt(ratio)
+	}
+	return t
+}
+
+func diagonal(m *fastmat.Matrix) []float64 {
+	n, _ := m.Dims()
+	entries := make([]float64, n)
+	for i := range entries {
+		entries[i] = m.At(i, i)
+	}
+	return entries
+}
+
+// normalised scales weights to a mean of 1, once any that is not positive has been raised to the largest.
+func normalised(weights []float64) []float64 {
+	largest := cmp.Or(max(slices.Max(weights), 0), 1)
+	for i, weight := range weights {
+		weights[i] = cmp.Or(max(weight, 0), largest)
+	}
+	floats.Scale(float64(len(weights))/floats.Sum(weights), weights)
+	return weights
+}
+
+// whitenedEigenvalues returns those of m, in rising order, in the units where each weight is 1.
+func whitenedEigenvalues(m mat.Matrix, weights []float64) []float64 {
+	var white mat.Dense
+	white.Apply(func(i, j int, v float64) float64 { return v / math.Sqrt(weights[i]*weights[j]) }, m)
+	return dense.SymmetricEigenvalues(&white)
+}
+
+// probe measures the curvature, starting from a guess at its length scale and weights.
+func (s *sampler) probe(index int, p block.Player, guess curvature, repeats int, gamma float64, horizon int) (curvature, error) {
 	for range probeAttempts {
-		d, err := s.differentiate(index, p, lengthScale*math.Sqrt(probeChange), repeats, gamma, horizon)
+		d, err := s.differentiate(index, guess.axes(p), s.inputs[p] <= mostPairedInputs, repeats, gamma, horizon)
 		if err != nil {
 			return curvature{}, err
 		}
 		var t curvature // of no length scale, if the rollouts diverged
 		if d.count >= leastProbed*float64(repeats) {
 			t, err = s.curvatureOf(index, p, d)
-			if err != nil || t.lengthScale > lengthScale/scaleAgreement && t.lengthScale < lengthScale*scaleAgreement {
+			if err != nil || t.lengthScale > guess.lengthScale/scaleAgreement && t.lengthScale < guess.lengthScale*scaleAgreement {
 				return t, err
 			}
 		}
-		lengthScale = min(max(t.lengthScale, lengthScale/scaleJump), lengthScale*scaleJump)
+		guess.lengthScale = min(max(t.lengthScale, guess.lengthScale/scaleJump), guess.lengthScale*scaleJump)
 	}
 	return curvature{}, s.unexcited(index, "its cost does not depend smoothly on the gains")
+}
+
+// axes returns an axis for each of p's inputs, along which the cost changes by about probeChange.
+func (t curvature) axes(p block.Player) (axes []axis) {
+	for row, weight := range t.weights {
+		axes = append(axes, axis{player: p, row: row, length: t.lengthScale * math.Sqrt(probeChange/weight)})
+	}
+	return axes
 }
 
 // mostPairedInputs limits a probe's cost. Past it, H's diagonal must do.
 const mostPairedInputs = 8
 
-// differences sums what a probe saw along V = uwᵀ, where w is random, and
-// u = (eᵢ + eⱼ)/2 for each pair of inputs.
-type differences struct {
-	pairs  [][2]int
-	second []float64 // second differences, (uᵀHu)(wᵀΣw), by pair
-	slopes []float64 // the root sum of squares of first differences, by input
-	sigma  []float64 // nil without moments
-	// variance sums wᵀΣw, and magnitude the size of the cost.
-	variance, magnitude, count float64
-}
-
-// differentiate takes differences of radius tau, on shared noise.
-func (s *sampler) differentiate(index int, p block.Player, tau float64, repeats int, gamma float64, horizon int) (*differences, error) {
-	n, m := s.n, s.inputs[p]
-	d := &differences{slopes: make([]float64, m)}
-	for i := range m {
-		for j := range i + 1 {
-			if i == j || m <= mostPairedInputs {
-				d.pairs, d.second = append(d.pairs, [2]int{i, j}), append(d.second, 0)
-			}
-		}
-	}
-	// A group is the centre twice, then each direction with both signs.
-	groupSize, perturber := 2+2*len(d.pairs), newPerturber(1, n)
-	for left := repeats; left > 0; left -= s.mostGroups(groupSize) {
-		count := min(left, s.mostGroups(groupSize))
-		s.prepare(count, groupSize)
-		stack, directions := *s.stack(index, p), perturber.draw(s.nextSeed(), count, perturbation{radius: 1})
-		for group := range count {
-			for k := range 2 * len(d.pairs) {
-				gain := stack[(group*groupSize+2+k)*m*n:]
-				for _, row := range d.pairs[k/2] {
-					floats.AddScaled(gain[row*n:][:n], tau/2*float64(1-k%2*2), directions[group*n:][:n])
-				}
-			}
-		}
-		out, err := s.simulate(gamma, horizon, true)
-		if err != nil {
-			return nil, err
-		}
-		for _, first := range s.valid(out, groupSize) {
-			costs := out.Cost[first:]
-			if math.Abs(costs[0]-costs[1]) > repeatTolerance*math.Abs(costs[0]) {
-				return nil, fault.Input("the simulator gave the costs %v and %v for the same gains and seed; draw each rollout's noise from its own seed alone", costs[0], costs[1])
-			}
-			d.add(costs[0], costs[2:], tau, directions[first/groupSize*n:][:n], s.moments(out, index, first))
-		}
-	}
-	return d, nil
-}
-
-func (d *differences) add(centre float64, costs []float64, tau float64, w, moments []float64) {
-	for k, pair := range d.pairs {
-		up, down := costs[2*k], costs[2*k+1]
-		d.second[k] += ((up+down)/2 - centre) / (tau * tau)
-		if i := pair[0]; i == pair[1] {
-			d.slopes[i] = math.Hypot(d.slopes[i], (up-down)/(2*tau))
-		}
-	}
-	d.magnitude, d.count = d.magnitude+math.Abs(centre), d.count+1
-	if moments == nil {
-		d.variance++
-		return
-	}
-	if d.sigma == nil {
-		d.sigma = make([]float64, len(moments))
-	}
-	floats.Add(d.sigma, moments)
-	direction := mat.NewVecDense(len(w), w)
-	d.variance += mat.Inner(direction, mat.NewDense(len(w), len(w), moments), direction)
-}
-
-// hessian recovers H from uᵀHu = (Hᵢᵢ + 2Hᵢⱼ + Hⱼⱼ)/4.
-func (d *differences) hessian(p block.Player) *fastmat.Matrix {
-	h := fastmat.New(len(d.slopes), len(d.slopes))
-	for k, pair := range d.pairs {
-		h.Set(pair[0], pair[1], -p.Sign()*d.second[k]/d.variance)
-	}
-	for _, pair := range d.pairs {
-		if i, j := pair[0], pair[1]; i != j {
-			h.Set(i, j, 2*h.At(i, j)-(h.At(i, i)+h.At(j, j))/2)
-			h.Set(j, i, h.At(i, j))
-		}
-	}
-	return h
-}
-
 func (s *sampler) curvatureOf(index int, p block.Player, d *differences) (curvature, error) {
-	n, m := s.n, s.inputs[p]
-	t := curvature{sigmaMax: float64(n), states: newPreconditioner(fastmat.From(dense.Identity(n)), 0)}
+	n, m, r := s.n, s.inputs[p], s.Pair.Blocks[index].R[p]
+	round := newPreconditioner(fastmat.From(dense.Identity(n)), 0)
+	t := curvature{sigmaMax: float64(n), shape: &ellipsoid{states: round}}
 	level, meanSigma := d.magnitude/d.count, 1.0
 	if d.sigma != nil {
 		sigma := scaledMatrix(d.sigma, n, 1/d.count)
@@ -176,19 +140,33 @@ func (s *sampler) curvatureOf(index int, p block.Player, d *differences) (curvat
 			return t, s.unexcited(index, rankEvidence)
 		}
 		values := dense.SymmetricEigenvalues(sigma)
-		t.sigmaMin, t.sigmaMax, t.states = values[0], values[n-1], newPreconditioner(sigma, 0)
+		t.sigmaMin, t.sigmaMax, t.shape.states = values[0], values[n-1], newPreconditioner(sigma, 0)
 		level, meanSigma = cmp.Or(s.unsignedCost(index, sigma), level), sigma.Trace()/float64(n)
 	}
-	h := d.hessian(p)
-	values := dense.SymmetricEigenvalues(h)
-	total := floats.Norm(values, 1)
-	t.hMin, t.hMax = values[0], max(values[m-1], -values[0])
-	if m > mostPairedInputs {
-		t.hMax = max(t.hMax, total/2)
+	h := d.hessian()
+	h.Scale(-p.Sign()/d.variance, h)
+
+	// H₁ is at least R₁, and H₂ at most R₂, but only moments put H in R's units.
+	t.weights = diagonal(r)
+	for i := 0; p == block.Player1 && i < m; i++ {
+		if measured := math.Abs(h.At(i, i)); d.sigma == nil || measured > t.weights[i] {
+			t.weights[i] = measured
+		}
 	}
-	t.inputs = newPreconditioner(h, curvatureFloor)
+	t.weights, t.stepWeights = normalised(t.weights), slices.Repeat([]float64{1}, m)
+	if s.Opts.Step == 0 {
+		t.stepWeights = t.weights
+	}
+	values := whitenedEigenvalues(h, t.stepWeights)
+	t.hMin, t.hMax, t.rMax = values[0], max(values[m-1], -values[0]), whitenedEigenvalues(r, t.stepWeights)[m-1]
+	if m > mostPairedInputs {
+		t.hMax = max(t.hMax, floats.Norm(values, 1)/2)
+	}
+	t.shape.inputs = newPreconditioner(h, curvatureFloor)
+	t.whitened = &ellipsoid{newPreconditioner(fastmat.From(mat.NewDiagDense(m, t.weights)), 0), round}
+	total := floats.Norm(dense.SymmetricEigenvalues(h), 1)
 	for i, slope := range d.slopes {
-		t.slope = math.Hypot(t.slope, slope/math.Sqrt(d.count*float64(m)*t.inputs.metric.At(i, i)))
+		t.slope = math.Hypot(t.slope, slope/math.Sqrt(d.count*float64(m)*t.shape.inputs.metric.At(i, i)))
 	}
 	// A cost of zero sets no scale, so the length scale is then about 1.
 	t.lengthScale = math.Inf(1)

@@ -1,6 +1,7 @@
 package sampled
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -16,6 +17,7 @@ import (
 )
 
 const (
+	defaultAgents = 10  // their mean is near the limit's, and a step stays cheap
 	medianSample  = 31  // costs enough to place a batch's median, without sorting it all
 	divergedRatio = 1e6 // a cost this many times the median does not come from a stable loop
 	// momentGroups, for each state, estimate Σ. That is far fewer than the gradient needs, and Σ is costly to pass.
@@ -32,9 +34,47 @@ type sampler struct {
 	inputs        [2]int // by player
 	agents        int64  // samples in one step of one rollout
 	spent, budget int64
+	reserve       int64  // of the budget, which is kept for the validation
+	learned       []int  // the blocks whose gains are perturbed; the other, if any, copies them
 	draws         uint64 // seeds used
 	batch         sim.Batch
 	perturbers    [2][2]*perturber // by block and player
+}
+
+func newSampler(r *step.Run, opts Options) (sampler, error) {
+	n, m1, m2 := r.Game.Sizes()
+	simulator, agents := opts.Simulator, opts.Agents
+	if linear, ok := simulator.(*sim.Linear); ok {
+		agents = linear.Agents()
+	}
+	if opts.Population {
+		agents = cmp.Or(agents, defaultAgents)
+		if agents < 2 && r.Game.MeanField() {
+			return sampler{}, fault.Input("agents is %d, but a mean-field game takes 2, to deviate from their mean", agents)
+		}
+	}
+	var err error
+	if simulator == nil {
+		simulator, err = sim.New(block.WithoutFreeModes(r.Game), sim.Options{Agents: agents, Workers: opts.Workers})
+	}
+	s := sampler{
+		Run: r, sampling: opts, simulator: simulator, n: n, inputs: [2]int{m1, m2},
+		agents: int64(max(agents, 1)), budget: opts.Samples, learned: []int{block.Deviation, block.Mean},
+	}
+	for b := range s.perturbers {
+		for _, p := range s.players() {
+			s.perturbers[b][p] = newPerturber(s.inputs[p], n)
+		}
+	}
+	return s, cmp.Or(err, check.Horizon("horizon", cmp.Or(opts.Horizon, 1), n))
+}
+
+// players lists those who have inputs.
+func (s *sampler) players() []block.Player {
+	if s.OnePlayer {
+		return block.Players[:1]
+	}
+	return block.Players
 }
 
 func (s *sampler) nextSeed() uint64 {
@@ -44,7 +84,7 @@ func (s *sampler) nextSeed() uint64 {
 
 // affordable is how many rollouts of a horizon the budget has left.
 func (s *sampler) affordable(horizon int) int {
-	return int(min((s.budget-s.spent)/s.agents/int64(horizon), math.MaxInt32))
+	return int(min((s.budget-s.reserve-s.spent)/s.agents/int64(horizon), math.MaxInt32))
 }
 
 // stack returns the batch's stack of one gain.
@@ -144,7 +184,7 @@ func (s *sampler) valid(out *sim.Outcome, groupSize int) []int {
 
 // measurement is what a batch says about one player's gains, by block.
 type measurement struct {
-	gradient, sigma [2]*fastmat.Matrix // sigma is nil if the simulator has no moments
+	gradient, sigma [2]*fastmat.Matrix // nil in a block that is not perturbed, as is sigma if the simulator has no moments
 	cost            float64
 	// size grows without bound as the loop nears instability: it is the trace of
 	// sigma, or failing that the mean magnitude of the cost.
@@ -159,12 +199,13 @@ func (s *sampler) mostGroups(groupSize int) int {
 	return max(1, fastmat.BundleSize/groupSize, mostNumbers/(2*groupSize*s.n*(s.n+s.inputs[0]+s.inputs[1])))
 }
 
-// points is how many rollouts a perturbation takes.
-func (s *sampler) points() int {
-	if s.sampling.OnePoint {
-		return 1
-	}
-	return 2
+// A setting is how the rollouts of an estimate are run.
+type setting struct {
+	gamma   float64
+	horizon int
+	points  int             // the rollouts of one perturbation
+	blocks  []int           // those whose gains are perturbed
+	how     [2]perturbation // by block
 }
 
 // estimate measures a player's gradients. It perturbs K by V and L by U, which
@@ -174,10 +215,10 @@ func (s *sampler) points() int {
 //	two-point: ∇K ≈ (d/2τ²)·mean of (C(K+V, L+U) − C(K−V, L−U))·V, on shared noise
 //
 // where K has d entries, and likewise for L.
-func (s *sampler) estimate(p block.Player, how [2]perturbation, perturbations int, gamma float64, horizon int) (*measurement, error) {
-	d, points := s.inputs[p]*s.n, s.points()
+func (s *sampler) estimate(p block.Player, perturbations int, at setting) (*measurement, error) {
+	d, points := s.inputs[p]*s.n, at.points
 	signs := []float64{1, -1}[:points]
-	if perturbations > s.affordable(horizon)/points {
+	if perturbations > s.affordable(at.horizon)/points {
 		return nil, step.ErrStop
 	}
 	m := &measurement{perturbations: perturbations}
@@ -191,8 +232,8 @@ func (s *sampler) estimate(p block.Player, how [2]perturbation, perturbations in
 		count := min(left, piece)
 		s.prepare(count, points)
 		var changes [2][]float64
-		for b := range changes {
-			changes[b] = s.perturbers[b][p].draw(s.nextSeed(), count, how[b])
+		for _, b := range at.blocks {
+			changes[b] = s.perturbers[b][p].draw(s.nextSeed(), count, at.how[b])
 			stack := *s.stack(b, p)
 			for group := range count {
 				for i, sign := range signs {
@@ -200,7 +241,7 @@ func (s *sampler) estimate(p block.Player, how [2]perturbation, perturbations in
 				}
 			}
 		}
-		out, err := s.simulate(gamma, horizon, inSigma < float64(momentGroups*s.n*points))
+		out, err := s.simulate(at.gamma, at.horizon, inSigma < float64(momentGroups*s.n*points))
 		if err != nil {
 			return nil, err
 		}
@@ -218,15 +259,15 @@ func (s *sampler) estimate(p block.Player, how [2]perturbation, perturbations in
 					inSigma++
 				}
 			}
-			for b, gradient := range gradients {
-				floats.AddScaled(gradient, signed, changes[b][first/points*d:][:d])
+			for _, b := range at.blocks {
+				floats.AddScaled(gradients[b], signed, changes[b][first/points*d:][:d])
 			}
 		}
 	}
 
 	m.cost, m.valid = m.cost/kept, kept/float64(perturbations*points)
-	for b := range how {
-		m.gradient[b], m.size[b] = how[b].gradient(scaledMatrix(gradients[b], s.n, 1/kept)), magnitude/kept
+	for _, b := range at.blocks {
+		m.gradient[b], m.size[b] = at.how[b].gradient(scaledMatrix(gradients[b], s.n, 1/kept)), magnitude/kept
 		if sigmas[b] != nil {
 			m.sigma[b] = scaledMatrix(sigmas[b], s.n, 1/inSigma)
 			m.size[b] = m.sigma[b].Trace()

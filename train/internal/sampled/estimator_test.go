@@ -29,7 +29,7 @@ func TestEstimatorsAgreeWithTheExactGradient(t *testing.T) {
 		for p, want := range [][2]*mat.Dense{{exact.K1, exact.L1}, {exact.K2, exact.L2}} {
 			var estimates [30]*measurement
 			for i := range estimates {
-				estimates[i] = Must(l.estimate(block.Players[p], l.perturbations(block.Players[p]), []int{1: 20000, 2: 2000}[l.points()], l.gamma, l.horizon))
+				estimates[i] = Must(l.estimate(block.Players[p], []int{1: 20000, 2: 2000}[l.points()], l.setting(block.Players[p])))
 			}
 			for b := range want {
 				for e, entry := range want[b].RawMatrix().Data {

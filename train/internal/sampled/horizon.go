@@ -27,9 +27,15 @@ const (
 	firstHorizon = 32 // cheap, yet enough for a well-damped loop
 	// The truncation may cost a gain samplingError/√samples, about what sampling does, and at most largestLoss.
 	samplingError = 20
-	largestLoss   = 0.03              // well inside the verdict's tolerance
-	leastRollouts = 10_000            // that the budget must pay for, at the longest horizon
-	longestPath   = check.MaxPath / 2 // steps times states, as growth is measured over twice the horizon
+	largestLoss   = 0.03   // well inside the verdict's tolerance
+	leastRollouts = 10_000 // that the budget must pay for, at the longest horizon
+	// Where that horizon loses more than largestLoss, as under steady noise in a slow loop, it may be horizonStretch times longer.
+	horizonStretch = 4
+	// A horizon may halve in the first settlingSteps. Later it falls to no less than settledShrink, as the fit is noisy.
+	settlingSteps, settledShrink = 16, 0.8
+	// persistentTail shows that noise sustains the state, where a dying transient would leave far less.
+	persistentTail = 0.25
+	longestPath    = check.MaxPath / 2 // steps times states, as growth is measured over twice the horizon
 	// A tail is near 1 under steady noise with no discount. Below steadyTail it may be
 	// that; above growingTail the state grows; in between, a longer run must tell.
 	steadyTail, growingTail = 1.6, 2.5
@@ -46,9 +52,13 @@ const (
 	aimRise      = 0.25  // of the way to 1, after such a stage
 	leastAimRise = 0.02  // so that the aim gets past 1
 	highestAim   = 1.05  // at which rollouts still stay in range
-	// A stage's horizon lets the state decay to stageDecay, at a rate of at most slowestStageRate: 128 steps.
-	stageDecay, slowestStageRate = 0.02, 0.97
-	stageSteps                   = 12 // enough for the next rate to show a gain
+	// slowAimRise takes aimRise's place where the rate is nearer 1 than the aim is. The loop
+	// is then slow, as with small time steps, and only a longer view can gain anything.
+	slowAimRise = 2.0 / 3
+	// A stage's horizon lets the state decay to stageDecay, within a limit. That begins at firstStageLimit, and
+	// is raised by longestExtension when a stage stalls at it, as long as the state grows by at most stageGrowth.
+	stageDecay, firstStageLimit, stageGrowth = 0.02, 128, 1e4
+	stageSteps                               = 12 // enough for the next rate to show a gain
 )
 
 // growth compares rollouts of a horizon with the same rollouts run twice as long.
@@ -110,6 +120,7 @@ func (s *sampler) measureGrowth(gamma float64, horizon int) (growth, error) {
 		if series < s.n {
 			share *= float64(s.agents)
 		}
+		share *= float64(2*s.n) / float64(len(sizes[0])) // a cost alone averages over every state of both blocks
 		if share < leastShare/float64(horizon) {
 			share = 1
 		}
@@ -129,9 +140,17 @@ func (l *Learner) longestHorizon() int {
 	return int(max(2*firstHorizon, min(l.budget/l.agents/leastRollouts, longestPath/int64(l.n))))
 }
 
-// fitHorizon finds a horizon for the current gains, the rate γρ² at which their
-// discounted state grows, and whether their cost looks finite.
-func (l *Learner) fitHorizon(gamma float64, horizon int) (fitted int, rate float64, finite bool, err error) {
+// A fit is a horizon for the current gains, and what was seen on the way.
+type fit struct {
+	horizon    int
+	rate       float64 // γρ², at which the discounted state grows
+	finite     bool    // the cost looks so
+	persistent bool    // noise sustains the state
+}
+
+// fitHorizon starts from a horizon, and finds one at which the current gains suffer at most a given loss.
+func (l *Learner) fitHorizon(gamma float64, horizon, longest int, loss float64) (fit, error) {
+	shortest := float64(minHorizon)
 	for {
 		g, err := l.measureGrowth(gamma, horizon)
 		for err == nil && math.IsInf(g.tail, 1) && horizon > 1 {
@@ -139,41 +158,61 @@ func (l *Learner) fitHorizon(gamma float64, horizon int) (fitted int, rate float
 			horizon /= 2
 			g, err = l.measureGrowth(gamma, horizon)
 			if !math.IsInf(g.tail, 1) {
-				return horizon, max(1, math.Pow(g.tail, 1/float64(horizon))), false, err
+				return fit{horizon: horizon, rate: max(1, math.Pow(g.tail, 1/float64(horizon)))}, err
 			}
 		}
-		need, longest, rate := math.Inf(1), l.longestHorizon(), math.Pow(g.tail, 1/float64(horizon))
+		need, rate := math.Inf(1), math.Pow(g.tail, 1/float64(horizon))
 		if g.loss < 1 && g.tail < steadyTail {
-			need = float64(horizon) * math.Log(l.tolerableLoss()) / math.Log(g.loss)
+			need = float64(horizon) * math.Log(loss) / math.Log(g.loss)
 		}
 		switch {
 		case err != nil:
-			return 0, 0, false, err
+			return fit{}, err
 		case math.IsInf(g.tail, 1) && l.latest[block.Player1] != nil:
-			return 0, 0, false, l.giveUp("the rollouts diverged")
+			return fit{}, l.giveUp(errDiverged.Error())
 		case math.IsInf(g.tail, 1):
-			return 0, 0, false, fault.Input("the simulator's results are not finite, even over two steps")
+			return fit{}, fault.Input("the simulator's results are not finite, even over two steps")
 		case need <= trustedExtension*float64(horizon) || horizon >= longest && min(g.loss, g.tail) < decayingTail:
-			return max(minHorizon, int(min(float64(longest), math.Ceil(need)))), rate, true, nil
+			return fit{int(min(float64(longest), max(shortest, math.Ceil(need)))), rate, true, g.tail > persistentTail}, nil
 		case g.tail > growingTail || horizon >= longest:
-			return horizon, rate, false, nil
+			return fit{horizon: horizon, rate: rate}, nil
 		}
+		// A swinging state decays late, so a longer run would vouch for this horizon, which has just failed.
+		shortest = max(shortest, trustedExtension*float64(horizon))
 		horizon = int(min(float64(longest), need, longestExtension*float64(horizon)))
 	}
 }
 
-// refitHorizon follows the gains. The horizon at most halves, since a short
+// fitTrainingHorizon keeps within longestHorizon, unless that is too short and it may stretch.
+func (l *Learner) fitTrainingHorizon(gamma float64, horizon int, stretch bool) (f fit, err error) {
+	longest := l.longestHorizon()
+	if horizon <= longest {
+		f, err = l.fitHorizon(gamma, horizon, longest, l.tolerableLoss())
+		if err != nil || f.horizon < longest || !stretch {
+			return f, err
+		}
+	}
+	f, err = l.fitHorizon(gamma, max(horizon, longest), min(horizonStretch*longest, longestPath/l.n), largestLoss)
+	f.horizon = max(f.horizon, longest)
+	return f, err
+}
+
+// refitHorizon follows the gains. The horizon shrinks slowly, since a short
 // one can hide a slow mode, and its optimum may then let that mode grow.
 func (l *Learner) refitHorizon() error {
-	horizon, _, finite, err := l.fitHorizon(l.gamma, cmp.Or(l.horizon, firstHorizon))
+	f, err := l.fitTrainingHorizon(l.gamma, cmp.Or(l.horizon, firstHorizon), l.slow)
 	if err != nil {
 		return err
 	}
-	l.unbounded = !finite
-	if !finite {
-		horizon = min(unboundedExtension*max(l.horizon, minHorizon), l.longestHorizon())
+	l.unbounded, l.persistent = !f.finite, f.persistent
+	if !f.finite {
+		f.horizon = min(unboundedExtension*max(l.horizon, minHorizon), l.longestHorizon())
 	}
-	horizon = max(horizon, l.horizon/2, minHorizon<<l.rollbacks)
+	shortest := l.horizon / 2
+	if l.steps > settlingSteps {
+		shortest = int(settledShrink * float64(l.horizon))
+	}
+	horizon := max(f.horizon, shortest, minHorizon<<l.rollbacks)
 	for b := 0; b < len(l.sizeBefore) && l.horizon > 0; b++ {
 		l.sizeBefore[b] *= max(1, float64(horizon)/float64(l.horizon))
 	}
@@ -186,32 +225,43 @@ func (l *Learner) refitHorizon() error {
 // that gains nothing, the aim rises, at last past 1: over a long horizon, a
 // mode that is hard to move must weigh enough to be worth moving.
 func (l *Learner) Start() error {
-	target, aim, lastRate := l.Game.Gamma(), firstAim, math.Inf(1)
+	target, aim, lastRate, limit := l.Game.Gamma(), firstAim, math.Inf(1), firstStageLimit
 	l.starting = true
 	for {
-		horizon, rate, finite, err := l.fitHorizon(target, firstHorizon)
+		f, err := l.fitTrainingHorizon(target, firstHorizon, limit > firstStageLimit && 2*l.horizon >= l.longestHorizon())
 		if err != nil {
 			return err
 		}
-		stalled := rate > stallRatio*lastRate
-		if finite && (rate <= aim || stalled || l.Opts.Step != 0) {
-			l.restart(target, horizon)
+		stalled := f.rate > stallRatio*lastRate
+		if f.finite && (f.rate <= aim || stalled || l.Opts.Step != 0) {
+			l.slow = 2*f.horizon >= l.longestHorizon()
+			l.restart(target, min(f.horizon, l.longestHorizon()))
 			return l.warmUp()
 		}
-		lastRate = rate
-		if stalled {
+		lastRate = f.rate
+		switch {
+		case stalled && f.rate-1 < 1-aim && l.horizon < l.longestHorizon():
+			aim += slowAimRise * (1 - aim)
+		case stalled:
 			aim = min(aim+max(aimRise*(1-aim), leastAimRise), highestAim)
 		}
-		stageHorizon := int(math.Log(stageDecay) / math.Log(min(aim, slowestStageRate)))
-		if !finite && horizon < firstHorizon { // longer rollouts diverged
-			stageHorizon = min(stageHorizon, 2*horizon)
+		wanted := stepsToReach(stageDecay, min(aim, 1))
+		if stalled && wanted > float64(limit) {
+			limit = max(limit, int(min(float64(min(longestExtension*limit, l.longestHorizon())), stepsToReach(stageGrowth, max(f.rate, 1)))))
 		}
-		l.restart(target*min(aim/rate, 1), stageHorizon)
+		stageHorizon := int(min(wanted, float64(limit)))
+		if !f.finite && f.horizon < firstHorizon { // longer rollouts diverged
+			stageHorizon = min(stageHorizon, 2*f.horizon)
+		}
+		l.restart(target*min(aim/f.rate, 1), stageHorizon)
 		if err := l.takeSteps(block.Player1, stageSteps); err != nil {
 			return err
 		}
 	}
 }
+
+// stepsToReach is how long a size takes to change by a factor at a given rate: +Inf at a rate of 1.
+func stepsToReach(factor, rate float64) float64 { return math.Abs(math.Log(factor) / math.Log(rate)) }
 
 // warmUp improves player 1 before player 2 first moves, since against poor
 // gains player 2 may be able to make the cost unbounded.

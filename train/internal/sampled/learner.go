@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
-	"github.com/mflq/mflq/internal/check"
-	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/internal/step"
@@ -28,8 +28,7 @@ type Options struct {
 }
 
 const (
-	defaultAgents = 10 // their mean is near the limit's, and a step stays cheap
-	responseSteps = 4  // few, since a response starts from the last
+	responseSteps = 4 // few, since a response starts from the last
 	// leastValid is the share of a batch that must not diverge, for its median cost to mean anything.
 	leastValid = 0.5
 	// A step stands unless the state's size grows by more than growthLimit +
@@ -42,7 +41,7 @@ const (
 )
 
 // A Learner is the [step.Learner] on samples. Of the game it reads the sizes,
-// the weights and the discount; only its verdict may consult the model.
+// the weights, the discount, and whether there is a mean field.
 type Learner struct {
 	sampler
 	steppers [2]*step.Stepper
@@ -52,15 +51,17 @@ type Learner struct {
 	gamma    float64
 	horizon  int
 	steps    int // since the discount was set
+	// slow lets the horizon stretch. A loop that only turns slow after the start has more likely taken a bad step.
+	slow bool
 
 	curvature       [2][2]curvature // by block and player
-	weightBounds    [2][2]float64   // the largest eigenvalue of each R
 	nextCalibration struct {
 		steps int
 		spent int64
 	}
 	sizeCalibrated [2]float64
 	unbounded      bool      // the last calibration found the state growing
+	persistent     bool      // or found noise sustaining it
 	checkpoint     []float64 // the gains of the last calibration that did not
 	rollbacks      int
 
@@ -83,24 +84,6 @@ type Learner struct {
 
 // New returns a learner, or refuses a start that the model shows to be inadmissible.
 func New(r *step.Run, opts Options) (*Learner, error) {
-	n, m1, m2 := r.Game.Sizes()
-	simulator, agents := opts.Simulator, opts.Agents
-	if linear, ok := simulator.(*sim.Linear); ok {
-		agents = linear.Agents()
-	}
-	if opts.Population {
-		agents = cmp.Or(agents, defaultAgents)
-		if agents < 2 {
-			return nil, fault.Input("agents is %d, but it takes 2 to deviate from their mean", agents)
-		}
-	}
-	var err error
-	if simulator == nil {
-		simulator, err = sim.New(block.WithoutFreeModes(r.Game), sim.Options{Agents: agents, Workers: opts.Workers})
-	}
-	if err := cmp.Or(err, check.Horizon("horizon", cmp.Or(opts.Horizon, 1), n)); err != nil {
-		return nil, err
-	}
 	if r.Opts.Start != nil && opts.Simulator == nil {
 		if cost, _ := game.Cost(r.Game, r.Opts.Start); math.IsInf(cost, 0) { // NewRun has checked its shape
 			return nil, fault.Input("start is not admissible, as its cost is not finite; leave it out to have one found")
@@ -109,19 +92,17 @@ func New(r *step.Run, opts Options) (*Learner, error) {
 	if r.Opts.Start == nil {
 		r.Gains = r.Pair.NewGains()
 	}
-	l := &Learner{
-		sampler: sampler{
-			Run: r, sampling: opts, simulator: simulator, n: n, inputs: [2]int{m1, m2},
-			agents: int64(max(agents, 1)), budget: opts.Samples,
-		},
-		cost: math.NaN(),
+	return newLearner(r, opts)
+}
+
+func newLearner(r *step.Run, opts Options) (*Learner, error) {
+	s, err := newSampler(r, opts)
+	if err != nil {
+		return nil, err
 	}
+	l := &Learner{sampler: s, cost: math.NaN()}
 	for i, b := range r.Pair.Blocks {
 		l.steppers[i], l.before[i] = step.NewStepper(r, i), b.NewGains()
-		for _, p := range l.movable() {
-			l.perturbers[i][p] = newPerturber(l.inputs[p], n)
-			l.weightBounds[i][p] = slices.Max(dense.SymmetricEigenvalues(b.R[p]))
-		}
 	}
 	l.restart(r.Game.Gamma(), 0)
 	return l, nil
@@ -138,10 +119,17 @@ func (l *Learner) restart(gamma float64, horizon int) {
 
 // movable lists the players who take steps at present.
 func (l *Learner) movable() []block.Player {
-	if l.OnePlayer || l.starting {
+	if l.starting {
 		return block.Players[:1]
 	}
-	return block.Players
+	return l.players()
+}
+
+// shareGains gives a block that is not learned the other's gains, which is its equilibrium without a mean field.
+func (l *Learner) shareGains() {
+	if len(l.learned) == 1 {
+		l.Gains[1-l.learned[0]].Copy(l.Gains[l.learned[0]])
+	}
 }
 
 func (l *Learner) Release() {}
@@ -173,7 +161,7 @@ func (l *Learner) Advance(movers ...block.Player) error {
 	}
 	var decay [4]float64
 	var mapping float64
-	for b, stepper := range l.steppers {
+	for _, b := range l.learned {
 		l.before[b].Copy(l.Gains[b])
 		for _, p := range movers {
 			m, gain := l.current[p], l.Gains[b][p]
@@ -181,9 +169,9 @@ func (l *Learner) Advance(movers ...block.Player) error {
 				return l.unexcited(b, rankEvidence)
 			}
 			eta := l.stepSize(b, p, m)
-			norm, ok := stepper.Step(gain, gain, p, eta, step.Slope{Gradient: m.gradient[b], Sigma: m.sigma[b]})
+			norm, ok := l.steppers[b].Step(gain, gain, p, eta, l.slope(b, p, m))
 			if !ok {
-				return l.giveUp("the rollouts diverged")
+				return l.giveUp(errDiverged.Error())
 			}
 			decay[2*int(p)+b] = eta * l.curvature[b][p].slowest(l.Opts.Method)
 			if p == l.Opts.Leader && !l.starting {
@@ -192,11 +180,25 @@ func (l *Learner) Advance(movers ...block.Player) error {
 			}
 		}
 	}
+	l.shareGains()
 	if !l.starting {
-		l.iterates.add(l.Gains, float64(l.spent-l.averaged), decay)
+		l.iterates.add(l.Gains, float64(l.spent-l.averaged), l.horizon, decay)
 	}
 	l.averaged, l.steps, l.current, l.pending = l.spent, l.steps+1, [2]*measurement{}, movers
 	return nil
+}
+
+// slope is a measured gradient, with the inputs whitened.
+func (l *Learner) slope(index int, p block.Player, m *measurement) step.Slope {
+	at := step.Slope{Gradient: fastmat.From(m.gradient[index]), Sigma: m.sigma[index]}
+	if l.Opts.Step == 0 {
+		t := &l.curvature[index][p]
+		for i, weight := range t.weights {
+			floats.Scale(1/weight, at.Gradient.Row(i))
+		}
+		at.Inputs = t.whitened.inputs.metric
+	}
+	return at
 }
 
 func (l *Learner) giveUp(reason string) error {
@@ -214,7 +216,7 @@ func (l *Learner) measure(movers []block.Player) error {
 	}
 	for _, p := range movers {
 		for l.current[p] == nil {
-			m, err := l.estimate(p, l.perturbations(p), l.batchSize(p), l.gamma, l.horizon)
+			m, err := l.estimate(p, l.batchSize(p), l.setting(p))
 			if err != nil {
 				return err
 			}
@@ -227,7 +229,7 @@ func (l *Learner) measure(movers []block.Player) error {
 				continue
 			}
 			if diverged {
-				return l.giveUp("the rollouts diverged")
+				return l.giveUp(errDiverged.Error())
 			}
 			l.current[p], l.latest[p], l.cost, l.pending = m, m, m.cost, nil
 		}
@@ -248,9 +250,10 @@ func (l *Learner) review(m *measurement, diverged bool) bool {
 		}
 	}
 	if !stands {
-		for b, gains := range l.Gains {
-			gains.Copy(l.before[b])
+		for _, b := range l.learned {
+			l.Gains[b].Copy(l.before[b])
 		}
+		l.shareGains()
 		l.iterates.withdraw()
 		l.pending = nil
 	}
@@ -273,8 +276,8 @@ func (l *Learner) Observe() (seen step.Observation, stop bool) {
 	seen.Samples, seen.Cost, seen.Residual = l.spent, l.reported(l.cost), math.NaN()
 	seen.Step, seen.MappingNorm = l.leaderStep.Step, l.leaderStep.MappingNorm
 	for _, m := range l.latest {
-		for b := 0; m != nil && b < len(m.gradient); b++ {
-			seen.GradientNorm = math.Hypot(seen.GradientNorm, l.reported(step.Norm(m.gradient[b])))
+		for i := 0; m != nil && i < len(l.learned); i++ {
+			seen.GradientNorm = math.Hypot(seen.GradientNorm, l.reported(step.Norm(m.gradient[l.learned[i]])))
 		}
 	}
 	return seen, err != nil || l.accurateEnough()

@@ -64,11 +64,14 @@ func hasFullRank(cov *fastmat.Matrix) bool {
 	return fastmat.NewCholesky(len(scale)).Factor(correlation)
 }
 
+// An ellipsoid is the shape of a metric on a gain's rows and on its columns.
+type ellipsoid struct{ inputs, states preconditioner }
+
 // A perturbation is a distribution of changes to one gain: uniform on a sphere,
-// which is then stretched to a curvature's H and Σ unless that is nil.
+// which is then stretched to a shape unless that is nil.
 type perturbation struct {
-	radius    float64
-	curvature *curvature
+	radius float64
+	shape  *ellipsoid
 }
 
 // A perturber draws perturbations of one size.
@@ -99,7 +102,7 @@ func (s *perturber) draw(seed uint64, count int, p perturbation) []float64 {
 		if slices.Contains(squares[:], 0) {
 			continue // the origin has no direction
 		}
-		if t := p.curvature; t != nil {
+		if t := p.shape; t != nil {
 			s.spare.Zero()
 			s.spare.AddMul(t.inputs.root, s.drawn)
 			s.drawn.Zero()
@@ -119,7 +122,7 @@ func (s *perturber) draw(seed uint64, count int, p perturbation) []float64 {
 func (p perturbation) gradient(mean *fastmat.Matrix) *fastmat.Matrix {
 	rows, cols := mean.Dims()
 	mean.Scale(float64(rows*cols)/p.radius/p.radius, mean)
-	if t := p.curvature; t != nil {
+	if t := p.shape; t != nil {
 		left := fastmat.New(rows, cols)
 		left.Mul(t.inputs.metric, mean)
 		mean.Mul(left, t.states.metric)

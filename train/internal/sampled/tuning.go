@@ -11,7 +11,6 @@ import (
 
 // Calibration.
 const (
-	firstLengthScale = 0.3 // a guess, for gains of order 1; a probe corrects it
 	// A probe repeats once for every rolloutsPerRepeat spent, so that it sharpens as the
 	// gains do, but enough times to tell H's sign and no more than a step size needs.
 	rolloutsPerRepeat, leastRepeats, mostRepeats = 1000, 16, 256
@@ -32,7 +31,7 @@ const (
 	onePointNoise = 100
 	// leastRadiusShare keeps the change that a shrunken radius makes above round-off.
 	leastRadiusShare = 1e-7
-	leastBatch       = 16  // one bundle of lanes
+	leastBatch       = 8   // with two points, two bundles of lanes
 	spareBatch       = 64  // beyond the critical batch, so that small games take nearly full steps
 	leastSteps       = 250 // that the budget must pay for, at the first batch size
 	batchGrowth      = 600 // a batch grows as the perturbations so far over this, so that the noise dies away
@@ -60,23 +59,44 @@ func (l *Learner) calibrateIfDue() error {
 			return nil
 		}
 	}
-	// With the step and radius given, only the verdict on a user's plant needs the curvature.
-	if l.Opts.Step == 0 || l.sampling.Radius == 0 || l.sampling.Simulator != nil {
-		for b := range l.curvature {
-			for _, p := range l.movable() {
-				repeats := int(min(max(leastRepeats, l.spent/l.agents/int64(l.horizon)/rolloutsPerRepeat), mostRepeats))
-				t, err := l.probe(b, p, cmp.Or(l.curvature[b][p].lengthScale, firstLengthScale), max(repeats, 2*l.n), l.gamma, l.horizon)
-				if errors.Is(err, errUnexcited) && (l.curvature[b][p].lengthScale > 0 || l.unbounded) {
-					return l.giveUp("one mode of the state has come to dwarf the others, as it does when the rollouts diverge")
-				} else if err != nil {
-					return err
-				}
-				l.curvature[b][p] = t
-			}
-		}
+	if err := l.refitCurvature(); err != nil {
+		return err
 	}
+	l.reserve = l.validationReserve()
 	l.nextCalibration.steps, l.nextCalibration.spent = max(secondCalibration, 2*l.steps), l.spent+int64(min(widestSpacing, l.steps/stepsPerSpacing))*(l.spent-spent)
 	l.sizeCalibrated = l.sizeBefore
+	return nil
+}
+
+// refitCurvature probes every gain that is being learned. A game with no mean field has the same
+// equilibrium in both blocks, so it goes on with one if the first probe finds the other unexcited.
+func (l *Learner) refitCurvature() error {
+	horizon := l.horizon
+	if l.Opts.Method == step.Natural {
+		horizon = min(horizon, max(l.longestHorizon(), firstStageLimit)) // which changes only Σ's size, and the rule divides that out
+	}
+	for _, b := range l.learned {
+		for _, p := range l.movable() {
+			guess := l.curvature[b][p]
+			probed := guess.lengthScale > 0
+			if !probed {
+				guess = l.firstGuess(b, p)
+			}
+			repeats := int(min(max(leastRepeats, l.spent/l.agents/int64(l.horizon)/rolloutsPerRepeat), mostRepeats))
+			t, err := l.probe(b, p, guess, max(repeats, 2*l.n), l.gamma, horizon)
+			switch unexcited := errors.Is(err, errUnexcited); {
+			case unexcited && (probed || l.unbounded):
+				return l.giveUp("one mode of the state has come to dwarf the others, as it does when the rollouts diverge")
+			case unexcited && p == block.Player1 && len(l.learned) == 2 && !l.Game.MeanField():
+				l.learned = []int{1 - b}
+				l.shareGains()
+				return l.refitCurvature()
+			case err != nil:
+				return err
+			}
+			l.curvature[b][p] = t
+		}
+	}
 	return nil
 }
 
@@ -95,25 +115,39 @@ func (l *Learner) rollBack() bool {
 	return true
 }
 
-// perturbations returns how p's gain is perturbed in each block. With a given
-// radius, or one point, that is on a plain sphere.
-func (l *Learner) perturbations(p block.Player) (how [2]perturbation) {
-	for b := range how {
+// points is how many rollouts a perturbation takes.
+func (l *Learner) points() int {
+	if l.sampling.OnePoint {
+		return 1
+	}
+	return 2
+}
+
+// perturbation is how training perturbs one gain. A given radius is that of a plain sphere.
+func (l *Learner) perturbation(index int, p block.Player) perturbation {
+	switch t := &l.curvature[index][p]; {
+	case l.sampling.Radius != 0:
+		return perturbation{radius: l.sampling.Radius}
+	case l.sampling.OnePoint:
+		return perturbation{t.lengthScale * math.Sqrt(onePointChange), t.whitened}
+	default:
+		return perturbation{t.lengthScale * math.Sqrt(probeChange), t.shape}
+	}
+}
+
+// setting is how training measures p's gradient.
+func (l *Learner) setting(p block.Player) setting {
+	at := setting{gamma: l.gamma, horizon: l.horizon, points: l.points(), blocks: l.learned}
+	balanced := len(l.learned) == 2 && l.sampling.Radius == 0 && !l.sampling.OnePoint
+	for _, b := range l.learned {
+		at.how[b] = l.perturbation(b, p)
+		// The blocks share one cost, so neither's change may hide the other's.
 		own, other := &l.curvature[b][p], &l.curvature[1-b][p]
-		switch {
-		case l.sampling.Radius != 0:
-			how[b].radius = l.sampling.Radius
-		case l.sampling.OnePoint:
-			how[b].radius = own.lengthScale * math.Sqrt(onePointChange)
-		default:
-			how[b] = perturbation{own.lengthScale * math.Sqrt(probeChange), own}
-			// The blocks share one cost, so neither's change may hide the other's.
-			if share := other.slope * other.lengthScale / (own.slope * own.lengthScale); share < 1 {
-				how[b].radius *= max(share, leastRadiusShare)
-			}
+		if share := other.slope * other.lengthScale / (own.slope * own.lengthScale); balanced && share < 1 {
+			at.how[b].radius *= max(share, leastRadiusShare)
 		}
 	}
-	return how
+	return at
 }
 
 // criticalBatch is the number of perturbations at which a two-point estimate's
@@ -143,7 +177,7 @@ func (l *Learner) stepSize(index int, p block.Player, m *measurement) float64 {
 	largest := t.hMax
 	if m.sigma[index] != nil {
 		// H₁ is at least R₁, and a leading player 2's curvature at most R₂.
-		largest = max(largest, l.weightBounds[index][p])
+		largest = max(largest, t.rMax)
 	}
 	if l.Opts.Method == step.Gradient {
 		largest *= t.sigmaMax
@@ -153,7 +187,7 @@ func (l *Learner) stepSize(index int, p block.Player, m *measurement) float64 {
 	}
 	noise := float64(l.criticalBatch(p))
 	if l.sampling.OnePoint {
-		d, change := float64(l.inputs[p]*l.n), math.Pow(l.perturbations(p)[index].radius/t.lengthScale, 2)
+		d, change := float64(l.inputs[p]*l.n), math.Pow(l.perturbation(index, p).radius/t.lengthScale, 2)
 		noise += onePointNoise * d * d / change
 	}
 	return math.Ldexp(l.stepScale[p], -l.rollbacks) / (2 * largest * (1 + noise/float64(m.perturbations)))

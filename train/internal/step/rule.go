@@ -30,6 +30,7 @@ type Slope struct {
 	E         *fastmat.Matrix
 	Sigma     *fastmat.Matrix
 	Curvature *fastmat.Matrix // O, or H for a follower
+	Inputs    *fastmat.Matrix // a metric on the inputs that Gradient has been divided by, or nil
 }
 
 // A Stepper applies an update rule, with its projection, to one block's gains.
@@ -139,9 +140,9 @@ func (s *Stepper) halfDirection(p block.Player, at Slope) *fastmat.Matrix {
 func (s *Stepper) metric(at Slope) metric {
 	switch s.Method {
 	case Gradient:
-		return metric{}
+		return metric{inputs: at.Inputs}
 	case Natural:
-		return metric{states: at.Sigma}
+		return metric{inputs: at.Inputs, states: at.Sigma}
 	}
 	return metric{inputs: at.Curvature, states: at.Sigma}
 }

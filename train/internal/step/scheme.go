@@ -44,10 +44,12 @@ type Observation struct {
 
 // A Verdict is a learner's judgement of its final gains.
 type Verdict struct {
-	Converged  bool
-	Reason     string
-	Cost       float64
-	ErrorBound float64 // on samples only
+	Converged bool
+	Reason    string
+	Cost      float64
+	// These two are for samples only.
+	ErrorBound float64
+	Samples    int64 // with those that the verdict took
 }
 
 // ErrStop, from a learner's Respond or Advance, ends training without an error.
