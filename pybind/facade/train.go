@@ -9,12 +9,15 @@ import (
 	"strings"
 
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/pybind/internal/bridge"
 	"github.com/mflq/mflq/train"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/sim"
 )
+
+var gradientKeys = document.TableOf[train.GradientOptions]()
 
 // Train learns a game's saddle point, from the model or a built-in simulator,
 // from the one that NewSimulator made, or from a Python function. Training
@@ -23,15 +26,10 @@ func Train(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
 		g, o := gameOf(a.Get("game")), *bridge.Decode[train.Options](trainKeys, a.Get("options").Members())
 		o.Start = policyOf(a.Get("start"))
-		linear, callback := a.Get("simulator").Handle(), a.Get("simulator").Callable()
-		if linear != 0 {
-			o.Simulator = bridge.As[simulator](linear).Linear
-		}
-		exact := linear == 0 && callback == nil && (o.Oracle == "" || o.Oracle == train.Model)
+		given := givenSimulator(a)
+		exact := given.absent() && (o.Oracle == "" || o.Oracle == train.Model)
 		return bridge.Run(exact && brief(g), a.Get("progress").Callable(), func(c *bridge.Call) (any, error) {
-			if callback != nil {
-				o.Simulator = pythonSimulator{c, callback, g}
-			}
+			o.Simulator = given.on(c, g)
 			o.Progress = func(r train.Record) {
 				if exact || o.Iterations > 0 {
 					c.Report(int64(r.Iteration), int64(o.Iterations))
@@ -46,6 +44,47 @@ func Train(args bridge.Address) (bridge.Handle, error) {
 			return nil, err
 		})
 	})
+}
+
+// SampledGradient estimates a policy's gradient, on any simulator that Train takes.
+func SampledGradient(args bridge.Address) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) {
+		g, p, given := gameOf(a.Get("game")), policyOf(a.Get("policy")), givenSimulator(a)
+		o := *bridge.Decode[train.GradientOptions](gradientKeys, a.Get("options").Members())
+		return bridge.Run(false, a.Get("progress").Callable(), func(c *bridge.Call) (any, error) {
+			o.Simulator = given.on(c, g)
+			s, err := train.SampledGradient(c, g, p, o)
+			return gradientSample{s}, err
+		})
+	})
+}
+
+type gradientSample struct{ *train.GradientSample }
+
+func (s gradientSample) Part(name string) any { return bridge.Field(s.GradientSample, name) }
+
+// simulatorArgument is one that NewSimulator made, a Python function, or neither.
+type simulatorArgument struct {
+	linear   sim.Simulator
+	function bridge.Callable
+}
+
+func givenSimulator(a bridge.Args) simulatorArgument {
+	s := simulatorArgument{function: a.Get("simulator").Callable()}
+	if handle := a.Get("simulator").Handle(); handle != 0 {
+		s.linear = bridge.As[simulator](handle).Linear
+	}
+	return s
+}
+
+func (s simulatorArgument) absent() bool { return s.linear == nil && s.function == nil }
+
+// on returns the simulator for a call to use, or nil.
+func (s simulatorArgument) on(c *bridge.Call, g *game.Game) sim.Simulator {
+	if s.function != nil {
+		return pythonSimulator{c, s.function, g}
+	}
+	return s.linear
 }
 
 // pythonSimulator is a user's simulator, behind the Oracle class of mflq._oracle.

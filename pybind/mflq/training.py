@@ -14,6 +14,7 @@ from ._held import Held, handle_of, part
 from ._oracle import BatchedSimulator, Oracle
 from ._progress import Progress, long_call
 from ._warnings import warn
+from .equilibrium import Gradient
 from .game import Game
 from .policy import Policy
 from .reports import Certificate, certificate_of
@@ -85,8 +86,8 @@ class Result(Held):
         converged: On the model, whether they are a certified saddle point; on samples,
             whether they pass the statistical test that `reason` states.
         reason: Why training stopped, and the evidence.
-        error_bound: On samples, a bound on every gain's relative error, with 95% confidence;
-            inf if they give none. NaN on the model, where the certificate takes its place.
+        error_bound: On samples, a bound on every gain's relative error, bias included, with
+            95% confidence; inf if they give none. NaN on the model, which has the certificate.
         cost: The policy's cost; an estimate under a user's simulator.
         iterations, samples: How many were used. A sample is one time step of one agent.
         method, scheme: The rule and scheme that ran.
@@ -124,6 +125,23 @@ class Result(Held):
             f"<mflq.Result: {self.scheme} {self.method}, {verdict}, "
             f"iterations={self.iterations}{samples}, cost={self.cost:.6g}>"
         )
+
+
+def _take_simulator(
+    options: dict[str, Any], executor: Executor | None
+) -> go.Handle | Oracle | None:
+    """Remove an oracle that is a simulator from the options, and return it as Go takes it."""
+    oracle = options["oracle"]
+    if not callable(oracle):
+        if executor is not None:
+            raise InputError("an executor needs a simulator to run, such as oracle=Simulator(game)")
+        return None
+    options["oracle"] = None
+    if isinstance(oracle, Simulator) and options["agents"] is None:
+        options["agents"] = oracle.agents
+    if isinstance(oracle, Simulator) and executor is None:
+        return oracle._handle
+    return Oracle(oracle, executor, options["workers"])
 
 
 def train(
@@ -187,17 +205,7 @@ def train(
     options = locals().copy()
     # What remains are the keys of Go's train.Options.
     del options["game"], options["start"], options["executor"], options["progress"]
-    simulator: go.Handle | Oracle | None = None
-    if isinstance(oracle, Simulator) and agents is None:
-        options["agents"] = oracle.agents
-    if isinstance(oracle, Simulator) and executor is None:
-        simulator = oracle._handle
-    elif callable(oracle):
-        simulator = Oracle(oracle, executor, workers)
-    elif executor is not None:
-        raise InputError("an executor needs a simulator to run, such as oracle=Simulator(game)")
-    if simulator is not None:
-        options["oracle"] = None
+    simulator = _take_simulator(options, executor)
     handle = long_call(
         "training",
         progress,
@@ -216,3 +224,63 @@ def train(
     if found:
         warn(found)
     return result
+
+
+class GradientSample(Held):
+    """One estimate of what `evaluate` works out exactly.
+
+    Attributes:
+        gradient: The cost's gradient in each gain.
+        cost: The mean over the perturbed rollouts.
+        diverged: The share of the perturbations that were left out, as their rollouts diverged.
+        horizon, samples: The steps of a rollout, and of all of them together.
+    """
+
+    gradient = part(lambda gains: Gradient(**gains))
+    cost = part(float)
+    diverged = part(float)
+    horizon = part(int)
+    samples = part(int)
+
+    def __repr__(self) -> str:
+        return f"<mflq.GradientSample: cost={self.cost:.6g}, samples={self.samples}>"
+
+
+def sampled_gradient(
+    game: Game,
+    policy: Policy,
+    *,
+    oracle: Literal["mkv", "population"] | BatchedSimulator = "mkv",
+    estimator: Literal["two-point", "one-point"] = "two-point",
+    seed: int = 0,
+    samples: float | None = None,
+    radius: float | None = None,
+    horizon: int | None = None,
+    batch: int | None = None,
+    agents: int | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+) -> GradientSample:
+    """Estimate the gradient of a policy's cost from rollouts, as each step of training does.
+
+    Estimates with different seeds are independent. The keywords are those of `train`.
+
+    Args:
+        samples: The most to allow, 2e7 by default.
+        radius, horizon: By default, further rollouts find those that training would use.
+        batch: The perturbations for each player, 1000 by default.
+    """
+    options = locals().copy()
+    # What remains are the keys of Go's train.GradientOptions.
+    del options["game"], options["policy"], options["executor"]
+    simulator = _take_simulator(options, executor)
+    handle = long_call(
+        "sampling",
+        False,
+        go.facade_SampledGradient,
+        options=go.given(options),
+        game=handle_of("game", game, Game),
+        policy=handle_of("policy", policy, Policy),
+        simulator=simulator,
+    )
+    return GradientSample._of(handle)

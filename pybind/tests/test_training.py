@@ -1,4 +1,5 @@
 import csv
+import inspect
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import NumpySimulator, gains, random_game, relative_error
 
 import mflq
+from mflq.training import sampled_gradient
 
 
 @pytest.mark.parametrize(
@@ -162,6 +164,37 @@ def test_a_dask_cluster_changes_no_result(game, tmp_path):
         Client(cluster) as client,
     ):
         assert_same_on(client.get_executor(pure=False), game)
+
+
+def test_a_short_horizon_is_named_and_bounded():
+    carts = mflq.Game(
+        A=[[1, 0.1], [0, 1]], B1=[0, 0.1], B2=[0, 0.1], Q=[4, 1], Q_bar=[-3, 0], R1=1, R2=10
+    )
+    with pytest.raises(mflq.NotConverged, match="leave out horizon") as caught:
+        mflq.train(carts, oracle=mflq.Simulator(carts), horizon=20)
+    result = caught.value.result
+    assert 0.1 < relative_error(result.policy.L1, mflq.solve(carts).policy.L1) < result.error_bound
+
+
+def test_a_sampled_gradient_nears_the_exact_one():
+    truth = random_game(seed=1, n=2, m1=1).replace(noise_cov=0, noise_cov_common=0)
+    best = mflq.solve(truth).policy
+    at = best.replace(K1=0.7 * best.K1, L1=0.7 * best.L1, K2=-best.K2, L2=-best.L2)
+    exact = mflq.evaluate(truth, at)
+    for oracle in ("mkv", NumpySimulator(truth)):
+        sample = sampled_gradient(truth, at, oracle=oracle, radius=1e-3, horizon=50, batch=10_000)
+        assert relative_error(np.vstack(sample.gradient), np.vstack(exact.gradient)) < 0.1
+        assert sample.cost == pytest.approx(exact.cost, rel=0.05)
+        assert (sample.samples, sample.horizon, sample.diverged) == (2_000_000, 50, 0)
+
+
+def test_a_sampled_gradient_takes_every_keyword(game, policy):
+    keywords = dict(oracle="population", estimator="one-point", seed=1, samples=1e4, radius=0.01)
+    keywords |= dict(horizon=5, batch=8, agents=3, workers=1, executor=None)
+    assert {"game", "policy", *keywords} == set(inspect.signature(sampled_gradient).parameters)
+    assert sampled_gradient(game, policy, **keywords).samples == 2 * 8 * 5 * 3
+    with pytest.raises(mflq.InputError, match="radius is 0, but must be positive"):
+        sampled_gradient(game, policy, radius=0)
 
 
 def test_a_row_of_the_history_is_a_whole_policy(tmp_path):
