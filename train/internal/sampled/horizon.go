@@ -32,7 +32,7 @@ const (
 	// Where that horizon loses more than largestLoss, as under steady noise in a slow loop, it may be horizonStretch times longer.
 	horizonStretch = 4
 	// A horizon may halve in the first settlingSteps. Later it falls to no less than settledShrink, as the fit is noisy.
-	settlingSteps, settledShrink = 16, 0.8
+	settlingSteps, settledShrink = 16, 0.9
 	// persistentTail shows that noise sustains the state, where a dying transient would leave far less.
 	persistentTail = 0.25
 	longestPath    = check.MaxPath / 2 // steps times states, as growth is measured over twice the horizon

@@ -63,7 +63,11 @@ func (l *Learner) calibrateIfDue() error {
 		return err
 	}
 	l.reserve = l.validationReserve()
-	l.nextCalibration.steps, l.nextCalibration.spent = max(secondCalibration, 2*l.steps), l.spent+int64(min(widestSpacing, l.steps/stepsPerSpacing))*(l.spent-spent)
+	spacing := min(widestSpacing, l.steps/stepsPerSpacing)
+	if l.horizon > l.longestHorizon() {
+		spacing = widestSpacing // as the budget then pays for few steps
+	}
+	l.nextCalibration.steps, l.nextCalibration.spent = max(secondCalibration, 2*l.steps), l.spent+int64(spacing)*(l.spent-spent)
 	l.sizeCalibrated = l.sizeBefore
 	return nil
 }

@@ -172,7 +172,7 @@ func (l *Learner) evidence(bound errorBound) string {
 
 // shortfall words a bound that is too wide, with the remedy for its larger part.
 func (l *Learner) shortfall(bound errorBound, v *validation) string {
-	reason := fmt.Sprintf("the samples bound the error of %s only to %.0f%%, and %.0f%% is needed", bound.gain, 100*bound.total, 100*tolerance)
+	reason := fmt.Sprintf("the samples bound the error of %s only to %.1f%%, and %.0f%% is needed", bound.gain, 100*bound.total, 100*tolerance)
 	if math.IsInf(bound.total, 1) {
 		reason = "the samples do not bound the error of " + bound.gain
 	}
