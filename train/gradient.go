@@ -66,6 +66,9 @@ func SampledGradient(ctx context.Context, g *game.Game, policy *control.Policy, 
 	if policy == nil {
 		return nil, fault.Input("a gradient needs a policy to be taken at")
 	}
+	if policy.Offset1 != nil || policy.Offset2 != nil {
+		return nil, fault.Input("the policy has offset1 or offset2, but a gradient is sampled in the gains alone; leave them out, or evaluate the policy on the model")
+	}
 	o, err := opts.training(policy)
 	if err := cmp.Or(err, checkKeys(g, o)); err != nil {
 		return nil, err
@@ -81,6 +84,6 @@ func SampledGradient(ctx context.Context, g *game.Game, policy *control.Policy, 
 	if err != nil {
 		return nil, err
 	}
-	slopes := run.Pair.Policy(s.Gradient)
+	slopes := run.Pair.PolicyWith(s.Gradient, block.Offsets{})
 	return &GradientSample{game.Gradient{K1: slopes.K1, L1: slopes.L1, K2: slopes.K2, L2: slopes.L2}, s.Cost, s.Diverged, s.Horizon, s.Samples}, nil
 }

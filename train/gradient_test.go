@@ -73,6 +73,7 @@ func TestASampledGradientRefusesBadInput(t *testing.T) {
 		"needs a policy":       {},
 		"stabilises the plant": {policy: lonePlayer(3, 0)},
 		"K1":                   {policy: &control.Policy{K1: game.Diag(0, 0)}},
+		"offset1":              {policy: &control.Policy{K1: fine.K1, Offset1: []float64{1}}},
 		"raise samples":        {fine, GradientOptions{Samples: 1000}},
 		"must be one of":       {fine, GradientOptions{Oracle: Model}},
 		"agents":               {fine, GradientOptions{Agents: 3}},

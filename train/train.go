@@ -125,6 +125,9 @@ func checkKeys(g *game.Game, o *Options) error {
 	if o.sampled() && block.Of(g).Widened() {
 		return fault.Key("delay", "is fractional, which only training on the model takes")
 	}
+	if o.sampled() && block.Of(g).Blocks[block.Mean].Affine != nil {
+		return fault.Input("drift, Q_lin and R1_lin need offsets, which only training on the model finds")
+	}
 	return block.Of(g).Runnable()
 }
 

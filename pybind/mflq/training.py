@@ -236,7 +236,7 @@ class GradientSample(Held):
         horizon, samples: The steps of a rollout, and of all of them together.
     """
 
-    gradient = part(lambda gains: Gradient(**gains))
+    gradient = part(lambda gains: Gradient(*(gains[name] for name in Gradient._fields)))
     cost = part(float)
     diverged = part(float)
     horizon = part(int)
