@@ -120,6 +120,10 @@ func TestLearnNamesTheRemedy(t *testing.T) {
 	if !errors.Is(err, train.ErrNoSolution) || !strings.Contains(err.Error(), "times larger") {
 		t.Errorf("without a saddle point, got %v", err)
 	}
+	_, err = learnGame(gametest.Parse("{A: [[1, 0], [0, 0.5]], B1: [0, 1], Q: 1, R1: 1, init_cov: 0, init_cov_common: 0}"), 1, train.LearnOptions{})
+	if !errors.Is(err, train.ErrNotConverged) || !strings.Contains(err.Error(), "in 992 samples") || !strings.Contains(err.Error(), "state 1 never moves; check") {
+		t.Errorf("with a state that never moves, got %v", err)
+	}
 	g := gametest.Parse("{" + noisy + "}")
 	l := gametest.Must(learnGame(g, 1, train.LearnOptions{Samples: 200, Tolerance: 1e-4}))
 	if l.Converged || !strings.Contains(l.Reason, "give about") {

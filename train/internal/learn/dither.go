@@ -38,6 +38,7 @@ type dither struct {
 	level, ceiling float64
 	scales, least  []float64 // each state's scale, and the least that it may be
 	noise          []float64 // each state's variance in the last fit
+	filtered       bool      // that fit had sensor noise
 }
 
 // newDither starts, as nothing is known of the inputs' effect, with a dither that costs what the states x do, or else 1.
@@ -91,7 +92,9 @@ func (d *dither) noisier(last *round, fitted *game.Game) (noisier bool) {
 		d.least, d.noise = d.distances(episodes, false), padded(nil, d.n, math.Inf(1))
 		floats.Scale(firstRoundShare, d.least)
 	}
-	d.scales = d.distances(episodes, true)
+	// Fits with and without a filter tell the same noise differently.
+	alike := d.filtered == (s.SensorCov != nil)
+	d.scales, d.filtered = d.distances(episodes, true), s.SensorCov != nil
 	for i, before := range d.noise {
 		d.noise[i] = s.NoiseCov.At(i, i) + s.NoiseCovCommon.At(i, i)
 		if s.SensorCov != nil {
@@ -100,7 +103,7 @@ func (d *dither) noisier(last *round, fitted *game.Game) (noisier bool) {
 		d.scales[i] = max(d.scales[i], noiseMultiple*math.Sqrt(d.noise[i]), d.least[i])
 		noisier = noisier || d.noise[i] > noiseRise*before+rounding*d.scales[i]*d.scales[i]
 	}
-	return noisier
+	return noisier && alike
 }
 
 // adapt sets the dither from the round and fit that noisier took last. It raises the level only if more signal is wanted.

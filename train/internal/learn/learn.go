@@ -27,6 +27,8 @@ const (
 	keptRounds = 3
 	// A policy whose gains are known to within soundBound seldom loses its plant.
 	soundBound = 0.2
+	// After so many rounds without a fit, it is not for want of samples.
+	mostFailures = 5
 	// mostLength is the longest episode: several times the longest delay that a fit can find.
 	mostLength = 256
 )
@@ -58,6 +60,7 @@ type learner struct {
 	budget         int64
 	budgeted       bool // the budget is the caller's, and so is to be spent
 	aim, tolerance float64
+	failures       int  // rounds that gave no fit
 	sound          bool // the plan's policy is from a sound estimate
 	curved         bool // some round has shown that the plant is not linear
 }
@@ -80,13 +83,16 @@ func Run(ctx context.Context, env Environment, spec game.Spec, o Options) (*Outc
 		if err != nil {
 			return nil, err
 		}
-		// No more samples can mend a bias, once the dither can fall no further.
-		if settled := e.Bound <= l.aim || e.curved && l.dither.lowest(); final || e.hopeless() || settled && !l.budgeted {
+		settled := e.Bound <= l.aim || e.curved && l.gentlest()
+		if final || e.hopeless() || l.failures == mostFailures || settled && !l.budgeted {
 			return l.verdict(e)
 		}
 		l.prepare(e)
 	}
 }
+
+// gentlest reports whether exploration can keep no nearer to x_ref, so that more samples would not mend a bias.
+func (l *learner) gentlest() bool { return l.sound && l.dither.lowest() }
 
 func newLearner(env Environment, spec game.Spec, o *Options) (*learner, error) {
 	p, err := newProblem(spec, o)
@@ -97,8 +103,8 @@ func newLearner(env Environment, spec game.Spec, o *Options) (*learner, error) {
 		budget: cmp.Or(o.Samples, DefaultSamples), budgeted: o.Samples > 0,
 		aim: cmp.Or(o.Tolerance, defaultAim), tolerance: cmp.Or(o.Tolerance, defaultTolerance),
 	}
-	if most := int64(check.MaxRecorded / (p.n + p.m)); o.Samples > most {
-		return nil, fault.Key("samples", "is %d, but at most %d of this size can be kept", o.Samples, most)
+	if most := int64(check.MaxRecorded / (p.n + p.m)); l.budget > most {
+		return nil, fault.Key("samples", "is %d, but at most %d of this size can be kept; give fewer", l.budget, most)
 	}
 	l.explorer, err = newExplorer(env, p, o)
 	if err != nil {
@@ -126,13 +132,16 @@ func (l *learner) round(ctx context.Context, steps int, final bool) (*Estimate, 
 		return nil, err
 	}
 	e.Samples = l.samples
+	if e.Fit == nil {
+		l.failures++
+	}
 	if e.Solution != nil {
 		l.Estimates = append(l.Estimates, e)
 	}
 	if e.accepted() {
 		err = e.measure(ctx, roughDraws)
 	}
-	closely := e.accepted() && (final || !l.budgeted && e.Bound <= l.aim)
+	closely := e.accepted() && (final || !l.budgeted && (e.Bound <= l.aim || l.gentlest()))
 	if err == nil && closely {
 		err = e.measure(ctx, closeDraws)
 	}
@@ -152,6 +161,10 @@ func (l *learner) prepare(e *Estimate) {
 		l.plan.length = min(2*l.plan.length, mostLength)
 	}
 	if e.Fit == nil {
+		// A policy with huge gains, as for a mode that the inputs hardly reach, drowns the dither.
+		if l.plan.policy != nil {
+			l.plan.policy, l.sound, l.rounds = nil, false, nil
+		}
 		return
 	}
 	// Steps beyond the linear range would spoil the next fits too. Under a sound policy, the dither took them there.

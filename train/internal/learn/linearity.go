@@ -27,7 +27,8 @@ func (l *learner) checkLinearity(ctx context.Context, e *Estimate, closely bool)
 	e.curved = float64(e.Fit.Outliers) > mostOutliers*float64(e.Fit.Transitions)
 	// A filter or a delay needs whole episodes, and to choose steps by noisy readings would bias their fit.
 	all, near, exact := episodesOf(l.rounds, short, long, gentle), episodesOf(l.rounds, gentle), e.Fit.SensorNoise == nil && e.Fit.Delay == 0
-	if exact && !e.curved {
+	// Short of a verdict, the test is worth its fit only where the dither may rise.
+	if exact && !e.curved && (closely || e.sound && e.Bound > l.aim) {
 		apart, bound, err := l.compare(ctx, e, l.nearest(all, innerShare))
 		if err != nil {
 			return err

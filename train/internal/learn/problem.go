@@ -117,9 +117,11 @@ func (p *problem) placeholder(agents int) (*game.Game, error) {
 // and there is no discount, under which the best policy may let the plant drift away.
 func stabiliser(fitted *game.Game) *control.Policy {
 	s := fitted.Spec()
-	s.B2, s.B2Bar, s.R2, s.R2Bar = nil, nil, nil, nil
-	s.Gamma, s.Stray = 1, math.Inf(1)
-	alone, err := game.New(s)
+	s.Stray = math.Inf(1)
+	alone, err := game.New(game.Spec{
+		A: s.A, ABar: s.ABar, B1: s.B1, B1Bar: s.B1Bar, Q: s.Q, QBar: s.QBar, R1: s.R1, R1Bar: s.R1Bar,
+		NoiseCov: s.NoiseCov, NoiseCovCommon: s.NoiseCovCommon, Dt: s.Dt, Setpoint: s.Setpoint, Sensing: s.Sensing,
+	})
 	if err != nil {
 		return nil
 	}

@@ -2,7 +2,6 @@ package learn
 
 import (
 	"fmt"
-	"math"
 	"regexp"
 
 	"github.com/mflq/mflq/internal/fault"
@@ -46,16 +45,18 @@ func (l *learner) shortfall(e *Estimate) string {
 	switch {
 	case !e.accepted():
 		return recordingAdvice.ReplaceAllString(e.problem.Error(), "") +
-			"; check that the observation is the whole state, that every input acts, and that each entry moves. If the plant is not linear, " + smaller + "; otherwise give more samples"
+			"; check that the observation is the whole state, that each entry moves, and that the inputs act and reach every unstable mode. If the plant is not linear, " + smaller + "; otherwise give more samples"
 	case e.Solution == nil:
 		return fmt.Sprintf("%.0f%% of the plants that suit the data have a saddle point, so more samples may find one, but the fitted game has none: %v", 100*(1-e.unsolved), e.problem)
 	case e.unsolved > 0:
-		return fmt.Sprintf("%.2g%% of the plants that suit the data have no saddle point; give more samples, or a larger R2 if there is a player 2", 100*e.unsolved)
+		return fmt.Sprintf("%.2g%% of the plants that suit the data have no saddle point; give more samples, or a larger R2 if there is a player 2, and check that the inputs reach every unstable mode", 100*e.unsolved)
 	case e.bias > 0:
 		return fmt.Sprintf("the plant is not linear over the states visited, and the steps near x_ref leave the gains %s; %s", inDoubt(e.Bound), smaller)
+	case e.Bound >= 1:
+		return e.worst + " is all but unknown; give more samples, and check that the inputs reach every unstable mode"
 	}
 	// The error falls as the root of the samples; twice as many leave room for chance.
-	needed := 2 * float64(e.Samples) * math.Pow(e.Bound/l.tolerance, 2)
+	needed := 2 * float64(e.Samples) * e.Bound * e.Bound / (l.tolerance * l.tolerance)
 	return fmt.Sprintf("%s is %s, against a tolerance of %.3g%%; give about %.1g samples, or a larger dither", e.worst, inDoubt(e.Bound), 100*l.tolerance, needed)
 }
 
