@@ -46,8 +46,8 @@ func main() {
 	}
 }
 
-// notSuites are the scripts that print no timings.
-var notSuites = []string{"timing.py", "accuracy.py"}
+// notSuites are the scripts that print no measurements against peers.
+var notSuites = []string{"timing.py", "accuracy.py", "samples.py"}
 
 func allSuites() (suites []string) {
 	programs, _ := filepath.Glob("*/main.go")
