@@ -43,6 +43,8 @@ func newProblem(spec game.Spec, o *Options) (*problem, error) {
 		switch {
 		case slices.Contains(fittedKeys, key.Name):
 			return nil, fault.Key(key.Name, "belongs to the dynamics, which learn takes from the environment; leave it out")
+		case slices.Contains([]string{"drift", "Q_lin", "R1_lin", "horizon"}, key.Name):
+			return nil, fault.Key(key.Name, "calls for more than the steady gains that learn finds and bounds; learn without it, add it to the fitted game, and solve that")
 		case key.Name == "C":
 			return nil, fault.Key("C", "needs a model of the states behind the readings; let the environment show its whole state, or use identify with a given A")
 		}
