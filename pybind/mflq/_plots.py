@@ -53,6 +53,7 @@ def plot_learned(result: "Learned", path: Path | None) -> Figure:
     _gains(gains, at, history)
     for axes in panels:
         axes.set(xlabel="samples", xscale="log")
+        axes.tick_params(axis="x", which="minor", labelbottom=False)
     figure.suptitle("Converged" if result.converged else "Not converged")
     return _saved(figure, path)
 
