@@ -33,7 +33,7 @@ inputs do. A fit is refused if its policy could lose a plant that suits the data
 as well.`,
 		Example: `  ctrlrun identify model.yaml flight.csv -o fitted.yaml
   ctrlrun identify model.yaml rig.csv --states angle,rate --inputs torque -o fitted.yaml`,
-		Args:    operands("GAME", "LOG"),
+		Args: operands("GAME", "LOG"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkOutput(cmd, "output", args[1]); err != nil {
 				return err

@@ -110,6 +110,12 @@ class Quadrotors:
         return np.sqrt(3 * np.mean(np.square(places[steps // 2 :])))
 
 
+def transitions(path, run_of):
+    """Count the steps of a recording that follow so many others without a gap."""
+    steps = np.unique([int(line.split(",")[0]) for line in path.read_text().split("\n")[1:-1]])
+    return np.count_nonzero(steps[run_of:] - steps[:-run_of] == run_of)
+
+
 @pytest.mark.parametrize(("sensors", "rate"), [(6, []), (12, ["--rate", "100"])])
 def test_a_refitted_policy_holds_a_heavier_fleet(sensors, rate, environment, tmp_path):
     def ctrlrun(*arguments):
@@ -117,7 +123,7 @@ def test_a_refitted_policy_holds_a_heavier_fleet(sensors, rate, environment, tmp
 
     hover_game(sensors).save(tmp_path / "model.yaml")
     ctrlrun("solve", "model.yaml", "-o", "policy.json")
-    fleet = Quadrotors(sensors)
+    fleet, deadline = Quadrotors(sensors), time.monotonic() + 600
     command = ["ctrlrun", "run", "policy.json", "--json", "--listen", "127.0.0.1:0"]
     command += ["--timeout", "10m", "--record", "run.csv", "--dither", "0.25", *rate]
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
@@ -126,6 +132,10 @@ def test_a_refitted_policy_holds_a_heavier_fleet(sensors, rate, environment, tmp
             address = json.loads(daemon.stderr.readline())["address"]
             with closing(OwnClock(address) if rate else mflq.Client(address, timeout=30)) as link:
                 before = fleet.fly(link, 2000)
+                # Each tick that a busy machine makes the plant miss is a gap, so record for longer.
+                while transitions(tmp_path / "run.csv", run_of=20) < 1900:
+                    assert time.monotonic() < deadline, "the machine is too busy to keep time"
+                    fleet.fly(link, 500)
                 ctrlrun("identify", "model.yaml", "run.csv", "-o", "fitted.yaml")
                 ctrlrun("solve", "fitted.yaml", "-o", "policy.json")
                 daemon.send_signal(signal.SIGHUP)

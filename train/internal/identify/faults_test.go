@@ -238,12 +238,10 @@ func TestABiasOnTheInputsFollowsB(t *testing.T) {
 func TestDrawsHaveTheFitsOwnError(t *testing.T) {
 	for _, sensor := range []float64{0, 0.1} {
 		f := flight{plant: Parse("{A: [[0.9,0.2],[-0.1,0.8]], B: [0,1], Q: 1, R: 10}"), agents: 1, steps: 1000, dither: 0.2, process: 0.03, sensor: sensor, units: []float64{1, 1}}
-		spec := f.plant.Spec()
-		spec.A, spec.B1 = nil, nil
 		var fitted, drawn []float64
 		for seed := range 60 {
 			random := seeded(seed)
-			fit := Must(FromScratch(t.Context(), spec, []*sim.Trajectory{f.record(random)}))
+			fit := Must(fitRun(f.blank(), f.record(random)))
 			entry := fit.Game.Spec().A.At(1, 0)
 			fitted, drawn = append(fitted, entry+0.1), append(drawn, Must(fit.Draw(random)).Spec().A.At(1, 0)-entry)
 		}

@@ -14,8 +14,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"gonum.org/v1/gonum/mat"
-
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/internal/recording"
 	"github.com/mflq/mflq/train/game"
@@ -61,27 +59,6 @@ func Episodes(ctx context.Context, g *game.Game, runs []*sim.Trajectory) (*Fit, 
 		id.add(run.X[run.Steps*y:], nil, nil, true, true)
 	}
 	return id.fit(ctx)
-}
-
-// FromScratch is Episodes for a spec without dynamics. Q, R1 and R2 give the sizes.
-func FromScratch(ctx context.Context, spec game.Spec, runs []*sim.Trajectory) (*Fit, error) {
-	if spec.Q == nil || spec.R1 == nil {
-		return nil, fault.Input("a game needs Q and R1")
-	}
-	n, _ := spec.Q.Dims()
-	blank := func(weight *mat.Dense) *mat.Dense {
-		if weight == nil {
-			return nil
-		}
-		size, _ := weight.Dims()
-		return mat.NewDense(n, size, nil)
-	}
-	spec.A, spec.B1, spec.B2 = blank(spec.Q), blank(spec.R1), blank(spec.R2)
-	g, err := game.New(spec)
-	if err != nil {
-		return nil, err
-	}
-	return Episodes(ctx, g, runs)
 }
 
 func (id *identifier) check(run *sim.Trajectory) error {
