@@ -1,6 +1,9 @@
 package fastmat
 
-import "math"
+import (
+	"github.com/mflq/mflq/fastmat/internal/kernel"
+	"github.com/mflq/mflq/internal/simd"
+)
 
 // A precise matrix is the unevaluated sum high + low, which holds about 32 digits.
 // low may be nil in an operand.
@@ -19,60 +22,32 @@ func (w precise) zero() {
 	w.low.Zero()
 }
 
-// twoSum returns a + b and its rounding error (Knuth).
-func twoSum(a, b float64) (sum, err float64) {
-	sum = a + b
-	fromB := sum - a
-	return sum, (a - (sum - fromB)) + (b - fromB)
-}
-
 // subtract makes w −= a.
 func (w precise) subtract(a *Matrix) {
 	for i := range a.rows {
 		high, low := w.high.Row(i), w.low.Row(i)
 		for j, v := range a.Row(i) {
-			sum, err := twoSum(high[j], -v)
+			sum, err := kernel.TwoSum(high[j], -v)
 			high[j], low[j] = sum, low[j]+err
 		}
 	}
 }
 
-// addProduct makes w += sign·op(a) b, with the compensated dot product of Ogita, Rump and Oishi (2005).
+// addProduct makes w += sign·op(a) b.
 func (w precise) addProduct(sign float64, a, b precise, how productForm) {
-	factors, aRow, aStep := a.high.data, a.high.stride, 1
-	if how&transposed != 0 {
-		aRow, aStep = aStep, aRow
-	}
-	for i := range w.high.rows {
-		high, low := w.high.Row(i), w.low.Row(i)
-		for p := range b.high.rows {
-			if factor := factors[i*aRow+p*aStep]; factor != 0 {
-				addMultiple(high, low, sign*factor, b.high.data[p*b.high.stride:])
-			}
-		}
-	}
 	if a.low != nil {
 		w.low.product(w.low, sign, a.low, b.high, how)
 	}
 	if b.low != nil {
 		w.low.product(w.low, sign, a.high, b.low, how)
 	}
-	// Cancellation may have left the sum in low, which the next product takes to be small.
-	for i := range w.high.rows {
-		high, low := w.high.Row(i), w.low.Row(i)
-		for j := range high {
-			high[j], low[j] = twoSum(high[j], low[j])
-		}
+	aRow, aStep := a.high.stride, 1
+	if how&transposed != 0 {
+		aRow, aStep = aStep, aRow
 	}
-}
-
-// addMultiple adds factor·row to one row of a precise matrix.
-func addMultiple(high, low []float64, factor float64, row []float64) {
-	low, row = low[:len(high)], row[:len(high)]
-	for j, v := range row {
-		product := float64(factor * v) // the conversion forbids fusing
-		sum, err := twoSum(high[j], product)
-		high[j], low[j] = sum, low[j]+(err+math.FMA(factor, v, -product))
+	for i, l := 0, w.high.layout; i < w.high.rows && len(b.high.data) > 0; i++ {
+		kernel.AddPreciseRow(l.set, &w.high.data[i*l.stride], &w.low.data[i*l.stride], &a.high.data[i*aRow], b.high.first(),
+			l.across, b.high.rows, aStep*simd.EntryBytes, l.stride*simd.EntryBytes, sign)
 	}
 }
 
@@ -89,7 +64,7 @@ func (w precise) symmetrize() {
 	w.low.Symmetrize()
 	for i := range w.high.rows {
 		for j := range i {
-			sum, err := twoSum(w.high.At(i, j), w.high.At(j, i))
+			sum, err := kernel.TwoSum(w.high.At(i, j), w.high.At(j, i))
 			low := w.low.At(i, j) + err/2
 			w.high.Set(i, j, sum/2)
 			w.high.Set(j, i, sum/2)

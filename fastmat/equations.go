@@ -51,10 +51,14 @@ func FreeModes(a, b, q, r, s *mat.Dense) ([]FreeMode, error) {
 		return nil, nil
 	}
 	near, _ := w.solvePlain(e)
-	if near && w.riccati.heldByCost(w.x) {
+	if near && w.riccati.quick() && w.riccati.heldByCost(w.x) {
 		return nil, nil
 	}
-	return freeModesOf(w.riccati.findFree(w.x, w.k, e), 0), nil
+	found := w.riccati.solveWithFreeStates(w.x, w.k, e)
+	if found.Directions == nil {
+		found = w.riccati.findFree(w.x, w.k, e)
+	}
+	return freeModesOf(found, 0), nil
 }
 
 // DLyap returns the solution of A X Aᵀ − X + Q = 0 for a stable A and any square Q.

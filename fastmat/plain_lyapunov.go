@@ -17,6 +17,8 @@ const (
 	rootRoundOff = 0x1.6ap-27
 	// contracting is a squared norm of a power that proves ρ < 1. Any under 1 does; the margin is for rounding.
 	contracting = 0.5
+	// quickSpan is the longest span of doubling that a residual in working precision can vouch for. A slower loop magnifies rounding too much.
+	quickSpan = 1 << 14
 	// huge is exceeded only by what has overflowed.
 	huge = math.MaxFloat64
 )
@@ -109,7 +111,7 @@ func (l *plainLyapunov) findResidual(x, f, q *Matrix) trace.Truth {
 	l.carried.Mul(x, f)
 	l.next.Sub(q, x)
 	l.next.TMulAdd(l.next, 1, f, l.carried)
-	return trace.AtMost(l.span, 1<<plainDoublings)
+	return trace.AtMost(l.span, quickSpan)
 }
 
 // accurate judges the x of the last sum by its residual.

@@ -4,9 +4,8 @@ import "github.com/mflq/mflq/internal/trace"
 
 // This file is also traced into kernels, so it may use only what _gen/fastmat has too.
 
-// plainDoublings is as far as plain doubling goes. A slower closed loop
-// magnifies rounding too much for a residual in working precision to bound the error of X.
-const plainDoublings = 14
+// plainDoublings is as far as plain doubling goes. It follows a pole 1e-6 inside the unit circle.
+const plainDoublings = 24
 
 // An equation is the data of a Riccati equation. s may be nil.
 type equation struct{ a, b, q, r, s *Matrix }
@@ -44,14 +43,14 @@ func (r *plainRiccati) conclude(x, k *Matrix, e equation) (near, accurate trace.
 	}
 	r.residual.Sub(e.q, x)
 	r.residual.TMulAdd(r.residual, 1, k, r.weighed)
-	tolerance := residualTolerance(r.doubling.span)
+	tolerance, quick := residualTolerance(r.doubling.span), trace.AtMost(r.doubling.span, quickSpan)
 	trace.Share(x.rows > latencyBound, func() {
 		r.residual.Symmetrize()
 		r.xf.Mul(x, r.closed)
 		r.residual.symmetricProduct(r.residual, 1, r.closed, r.xf, transposed)
 		accurate = r.residual.smallBeside(x, tolerance)
 	}, r.residual, x, r.closed, &tolerance)
-	return r.powers.stable(r.closed), trace.Both(regular, accurate)
+	return r.powers.stable(r.closed), trace.Both(trace.Both(regular, quick), accurate)
 }
 
 // takeDoubled copies the doubling's result into x, and closes the loop on it.

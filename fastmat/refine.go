@@ -19,12 +19,15 @@ type refiner struct {
 	riccati                       *Riccati
 	balancer                      *balancer
 	closed, xf, weighed, residual precise
+	lyapunov                      *Lyapunov
+	estimate, correction          *Matrix
 	scales                        []float64
 }
 
 func newRefiner(r *Riccati, n, m int) *refiner {
 	return &refiner{
 		riccati: r, balancer: newBalancer(n, m), scales: make([]float64, n),
+		lyapunov: NewLyapunov(n), estimate: New(n, n), correction: New(n, n),
 		closed: newPrecise(n, n), xf: newPrecise(n, n), weighed: newPrecise(m, n), residual: newPrecise(n, n),
 	}
 }
@@ -41,6 +44,14 @@ type attempt struct {
 var attempts = [...]attempt{{0.8317, false}, {1.9e3, false}, {3.7e-4, true}, {4.3e8, true}}
 
 func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
+	if near {
+		f.estimate.Copy(x)
+		solved := f.newton(x, k, given)
+		if solved {
+			return nil
+		}
+		x.Copy(f.estimate)
+	}
 	e := f.balancer.balance(given)
 	solved := near && f.polish(x, k, e)
 	for i := 0; !solved && i < len(attempts); i++ {
@@ -58,6 +69,30 @@ func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 		return errOverflow
 	}
 	return nil
+}
+
+// newton corrects an x that is already close, at a small part of the cost of converge.
+// A step is a Lyapunov equation, which needs no balancing.
+func (f *refiner) newton(x, k *Matrix, e equation) bool {
+	// A step leaves its own size times its relative error. That is at most worstSolve from rounding,
+	// and from the term that it drops, about its size times the loop's span.
+	const steps, worstSolve = 3, 1e-4
+	for range steps {
+		regular := f.riccati.closeLoop(k, x, e)
+		if !regular {
+			return false
+		}
+		f.findResidual(x, k, e)
+		stable := f.lyapunov.SolveT(f.correction, f.closed.high, f.residual.high)
+		if !stable {
+			return false
+		}
+		x.Add(x, f.correction)
+		if change := relativeChange(f.correction, x, 0, f.scales); change*max(worstSolve, change*f.lyapunov.span) <= exactChange {
+			return f.stabilises(x, k, e, nil) && check.IsFinite(x.MaxAbs()+k.MaxAbs())
+		}
+	}
+	return false
 }
 
 // solveInOwnUnits takes the units from a first estimate of X, made in the given
@@ -118,8 +153,15 @@ func (f *refiner) converge(x, k *Matrix, e equation, rotated bool) bool {
 		// In balanced units, a smaller entry is that of a state that carries no cost.
 		const floor = 1e-8
 		return relativeChange(d.h, x, floor, f.scales), true
-	}) && r.closeLoop(k, x, e)
-	if !converged {
+	})
+	return converged && f.stabilises(x, k, e, basis)
+}
+
+// stabilises finds the gain of x, and reports whether its closed loop is stable.
+func (f *refiner) stabilises(x, k *Matrix, e equation, basis *schurBasis) bool {
+	r := f.riccati
+	regular := r.closeLoop(k, x, e)
+	if !regular {
 		return false
 	}
 	// A gain so large that rounding swamps the sum of the poles, or of their
@@ -164,17 +206,20 @@ func (f *refiner) marginalLoop(x, k *Matrix, e equation) *Matrix {
 	return f.closed.high
 }
 
+// exactChange is the relative size of a correction that is round-off.
+const exactChange = 4e-15
+
 // refined repeats a correction until its relative size is round-off, or is
 // small and has stopped falling.
 func refined(correct func() (change float64, ok bool)) bool {
-	const rounds, exact, usable = 12, 4e-15, 1e-11
+	const rounds, usable = 12, 1e-11
 	previous := math.Inf(1)
 	for range rounds {
 		change, ok := correct()
 		if !ok {
 			return false
 		}
-		if change <= exact || change <= usable && change > previous/4 {
+		if change <= exactChange || change <= usable && change > previous/4 {
 			return true
 		}
 		previous = change

@@ -68,11 +68,18 @@ func (r *Riccati) Estimate(x, k, a, b, q, weight *Matrix) bool {
 
 // refine takes over from plain doubling, and from its x if that was near.
 func (r *Riccati) refine(x, k *Matrix, e equation, near bool) error {
+	return r.refinerFor(e).solve(x, k, e, near)
+}
+
+func (r *Riccati) refinerFor(e equation) *refiner {
 	if r.refiner == nil {
 		r.refiner = newRefiner(r, e.b.rows, e.b.cols)
 	}
-	return r.refiner.solve(x, k, e, near)
+	return r.refiner
 }
+
+// quick reports whether the last doubling ended too soon for an error in the data to have made its loop stable.
+func (r *Riccati) quick() bool { return r.doubling.span <= quickSpan }
 
 // solvePlain doubles from X = 0, and reports as conclude does. A kernel
 // does not pivot, which the residual then shows if it mattered.
@@ -103,6 +110,7 @@ func (r *Riccati) solvePlain(x, k *Matrix, e equation) (near, accurate bool) {
 // double reports whether plain doubling converged.
 func (r *Riccati) double(e equation) bool {
 	d, regular := r.doubling, r.reduce(e)
+	d.span = 0
 	if !regular || r.doubles == nil {
 		return regular && d.run(roundOff, plainDoublings)
 	}

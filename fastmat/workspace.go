@@ -118,13 +118,21 @@ func (w *workspace) solveLoaded(j *job, index int, symmetric bool) (free []FreeM
 
 // solveHardRiccati takes over from plain doubling, whose answer may have been near.
 func (w *workspace) solveHardRiccati(e equation, index int, near bool) ([]FreeMode, error) {
-	if !near && !w.riccati.SeesEveryMode(e.a, e.q) {
-		found := w.riccati.findFree(w.x, w.k, e)
+	r := w.riccati
+	if !near {
+		found := r.solveWithFreeStates(w.x, w.k, e)
 		if found.Directions != nil {
-			return freeModesOf(found, index), w.riccati.solve(w.x, w.k, e.without(found.Directions))
+			return freeModesOf(found, index), nil
 		}
 	}
-	return nil, w.riccati.refine(w.x, w.k, e, near)
+	if near && r.quick() || r.SeesEveryMode(e.a, e.q) {
+		return nil, r.refine(w.x, w.k, e, near)
+	}
+	found := r.findFree(w.x, w.k, e)
+	if found.Directions != nil {
+		e = e.without(found.Directions)
+	}
+	return freeModesOf(found, index), r.solve(w.x, w.k, e)
 }
 
 // solveBundle solves a problem in each lane, from first on, and returns those that it leaves open.

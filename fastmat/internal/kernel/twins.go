@@ -139,3 +139,25 @@ func eliminate(a, scales *float64, n, k, stride int) {
 		}
 	}
 }
+
+// TwoSum returns a + b and its rounding error (Knuth).
+func TwoSum(a, b float64) (sum, err float64) {
+	sum = a + b
+	fromB := sum - a
+	return sum, (a - (sum - fromB)) + (b - fromB)
+}
+
+func addPreciseRowGo(_ simd.Set, high, low, a, b *float64, vectors, depth, aStep, stride int, sign float64) {
+	totals, errors := unsafe.Slice(high, vectors*simd.NarrowLen), unsafe.Slice(low, vectors*simd.NarrowLen)
+	for p := range depth {
+		factor := sign * *at[float64](a, p*aStep)
+		for j, v := range unsafe.Slice(at[float64](b, p*stride), len(totals)) {
+			product := float64(factor * v) // the conversion forbids fusing
+			sum, err := TwoSum(totals[j], product)
+			totals[j], errors[j] = sum, errors[j]+(err+math.FMA(factor, v, -product))
+		}
+	}
+	for j := range totals {
+		totals[j], errors[j] = TwoSum(totals[j], errors[j])
+	}
+}

@@ -17,7 +17,8 @@ DATA constants<>+128(SB)/8, $0x3ca0000000000000
 DATA constants<>+136(SB)/8, $0x7fefffffffffffff
 DATA constants<>+144(SB)/8, $0x4050000000000000
 DATA constants<>+152(SB)/8, $0x3db19799812dea11
-DATA constants<>+160(SB)/8, $0x3fe0000000000000
+DATA constants<>+160(SB)/8, $0x40d0000000000000
+DATA constants<>+168(SB)/8, $0x3fe0000000000000
 DATA constants<>+192(SB)/8, $0x3ff0000000000000
 DATA constants<>+264(SB)/8, $0x3ff0000000000000
 DATA constants<>+336(SB)/8, $0x3ff0000000000000
@@ -46,5 +47,4 @@ DATA constants<>+1400(SB)/8, $0xffffffffffffffff
 DATA constants<>+1408(SB)/8, $0x3e46a00000000000
 DATA constants<>+1416(SB)/8, $0x3027288e1271f513
 DATA constants<>+1424(SB)/8, $0x3d00000000000000
-DATA constants<>+1432(SB)/8, $0x40d0000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $1440
+GLOBL constants<>(SB), RODATA|NOPTR, $1432
