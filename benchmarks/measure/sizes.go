@@ -5,6 +5,9 @@ import (
 	"strconv"
 )
 
+// Judged has the numbers of states that people use most, on which the targets are set.
+var Judged = []int{2, 3, 4, 5, 6, 8, 12, 16, 24, 32}
+
 // Sizes reads numbers of states from a suite's arguments. With none, it
 // returns every size from 1 to 32, and then 64 and 256.
 func Sizes(args []string) (sizes []int) {

@@ -1,12 +1,23 @@
 # Builds the peers into the repository's build folder. An Eigen peer takes 10 to 20 seconds a size.
 OUT := ../../build/peers
 EIGEN ?= /usr/include/eigen3
+# The folder that holds BLASFEO's include and lib.
+BLASFEO ?= ../../build/blasfeo
 ARCH := native
 FLAGS = -O3 -march=$(ARCH) -fno-math-errno -DNDEBUG -shared -fPIC -fno-semantic-interposition -w
 WITH_EIGEN = mkdir -p $(OUT) && $(CXX) -std=c++17 $(FLAGS) -fvisibility-inlines-hidden -I$(EIGEN) -DSTATES=$* $< -o $@
 
 $(OUT)/eigen_%.so: ../solvers/peer/eigen.cpp
 	$(WITH_EIGEN)
+
+$(OUT)/one_input_%.so: ../solvers/peer/eigen.cpp
+	$(WITH_EIGEN) -DINPUTS=1
+
+$(OUT)/blasfeo.so: ../solvers/peer/blasfeo.cpp | $(BLASFEO)
+	mkdir -p $(OUT) && $(CXX) -std=c++17 $(FLAGS) -I$(BLASFEO)/include $< -L$(BLASFEO)/lib -Wl,-rpath,$(abspath $(BLASFEO)/lib) -lblasfeo -o $@
+
+$(BLASFEO):
+	micromamba create -y -q -p $(abspath $@) -c conda-forge libblasfeo
 
 $(OUT)/training_%.so: ../training/peer/training.cpp
 	$(WITH_EIGEN)

@@ -35,7 +35,7 @@ func Build(libraries ...string) {
 	build := exec.Command("make", args...)
 	build.Stderr = os.Stderr
 	if err := build.Run(); err != nil {
-		log.Fatalf("building the peers needs make, g++ and Eigen (libeigen3-dev): %v", err)
+		log.Fatalf("building the peers needs make, g++, Eigen (libeigen3-dev), and micromamba or a BLASFEO in the folder $BLASFEO: %v", err)
 	}
 }
 

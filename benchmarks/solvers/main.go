@@ -1,5 +1,5 @@
 // Command solvers times products, Lyapunov and Riccati solves and the control
-// step beside fixed-size Eigen and gonum.
+// step beside fixed-size Eigen, BLASFEO and gonum.
 package main
 
 import (
@@ -25,9 +25,16 @@ func main() {
 	flag.Parse()
 	runtime.GOMAXPROCS(1) // gonum would spread large products over the cores
 	sizes := measure.Sizes(flag.Args())
-	libraries := []string{peakLibrary()}
+	libraries := []string{peakLibrary(), blasfeo}
 	for _, n := range sizes {
 		libraries = append(libraries, eigenLibrary(n))
+	}
+	var machines []equation
+	for _, d := range models {
+		if slices.Contains(sizes, d.states) {
+			machines = append(machines, d.sampled(50), d.sampled(1000))
+			libraries = append(libraries, d.sampled(1).eigenLibrary())
+		}
 	}
 	native.Build(libraries...)
 	for _, work := range []func(source, int){product, lyapunov, riccati, step} {
@@ -35,7 +42,12 @@ func main() {
 			work(source{rand.New(rand.NewPCG(*seed, uint64(n)))}, n)
 		}
 	}
+	for _, e := range machines {
+		e.contest("checked Riccati solve of a machine").run()
+	}
 }
+
+const blasfeo = "blasfeo.so"
 
 func eigenLibrary(states int) string { return "eigen_" + strconv.Itoa(states) + ".so" }
 
@@ -52,19 +64,20 @@ func peakLibrary() string { return "peak_" + strconv.Itoa(lanes()) + ".so" }
 // A contest is one piece of work at one size.
 type contest struct {
 	work string
-	n    int
+	size string
 	ours measure.Work
 	// result is where ours leaves its answer, and theirs where the peers leave theirs.
-	result mat.Matrix
-	theirs *mat.Dense
-	eigen  []measure.Work
-	gonum  measure.Work
-	// target and meanTarget are against Eigen, from 2 to 32 states.
+	result  mat.Matrix
+	theirs  *mat.Dense
+	eigen   []measure.Work
+	blasfeo []measure.Work
+	gonum   measure.Work
+	// target and meanTarget are against the better of Eigen and BLASFEO.
 	target, meanTarget float64
 }
 
 func (c contest) run() {
-	peers := slices.Clone(c.eigen)
+	peers := slices.Concat(c.eigen, c.blasfeo)
 	if c.gonum != nil {
 		peers = append(peers, c.gonum)
 	}
@@ -74,19 +87,36 @@ func (c contest) run() {
 		peer(1)
 		c.theirs.Sub(c.theirs, c.result)
 		if !(mat.Norm(c.theirs, 2) <= 1e-10*mat.Norm(c.result, 2)) {
-			log.Fatalf("%s at %d states: the results differ", c.work, c.n)
+			log.Fatalf("%s, %s: the results differ", c.work, c.size)
 		}
 	}
 	times := measure.Best(append(peers, c.ours)...)
-	line := measure.Measurement{Work: c.work, Size: strconv.Itoa(c.n), Peer: "Eigen", Ours: times[len(peers)], Theirs: slices.Min(times[:len(c.eigen)])}
-	if c.n >= 2 && c.n <= 32 {
-		line.Target, line.MeanTarget = c.target, c.meanTarget
+	ours, compiled := times[len(peers)], len(c.eigen)+len(c.blasfeo)
+	report := func(peer string, times []float64, target, meanTarget float64) {
+		measure.Measurement{Work: c.work, Size: c.size, Peer: peer, Ours: ours, Theirs: slices.Min(times), Target: target, MeanTarget: meanTarget}.Report()
 	}
-	line.Report()
+	if c.blasfeo == nil {
+		report("Eigen", times[:compiled], c.target, c.meanTarget)
+	} else {
+		report("the better of Eigen and BLASFEO", times[:compiled], c.target, c.meanTarget)
+		report("Eigen", times[:len(c.eigen)], 0, 0)
+		report("BLASFEO", times[len(c.eigen):compiled], 0, 0)
+	}
 	if c.gonum != nil {
-		measure.Measurement{Work: c.work, Size: line.Size, Peer: "gonum", Ours: line.Ours, Theirs: times[len(c.eigen)]}.Report()
+		report("gonum", times[compiled:len(peers)], 0, 0)
 	}
 }
+
+// judged sets the targets, if they hold at a size.
+func (c contest) judged(n int, target, meanTarget float64) contest {
+	if slices.Contains(measure.Judged, n) {
+		c.target, c.meanTarget = target, meanTarget
+	}
+	return c
+}
+
+// shape is the start of the input to BLASFEO, which is built once for all sizes.
+func shape(n, m int) *mat.Dense { return mat.NewDense(1, 2, []float64{float64(n), float64(m)}) }
 
 func product(s source, n int) {
 	a, b, theirs := s.normal(n, n), s.normal(n, n), mat.NewDense(n, n, nil)
@@ -97,7 +127,7 @@ func product(s source, n int) {
 		}
 	}
 	contest{
-		work: "product", n: n, ours: ours, result: c, theirs: theirs,
+		work: "product", size: strconv.Itoa(n), ours: ours, result: c, theirs: theirs,
 		eigen: native.Ways(eigenLibrary(n), "product", theirs.RawMatrix().Data, a, b),
 		gonum: func(calls int) {
 			for range calls {
@@ -120,32 +150,53 @@ func lyapunov(s source, n int) {
 	a, q, theirs := s.plant(n, 0.95), dense.Identity(n), mat.NewDense(n, n, nil)
 	solver, fastA, fastQ, x := fastmat.NewLyapunov(n), fastmat.From(a), fastmat.From(q), fastmat.New(n, n)
 	contest{
-		work: "Lyapunov solve", n: n, result: x, theirs: theirs, target: 1, meanTarget: 2,
+		work: "Lyapunov solve", size: strconv.Itoa(n), result: x, theirs: theirs,
 		ours: func(calls int) {
 			for range calls {
 				solver.Solve(x, fastA, fastQ)
 			}
 		},
-		eigen: native.Ways(eigenLibrary(n), "lyapunov", theirs.RawMatrix().Data, a, q),
-		gonum: gonumLyapunov(theirs, a, q),
-	}.run()
+		eigen:   native.Ways(eigenLibrary(n), "lyapunov", theirs.RawMatrix().Data, a, q),
+		blasfeo: native.Ways(blasfeo, "lyapunov", theirs.RawMatrix().Data, shape(n, 0), a, q),
+		gonum:   gonumLyapunov(theirs, a, q),
+	}.judged(n, 1, 1.6).run()
 }
 
 func riccati(s source, n int) {
 	m := measure.Inputs(n)
-	a, b, q, r, theirs := s.plant(n, 1.05), s.normal(n, m), dense.Identity(n), dense.Identity(m), mat.NewDense(n, n, nil)
-	solver, x, k := fastmat.NewRiccati(n, m), fastmat.New(n, n), fastmat.New(m, n)
-	fastA, fastB, fastQ, fastR := fastmat.From(a), fastmat.From(b), fastmat.From(q), fastmat.From(r)
-	contest{
-		work: "checked Riccati solve", n: n, result: x, theirs: theirs, target: 1, meanTarget: 3,
+	e := equation{strconv.Itoa(n), s.plant(n, 1.05), s.normal(n, m), dense.Identity(n), dense.Identity(m)}
+	e.contest("checked Riccati solve").judged(n, 1.2, 2).run()
+}
+
+// An equation is a Riccati equation, with its label in a table.
+type equation struct {
+	size       string
+	a, b, q, r *mat.Dense
+}
+
+func (e equation) eigenLibrary() string {
+	n, m := e.b.Dims()
+	if m == measure.Inputs(n) {
+		return eigenLibrary(n)
+	}
+	return "one_input_" + strconv.Itoa(n) + ".so"
+}
+
+func (e equation) contest(work string) contest {
+	n, m := e.b.Dims()
+	solver, x, k, theirs := fastmat.NewRiccati(n, m), fastmat.New(n, n), fastmat.New(m, n), mat.NewDense(n, n, nil)
+	a, b, q, r := fastmat.From(e.a), fastmat.From(e.b), fastmat.From(e.q), fastmat.From(e.r)
+	return contest{
+		work: work, size: e.size, result: x, theirs: theirs,
 		ours: func(calls int) {
 			for range calls {
-				must(solver.Solve(x, k, fastA, fastB, fastQ, fastR, nil))
+				must(solver.Solve(x, k, a, b, q, r, nil))
 			}
 		},
-		eigen: native.Ways(eigenLibrary(n), "riccati", theirs.RawMatrix().Data, a, b, q, r),
-		gonum: gonumRiccati(theirs, a, b, q, r),
-	}.run()
+		eigen:   native.Ways(e.eigenLibrary(), "riccati", theirs.RawMatrix().Data, e.a, e.b, e.q, e.r),
+		blasfeo: native.Ways(blasfeo, "riccati", theirs.RawMatrix().Data, shape(n, m), e.a, e.b, e.q, e.r),
+		gonum:   gonumRiccati(theirs, e.a, e.b, e.q, e.r),
+	}
 }
 
 func step(s source, n int) {
@@ -169,7 +220,7 @@ func step(s source, n int) {
 		must(err)
 		input, state, mean := u.RawRowView(0), x.RawRowView(0), xbar.RawRowView(0)
 		c := contest{
-			work: []string{"control step", "control step on subnormal states"}[work], n: n, result: u, theirs: theirs,
+			work: []string{"control step", "control step on subnormal states"}[work], size: strconv.Itoa(n), result: u, theirs: theirs,
 			ours: func(calls int) {
 				for range calls {
 					must(controller.Step(input, state, mean))

@@ -5,7 +5,10 @@
 namespace {
 
 constexpr int n = STATES;
-constexpr int m = n < 4 ? 1 : n < 8 ? 2 : n < 16 ? 4 : n <= 32 ? 8 : n / 4;
+#ifndef INPUTS
+#define INPUTS n < 4 ? 1 : n < 8 ? 2 : n < 16 ? 4 : n <= 32 ? 8 : n / 4
+#endif
+constexpr int m = INPUTS;
 // Eigen refuses fixed sizes that would crowd the stack.
 constexpr int fixed(int size) { return n <= 64 || size == 1 ? size : Eigen::Dynamic; }
 template <int rows, int cols>
