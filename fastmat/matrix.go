@@ -138,7 +138,12 @@ func (m *Matrix) mustBe(rows, cols int) {
 	}
 }
 
-func (m *Matrix) mustMatch(a *Matrix) { m.mustBe(a.rows, a.cols) }
+// mustMatch is quick for small matrices, which share a layout if they have one shape.
+func (m *Matrix) mustMatch(a *Matrix) {
+	if m.layout != a.layout {
+		m.mustBe(a.rows, a.cols)
+	}
+}
 
 func (m *Matrix) mustNotBe(a *Matrix) {
 	if m == a {

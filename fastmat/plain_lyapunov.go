@@ -42,7 +42,7 @@ func (l *plainLyapunov) sum(x *Matrix, tolerance float64) (ended, complete trace
 	var size trace.Scalar
 	loop := trace.Repeat(maxDoublings, x, l.power)
 	for loop.Next() {
-		l.carry(x)
+		l.carried.Mul(x, l.power)
 		size = Dot(l.power, l.power)
 		x.symmetricProduct(x, 1, l.power, l.carried, transposed)
 		if loop.Leave(decided(size, tolerance)) || l.power.provesUnstable(size) {
@@ -56,17 +56,6 @@ func (l *plainLyapunov) sum(x *Matrix, tolerance float64) (ended, complete trace
 	ended = trace.Both(trace.AtMost(size, tolerance), trace.Finite(x.Trace()))
 	// What is left is carried by the square of this power, whose norm is at most size.
 	return ended, x.negligible(trace.Times(size, size))
-}
-
-// carry sets carried = X F, for a symmetric X.
-func (l *plainLyapunov) carry(x *Matrix) {
-	if x.rows > latencyBound {
-		l.carried.Mul(x, l.power)
-		return
-	}
-	// A product waits longer for its left factor, which it reads entry by entry.
-	l.next.TMul(l.power, x)
-	l.carried.Transpose(l.next)
 }
 
 func (l *plainLyapunov) square() {

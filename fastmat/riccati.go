@@ -15,6 +15,9 @@ type Riccati struct {
 	// whole is solvePlain, and doubles is its loop, for the shapes that whole lacks. Either may be nil.
 	whole   kernel.RiccatiFunc
 	doubles kernel.DoublingFunc
+	// inverts and lowRank speed up the general loop. Either may be nil.
+	inverts kernel.InvertFunc
+	lowRank []*lowRankStep
 	scratch []float64
 	noCross *Matrix
 	// refiner is made when a problem first needs it.
@@ -23,15 +26,18 @@ type Riccati struct {
 
 // NewRiccati returns a solver for n states and m inputs.
 func NewRiccati(n, m int) *Riccati {
-	r := &Riccati{plainRiccati: newPlainRiccati(n, m)}
+	r := &Riccati{plainRiccati: newPlainRiccati(n, m), lowRank: newLowRankSteps(n, m)}
 	var words int
 	// whole is narrow. Where a row fills a wide vector, the wide loop saves more.
 	if simd.For(n) != simd.Wide {
 		r.whole, words = kernel.Riccati.For(n, m)
 	}
-	if r.whole != nil {
+	switch {
+	case r.whole != nil:
 		r.noCross = New(n, m)
-	} else {
+	case r.closed.stride == n && n >= smallestLowRank:
+		r.inverts, words = kernel.Invert.For(n)
+	default:
 		r.doubles, words = kernel.Doubling.For(n)
 	}
 	r.scratch = simd.Floats(words)
@@ -112,7 +118,7 @@ func (r *Riccati) double(e equation) bool {
 	d, regular := r.doubling, r.reduce(e)
 	d.span = 0
 	if !regular || r.doubles == nil {
-		return regular && d.run(roundOff, plainDoublings)
+		return regular && r.doubleInGeneral()
 	}
 	failures := r.doubles(d.a.first(), d.g.first(), d.h.first(), d.h.first(), &r.scratch[0])
 	d.span = r.scratch[0]

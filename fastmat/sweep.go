@@ -29,9 +29,12 @@ type inverter struct {
 	// scales has, for each swept column, the factor −1/pivot that it still lacks.
 	scales *Matrix
 	swaps  []int
+	// unpivoted, with its scratch space, is set while a residual will check the result.
+	unpivoted kernel.InvertFunc
+	scratch   []float64
 }
 
-func newInverter(n int) inverter { return inverter{New(1, n), make([]int, n)} }
+func newInverter(n int) inverter { return inverter{scales: New(1, n), swaps: make([]int, n)} }
 
 // pivotsPerCall bounds one call into assembly.
 const pivotsPerCall = 32
@@ -68,6 +71,10 @@ func (m *Matrix) clearPadding() (spoiled bool) {
 
 // invert replaces m by its inverse, with column pivoting, and reports whether it met no zero pivot.
 func (v *inverter) invert(m *Matrix) bool {
+	if v.unpivoted != nil {
+		v.unpivoted(m.first(), m.first(), &v.scratch[0])
+		return true
+	}
 	if m.cols == 1 {
 		pivot := m.data[0]
 		m.data[0] = 1 / pivot

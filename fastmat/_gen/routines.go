@@ -30,6 +30,9 @@ func init() {
 		name: "LyapunovLanes", doc: "solves X = Q + A X Aᵀ on one vector of a Bundle's lanes, and tests the residual.", byLane: true,
 		sizes: sizesUpTo(mostStatesByLane), trace: func(s []int) { fastmat.TraceCheckedLyapunov(s[0]) },
 	}, routine{
+		name: "Invert", doc: "inverts a without pivoting, into dst, which may be a. Its rows must have no padding.", narrowOnly: true,
+		sizes: [][]int{{12}, {16}}, trace: func(s []int) { fastmat.TraceInverse(s[0]) },
+	}, routine{
 		name: "SquareProduct", doc: "sets dst = a b. It needs no scratch space.", inRows: true,
 		sizes: squares, trace: func(s []int) { fastmat.TraceProduct(s[0]) },
 	})

@@ -68,13 +68,11 @@ func Output(name string, m *Matrix) {
 	}
 }
 
-// stored returns where memory has a vector, and how many lanes are left in its row. Up to 8 columns, every set pads alike.
+// stored returns where memory has a vector, and how many lanes are left in its row. It pads as the
+// narrow set does, and up to 8 columns the wide one too.
 func (m *Matrix) stored(i, v int) (word, lanes int) {
 	if trace.CurrentLayout() == trace.ByLane {
 		return (i*m.cols + v) * wideLen, wideLen
-	}
-	if m.cols > wideLen {
-		panic("a traced matrix has at most 8 columns")
 	}
 	stride := parts(m.cols, narrowLen) * narrowLen
 	return i*stride + v*vectorLen(), stride - v*vectorLen()

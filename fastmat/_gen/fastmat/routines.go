@@ -67,3 +67,10 @@ func TraceProduct(n int) {
 	product.Mul(Input("a", n, n), Input("b", n, n))
 	Output("dst", product)
 }
+
+// TraceInverse is inverter.invert. Its first pivot reads every entry, so the result may overwrite them.
+func TraceInverse(n int) {
+	a := Input("a", n, n)
+	a.eliminate()
+	Output("dst", a)
+}

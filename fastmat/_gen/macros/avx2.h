@@ -9,3 +9,7 @@
 #define ODDLANES(d, a, b) VUNPCKHPD b, a, d
 #define LOWHALVES(d, a, b) VPERM2F128 $0x20, b, a, d
 #define HIGHHALVES(d, a, b) VPERM2F128 $0x31, b, a, d
+#define PAIR(d, o, p) VBROADCASTF128 (8*o)(p), d
+// BLEND is a0 b1 a2 b3, and CROSS is a1 b0 a3 b2.
+#define BLEND(d, a, b) VBLENDPD $10, b, a, d
+#define CROSS(d, a, b) VSHUFPD $5, b, a, d

@@ -40,6 +40,12 @@ type LyapunovLanesFunc = func(a, q, x, scratch *float64) simd.Failures
 // LyapunovLanes has its kernels by size.
 var LyapunovLanes = simd.Traced[LyapunovLanesFunc]{}
 
+// InvertFunc inverts a without pivoting, into dst, which may be a. Its rows must have no padding.
+type InvertFunc = func(a, dst, scratch *float64)
+
+// Invert has its kernels by size.
+var Invert = simd.Traced[InvertFunc]{}
+
 // SquareProductFunc sets dst = a b. It needs no scratch space.
 type SquareProductFunc = func(a, b, dst, scratch *float64)
 

@@ -77,6 +77,10 @@
 #define ODDLANES(d, a, b) VUNPCKHPD b, a, d
 #define LOWHALVES(d, a, b) VPERM2F128 $0x20, b, a, d
 #define HIGHHALVES(d, a, b) VPERM2F128 $0x31, b, a, d
+#define PAIR(d, o, p) VBROADCASTF128 (8*o)(p), d
+// BLEND is a0 b1 a2 b3, and CROSS is a1 b0 a3 b2.
+#define BLEND(d, a, b) VBLENDPD $10, b, a, d
+#define CROSS(d, a, b) VSHUFPD $5, b, a, d
 
 // These load one number into x, and use it twice.
 #define FMUL2(x, o, p, d, a, e, b) SPLAT(x, o, p); FMUL(d, x, a); FMUL(e, x, b)

@@ -84,6 +84,9 @@
 #define ODDLANES(d, a, b) BOTH(0x4ec07800, d, a, b)
 #define LOWHALVES(d, a, b) COPY(2*d+1, 2*b); COPY(2*d, 2*a)
 #define HIGHHALVES(d, a, b) COPY(2*d, 2*a+1); COPY(2*d+1, 2*b+1)
+#define PAIR(d, o, p) ACCESS(0x3dc00000, 2*d, o/2, p); COPY(2*d+1, 2*d)
+#define CROSS(d, a, b) BOTH(0x6e004000, d, a, b)
+#define BLEND(d, a, b) CROSS(z, b, b); EVENLANES(d, a, z)
 
 // These load one number into x, and use it twice.
 #define FMUL2(x, o, p, d, a, e, b) SPLAT(x, o, p); FMUL(d, x, a); FMUL(e, x, b)

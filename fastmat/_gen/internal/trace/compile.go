@@ -64,7 +64,7 @@ func schedule(recorded []*node) (steps []*node) {
 
 func (n *node) isStore() bool { return strings.HasPrefix(n.op, "STORE") }
 
-func (n *node) isFetched() bool { return n.op == load || n.op == loadHalf || n.op == splat }
+func (n *node) isFetched() bool { return slices.Contains([]string{load, loadHalf, splat, pair}, n.op) }
 
 // A compiler walks the steps once, and gives each its registers.
 type compiler struct {
