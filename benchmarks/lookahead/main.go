@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mflq/mflq/benchmarks/measure"
+	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/internal/document"
 )
 
@@ -95,7 +96,8 @@ func (f *flight) fastest(peer func(settings) solver, all []settings, exact float
 func (f *flight) compare(tiny, daqp settings) {
 	clamping, coupled := f.Spec, f.Spec
 	clamping.Lookahead, coupled.QBar = 0, document.Diagonal(triples(-15, 0, 0, 0))
-	ours, plain, formation := f.fleet(f.Spec), f.fleet(clamping), f.fleet(coupled)
+	var defaults control.Effort
+	ours, plain, formation := f.fleet(f.Spec, defaults), f.fleet(clamping, defaults), f.fleet(coupled, defaults)
 	exact, cost := f.fly(f.daqp(settings{})), f.fly(ours)
 	work, size := "look-ahead, saturated", fmt.Sprintf("horizon %d, %d agents", f.Lookahead, f.agents)
 	if f.offset == free {
@@ -121,6 +123,10 @@ func (f *flight) compare(tiny, daqp settings) {
 	if f.offset == saturated {
 		report(work, "DAQP", times[0], times[4], 2, f.Lookahead == 10 && f.agents >= 8)
 		report(work+", coupled by Q_bar", "the same uncoupled", times[2], times[0], 0, false)
+		// This is as exact as DAQP's own default.
+		converging := f.fleet(f.Spec, control.Effort{Tolerance: 1e-6, Iterations: math.MaxInt32})
+		f.fly(converging)
+		report(work+", to six digits", "DAQP", measure.Best(f.work(converging))[0], times[4], 0, false)
 	} else {
 		report(work, "DAQP", times[0], times[4], 10, f.agents >= 8)
 		report(work, "the plain law", times[0], times[1], 1.0/3, f.agents == 1000)

@@ -16,9 +16,8 @@ import (
 	"github.com/mflq/mflq/train/game"
 )
 
-// fleet runs a game's policy with its default settings.
-func (f *flight) fleet(s game.Spec) solver {
-	fleet := must(control.NewFleet(must(game.Solve(must(game.New(s)))).Policy, control.FleetOptions{Agents: f.agents}))
+func (f *flight) fleet(s game.Spec, effort control.Effort) solver {
+	fleet := must(control.NewFleet(must(game.Solve(must(game.New(s)))).Policy, control.FleetOptions{Agents: f.agents, Effort: effort}))
 	record, tick := f.newRecord(), 0
 	return solver{record, func() { fleet.Reset(); tick = 0 }, func(ticks int) {
 		for range ticks {

@@ -20,6 +20,10 @@ func init() {
 				"It returns the sum of (weight·step)². n is a multiple of 8.",
 			body: relax,
 		}, {
+			name: "AddRowProduct", params: "sum, r, matrix *float64, n, rowBytes int",
+			doc:  "adds to sum the row r times a matrix of n by n, which it reads in the order of memory. n is a multiple of 8.",
+			body: addRowProduct,
+		}, {
 			name: "Screen", params: "bounds, x, center, slack, gains, scratch *float64, width, groups, tiles int", returns: "float64",
 			doc: "sets each agent's bound to max|gains·e| + slack·|e|, with e = x − center, and returns the greatest.\n" +
 				"A group of gains has two vectors for each entry of e, and there may be none. It reads up to a vector past the end of x.",
@@ -124,6 +128,50 @@ func relax(m machine) {
 	})
 	foldLanes(m, fadd, squares, spare)
 	m.resultFloat(squares)
+	m.ret()
+}
+
+func addRowProduct(m machine) {
+	const (
+		r gpr = iota
+		matrix
+		row  // bytes from one row to the next
+		row3 // and in three
+		rowsLeft
+		sum
+		entries
+		left
+	)
+	const rows, total, entry = 4, vec(4), vec(5)
+	m.arg(r, "r")
+	m.arg(matrix, "matrix")
+	m.arg(row, "rowBytes")
+	m.address(row3, indexed(row, row, 2))
+	m.arg(rowsLeft, "n")
+	while(m, rowsLeft, atLeast, imm(1), func() {
+		for i := range rows {
+			m.splat(vec(i), at(r, i*wordBytes))
+		}
+		m.arg(sum, "sum")
+		m.arg(left, "n")
+		m.set(entries, matrix)
+		while(m, left, atLeast, imm(1), func() {
+			for offset := 0; offset < 8*wordBytes; offset += bytesOf(m) {
+				m.load(total, at(sum, offset))
+				for i, place := range rowsOf(entries, row, row3) {
+					m.load(entry, place)
+					m.do(fma, total, entry, vec(i))
+				}
+				m.store(at(sum, offset), total)
+				m.add(entries, imm(bytesOf(m)))
+			}
+			m.add(sum, imm(8*wordBytes))
+			m.sub(left, imm(8))
+		})
+		m.add(r, imm(rows*wordBytes))
+		m.address(matrix, indexed(matrix, row, rows))
+		m.sub(rowsLeft, imm(rows))
+	})
 	m.ret()
 }
 

@@ -2,9 +2,11 @@ package lookahead
 
 import (
 	"math"
+	"unsafe"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/lookahead/internal/kernel"
 )
 
@@ -51,12 +53,23 @@ func (p *Planner) relax(places []int) {
 	for i, place := range places {
 		p.reflect(r.Row(i), p.row(p.z, place), p.row(p.v, place))
 	}
-	product.Mul(r, p.w)
+	p.multiply(len(places), p.w)
 	for i, place := range places {
 		at := place * p.stride
 		squares := kernel.Relax(p.set, &p.z[at], &p.v[at], &r.Row(i)[0], &product.Row(i)[0], &p.drift[0], &p.sum[0], &p.low[0], &p.high[0], &p.weight[0], p.stride, Relaxation)
 		p.bound[place].residual = math.Sqrt(squares) - p.travel
 	}
+}
+
+// multiply sets the product of some height to r·m. A general product's tiles would leave one row waiting on the cache.
+func (p *Planner) multiply(height int, m *fastmat.Matrix) {
+	if height > 1 {
+		p.product[height].Mul(p.r[height], m)
+		return
+	}
+	product, first, second := p.product[1].Row(0), &m.Row(0)[0], &m.Row(1)[0]
+	clear(product)
+	kernel.AddRowProduct(p.set, &product[0], &p.r[1].Row(0)[0], first, p.stride, int(uintptr(unsafe.Pointer(second))-uintptr(unsafe.Pointer(first))))
 }
 
 func (p *Planner) reflect(r, z, v []float64) {
@@ -68,7 +81,7 @@ func (p *Planner) moveMean(members int) bool {
 	r, product, free := p.r[1].Row(0), p.product[1].Row(0), members-len(p.bound)
 	floats.SubTo(p.spare, p.shared, p.center)
 	floats.Scale(1/float64(members), floats.AddScaledTo(r, p.sum, float64(free), p.spare))
-	p.product[1].Mul(p.r[1], p.coupling)
+	p.multiply(1, p.coupling)
 	// With these arguments the kernel's step is the change in the drift.
 	p.travel += p.relaxFree(p.drift, p.zeros, p.zeros, product, p.zeros, 1)
 	return free == 0 || p.stepFree(p.shared)
@@ -78,7 +91,7 @@ func (p *Planner) moveMean(members int) bool {
 func (p *Planner) stepFree(z []float64) bool {
 	r, product := p.r[1].Row(0), p.product[1].Row(0)
 	floats.SubTo(r, z, p.center)
-	p.product[1].Mul(p.r[1], p.w)
+	p.multiply(1, p.w)
 	return !(p.relaxFree(z, p.center, r, product, p.drift, Relaxation) > p.bound[0].tolerance)
 }
 

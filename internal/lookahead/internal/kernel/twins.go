@@ -40,6 +40,15 @@ func relaxGo(_ simd.Set, z, v, r, product, drift, sum, low, high, weight *float6
 	return squares
 }
 
+func addRowProductGo(_ simd.Set, sum, r, matrix *float64, n, rowBytes int) {
+	sums := unsafe.Slice(sum, n)
+	for i, factor := range unsafe.Slice(r, n) {
+		for j, entry := range unsafe.Slice((*float64)(unsafe.Add(unsafe.Pointer(matrix), i*rowBytes)), n) {
+			sums[j] += factor * entry
+		}
+	}
+}
+
 func screenGo(set simd.Set, bounds, x, center, slack, gains, scratch *float64, width, groups, tiles int) (greatest float64) {
 	agents, columns := tiles*ScreenAgents, 2*set.Len()
 	out, rows, e := unsafe.Slice(bounds, agents), unsafe.Slice(x, agents*width), unsafe.Slice(scratch, width)

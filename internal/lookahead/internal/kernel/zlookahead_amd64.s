@@ -305,6 +305,123 @@ narrow_done4:
 narrow_otherSet:
 	JMP ·relaxGo(SB)
 
+// func AddRowProduct(set int, sum uintptr, r uintptr, matrix uintptr, n int, rowBytes int)
+// Requires: AVX, AVX512F
+TEXT ·AddRowProduct(SB), NOSPLIT, $0-48
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+2
+	JNE  wide_otherSet
+	MOVQ r+16(FP), AX
+	MOVQ matrix+24(FP), BX
+	MOVQ rowBytes+40(FP), CX
+	LEAQ (CX)(CX*2), DX
+	MOVQ n+32(FP), SI
+	CMPQ SI, $+1
+	JLT  wide_done2
+
+wide_while1:
+	VBROADCASTSD (AX), Z0
+	VBROADCASTSD 8(AX), Z1
+	VBROADCASTSD 16(AX), Z2
+	VBROADCASTSD 24(AX), Z3
+	MOVQ         sum+8(FP), DI
+	MOVQ         n+32(FP), R9
+	MOVQ         BX, R8
+	CMPQ         R9, $+1
+	JLT          wide_done4
+
+wide_while3:
+	VMOVUPD     (DI), Z4
+	VMOVUPD     (R8), Z5
+	VFMADD231PD Z0, Z5, Z4
+	VMOVUPD     (R8)(CX*1), Z5
+	VFMADD231PD Z1, Z5, Z4
+	VMOVUPD     (R8)(CX*2), Z5
+	VFMADD231PD Z2, Z5, Z4
+	VMOVUPD     (R8)(DX*1), Z5
+	VFMADD231PD Z3, Z5, Z4
+	VMOVUPD     Z4, (DI)
+	ADDQ        $+64, R8
+	ADDQ        $+64, DI
+	SUBQ        $+8, R9
+	CMPQ        R9, $+1
+	JGE         wide_while3
+
+wide_done4:
+	ADDQ $+32, AX
+	LEAQ (BX)(CX*4), BX
+	SUBQ $+4, SI
+	CMPQ SI, $+1
+	JGE  wide_while1
+
+wide_done2:
+	VZEROUPPER
+	RET
+
+wide_otherSet:
+	CMPQ AX, $+0
+	JEQ  narrow_otherSet
+	MOVQ r+16(FP), AX
+	MOVQ matrix+24(FP), BX
+	MOVQ rowBytes+40(FP), CX
+	LEAQ (CX)(CX*2), DX
+	MOVQ n+32(FP), SI
+	CMPQ SI, $+1
+	JLT  narrow_done6
+
+narrow_while5:
+	VBROADCASTSD (AX), Y0
+	VBROADCASTSD 8(AX), Y1
+	VBROADCASTSD 16(AX), Y2
+	VBROADCASTSD 24(AX), Y3
+	MOVQ         sum+8(FP), DI
+	MOVQ         n+32(FP), R9
+	MOVQ         BX, R8
+	CMPQ         R9, $+1
+	JLT          narrow_done8
+
+narrow_while7:
+	VMOVUPD     (DI), Y4
+	VMOVUPD     (R8), Y5
+	VFMADD231PD Y0, Y5, Y4
+	VMOVUPD     (R8)(CX*1), Y5
+	VFMADD231PD Y1, Y5, Y4
+	VMOVUPD     (R8)(CX*2), Y5
+	VFMADD231PD Y2, Y5, Y4
+	VMOVUPD     (R8)(DX*1), Y5
+	VFMADD231PD Y3, Y5, Y4
+	VMOVUPD     Y4, (DI)
+	ADDQ        $+32, R8
+	VMOVUPD     32(DI), Y4
+	VMOVUPD     (R8), Y5
+	VFMADD231PD Y0, Y5, Y4
+	VMOVUPD     (R8)(CX*1), Y5
+	VFMADD231PD Y1, Y5, Y4
+	VMOVUPD     (R8)(CX*2), Y5
+	VFMADD231PD Y2, Y5, Y4
+	VMOVUPD     (R8)(DX*1), Y5
+	VFMADD231PD Y3, Y5, Y4
+	VMOVUPD     Y4, 32(DI)
+	ADDQ        $+32, R8
+	ADDQ        $+64, DI
+	SUBQ        $+8, R9
+	CMPQ        R9, $+1
+	JGE         narrow_while7
+
+narrow_done8:
+	ADDQ $+32, AX
+	LEAQ (BX)(CX*4), BX
+	SUBQ $+4, SI
+	CMPQ SI, $+1
+	JGE  narrow_while5
+
+narrow_done6:
+	VZEROUPPER
+	RET
+
+narrow_otherSet:
+	JMP ·addRowProductGo(SB)
+
 // func Screen(set int, bounds uintptr, x uintptr, center uintptr, slack uintptr, gains uintptr, scratch uintptr, width int, groups int, tiles int) float64
 // Requires: AVX, AVX512F
 TEXT ·Screen(SB), NOSPLIT, $0-88

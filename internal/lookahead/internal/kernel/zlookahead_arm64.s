@@ -206,6 +206,87 @@ done2:
 otherSet:
 	B ·relaxGo(SB)
 
+// func AddRowProduct(set simd.Set, sum, r, matrix *float64, n, rowBytes int)
+TEXT ·AddRowProduct(SB), NOSPLIT, $0-48
+	MOVD set+0(FP), R0
+	CMP $0, R0
+	BEQ otherSet
+	MOVD r+16(FP), R0
+	MOVD matrix+24(FP), R1
+	MOVD rowBytes+40(FP), R2
+	ADD R2<<1, R2, R3
+	MOVD n+32(FP), R4
+	CMP $1, R4
+	BLT done2
+while1:
+	VLD1R (R0), [V0.D2]
+	VLD1R (R0), [V1.D2]
+	ADD $8, R0, R15
+	VLD1R (R15), [V2.D2]
+	VLD1R (R15), [V3.D2]
+	ADD $16, R0, R15
+	VLD1R (R15), [V4.D2]
+	VLD1R (R15), [V5.D2]
+	ADD $24, R0, R15
+	VLD1R (R15), [V6.D2]
+	VLD1R (R15), [V7.D2]
+	MOVD sum+8(FP), R5
+	MOVD n+32(FP), R7
+	MOVD R1, R6
+	CMP $1, R7
+	BLT done4
+while3:
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 0(R6), (F10, F11)
+	VFMLA V0.D2, V10.D2, V8.D2
+	VFMLA V1.D2, V11.D2, V9.D2
+	ADD R2<<0, R6, R15
+	FLDPQ 0(R15), (F10, F11)
+	VFMLA V2.D2, V10.D2, V8.D2
+	VFMLA V3.D2, V11.D2, V9.D2
+	ADD R2<<1, R6, R15
+	FLDPQ 0(R15), (F10, F11)
+	VFMLA V4.D2, V10.D2, V8.D2
+	VFMLA V5.D2, V11.D2, V9.D2
+	ADD R3<<0, R6, R15
+	FLDPQ 0(R15), (F10, F11)
+	VFMLA V6.D2, V10.D2, V8.D2
+	VFMLA V7.D2, V11.D2, V9.D2
+	FSTPQ (F8, F9), 0(R5)
+	ADD $32, R6
+	FLDPQ 32(R5), (F8, F9)
+	FLDPQ 0(R6), (F10, F11)
+	VFMLA V0.D2, V10.D2, V8.D2
+	VFMLA V1.D2, V11.D2, V9.D2
+	ADD R2<<0, R6, R15
+	FLDPQ 0(R15), (F10, F11)
+	VFMLA V2.D2, V10.D2, V8.D2
+	VFMLA V3.D2, V11.D2, V9.D2
+	ADD R2<<1, R6, R15
+	FLDPQ 0(R15), (F10, F11)
+	VFMLA V4.D2, V10.D2, V8.D2
+	VFMLA V5.D2, V11.D2, V9.D2
+	ADD R3<<0, R6, R15
+	FLDPQ 0(R15), (F10, F11)
+	VFMLA V6.D2, V10.D2, V8.D2
+	VFMLA V7.D2, V11.D2, V9.D2
+	FSTPQ (F8, F9), 32(R5)
+	ADD $32, R6
+	ADD $64, R5
+	SUB $8, R7
+	CMP $1, R7
+	BGE while3
+done4:
+	ADD $32, R0
+	ADD R2<<2, R1, R1
+	SUB $4, R4
+	CMP $1, R4
+	BGE while1
+done2:
+	RET
+otherSet:
+	B ·addRowProductGo(SB)
+
 // func Screen(set simd.Set, bounds, x, center, slack, gains, scratch *float64, width, groups, tiles int) float64
 TEXT ·Screen(SB), NOSPLIT, $0-88
 	MOVD set+0(FP), R0

@@ -28,6 +28,13 @@ func Relax(set simd.Set, z, v, r, product, drift, sum, low, high, weight *float6
 
 var _ func(set simd.Set, z, v, r, product, drift, sum, low, high, weight *float64, n int, factor float64) float64 = relaxGo
 
+// AddRowProduct adds to sum the row r times a matrix of n by n, which it reads in the order of memory. n is a multiple of 8.
+//
+//go:noescape
+func AddRowProduct(set simd.Set, sum, r, matrix *float64, n, rowBytes int)
+
+var _ func(set simd.Set, sum, r, matrix *float64, n, rowBytes int) = addRowProductGo
+
 // Screen sets each agent's bound to max|gains·e| + slack·|e|, with e = x − center, and returns the greatest.
 // A group of gains has two vectors for each entry of e, and there may be none. It reads up to a vector past the end of x.
 //

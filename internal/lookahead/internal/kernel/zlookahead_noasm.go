@@ -20,6 +20,11 @@ func Relax(set simd.Set, z, v, r, product, drift, sum, low, high, weight *float6
 	return relaxGo(set, z, v, r, product, drift, sum, low, high, weight, n, factor)
 }
 
+// AddRowProduct adds to sum the row r times a matrix of n by n, which it reads in the order of memory. n is a multiple of 8.
+func AddRowProduct(set simd.Set, sum, r, matrix *float64, n, rowBytes int) {
+	addRowProductGo(set, sum, r, matrix, n, rowBytes)
+}
+
 // Screen sets each agent's bound to max|gains·e| + slack·|e|, with e = x − center, and returns the greatest.
 // A group of gains has two vectors for each entry of e, and there may be none. It reads up to a vector past the end of x.
 func Screen(set simd.Set, bounds, x, center, slack, gains, scratch *float64, width, groups, tiles int) float64 {
