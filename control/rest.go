@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/dense"
+	"github.com/mflq/mflq/internal/fault"
 )
 
 const endlessPush = "drift or offset1 pushes the mean along a pole at 1, so it never comes to rest"
@@ -76,6 +77,18 @@ func (p *Policy) atRest() *Policy {
 	moved.XRef, moved.URef, _ = p.RestPoint()
 	moved.Offset1 = nil
 	return &moved
+}
+
+// checkPrediction refuses a law that would predict or plan about a rest point that it lacks.
+func (p *Policy) checkPrediction() error {
+	if _, _, rests := p.RestPoint(); rests || !p.HasMemory() && p.Lookahead == 0 {
+		return nil
+	}
+	key := "lookahead"
+	if p.HasMemory() {
+		key = p.memoryKey()
+	}
+	return fault.Key(key, "needs a rest point to predict from, but %s; give that mode weight in Q", endlessPush)
 }
 
 // A restWarning matches [ErrNoRestPoint] in words of its own.

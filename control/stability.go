@@ -56,11 +56,11 @@ func (p *Policy) Check(allow Allow) error {
 	if err := p.CheckLimits(); err != nil {
 		return err
 	}
+	if err := p.checkPrediction(); err != nil {
+		return err
+	}
 	if p.pushed() {
 		return fault.Key("offset1", "or a drift is in this policy, which only a Controller can honour")
-	}
-	if _, _, rests := p.RestPoint(); !rests && p.HasMemory() {
-		return fault.Key(p.memoryKey(), "needs a rest point to predict from, but %s", endlessPush)
 	}
 	loops := p.judge()
 	if err := instability(loops); err != nil && !allow.Unstable {

@@ -68,9 +68,8 @@ type Block struct {
 	Barred      bool               // its matrices are sums with barred terms
 	RoundOff    float64            // in the weights, on a unit diagonal
 
-	signedR     Gains          // R₁ and −R₂
-	signed      [2]signedTerms // by player
-	joined      signedTerms
+	signedR     Gains           // R₁ and −R₂
+	terms       *blockTerms     // nil without cross or affine terms
 	unitCost    []float64       // see unitCosts
 	singularR1  bool            // R₁ is not positive definite
 	degenerate  bool            // nor is the cost, in x and u₁
@@ -178,7 +177,7 @@ func (b *Block) Prepare() {
 		b.degenerate = !definiteBy(fastmat.From(b.Weights()), b.RoundOff)
 	}
 	b.unitCost = b.unitCosts()
-	b.signed, b.joined = [2]signedTerms{}, signedTerms{}
+	b.terms = nil
 	if b.Crossed() || b.Affine != nil {
 		b.signTerms()
 	}
@@ -187,8 +186,9 @@ func (b *Block) Prepare() {
 // signTerms puts the signs of the law into the cross terms and the inputs' linear cost.
 func (b *Block) signTerms() {
 	n, m1, m2 := b.Sizes()
+	b.terms = new(blockTerms)
 	for p, m := range [2]int{m1, m2} {
-		own := &b.signed[p]
+		own := &b.terms.players[p]
 		if b.Crossed() {
 			own.s, own.st = fastmat.New(n, m), fastmat.New(m, n)
 			own.s.Scale(Player(p).Sign(), b.S[p])
@@ -198,14 +198,14 @@ func (b *Block) signTerms() {
 			own.r = fastmat.New(m, 1)
 		}
 	}
-	first, second := b.signed[Player1], b.signed[Player2]
+	first, second, joined := b.terms.players[Player1], b.terms.players[Player2], &b.terms.joined
 	if b.Crossed() {
-		b.joined.s, b.joined.st = fastmat.New(n, m1+m2), stacked(first.st, second.st)
-		b.joined.s.Transpose(b.joined.st)
+		joined.s, joined.st = fastmat.New(n, m1+m2), stacked(first.st, second.st)
+		joined.s.Transpose(joined.st)
 	}
 	if b.Affine != nil {
 		first.r.Scale(-1, b.Affine.R1Lin)
-		b.joined.r = stacked(first.r, second.r)
+		joined.r = stacked(first.r, second.r)
 	}
 }
 

@@ -144,7 +144,9 @@ func (e *Evaluator) include(f, cost, fWithout, costWithout *fastmat.Matrix, p Pl
 	s.k = k
 	in.Close(f, fWithout, k)
 	in.Cost(cost, s.rk, costWithout, k)
-	in.AddCross(cost, s.rk, k)
+	if in.s != nil {
+		in.addCross(cost, s.rk, k)
+	}
 }
 
 // Block returns the block in use.

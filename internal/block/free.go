@@ -149,7 +149,7 @@ func (g *Pair) Warnings(policy *control.Policy) []error {
 	if policy.Plant == nil {
 		return nil
 	}
-	mayNotRest := policy.URef == nil && slices.ContainsFunc(policy.XRef, nonzero) || g.Blocks[Mean].Affine != nil
+	mayNotRest := policy.URef == nil && slices.ContainsFunc(policy.XRef, nonzero) || g.Affine()
 	if !mayNotRest && g.Reduced() == g.Blocks && !g.Widened() && g.plainlyStable(policy) {
 		return nil
 	}

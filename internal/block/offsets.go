@@ -16,6 +16,9 @@ import (
 // Affine holds a block's drift and linear costs as columns. They change no best gain, but call for offsets.
 type Affine struct{ Drift, QLin, R1Lin *fastmat.Matrix }
 
+// Affine reports whether the game has a drift or a linear cost.
+func (g *Pair) Affine() bool { return g.Blocks[Mean].Affine != nil }
+
 // Offsets holds each player's part of o in v = (−u₁, u₂) = Kx + o, as a column. Both are nil where all is linear.
 type Offsets [2]*fastmat.Matrix
 

@@ -115,7 +115,7 @@ func (g *Pair) Runnable() error {
 	if err == nil && g.design != nil {
 		_, err = g.design()
 	}
-	if z := g.Blocks[Mean]; err == nil && z.Affine != nil && z.Gamma == 1 {
+	if err == nil && g.Affine() && g.Blocks[Mean].Gamma == 1 {
 		if state := g.Reduced()[Mean].pricedFree(); state >= 0 {
 			err = fault.NoSolution("no equilibrium in the mean block: Q_lin prices state %d, which is free to drift, so without a discount the cost has no bound; give it weight in Q, or lower gamma", state+1)
 		}
@@ -221,7 +221,9 @@ func (g *Pair) PolicyWith(gains [2]Gains, offsets Offsets) *control.Policy {
 		A: arena.Clone(s.A), ABar: arena.Clone(s.ABar), B1: arena.Clone(s.B1), B1Bar: arena.Clone(s.B1Bar),
 		B2: arena.Clone(s.B2), B2Bar: arena.Clone(s.B2Bar), Drift: slices.Clone(s.Drift),
 	}
-	policy.Offset1, policy.Offset2 = offsets.Signed()
+	if offsets.Given() {
+		policy.Offset1, policy.Offset2 = offsets.Signed()
+	}
 	policy.Plant, policy.FreeModes = &made.plant, g.freeModes()
 	if policy.Lookahead != 0 {
 		g.lookAhead(policy, gains)

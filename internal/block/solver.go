@@ -70,7 +70,7 @@ func (s *Solver) Pose(b *Block) (a, inputs, q, r *fastmat.Matrix) {
 // Root finds the stabilising root of b's equation.
 func (s *Solver) Root(b *Block) error {
 	a, inputs, q, r := s.Pose(b)
-	return s.riccati.Solve(s.P, s.K, a, inputs, q, r, b.joined.s)
+	return s.riccati.Solve(s.P, s.K, a, inputs, q, r, s.stage.joined.s)
 }
 
 // Solve is Root, checked for a saddle point. A stabilising root alone is not one.

@@ -1,6 +1,7 @@
 package block
 
 import (
+	"cmp"
 	"math"
 
 	"gonum.org/v1/gonum/mat"
@@ -19,6 +20,7 @@ import (
 type Stage struct {
 	A, Q    *fastmat.Matrix
 	Players [2]Inputs
+	terms   *blockTerms
 	affine  *Affine // the block's, for c and q
 	root    float64 // √γ
 	joined  Inputs
@@ -37,6 +39,12 @@ type Inputs struct {
 // signedTerms are some inputs' columns of S, with their transpose, and their rows of r.
 // S is nil in a block without cross terms, and r in one that is not affine.
 type signedTerms struct{ s, st, r *fastmat.Matrix }
+
+// blockTerms are those of all a block's inputs.
+type blockTerms struct {
+	players [2]signedTerms
+	joined  signedTerms
+}
 
 // NewStage returns b's stage at a discount. It shares b's weights.
 func NewStage(b *Block, discount float64) *Stage {
@@ -57,13 +65,21 @@ func (s *Stage) Set(b *Block, discount float64) {
 
 func (s *Stage) setInputs(b *Block, discount float64) {
 	root := math.Sqrt(discount)
-	s.root, s.affine, s.joined.signedTerms = root, b.Affine, b.joined
+	s.root = root
+	if s.terms != b.terms {
+		s.setTerms(b)
+	}
 	for p := range Player(2) {
 		in := &s.Players[p]
 		in.B.Scale(p.Sign()*root, b.B[p])
 		in.R, in.weight, in.sign = b.signedR[p], b.R[p], -p.Sign()
-		in.signedTerms = b.signed[p]
 	}
+}
+
+func (s *Stage) setTerms(b *Block) {
+	s.terms, s.affine = b.terms, b.Affine
+	terms := cmp.Or(b.terms, new(blockTerms))
+	s.Players[Player1].signedTerms, s.Players[Player2].signedTerms, s.joined.signedTerms = terms.players[Player1], terms.players[Player2], terms.joined
 }
 
 // Joined returns both players' inputs side by side. Only its first call allocates.
@@ -100,19 +116,17 @@ func (s *Stage) Joined() *Inputs {
 // Close sets f = a + BK, the loop a closed by the gain k.
 func (in *Inputs) Close(f, a, k *fastmat.Matrix) { f.MulAdd(a, 1, in.B, k) }
 
-// Cost sets dst = q + KᵀRK, the stage cost q with the gain k applied, and rk = RK.
+// Cost sets dst = q + KᵀRK, the stage cost q with the gain k applied but no cross term, and rk = RK.
 func (in *Inputs) Cost(dst, rk, q, k *fastmat.Matrix) {
 	rk.Mul(in.R, k)
 	dst.TMulAdd(q, 1, k, rk)
 }
 
-// AddCross adds the cross terms to what [Inputs.Cost] gave: SK + KᵀSᵀ to dst, and Sᵀ to rk.
-func (in *Inputs) AddCross(dst, rk, k *fastmat.Matrix) {
-	if in.s != nil {
-		dst.MulAdd(dst, 1, in.s, k)
-		dst.TMulAdd(dst, 1, k, in.st)
-		rk.Add(rk, in.st)
-	}
+// addCross adds the cross terms, which there must be, to what [Inputs.Cost] gave: SK + KᵀSᵀ to dst, and Sᵀ to rk.
+func (in *Inputs) addCross(dst, rk, k *fastmat.Matrix) {
+	dst.MulAdd(dst, 1, in.s, k)
+	dst.TMulAdd(dst, 1, k, in.st)
+	rk.Add(rk, in.st)
 }
 
 // A Backup is what the next step's value matrix P makes of some inputs: changing
@@ -137,7 +151,7 @@ func (in *Inputs) Backup(dst *Backup, p *fastmat.Matrix) {
 	dst.Definite = dst.cholesky.Factor(dst.H)
 }
 
-// Slope sets e = RK + Sᵀ + BᵀPF, from what [Inputs.AddCross] and [Inputs.Close] gave for a gain.
+// Slope sets e = RK + Sᵀ + BᵀPF, from what [Inputs.Cost], addCross and [Inputs.Close] gave for a gain.
 func (b *Backup) Slope(e, rk, f *fastmat.Matrix) { e.MulAdd(rk, 1, b.BP, f) }
 
 // ClosedLoops returns F without the discount: with player 2 silent, and with both players.

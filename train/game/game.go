@@ -102,8 +102,7 @@ func (g *Game) split() (err error) {
 	// weight is a checked sum of symmetric terms; err keeps the first fault, and roundOff the most so far.
 	roundOff := 0.0
 	weight := func(name string, extent int, terms ...*mat.Dense) *fastmat.Matrix {
-		w := sum(extent, extent, terms...)
-		w.Symmetrize()
+		w := symmetricSum(extent, terms...)
 		if err == nil {
 			var own float64
 			own, err = requireSemidefinite(name, w, terms...)
@@ -111,13 +110,13 @@ func (g *Game) split() (err error) {
 		}
 		return w
 	}
-	// cost is weight for Q and R1, which may be indefinite if the game says so.
+	// cost is weight for Q and R1, which stay as they are written if they may be indefinite.
 	cost := func(name string, extent int, terms ...*mat.Dense) *fastmat.Matrix {
-		sound := err == nil
-		w := weight(name, extent, terms...)
-		if sound && err != nil {
-			err = s.unlessIndefinite(err)
+		if s.Indefinite || err != nil {
+			return symmetricSum(extent, terms...)
 		}
+		w := weight(name, extent, terms...)
+		err = offerIndefinite(err)
 		return w
 	}
 	y := &block.Block{
@@ -194,6 +193,12 @@ func (g *Game) split() (err error) {
 	}
 	g.blocks = block.Hold([2]*block.Block{y, z}, g.perStep, control.Policy{Dt: s.Dt, Setpoint: s.Setpoint, Sensing: s.Sensing, Planning: s.Planning, Plant: plant}, design)
 	return err
+}
+
+func symmetricSum(extent int, terms ...*mat.Dense) *fastmat.Matrix {
+	w := sum(extent, extent, terms...)
+	w.Symmetrize()
+	return w
 }
 
 // sumRoundOff is the relative error of a sum of two rounded terms: a few units in the last place.

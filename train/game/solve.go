@@ -65,15 +65,16 @@ func equilibrium(s *block.Solver, g *Game, solveBlock func(i int) error) (*Solut
 		values[i] = s.P.Dense()
 		solution.Cost += fastmat.Dot(s.P, b.W)
 	}
-	mean := block.Of(g).Settle(s.Gains[block.Mean])
-	if block.Of(g).Blocks[block.Mean].Affine != nil {
+	var offsets block.Offsets
+	if block.Of(g).Affine() {
+		mean := block.Of(g).Settle(s.Gains[block.Mean])
 		if err := mean.OffsetFlaw(); err != nil {
 			return nil, fault.NoSolution("no certified saddle point: %w", err)
 		}
-		solution.PzLin = mean.Linear()
+		offsets, solution.PzLin = mean.Offsets, mean.Linear()
 		solution.Cost += mean.AffineCost()
 	}
-	solution.Policy, solution.Py, solution.Pz = block.Of(g).PolicyWith(s.Gains, mean.Offsets), values[block.Deviation], values[block.Mean]
+	solution.Policy, solution.Py, solution.Pz = block.Of(g).PolicyWith(s.Gains, offsets), values[block.Deviation], values[block.Mean]
 	solution.FreeStates = solution.Policy.FreeStates()
 	return solution, nil
 }

@@ -43,27 +43,34 @@ func (s *Spec) addTerms(y, z *block.Block) error {
 	return nil
 }
 
-// checkCost marks a block whose cost is not semi-definite in x and u1, and refuses it unless the game allows that.
+// checkCost marks a block whose cost is not semi-definite in x and u1, or refuses it unless the game allows that.
 func (s *Spec) checkCost(b *block.Block) error {
 	weights := b.Weights()
-	roundOff, err := requireSemidefinite("", fastmat.From(weights), weights)
-	b.Indefinite, b.RoundOff = err != nil, max(b.RoundOff, roundOff, block.DefiniteMargin)
-	switch {
-	case b.Indefinite && !s.Indefinite:
-		key := "S1"
-		if b.Barred && s.S1Bar != nil {
-			key = "S1_bar"
+	if s.Indefinite {
+		// Beside a large weight, a negative one in small units must not pass for round-off.
+		const aboveZero = 1e-300 // lets a row of zeros through
+		b.Indefinite = !block.FactorsWith(fastmat.From(weights), func(_ int, d float64) float64 { return d*(1+block.DefiniteMargin) + aboveZero })
+		b.RoundOff = max(b.RoundOff, block.DefiniteMargin)
+		if b.Indefinite && s.Bias != nil {
+			return fault.Key("bias", "aims at the rest point of least cost, which an indefinite cost need not have; give a known load as drift")
 		}
-		return s.unlessIndefinite(fault.Key(key, "makes the cost indefinite in x and u1: the %s block's [Q S1; S1' R1] has the eigenvalue %.3g", b.Name, dense.LeastEigenvalue(weights)))
-	case b.Indefinite && s.Bias != nil:
-		return fault.Key("bias", "aims at the rest point of least cost, which an indefinite cost need not have; give a known load as drift")
+		return nil
 	}
-	return nil
+	roundOff, err := requireSemidefinite("", fastmat.From(weights), weights)
+	if err == nil {
+		b.RoundOff = max(b.RoundOff, roundOff)
+		return nil
+	}
+	key := "S1"
+	if b.Barred && s.S1Bar != nil {
+		key = "S1_bar"
+	}
+	return offerIndefinite(fault.Key(key, "makes the cost indefinite in x and u1: the %s block's [Q S1; S1' R1] has the eigenvalue %.3g", b.Name, dense.LeastEigenvalue(weights)))
 }
 
-// unlessIndefinite drops the refusal of an indefinite cost if the game allows one, and otherwise says how it could.
-func (s *Spec) unlessIndefinite(refusal error) error {
-	if s.Indefinite {
+// offerIndefinite adds the way out to the refusal of an indefinite cost. It passes nil on.
+func offerIndefinite(refusal error) error {
+	if refusal == nil {
 		return nil
 	}
 	key := fault.KeyOf(refusal)

@@ -132,7 +132,8 @@ func (l *Learner) Observe() (seen step.Observation, stop bool) {
 			seen.Step[i], squares = each.eta, squares+each.mapping*each.mapping
 		}
 	}
-	if mean := l.Pair.Settle(l.Gains[block.Mean]); mean.Offsets.Given() {
+	if l.Pair.Affine() {
+		mean := l.Pair.Settle(l.Gains[block.Mean])
 		seen.Cost += mean.AffineCost()
 	}
 	seen.MappingNorm, seen.GradientNorm = math.Sqrt(squares), math.NaN()
@@ -174,8 +175,11 @@ func (l *Learner) Finish() (step.Verdict, error) {
 			result.Reason = reason
 		}
 	}
-	if mean := l.Pair.Settle(l.Gains[block.Mean]); result.Reason == "" && l.Pair.Blocks[block.Mean].Affine != nil && mean.OffsetFlaw() != nil {
-		result.Reason = mean.OffsetFlaw().Error()
+	if result.Reason == "" && l.Pair.Affine() {
+		mean := l.Pair.Settle(l.Gains[block.Mean])
+		if flaw := mean.OffsetFlaw(); flaw != nil {
+			result.Reason = flaw.Error()
+		}
 	}
 	if result.Reason == "" {
 		result.Converged, result.Reason = true, "the gains are a certified saddle point"
