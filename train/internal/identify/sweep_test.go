@@ -53,8 +53,8 @@ func (f *flight) spoil(random *rand.Rand, kind string) {
 }
 
 func TestNoAcceptedFitLosesItsPlant(t *testing.T) {
-	// These misled a verdict that rested on least squares alone.
-	seeds := []int{1359, 2133, 2393, 4003, 4569, 6221, 7419, 8417, 9769}
+	// These lie close to the verdict's limits.
+	seeds := []int{1359, 2133, 2393, 4003, 4569, 6221, 7419, 8417, 9769, 21222, 800353}
 	for i := range *sweepSize {
 		seeds = append(seeds, *firstSeed+i)
 	}

@@ -20,7 +20,8 @@ const (
 	// Otherwise it may lose maxRisk of closeDraws plants, drawn at closeScale: its margin is then four standard errors.
 	closeDraws, closeScale, maxRisk = 500, 2, 0.02
 	// Where the sensors are exact, the uncertainty is known well, and a policy may instead lose maxLost of the plants drawn from it.
-	maxLost = 0.004
+	// That is only two draws, so its risk is bounded too, by about what the same margin of 2.6 standard errors brings.
+	maxLost, maxPlainRisk = 0.004, 0.12
 	// A cautious model moves towards the plants that the policy loses, in up to so many steps of this share of the way.
 	cautionSteps, cautionShare = 6, 1.0 / 6
 
@@ -53,12 +54,6 @@ type trial struct {
 	refusal error
 }
 
-// risky reports whether the policy loses too many plants.
-func (t *trial) risky() bool {
-	plain := t.models[block.Mean].gain == nil && t.estimate.rivals == [2]*rival{}
-	return t.risk > maxRisk && (!plain || t.lost > maxLost)
-}
-
 // judge returns the trial of an estimate's game, with its verdict. If that game's policy is at risk,
 // it looks for a safer one that suits the data as well, by moving towards the plants that were lost.
 func (id *identifier) judge(ctx context.Context, e *estimate) (*trial, error) {
@@ -67,7 +62,7 @@ func (id *identifier) judge(ctx context.Context, e *estimate) (*trial, error) {
 		return nil, err
 	}
 	best.refusal = id.distrust(best)
-	for step := 0; step < cautionSteps && best.refusal == nil && best.risky() && ctx.Err() == nil; step++ {
+	for step := 0; step < cautionSteps && best.refusal == nil && best.risk > maxRisk && ctx.Err() == nil; step++ {
 		cautious := best.models
 		for b, m := range cautious {
 			if m != nil {
@@ -81,7 +76,12 @@ func (id *identifier) judge(ctx context.Context, e *estimate) (*trial, error) {
 		best = t
 	}
 
-	if best.refusal == nil && best.risky() {
+	if best.risk > 0 {
+		best.lost, _ = id.shareLost(best, closeDraws, 1)
+	}
+	plain := e.models[block.Mean].gain == nil && e.rivals == [2]*rival{}
+	tolerable := best.risk <= maxRisk || plain && best.lost <= maxLost && best.risk <= maxPlainRisk
+	if best.refusal == nil && !tolerable {
 		best.refusal = tooUncertain("its policy would not stabilise %.0f%% of the plants within about twice its uncertainty", 100*best.risk)
 	}
 	return best, nil
@@ -108,9 +108,6 @@ func (id *identifier) try(e *estimate, ms models, with noise) (*trial, error) {
 	}
 	if lost, _ := id.shareLost(t, clearDraws, clearScale); lost > 0 {
 		t.risk, t.worse = id.shareLost(t, closeDraws, closeScale)
-	}
-	if t.risk > 0 {
-		t.lost, _ = id.shareLost(t, closeDraws, 1)
 	}
 	return t, nil
 }
