@@ -73,7 +73,7 @@ func (r *Riccati) doubleInGeneral() bool {
 			return false
 		}
 	}
-	d.unpivoted, d.scratch = r.inverts, r.scratch
+	d.unpivoted = r.unpivoted
 	converged := d.run(roundOff, plainDoublings-len(r.lowRank))
 	d.unpivoted, d.span = nil, d.span*float64(int(1)<<len(r.lowRank))
 	return converged

@@ -1,10 +1,6 @@
 package fastmat
 
-import (
-	"math"
-
-	"github.com/mflq/mflq/internal/trace"
-)
+import "github.com/mflq/mflq/internal/trace"
 
 // This file is also traced into kernels, so it may use only what _gen/fastmat has too.
 
@@ -19,8 +15,6 @@ const (
 	contracting = 0.5
 	// quickSpan is the longest span of doubling that a residual in working precision can vouch for. A slower loop magnifies rounding too much.
 	quickSpan = 1 << 14
-	// huge is exceeded only by what has overflowed.
-	huge = math.MaxFloat64
 )
 
 // A plainLyapunov sums X = Q + FᵀX F by doubling, where F is its power at the start.
@@ -63,9 +57,13 @@ func (l *plainLyapunov) square() {
 	l.power.swap(l.next)
 }
 
-// decided reports whether a squared norm has fallen to the tolerance, or is no longer finite.
+// decided reports whether a squared norm has fallen under the tolerance, or has overflowed.
+// A kernel saves the second test, since an infinity soon gives a NaN.
 func decided(size trace.Scalar, tolerance float64) trace.Truth {
-	return trace.Not(trace.Both(trace.AtMost(tolerance, size), trace.AtMost(size, huge)))
+	if trace.Surely(trace.Not(trace.Finite(size))) {
+		return trace.Not(trace.Finite(size))
+	}
+	return trace.Not(trace.AtMost(tolerance, size))
 }
 
 // negligible reports whether a remainder of the given size, relative to the

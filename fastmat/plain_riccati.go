@@ -136,7 +136,7 @@ func (d *doubling) run(tolerance float64, limit int) (converged trace.Truth) {
 		// This step changed W by about previous, so the last can do with the old one.
 		lacking := trace.Times(size, previous)
 		converged = trace.AtMost(lacking, tolerance)
-		if loop.Leave(trace.Either(converged, trace.Not(trace.AtMost(lacking, huge)))) {
+		if loop.Leave(decided(lacking, tolerance)) {
 			break
 		}
 		if !small {

@@ -15,29 +15,26 @@ type Riccati struct {
 	// whole is solvePlain, and doubles is its loop, for the shapes that whole lacks. Either may be nil.
 	whole   kernel.RiccatiFunc
 	doubles kernel.DoublingFunc
-	// inverts and lowRank speed up the general loop. Either may be nil.
-	inverts kernel.InvertFunc
-	lowRank []*lowRankStep
-	scratch []float64
-	noCross *Matrix
+	// unpivoted and lowRank speed up the general loop. Either may be nil.
+	unpivoted func(m *Matrix)
+	lowRank   []*lowRankStep
+	scratch   []float64
+	noCross   *Matrix
 	// refiner is made when a problem first needs it.
 	refiner *refiner
 }
 
 // NewRiccati returns a solver for n states and m inputs.
 func NewRiccati(n, m int) *Riccati {
-	r := &Riccati{plainRiccati: newPlainRiccati(n, m), lowRank: newLowRankSteps(n, m)}
+	r := &Riccati{plainRiccati: newPlainRiccati(n, m), unpivoted: newUnpivoted(n), lowRank: newLowRankSteps(n, m)}
 	var words int
 	// whole is narrow. Where a row fills a wide vector, the wide loop saves more.
 	if simd.For(n) != simd.Wide {
 		r.whole, words = kernel.Riccati.For(n, m)
 	}
-	switch {
-	case r.whole != nil:
+	if r.whole != nil {
 		r.noCross = New(n, m)
-	case r.closed.stride == n && n >= smallestLowRank:
-		r.inverts, words = kernel.Invert.For(n)
-	default:
+	} else {
 		r.doubles, words = kernel.Doubling.For(n)
 	}
 	r.scratch = simd.Floats(words)

@@ -29,9 +29,8 @@ type inverter struct {
 	// scales has, for each swept column, the factor −1/pivot that it still lacks.
 	scales *Matrix
 	swaps  []int
-	// unpivoted, with its scratch space, is set while a residual will check the result.
-	unpivoted kernel.InvertFunc
-	scratch   []float64
+	// unpivoted takes the place of a sweep, while a residual will check the result.
+	unpivoted func(m *Matrix)
 }
 
 func newInverter(n int) inverter { return inverter{scales: New(1, n), swaps: make([]int, n)} }
@@ -72,7 +71,7 @@ func (m *Matrix) clearPadding() (spoiled bool) {
 // invert replaces m by its inverse, with column pivoting, and reports whether it met no zero pivot.
 func (v *inverter) invert(m *Matrix) bool {
 	if v.unpivoted != nil {
-		v.unpivoted(m.first(), m.first(), &v.scratch[0])
+		v.unpivoted(m)
 		return true
 	}
 	if m.cols == 1 {

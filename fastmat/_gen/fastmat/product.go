@@ -39,14 +39,9 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 	if c != nil {
 		sums.Copy(c)
 	}
-	if how != transposed && vectorLen() == narrowLen && m.across == 1 && b.rows == narrowLen && m.rows > 2 {
-		sums.addByPairs(alpha, a, b)
-		m.Copy(sums)
-		return
-	}
-	// Four sums cannot keep the arithmetic busy, so each is made in two halves.
+	// Four sums cannot keep the arithmetic busy, so each is made in two halves. A square or an update runs beside other work.
 	half, rest := b.rows, New(m.Dims())
-	if len(m.values) <= 4 && b.rows >= 4 && alpha > 0 {
+	if len(m.values) <= 4 && b.rows >= 4 && alpha > 0 && c == nil && a != b {
 		half = b.rows / 2
 	}
 	// A tile's sums, a row of b and an entry of a fill the registers.
@@ -66,22 +61,6 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 		}
 	}
 	m.AddScaled(sums, 1, rest)
-}
-
-// addByPairs adds sign·a b, where a row is one vector. It reads a two entries at a time, since the loads of a
-// product this small take longer than its arithmetic. Half of the terms then fall in the neighbouring lane.
-func (m *Matrix) addByPairs(sign float64, a, b *Matrix) {
-	astray := New(m.Dims())
-	for p := 0; p < b.rows; p += 2 {
-		own, others := trace.Do("BLEND", b.values[p], b.values[p+1]), trace.Do("CROSS", b.values[p], b.values[p+1])
-		for i := range m.rows {
-			pair := trace.Pair(a.values[i], p)
-			m.values[i], astray.values[i] = trace.AddProduct(m.values[i], sign, pair, own), trace.AddProduct(astray.values[i], sign, pair, others)
-		}
-	}
-	m.fill(func(i, _ int) value {
-		return trace.Add(m.values[i], trace.Do("CROSS", astray.values[i], astray.values[i]))
-	})
 }
 
 // symmetricProduct takes the blocks above the diagonal from those below, so nothing needs their own sums.

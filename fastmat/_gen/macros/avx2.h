@@ -2,6 +2,7 @@
 // FAILING sets a bit of R14 for each lane that is false, and the flags by that.
 #define FAILING(v) VMOVMSKPD v, R14; XORQ $15, R14
 #define ATMOST(d, a, b) VCMPPD $0x12, b, a, d
+#define NOTATMOST(d, a, b) VCMPPD $0x16, b, a, d
 #define FMULS(d, a, o, p) SPLAT(z, o, p); FMUL(d, a, z)
 #define FMAS(d, a, o, p) SPLAT(z, o, p); FMA(d, a, z)
 #define FNMAS(d, a, o, p) SPLAT(z, o, p); FNMA(d, a, z)
@@ -9,7 +10,3 @@
 #define ODDLANES(d, a, b) VUNPCKHPD b, a, d
 #define LOWHALVES(d, a, b) VPERM2F128 $0x20, b, a, d
 #define HIGHHALVES(d, a, b) VPERM2F128 $0x31, b, a, d
-#define PAIR(d, o, p) VBROADCASTF128 (8*o)(p), d
-// BLEND is a0 b1 a2 b3, and CROSS is a1 b0 a3 b2.
-#define BLEND(d, a, b) VBLENDPD $10, b, a, d
-#define CROSS(d, a, b) VSHUFPD $5, b, a, d

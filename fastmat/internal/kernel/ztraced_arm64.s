@@ -77,6 +77,7 @@
 #define FMAS(d, a, o, p) BYNUMBER(0x4fc01000, d, a, o, p)
 #define FNMAS(d, a, o, p) BYNUMBER(0x4fc05000, d, a, o, p)
 #define ATMOST(d, a, b) BOTH(0x6e60e400, d, b, a)
+#define NOTATMOST(d, a, b) ATMOST(d, a, b); ONE(0x6e205800, 2*d, 2*d, 0); ONE(0x6e205800, 2*d+1, 2*d+1, 0)
 #define BITAND(d, a, b) BOTH(0x4e201c00, d, a, b)
 #define BITOR(d, a, b) BOTH(0x4ea01c00, d, a, b)
 #define BITCLEAR(d, a, b) BOTH(0x4e601c00, d, a, b)
@@ -84,9 +85,6 @@
 #define ODDLANES(d, a, b) BOTH(0x4ec07800, d, a, b)
 #define LOWHALVES(d, a, b) COPY(2*d+1, 2*b); COPY(2*d, 2*a)
 #define HIGHHALVES(d, a, b) COPY(2*d, 2*a+1); COPY(2*d+1, 2*b+1)
-#define PAIR(d, o, p) ACCESS(0x3dc00000, 2*d, o/2, p); COPY(2*d+1, 2*d)
-#define CROSS(d, a, b) BOTH(0x6e004000, d, a, b)
-#define BLEND(d, a, b) CROSS(z, b, b); EVENLANES(d, a, z)
 
 // These load one number into x, and use it twice.
 #define FMUL2(x, o, p, d, a, e, b) SPLAT(x, o, p); FMUL(d, x, a); FMUL(e, x, b)

@@ -78,7 +78,7 @@ func newAllocator(steps []*node, loopBytes int) allocator {
 	var add func(v Value, u use)
 	add = func(v Value, u use) {
 		a.uses[v] = append(a.uses[v], u)
-		if v.op == splat || v.op == pair {
+		if v.op == splat {
 			add(v.args[0], use{u.position, false})
 		} else if loop != nil && u.position > a.starts[loop] && a.defined[v] <= a.starts[loop] {
 			a.uses[v] = append(a.uses[v], use{a.ends[loop], false}) // for the next pass
@@ -143,7 +143,7 @@ func (a *allocator) registerOf(v Value) register { return register(slices.Index(
 // foldable reports whether v is better read from memory than given a register.
 func (a *allocator) foldable(v Value) bool {
 	const soon = 12 // steps, which is one column of a product's tile
-	return a.registerOf(v) < 0 && v.op != loadHalf && v.op != pair && a.nextUse(v, a.now+1, true) > a.now+soon
+	return a.registerOf(v) < 0 && v.op != loadHalf && a.nextUse(v, a.now+1, true) > a.now+soon
 }
 
 // inRegister returns a register that holds v.
@@ -167,7 +167,7 @@ func (a *allocator) copyTo(r register, v Value) {
 
 func (a *allocator) fetch(r register, v Value) {
 	op := load
-	if v.isFetched() {
+	if v.op == splat || v.op == loadHalf {
 		op = v.op
 	}
 	a.emit(op, r, a.placeOf(v))
@@ -178,7 +178,7 @@ func (a *allocator) placeOf(v Value) place {
 	switch v.op {
 	case load, loadHalf:
 		return v.place
-	case splat, pair:
+	case splat:
 		whole := a.placeOf(v.args[0])
 		return place{whole.base, whole.offset + v.place.offset}
 	}

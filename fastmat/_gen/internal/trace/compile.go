@@ -56,15 +56,30 @@ func schedule(recorded []*node) (steps []*node) {
 			at--
 		}
 		if needed[n] {
-			steps = slices.Insert(steps, at, n)
+			steps = slices.Insert(steps, besideItsSplat(n, steps[:at]), n)
 		}
 	}
 	return steps
 }
 
+// besideItsSplat returns where n goes among the steps before it. A processor forwards about one load a cycle from
+// recent stores, which bounds a small loop. So there, two products of one carried matrix share each load of an entry.
+func besideItsSplat(n *node, steps []*node) int {
+	const smallLoop = 9 // carried values: two matrices of four vectors, and the span
+	if (n.op == "FMA" || n.op == "FMUL") && n.args[0].op == splat {
+		top := n.args[0].args[0]
+		for i := len(steps) - 1; top.op == carried && len(top.loop.tops) <= smallLoop && !slices.Contains(n.args, steps[i]) && steps[i] != top; i-- {
+			if len(steps[i].args) > 0 && steps[i].args[0] == n.args[0] {
+				return i + 1
+			}
+		}
+	}
+	return len(steps)
+}
+
 func (n *node) isStore() bool { return strings.HasPrefix(n.op, "STORE") }
 
-func (n *node) isFetched() bool { return slices.Contains([]string{load, loadHalf, splat, pair}, n.op) }
+func (n *node) isFetched() bool { return n.op == load || n.op == loadHalf || n.op == splat }
 
 // A compiler walks the steps once, and gives each its registers.
 type compiler struct {

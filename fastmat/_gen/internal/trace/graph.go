@@ -24,7 +24,7 @@ type Value = *node
 type node struct {
 	op   string
 	args []Value
-	// place is where a load or a store goes. A splat or a pair has only an offset, from its argument's place.
+	// place is where a load or a store goes. A splat has only an offset, from its argument's place.
 	place place
 	// number is the value of each lane of a constant.
 	number   float64
@@ -33,8 +33,8 @@ type node struct {
 }
 
 const (
-	// These are fetched when they are needed, and again if their register was taken.
-	load, loadHalf, splat, pair = "LOAD", "LOADHALF", "SPLAT", "PAIR"
+	// These three are fetched when they are needed, and again if their register was taken.
+	load, loadHalf, splat = "LOAD", "LOADHALF", "SPLAT"
 	// carried is a value at the top of a loop. Its arguments are its first value and its next.
 	carried                   = "carried"
 	enterLoop, leave, endLoop = "enter", "LEAVE", "end"
@@ -188,14 +188,6 @@ func Splat(v Value, lane int) Value {
 		return v
 	}
 	return fetched(splat, v, place{offset: lane * wordBytes})
-}
-
-// Pair is Splat for two neighbouring lanes of a narrow vector, which then alternate.
-func Pair(v Value, lane int) Value {
-	if v.op == splat {
-		return v
-	}
-	return fetched(pair, v, place{offset: lane * wordBytes})
 }
 
 func (n *node) is(number float64) bool { return n.constant && n.number == number }

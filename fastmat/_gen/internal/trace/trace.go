@@ -31,8 +31,14 @@ func AtMost(a, b any) Truth   { return record("ATMOST", scalar(a), scalar(b)) }
 func Finite(a Scalar) Truth   { return AtMost(Abs(a), math.MaxFloat64) }
 func Both(a, b Truth) Truth   { return record("BITAND", a, b) }
 func Either(a, b Truth) Truth { return record("BITOR", a, b) }
-func Not(a Truth) Truth       { return record("BITCLEAR", Mask(0, widestVector), a) }
 func Surely(Truth) bool       { return false }
+
+func Not(a Truth) Truth {
+	if a.op == "ATMOST" {
+		return record("NOTATMOST", a.args...)
+	}
+	return record("BITCLEAR", Mask(0, widestVector), a)
+}
 
 func Choose(test Truth, a, b any) Scalar {
 	return Either(Both(test, scalar(a)), record("BITCLEAR", scalar(b), test))
