@@ -56,6 +56,9 @@ func (s *lowRankStep) take(d *doubling, next *lowRankStep) bool {
 // stack sets m to the rows of top and then of bottom.
 func (m *Matrix) stack(top, bottom *Matrix) { copy(m.data[copy(m.data, top.data):], bottom.data) }
 
+// latencyBound is false outside a kernel, where the calls take longer than a chain of products.
+func (*doubling) latencyBound() bool { return false }
+
 // doubleInGeneral is plain doubling for the sizes that have no kernel. It follows reduce.
 func (r *Riccati) doubleInGeneral() bool {
 	d := r.doubling

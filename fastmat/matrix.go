@@ -103,9 +103,25 @@ func (m *Matrix) Load(a mat.Matrix) {
 
 // loadRows fills m from rows that lie stride apart.
 func (m *Matrix) loadRows(src []float64, stride int) {
+	if stride == m.cols && m.stride == m.cols {
+		copy(m.data, src)
+		return
+	}
+	clear(m.data)
 	for i := range m.rows {
-		row := m.data[i*m.stride:][:m.stride]
-		clear(row[copy(row, src[i*stride:][:m.cols]):])
+		copyRow(m.data[i*m.stride:], src[i*stride:][:m.cols])
+	}
+}
+
+// copyRow is copy, without its call for a row of a few entries.
+func copyRow(dst, src []float64) {
+	if len(src) > simd.WideLen {
+		copy(dst, src)
+		return
+	}
+	dst = dst[:len(src)]
+	for j, v := range src {
+		dst[j] = v
 	}
 }
 
@@ -116,7 +132,7 @@ func (m *Matrix) storeRows(dst []float64) {
 		return
 	}
 	for i := range m.rows {
-		copy(dst[i*m.cols:], m.Row(i))
+		copyRow(dst[i*m.cols:], m.data[i*m.stride:][:m.cols])
 	}
 }
 

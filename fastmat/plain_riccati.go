@@ -44,7 +44,7 @@ func (r *plainRiccati) conclude(x, k *Matrix, e equation) (near, accurate trace.
 	r.residual.Sub(e.q, x)
 	r.residual.TMulAdd(r.residual, 1, k, r.weighed)
 	tolerance, quick := residualTolerance(r.doubling.span), trace.AtMost(r.doubling.span, quickSpan)
-	trace.Share(x.rows > latencyBound, func() {
+	trace.Share(x.rows >= smallestShared, func() {
 		r.residual.Symmetrize()
 		r.xf.Mul(x, r.closed)
 		r.residual.symmetricProduct(r.residual, 1, r.closed, r.xf, transposed)
@@ -117,7 +117,7 @@ func newDoubling(n int) *doubling {
 // run doubles until the squared norm of A, which bounds the terms that H still lacks, is under the tolerance.
 func (d *doubling) run(tolerance float64, limit int) (converged trace.Truth) {
 	var size trace.Scalar
-	previous, small := trace.Number(1), d.a.rows <= latencyBound
+	previous, early := trace.Number(1), d.latencyBound()
 	loop := trace.Repeat(limit, d.a, d.g, d.h, &previous)
 	for loop.Next() {
 		// W = (I + GH)⁻¹
@@ -126,7 +126,7 @@ func (d *doubling) run(tolerance float64, limit int) (converged trace.Truth) {
 		if trace.Surely(trace.Not(regular)) {
 			return regular
 		}
-		if small {
+		if early {
 			d.addToReachEarly()
 		}
 		d.addToCost(d.a)
@@ -139,7 +139,7 @@ func (d *doubling) run(tolerance float64, limit int) (converged trace.Truth) {
 		if loop.Leave(decided(lacking, tolerance)) {
 			break
 		}
-		if !small {
+		if !early {
 			d.addToReach()
 		}
 		d.a.swap(d.t1)
@@ -147,7 +147,7 @@ func (d *doubling) run(tolerance float64, limit int) (converged trace.Truth) {
 	}
 	ended := trace.AtMost(size, tolerance)
 	d.span = trace.Times(loop.Span(), trace.Choose(ended, 1, 2))
-	trace.Share(d.a.rows > latencyBound, func() {
+	trace.Share(d.a.rows >= smallestShared, func() {
 		if !trace.Surely(trace.Either(ended, trace.Not(converged))) {
 			d.addToCost(d.t1)
 		}
@@ -179,8 +179,8 @@ func (d *doubling) addToReachEarly() {
 	d.g.symmetricProduct(d.g, 1, d.a, d.t2, 0)
 }
 
-// latencyBound is the size up to which a step takes as long as its longest chain of products, however many run beside it.
-const latencyBound = 4
+// smallestShared is the size from which kernels share a part, since copying its operands then costs little beside it.
+const smallestShared = 5
 
 // Solver solves square systems by elimination with pivoting.
 type Solver struct {

@@ -109,14 +109,14 @@ func TestOnlyBadProblemsLeaveTheirLanes(t *testing.T) {
 		if simd.Active == simd.Generic {
 			t.Skip("the twins solve each problem alone")
 		}
-		for n := 2; n <= 4; n++ {
+		for n := 2; n <= 6; n++ {
 			// Each fault by itself, then several in a bundle, then none.
 			cases := [][]int{{0, 2, 3, 5, 7}, {}}
 			for fault := range faults {
 				cases = append(cases, []int{fault})
 			}
 			for _, bad := range cases {
-				rng, m := rand.New(rand.NewPCG(9, uint64(n))), 1+n/3
+				rng, m := rand.New(rand.NewPCG(9, uint64(n))), 1+n/4
 				var as, bs, qs []*mat.Dense
 				for range count {
 					as, bs, qs = append(as, withRadius(rng, n, 0.7)), append(bs, randomDense(rng, n, m)), append(qs, eye(n))

@@ -44,7 +44,7 @@ func TestRiccatiKernelsMatchTheirSource(t *testing.T) {
 			simdtest.Agree(t, fmt.Sprint(n, m), shape, func(g *simdtest.Guards) (all []float64) {
 				r, e, x, k := NewRiccati(n, m), easyEquation(g, n, m), guarded(g, n, n), guarded(g, m, n)
 				r.closed, r.curvature, r.scratch = guarded(g, n, n), guarded(g, m, m), guardedScratch(g, r.scratch)
-				if traced, few := simd.Active != simd.Generic && n <= 8, m <= min(4, max(n, 2)) && simd.For(n) != simd.Wide; (r.whole != nil) != (traced && few) || (r.doubles != nil) != (traced && !few) {
+				if traced, few := simd.Active != simd.Generic && n <= 8, m <= []int{1: 2, 2, 3, 4, 2, 4, 2, 4, 0}[n] && simd.For(n) != simd.Wide; (r.whole != nil) != (traced && few) || (r.doubles != nil) != (traced && !few) {
 					t.Fatalf("%d×%d has the wrong kernel", n, m)
 				}
 				if near, accurate := r.solvePlain(x, k, e); !near || !accurate {
@@ -82,7 +82,7 @@ func TestLyapunovKernelsMatchTheirSource(t *testing.T) {
 
 func TestLaneKernelsMatchSingleSolves(t *testing.T) {
 	simdtest.EachSet(t, func(t *testing.T) {
-		for shape := 0; shape < 4*3 && simd.Active != simd.Generic; shape++ {
+		for shape := 0; shape < 6*3 && simd.Active != simd.Generic; shape++ {
 			n, m, g := 1+shape/3, shape%3, simdtest.NewGuards(shape)
 			s, w := newLaneSolver(n, m), newWorkspace(n, m)
 			s.x, s.k, s.curvature, s.scratch = guardedBundle(g, n, n), guardedBundle(g, m, n), guardedBundle(g, m, m), guardedScratch(g, s.scratch)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -122,8 +123,11 @@ func assemble(m backEnd, kernels []function) []byte {
 	}
 	text, err := m.source()
 	must(err)
-	return text
+	return alignment.ReplaceAll(text, []byte("$1 "))
 }
+
+// alignment matches the spaces with which avo lines up operands. They are a sixth of its output.
+var alignment = regexp.MustCompile(`(\S)  +`)
 
 // structSource declares a copy of T, so that offsets taken here hold there. A field's doc tag is its comment.
 func structSource[T any](name, doc string) string {

@@ -7,13 +7,16 @@ import (
 )
 
 // Past these sizes a kernel outgrows the cache of decoded instructions, and the general solver is as fast.
-const mostStates, mostInputs, mostStatesByLane, mostInputsByLane = 8, 4, 4, 2
+const mostStates, mostStatesByLane, mostInputsByLane = 8, 6, 2
+
+// mostInputs is by states. A shape takes up to 30 kB of source, so the rare ones have only their loop as a kernel.
+var mostInputs = [mostStates + 1]int{1: 2, 2: 2, 3: 3, 4: 4, 5: 2, 6: 4, 7: 2, 8: 4}
 
 func init() {
 	squares := sizesUpTo(mostStates)
 	registerTraced("fastmat", routine{
 		name: "Riccati", doc: "is Riccati.solvePlain. It reports the span, and tests that X is near and that it is accurate.", narrowOnly: true,
-		sizes: slices.DeleteFunc(sizesUpTo(mostStates, mostInputs), func(s []int) bool { return s[1] > max(s[0], 2) }), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1]) },
+		sizes: slices.DeleteFunc(sizesUpTo(mostStates, mostStates), func(s []int) bool { return s[1] > mostInputs[s[0]] }), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1]) },
 	}, routine{
 		name: "RiccatiLanes", doc: "is Riccati on one vector of a Bundle's lanes, with both tests in one.", byLane: true,
 		sizes: sizesUpTo(mostStatesByLane, mostInputsByLane), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1]) },

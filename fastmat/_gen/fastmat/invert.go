@@ -22,11 +22,14 @@ func (inverter) invert(m *Matrix) trace.Truth {
 	return defect.within(func(int, int) value { return trace.Number(tolerance) })
 }
 
+// latencyBound reports whether a step takes as long as its longest chain of products, however many run beside it.
+func (d *doubling) latencyBound() bool { return len(d.a.values) <= narrowLen }
+
 // invert leaves a small W as its elimination, which a product repeats on its other
 // factor. That waits for less than forming W does, and then nothing needs W itself.
 func (d *doubling) invert(w *Matrix) trace.Truth {
 	pivots := w.eliminate()
-	if w.rows <= latencyBound {
+	if d.latencyBound() {
 		w.pivots, w.inverse = pivots, slices.Clone(w.values)
 	}
 	return trace.Not(zero())

@@ -44,18 +44,21 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 	if len(m.values) <= 4 && b.rows >= 4 && alpha > 0 && c == nil && a != b {
 		half = b.rows / 2
 	}
-	// A tile's sums, a row of b and an entry of a fill the registers.
-	const registers = 15
-	height := parts(m.rows, parts(m.rows, max(1, (registers-1-m.across)/m.across)))
+	// A tile's sums, its part of a row of b and an entry of a fill the registers.
+	const registers, widest = 15, 3
+	width := parts(m.across, parts(m.across, widest))
+	height := parts(m.rows, parts(m.rows, (registers-1-width)/width))
 	for top := 0; top < m.rows; top += height {
-		for p := range b.rows {
-			into := sums
-			if p >= half {
-				into = rest
-			}
-			for i := top; i < min(top+height, m.rows); i++ {
-				for v, sum := range into.row(i) {
-					into.row(i)[v] = trace.AddProduct(sum, alpha, entry(i, p), b.row(p)[v])
+		for left := 0; left < m.across; left += width {
+			for p := range b.rows {
+				into := sums
+				if p >= half {
+					into = rest
+				}
+				for i := top; i < min(top+height, m.rows); i++ {
+					for v := left; v < min(left+width, m.across); v++ {
+						into.row(i)[v] = trace.AddProduct(into.row(i)[v], alpha, entry(i, p), b.row(p)[v])
+					}
 				}
 			}
 		}

@@ -33,10 +33,10 @@
 #define VERDICT(v, shift) FAILING(v); ORR R12<<shift, R11
 
 #define MOVE(d, a) BITOR(d, a, a)
-#define LOAD(d, o, p) ACCESS(0x3dc00000, 2*d, o/2, p); ACCESS(0x3dc00000, 2*d+1, o/2+1, p)
+#define LD(d, o, p) ACCESS(0x3dc00000, 2*d, o/2, p); ACCESS(0x3dc00000, 2*d+1, o/2+1, p)
 #define SPLAT(d, o, p) ACCESS(0xfd400000, 30, o, p); ONE(0x4e080400, 2*d, 30, 0); ONE(0x4e080400, 2*d+1, 30, 0)
-#define STORE(a, o, p) ACCESS(0x3d800000, 2*a, o/2, p); ACCESS(0x3d800000, 2*a+1, o/2+1, p)
-#define STOREFIRST(a, o, p) ACCESS(0xfd000000, 2*a, o, p)
+#define ST(a, o, p) ACCESS(0x3d800000, 2*a, o/2, p); ACCESS(0x3d800000, 2*a+1, o/2+1, p)
+#define STFIRST(a, o, p) ACCESS(0xfd000000, 2*a, o, p)
 
 #define FADD(d, a, b) BOTH(0x4e60d400, d, a, b)
 #define FSUB(d, a, b) BOTH(0x4ee0d400, d, a, b)
@@ -47,9 +47,9 @@
 #define FMA(d, a, b) BOTH(0x4e60cc00, d, a, b)
 #define FNMA(d, a, b) BOTH(0x4ee0cc00, d, a, b)
 #define FSQRT(d, a) ONE(0x6ee1f800, 2*d, 2*a, 0); ONE(0x6ee1f800, 2*d+1, 2*a+1, 0)
-#define FMULM(d, a, o, p) LOAD(z, o, p); FMUL(d, a, z)
-#define FMAM(d, a, o, p) LOAD(z, o, p); FMA(d, a, z)
-#define FNMAM(d, a, o, p) LOAD(z, o, p); FNMA(d, a, z)
+#define FMULM(d, a, o, p) LD(z, o, p); FMUL(d, a, z)
+#define FMAM(d, a, o, p) LD(z, o, p); FMA(d, a, z)
+#define FNMAM(d, a, o, p) LD(z, o, p); FNMA(d, a, z)
 #define FMULS(d, a, o, p) BYNUMBER(0x4fc09000, d, a, o, p)
 #define FMAS(d, a, o, p) BYNUMBER(0x4fc01000, d, a, o, p)
 #define FNMAS(d, a, o, p) BYNUMBER(0x4fc05000, d, a, o, p)

@@ -7,115 +7,115 @@
 // func AddPreciseRow(set int, high uintptr, low uintptr, a uintptr, b uintptr, vectors int, depth int, aStep int, stride int, sign float64)
 // Requires: AVX, AVX512F
 TEXT ·AddPreciseRow(SB), NOSPLIT, $0-80
-	MOVQ         set+0(FP), AX
-	CMPQ         AX, $+2
-	JNE          wide_otherSet
-	MOVQ         high+8(FP), AX
-	MOVQ         low+16(FP), BX
-	MOVQ         b+32(FP), SI
-	MOVQ         vectors+40(FP), DI
-	MOVQ         aStep+56(FP), R9
-	MOVQ         stride+64(FP), R10
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+2
+	JNE wide_otherSet
+	MOVQ high+8(FP), AX
+	MOVQ low+16(FP), BX
+	MOVQ b+32(FP), SI
+	MOVQ vectors+40(FP), DI
+	MOVQ aStep+56(FP), R9
+	MOVQ stride+64(FP), R10
 	VBROADCASTSD sign+72(FP), Z8
 
 wide_loop1:
-	MOVQ    a+24(FP), CX
-	MOVQ    depth+48(FP), R8
-	MOVQ    SI, DX
+	MOVQ a+24(FP), CX
+	MOVQ depth+48(FP), R8
+	MOVQ SI, DX
 	VMOVUPD (AX), Z0
 	VMOVUPD (BX), Z1
 
 wide_loop2:
 	VBROADCASTSD (CX), Z2
-	VMULPD       Z8, Z2, Z2
-	VMOVUPD      (DX), Z3
-	VMULPD       Z3, Z2, Z4
-	VMOVAPD      Z4, Z5
+	VMULPD Z8, Z2, Z2
+	VMOVUPD (DX), Z3
+	VMULPD Z3, Z2, Z4
+	VMOVAPD Z4, Z5
 	VFNMADD231PD Z3, Z2, Z5
-	VADDPD       Z4, Z0, Z6
-	VSUBPD       Z0, Z6, Z7
-	VSUBPD       Z7, Z4, Z4
-	VSUBPD       Z7, Z6, Z7
-	VSUBPD       Z7, Z0, Z0
-	VADDPD       Z0, Z4, Z4
-	VMOVAPD      Z6, Z0
-	VSUBPD       Z5, Z4, Z4
-	VADDPD       Z4, Z1, Z1
-	ADDQ         R9, CX
-	ADDQ         R10, DX
-	DECQ         R8
-	JNE          wide_loop2
-	VMOVAPD      Z1, Z4
-	VADDPD       Z4, Z0, Z6
-	VSUBPD       Z0, Z6, Z7
-	VSUBPD       Z7, Z4, Z4
-	VSUBPD       Z7, Z6, Z7
-	VSUBPD       Z7, Z0, Z0
-	VADDPD       Z0, Z4, Z4
-	VMOVAPD      Z6, Z0
-	VMOVUPD      Z0, (AX)
-	VMOVUPD      Z4, (BX)
-	ADDQ         $+64, AX
-	ADDQ         $+64, BX
-	ADDQ         $+64, SI
-	DECQ         DI
-	JNE          wide_loop1
+	VADDPD Z4, Z0, Z6
+	VSUBPD Z0, Z6, Z7
+	VSUBPD Z7, Z4, Z4
+	VSUBPD Z7, Z6, Z7
+	VSUBPD Z7, Z0, Z0
+	VADDPD Z0, Z4, Z4
+	VMOVAPD Z6, Z0
+	VSUBPD Z5, Z4, Z4
+	VADDPD Z4, Z1, Z1
+	ADDQ R9, CX
+	ADDQ R10, DX
+	DECQ R8
+	JNE wide_loop2
+	VMOVAPD Z1, Z4
+	VADDPD Z4, Z0, Z6
+	VSUBPD Z0, Z6, Z7
+	VSUBPD Z7, Z4, Z4
+	VSUBPD Z7, Z6, Z7
+	VSUBPD Z7, Z0, Z0
+	VADDPD Z0, Z4, Z4
+	VMOVAPD Z6, Z0
+	VMOVUPD Z0, (AX)
+	VMOVUPD Z4, (BX)
+	ADDQ $+64, AX
+	ADDQ $+64, BX
+	ADDQ $+64, SI
+	DECQ DI
+	JNE wide_loop1
 	VZEROUPPER
 	RET
 
 wide_otherSet:
-	CMPQ         AX, $+0
-	JEQ          narrow_otherSet
-	MOVQ         high+8(FP), AX
-	MOVQ         low+16(FP), BX
-	MOVQ         b+32(FP), SI
-	MOVQ         vectors+40(FP), DI
-	MOVQ         aStep+56(FP), R9
-	MOVQ         stride+64(FP), R10
+	CMPQ AX, $+0
+	JEQ narrow_otherSet
+	MOVQ high+8(FP), AX
+	MOVQ low+16(FP), BX
+	MOVQ b+32(FP), SI
+	MOVQ vectors+40(FP), DI
+	MOVQ aStep+56(FP), R9
+	MOVQ stride+64(FP), R10
 	VBROADCASTSD sign+72(FP), Y8
 
 narrow_loop3:
-	MOVQ    a+24(FP), CX
-	MOVQ    depth+48(FP), R8
-	MOVQ    SI, DX
+	MOVQ a+24(FP), CX
+	MOVQ depth+48(FP), R8
+	MOVQ SI, DX
 	VMOVUPD (AX), Y0
 	VMOVUPD (BX), Y1
 
 narrow_loop4:
 	VBROADCASTSD (CX), Y2
-	VMULPD       Y8, Y2, Y2
-	VMOVUPD      (DX), Y3
-	VMULPD       Y3, Y2, Y4
-	VMOVAPD      Y4, Y5
+	VMULPD Y8, Y2, Y2
+	VMOVUPD (DX), Y3
+	VMULPD Y3, Y2, Y4
+	VMOVAPD Y4, Y5
 	VFNMADD231PD Y3, Y2, Y5
-	VADDPD       Y4, Y0, Y6
-	VSUBPD       Y0, Y6, Y7
-	VSUBPD       Y7, Y4, Y4
-	VSUBPD       Y7, Y6, Y7
-	VSUBPD       Y7, Y0, Y0
-	VADDPD       Y0, Y4, Y4
-	VMOVAPD      Y6, Y0
-	VSUBPD       Y5, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	ADDQ         R9, CX
-	ADDQ         R10, DX
-	DECQ         R8
-	JNE          narrow_loop4
-	VMOVAPD      Y1, Y4
-	VADDPD       Y4, Y0, Y6
-	VSUBPD       Y0, Y6, Y7
-	VSUBPD       Y7, Y4, Y4
-	VSUBPD       Y7, Y6, Y7
-	VSUBPD       Y7, Y0, Y0
-	VADDPD       Y0, Y4, Y4
-	VMOVAPD      Y6, Y0
-	VMOVUPD      Y0, (AX)
-	VMOVUPD      Y4, (BX)
-	ADDQ         $+32, AX
-	ADDQ         $+32, BX
-	ADDQ         $+32, SI
-	DECQ         DI
-	JNE          narrow_loop3
+	VADDPD Y4, Y0, Y6
+	VSUBPD Y0, Y6, Y7
+	VSUBPD Y7, Y4, Y4
+	VSUBPD Y7, Y6, Y7
+	VSUBPD Y7, Y0, Y0
+	VADDPD Y0, Y4, Y4
+	VMOVAPD Y6, Y0
+	VSUBPD Y5, Y4, Y4
+	VADDPD Y4, Y1, Y1
+	ADDQ R9, CX
+	ADDQ R10, DX
+	DECQ R8
+	JNE narrow_loop4
+	VMOVAPD Y1, Y4
+	VADDPD Y4, Y0, Y6
+	VSUBPD Y0, Y6, Y7
+	VSUBPD Y7, Y4, Y4
+	VSUBPD Y7, Y6, Y7
+	VSUBPD Y7, Y0, Y0
+	VADDPD Y0, Y4, Y4
+	VMOVAPD Y6, Y0
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y4, (BX)
+	ADDQ $+32, AX
+	ADDQ $+32, BX
+	ADDQ $+32, SI
+	DECQ DI
+	JNE narrow_loop3
 	VZEROUPPER
 	RET
 

@@ -7,123 +7,123 @@
 // func Combine(set int, dst uintptr, a uintptr, b uintptr, length int, alpha float64, beta float64)
 // Requires: AVX, AVX512F
 TEXT ·Combine(SB), NOSPLIT, $0-56
-	MOVQ         set+0(FP), AX
-	CMPQ         AX, $+2
-	JNE          wide_otherSet
-	MOVQ         dst+8(FP), AX
-	MOVQ         a+16(FP), BX
-	MOVQ         b+24(FP), CX
-	MOVQ         length+32(FP), DX
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+2
+	JNE wide_otherSet
+	MOVQ dst+8(FP), AX
+	MOVQ a+16(FP), BX
+	MOVQ b+24(FP), CX
+	MOVQ length+32(FP), DX
 	VBROADCASTSD alpha+40(FP), Z2
 	VBROADCASTSD beta+48(FP), Z3
-	CMPQ         DX, $+32
-	JLT          wide_done2
+	CMPQ DX, $+32
+	JLT wide_done2
 
 wide_while1:
-	VMOVUPD     (BX), Z0
-	VMOVUPD     (CX), Z1
-	VMULPD      Z2, Z0, Z0
+	VMOVUPD (BX), Z0
+	VMOVUPD (CX), Z1
+	VMULPD Z2, Z0, Z0
 	VFMADD231PD Z3, Z1, Z0
-	VMOVUPD     Z0, (AX)
-	VMOVUPD     64(BX), Z0
-	VMOVUPD     64(CX), Z1
-	VMULPD      Z2, Z0, Z0
+	VMOVUPD Z0, (AX)
+	VMOVUPD 64(BX), Z0
+	VMOVUPD 64(CX), Z1
+	VMULPD Z2, Z0, Z0
 	VFMADD231PD Z3, Z1, Z0
-	VMOVUPD     Z0, 64(AX)
-	VMOVUPD     128(BX), Z0
-	VMOVUPD     128(CX), Z1
-	VMULPD      Z2, Z0, Z0
+	VMOVUPD Z0, 64(AX)
+	VMOVUPD 128(BX), Z0
+	VMOVUPD 128(CX), Z1
+	VMULPD Z2, Z0, Z0
 	VFMADD231PD Z3, Z1, Z0
-	VMOVUPD     Z0, 128(AX)
-	VMOVUPD     192(BX), Z0
-	VMOVUPD     192(CX), Z1
-	VMULPD      Z2, Z0, Z0
+	VMOVUPD Z0, 128(AX)
+	VMOVUPD 192(BX), Z0
+	VMOVUPD 192(CX), Z1
+	VMULPD Z2, Z0, Z0
 	VFMADD231PD Z3, Z1, Z0
-	VMOVUPD     Z0, 192(AX)
-	ADDQ        $+256, AX
-	ADDQ        $+256, BX
-	ADDQ        $+256, CX
-	SUBQ        $+32, DX
-	CMPQ        DX, $+32
-	JGE         wide_while1
+	VMOVUPD Z0, 192(AX)
+	ADDQ $+256, AX
+	ADDQ $+256, BX
+	ADDQ $+256, CX
+	SUBQ $+32, DX
+	CMPQ DX, $+32
+	JGE wide_while1
 
 wide_done2:
 	CMPQ DX, $+8
-	JLT  wide_done4
+	JLT wide_done4
 
 wide_while3:
-	VMOVUPD     (BX), Z0
-	VMOVUPD     (CX), Z1
-	VMULPD      Z2, Z0, Z0
+	VMOVUPD (BX), Z0
+	VMOVUPD (CX), Z1
+	VMULPD Z2, Z0, Z0
 	VFMADD231PD Z3, Z1, Z0
-	VMOVUPD     Z0, (AX)
-	ADDQ        $+64, AX
-	ADDQ        $+64, BX
-	ADDQ        $+64, CX
-	SUBQ        $+8, DX
-	CMPQ        DX, $+8
-	JGE         wide_while3
+	VMOVUPD Z0, (AX)
+	ADDQ $+64, AX
+	ADDQ $+64, BX
+	ADDQ $+64, CX
+	SUBQ $+8, DX
+	CMPQ DX, $+8
+	JGE wide_while3
 
 wide_done4:
 	VZEROUPPER
 	RET
 
 wide_otherSet:
-	CMPQ         AX, $+0
-	JEQ          narrow_otherSet
-	MOVQ         dst+8(FP), AX
-	MOVQ         a+16(FP), BX
-	MOVQ         b+24(FP), CX
-	MOVQ         length+32(FP), DX
+	CMPQ AX, $+0
+	JEQ narrow_otherSet
+	MOVQ dst+8(FP), AX
+	MOVQ a+16(FP), BX
+	MOVQ b+24(FP), CX
+	MOVQ length+32(FP), DX
 	VBROADCASTSD alpha+40(FP), Y2
 	VBROADCASTSD beta+48(FP), Y3
-	CMPQ         DX, $+16
-	JLT          narrow_done6
+	CMPQ DX, $+16
+	JLT narrow_done6
 
 narrow_while5:
-	VMOVUPD     (BX), Y0
-	VMOVUPD     (CX), Y1
-	VMULPD      Y2, Y0, Y0
+	VMOVUPD (BX), Y0
+	VMOVUPD (CX), Y1
+	VMULPD Y2, Y0, Y0
 	VFMADD231PD Y3, Y1, Y0
-	VMOVUPD     Y0, (AX)
-	VMOVUPD     32(BX), Y0
-	VMOVUPD     32(CX), Y1
-	VMULPD      Y2, Y0, Y0
+	VMOVUPD Y0, (AX)
+	VMOVUPD 32(BX), Y0
+	VMOVUPD 32(CX), Y1
+	VMULPD Y2, Y0, Y0
 	VFMADD231PD Y3, Y1, Y0
-	VMOVUPD     Y0, 32(AX)
-	VMOVUPD     64(BX), Y0
-	VMOVUPD     64(CX), Y1
-	VMULPD      Y2, Y0, Y0
+	VMOVUPD Y0, 32(AX)
+	VMOVUPD 64(BX), Y0
+	VMOVUPD 64(CX), Y1
+	VMULPD Y2, Y0, Y0
 	VFMADD231PD Y3, Y1, Y0
-	VMOVUPD     Y0, 64(AX)
-	VMOVUPD     96(BX), Y0
-	VMOVUPD     96(CX), Y1
-	VMULPD      Y2, Y0, Y0
+	VMOVUPD Y0, 64(AX)
+	VMOVUPD 96(BX), Y0
+	VMOVUPD 96(CX), Y1
+	VMULPD Y2, Y0, Y0
 	VFMADD231PD Y3, Y1, Y0
-	VMOVUPD     Y0, 96(AX)
-	ADDQ        $+128, AX
-	ADDQ        $+128, BX
-	ADDQ        $+128, CX
-	SUBQ        $+16, DX
-	CMPQ        DX, $+16
-	JGE         narrow_while5
+	VMOVUPD Y0, 96(AX)
+	ADDQ $+128, AX
+	ADDQ $+128, BX
+	ADDQ $+128, CX
+	SUBQ $+16, DX
+	CMPQ DX, $+16
+	JGE narrow_while5
 
 narrow_done6:
 	CMPQ DX, $+4
-	JLT  narrow_done8
+	JLT narrow_done8
 
 narrow_while7:
-	VMOVUPD     (BX), Y0
-	VMOVUPD     (CX), Y1
-	VMULPD      Y2, Y0, Y0
+	VMOVUPD (BX), Y0
+	VMOVUPD (CX), Y1
+	VMULPD Y2, Y0, Y0
 	VFMADD231PD Y3, Y1, Y0
-	VMOVUPD     Y0, (AX)
-	ADDQ        $+32, AX
-	ADDQ        $+32, BX
-	ADDQ        $+32, CX
-	SUBQ        $+4, DX
-	CMPQ        DX, $+4
-	JGE         narrow_while7
+	VMOVUPD Y0, (AX)
+	ADDQ $+32, AX
+	ADDQ $+32, BX
+	ADDQ $+32, CX
+	SUBQ $+4, DX
+	CMPQ DX, $+4
+	JGE narrow_while7
 
 narrow_done8:
 	VZEROUPPER
@@ -135,121 +135,121 @@ narrow_otherSet:
 // func Dot(set int, a uintptr, b uintptr, length int) float64
 // Requires: AVX, AVX512F
 TEXT ·Dot(SB), NOSPLIT, $0-40
-	MOVQ   set+0(FP), AX
-	CMPQ   AX, $+2
-	JNE    wide_otherSet
-	MOVQ   a+8(FP), AX
-	MOVQ   b+16(FP), BX
-	MOVQ   length+24(FP), CX
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+2
+	JNE wide_otherSet
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), BX
+	MOVQ length+24(FP), CX
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
-	CMPQ   CX, $+32
-	JLT    wide_done2
+	CMPQ CX, $+32
+	JLT wide_done2
 
 wide_while1:
-	VMOVUPD     (AX), Z4
-	VMOVUPD     (BX), Z5
+	VMOVUPD (AX), Z4
+	VMOVUPD (BX), Z5
 	VFMADD231PD Z5, Z4, Z0
-	VMOVUPD     64(AX), Z4
-	VMOVUPD     64(BX), Z5
+	VMOVUPD 64(AX), Z4
+	VMOVUPD 64(BX), Z5
 	VFMADD231PD Z5, Z4, Z1
-	VMOVUPD     128(AX), Z4
-	VMOVUPD     128(BX), Z5
+	VMOVUPD 128(AX), Z4
+	VMOVUPD 128(BX), Z5
 	VFMADD231PD Z5, Z4, Z2
-	VMOVUPD     192(AX), Z4
-	VMOVUPD     192(BX), Z5
+	VMOVUPD 192(AX), Z4
+	VMOVUPD 192(BX), Z5
 	VFMADD231PD Z5, Z4, Z3
-	ADDQ        $+256, AX
-	ADDQ        $+256, BX
-	SUBQ        $+32, CX
-	CMPQ        CX, $+32
-	JGE         wide_while1
+	ADDQ $+256, AX
+	ADDQ $+256, BX
+	SUBQ $+32, CX
+	CMPQ CX, $+32
+	JGE wide_while1
 
 wide_done2:
 	CMPQ CX, $+8
-	JLT  wide_done4
+	JLT wide_done4
 
 wide_while3:
-	VMOVUPD     (AX), Z4
-	VMOVUPD     (BX), Z5
+	VMOVUPD (AX), Z4
+	VMOVUPD (BX), Z5
 	VFMADD231PD Z5, Z4, Z0
-	ADDQ        $+64, AX
-	ADDQ        $+64, BX
-	SUBQ        $+8, CX
-	CMPQ        CX, $+8
-	JGE         wide_while3
+	ADDQ $+64, AX
+	ADDQ $+64, BX
+	SUBQ $+8, CX
+	CMPQ CX, $+8
+	JGE wide_while3
 
 wide_done4:
-	VADDPD        Z1, Z0, Z0
-	VADDPD        Z3, Z2, Z2
-	VADDPD        Z2, Z0, Z0
+	VADDPD Z1, Z0, Z0
+	VADDPD Z3, Z2, Z2
+	VADDPD Z2, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
-	VADDPD        Y1, Y0, Y0
-	VPERM2F128    $0x31, Y0, Y0, Y1
-	VADDPD        Y1, Y0, Y0
-	VUNPCKHPD     Y0, Y0, Y1
-	VADDPD        Y1, Y0, Y0
-	VMOVSD        X0, ret+32(FP)
+	VADDPD Y1, Y0, Y0
+	VPERM2F128 $0x31, Y0, Y0, Y1
+	VADDPD Y1, Y0, Y0
+	VUNPCKHPD Y0, Y0, Y1
+	VADDPD Y1, Y0, Y0
+	VMOVSD X0, ret+32(FP)
 	VZEROUPPER
 	RET
 
 wide_otherSet:
-	CMPQ   AX, $+0
-	JEQ    narrow_otherSet
-	MOVQ   a+8(FP), AX
-	MOVQ   b+16(FP), BX
-	MOVQ   length+24(FP), CX
+	CMPQ AX, $+0
+	JEQ narrow_otherSet
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), BX
+	MOVQ length+24(FP), CX
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
-	CMPQ   CX, $+16
-	JLT    narrow_done6
+	CMPQ CX, $+16
+	JLT narrow_done6
 
 narrow_while5:
-	VMOVUPD     (AX), Y4
-	VMOVUPD     (BX), Y5
+	VMOVUPD (AX), Y4
+	VMOVUPD (BX), Y5
 	VFMADD231PD Y5, Y4, Y0
-	VMOVUPD     32(AX), Y4
-	VMOVUPD     32(BX), Y5
+	VMOVUPD 32(AX), Y4
+	VMOVUPD 32(BX), Y5
 	VFMADD231PD Y5, Y4, Y1
-	VMOVUPD     64(AX), Y4
-	VMOVUPD     64(BX), Y5
+	VMOVUPD 64(AX), Y4
+	VMOVUPD 64(BX), Y5
 	VFMADD231PD Y5, Y4, Y2
-	VMOVUPD     96(AX), Y4
-	VMOVUPD     96(BX), Y5
+	VMOVUPD 96(AX), Y4
+	VMOVUPD 96(BX), Y5
 	VFMADD231PD Y5, Y4, Y3
-	ADDQ        $+128, AX
-	ADDQ        $+128, BX
-	SUBQ        $+16, CX
-	CMPQ        CX, $+16
-	JGE         narrow_while5
+	ADDQ $+128, AX
+	ADDQ $+128, BX
+	SUBQ $+16, CX
+	CMPQ CX, $+16
+	JGE narrow_while5
 
 narrow_done6:
 	CMPQ CX, $+4
-	JLT  narrow_done8
+	JLT narrow_done8
 
 narrow_while7:
-	VMOVUPD     (AX), Y4
-	VMOVUPD     (BX), Y5
+	VMOVUPD (AX), Y4
+	VMOVUPD (BX), Y5
 	VFMADD231PD Y5, Y4, Y0
-	ADDQ        $+32, AX
-	ADDQ        $+32, BX
-	SUBQ        $+4, CX
-	CMPQ        CX, $+4
-	JGE         narrow_while7
+	ADDQ $+32, AX
+	ADDQ $+32, BX
+	SUBQ $+4, CX
+	CMPQ CX, $+4
+	JGE narrow_while7
 
 narrow_done8:
-	VADDPD     Y1, Y0, Y0
-	VADDPD     Y3, Y2, Y2
-	VADDPD     Y2, Y0, Y0
+	VADDPD Y1, Y0, Y0
+	VADDPD Y3, Y2, Y2
+	VADDPD Y2, Y0, Y0
 	VPERM2F128 $0x31, Y0, Y0, Y1
-	VADDPD     Y1, Y0, Y0
-	VUNPCKHPD  Y0, Y0, Y1
-	VADDPD     Y1, Y0, Y0
-	VMOVSD     X0, ret+32(FP)
+	VADDPD Y1, Y0, Y0
+	VUNPCKHPD Y0, Y0, Y1
+	VADDPD Y1, Y0, Y0
+	VMOVSD X0, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -259,151 +259,151 @@ narrow_otherSet:
 // func MaxAbs(set int, a uintptr, length int) float64
 // Requires: AVX, AVX512F
 TEXT ·MaxAbs(SB), NOSPLIT, $0-32
-	MOVQ         set+0(FP), AX
-	CMPQ         AX, $+2
-	JNE          wide_otherSet
-	MOVQ         a+8(FP), AX
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+2
+	JNE wide_otherSet
+	MOVQ a+8(FP), AX
 	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z5
-	VXORPD       X6, X6, X6
-	MOVQ         length+16(FP), CX
-	VXORPD       X0, X0, X0
-	VXORPD       X1, X1, X1
-	VXORPD       X2, X2, X2
-	VXORPD       X3, X3, X3
-	CMPQ         CX, $+32
-	JLT          wide_done2
+	VXORPD X6, X6, X6
+	MOVQ length+16(FP), CX
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	CMPQ CX, $+32
+	JLT wide_done2
 
 wide_while1:
 	VMOVUPD (AX), Z4
-	VANDPD  Z5, Z4, Z4
-	VMAXPD  Z4, Z0, Z0
-	VSUBPD  Z4, Z4, Z4
-	VORPD   Z4, Z6, Z6
+	VANDPD Z5, Z4, Z4
+	VMAXPD Z4, Z0, Z0
+	VSUBPD Z4, Z4, Z4
+	VORPD Z4, Z6, Z6
 	VMOVUPD 64(AX), Z4
-	VANDPD  Z5, Z4, Z4
-	VMAXPD  Z4, Z1, Z1
-	VSUBPD  Z4, Z4, Z4
-	VORPD   Z4, Z6, Z6
+	VANDPD Z5, Z4, Z4
+	VMAXPD Z4, Z1, Z1
+	VSUBPD Z4, Z4, Z4
+	VORPD Z4, Z6, Z6
 	VMOVUPD 128(AX), Z4
-	VANDPD  Z5, Z4, Z4
-	VMAXPD  Z4, Z2, Z2
-	VSUBPD  Z4, Z4, Z4
-	VORPD   Z4, Z6, Z6
+	VANDPD Z5, Z4, Z4
+	VMAXPD Z4, Z2, Z2
+	VSUBPD Z4, Z4, Z4
+	VORPD Z4, Z6, Z6
 	VMOVUPD 192(AX), Z4
-	VANDPD  Z5, Z4, Z4
-	VMAXPD  Z4, Z3, Z3
-	VSUBPD  Z4, Z4, Z4
-	VORPD   Z4, Z6, Z6
-	ADDQ    $+256, AX
-	SUBQ    $+32, CX
-	CMPQ    CX, $+32
-	JGE     wide_while1
+	VANDPD Z5, Z4, Z4
+	VMAXPD Z4, Z3, Z3
+	VSUBPD Z4, Z4, Z4
+	VORPD Z4, Z6, Z6
+	ADDQ $+256, AX
+	SUBQ $+32, CX
+	CMPQ CX, $+32
+	JGE wide_while1
 
 wide_done2:
 	CMPQ CX, $+8
-	JLT  wide_done4
+	JLT wide_done4
 
 wide_while3:
 	VMOVUPD (AX), Z4
-	VANDPD  Z5, Z4, Z4
-	VMAXPD  Z4, Z0, Z0
-	VSUBPD  Z4, Z4, Z4
-	VORPD   Z4, Z6, Z6
-	ADDQ    $+64, AX
-	SUBQ    $+8, CX
-	CMPQ    CX, $+8
-	JGE     wide_while3
+	VANDPD Z5, Z4, Z4
+	VMAXPD Z4, Z0, Z0
+	VSUBPD Z4, Z4, Z4
+	VORPD Z4, Z6, Z6
+	ADDQ $+64, AX
+	SUBQ $+8, CX
+	CMPQ CX, $+8
+	JGE wide_while3
 
 wide_done4:
-	VMAXPD        Z1, Z0, Z0
-	VMAXPD        Z3, Z2, Z2
-	VMAXPD        Z2, Z0, Z0
+	VMAXPD Z1, Z0, Z0
+	VMAXPD Z3, Z2, Z2
+	VMAXPD Z2, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
-	VMAXPD        Y1, Y0, Y0
-	VPERM2F128    $0x31, Y0, Y0, Y1
-	VMAXPD        Y1, Y0, Y0
-	VUNPCKHPD     Y0, Y0, Y1
-	VMAXPD        Y1, Y0, Y0
+	VMAXPD Y1, Y0, Y0
+	VPERM2F128 $0x31, Y0, Y0, Y1
+	VMAXPD Y1, Y0, Y0
+	VUNPCKHPD Y0, Y0, Y1
+	VMAXPD Y1, Y0, Y0
 	VEXTRACTF64X4 $0x01, Z6, Y4
-	VORPD         Y4, Y6, Y6
-	VPERM2F128    $0x31, Y6, Y6, Y4
-	VORPD         Y4, Y6, Y6
-	VUNPCKHPD     Y6, Y6, Y4
-	VORPD         Y4, Y6, Y6
-	VADDPD        Z6, Z0, Z0
-	VMOVSD        X0, ret+24(FP)
+	VORPD Y4, Y6, Y6
+	VPERM2F128 $0x31, Y6, Y6, Y4
+	VORPD Y4, Y6, Y6
+	VUNPCKHPD Y6, Y6, Y4
+	VORPD Y4, Y6, Y6
+	VADDPD Z6, Z0, Z0
+	VMOVSD X0, ret+24(FP)
 	VZEROUPPER
 	RET
 
 wide_otherSet:
-	CMPQ         AX, $+0
-	JEQ          narrow_otherSet
-	MOVQ         a+8(FP), AX
+	CMPQ AX, $+0
+	JEQ narrow_otherSet
+	MOVQ a+8(FP), AX
 	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Y5
-	VXORPD       X6, X6, X6
-	MOVQ         length+16(FP), CX
-	VXORPD       X0, X0, X0
-	VXORPD       X1, X1, X1
-	VXORPD       X2, X2, X2
-	VXORPD       X3, X3, X3
-	CMPQ         CX, $+16
-	JLT          narrow_done6
+	VXORPD X6, X6, X6
+	MOVQ length+16(FP), CX
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	CMPQ CX, $+16
+	JLT narrow_done6
 
 narrow_while5:
 	VMOVUPD (AX), Y4
-	VANDPD  Y5, Y4, Y4
-	VMAXPD  Y4, Y0, Y0
-	VSUBPD  Y4, Y4, Y4
-	VORPD   Y4, Y6, Y6
+	VANDPD Y5, Y4, Y4
+	VMAXPD Y4, Y0, Y0
+	VSUBPD Y4, Y4, Y4
+	VORPD Y4, Y6, Y6
 	VMOVUPD 32(AX), Y4
-	VANDPD  Y5, Y4, Y4
-	VMAXPD  Y4, Y1, Y1
-	VSUBPD  Y4, Y4, Y4
-	VORPD   Y4, Y6, Y6
+	VANDPD Y5, Y4, Y4
+	VMAXPD Y4, Y1, Y1
+	VSUBPD Y4, Y4, Y4
+	VORPD Y4, Y6, Y6
 	VMOVUPD 64(AX), Y4
-	VANDPD  Y5, Y4, Y4
-	VMAXPD  Y4, Y2, Y2
-	VSUBPD  Y4, Y4, Y4
-	VORPD   Y4, Y6, Y6
+	VANDPD Y5, Y4, Y4
+	VMAXPD Y4, Y2, Y2
+	VSUBPD Y4, Y4, Y4
+	VORPD Y4, Y6, Y6
 	VMOVUPD 96(AX), Y4
-	VANDPD  Y5, Y4, Y4
-	VMAXPD  Y4, Y3, Y3
-	VSUBPD  Y4, Y4, Y4
-	VORPD   Y4, Y6, Y6
-	ADDQ    $+128, AX
-	SUBQ    $+16, CX
-	CMPQ    CX, $+16
-	JGE     narrow_while5
+	VANDPD Y5, Y4, Y4
+	VMAXPD Y4, Y3, Y3
+	VSUBPD Y4, Y4, Y4
+	VORPD Y4, Y6, Y6
+	ADDQ $+128, AX
+	SUBQ $+16, CX
+	CMPQ CX, $+16
+	JGE narrow_while5
 
 narrow_done6:
 	CMPQ CX, $+4
-	JLT  narrow_done8
+	JLT narrow_done8
 
 narrow_while7:
 	VMOVUPD (AX), Y4
-	VANDPD  Y5, Y4, Y4
-	VMAXPD  Y4, Y0, Y0
-	VSUBPD  Y4, Y4, Y4
-	VORPD   Y4, Y6, Y6
-	ADDQ    $+32, AX
-	SUBQ    $+4, CX
-	CMPQ    CX, $+4
-	JGE     narrow_while7
+	VANDPD Y5, Y4, Y4
+	VMAXPD Y4, Y0, Y0
+	VSUBPD Y4, Y4, Y4
+	VORPD Y4, Y6, Y6
+	ADDQ $+32, AX
+	SUBQ $+4, CX
+	CMPQ CX, $+4
+	JGE narrow_while7
 
 narrow_done8:
-	VMAXPD     Y1, Y0, Y0
-	VMAXPD     Y3, Y2, Y2
-	VMAXPD     Y2, Y0, Y0
+	VMAXPD Y1, Y0, Y0
+	VMAXPD Y3, Y2, Y2
+	VMAXPD Y2, Y0, Y0
 	VPERM2F128 $0x31, Y0, Y0, Y1
-	VMAXPD     Y1, Y0, Y0
-	VUNPCKHPD  Y0, Y0, Y1
-	VMAXPD     Y1, Y0, Y0
+	VMAXPD Y1, Y0, Y0
+	VUNPCKHPD Y0, Y0, Y1
+	VMAXPD Y1, Y0, Y0
 	VPERM2F128 $0x31, Y6, Y6, Y4
-	VORPD      Y4, Y6, Y6
-	VUNPCKHPD  Y6, Y6, Y4
-	VORPD      Y4, Y6, Y6
-	VADDPD     Y6, Y0, Y0
-	VMOVSD     X0, ret+24(FP)
+	VORPD Y4, Y6, Y6
+	VUNPCKHPD Y6, Y6, Y4
+	VORPD Y4, Y6, Y6
+	VADDPD Y6, Y0, Y0
+	VMOVSD X0, ret+24(FP)
 	VZEROUPPER
 	RET
 

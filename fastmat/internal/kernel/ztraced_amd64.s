@@ -45,10 +45,10 @@
 #define VERDICT(v, shift) FAILING(v); SHLQ $shift, R14; ORQ R14, R13
 
 #define MOVE(d, a) VMOVAPD a, d
-#define LOAD(d, o, p) VMOVUPD (8*o)(p), d
+#define LD(d, o, p) VMOVUPD (8*o)(p), d
 #define SPLAT(d, o, p) VBROADCASTSD (8*o)(p), d
-#define STORE(a, o, p) VMOVUPD a, (8*o)(p)
-#define STOREFIRST(a, o, p) MOVE(z, a); VMOVSD X15, (8*o)(p)
+#define ST(a, o, p) VMOVUPD a, (8*o)(p)
+#define STFIRST(a, o, p) MOVE(z, a); VMOVSD X15, (8*o)(p)
 
 #define FADD(d, a, b) VADDPD b, a, d
 #define FSUB(d, a, b) VSUBPD b, a, d

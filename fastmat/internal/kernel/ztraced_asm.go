@@ -19,16 +19,12 @@ func riccati4x3(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) si
 func riccati4x4(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati5x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati5x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
-func riccati5x3(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
-func riccati5x4(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati6x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati6x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati6x3(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati6x4(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati7x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati7x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
-func riccati7x3(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
-func riccati7x4(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati8x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati8x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati8x3(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
@@ -41,6 +37,10 @@ func riccatiLanes3x1(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.
 func riccatiLanes3x2(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
 func riccatiLanes4x1(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
 func riccatiLanes4x2(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func riccatiLanes5x1(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func riccatiLanes5x2(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func riccatiLanes6x1(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func riccatiLanes6x2(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
 func doubling1(a, reach, h, x, scratch *float64) simd.Failures
 func doubling2(a, reach, h, x, scratch *float64) simd.Failures
 func doubling3(a, reach, h, x, scratch *float64) simd.Failures
@@ -69,6 +69,8 @@ func lyapunovLanes1(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes2(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes3(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes4(a, q, x, scratch *float64) simd.Failures
+func lyapunovLanes5(a, q, x, scratch *float64) simd.Failures
+func lyapunovLanes6(a, q, x, scratch *float64) simd.Failures
 func invert12(a, dst, scratch *float64)
 func invert16(a, dst, scratch *float64)
 func squareProduct1(a, b, dst, scratch *float64)
@@ -94,16 +96,12 @@ func init() {
 	Riccati.Add(simd.Narrow, riccati4x4, 252, 4, 4)
 	Riccati.Add(simd.Narrow, riccati5x1, 752, 5, 1)
 	Riccati.Add(simd.Narrow, riccati5x2, 764, 5, 2)
-	Riccati.Add(simd.Narrow, riccati5x3, 784, 5, 3)
-	Riccati.Add(simd.Narrow, riccati5x4, 812, 5, 4)
 	Riccati.Add(simd.Narrow, riccati6x1, 952, 6, 1)
 	Riccati.Add(simd.Narrow, riccati6x2, 964, 6, 2)
 	Riccati.Add(simd.Narrow, riccati6x3, 980, 6, 3)
 	Riccati.Add(simd.Narrow, riccati6x4, 1008, 6, 4)
 	Riccati.Add(simd.Narrow, riccati7x1, 1220, 7, 1)
 	Riccati.Add(simd.Narrow, riccati7x2, 1236, 7, 2)
-	Riccati.Add(simd.Narrow, riccati7x3, 1260, 7, 3)
-	Riccati.Add(simd.Narrow, riccati7x4, 1292, 7, 4)
 	Riccati.Add(simd.Narrow, riccati8x1, 1408, 8, 1)
 	Riccati.Add(simd.Narrow, riccati8x2, 1424, 8, 2)
 	Riccati.Add(simd.Narrow, riccati8x3, 1448, 8, 3)
@@ -112,10 +110,14 @@ func init() {
 	RiccatiLanes.Add(simd.Narrow, riccatiLanes1x2, 96, 1, 2)
 	RiccatiLanes.Add(simd.Narrow, riccatiLanes2x1, 208, 2, 1)
 	RiccatiLanes.Add(simd.Narrow, riccatiLanes2x2, 296, 2, 2)
-	RiccatiLanes.Add(simd.Narrow, riccatiLanes3x1, 704, 3, 1)
-	RiccatiLanes.Add(simd.Narrow, riccatiLanes3x2, 776, 3, 2)
-	RiccatiLanes.Add(simd.Narrow, riccatiLanes4x1, 1624, 4, 1)
-	RiccatiLanes.Add(simd.Narrow, riccatiLanes4x2, 1704, 4, 2)
+	RiccatiLanes.Add(simd.Narrow, riccatiLanes3x1, 656, 3, 1)
+	RiccatiLanes.Add(simd.Narrow, riccatiLanes3x2, 720, 3, 2)
+	RiccatiLanes.Add(simd.Narrow, riccatiLanes4x1, 1456, 4, 1)
+	RiccatiLanes.Add(simd.Narrow, riccatiLanes4x2, 1536, 4, 2)
+	RiccatiLanes.Add(simd.Narrow, riccatiLanes5x1, 3920, 5, 1)
+	RiccatiLanes.Add(simd.Narrow, riccatiLanes5x2, 4112, 5, 2)
+	RiccatiLanes.Add(simd.Narrow, riccatiLanes6x1, 5608, 6, 1)
+	RiccatiLanes.Add(simd.Narrow, riccatiLanes6x2, 5776, 6, 2)
 	Doubling.Add(simd.Narrow, doubling1, 8, 1)
 	Doubling.Add(simd.Narrow, doubling2, 80, 2)
 	Doubling.Add(simd.Narrow, doubling3, 88, 3)
@@ -143,7 +145,9 @@ func init() {
 	LyapunovLanes.Add(simd.Narrow, lyapunovLanes1, 8, 1)
 	LyapunovLanes.Add(simd.Narrow, lyapunovLanes2, 16, 2)
 	LyapunovLanes.Add(simd.Narrow, lyapunovLanes3, 256, 3)
-	LyapunovLanes.Add(simd.Narrow, lyapunovLanes4, 624, 4)
+	LyapunovLanes.Add(simd.Narrow, lyapunovLanes4, 560, 4)
+	LyapunovLanes.Add(simd.Narrow, lyapunovLanes5, 1000, 5)
+	LyapunovLanes.Add(simd.Narrow, lyapunovLanes6, 1424, 6)
 	Invert.Add(simd.Narrow, invert12, 176, 12)
 	Invert.Add(simd.Narrow, invert16, 316, 16)
 	SquareProduct.Add(simd.Narrow, squareProduct1, 8, 1)

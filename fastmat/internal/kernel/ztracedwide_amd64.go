@@ -14,6 +14,10 @@ func riccatiLanes3x1Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) s
 func riccatiLanes3x2Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
 func riccatiLanes4x1Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
 func riccatiLanes4x2Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func riccatiLanes5x1Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func riccatiLanes5x2Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func riccatiLanes6x1Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func riccatiLanes6x2Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
 func doubling5Wide(a, reach, h, x, scratch *float64) simd.Failures
 func doubling6Wide(a, reach, h, x, scratch *float64) simd.Failures
 func doubling7Wide(a, reach, h, x, scratch *float64) simd.Failures
@@ -30,6 +34,8 @@ func lyapunovLanes1Wide(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes2Wide(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes3Wide(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes4Wide(a, q, x, scratch *float64) simd.Failures
+func lyapunovLanes5Wide(a, q, x, scratch *float64) simd.Failures
+func lyapunovLanes6Wide(a, q, x, scratch *float64) simd.Failures
 func squareProduct5Wide(a, b, dst, scratch *float64)
 func squareProduct6Wide(a, b, dst, scratch *float64)
 func squareProduct7Wide(a, b, dst, scratch *float64)
@@ -40,10 +46,14 @@ func init() {
 	RiccatiLanes.Add(simd.Wide, riccatiLanes1x2Wide, 96, 1, 2)
 	RiccatiLanes.Add(simd.Wide, riccatiLanes2x1Wide, 208, 2, 1)
 	RiccatiLanes.Add(simd.Wide, riccatiLanes2x2Wide, 296, 2, 2)
-	RiccatiLanes.Add(simd.Wide, riccatiLanes3x1Wide, 704, 3, 1)
-	RiccatiLanes.Add(simd.Wide, riccatiLanes3x2Wide, 776, 3, 2)
-	RiccatiLanes.Add(simd.Wide, riccatiLanes4x1Wide, 1624, 4, 1)
-	RiccatiLanes.Add(simd.Wide, riccatiLanes4x2Wide, 1704, 4, 2)
+	RiccatiLanes.Add(simd.Wide, riccatiLanes3x1Wide, 656, 3, 1)
+	RiccatiLanes.Add(simd.Wide, riccatiLanes3x2Wide, 720, 3, 2)
+	RiccatiLanes.Add(simd.Wide, riccatiLanes4x1Wide, 1456, 4, 1)
+	RiccatiLanes.Add(simd.Wide, riccatiLanes4x2Wide, 1536, 4, 2)
+	RiccatiLanes.Add(simd.Wide, riccatiLanes5x1Wide, 3920, 5, 1)
+	RiccatiLanes.Add(simd.Wide, riccatiLanes5x2Wide, 4112, 5, 2)
+	RiccatiLanes.Add(simd.Wide, riccatiLanes6x1Wide, 5608, 6, 1)
+	RiccatiLanes.Add(simd.Wide, riccatiLanes6x2Wide, 5776, 6, 2)
 	Doubling.Add(simd.Wide, doubling5Wide, 416, 5)
 	Doubling.Add(simd.Wide, doubling6Wide, 496, 6)
 	Doubling.Add(simd.Wide, doubling7Wide, 568, 7)
@@ -59,7 +69,9 @@ func init() {
 	LyapunovLanes.Add(simd.Wide, lyapunovLanes1Wide, 8, 1)
 	LyapunovLanes.Add(simd.Wide, lyapunovLanes2Wide, 16, 2)
 	LyapunovLanes.Add(simd.Wide, lyapunovLanes3Wide, 256, 3)
-	LyapunovLanes.Add(simd.Wide, lyapunovLanes4Wide, 624, 4)
+	LyapunovLanes.Add(simd.Wide, lyapunovLanes4Wide, 560, 4)
+	LyapunovLanes.Add(simd.Wide, lyapunovLanes5Wide, 1000, 5)
+	LyapunovLanes.Add(simd.Wide, lyapunovLanes6Wide, 1424, 6)
 	SquareProduct.Add(simd.Wide, squareProduct5Wide, 8, 5)
 	SquareProduct.Add(simd.Wide, squareProduct6Wide, 8, 6)
 	SquareProduct.Add(simd.Wide, squareProduct7Wide, 8, 7)

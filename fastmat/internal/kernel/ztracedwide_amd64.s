@@ -45,10 +45,10 @@
 #define VERDICT(v, shift) FAILING(v); SHLQ $shift, R14; ORQ R14, R13
 
 #define MOVE(d, a) VMOVAPD a, d
-#define LOAD(d, o, p) VMOVUPD (8*o)(p), d
+#define LD(d, o, p) VMOVUPD (8*o)(p), d
 #define SPLAT(d, o, p) VBROADCASTSD (8*o)(p), d
-#define STORE(a, o, p) VMOVUPD a, (8*o)(p)
-#define STOREFIRST(a, o, p) MOVE(z, a); VMOVSD X15, (8*o)(p)
+#define ST(a, o, p) VMOVUPD a, (8*o)(p)
+#define STFIRST(a, o, p) MOVE(z, a); VMOVSD X15, (8*o)(p)
 
 #define FADD(d, a, b) VADDPD b, a, d
 #define FSUB(d, a, b) VSUBPD b, a, d
@@ -74,8 +74,8 @@
 #define FMULS(d, a, o, p) VMULPD.BCST (8*o)(p), a, d
 #define FMAS(d, a, o, p) VFMADD231PD.BCST (8*o)(p), a, d
 #define FNMAS(d, a, o, p) VFNMADD231PD.BCST (8*o)(p), a, d
-#define LOADHALF(d, o, p) VMOVUPD (8*o)(p), Y15; MOVE(d, z)
-#define STOREHALF(a, o, p) MOVE(z, a); VMOVUPD Y15, (8*o)(p)
+#define LDHALF(d, o, p) VMOVUPD (8*o)(p), Y15; MOVE(d, z)
+#define STHALF(a, o, p) MOVE(z, a); VMOVUPD Y15, (8*o)(p)
 
 // These load one number into x, and use it twice.
 #define FMUL2(x, o, p, d, a, e, b) SPLAT(x, o, p); FMUL(d, x, a); FMUL(e, x, b)

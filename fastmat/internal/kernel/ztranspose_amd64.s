@@ -9,7 +9,7 @@
 TEXT ·Transpose(SB), NOSPLIT, $0-56
 	MOVQ set+0(FP), AX
 	CMPQ AX, $+0
-	JEQ  narrow_otherSet
+	JEQ narrow_otherSet
 	MOVQ dst+8(FP), AX
 	MOVQ a+16(FP), BX
 	MOVQ down+24(FP), CX
@@ -24,30 +24,30 @@ narrow_loop1:
 	MOVQ across+32(FP), DX
 
 narrow_loop2:
-	VMOVUPD     (R11), Y0
-	VMOVUPD     (R11)(R8*1), Y1
-	VMOVUPD     (R11)(R8*2), Y2
-	VMOVUPD     (R11)(R9*1), Y3
-	VUNPCKLPD   Y1, Y0, Y4
-	VUNPCKHPD   Y1, Y0, Y5
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y7
+	VMOVUPD (R11), Y0
+	VMOVUPD (R11)(R8*1), Y1
+	VMOVUPD (R11)(R8*2), Y2
+	VMOVUPD (R11)(R9*1), Y3
+	VUNPCKLPD Y1, Y0, Y4
+	VUNPCKHPD Y1, Y0, Y5
+	VUNPCKLPD Y3, Y2, Y6
+	VUNPCKHPD Y3, Y2, Y7
 	VINSERTF128 $0x01, X6, Y4, Y0
-	VPERM2F128  $0x31, Y6, Y4, Y2
+	VPERM2F128 $0x31, Y6, Y4, Y2
 	VINSERTF128 $0x01, X7, Y5, Y1
-	VPERM2F128  $0x31, Y7, Y5, Y3
-	VMOVUPD     Y0, (R10)
-	VMOVUPD     Y1, (R10)(SI*1)
-	VMOVUPD     Y2, (R10)(SI*2)
-	VMOVUPD     Y3, (R10)(DI*1)
-	ADDQ        $+32, R11
-	LEAQ        (R10)(SI*4), R10
-	DECQ        DX
-	JNE         narrow_loop2
-	ADDQ        $+32, AX
-	LEAQ        (BX)(R8*4), BX
-	DECQ        CX
-	JNE         narrow_loop1
+	VPERM2F128 $0x31, Y7, Y5, Y3
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, (R10)(SI*1)
+	VMOVUPD Y2, (R10)(SI*2)
+	VMOVUPD Y3, (R10)(DI*1)
+	ADDQ $+32, R11
+	LEAQ (R10)(SI*4), R10
+	DECQ DX
+	JNE narrow_loop2
+	ADDQ $+32, AX
+	LEAQ (BX)(R8*4), BX
+	DECQ CX
+	JNE narrow_loop1
 	VZEROUPPER
 	RET
 
@@ -57,101 +57,101 @@ narrow_otherSet:
 // func Symmetrize(set int, a uintptr, blocks int, stride int)
 // Requires: AVX
 TEXT ·Symmetrize(SB), NOSPLIT, $0-32
-	MOVQ         set+0(FP), AX
-	CMPQ         AX, $+0
-	JEQ          narrow_otherSet
-	MOVQ         a+8(FP), AX
-	MOVQ         blocks+16(FP), BX
-	MOVQ         stride+24(FP), CX
-	LEAQ         (CX)(CX*2), DX
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+0
+	JEQ narrow_otherSet
+	MOVQ a+8(FP), AX
+	MOVQ blocks+16(FP), BX
+	MOVQ stride+24(FP), CX
+	LEAQ (CX)(CX*2), DX
 	VBROADCASTSD bits3fe0000000000000<>+0(SB), Y12
 
 narrow_loop1:
-	VMOVUPD     (AX), Y0
-	VMOVUPD     (AX)(CX*1), Y1
-	VMOVUPD     (AX)(CX*2), Y2
-	VMOVUPD     (AX)(DX*1), Y3
-	VUNPCKLPD   Y1, Y0, Y4
-	VUNPCKHPD   Y1, Y0, Y5
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y7
+	VMOVUPD (AX), Y0
+	VMOVUPD (AX)(CX*1), Y1
+	VMOVUPD (AX)(CX*2), Y2
+	VMOVUPD (AX)(DX*1), Y3
+	VUNPCKLPD Y1, Y0, Y4
+	VUNPCKHPD Y1, Y0, Y5
+	VUNPCKLPD Y3, Y2, Y6
+	VUNPCKHPD Y3, Y2, Y7
 	VINSERTF128 $0x01, X6, Y4, Y0
-	VPERM2F128  $0x31, Y6, Y4, Y2
+	VPERM2F128 $0x31, Y6, Y4, Y2
 	VINSERTF128 $0x01, X7, Y5, Y1
-	VPERM2F128  $0x31, Y7, Y5, Y3
-	VMOVUPD     (AX), Y4
-	VMOVUPD     (AX)(CX*1), Y5
-	VMOVUPD     (AX)(CX*2), Y6
-	VMOVUPD     (AX)(DX*1), Y7
-	VADDPD      Y4, Y0, Y0
-	VMULPD      Y12, Y0, Y0
-	VADDPD      Y5, Y1, Y1
-	VMULPD      Y12, Y1, Y1
-	VADDPD      Y6, Y2, Y2
-	VMULPD      Y12, Y2, Y2
-	VADDPD      Y7, Y3, Y3
-	VMULPD      Y12, Y3, Y3
-	VMOVUPD     Y0, (AX)
-	VMOVUPD     Y1, (AX)(CX*1)
-	VMOVUPD     Y2, (AX)(CX*2)
-	VMOVUPD     Y3, (AX)(DX*1)
-	MOVQ        AX, SI
-	MOVQ        AX, DI
-	MOVQ        BX, R8
-	CMPQ        R8, $+2
-	JLT         narrow_done3
+	VPERM2F128 $0x31, Y7, Y5, Y3
+	VMOVUPD (AX), Y4
+	VMOVUPD (AX)(CX*1), Y5
+	VMOVUPD (AX)(CX*2), Y6
+	VMOVUPD (AX)(DX*1), Y7
+	VADDPD Y4, Y0, Y0
+	VMULPD Y12, Y0, Y0
+	VADDPD Y5, Y1, Y1
+	VMULPD Y12, Y1, Y1
+	VADDPD Y6, Y2, Y2
+	VMULPD Y12, Y2, Y2
+	VADDPD Y7, Y3, Y3
+	VMULPD Y12, Y3, Y3
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, (AX)(CX*1)
+	VMOVUPD Y2, (AX)(CX*2)
+	VMOVUPD Y3, (AX)(DX*1)
+	MOVQ AX, SI
+	MOVQ AX, DI
+	MOVQ BX, R8
+	CMPQ R8, $+2
+	JLT narrow_done3
 
 narrow_while2:
-	ADDQ        $+32, SI
-	LEAQ        (DI)(CX*4), DI
-	VMOVUPD     (SI), Y0
-	VMOVUPD     (SI)(CX*1), Y1
-	VMOVUPD     (SI)(CX*2), Y2
-	VMOVUPD     (SI)(DX*1), Y3
-	VUNPCKLPD   Y1, Y0, Y4
-	VUNPCKHPD   Y1, Y0, Y5
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y7
+	ADDQ $+32, SI
+	LEAQ (DI)(CX*4), DI
+	VMOVUPD (SI), Y0
+	VMOVUPD (SI)(CX*1), Y1
+	VMOVUPD (SI)(CX*2), Y2
+	VMOVUPD (SI)(DX*1), Y3
+	VUNPCKLPD Y1, Y0, Y4
+	VUNPCKHPD Y1, Y0, Y5
+	VUNPCKLPD Y3, Y2, Y6
+	VUNPCKHPD Y3, Y2, Y7
 	VINSERTF128 $0x01, X6, Y4, Y0
-	VPERM2F128  $0x31, Y6, Y4, Y2
+	VPERM2F128 $0x31, Y6, Y4, Y2
 	VINSERTF128 $0x01, X7, Y5, Y1
-	VPERM2F128  $0x31, Y7, Y5, Y3
-	VMOVUPD     (DI), Y4
-	VMOVUPD     (DI)(CX*1), Y5
-	VMOVUPD     (DI)(CX*2), Y6
-	VMOVUPD     (DI)(DX*1), Y7
-	VADDPD      Y4, Y0, Y0
-	VMULPD      Y12, Y0, Y0
-	VADDPD      Y5, Y1, Y1
-	VMULPD      Y12, Y1, Y1
-	VADDPD      Y6, Y2, Y2
-	VMULPD      Y12, Y2, Y2
-	VADDPD      Y7, Y3, Y3
-	VMULPD      Y12, Y3, Y3
-	VMOVUPD     Y0, (DI)
-	VMOVUPD     Y1, (DI)(CX*1)
-	VMOVUPD     Y2, (DI)(CX*2)
-	VMOVUPD     Y3, (DI)(DX*1)
-	VUNPCKLPD   Y1, Y0, Y4
-	VUNPCKHPD   Y1, Y0, Y5
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y7
+	VPERM2F128 $0x31, Y7, Y5, Y3
+	VMOVUPD (DI), Y4
+	VMOVUPD (DI)(CX*1), Y5
+	VMOVUPD (DI)(CX*2), Y6
+	VMOVUPD (DI)(DX*1), Y7
+	VADDPD Y4, Y0, Y0
+	VMULPD Y12, Y0, Y0
+	VADDPD Y5, Y1, Y1
+	VMULPD Y12, Y1, Y1
+	VADDPD Y6, Y2, Y2
+	VMULPD Y12, Y2, Y2
+	VADDPD Y7, Y3, Y3
+	VMULPD Y12, Y3, Y3
+	VMOVUPD Y0, (DI)
+	VMOVUPD Y1, (DI)(CX*1)
+	VMOVUPD Y2, (DI)(CX*2)
+	VMOVUPD Y3, (DI)(DX*1)
+	VUNPCKLPD Y1, Y0, Y4
+	VUNPCKHPD Y1, Y0, Y5
+	VUNPCKLPD Y3, Y2, Y6
+	VUNPCKHPD Y3, Y2, Y7
 	VINSERTF128 $0x01, X6, Y4, Y0
-	VPERM2F128  $0x31, Y6, Y4, Y2
+	VPERM2F128 $0x31, Y6, Y4, Y2
 	VINSERTF128 $0x01, X7, Y5, Y1
-	VPERM2F128  $0x31, Y7, Y5, Y3
-	VMOVUPD     Y0, (SI)
-	VMOVUPD     Y1, (SI)(CX*1)
-	VMOVUPD     Y2, (SI)(CX*2)
-	VMOVUPD     Y3, (SI)(DX*1)
-	SUBQ        $+1, R8
-	CMPQ        R8, $+2
-	JGE         narrow_while2
+	VPERM2F128 $0x31, Y7, Y5, Y3
+	VMOVUPD Y0, (SI)
+	VMOVUPD Y1, (SI)(CX*1)
+	VMOVUPD Y2, (SI)(CX*2)
+	VMOVUPD Y3, (SI)(DX*1)
+	SUBQ $+1, R8
+	CMPQ R8, $+2
+	JGE narrow_while2
 
 narrow_done3:
 	LEAQ 32(AX)(CX*4), AX
 	DECQ BX
-	JNE  narrow_loop1
+	JNE narrow_loop1
 	VZEROUPPER
 	RET
 

@@ -188,7 +188,7 @@ func (a *allocator) placeOf(v Value) place {
 			panic("a value is used outside the part of a loop that computes it")
 		}
 		a.homes[v] = a.region().take()
-		a.emit("STORE", r, a.homes[v])
+		a.emit("ST", r, a.homes[v])
 	}
 	return a.homes[v]
 }

@@ -34,7 +34,7 @@ type node struct {
 
 const (
 	// These three are fetched when they are needed, and again if their register was taken.
-	load, loadHalf, splat = "LOAD", "LOADHALF", "SPLAT"
+	load, loadHalf, splat = "LD", "LDHALF", "SPLAT"
 	// carried is a value at the top of a loop. Its arguments are its first value and its next.
 	carried                   = "carried"
 	enterLoop, leave, endLoop = "enter", "LEAVE", "end"
@@ -119,19 +119,19 @@ func (p Pointer) Load(word, lanes int) Value {
 
 // Store is the inverse of Load. It may happen as soon as v is known.
 func (p Pointer) Store(word, lanes int, v Value) {
-	op := "STORE"
+	op := "ST"
 	switch {
 	case current.layout == Entries:
-		op = "STOREFIRST"
+		op = "STFIRST"
 	case current.layout == WideRows && lanes < widestVector:
-		op = "STOREHALF"
+		op = "STHALF"
 	}
 	record(op, v).place = place{string(p), word * wordBytes}
 }
 
 // Report leaves a Scalar in the next word from the start of the scratch space.
 func Report(v Scalar) {
-	record("STOREFIRST", v).place = place{scratchBase, current.reports * wordBytes}
+	record("STFIRST", v).place = place{scratchBase, current.reports * wordBytes}
 	current.reports++
 }
 

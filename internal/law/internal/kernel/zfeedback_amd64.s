@@ -7,119 +7,119 @@
 // func Law(set int, terms uintptr, u uintptr, x uintptr, center uintptr) int
 // Requires: AVX, AVX512DQ, AVX512F, FMA3
 TEXT ·Law(SB), NOSPLIT, $0-48
-	MOVQ   set+0(FP), AX
-	CMPQ   AX, $+2
-	JNE    wide_otherSet
-	MOVQ   terms+8(FP), AX
-	MOVQ   u+16(FP), BX
-	MOVQ   x+24(FP), CX
-	MOVQ   center+32(FP), DX
-	MOVQ   96(AX), R11
-	SUBQ   $+8, R11
-	MOVQ   72(AX), SI
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+2
+	JNE wide_otherSet
+	MOVQ terms+8(FP), AX
+	MOVQ u+16(FP), BX
+	MOVQ x+24(FP), CX
+	MOVQ center+32(FP), DX
+	MOVQ 96(AX), R11
+	SUBQ $+8, R11
+	MOVQ 72(AX), SI
 	VXORPD X14, X14, X14
 	VXORPD X15, X15, X15
-	MOVQ   (AX), DI
-	MOVQ   24(AX), R8
-	MOVQ   48(AX), R9
-	MOVQ   104(AX), R12
+	MOVQ (AX), DI
+	MOVQ 24(AX), R8
+	MOVQ 48(AX), R9
+	MOVQ 104(AX), R12
 
 wide_group:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
-	MOVQ   $+0, R10
-	CMPQ   R11, $+0
-	JLT    wide_few
-	CMPQ   R10, R11
-	JGE    wide_done2
+	MOVQ $+0, R10
+	CMPQ R11, $+0
+	JLT wide_few
+	CMPQ R10, R11
+	JGE wide_done2
 
 wide_while1:
-	VMOVUPD     (CX)(R10*8), Z4
-	VMOVUPD     (DX)(R10*8), Z5
-	VSUBPD      Z5, Z4, Z4
+	VMOVUPD (CX)(R10*8), Z4
+	VMOVUPD (DX)(R10*8), Z5
+	VSUBPD Z5, Z4, Z4
 	VFMADD231PD (DI), Z4, Z0
 	VFMADD231PD 64(DI), Z4, Z1
 	VFMADD231PD 128(DI), Z4, Z2
 	VFMADD231PD 192(DI), Z4, Z3
-	VMOVUPD     (SI)(R10*8), Z6
-	VSUBPD      Z6, Z5, Z5
+	VMOVUPD (SI)(R10*8), Z6
+	VSUBPD Z6, Z5, Z5
 	VFMADD231PD 256(DI), Z5, Z0
 	VFMADD231PD 320(DI), Z5, Z1
 	VFMADD231PD 384(DI), Z5, Z2
 	VFMADD231PD 448(DI), Z5, Z3
-	ADDQ        $+512, DI
-	ADDQ        $+8, R10
-	CMPQ        R10, R11
-	JLT         wide_while1
+	ADDQ $+512, DI
+	ADDQ $+8, R10
+	CMPQ R10, R11
+	JLT wide_while1
 
 wide_done2:
-	VMOVUPD     (CX)(R11*8), Z4
-	VMOVUPD     (DX)(R11*8), Z5
-	VSUBPD      Z5, Z4, Z4
+	VMOVUPD (CX)(R11*8), Z4
+	VMOVUPD (DX)(R11*8), Z5
+	VSUBPD Z5, Z4, Z4
 	VFMADD231PD (DI), Z4, Z0
 	VFMADD231PD 64(DI), Z4, Z1
 	VFMADD231PD 128(DI), Z4, Z2
 	VFMADD231PD 192(DI), Z4, Z3
-	VMOVUPD     (SI)(R11*8), Z6
-	VSUBPD      Z6, Z5, Z5
+	VMOVUPD (SI)(R11*8), Z6
+	VSUBPD Z6, Z5, Z5
 	VFMADD231PD 256(DI), Z5, Z0
 	VFMADD231PD 320(DI), Z5, Z1
 	VFMADD231PD 384(DI), Z5, Z2
 	VFMADD231PD 448(DI), Z5, Z3
-	ADDQ        $+512, DI
+	ADDQ $+512, DI
 
 wide_summed:
-	VUNPCKLPD     Z1, Z0, Z6
-	VUNPCKHPD     Z1, Z0, Z0
-	VADDPD        Z6, Z0, Z0
+	VUNPCKLPD Z1, Z0, Z6
+	VUNPCKHPD Z1, Z0, Z0
+	VADDPD Z6, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y6
-	VADDPD        Y6, Y0, Y0
-	VUNPCKLPD     Z3, Z2, Z6
-	VUNPCKHPD     Z3, Z2, Z2
-	VADDPD        Z6, Z2, Z2
+	VADDPD Y6, Y0, Y0
+	VUNPCKLPD Z3, Z2, Z6
+	VUNPCKHPD Z3, Z2, Z2
+	VADDPD Z6, Z2, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y6
-	VADDPD        Y6, Y2, Y2
-	VINSERTF128   $0x01, X2, Y0, Y6
-	VPERM2F128    $0x31, Y2, Y0, Y0
-	VADDPD        Y6, Y0, Y0
-	VMOVUPD       (R8), Y6
-	VSUBPD        Y0, Y6, Y0
-	VMOVUPD       (R9), Y6
-	VMAXPD        Y6, Y0, Y1
-	VMOVUPD       32(R9), Y6
-	VMINPD        Y6, Y1, Y1
-	VSUBPD        Y0, Y0, Y6
-	VORPD         Y6, Y14, Y14
-	VSUBPD        Y1, Y0, Y6
-	VORPD         Y6, Y15, Y15
-	CMPQ          R12, $+4
-	JLT           wide_short
-	VMOVUPD       Y1, (BX)
-	ADDQ          $+32, BX
-	ADDQ          $+32, R8
-	ADDQ          $+64, R9
-	SUBQ          $+4, R12
-	CMPQ          R12, $+0
-	JNE           wide_group
+	VADDPD Y6, Y2, Y2
+	VINSERTF128 $0x01, X2, Y0, Y6
+	VPERM2F128 $0x31, Y2, Y0, Y0
+	VADDPD Y6, Y0, Y0
+	VMOVUPD (R8), Y6
+	VSUBPD Y0, Y6, Y0
+	VMOVUPD (R9), Y6
+	VMAXPD Y6, Y0, Y1
+	VMOVUPD 32(R9), Y6
+	VMINPD Y6, Y1, Y1
+	VSUBPD Y0, Y0, Y6
+	VORPD Y6, Y14, Y14
+	VSUBPD Y1, Y0, Y6
+	VORPD Y6, Y15, Y15
+	CMPQ R12, $+4
+	JLT wide_short
+	VMOVUPD Y1, (BX)
+	ADDQ $+32, BX
+	ADDQ $+32, R8
+	ADDQ $+64, R9
+	SUBQ $+4, R12
+	CMPQ R12, $+0
+	JNE wide_group
 
 wide_stored:
-	VXORPD  X0, X0, X0
-	VCMPPD  $0x04, Y0, Y15, Y15
+	VXORPD X0, X0, X0
+	VCMPPD $0x04, Y0, Y15, Y15
 	VTESTPD Y15, Y15
-	JNE     wide_changed
-	MOVQ    $+0, R10
-	MOVQ    R10, ret+40(FP)
+	JNE wide_changed
+	MOVQ $+0, R10
+	MOVQ R10, ret+40(FP)
 	VZEROUPPER
 	RET
 
 wide_changed:
-	VCMPPD  $0x04, Y14, Y14, Y14
+	VCMPPD $0x04, Y14, Y14, Y14
 	VTESTPD Y14, Y14
-	JNE     wide_spoiled
-	MOVQ    $+1, R10
-	MOVQ    R10, ret+40(FP)
+	JNE wide_spoiled
+	MOVQ $+1, R10
+	MOVQ R10, ret+40(FP)
 	VZEROUPPER
 	RET
 
@@ -130,196 +130,196 @@ wide_spoiled:
 	RET
 
 wide_few:
-	CMPQ        R11, $-1
-	JGE         wide_upper3
-	CMPQ        R11, $-2
-	JGE         wide_upper4
-	KMOVB       bits000000000000001f<>+0(SB), K1
-	VMOVUPD.Z   (CX)(R10*8), K1, Z4
-	KMOVB       bits000000000000001f<>+0(SB), K1
-	VMOVUPD.Z   (DX)(R10*8), K1, Z5
-	VSUBPD      Z5, Z4, Z4
+	CMPQ R11, $-1
+	JGE wide_upper3
+	CMPQ R11, $-2
+	JGE wide_upper4
+	KMOVB bits000000000000001f<>+0(SB), K1
+	VMOVUPD.Z (CX)(R10*8), K1, Z4
+	KMOVB bits000000000000001f<>+0(SB), K1
+	VMOVUPD.Z (DX)(R10*8), K1, Z5
+	VSUBPD Z5, Z4, Z4
 	VFMADD231PD (DI), Z4, Z0
 	VFMADD231PD 64(DI), Z4, Z1
 	VFMADD231PD 128(DI), Z4, Z2
 	VFMADD231PD 192(DI), Z4, Z3
-	VMOVUPD     (SI)(R10*8), Z6
-	VSUBPD      Z6, Z5, Z5
+	VMOVUPD (SI)(R10*8), Z6
+	VSUBPD Z6, Z5, Z5
 	VFMADD231PD 256(DI), Z5, Z0
 	VFMADD231PD 320(DI), Z5, Z1
 	VFMADD231PD 384(DI), Z5, Z2
 	VFMADD231PD 448(DI), Z5, Z3
-	ADDQ        $+512, DI
-	JMP         wide_summed
+	ADDQ $+512, DI
+	JMP wide_summed
 
 wide_upper4:
-	KMOVB       bits000000000000003f<>+0(SB), K1
-	VMOVUPD.Z   (CX)(R10*8), K1, Z4
-	KMOVB       bits000000000000003f<>+0(SB), K1
-	VMOVUPD.Z   (DX)(R10*8), K1, Z5
-	VSUBPD      Z5, Z4, Z4
+	KMOVB bits000000000000003f<>+0(SB), K1
+	VMOVUPD.Z (CX)(R10*8), K1, Z4
+	KMOVB bits000000000000003f<>+0(SB), K1
+	VMOVUPD.Z (DX)(R10*8), K1, Z5
+	VSUBPD Z5, Z4, Z4
 	VFMADD231PD (DI), Z4, Z0
 	VFMADD231PD 64(DI), Z4, Z1
 	VFMADD231PD 128(DI), Z4, Z2
 	VFMADD231PD 192(DI), Z4, Z3
-	VMOVUPD     (SI)(R10*8), Z6
-	VSUBPD      Z6, Z5, Z5
+	VMOVUPD (SI)(R10*8), Z6
+	VSUBPD Z6, Z5, Z5
 	VFMADD231PD 256(DI), Z5, Z0
 	VFMADD231PD 320(DI), Z5, Z1
 	VFMADD231PD 384(DI), Z5, Z2
 	VFMADD231PD 448(DI), Z5, Z3
-	ADDQ        $+512, DI
-	JMP         wide_summed
+	ADDQ $+512, DI
+	JMP wide_summed
 
 wide_upper3:
-	KMOVB       bits000000000000007f<>+0(SB), K1
-	VMOVUPD.Z   (CX)(R10*8), K1, Z4
-	KMOVB       bits000000000000007f<>+0(SB), K1
-	VMOVUPD.Z   (DX)(R10*8), K1, Z5
-	VSUBPD      Z5, Z4, Z4
+	KMOVB bits000000000000007f<>+0(SB), K1
+	VMOVUPD.Z (CX)(R10*8), K1, Z4
+	KMOVB bits000000000000007f<>+0(SB), K1
+	VMOVUPD.Z (DX)(R10*8), K1, Z5
+	VSUBPD Z5, Z4, Z4
 	VFMADD231PD (DI), Z4, Z0
 	VFMADD231PD 64(DI), Z4, Z1
 	VFMADD231PD 128(DI), Z4, Z2
 	VFMADD231PD 192(DI), Z4, Z3
-	VMOVUPD     (SI)(R10*8), Z6
-	VSUBPD      Z6, Z5, Z5
+	VMOVUPD (SI)(R10*8), Z6
+	VSUBPD Z6, Z5, Z5
 	VFMADD231PD 256(DI), Z5, Z0
 	VFMADD231PD 320(DI), Z5, Z1
 	VFMADD231PD 384(DI), Z5, Z2
 	VFMADD231PD 448(DI), Z5, Z3
-	ADDQ        $+512, DI
-	JMP         wide_summed
+	ADDQ $+512, DI
+	JMP wide_summed
 
 wide_short:
-	CMPQ   R12, $+2
-	JGE    wide_upper5
+	CMPQ R12, $+2
+	JGE wide_upper5
 	VMOVSD X1, (BX)
-	ADDQ   $+8, BX
-	JMP    wide_stored
+	ADDQ $+8, BX
+	JMP wide_stored
 
 wide_upper5:
-	CMPQ    R12, $+3
-	JGE     wide_upper6
+	CMPQ R12, $+3
+	JGE wide_upper6
 	VMOVUPD X1, (BX)
-	ADDQ    $+16, BX
-	JMP     wide_stored
+	ADDQ $+16, BX
+	JMP wide_stored
 
 wide_upper6:
-	VMOVUPD      X1, (BX)
+	VMOVUPD X1, (BX)
 	VEXTRACTF128 $0x01, Y1, X1
-	VMOVSD       X1, 16(BX)
-	ADDQ         $+24, BX
-	JMP          wide_stored
+	VMOVSD X1, 16(BX)
+	ADDQ $+24, BX
+	JMP wide_stored
 
 wide_otherSet:
-	CMPQ   AX, $+0
-	JEQ    narrow_otherSet
-	MOVQ   terms+8(FP), AX
-	MOVQ   u+16(FP), BX
-	MOVQ   x+24(FP), CX
-	MOVQ   center+32(FP), DX
-	MOVQ   96(AX), R11
-	SUBQ   $+4, R11
-	MOVQ   72(AX), SI
+	CMPQ AX, $+0
+	JEQ narrow_otherSet
+	MOVQ terms+8(FP), AX
+	MOVQ u+16(FP), BX
+	MOVQ x+24(FP), CX
+	MOVQ center+32(FP), DX
+	MOVQ 96(AX), R11
+	SUBQ $+4, R11
+	MOVQ 72(AX), SI
 	VXORPD X14, X14, X14
 	VXORPD X15, X15, X15
-	MOVQ   (AX), DI
-	MOVQ   24(AX), R8
-	MOVQ   48(AX), R9
-	MOVQ   104(AX), R12
+	MOVQ (AX), DI
+	MOVQ 24(AX), R8
+	MOVQ 48(AX), R9
+	MOVQ 104(AX), R12
 
 narrow_group:
 	VXORPD X0, X0, X0
 	VXORPD X1, X1, X1
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
-	MOVQ   $+0, R10
-	CMPQ   R11, $+0
-	JLT    narrow_few
-	CMPQ   R10, R11
-	JGE    narrow_done8
+	MOVQ $+0, R10
+	CMPQ R11, $+0
+	JLT narrow_few
+	CMPQ R10, R11
+	JGE narrow_done8
 
 narrow_while7:
-	VMOVUPD     (CX)(R10*8), Y4
-	VMOVUPD     (DX)(R10*8), Y5
-	VSUBPD      Y5, Y4, Y4
+	VMOVUPD (CX)(R10*8), Y4
+	VMOVUPD (DX)(R10*8), Y5
+	VSUBPD Y5, Y4, Y4
 	VFMADD231PD (DI), Y4, Y0
 	VFMADD231PD 32(DI), Y4, Y1
 	VFMADD231PD 64(DI), Y4, Y2
 	VFMADD231PD 96(DI), Y4, Y3
-	VMOVUPD     (SI)(R10*8), Y6
-	VSUBPD      Y6, Y5, Y5
+	VMOVUPD (SI)(R10*8), Y6
+	VSUBPD Y6, Y5, Y5
 	VFMADD231PD 128(DI), Y5, Y0
 	VFMADD231PD 160(DI), Y5, Y1
 	VFMADD231PD 192(DI), Y5, Y2
 	VFMADD231PD 224(DI), Y5, Y3
-	ADDQ        $+256, DI
-	ADDQ        $+4, R10
-	CMPQ        R10, R11
-	JLT         narrow_while7
+	ADDQ $+256, DI
+	ADDQ $+4, R10
+	CMPQ R10, R11
+	JLT narrow_while7
 
 narrow_done8:
-	VMOVUPD     (CX)(R11*8), Y4
-	VMOVUPD     (DX)(R11*8), Y5
-	VSUBPD      Y5, Y4, Y4
+	VMOVUPD (CX)(R11*8), Y4
+	VMOVUPD (DX)(R11*8), Y5
+	VSUBPD Y5, Y4, Y4
 	VFMADD231PD (DI), Y4, Y0
 	VFMADD231PD 32(DI), Y4, Y1
 	VFMADD231PD 64(DI), Y4, Y2
 	VFMADD231PD 96(DI), Y4, Y3
-	VMOVUPD     (SI)(R11*8), Y6
-	VSUBPD      Y6, Y5, Y5
+	VMOVUPD (SI)(R11*8), Y6
+	VSUBPD Y6, Y5, Y5
 	VFMADD231PD 128(DI), Y5, Y0
 	VFMADD231PD 160(DI), Y5, Y1
 	VFMADD231PD 192(DI), Y5, Y2
 	VFMADD231PD 224(DI), Y5, Y3
-	ADDQ        $+256, DI
+	ADDQ $+256, DI
 
 narrow_summed:
-	VUNPCKLPD   Y1, Y0, Y6
-	VUNPCKHPD   Y1, Y0, Y0
-	VADDPD      Y6, Y0, Y0
-	VUNPCKLPD   Y3, Y2, Y6
-	VUNPCKHPD   Y3, Y2, Y2
-	VADDPD      Y6, Y2, Y2
+	VUNPCKLPD Y1, Y0, Y6
+	VUNPCKHPD Y1, Y0, Y0
+	VADDPD Y6, Y0, Y0
+	VUNPCKLPD Y3, Y2, Y6
+	VUNPCKHPD Y3, Y2, Y2
+	VADDPD Y6, Y2, Y2
 	VINSERTF128 $0x01, X2, Y0, Y6
-	VPERM2F128  $0x31, Y2, Y0, Y0
-	VADDPD      Y6, Y0, Y0
-	VMOVUPD     (R8), Y6
-	VSUBPD      Y0, Y6, Y0
-	VMOVUPD     (R9), Y6
-	VMAXPD      Y6, Y0, Y1
-	VMOVUPD     32(R9), Y6
-	VMINPD      Y6, Y1, Y1
-	VSUBPD      Y0, Y0, Y6
-	VORPD       Y6, Y14, Y14
-	VSUBPD      Y1, Y0, Y6
-	VORPD       Y6, Y15, Y15
-	CMPQ        R12, $+4
-	JLT         narrow_short
-	VMOVUPD     Y1, (BX)
-	ADDQ        $+32, BX
-	ADDQ        $+32, R8
-	ADDQ        $+64, R9
-	SUBQ        $+4, R12
-	CMPQ        R12, $+0
-	JNE         narrow_group
+	VPERM2F128 $0x31, Y2, Y0, Y0
+	VADDPD Y6, Y0, Y0
+	VMOVUPD (R8), Y6
+	VSUBPD Y0, Y6, Y0
+	VMOVUPD (R9), Y6
+	VMAXPD Y6, Y0, Y1
+	VMOVUPD 32(R9), Y6
+	VMINPD Y6, Y1, Y1
+	VSUBPD Y0, Y0, Y6
+	VORPD Y6, Y14, Y14
+	VSUBPD Y1, Y0, Y6
+	VORPD Y6, Y15, Y15
+	CMPQ R12, $+4
+	JLT narrow_short
+	VMOVUPD Y1, (BX)
+	ADDQ $+32, BX
+	ADDQ $+32, R8
+	ADDQ $+64, R9
+	SUBQ $+4, R12
+	CMPQ R12, $+0
+	JNE narrow_group
 
 narrow_stored:
-	VXORPD  X0, X0, X0
-	VCMPPD  $0x04, Y0, Y15, Y15
+	VXORPD X0, X0, X0
+	VCMPPD $0x04, Y0, Y15, Y15
 	VTESTPD Y15, Y15
-	JNE     narrow_changed
-	MOVQ    $+0, R10
-	MOVQ    R10, ret+40(FP)
+	JNE narrow_changed
+	MOVQ $+0, R10
+	MOVQ R10, ret+40(FP)
 	VZEROUPPER
 	RET
 
 narrow_changed:
-	VCMPPD  $0x04, Y14, Y14, Y14
+	VCMPPD $0x04, Y14, Y14, Y14
 	VTESTPD Y14, Y14
-	JNE     narrow_spoiled
-	MOVQ    $+1, R10
-	MOVQ    R10, ret+40(FP)
+	JNE narrow_spoiled
+	MOVQ $+1, R10
+	MOVQ R10, ret+40(FP)
 	VZEROUPPER
 	RET
 
@@ -330,84 +330,84 @@ narrow_spoiled:
 	RET
 
 narrow_few:
-	CMPQ        R11, $-1
-	JGE         narrow_upper9
-	CMPQ        R11, $-2
-	JGE         narrow_upper10
-	VMOVSD      (CX)(R10*8), X4
-	VMOVSD      (DX)(R10*8), X5
-	VSUBPD      Y5, Y4, Y4
+	CMPQ R11, $-1
+	JGE narrow_upper9
+	CMPQ R11, $-2
+	JGE narrow_upper10
+	VMOVSD (CX)(R10*8), X4
+	VMOVSD (DX)(R10*8), X5
+	VSUBPD Y5, Y4, Y4
 	VFMADD231PD (DI), Y4, Y0
 	VFMADD231PD 32(DI), Y4, Y1
 	VFMADD231PD 64(DI), Y4, Y2
 	VFMADD231PD 96(DI), Y4, Y3
-	VMOVUPD     (SI)(R10*8), Y6
-	VSUBPD      Y6, Y5, Y5
+	VMOVUPD (SI)(R10*8), Y6
+	VSUBPD Y6, Y5, Y5
 	VFMADD231PD 128(DI), Y5, Y0
 	VFMADD231PD 160(DI), Y5, Y1
 	VFMADD231PD 192(DI), Y5, Y2
 	VFMADD231PD 224(DI), Y5, Y3
-	ADDQ        $+256, DI
-	JMP         narrow_summed
+	ADDQ $+256, DI
+	JMP narrow_summed
 
 narrow_upper10:
-	VMOVUPD     (CX)(R10*8), X4
-	VMOVUPD     (DX)(R10*8), X5
-	VSUBPD      Y5, Y4, Y4
+	VMOVUPD (CX)(R10*8), X4
+	VMOVUPD (DX)(R10*8), X5
+	VSUBPD Y5, Y4, Y4
 	VFMADD231PD (DI), Y4, Y0
 	VFMADD231PD 32(DI), Y4, Y1
 	VFMADD231PD 64(DI), Y4, Y2
 	VFMADD231PD 96(DI), Y4, Y3
-	VMOVUPD     (SI)(R10*8), Y6
-	VSUBPD      Y6, Y5, Y5
+	VMOVUPD (SI)(R10*8), Y6
+	VSUBPD Y6, Y5, Y5
 	VFMADD231PD 128(DI), Y5, Y0
 	VFMADD231PD 160(DI), Y5, Y1
 	VFMADD231PD 192(DI), Y5, Y2
 	VFMADD231PD 224(DI), Y5, Y3
-	ADDQ        $+256, DI
-	JMP         narrow_summed
+	ADDQ $+256, DI
+	JMP narrow_summed
 
 narrow_upper9:
-	VMOVUPD     (CX)(R10*8), X4
-	VMOVSD      16(CX)(R10*8), X7
+	VMOVUPD (CX)(R10*8), X4
+	VMOVSD 16(CX)(R10*8), X7
 	VINSERTF128 $0x01, X7, Y4, Y4
-	VMOVUPD     (DX)(R10*8), X5
-	VMOVSD      16(DX)(R10*8), X7
+	VMOVUPD (DX)(R10*8), X5
+	VMOVSD 16(DX)(R10*8), X7
 	VINSERTF128 $0x01, X7, Y5, Y5
-	VSUBPD      Y5, Y4, Y4
+	VSUBPD Y5, Y4, Y4
 	VFMADD231PD (DI), Y4, Y0
 	VFMADD231PD 32(DI), Y4, Y1
 	VFMADD231PD 64(DI), Y4, Y2
 	VFMADD231PD 96(DI), Y4, Y3
-	VMOVUPD     (SI)(R10*8), Y6
-	VSUBPD      Y6, Y5, Y5
+	VMOVUPD (SI)(R10*8), Y6
+	VSUBPD Y6, Y5, Y5
 	VFMADD231PD 128(DI), Y5, Y0
 	VFMADD231PD 160(DI), Y5, Y1
 	VFMADD231PD 192(DI), Y5, Y2
 	VFMADD231PD 224(DI), Y5, Y3
-	ADDQ        $+256, DI
-	JMP         narrow_summed
+	ADDQ $+256, DI
+	JMP narrow_summed
 
 narrow_short:
-	CMPQ   R12, $+2
-	JGE    narrow_upper11
+	CMPQ R12, $+2
+	JGE narrow_upper11
 	VMOVSD X1, (BX)
-	ADDQ   $+8, BX
-	JMP    narrow_stored
+	ADDQ $+8, BX
+	JMP narrow_stored
 
 narrow_upper11:
-	CMPQ    R12, $+3
-	JGE     narrow_upper12
+	CMPQ R12, $+3
+	JGE narrow_upper12
 	VMOVUPD X1, (BX)
-	ADDQ    $+16, BX
-	JMP     narrow_stored
+	ADDQ $+16, BX
+	JMP narrow_stored
 
 narrow_upper12:
-	VMOVUPD      X1, (BX)
+	VMOVUPD X1, (BX)
 	VEXTRACTF128 $0x01, Y1, X1
-	VMOVSD       X1, 16(BX)
-	ADDQ         $+24, BX
-	JMP          narrow_stored
+	VMOVSD X1, 16(BX)
+	ADDQ $+24, BX
+	JMP narrow_stored
 
 narrow_otherSet:
 	JMP ·lawGo(SB)

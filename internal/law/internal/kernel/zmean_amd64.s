@@ -7,15 +7,15 @@
 // func AddDeviations(set int, sums uintptr, x uintptr, origin uintptr, vectors int, blocks int)
 // Requires: AVX, MMX+
 TEXT ·AddDeviations(SB), NOSPLIT, $0-48
-	MOVQ  set+0(FP), AX
-	CMPQ  AX, $+0
-	JEQ   narrow_otherSet
-	MOVQ  x+16(FP), BX
-	MOVQ  blocks+40(FP), DX
-	MOVQ  vectors+32(FP), SI
-	MOVQ  $+32, DI
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+0
+	JEQ narrow_otherSet
+	MOVQ x+16(FP), BX
+	MOVQ blocks+40(FP), DX
+	MOVQ vectors+32(FP), SI
+	MOVQ $+32, DI
 	IMULQ SI, DI
-	LEAQ  (DI)(DI*2), R8
+	LEAQ (DI)(DI*2), R8
 
 narrow_loop1:
 	LEAQ 2048(BX), R9
@@ -26,30 +26,30 @@ narrow_loop1:
 narrow_loop2:
 	PREFETCHT0 (R9)
 	PREFETCHT0 64(R9)
-	ADDQ       $+128, R9
-	VMOVUPD    (CX), Y5
-	VMOVUPD    (BX), Y0
-	VMOVUPD    (BX)(DI*1), Y1
-	VMOVUPD    (BX)(DI*2), Y2
-	VMOVUPD    (BX)(R8*1), Y3
-	VSUBPD     Y5, Y0, Y0
-	VSUBPD     Y5, Y1, Y1
-	VSUBPD     Y5, Y2, Y2
-	VSUBPD     Y5, Y3, Y3
-	VADDPD     Y1, Y0, Y0
-	VADDPD     Y3, Y2, Y2
-	VADDPD     Y2, Y0, Y0
-	VMOVUPD    (AX), Y4
-	VADDPD     Y0, Y4, Y4
-	VMOVUPD    Y4, (AX)
-	ADDQ       $+32, AX
-	ADDQ       $+32, BX
-	ADDQ       $+32, CX
-	DECQ       SI
-	JNE        narrow_loop2
-	ADDQ       R8, BX
-	DECQ       DX
-	JNE        narrow_loop1
+	ADDQ $+128, R9
+	VMOVUPD (CX), Y5
+	VMOVUPD (BX), Y0
+	VMOVUPD (BX)(DI*1), Y1
+	VMOVUPD (BX)(DI*2), Y2
+	VMOVUPD (BX)(R8*1), Y3
+	VSUBPD Y5, Y0, Y0
+	VSUBPD Y5, Y1, Y1
+	VSUBPD Y5, Y2, Y2
+	VSUBPD Y5, Y3, Y3
+	VADDPD Y1, Y0, Y0
+	VADDPD Y3, Y2, Y2
+	VADDPD Y2, Y0, Y0
+	VMOVUPD (AX), Y4
+	VADDPD Y0, Y4, Y4
+	VMOVUPD Y4, (AX)
+	ADDQ $+32, AX
+	ADDQ $+32, BX
+	ADDQ $+32, CX
+	DECQ SI
+	JNE narrow_loop2
+	ADDQ R8, BX
+	DECQ DX
+	JNE narrow_loop1
 	VZEROUPPER
 	RET
 

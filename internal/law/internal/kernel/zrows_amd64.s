@@ -7,248 +7,248 @@
 // func MapRows(set int, panel uintptr, dst uintptr, start uintptr, sources uintptr, parts int, count int, weight float64)
 // Requires: AVX, AVX512F, FMA3
 TEXT ·MapRows(SB), NOSPLIT, $0-64
-	MOVQ         set+0(FP), AX
-	CMPQ         AX, $+2
-	JNE          wide_otherSet
-	MOVQ         panel+8(FP), AX
-	MOVQ         count+48(FP), CX
-	MOVQ         $+0, BX
-	MOVQ         96(AX), R14
-	MOVQ         104(AX), R13
-	CMPQ         R13, $+2
-	JGE          wide_upper1
-	MOVQ         112(AX), R13
-	CMPQ         R13, $+0
-	JEQ          wide_gathered3
-	CMPQ         R13, $+2
-	JEQ          wide_extremes2
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+2
+	JNE wide_otherSet
+	MOVQ panel+8(FP), AX
+	MOVQ count+48(FP), CX
+	MOVQ $+0, BX
+	MOVQ 96(AX), R14
+	MOVQ 104(AX), R13
+	CMPQ R13, $+2
+	JGE wide_upper1
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ wide_gathered3
+	CMPQ R13, $+2
+	JEQ wide_extremes2
 	VBROADCASTSD bits0000000000000000<>+0(SB), Z15
-	MOVQ         48(AX), SI
-	VMOVUPD      Z15, (SI)
-	JMP          wide_gathered3
+	MOVQ 48(AX), SI
+	VMOVUPD Z15, (SI)
+	JMP wide_gathered3
 
 wide_extremes2:
 	VBROADCASTSD bits7ff0000000000000<>+0(SB), Z15
-	MOVQ         48(AX), SI
-	VMOVUPD      Z15, (SI)
+	MOVQ 48(AX), SI
+	VMOVUPD Z15, (SI)
 	VBROADCASTSD bitsfff0000000000000<>+0(SB), Z15
-	MOVQ         72(AX), SI
-	VMOVUPD      Z15, (SI)
+	MOVQ 72(AX), SI
+	VMOVUPD Z15, (SI)
 
 wide_gathered3:
 	CMPQ CX, $+4
-	JLT  wide_done5
+	JLT wide_done5
 
 wide_while4:
-	MOVQ    start+24(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	MOVQ start+24(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD (SI), Z0
 	VMOVUPD (SI)(DI*8), Z1
 	VMOVUPD (SI)(R8*8), Z2
 	VMOVUPD (SI)(R9*8), Z3
-	MOVQ    (AX), R10
-	MOVQ    24(AX), R11
-	MOVQ    sources+32(FP), DX
-	MOVQ    parts+40(FP), R12
+	MOVQ (AX), R10
+	MOVQ 24(AX), R11
+	MOVQ sources+32(FP), DX
+	MOVQ parts+40(FP), R12
 
 wide_loop6:
-	MOVQ  (R11), R13
-	MOVQ  24(DX), DI
-	MOVQ  BX, R8
+	MOVQ (R11), R13
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
 	IMULQ DI, R8
-	ADDQ  R13, R8
-	MOVQ  (DX), SI
-	LEAQ  (SI)(R8*8), SI
-	LEAQ  (DI)(DI*1), R8
-	LEAQ  (DI)(DI*2), R9
-	MOVQ  8(R11), R13
-	CMPQ  R13, $+0
-	JEQ   wide_skip7
+	ADDQ R13, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ 8(R11), R13
+	CMPQ R13, $+0
+	JEQ wide_skip7
 
 wide_loop8:
-	VMOVUPD      (R10), Z12
+	VMOVUPD (R10), Z12
 	VBROADCASTSD (SI), Z15
-	VFMADD231PD  Z15, Z12, Z0
+	VFMADD231PD Z15, Z12, Z0
 	VBROADCASTSD (SI)(DI*8), Z15
-	VFMADD231PD  Z15, Z12, Z1
+	VFMADD231PD Z15, Z12, Z1
 	VBROADCASTSD (SI)(R8*8), Z15
-	VFMADD231PD  Z15, Z12, Z2
+	VFMADD231PD Z15, Z12, Z2
 	VBROADCASTSD (SI)(R9*8), Z15
-	VFMADD231PD  Z15, Z12, Z3
-	ADDQ         $+64, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          wide_loop8
+	VFMADD231PD Z15, Z12, Z3
+	ADDQ $+64, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE wide_loop8
 
 wide_skip7:
-	ADDQ    $+16, R11
-	ADDQ    $+32, DX
-	DECQ    R12
-	JNE     wide_loop6
-	MOVQ    dst+16(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	ADDQ $+16, R11
+	ADDQ $+32, DX
+	DECQ R12
+	JNE wide_loop6
+	MOVQ dst+16(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD Z0, (SI)
 	VMOVUPD Z1, (SI)(DI*8)
 	VMOVUPD Z2, (SI)(R8*8)
 	VMOVUPD Z3, (SI)(R9*8)
-	MOVQ    112(AX), R13
-	CMPQ    R13, $+0
-	JEQ     wide_gathered10
-	CMPQ    R13, $+2
-	JEQ     wide_extremes9
-	MOVQ    48(AX), SI
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ wide_gathered10
+	CMPQ R13, $+2
+	JEQ wide_extremes9
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Z12
-	VADDPD  Z1, Z0, Z15
-	VADDPD  Z3, Z2, Z13
-	VADDPD  Z13, Z15, Z15
-	VADDPD  Z15, Z12, Z12
+	VADDPD Z1, Z0, Z15
+	VADDPD Z3, Z2, Z13
+	VADDPD Z13, Z15, Z15
+	VADDPD Z15, Z12, Z12
 	VMOVUPD Z12, (SI)
-	JMP     wide_gathered10
+	JMP wide_gathered10
 
 wide_extremes9:
-	MOVQ    48(AX), SI
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Z12
-	VMINPD  Z1, Z0, Z15
-	VMINPD  Z3, Z2, Z13
-	VMINPD  Z13, Z15, Z15
-	VMINPD  Z15, Z12, Z12
+	VMINPD Z1, Z0, Z15
+	VMINPD Z3, Z2, Z13
+	VMINPD Z13, Z15, Z15
+	VMINPD Z15, Z12, Z12
 	VMOVUPD Z12, (SI)
-	MOVQ    72(AX), SI
+	MOVQ 72(AX), SI
 	VMOVUPD (SI), Z12
-	VMAXPD  Z1, Z0, Z15
-	VMAXPD  Z3, Z2, Z13
-	VMAXPD  Z13, Z15, Z15
-	VMAXPD  Z15, Z12, Z12
+	VMAXPD Z1, Z0, Z15
+	VMAXPD Z3, Z2, Z13
+	VMAXPD Z13, Z15, Z15
+	VMAXPD Z15, Z12, Z12
 	VMOVUPD Z12, (SI)
 
 wide_gathered10:
 	ADDQ $+4, BX
 	SUBQ $+4, CX
 	CMPQ CX, $+4
-	JGE  wide_while4
+	JGE wide_while4
 
 wide_done5:
 	CMPQ CX, $+1
-	JLT  wide_done12
+	JLT wide_done12
 
 wide_while11:
-	MOVQ    start+24(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
+	MOVQ start+24(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
 	VMOVUPD (SI), Z0
-	MOVQ    (AX), R10
-	MOVQ    24(AX), R11
-	MOVQ    sources+32(FP), DX
-	MOVQ    parts+40(FP), R12
+	MOVQ (AX), R10
+	MOVQ 24(AX), R11
+	MOVQ sources+32(FP), DX
+	MOVQ parts+40(FP), R12
 
 wide_loop13:
-	MOVQ   (R11), R13
-	MOVQ   24(DX), DI
-	MOVQ   BX, R8
-	IMULQ  DI, R8
-	ADDQ   R13, R8
-	MOVQ   (DX), SI
-	LEAQ   (SI)(R8*8), SI
-	MOVQ   8(R11), R13
+	MOVQ (R11), R13
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R13, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	MOVQ 8(R11), R13
 	VXORPD X1, X1, X1
-	CMPQ   R13, $+2
-	JLT    wide_done15
+	CMPQ R13, $+2
+	JLT wide_done15
 
 wide_while14:
 	VBROADCASTSD (SI), Z15
-	VFMADD231PD  (R10), Z15, Z0
+	VFMADD231PD (R10), Z15, Z0
 	VBROADCASTSD 8(SI), Z15
-	VFMADD231PD  64(R10), Z15, Z1
-	ADDQ         $+128, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          wide_while14
+	VFMADD231PD 64(R10), Z15, Z1
+	ADDQ $+128, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE wide_while14
 
 wide_done15:
 	VADDPD Z1, Z0, Z0
-	CMPQ   R13, $+0
-	JEQ    wide_skip16
+	CMPQ R13, $+0
+	JEQ wide_skip16
 
 wide_loop17:
-	VMOVUPD      (R10), Z12
+	VMOVUPD (R10), Z12
 	VBROADCASTSD (SI), Z15
-	VFMADD231PD  Z15, Z12, Z0
-	ADDQ         $+64, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          wide_loop17
+	VFMADD231PD Z15, Z12, Z0
+	ADDQ $+64, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE wide_loop17
 
 wide_skip16:
-	ADDQ    $+16, R11
-	ADDQ    $+32, DX
-	DECQ    R12
-	JNE     wide_loop13
-	MOVQ    dst+16(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
+	ADDQ $+16, R11
+	ADDQ $+32, DX
+	DECQ R12
+	JNE wide_loop13
+	MOVQ dst+16(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
 	VMOVUPD Z0, (SI)
-	MOVQ    112(AX), R13
-	CMPQ    R13, $+0
-	JEQ     wide_gathered19
-	CMPQ    R13, $+2
-	JEQ     wide_extremes18
-	MOVQ    48(AX), SI
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ wide_gathered19
+	CMPQ R13, $+2
+	JEQ wide_extremes18
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Z12
-	VADDPD  Z0, Z12, Z12
+	VADDPD Z0, Z12, Z12
 	VMOVUPD Z12, (SI)
-	JMP     wide_gathered19
+	JMP wide_gathered19
 
 wide_extremes18:
-	MOVQ    48(AX), SI
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Z12
-	VMINPD  Z0, Z12, Z12
+	VMINPD Z0, Z12, Z12
 	VMOVUPD Z12, (SI)
-	MOVQ    72(AX), SI
+	MOVQ 72(AX), SI
 	VMOVUPD (SI), Z12
-	VMAXPD  Z0, Z12, Z12
+	VMAXPD Z0, Z12, Z12
 	VMOVUPD Z12, (SI)
 
 wide_gathered19:
 	ADDQ $+1, BX
 	SUBQ $+1, CX
 	CMPQ CX, $+1
-	JGE  wide_while11
+	JGE wide_while11
 
 wide_done12:
-	MOVQ         112(AX), R13
-	CMPQ         R13, $+0
-	JEQ          wide_gathered21
-	CMPQ         R13, $+2
-	JEQ          wide_extremes20
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ wide_gathered21
+	CMPQ R13, $+2
+	JEQ wide_extremes20
 	VBROADCASTSD weight+56(FP), Z15
-	MOVQ         48(AX), SI
-	VMOVUPD      (SI), Z12
-	VMULPD       Z15, Z12, Z12
-	VMOVUPD      Z12, (SI)
-	JMP          wide_gathered21
+	MOVQ 48(AX), SI
+	VMOVUPD (SI), Z12
+	VMULPD Z15, Z12, Z12
+	VMOVUPD Z12, (SI)
+	JMP wide_gathered21
 
 wide_extremes20:
 wide_gathered21:
@@ -256,43 +256,43 @@ wide_gathered21:
 	RET
 
 wide_upper1:
-	CMPQ         R13, $+3
-	JGE          wide_upper22
-	MOVQ         112(AX), R13
-	CMPQ         R13, $+0
-	JEQ          wide_gathered24
-	CMPQ         R13, $+2
-	JEQ          wide_extremes23
+	CMPQ R13, $+3
+	JGE wide_upper22
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ wide_gathered24
+	CMPQ R13, $+2
+	JEQ wide_extremes23
 	VBROADCASTSD bits0000000000000000<>+0(SB), Z15
-	MOVQ         48(AX), SI
-	VMOVUPD      Z15, (SI)
-	VMOVUPD      Z15, 64(SI)
-	JMP          wide_gathered24
+	MOVQ 48(AX), SI
+	VMOVUPD Z15, (SI)
+	VMOVUPD Z15, 64(SI)
+	JMP wide_gathered24
 
 wide_extremes23:
 	VBROADCASTSD bits7ff0000000000000<>+0(SB), Z15
-	MOVQ         48(AX), SI
-	VMOVUPD      Z15, (SI)
-	VMOVUPD      Z15, 64(SI)
+	MOVQ 48(AX), SI
+	VMOVUPD Z15, (SI)
+	VMOVUPD Z15, 64(SI)
 	VBROADCASTSD bitsfff0000000000000<>+0(SB), Z15
-	MOVQ         72(AX), SI
-	VMOVUPD      Z15, (SI)
-	VMOVUPD      Z15, 64(SI)
+	MOVQ 72(AX), SI
+	VMOVUPD Z15, (SI)
+	VMOVUPD Z15, 64(SI)
 
 wide_gathered24:
 	CMPQ CX, $+4
-	JLT  wide_done26
+	JLT wide_done26
 
 wide_while25:
-	MOVQ    start+24(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	MOVQ start+24(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD (SI), Z0
 	VMOVUPD 64(SI), Z1
 	VMOVUPD (SI)(DI*8), Z2
@@ -301,59 +301,59 @@ wide_while25:
 	VMOVUPD 64(SI)(R8*8), Z5
 	VMOVUPD (SI)(R9*8), Z6
 	VMOVUPD 64(SI)(R9*8), Z7
-	MOVQ    (AX), R10
-	MOVQ    24(AX), R11
-	MOVQ    sources+32(FP), DX
-	MOVQ    parts+40(FP), R12
+	MOVQ (AX), R10
+	MOVQ 24(AX), R11
+	MOVQ sources+32(FP), DX
+	MOVQ parts+40(FP), R12
 
 wide_loop27:
-	MOVQ  (R11), R13
-	MOVQ  24(DX), DI
-	MOVQ  BX, R8
+	MOVQ (R11), R13
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
 	IMULQ DI, R8
-	ADDQ  R13, R8
-	MOVQ  (DX), SI
-	LEAQ  (SI)(R8*8), SI
-	LEAQ  (DI)(DI*1), R8
-	LEAQ  (DI)(DI*2), R9
-	MOVQ  8(R11), R13
-	CMPQ  R13, $+0
-	JEQ   wide_skip28
+	ADDQ R13, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ 8(R11), R13
+	CMPQ R13, $+0
+	JEQ wide_skip28
 
 wide_loop29:
-	VMOVUPD      (R10), Z12
-	VMOVUPD      64(R10), Z13
+	VMOVUPD (R10), Z12
+	VMOVUPD 64(R10), Z13
 	VBROADCASTSD (SI), Z15
-	VFMADD231PD  Z15, Z12, Z0
-	VFMADD231PD  Z15, Z13, Z1
+	VFMADD231PD Z15, Z12, Z0
+	VFMADD231PD Z15, Z13, Z1
 	VBROADCASTSD (SI)(DI*8), Z15
-	VFMADD231PD  Z15, Z12, Z2
-	VFMADD231PD  Z15, Z13, Z3
+	VFMADD231PD Z15, Z12, Z2
+	VFMADD231PD Z15, Z13, Z3
 	VBROADCASTSD (SI)(R8*8), Z15
-	VFMADD231PD  Z15, Z12, Z4
-	VFMADD231PD  Z15, Z13, Z5
+	VFMADD231PD Z15, Z12, Z4
+	VFMADD231PD Z15, Z13, Z5
 	VBROADCASTSD (SI)(R9*8), Z15
-	VFMADD231PD  Z15, Z12, Z6
-	VFMADD231PD  Z15, Z13, Z7
-	ADDQ         $+128, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          wide_loop29
+	VFMADD231PD Z15, Z12, Z6
+	VFMADD231PD Z15, Z13, Z7
+	ADDQ $+128, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE wide_loop29
 
 wide_skip28:
-	ADDQ    $+16, R11
-	ADDQ    $+32, DX
-	DECQ    R12
-	JNE     wide_loop27
-	MOVQ    dst+16(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	ADDQ $+16, R11
+	ADDQ $+32, DX
+	DECQ R12
+	JNE wide_loop27
+	MOVQ dst+16(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD Z0, (SI)
 	VMOVUPD Z1, 64(SI)
 	VMOVUPD Z2, (SI)(DI*8)
@@ -362,188 +362,188 @@ wide_skip28:
 	VMOVUPD Z5, 64(SI)(R8*8)
 	VMOVUPD Z6, (SI)(R9*8)
 	VMOVUPD Z7, 64(SI)(R9*8)
-	MOVQ    112(AX), R13
-	CMPQ    R13, $+0
-	JEQ     wide_gathered31
-	CMPQ    R13, $+2
-	JEQ     wide_extremes30
-	MOVQ    48(AX), SI
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ wide_gathered31
+	CMPQ R13, $+2
+	JEQ wide_extremes30
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Z12
-	VADDPD  Z2, Z0, Z15
-	VADDPD  Z6, Z4, Z13
-	VADDPD  Z13, Z15, Z15
-	VADDPD  Z15, Z12, Z12
+	VADDPD Z2, Z0, Z15
+	VADDPD Z6, Z4, Z13
+	VADDPD Z13, Z15, Z15
+	VADDPD Z15, Z12, Z12
 	VMOVUPD Z12, (SI)
 	VMOVUPD 64(SI), Z12
-	VADDPD  Z3, Z1, Z15
-	VADDPD  Z7, Z5, Z13
-	VADDPD  Z13, Z15, Z15
-	VADDPD  Z15, Z12, Z12
+	VADDPD Z3, Z1, Z15
+	VADDPD Z7, Z5, Z13
+	VADDPD Z13, Z15, Z15
+	VADDPD Z15, Z12, Z12
 	VMOVUPD Z12, 64(SI)
-	JMP     wide_gathered31
+	JMP wide_gathered31
 
 wide_extremes30:
-	MOVQ    48(AX), SI
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Z12
-	VMINPD  Z2, Z0, Z15
-	VMINPD  Z6, Z4, Z13
-	VMINPD  Z13, Z15, Z15
-	VMINPD  Z15, Z12, Z12
+	VMINPD Z2, Z0, Z15
+	VMINPD Z6, Z4, Z13
+	VMINPD Z13, Z15, Z15
+	VMINPD Z15, Z12, Z12
 	VMOVUPD Z12, (SI)
 	VMOVUPD 64(SI), Z12
-	VMINPD  Z3, Z1, Z15
-	VMINPD  Z7, Z5, Z13
-	VMINPD  Z13, Z15, Z15
-	VMINPD  Z15, Z12, Z12
+	VMINPD Z3, Z1, Z15
+	VMINPD Z7, Z5, Z13
+	VMINPD Z13, Z15, Z15
+	VMINPD Z15, Z12, Z12
 	VMOVUPD Z12, 64(SI)
-	MOVQ    72(AX), SI
+	MOVQ 72(AX), SI
 	VMOVUPD (SI), Z12
-	VMAXPD  Z2, Z0, Z15
-	VMAXPD  Z6, Z4, Z13
-	VMAXPD  Z13, Z15, Z15
-	VMAXPD  Z15, Z12, Z12
+	VMAXPD Z2, Z0, Z15
+	VMAXPD Z6, Z4, Z13
+	VMAXPD Z13, Z15, Z15
+	VMAXPD Z15, Z12, Z12
 	VMOVUPD Z12, (SI)
 	VMOVUPD 64(SI), Z12
-	VMAXPD  Z3, Z1, Z15
-	VMAXPD  Z7, Z5, Z13
-	VMAXPD  Z13, Z15, Z15
-	VMAXPD  Z15, Z12, Z12
+	VMAXPD Z3, Z1, Z15
+	VMAXPD Z7, Z5, Z13
+	VMAXPD Z13, Z15, Z15
+	VMAXPD Z15, Z12, Z12
 	VMOVUPD Z12, 64(SI)
 
 wide_gathered31:
 	ADDQ $+4, BX
 	SUBQ $+4, CX
 	CMPQ CX, $+4
-	JGE  wide_while25
+	JGE wide_while25
 
 wide_done26:
 	CMPQ CX, $+1
-	JLT  wide_done33
+	JLT wide_done33
 
 wide_while32:
-	MOVQ    start+24(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
+	MOVQ start+24(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
 	VMOVUPD (SI), Z0
 	VMOVUPD 64(SI), Z1
-	MOVQ    (AX), R10
-	MOVQ    24(AX), R11
-	MOVQ    sources+32(FP), DX
-	MOVQ    parts+40(FP), R12
+	MOVQ (AX), R10
+	MOVQ 24(AX), R11
+	MOVQ sources+32(FP), DX
+	MOVQ parts+40(FP), R12
 
 wide_loop34:
-	MOVQ   (R11), R13
-	MOVQ   24(DX), DI
-	MOVQ   BX, R8
-	IMULQ  DI, R8
-	ADDQ   R13, R8
-	MOVQ   (DX), SI
-	LEAQ   (SI)(R8*8), SI
-	MOVQ   8(R11), R13
+	MOVQ (R11), R13
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R13, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	MOVQ 8(R11), R13
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
-	CMPQ   R13, $+2
-	JLT    wide_done36
+	CMPQ R13, $+2
+	JLT wide_done36
 
 wide_while35:
 	VBROADCASTSD (SI), Z15
-	VFMADD231PD  (R10), Z15, Z0
-	VFMADD231PD  64(R10), Z15, Z1
+	VFMADD231PD (R10), Z15, Z0
+	VFMADD231PD 64(R10), Z15, Z1
 	VBROADCASTSD 8(SI), Z15
-	VFMADD231PD  128(R10), Z15, Z2
-	VFMADD231PD  192(R10), Z15, Z3
-	ADDQ         $+256, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          wide_while35
+	VFMADD231PD 128(R10), Z15, Z2
+	VFMADD231PD 192(R10), Z15, Z3
+	ADDQ $+256, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE wide_while35
 
 wide_done36:
 	VADDPD Z2, Z0, Z0
 	VADDPD Z3, Z1, Z1
-	CMPQ   R13, $+0
-	JEQ    wide_skip37
+	CMPQ R13, $+0
+	JEQ wide_skip37
 
 wide_loop38:
-	VMOVUPD      (R10), Z12
-	VMOVUPD      64(R10), Z13
+	VMOVUPD (R10), Z12
+	VMOVUPD 64(R10), Z13
 	VBROADCASTSD (SI), Z15
-	VFMADD231PD  Z15, Z12, Z0
-	VFMADD231PD  Z15, Z13, Z1
-	ADDQ         $+128, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          wide_loop38
+	VFMADD231PD Z15, Z12, Z0
+	VFMADD231PD Z15, Z13, Z1
+	ADDQ $+128, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE wide_loop38
 
 wide_skip37:
-	ADDQ    $+16, R11
-	ADDQ    $+32, DX
-	DECQ    R12
-	JNE     wide_loop34
-	MOVQ    dst+16(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
+	ADDQ $+16, R11
+	ADDQ $+32, DX
+	DECQ R12
+	JNE wide_loop34
+	MOVQ dst+16(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
 	VMOVUPD Z0, (SI)
 	VMOVUPD Z1, 64(SI)
-	MOVQ    112(AX), R13
-	CMPQ    R13, $+0
-	JEQ     wide_gathered40
-	CMPQ    R13, $+2
-	JEQ     wide_extremes39
-	MOVQ    48(AX), SI
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ wide_gathered40
+	CMPQ R13, $+2
+	JEQ wide_extremes39
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Z12
-	VADDPD  Z0, Z12, Z12
+	VADDPD Z0, Z12, Z12
 	VMOVUPD Z12, (SI)
 	VMOVUPD 64(SI), Z12
-	VADDPD  Z1, Z12, Z12
+	VADDPD Z1, Z12, Z12
 	VMOVUPD Z12, 64(SI)
-	JMP     wide_gathered40
+	JMP wide_gathered40
 
 wide_extremes39:
-	MOVQ    48(AX), SI
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Z12
-	VMINPD  Z0, Z12, Z12
+	VMINPD Z0, Z12, Z12
 	VMOVUPD Z12, (SI)
 	VMOVUPD 64(SI), Z12
-	VMINPD  Z1, Z12, Z12
+	VMINPD Z1, Z12, Z12
 	VMOVUPD Z12, 64(SI)
-	MOVQ    72(AX), SI
+	MOVQ 72(AX), SI
 	VMOVUPD (SI), Z12
-	VMAXPD  Z0, Z12, Z12
+	VMAXPD Z0, Z12, Z12
 	VMOVUPD Z12, (SI)
 	VMOVUPD 64(SI), Z12
-	VMAXPD  Z1, Z12, Z12
+	VMAXPD Z1, Z12, Z12
 	VMOVUPD Z12, 64(SI)
 
 wide_gathered40:
 	ADDQ $+1, BX
 	SUBQ $+1, CX
 	CMPQ CX, $+1
-	JGE  wide_while32
+	JGE wide_while32
 
 wide_done33:
-	MOVQ         112(AX), R13
-	CMPQ         R13, $+0
-	JEQ          wide_gathered42
-	CMPQ         R13, $+2
-	JEQ          wide_extremes41
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ wide_gathered42
+	CMPQ R13, $+2
+	JEQ wide_extremes41
 	VBROADCASTSD weight+56(FP), Z15
-	MOVQ         48(AX), SI
-	VMOVUPD      (SI), Z12
-	VMULPD       Z15, Z12, Z12
-	VMOVUPD      Z12, (SI)
-	VMOVUPD      64(SI), Z12
-	VMULPD       Z15, Z12, Z12
-	VMOVUPD      Z12, 64(SI)
-	JMP          wide_gathered42
+	MOVQ 48(AX), SI
+	VMOVUPD (SI), Z12
+	VMULPD Z15, Z12, Z12
+	VMOVUPD Z12, (SI)
+	VMOVUPD 64(SI), Z12
+	VMULPD Z15, Z12, Z12
+	VMOVUPD Z12, 64(SI)
+	JMP wide_gathered42
 
 wide_extremes41:
 wide_gathered42:
@@ -551,44 +551,44 @@ wide_gathered42:
 	RET
 
 wide_upper22:
-	MOVQ         112(AX), R13
-	CMPQ         R13, $+0
-	JEQ          wide_gathered44
-	CMPQ         R13, $+2
-	JEQ          wide_extremes43
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ wide_gathered44
+	CMPQ R13, $+2
+	JEQ wide_extremes43
 	VBROADCASTSD bits0000000000000000<>+0(SB), Z15
-	MOVQ         48(AX), SI
-	VMOVUPD      Z15, (SI)
-	VMOVUPD      Z15, 64(SI)
-	VMOVUPD      Z15, 128(SI)
-	JMP          wide_gathered44
+	MOVQ 48(AX), SI
+	VMOVUPD Z15, (SI)
+	VMOVUPD Z15, 64(SI)
+	VMOVUPD Z15, 128(SI)
+	JMP wide_gathered44
 
 wide_extremes43:
 	VBROADCASTSD bits7ff0000000000000<>+0(SB), Z15
-	MOVQ         48(AX), SI
-	VMOVUPD      Z15, (SI)
-	VMOVUPD      Z15, 64(SI)
-	VMOVUPD      Z15, 128(SI)
+	MOVQ 48(AX), SI
+	VMOVUPD Z15, (SI)
+	VMOVUPD Z15, 64(SI)
+	VMOVUPD Z15, 128(SI)
 	VBROADCASTSD bitsfff0000000000000<>+0(SB), Z15
-	MOVQ         72(AX), SI
-	VMOVUPD      Z15, (SI)
-	VMOVUPD      Z15, 64(SI)
-	VMOVUPD      Z15, 128(SI)
+	MOVQ 72(AX), SI
+	VMOVUPD Z15, (SI)
+	VMOVUPD Z15, 64(SI)
+	VMOVUPD Z15, 128(SI)
 
 wide_gathered44:
 	CMPQ CX, $+4
-	JLT  wide_done46
+	JLT wide_done46
 
 wide_while45:
-	MOVQ    start+24(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	MOVQ start+24(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD (SI), Z0
 	VMOVUPD 64(SI), Z1
 	VMOVUPD 128(SI), Z2
@@ -601,64 +601,64 @@ wide_while45:
 	VMOVUPD (SI)(R9*8), Z9
 	VMOVUPD 64(SI)(R9*8), Z10
 	VMOVUPD 128(SI)(R9*8), Z11
-	MOVQ    (AX), R10
-	MOVQ    24(AX), R11
-	MOVQ    sources+32(FP), DX
-	MOVQ    parts+40(FP), R12
+	MOVQ (AX), R10
+	MOVQ 24(AX), R11
+	MOVQ sources+32(FP), DX
+	MOVQ parts+40(FP), R12
 
 wide_loop47:
-	MOVQ  (R11), R13
-	MOVQ  24(DX), DI
-	MOVQ  BX, R8
+	MOVQ (R11), R13
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
 	IMULQ DI, R8
-	ADDQ  R13, R8
-	MOVQ  (DX), SI
-	LEAQ  (SI)(R8*8), SI
-	LEAQ  (DI)(DI*1), R8
-	LEAQ  (DI)(DI*2), R9
-	MOVQ  8(R11), R13
-	CMPQ  R13, $+0
-	JEQ   wide_skip48
+	ADDQ R13, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ 8(R11), R13
+	CMPQ R13, $+0
+	JEQ wide_skip48
 
 wide_loop49:
-	VMOVUPD      (R10), Z12
-	VMOVUPD      64(R10), Z13
-	VMOVUPD      128(R10), Z14
+	VMOVUPD (R10), Z12
+	VMOVUPD 64(R10), Z13
+	VMOVUPD 128(R10), Z14
 	VBROADCASTSD (SI), Z15
-	VFMADD231PD  Z15, Z12, Z0
-	VFMADD231PD  Z15, Z13, Z1
-	VFMADD231PD  Z15, Z14, Z2
+	VFMADD231PD Z15, Z12, Z0
+	VFMADD231PD Z15, Z13, Z1
+	VFMADD231PD Z15, Z14, Z2
 	VBROADCASTSD (SI)(DI*8), Z15
-	VFMADD231PD  Z15, Z12, Z3
-	VFMADD231PD  Z15, Z13, Z4
-	VFMADD231PD  Z15, Z14, Z5
+	VFMADD231PD Z15, Z12, Z3
+	VFMADD231PD Z15, Z13, Z4
+	VFMADD231PD Z15, Z14, Z5
 	VBROADCASTSD (SI)(R8*8), Z15
-	VFMADD231PD  Z15, Z12, Z6
-	VFMADD231PD  Z15, Z13, Z7
-	VFMADD231PD  Z15, Z14, Z8
+	VFMADD231PD Z15, Z12, Z6
+	VFMADD231PD Z15, Z13, Z7
+	VFMADD231PD Z15, Z14, Z8
 	VBROADCASTSD (SI)(R9*8), Z15
-	VFMADD231PD  Z15, Z12, Z9
-	VFMADD231PD  Z15, Z13, Z10
-	VFMADD231PD  Z15, Z14, Z11
-	ADDQ         $+192, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          wide_loop49
+	VFMADD231PD Z15, Z12, Z9
+	VFMADD231PD Z15, Z13, Z10
+	VFMADD231PD Z15, Z14, Z11
+	ADDQ $+192, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE wide_loop49
 
 wide_skip48:
-	ADDQ    $+16, R11
-	ADDQ    $+32, DX
-	DECQ    R12
-	JNE     wide_loop47
-	MOVQ    dst+16(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	ADDQ $+16, R11
+	ADDQ $+32, DX
+	DECQ R12
+	JNE wide_loop47
+	MOVQ dst+16(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD Z0, (SI)
 	VMOVUPD Z1, 64(SI)
 	VMOVUPD Z2, 128(SI)
@@ -671,226 +671,226 @@ wide_skip48:
 	VMOVUPD Z9, (SI)(R9*8)
 	VMOVUPD Z10, 64(SI)(R9*8)
 	VMOVUPD Z11, 128(SI)(R9*8)
-	MOVQ    112(AX), R13
-	CMPQ    R13, $+0
-	JEQ     wide_gathered51
-	CMPQ    R13, $+2
-	JEQ     wide_extremes50
-	MOVQ    48(AX), SI
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ wide_gathered51
+	CMPQ R13, $+2
+	JEQ wide_extremes50
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Z12
-	VADDPD  Z3, Z0, Z15
-	VADDPD  Z9, Z6, Z13
-	VADDPD  Z13, Z15, Z15
-	VADDPD  Z15, Z12, Z12
+	VADDPD Z3, Z0, Z15
+	VADDPD Z9, Z6, Z13
+	VADDPD Z13, Z15, Z15
+	VADDPD Z15, Z12, Z12
 	VMOVUPD Z12, (SI)
 	VMOVUPD 64(SI), Z12
-	VADDPD  Z4, Z1, Z15
-	VADDPD  Z10, Z7, Z13
-	VADDPD  Z13, Z15, Z15
-	VADDPD  Z15, Z12, Z12
+	VADDPD Z4, Z1, Z15
+	VADDPD Z10, Z7, Z13
+	VADDPD Z13, Z15, Z15
+	VADDPD Z15, Z12, Z12
 	VMOVUPD Z12, 64(SI)
 	VMOVUPD 128(SI), Z12
-	VADDPD  Z5, Z2, Z15
-	VADDPD  Z11, Z8, Z13
-	VADDPD  Z13, Z15, Z15
-	VADDPD  Z15, Z12, Z12
+	VADDPD Z5, Z2, Z15
+	VADDPD Z11, Z8, Z13
+	VADDPD Z13, Z15, Z15
+	VADDPD Z15, Z12, Z12
 	VMOVUPD Z12, 128(SI)
-	JMP     wide_gathered51
+	JMP wide_gathered51
 
 wide_extremes50:
-	MOVQ    48(AX), SI
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Z12
-	VMINPD  Z3, Z0, Z15
-	VMINPD  Z9, Z6, Z13
-	VMINPD  Z13, Z15, Z15
-	VMINPD  Z15, Z12, Z12
+	VMINPD Z3, Z0, Z15
+	VMINPD Z9, Z6, Z13
+	VMINPD Z13, Z15, Z15
+	VMINPD Z15, Z12, Z12
 	VMOVUPD Z12, (SI)
 	VMOVUPD 64(SI), Z12
-	VMINPD  Z4, Z1, Z15
-	VMINPD  Z10, Z7, Z13
-	VMINPD  Z13, Z15, Z15
-	VMINPD  Z15, Z12, Z12
+	VMINPD Z4, Z1, Z15
+	VMINPD Z10, Z7, Z13
+	VMINPD Z13, Z15, Z15
+	VMINPD Z15, Z12, Z12
 	VMOVUPD Z12, 64(SI)
 	VMOVUPD 128(SI), Z12
-	VMINPD  Z5, Z2, Z15
-	VMINPD  Z11, Z8, Z13
-	VMINPD  Z13, Z15, Z15
-	VMINPD  Z15, Z12, Z12
+	VMINPD Z5, Z2, Z15
+	VMINPD Z11, Z8, Z13
+	VMINPD Z13, Z15, Z15
+	VMINPD Z15, Z12, Z12
 	VMOVUPD Z12, 128(SI)
-	MOVQ    72(AX), SI
+	MOVQ 72(AX), SI
 	VMOVUPD (SI), Z12
-	VMAXPD  Z3, Z0, Z15
-	VMAXPD  Z9, Z6, Z13
-	VMAXPD  Z13, Z15, Z15
-	VMAXPD  Z15, Z12, Z12
+	VMAXPD Z3, Z0, Z15
+	VMAXPD Z9, Z6, Z13
+	VMAXPD Z13, Z15, Z15
+	VMAXPD Z15, Z12, Z12
 	VMOVUPD Z12, (SI)
 	VMOVUPD 64(SI), Z12
-	VMAXPD  Z4, Z1, Z15
-	VMAXPD  Z10, Z7, Z13
-	VMAXPD  Z13, Z15, Z15
-	VMAXPD  Z15, Z12, Z12
+	VMAXPD Z4, Z1, Z15
+	VMAXPD Z10, Z7, Z13
+	VMAXPD Z13, Z15, Z15
+	VMAXPD Z15, Z12, Z12
 	VMOVUPD Z12, 64(SI)
 	VMOVUPD 128(SI), Z12
-	VMAXPD  Z5, Z2, Z15
-	VMAXPD  Z11, Z8, Z13
-	VMAXPD  Z13, Z15, Z15
-	VMAXPD  Z15, Z12, Z12
+	VMAXPD Z5, Z2, Z15
+	VMAXPD Z11, Z8, Z13
+	VMAXPD Z13, Z15, Z15
+	VMAXPD Z15, Z12, Z12
 	VMOVUPD Z12, 128(SI)
 
 wide_gathered51:
 	ADDQ $+4, BX
 	SUBQ $+4, CX
 	CMPQ CX, $+4
-	JGE  wide_while45
+	JGE wide_while45
 
 wide_done46:
 	CMPQ CX, $+1
-	JLT  wide_done53
+	JLT wide_done53
 
 wide_while52:
-	MOVQ    start+24(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
+	MOVQ start+24(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
 	VMOVUPD (SI), Z0
 	VMOVUPD 64(SI), Z1
 	VMOVUPD 128(SI), Z2
-	MOVQ    (AX), R10
-	MOVQ    24(AX), R11
-	MOVQ    sources+32(FP), DX
-	MOVQ    parts+40(FP), R12
+	MOVQ (AX), R10
+	MOVQ 24(AX), R11
+	MOVQ sources+32(FP), DX
+	MOVQ parts+40(FP), R12
 
 wide_loop54:
-	MOVQ   (R11), R13
-	MOVQ   24(DX), DI
-	MOVQ   BX, R8
-	IMULQ  DI, R8
-	ADDQ   R13, R8
-	MOVQ   (DX), SI
-	LEAQ   (SI)(R8*8), SI
-	MOVQ   8(R11), R13
+	MOVQ (R11), R13
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R13, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	MOVQ 8(R11), R13
 	VXORPD X3, X3, X3
 	VXORPD X4, X4, X4
 	VXORPD X5, X5, X5
-	CMPQ   R13, $+2
-	JLT    wide_done56
+	CMPQ R13, $+2
+	JLT wide_done56
 
 wide_while55:
 	VBROADCASTSD (SI), Z15
-	VFMADD231PD  (R10), Z15, Z0
-	VFMADD231PD  64(R10), Z15, Z1
-	VFMADD231PD  128(R10), Z15, Z2
+	VFMADD231PD (R10), Z15, Z0
+	VFMADD231PD 64(R10), Z15, Z1
+	VFMADD231PD 128(R10), Z15, Z2
 	VBROADCASTSD 8(SI), Z15
-	VFMADD231PD  192(R10), Z15, Z3
-	VFMADD231PD  256(R10), Z15, Z4
-	VFMADD231PD  320(R10), Z15, Z5
-	ADDQ         $+384, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          wide_while55
+	VFMADD231PD 192(R10), Z15, Z3
+	VFMADD231PD 256(R10), Z15, Z4
+	VFMADD231PD 320(R10), Z15, Z5
+	ADDQ $+384, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE wide_while55
 
 wide_done56:
 	VADDPD Z3, Z0, Z0
 	VADDPD Z4, Z1, Z1
 	VADDPD Z5, Z2, Z2
-	CMPQ   R13, $+0
-	JEQ    wide_skip57
+	CMPQ R13, $+0
+	JEQ wide_skip57
 
 wide_loop58:
-	VMOVUPD      (R10), Z12
-	VMOVUPD      64(R10), Z13
-	VMOVUPD      128(R10), Z14
+	VMOVUPD (R10), Z12
+	VMOVUPD 64(R10), Z13
+	VMOVUPD 128(R10), Z14
 	VBROADCASTSD (SI), Z15
-	VFMADD231PD  Z15, Z12, Z0
-	VFMADD231PD  Z15, Z13, Z1
-	VFMADD231PD  Z15, Z14, Z2
-	ADDQ         $+192, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          wide_loop58
+	VFMADD231PD Z15, Z12, Z0
+	VFMADD231PD Z15, Z13, Z1
+	VFMADD231PD Z15, Z14, Z2
+	ADDQ $+192, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE wide_loop58
 
 wide_skip57:
-	ADDQ    $+16, R11
-	ADDQ    $+32, DX
-	DECQ    R12
-	JNE     wide_loop54
-	MOVQ    dst+16(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
+	ADDQ $+16, R11
+	ADDQ $+32, DX
+	DECQ R12
+	JNE wide_loop54
+	MOVQ dst+16(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
 	VMOVUPD Z0, (SI)
 	VMOVUPD Z1, 64(SI)
 	VMOVUPD Z2, 128(SI)
-	MOVQ    112(AX), R13
-	CMPQ    R13, $+0
-	JEQ     wide_gathered60
-	CMPQ    R13, $+2
-	JEQ     wide_extremes59
-	MOVQ    48(AX), SI
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ wide_gathered60
+	CMPQ R13, $+2
+	JEQ wide_extremes59
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Z12
-	VADDPD  Z0, Z12, Z12
+	VADDPD Z0, Z12, Z12
 	VMOVUPD Z12, (SI)
 	VMOVUPD 64(SI), Z12
-	VADDPD  Z1, Z12, Z12
+	VADDPD Z1, Z12, Z12
 	VMOVUPD Z12, 64(SI)
 	VMOVUPD 128(SI), Z12
-	VADDPD  Z2, Z12, Z12
+	VADDPD Z2, Z12, Z12
 	VMOVUPD Z12, 128(SI)
-	JMP     wide_gathered60
+	JMP wide_gathered60
 
 wide_extremes59:
-	MOVQ    48(AX), SI
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Z12
-	VMINPD  Z0, Z12, Z12
+	VMINPD Z0, Z12, Z12
 	VMOVUPD Z12, (SI)
 	VMOVUPD 64(SI), Z12
-	VMINPD  Z1, Z12, Z12
+	VMINPD Z1, Z12, Z12
 	VMOVUPD Z12, 64(SI)
 	VMOVUPD 128(SI), Z12
-	VMINPD  Z2, Z12, Z12
+	VMINPD Z2, Z12, Z12
 	VMOVUPD Z12, 128(SI)
-	MOVQ    72(AX), SI
+	MOVQ 72(AX), SI
 	VMOVUPD (SI), Z12
-	VMAXPD  Z0, Z12, Z12
+	VMAXPD Z0, Z12, Z12
 	VMOVUPD Z12, (SI)
 	VMOVUPD 64(SI), Z12
-	VMAXPD  Z1, Z12, Z12
+	VMAXPD Z1, Z12, Z12
 	VMOVUPD Z12, 64(SI)
 	VMOVUPD 128(SI), Z12
-	VMAXPD  Z2, Z12, Z12
+	VMAXPD Z2, Z12, Z12
 	VMOVUPD Z12, 128(SI)
 
 wide_gathered60:
 	ADDQ $+1, BX
 	SUBQ $+1, CX
 	CMPQ CX, $+1
-	JGE  wide_while52
+	JGE wide_while52
 
 wide_done53:
-	MOVQ         112(AX), R13
-	CMPQ         R13, $+0
-	JEQ          wide_gathered62
-	CMPQ         R13, $+2
-	JEQ          wide_extremes61
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ wide_gathered62
+	CMPQ R13, $+2
+	JEQ wide_extremes61
 	VBROADCASTSD weight+56(FP), Z15
-	MOVQ         48(AX), SI
-	VMOVUPD      (SI), Z12
-	VMULPD       Z15, Z12, Z12
-	VMOVUPD      Z12, (SI)
-	VMOVUPD      64(SI), Z12
-	VMULPD       Z15, Z12, Z12
-	VMOVUPD      Z12, 64(SI)
-	VMOVUPD      128(SI), Z12
-	VMULPD       Z15, Z12, Z12
-	VMOVUPD      Z12, 128(SI)
-	JMP          wide_gathered62
+	MOVQ 48(AX), SI
+	VMOVUPD (SI), Z12
+	VMULPD Z15, Z12, Z12
+	VMOVUPD Z12, (SI)
+	VMOVUPD 64(SI), Z12
+	VMULPD Z15, Z12, Z12
+	VMOVUPD Z12, 64(SI)
+	VMOVUPD 128(SI), Z12
+	VMULPD Z15, Z12, Z12
+	VMOVUPD Z12, 128(SI)
+	JMP wide_gathered62
 
 wide_extremes61:
 wide_gathered62:
@@ -898,247 +898,247 @@ wide_gathered62:
 	RET
 
 wide_otherSet:
-	CMPQ         AX, $+0
-	JEQ          narrow_otherSet
-	MOVQ         panel+8(FP), AX
-	MOVQ         count+48(FP), CX
-	MOVQ         $+0, BX
-	MOVQ         96(AX), R14
-	MOVQ         104(AX), R13
-	CMPQ         R13, $+2
-	JGE          narrow_upper63
-	MOVQ         112(AX), R13
-	CMPQ         R13, $+0
-	JEQ          narrow_gathered65
-	CMPQ         R13, $+2
-	JEQ          narrow_extremes64
+	CMPQ AX, $+0
+	JEQ narrow_otherSet
+	MOVQ panel+8(FP), AX
+	MOVQ count+48(FP), CX
+	MOVQ $+0, BX
+	MOVQ 96(AX), R14
+	MOVQ 104(AX), R13
+	CMPQ R13, $+2
+	JGE narrow_upper63
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ narrow_gathered65
+	CMPQ R13, $+2
+	JEQ narrow_extremes64
 	VBROADCASTSD bits0000000000000000<>+0(SB), Y15
-	MOVQ         48(AX), SI
-	VMOVUPD      Y15, (SI)
-	JMP          narrow_gathered65
+	MOVQ 48(AX), SI
+	VMOVUPD Y15, (SI)
+	JMP narrow_gathered65
 
 narrow_extremes64:
 	VBROADCASTSD bits7ff0000000000000<>+0(SB), Y15
-	MOVQ         48(AX), SI
-	VMOVUPD      Y15, (SI)
+	MOVQ 48(AX), SI
+	VMOVUPD Y15, (SI)
 	VBROADCASTSD bitsfff0000000000000<>+0(SB), Y15
-	MOVQ         72(AX), SI
-	VMOVUPD      Y15, (SI)
+	MOVQ 72(AX), SI
+	VMOVUPD Y15, (SI)
 
 narrow_gathered65:
 	CMPQ CX, $+4
-	JLT  narrow_done67
+	JLT narrow_done67
 
 narrow_while66:
-	MOVQ    start+24(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	MOVQ start+24(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD (SI), Y0
 	VMOVUPD (SI)(DI*8), Y1
 	VMOVUPD (SI)(R8*8), Y2
 	VMOVUPD (SI)(R9*8), Y3
-	MOVQ    (AX), R10
-	MOVQ    24(AX), R11
-	MOVQ    sources+32(FP), DX
-	MOVQ    parts+40(FP), R12
+	MOVQ (AX), R10
+	MOVQ 24(AX), R11
+	MOVQ sources+32(FP), DX
+	MOVQ parts+40(FP), R12
 
 narrow_loop68:
-	MOVQ  (R11), R13
-	MOVQ  24(DX), DI
-	MOVQ  BX, R8
+	MOVQ (R11), R13
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
 	IMULQ DI, R8
-	ADDQ  R13, R8
-	MOVQ  (DX), SI
-	LEAQ  (SI)(R8*8), SI
-	LEAQ  (DI)(DI*1), R8
-	LEAQ  (DI)(DI*2), R9
-	MOVQ  8(R11), R13
-	CMPQ  R13, $+0
-	JEQ   narrow_skip69
+	ADDQ R13, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ 8(R11), R13
+	CMPQ R13, $+0
+	JEQ narrow_skip69
 
 narrow_loop70:
-	VMOVUPD      (R10), Y12
+	VMOVUPD (R10), Y12
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD Y15, Y12, Y0
 	VBROADCASTSD (SI)(DI*8), Y15
-	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD Y15, Y12, Y1
 	VBROADCASTSD (SI)(R8*8), Y15
-	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD Y15, Y12, Y2
 	VBROADCASTSD (SI)(R9*8), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	ADDQ         $+32, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop70
+	VFMADD231PD Y15, Y12, Y3
+	ADDQ $+32, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop70
 
 narrow_skip69:
-	ADDQ    $+16, R11
-	ADDQ    $+32, DX
-	DECQ    R12
-	JNE     narrow_loop68
-	MOVQ    dst+16(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	ADDQ $+16, R11
+	ADDQ $+32, DX
+	DECQ R12
+	JNE narrow_loop68
+	MOVQ dst+16(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, (SI)(DI*8)
 	VMOVUPD Y2, (SI)(R8*8)
 	VMOVUPD Y3, (SI)(R9*8)
-	MOVQ    112(AX), R13
-	CMPQ    R13, $+0
-	JEQ     narrow_gathered72
-	CMPQ    R13, $+2
-	JEQ     narrow_extremes71
-	MOVQ    48(AX), SI
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ narrow_gathered72
+	CMPQ R13, $+2
+	JEQ narrow_extremes71
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VADDPD  Y1, Y0, Y15
-	VADDPD  Y3, Y2, Y13
-	VADDPD  Y13, Y15, Y15
-	VADDPD  Y15, Y12, Y12
+	VADDPD Y1, Y0, Y15
+	VADDPD Y3, Y2, Y13
+	VADDPD Y13, Y15, Y15
+	VADDPD Y15, Y12, Y12
 	VMOVUPD Y12, (SI)
-	JMP     narrow_gathered72
+	JMP narrow_gathered72
 
 narrow_extremes71:
-	MOVQ    48(AX), SI
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VMINPD  Y1, Y0, Y15
-	VMINPD  Y3, Y2, Y13
-	VMINPD  Y13, Y15, Y15
-	VMINPD  Y15, Y12, Y12
+	VMINPD Y1, Y0, Y15
+	VMINPD Y3, Y2, Y13
+	VMINPD Y13, Y15, Y15
+	VMINPD Y15, Y12, Y12
 	VMOVUPD Y12, (SI)
-	MOVQ    72(AX), SI
+	MOVQ 72(AX), SI
 	VMOVUPD (SI), Y12
-	VMAXPD  Y1, Y0, Y15
-	VMAXPD  Y3, Y2, Y13
-	VMAXPD  Y13, Y15, Y15
-	VMAXPD  Y15, Y12, Y12
+	VMAXPD Y1, Y0, Y15
+	VMAXPD Y3, Y2, Y13
+	VMAXPD Y13, Y15, Y15
+	VMAXPD Y15, Y12, Y12
 	VMOVUPD Y12, (SI)
 
 narrow_gathered72:
 	ADDQ $+4, BX
 	SUBQ $+4, CX
 	CMPQ CX, $+4
-	JGE  narrow_while66
+	JGE narrow_while66
 
 narrow_done67:
 	CMPQ CX, $+1
-	JLT  narrow_done74
+	JLT narrow_done74
 
 narrow_while73:
-	MOVQ    start+24(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
+	MOVQ start+24(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
 	VMOVUPD (SI), Y0
-	MOVQ    (AX), R10
-	MOVQ    24(AX), R11
-	MOVQ    sources+32(FP), DX
-	MOVQ    parts+40(FP), R12
+	MOVQ (AX), R10
+	MOVQ 24(AX), R11
+	MOVQ sources+32(FP), DX
+	MOVQ parts+40(FP), R12
 
 narrow_loop75:
-	MOVQ   (R11), R13
-	MOVQ   24(DX), DI
-	MOVQ   BX, R8
-	IMULQ  DI, R8
-	ADDQ   R13, R8
-	MOVQ   (DX), SI
-	LEAQ   (SI)(R8*8), SI
-	MOVQ   8(R11), R13
+	MOVQ (R11), R13
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R13, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	MOVQ 8(R11), R13
 	VXORPD X1, X1, X1
-	CMPQ   R13, $+2
-	JLT    narrow_done77
+	CMPQ R13, $+2
+	JLT narrow_done77
 
 narrow_while76:
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  (R10), Y15, Y0
+	VFMADD231PD (R10), Y15, Y0
 	VBROADCASTSD 8(SI), Y15
-	VFMADD231PD  32(R10), Y15, Y1
-	ADDQ         $+64, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          narrow_while76
+	VFMADD231PD 32(R10), Y15, Y1
+	ADDQ $+64, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE narrow_while76
 
 narrow_done77:
 	VADDPD Y1, Y0, Y0
-	CMPQ   R13, $+0
-	JEQ    narrow_skip78
+	CMPQ R13, $+0
+	JEQ narrow_skip78
 
 narrow_loop79:
-	VMOVUPD      (R10), Y12
+	VMOVUPD (R10), Y12
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	ADDQ         $+32, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop79
+	VFMADD231PD Y15, Y12, Y0
+	ADDQ $+32, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop79
 
 narrow_skip78:
-	ADDQ    $+16, R11
-	ADDQ    $+32, DX
-	DECQ    R12
-	JNE     narrow_loop75
-	MOVQ    dst+16(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
+	ADDQ $+16, R11
+	ADDQ $+32, DX
+	DECQ R12
+	JNE narrow_loop75
+	MOVQ dst+16(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
 	VMOVUPD Y0, (SI)
-	MOVQ    112(AX), R13
-	CMPQ    R13, $+0
-	JEQ     narrow_gathered81
-	CMPQ    R13, $+2
-	JEQ     narrow_extremes80
-	MOVQ    48(AX), SI
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ narrow_gathered81
+	CMPQ R13, $+2
+	JEQ narrow_extremes80
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VADDPD  Y0, Y12, Y12
+	VADDPD Y0, Y12, Y12
 	VMOVUPD Y12, (SI)
-	JMP     narrow_gathered81
+	JMP narrow_gathered81
 
 narrow_extremes80:
-	MOVQ    48(AX), SI
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VMINPD  Y0, Y12, Y12
+	VMINPD Y0, Y12, Y12
 	VMOVUPD Y12, (SI)
-	MOVQ    72(AX), SI
+	MOVQ 72(AX), SI
 	VMOVUPD (SI), Y12
-	VMAXPD  Y0, Y12, Y12
+	VMAXPD Y0, Y12, Y12
 	VMOVUPD Y12, (SI)
 
 narrow_gathered81:
 	ADDQ $+1, BX
 	SUBQ $+1, CX
 	CMPQ CX, $+1
-	JGE  narrow_while73
+	JGE narrow_while73
 
 narrow_done74:
-	MOVQ         112(AX), R13
-	CMPQ         R13, $+0
-	JEQ          narrow_gathered83
-	CMPQ         R13, $+2
-	JEQ          narrow_extremes82
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ narrow_gathered83
+	CMPQ R13, $+2
+	JEQ narrow_extremes82
 	VBROADCASTSD weight+56(FP), Y15
-	MOVQ         48(AX), SI
-	VMOVUPD      (SI), Y12
-	VMULPD       Y15, Y12, Y12
-	VMOVUPD      Y12, (SI)
-	JMP          narrow_gathered83
+	MOVQ 48(AX), SI
+	VMOVUPD (SI), Y12
+	VMULPD Y15, Y12, Y12
+	VMOVUPD Y12, (SI)
+	JMP narrow_gathered83
 
 narrow_extremes82:
 narrow_gathered83:
@@ -1146,43 +1146,43 @@ narrow_gathered83:
 	RET
 
 narrow_upper63:
-	CMPQ         R13, $+3
-	JGE          narrow_upper84
-	MOVQ         112(AX), R13
-	CMPQ         R13, $+0
-	JEQ          narrow_gathered86
-	CMPQ         R13, $+2
-	JEQ          narrow_extremes85
+	CMPQ R13, $+3
+	JGE narrow_upper84
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ narrow_gathered86
+	CMPQ R13, $+2
+	JEQ narrow_extremes85
 	VBROADCASTSD bits0000000000000000<>+0(SB), Y15
-	MOVQ         48(AX), SI
-	VMOVUPD      Y15, (SI)
-	VMOVUPD      Y15, 32(SI)
-	JMP          narrow_gathered86
+	MOVQ 48(AX), SI
+	VMOVUPD Y15, (SI)
+	VMOVUPD Y15, 32(SI)
+	JMP narrow_gathered86
 
 narrow_extremes85:
 	VBROADCASTSD bits7ff0000000000000<>+0(SB), Y15
-	MOVQ         48(AX), SI
-	VMOVUPD      Y15, (SI)
-	VMOVUPD      Y15, 32(SI)
+	MOVQ 48(AX), SI
+	VMOVUPD Y15, (SI)
+	VMOVUPD Y15, 32(SI)
 	VBROADCASTSD bitsfff0000000000000<>+0(SB), Y15
-	MOVQ         72(AX), SI
-	VMOVUPD      Y15, (SI)
-	VMOVUPD      Y15, 32(SI)
+	MOVQ 72(AX), SI
+	VMOVUPD Y15, (SI)
+	VMOVUPD Y15, 32(SI)
 
 narrow_gathered86:
 	CMPQ CX, $+4
-	JLT  narrow_done88
+	JLT narrow_done88
 
 narrow_while87:
-	MOVQ    start+24(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	MOVQ start+24(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD (SI), Y0
 	VMOVUPD 32(SI), Y1
 	VMOVUPD (SI)(DI*8), Y2
@@ -1191,59 +1191,59 @@ narrow_while87:
 	VMOVUPD 32(SI)(R8*8), Y5
 	VMOVUPD (SI)(R9*8), Y6
 	VMOVUPD 32(SI)(R9*8), Y7
-	MOVQ    (AX), R10
-	MOVQ    24(AX), R11
-	MOVQ    sources+32(FP), DX
-	MOVQ    parts+40(FP), R12
+	MOVQ (AX), R10
+	MOVQ 24(AX), R11
+	MOVQ sources+32(FP), DX
+	MOVQ parts+40(FP), R12
 
 narrow_loop89:
-	MOVQ  (R11), R13
-	MOVQ  24(DX), DI
-	MOVQ  BX, R8
+	MOVQ (R11), R13
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
 	IMULQ DI, R8
-	ADDQ  R13, R8
-	MOVQ  (DX), SI
-	LEAQ  (SI)(R8*8), SI
-	LEAQ  (DI)(DI*1), R8
-	LEAQ  (DI)(DI*2), R9
-	MOVQ  8(R11), R13
-	CMPQ  R13, $+0
-	JEQ   narrow_skip90
+	ADDQ R13, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ 8(R11), R13
+	CMPQ R13, $+0
+	JEQ narrow_skip90
 
 narrow_loop91:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
 	VBROADCASTSD (SI)(DI*8), Y15
-	VFMADD231PD  Y15, Y12, Y2
-	VFMADD231PD  Y15, Y13, Y3
+	VFMADD231PD Y15, Y12, Y2
+	VFMADD231PD Y15, Y13, Y3
 	VBROADCASTSD (SI)(R8*8), Y15
-	VFMADD231PD  Y15, Y12, Y4
-	VFMADD231PD  Y15, Y13, Y5
+	VFMADD231PD Y15, Y12, Y4
+	VFMADD231PD Y15, Y13, Y5
 	VBROADCASTSD (SI)(R9*8), Y15
-	VFMADD231PD  Y15, Y12, Y6
-	VFMADD231PD  Y15, Y13, Y7
-	ADDQ         $+64, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop91
+	VFMADD231PD Y15, Y12, Y6
+	VFMADD231PD Y15, Y13, Y7
+	ADDQ $+64, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop91
 
 narrow_skip90:
-	ADDQ    $+16, R11
-	ADDQ    $+32, DX
-	DECQ    R12
-	JNE     narrow_loop89
-	MOVQ    dst+16(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	ADDQ $+16, R11
+	ADDQ $+32, DX
+	DECQ R12
+	JNE narrow_loop89
+	MOVQ dst+16(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, 32(SI)
 	VMOVUPD Y2, (SI)(DI*8)
@@ -1252,188 +1252,188 @@ narrow_skip90:
 	VMOVUPD Y5, 32(SI)(R8*8)
 	VMOVUPD Y6, (SI)(R9*8)
 	VMOVUPD Y7, 32(SI)(R9*8)
-	MOVQ    112(AX), R13
-	CMPQ    R13, $+0
-	JEQ     narrow_gathered93
-	CMPQ    R13, $+2
-	JEQ     narrow_extremes92
-	MOVQ    48(AX), SI
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ narrow_gathered93
+	CMPQ R13, $+2
+	JEQ narrow_extremes92
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VADDPD  Y2, Y0, Y15
-	VADDPD  Y6, Y4, Y13
-	VADDPD  Y13, Y15, Y15
-	VADDPD  Y15, Y12, Y12
+	VADDPD Y2, Y0, Y15
+	VADDPD Y6, Y4, Y13
+	VADDPD Y13, Y15, Y15
+	VADDPD Y15, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VADDPD  Y3, Y1, Y15
-	VADDPD  Y7, Y5, Y13
-	VADDPD  Y13, Y15, Y15
-	VADDPD  Y15, Y12, Y12
+	VADDPD Y3, Y1, Y15
+	VADDPD Y7, Y5, Y13
+	VADDPD Y13, Y15, Y15
+	VADDPD Y15, Y12, Y12
 	VMOVUPD Y12, 32(SI)
-	JMP     narrow_gathered93
+	JMP narrow_gathered93
 
 narrow_extremes92:
-	MOVQ    48(AX), SI
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VMINPD  Y2, Y0, Y15
-	VMINPD  Y6, Y4, Y13
-	VMINPD  Y13, Y15, Y15
-	VMINPD  Y15, Y12, Y12
+	VMINPD Y2, Y0, Y15
+	VMINPD Y6, Y4, Y13
+	VMINPD Y13, Y15, Y15
+	VMINPD Y15, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VMINPD  Y3, Y1, Y15
-	VMINPD  Y7, Y5, Y13
-	VMINPD  Y13, Y15, Y15
-	VMINPD  Y15, Y12, Y12
+	VMINPD Y3, Y1, Y15
+	VMINPD Y7, Y5, Y13
+	VMINPD Y13, Y15, Y15
+	VMINPD Y15, Y12, Y12
 	VMOVUPD Y12, 32(SI)
-	MOVQ    72(AX), SI
+	MOVQ 72(AX), SI
 	VMOVUPD (SI), Y12
-	VMAXPD  Y2, Y0, Y15
-	VMAXPD  Y6, Y4, Y13
-	VMAXPD  Y13, Y15, Y15
-	VMAXPD  Y15, Y12, Y12
+	VMAXPD Y2, Y0, Y15
+	VMAXPD Y6, Y4, Y13
+	VMAXPD Y13, Y15, Y15
+	VMAXPD Y15, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VMAXPD  Y3, Y1, Y15
-	VMAXPD  Y7, Y5, Y13
-	VMAXPD  Y13, Y15, Y15
-	VMAXPD  Y15, Y12, Y12
+	VMAXPD Y3, Y1, Y15
+	VMAXPD Y7, Y5, Y13
+	VMAXPD Y13, Y15, Y15
+	VMAXPD Y15, Y12, Y12
 	VMOVUPD Y12, 32(SI)
 
 narrow_gathered93:
 	ADDQ $+4, BX
 	SUBQ $+4, CX
 	CMPQ CX, $+4
-	JGE  narrow_while87
+	JGE narrow_while87
 
 narrow_done88:
 	CMPQ CX, $+1
-	JLT  narrow_done95
+	JLT narrow_done95
 
 narrow_while94:
-	MOVQ    start+24(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
+	MOVQ start+24(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
 	VMOVUPD (SI), Y0
 	VMOVUPD 32(SI), Y1
-	MOVQ    (AX), R10
-	MOVQ    24(AX), R11
-	MOVQ    sources+32(FP), DX
-	MOVQ    parts+40(FP), R12
+	MOVQ (AX), R10
+	MOVQ 24(AX), R11
+	MOVQ sources+32(FP), DX
+	MOVQ parts+40(FP), R12
 
 narrow_loop96:
-	MOVQ   (R11), R13
-	MOVQ   24(DX), DI
-	MOVQ   BX, R8
-	IMULQ  DI, R8
-	ADDQ   R13, R8
-	MOVQ   (DX), SI
-	LEAQ   (SI)(R8*8), SI
-	MOVQ   8(R11), R13
+	MOVQ (R11), R13
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R13, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	MOVQ 8(R11), R13
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
-	CMPQ   R13, $+2
-	JLT    narrow_done98
+	CMPQ R13, $+2
+	JLT narrow_done98
 
 narrow_while97:
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  (R10), Y15, Y0
-	VFMADD231PD  32(R10), Y15, Y1
+	VFMADD231PD (R10), Y15, Y0
+	VFMADD231PD 32(R10), Y15, Y1
 	VBROADCASTSD 8(SI), Y15
-	VFMADD231PD  64(R10), Y15, Y2
-	VFMADD231PD  96(R10), Y15, Y3
-	ADDQ         $+128, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          narrow_while97
+	VFMADD231PD 64(R10), Y15, Y2
+	VFMADD231PD 96(R10), Y15, Y3
+	ADDQ $+128, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE narrow_while97
 
 narrow_done98:
 	VADDPD Y2, Y0, Y0
 	VADDPD Y3, Y1, Y1
-	CMPQ   R13, $+0
-	JEQ    narrow_skip99
+	CMPQ R13, $+0
+	JEQ narrow_skip99
 
 narrow_loop100:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
-	ADDQ         $+64, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop100
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
+	ADDQ $+64, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop100
 
 narrow_skip99:
-	ADDQ    $+16, R11
-	ADDQ    $+32, DX
-	DECQ    R12
-	JNE     narrow_loop96
-	MOVQ    dst+16(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
+	ADDQ $+16, R11
+	ADDQ $+32, DX
+	DECQ R12
+	JNE narrow_loop96
+	MOVQ dst+16(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, 32(SI)
-	MOVQ    112(AX), R13
-	CMPQ    R13, $+0
-	JEQ     narrow_gathered102
-	CMPQ    R13, $+2
-	JEQ     narrow_extremes101
-	MOVQ    48(AX), SI
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ narrow_gathered102
+	CMPQ R13, $+2
+	JEQ narrow_extremes101
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VADDPD  Y0, Y12, Y12
+	VADDPD Y0, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VADDPD  Y1, Y12, Y12
+	VADDPD Y1, Y12, Y12
 	VMOVUPD Y12, 32(SI)
-	JMP     narrow_gathered102
+	JMP narrow_gathered102
 
 narrow_extremes101:
-	MOVQ    48(AX), SI
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VMINPD  Y0, Y12, Y12
+	VMINPD Y0, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VMINPD  Y1, Y12, Y12
+	VMINPD Y1, Y12, Y12
 	VMOVUPD Y12, 32(SI)
-	MOVQ    72(AX), SI
+	MOVQ 72(AX), SI
 	VMOVUPD (SI), Y12
-	VMAXPD  Y0, Y12, Y12
+	VMAXPD Y0, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VMAXPD  Y1, Y12, Y12
+	VMAXPD Y1, Y12, Y12
 	VMOVUPD Y12, 32(SI)
 
 narrow_gathered102:
 	ADDQ $+1, BX
 	SUBQ $+1, CX
 	CMPQ CX, $+1
-	JGE  narrow_while94
+	JGE narrow_while94
 
 narrow_done95:
-	MOVQ         112(AX), R13
-	CMPQ         R13, $+0
-	JEQ          narrow_gathered104
-	CMPQ         R13, $+2
-	JEQ          narrow_extremes103
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ narrow_gathered104
+	CMPQ R13, $+2
+	JEQ narrow_extremes103
 	VBROADCASTSD weight+56(FP), Y15
-	MOVQ         48(AX), SI
-	VMOVUPD      (SI), Y12
-	VMULPD       Y15, Y12, Y12
-	VMOVUPD      Y12, (SI)
-	VMOVUPD      32(SI), Y12
-	VMULPD       Y15, Y12, Y12
-	VMOVUPD      Y12, 32(SI)
-	JMP          narrow_gathered104
+	MOVQ 48(AX), SI
+	VMOVUPD (SI), Y12
+	VMULPD Y15, Y12, Y12
+	VMOVUPD Y12, (SI)
+	VMOVUPD 32(SI), Y12
+	VMULPD Y15, Y12, Y12
+	VMOVUPD Y12, 32(SI)
+	JMP narrow_gathered104
 
 narrow_extremes103:
 narrow_gathered104:
@@ -1441,44 +1441,44 @@ narrow_gathered104:
 	RET
 
 narrow_upper84:
-	MOVQ         112(AX), R13
-	CMPQ         R13, $+0
-	JEQ          narrow_gathered106
-	CMPQ         R13, $+2
-	JEQ          narrow_extremes105
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ narrow_gathered106
+	CMPQ R13, $+2
+	JEQ narrow_extremes105
 	VBROADCASTSD bits0000000000000000<>+0(SB), Y15
-	MOVQ         48(AX), SI
-	VMOVUPD      Y15, (SI)
-	VMOVUPD      Y15, 32(SI)
-	VMOVUPD      Y15, 64(SI)
-	JMP          narrow_gathered106
+	MOVQ 48(AX), SI
+	VMOVUPD Y15, (SI)
+	VMOVUPD Y15, 32(SI)
+	VMOVUPD Y15, 64(SI)
+	JMP narrow_gathered106
 
 narrow_extremes105:
 	VBROADCASTSD bits7ff0000000000000<>+0(SB), Y15
-	MOVQ         48(AX), SI
-	VMOVUPD      Y15, (SI)
-	VMOVUPD      Y15, 32(SI)
-	VMOVUPD      Y15, 64(SI)
+	MOVQ 48(AX), SI
+	VMOVUPD Y15, (SI)
+	VMOVUPD Y15, 32(SI)
+	VMOVUPD Y15, 64(SI)
 	VBROADCASTSD bitsfff0000000000000<>+0(SB), Y15
-	MOVQ         72(AX), SI
-	VMOVUPD      Y15, (SI)
-	VMOVUPD      Y15, 32(SI)
-	VMOVUPD      Y15, 64(SI)
+	MOVQ 72(AX), SI
+	VMOVUPD Y15, (SI)
+	VMOVUPD Y15, 32(SI)
+	VMOVUPD Y15, 64(SI)
 
 narrow_gathered106:
 	CMPQ CX, $+4
-	JLT  narrow_done108
+	JLT narrow_done108
 
 narrow_while107:
-	MOVQ    start+24(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	MOVQ start+24(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD (SI), Y0
 	VMOVUPD 32(SI), Y1
 	VMOVUPD 64(SI), Y2
@@ -1491,64 +1491,64 @@ narrow_while107:
 	VMOVUPD (SI)(R9*8), Y9
 	VMOVUPD 32(SI)(R9*8), Y10
 	VMOVUPD 64(SI)(R9*8), Y11
-	MOVQ    (AX), R10
-	MOVQ    24(AX), R11
-	MOVQ    sources+32(FP), DX
-	MOVQ    parts+40(FP), R12
+	MOVQ (AX), R10
+	MOVQ 24(AX), R11
+	MOVQ sources+32(FP), DX
+	MOVQ parts+40(FP), R12
 
 narrow_loop109:
-	MOVQ  (R11), R13
-	MOVQ  24(DX), DI
-	MOVQ  BX, R8
+	MOVQ (R11), R13
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
 	IMULQ DI, R8
-	ADDQ  R13, R8
-	MOVQ  (DX), SI
-	LEAQ  (SI)(R8*8), SI
-	LEAQ  (DI)(DI*1), R8
-	LEAQ  (DI)(DI*2), R9
-	MOVQ  8(R11), R13
-	CMPQ  R13, $+0
-	JEQ   narrow_skip110
+	ADDQ R13, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ 8(R11), R13
+	CMPQ R13, $+0
+	JEQ narrow_skip110
 
 narrow_loop111:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
-	VMOVUPD      64(R10), Y14
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
+	VMOVUPD 64(R10), Y14
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
-	VFMADD231PD  Y15, Y14, Y2
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
+	VFMADD231PD Y15, Y14, Y2
 	VBROADCASTSD (SI)(DI*8), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	VFMADD231PD  Y15, Y13, Y4
-	VFMADD231PD  Y15, Y14, Y5
+	VFMADD231PD Y15, Y12, Y3
+	VFMADD231PD Y15, Y13, Y4
+	VFMADD231PD Y15, Y14, Y5
 	VBROADCASTSD (SI)(R8*8), Y15
-	VFMADD231PD  Y15, Y12, Y6
-	VFMADD231PD  Y15, Y13, Y7
-	VFMADD231PD  Y15, Y14, Y8
+	VFMADD231PD Y15, Y12, Y6
+	VFMADD231PD Y15, Y13, Y7
+	VFMADD231PD Y15, Y14, Y8
 	VBROADCASTSD (SI)(R9*8), Y15
-	VFMADD231PD  Y15, Y12, Y9
-	VFMADD231PD  Y15, Y13, Y10
-	VFMADD231PD  Y15, Y14, Y11
-	ADDQ         $+96, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop111
+	VFMADD231PD Y15, Y12, Y9
+	VFMADD231PD Y15, Y13, Y10
+	VFMADD231PD Y15, Y14, Y11
+	ADDQ $+96, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop111
 
 narrow_skip110:
-	ADDQ    $+16, R11
-	ADDQ    $+32, DX
-	DECQ    R12
-	JNE     narrow_loop109
-	MOVQ    dst+16(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	ADDQ $+16, R11
+	ADDQ $+32, DX
+	DECQ R12
+	JNE narrow_loop109
+	MOVQ dst+16(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, 32(SI)
 	VMOVUPD Y2, 64(SI)
@@ -1561,226 +1561,226 @@ narrow_skip110:
 	VMOVUPD Y9, (SI)(R9*8)
 	VMOVUPD Y10, 32(SI)(R9*8)
 	VMOVUPD Y11, 64(SI)(R9*8)
-	MOVQ    112(AX), R13
-	CMPQ    R13, $+0
-	JEQ     narrow_gathered113
-	CMPQ    R13, $+2
-	JEQ     narrow_extremes112
-	MOVQ    48(AX), SI
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ narrow_gathered113
+	CMPQ R13, $+2
+	JEQ narrow_extremes112
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VADDPD  Y3, Y0, Y15
-	VADDPD  Y9, Y6, Y13
-	VADDPD  Y13, Y15, Y15
-	VADDPD  Y15, Y12, Y12
+	VADDPD Y3, Y0, Y15
+	VADDPD Y9, Y6, Y13
+	VADDPD Y13, Y15, Y15
+	VADDPD Y15, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VADDPD  Y4, Y1, Y15
-	VADDPD  Y10, Y7, Y13
-	VADDPD  Y13, Y15, Y15
-	VADDPD  Y15, Y12, Y12
+	VADDPD Y4, Y1, Y15
+	VADDPD Y10, Y7, Y13
+	VADDPD Y13, Y15, Y15
+	VADDPD Y15, Y12, Y12
 	VMOVUPD Y12, 32(SI)
 	VMOVUPD 64(SI), Y12
-	VADDPD  Y5, Y2, Y15
-	VADDPD  Y11, Y8, Y13
-	VADDPD  Y13, Y15, Y15
-	VADDPD  Y15, Y12, Y12
+	VADDPD Y5, Y2, Y15
+	VADDPD Y11, Y8, Y13
+	VADDPD Y13, Y15, Y15
+	VADDPD Y15, Y12, Y12
 	VMOVUPD Y12, 64(SI)
-	JMP     narrow_gathered113
+	JMP narrow_gathered113
 
 narrow_extremes112:
-	MOVQ    48(AX), SI
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VMINPD  Y3, Y0, Y15
-	VMINPD  Y9, Y6, Y13
-	VMINPD  Y13, Y15, Y15
-	VMINPD  Y15, Y12, Y12
+	VMINPD Y3, Y0, Y15
+	VMINPD Y9, Y6, Y13
+	VMINPD Y13, Y15, Y15
+	VMINPD Y15, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VMINPD  Y4, Y1, Y15
-	VMINPD  Y10, Y7, Y13
-	VMINPD  Y13, Y15, Y15
-	VMINPD  Y15, Y12, Y12
+	VMINPD Y4, Y1, Y15
+	VMINPD Y10, Y7, Y13
+	VMINPD Y13, Y15, Y15
+	VMINPD Y15, Y12, Y12
 	VMOVUPD Y12, 32(SI)
 	VMOVUPD 64(SI), Y12
-	VMINPD  Y5, Y2, Y15
-	VMINPD  Y11, Y8, Y13
-	VMINPD  Y13, Y15, Y15
-	VMINPD  Y15, Y12, Y12
+	VMINPD Y5, Y2, Y15
+	VMINPD Y11, Y8, Y13
+	VMINPD Y13, Y15, Y15
+	VMINPD Y15, Y12, Y12
 	VMOVUPD Y12, 64(SI)
-	MOVQ    72(AX), SI
+	MOVQ 72(AX), SI
 	VMOVUPD (SI), Y12
-	VMAXPD  Y3, Y0, Y15
-	VMAXPD  Y9, Y6, Y13
-	VMAXPD  Y13, Y15, Y15
-	VMAXPD  Y15, Y12, Y12
+	VMAXPD Y3, Y0, Y15
+	VMAXPD Y9, Y6, Y13
+	VMAXPD Y13, Y15, Y15
+	VMAXPD Y15, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VMAXPD  Y4, Y1, Y15
-	VMAXPD  Y10, Y7, Y13
-	VMAXPD  Y13, Y15, Y15
-	VMAXPD  Y15, Y12, Y12
+	VMAXPD Y4, Y1, Y15
+	VMAXPD Y10, Y7, Y13
+	VMAXPD Y13, Y15, Y15
+	VMAXPD Y15, Y12, Y12
 	VMOVUPD Y12, 32(SI)
 	VMOVUPD 64(SI), Y12
-	VMAXPD  Y5, Y2, Y15
-	VMAXPD  Y11, Y8, Y13
-	VMAXPD  Y13, Y15, Y15
-	VMAXPD  Y15, Y12, Y12
+	VMAXPD Y5, Y2, Y15
+	VMAXPD Y11, Y8, Y13
+	VMAXPD Y13, Y15, Y15
+	VMAXPD Y15, Y12, Y12
 	VMOVUPD Y12, 64(SI)
 
 narrow_gathered113:
 	ADDQ $+4, BX
 	SUBQ $+4, CX
 	CMPQ CX, $+4
-	JGE  narrow_while107
+	JGE narrow_while107
 
 narrow_done108:
 	CMPQ CX, $+1
-	JLT  narrow_done115
+	JLT narrow_done115
 
 narrow_while114:
-	MOVQ    start+24(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
+	MOVQ start+24(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
 	VMOVUPD (SI), Y0
 	VMOVUPD 32(SI), Y1
 	VMOVUPD 64(SI), Y2
-	MOVQ    (AX), R10
-	MOVQ    24(AX), R11
-	MOVQ    sources+32(FP), DX
-	MOVQ    parts+40(FP), R12
+	MOVQ (AX), R10
+	MOVQ 24(AX), R11
+	MOVQ sources+32(FP), DX
+	MOVQ parts+40(FP), R12
 
 narrow_loop116:
-	MOVQ   (R11), R13
-	MOVQ   24(DX), DI
-	MOVQ   BX, R8
-	IMULQ  DI, R8
-	ADDQ   R13, R8
-	MOVQ   (DX), SI
-	LEAQ   (SI)(R8*8), SI
-	MOVQ   8(R11), R13
+	MOVQ (R11), R13
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R13, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
+	MOVQ 8(R11), R13
 	VXORPD X3, X3, X3
 	VXORPD X4, X4, X4
 	VXORPD X5, X5, X5
-	CMPQ   R13, $+2
-	JLT    narrow_done118
+	CMPQ R13, $+2
+	JLT narrow_done118
 
 narrow_while117:
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  (R10), Y15, Y0
-	VFMADD231PD  32(R10), Y15, Y1
-	VFMADD231PD  64(R10), Y15, Y2
+	VFMADD231PD (R10), Y15, Y0
+	VFMADD231PD 32(R10), Y15, Y1
+	VFMADD231PD 64(R10), Y15, Y2
 	VBROADCASTSD 8(SI), Y15
-	VFMADD231PD  96(R10), Y15, Y3
-	VFMADD231PD  128(R10), Y15, Y4
-	VFMADD231PD  160(R10), Y15, Y5
-	ADDQ         $+192, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          narrow_while117
+	VFMADD231PD 96(R10), Y15, Y3
+	VFMADD231PD 128(R10), Y15, Y4
+	VFMADD231PD 160(R10), Y15, Y5
+	ADDQ $+192, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE narrow_while117
 
 narrow_done118:
 	VADDPD Y3, Y0, Y0
 	VADDPD Y4, Y1, Y1
 	VADDPD Y5, Y2, Y2
-	CMPQ   R13, $+0
-	JEQ    narrow_skip119
+	CMPQ R13, $+0
+	JEQ narrow_skip119
 
 narrow_loop120:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
-	VMOVUPD      64(R10), Y14
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
+	VMOVUPD 64(R10), Y14
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
-	VFMADD231PD  Y15, Y14, Y2
-	ADDQ         $+96, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop120
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
+	VFMADD231PD Y15, Y14, Y2
+	ADDQ $+96, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop120
 
 narrow_skip119:
-	ADDQ    $+16, R11
-	ADDQ    $+32, DX
-	DECQ    R12
-	JNE     narrow_loop116
-	MOVQ    dst+16(FP), DX
-	MOVQ    24(DX), DI
-	MOVQ    BX, R8
-	IMULQ   DI, R8
-	ADDQ    R14, R8
-	MOVQ    (DX), SI
-	LEAQ    (SI)(R8*8), SI
+	ADDQ $+16, R11
+	ADDQ $+32, DX
+	DECQ R12
+	JNE narrow_loop116
+	MOVQ dst+16(FP), DX
+	MOVQ 24(DX), DI
+	MOVQ BX, R8
+	IMULQ DI, R8
+	ADDQ R14, R8
+	MOVQ (DX), SI
+	LEAQ (SI)(R8*8), SI
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, 32(SI)
 	VMOVUPD Y2, 64(SI)
-	MOVQ    112(AX), R13
-	CMPQ    R13, $+0
-	JEQ     narrow_gathered122
-	CMPQ    R13, $+2
-	JEQ     narrow_extremes121
-	MOVQ    48(AX), SI
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ narrow_gathered122
+	CMPQ R13, $+2
+	JEQ narrow_extremes121
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VADDPD  Y0, Y12, Y12
+	VADDPD Y0, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VADDPD  Y1, Y12, Y12
+	VADDPD Y1, Y12, Y12
 	VMOVUPD Y12, 32(SI)
 	VMOVUPD 64(SI), Y12
-	VADDPD  Y2, Y12, Y12
+	VADDPD Y2, Y12, Y12
 	VMOVUPD Y12, 64(SI)
-	JMP     narrow_gathered122
+	JMP narrow_gathered122
 
 narrow_extremes121:
-	MOVQ    48(AX), SI
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VMINPD  Y0, Y12, Y12
+	VMINPD Y0, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VMINPD  Y1, Y12, Y12
+	VMINPD Y1, Y12, Y12
 	VMOVUPD Y12, 32(SI)
 	VMOVUPD 64(SI), Y12
-	VMINPD  Y2, Y12, Y12
+	VMINPD Y2, Y12, Y12
 	VMOVUPD Y12, 64(SI)
-	MOVQ    72(AX), SI
+	MOVQ 72(AX), SI
 	VMOVUPD (SI), Y12
-	VMAXPD  Y0, Y12, Y12
+	VMAXPD Y0, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VMAXPD  Y1, Y12, Y12
+	VMAXPD Y1, Y12, Y12
 	VMOVUPD Y12, 32(SI)
 	VMOVUPD 64(SI), Y12
-	VMAXPD  Y2, Y12, Y12
+	VMAXPD Y2, Y12, Y12
 	VMOVUPD Y12, 64(SI)
 
 narrow_gathered122:
 	ADDQ $+1, BX
 	SUBQ $+1, CX
 	CMPQ CX, $+1
-	JGE  narrow_while114
+	JGE narrow_while114
 
 narrow_done115:
-	MOVQ         112(AX), R13
-	CMPQ         R13, $+0
-	JEQ          narrow_gathered124
-	CMPQ         R13, $+2
-	JEQ          narrow_extremes123
+	MOVQ 112(AX), R13
+	CMPQ R13, $+0
+	JEQ narrow_gathered124
+	CMPQ R13, $+2
+	JEQ narrow_extremes123
 	VBROADCASTSD weight+56(FP), Y15
-	MOVQ         48(AX), SI
-	VMOVUPD      (SI), Y12
-	VMULPD       Y15, Y12, Y12
-	VMOVUPD      Y12, (SI)
-	VMOVUPD      32(SI), Y12
-	VMULPD       Y15, Y12, Y12
-	VMOVUPD      Y12, 32(SI)
-	VMOVUPD      64(SI), Y12
-	VMULPD       Y15, Y12, Y12
-	VMOVUPD      Y12, 64(SI)
-	JMP          narrow_gathered124
+	MOVQ 48(AX), SI
+	VMOVUPD (SI), Y12
+	VMULPD Y15, Y12, Y12
+	VMOVUPD Y12, (SI)
+	VMOVUPD 32(SI), Y12
+	VMULPD Y15, Y12, Y12
+	VMOVUPD Y12, 32(SI)
+	VMOVUPD 64(SI), Y12
+	VMULPD Y15, Y12, Y12
+	VMOVUPD Y12, 64(SI)
+	JMP narrow_gathered124
 
 narrow_extremes123:
 narrow_gathered124:
@@ -1802,56 +1802,56 @@ GLOBL bitsfff0000000000000<>(SB), RODATA|NOPTR, $8
 // func FilterRows(set int, filter uintptr, panel uintptr, x uintptr, sent uintptr, y uintptr, count int) int
 // Requires: AVX, FMA3
 TEXT ·FilterRows(SB), NOSPLIT, $0-64
-	MOVQ         set+0(FP), AX
-	CMPQ         AX, $+0
-	JEQ          narrow_otherSet
-	MOVQ         filter+8(FP), DX
-	MOVQ         x+24(FP), BX
-	MOVQ         sent+32(FP), R12
-	MOVQ         y+40(FP), R14
-	MOVQ         count+48(FP), CX
-	MOVQ         panel+16(FP), AX
-	MOVQ         24(AX), R11
-	MOVQ         104(AX), R13
-	CMPQ         R13, $+2
-	JGE          narrow_upper1
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+0
+	JEQ narrow_otherSet
+	MOVQ filter+8(FP), DX
+	MOVQ x+24(FP), BX
+	MOVQ sent+32(FP), R12
+	MOVQ y+40(FP), R14
+	MOVQ count+48(FP), CX
+	MOVQ panel+16(FP), AX
+	MOVQ 24(AX), R11
+	MOVQ 104(AX), R13
+	CMPQ R13, $+2
+	JGE narrow_upper1
 	VBROADCASTSD bits0000000000000000<>+0(SB), Y15
-	MOVQ         48(AX), SI
-	VMOVUPD      Y15, (SI)
-	CMPQ         CX, $+4
-	JLT          narrow_done3
+	MOVQ 48(AX), SI
+	VMOVUPD Y15, (SI)
+	CMPQ CX, $+4
+	JLT narrow_done3
 
 narrow_while2:
-	MOVQ    (DX), SI
+	MOVQ (DX), SI
 	VMOVUPD (SI), Y0
 	VMOVAPD Y0, Y1
 	VMOVAPD Y0, Y2
 	VMOVAPD Y0, Y3
-	MOVQ    (AX), R10
-	MOVQ    BX, SI
-	MOVQ    72(DX), DI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
-	MOVQ    (R11), R13
-	LEAQ    (SI)(R13*8), SI
-	MOVQ    8(R11), R13
-	CMPQ    R13, $+0
-	JEQ     narrow_skip4
+	MOVQ (AX), R10
+	MOVQ BX, SI
+	MOVQ 72(DX), DI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ (R11), R13
+	LEAQ (SI)(R13*8), SI
+	MOVQ 8(R11), R13
+	CMPQ R13, $+0
+	JEQ narrow_skip4
 
 narrow_loop5:
-	VMOVUPD      (R10), Y12
+	VMOVUPD (R10), Y12
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD Y15, Y12, Y0
 	VBROADCASTSD (SI)(DI*8), Y15
-	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD Y15, Y12, Y1
 	VBROADCASTSD (SI)(R8*8), Y15
-	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD Y15, Y12, Y2
 	VBROADCASTSD (SI)(R9*8), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	ADDQ         $+32, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop5
+	VFMADD231PD Y15, Y12, Y3
+	ADDQ $+32, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop5
 
 narrow_skip4:
 	MOVQ R12, SI
@@ -1862,149 +1862,149 @@ narrow_skip4:
 	LEAQ (SI)(R13*8), SI
 	MOVQ 24(R11), R13
 	CMPQ R13, $+0
-	JEQ  narrow_skip6
+	JEQ narrow_skip6
 
 narrow_loop7:
-	VMOVUPD      (R10), Y12
+	VMOVUPD (R10), Y12
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD Y15, Y12, Y0
 	VBROADCASTSD (SI)(DI*8), Y15
-	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD Y15, Y12, Y1
 	VBROADCASTSD (SI)(R8*8), Y15
-	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD Y15, Y12, Y2
 	VBROADCASTSD (SI)(R9*8), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	ADDQ         $+32, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop7
+	VFMADD231PD Y15, Y12, Y3
+	ADDQ $+32, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop7
 
 narrow_skip6:
-	LEAQ         (R12)(R8*8), R12
-	LEAQ         (R12)(R8*8), R12
-	MOVQ         R14, SI
-	MOVQ         88(DX), DI
-	LEAQ         (DI)(DI*1), R8
-	LEAQ         (DI)(DI*2), R9
-	VXORPD       X13, X13, X13
-	MOVQ         48(DX), R13
-	CMPQ         DI, $+4
-	JGE          narrow_whole9
-	CMPQ         DI, $+2
-	JGE          narrow_upper10
-	VMOVSD       (SI), X12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       (SI)(DI*8), X12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 96(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       (SI)(R8*8), X12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 192(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       (SI)(R9*8), X12
-	VSUBPD       Y3, Y12, Y12
-	VMOVUPD      Y12, 288(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	LEAQ (R12)(R8*8), R12
+	LEAQ (R12)(R8*8), R12
+	MOVQ R14, SI
+	MOVQ 88(DX), DI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
+	VXORPD X13, X13, X13
+	MOVQ 48(DX), R13
+	CMPQ DI, $+4
+	JGE narrow_whole9
+	CMPQ DI, $+2
+	JGE narrow_upper10
+	VMOVSD (SI), X12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD (SI)(DI*8), X12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 96(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD (SI)(R8*8), X12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 192(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD (SI)(R9*8), X12
+	VSUBPD Y3, Y12, Y12
+	VMOVUPD Y12, 288(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated8
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated8
 
 narrow_upper10:
-	CMPQ         DI, $+3
-	JGE          narrow_upper11
-	VMOVUPD      (SI), X12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(DI*8), X12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 96(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R8*8), X12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 192(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R9*8), X12
-	VSUBPD       Y3, Y12, Y12
-	VMOVUPD      Y12, 288(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	CMPQ DI, $+3
+	JGE narrow_upper11
+	VMOVUPD (SI), X12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(DI*8), X12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 96(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R8*8), X12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 192(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R9*8), X12
+	VSUBPD Y3, Y12, Y12
+	VMOVUPD Y12, 288(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated8
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated8
 
 narrow_upper11:
-	VMOVUPD      (SI), X12
-	VMOVSD       16(SI), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(DI*8), X12
-	VMOVSD       16(SI)(DI*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 96(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R8*8), X12
-	VMOVSD       16(SI)(R8*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 192(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R9*8), X12
-	VMOVSD       16(SI)(R9*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y3, Y12, Y12
-	VMOVUPD      Y12, 288(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD (SI), X12
+	VMOVSD 16(SI), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(DI*8), X12
+	VMOVSD 16(SI)(DI*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 96(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R8*8), X12
+	VMOVSD 16(SI)(R8*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 192(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R9*8), X12
+	VMOVSD 16(SI)(R9*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y3, Y12, Y12
+	VMOVUPD Y12, 288(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated8
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated8
 
 narrow_whole9:
-	VMOVUPD      (SI), Y12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(DI*8), Y12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 96(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R8*8), Y12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 192(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R9*8), Y12
-	VSUBPD       Y3, Y12, Y12
-	VMOVUPD      Y12, 288(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD (SI), Y12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(DI*8), Y12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 96(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R8*8), Y12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 192(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R9*8), Y12
+	VSUBPD Y3, Y12, Y12
+	VMOVUPD Y12, 288(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	CMPQ         DI, $+4
-	JEQ          narrow_innovated8
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	CMPQ DI, $+4
+	JEQ narrow_innovated8
 
 narrow_innovated8:
 	LEAQ (R14)(R8*8), R14
@@ -2012,253 +2012,253 @@ narrow_innovated8:
 	MOVQ 48(DX), SI
 	MOVQ DI, R13
 	CMPQ R13, $+0
-	JEQ  narrow_skip12
+	JEQ narrow_skip12
 
 narrow_loop13:
-	VMOVUPD      (R10), Y12
+	VMOVUPD (R10), Y12
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD Y15, Y12, Y0
 	VBROADCASTSD 96(SI), Y15
-	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD Y15, Y12, Y1
 	VBROADCASTSD 192(SI), Y15
-	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD Y15, Y12, Y2
 	VBROADCASTSD 288(SI), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	ADDQ         $+32, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop13
+	VFMADD231PD Y15, Y12, Y3
+	ADDQ $+32, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop13
 
 narrow_skip12:
-	MOVQ    BX, SI
-	MOVQ    72(DX), DI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	MOVQ BX, SI
+	MOVQ 72(DX), DI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, (SI)(DI*8)
 	VMOVUPD Y2, (SI)(R8*8)
 	VMOVUPD Y3, (SI)(R9*8)
-	LEAQ    (BX)(R8*8), BX
-	LEAQ    (BX)(R8*8), BX
-	MOVQ    48(AX), SI
+	LEAQ (BX)(R8*8), BX
+	LEAQ (BX)(R8*8), BX
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VADDPD  Y1, Y0, Y15
-	VADDPD  Y3, Y2, Y13
-	VADDPD  Y13, Y15, Y15
-	VADDPD  Y15, Y12, Y12
+	VADDPD Y1, Y0, Y15
+	VADDPD Y3, Y2, Y13
+	VADDPD Y13, Y15, Y15
+	VADDPD Y15, Y12, Y12
 	VMOVUPD Y12, (SI)
-	SUBQ    $+4, CX
-	CMPQ    CX, $+4
-	JGE     narrow_while2
+	SUBQ $+4, CX
+	CMPQ CX, $+4
+	JGE narrow_while2
 
 narrow_done3:
 	CMPQ CX, $+1
-	JLT  narrow_done15
+	JLT narrow_done15
 
 narrow_while14:
-	MOVQ    (DX), SI
+	MOVQ (DX), SI
 	VMOVUPD (SI), Y0
-	MOVQ    (AX), R10
-	MOVQ    BX, SI
-	MOVQ    72(DX), DI
-	MOVQ    (R11), R13
-	LEAQ    (SI)(R13*8), SI
-	MOVQ    8(R11), R13
-	VXORPD  X1, X1, X1
-	CMPQ    R13, $+2
-	JLT     narrow_done17
+	MOVQ (AX), R10
+	MOVQ BX, SI
+	MOVQ 72(DX), DI
+	MOVQ (R11), R13
+	LEAQ (SI)(R13*8), SI
+	MOVQ 8(R11), R13
+	VXORPD X1, X1, X1
+	CMPQ R13, $+2
+	JLT narrow_done17
 
 narrow_while16:
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  (R10), Y15, Y0
+	VFMADD231PD (R10), Y15, Y0
 	VBROADCASTSD 8(SI), Y15
-	VFMADD231PD  32(R10), Y15, Y1
-	ADDQ         $+64, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          narrow_while16
+	VFMADD231PD 32(R10), Y15, Y1
+	ADDQ $+64, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE narrow_while16
 
 narrow_done17:
 	VADDPD Y1, Y0, Y0
-	CMPQ   R13, $+0
-	JEQ    narrow_skip18
+	CMPQ R13, $+0
+	JEQ narrow_skip18
 
 narrow_loop19:
-	VMOVUPD      (R10), Y12
+	VMOVUPD (R10), Y12
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	ADDQ         $+32, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop19
+	VFMADD231PD Y15, Y12, Y0
+	ADDQ $+32, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop19
 
 narrow_skip18:
-	MOVQ   R12, SI
-	MOVQ   80(DX), DI
-	MOVQ   16(R11), R13
-	LEAQ   (SI)(R13*8), SI
-	MOVQ   24(R11), R13
+	MOVQ R12, SI
+	MOVQ 80(DX), DI
+	MOVQ 16(R11), R13
+	LEAQ (SI)(R13*8), SI
+	MOVQ 24(R11), R13
 	VXORPD X1, X1, X1
-	CMPQ   R13, $+2
-	JLT    narrow_done21
+	CMPQ R13, $+2
+	JLT narrow_done21
 
 narrow_while20:
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  (R10), Y15, Y0
+	VFMADD231PD (R10), Y15, Y0
 	VBROADCASTSD 8(SI), Y15
-	VFMADD231PD  32(R10), Y15, Y1
-	ADDQ         $+64, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          narrow_while20
+	VFMADD231PD 32(R10), Y15, Y1
+	ADDQ $+64, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE narrow_while20
 
 narrow_done21:
 	VADDPD Y1, Y0, Y0
-	CMPQ   R13, $+0
-	JEQ    narrow_skip22
+	CMPQ R13, $+0
+	JEQ narrow_skip22
 
 narrow_loop23:
-	VMOVUPD      (R10), Y12
+	VMOVUPD (R10), Y12
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	ADDQ         $+32, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop23
+	VFMADD231PD Y15, Y12, Y0
+	ADDQ $+32, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop23
 
 narrow_skip22:
-	LEAQ         (R12)(DI*8), R12
-	MOVQ         R14, SI
-	MOVQ         88(DX), DI
-	VXORPD       X13, X13, X13
-	MOVQ         48(DX), R13
-	CMPQ         DI, $+4
-	JGE          narrow_whole25
-	CMPQ         DI, $+2
-	JGE          narrow_upper26
-	VMOVSD       (SI), X12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	LEAQ (R12)(DI*8), R12
+	MOVQ R14, SI
+	MOVQ 88(DX), DI
+	VXORPD X13, X13, X13
+	MOVQ 48(DX), R13
+	CMPQ DI, $+4
+	JGE narrow_whole25
+	CMPQ DI, $+2
+	JGE narrow_upper26
+	VMOVSD (SI), X12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated24
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated24
 
 narrow_upper26:
-	CMPQ         DI, $+3
-	JGE          narrow_upper27
-	VMOVUPD      (SI), X12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	CMPQ DI, $+3
+	JGE narrow_upper27
+	VMOVUPD (SI), X12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated24
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated24
 
 narrow_upper27:
-	VMOVUPD      (SI), X12
-	VMOVSD       16(SI), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD (SI), X12
+	VMOVSD 16(SI), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated24
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated24
 
 narrow_whole25:
-	VMOVUPD      (SI), Y12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD (SI), Y12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	CMPQ         DI, $+4
-	JEQ          narrow_innovated24
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	CMPQ DI, $+4
+	JEQ narrow_innovated24
 
 narrow_innovated24:
-	LEAQ   (R14)(DI*8), R14
-	MOVQ   48(DX), SI
-	MOVQ   DI, R13
+	LEAQ (R14)(DI*8), R14
+	MOVQ 48(DX), SI
+	MOVQ DI, R13
 	VXORPD X1, X1, X1
-	CMPQ   R13, $+2
-	JLT    narrow_done29
+	CMPQ R13, $+2
+	JLT narrow_done29
 
 narrow_while28:
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  (R10), Y15, Y0
+	VFMADD231PD (R10), Y15, Y0
 	VBROADCASTSD 8(SI), Y15
-	VFMADD231PD  32(R10), Y15, Y1
-	ADDQ         $+64, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          narrow_while28
+	VFMADD231PD 32(R10), Y15, Y1
+	ADDQ $+64, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE narrow_while28
 
 narrow_done29:
 	VADDPD Y1, Y0, Y0
-	CMPQ   R13, $+0
-	JEQ    narrow_skip30
+	CMPQ R13, $+0
+	JEQ narrow_skip30
 
 narrow_loop31:
-	VMOVUPD      (R10), Y12
+	VMOVUPD (R10), Y12
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	ADDQ         $+32, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop31
+	VFMADD231PD Y15, Y12, Y0
+	ADDQ $+32, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop31
 
 narrow_skip30:
-	MOVQ    BX, SI
-	MOVQ    72(DX), DI
+	MOVQ BX, SI
+	MOVQ 72(DX), DI
 	VMOVUPD Y0, (SI)
-	LEAQ    (BX)(DI*8), BX
-	MOVQ    48(AX), SI
+	LEAQ (BX)(DI*8), BX
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VADDPD  Y0, Y12, Y12
+	VADDPD Y0, Y12, Y12
 	VMOVUPD Y12, (SI)
-	SUBQ    $+1, CX
-	CMPQ    CX, $+1
-	JGE     narrow_while14
+	SUBQ $+1, CX
+	CMPQ CX, $+1
+	JGE narrow_while14
 
 narrow_done15:
 	JMP narrow_stop
 
 narrow_upper1:
-	CMPQ         R13, $+3
-	JGE          narrow_upper32
+	CMPQ R13, $+3
+	JGE narrow_upper32
 	VBROADCASTSD bits0000000000000000<>+0(SB), Y15
-	MOVQ         48(AX), SI
-	VMOVUPD      Y15, (SI)
-	VMOVUPD      Y15, 32(SI)
-	CMPQ         CX, $+4
-	JLT          narrow_done34
+	MOVQ 48(AX), SI
+	VMOVUPD Y15, (SI)
+	VMOVUPD Y15, 32(SI)
+	CMPQ CX, $+4
+	JLT narrow_done34
 
 narrow_while33:
-	MOVQ    (DX), SI
+	MOVQ (DX), SI
 	VMOVUPD (SI), Y0
 	VMOVAPD Y0, Y2
 	VMOVAPD Y0, Y4
@@ -2267,36 +2267,36 @@ narrow_while33:
 	VMOVAPD Y1, Y3
 	VMOVAPD Y1, Y5
 	VMOVAPD Y1, Y7
-	MOVQ    (AX), R10
-	MOVQ    BX, SI
-	MOVQ    72(DX), DI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
-	MOVQ    (R11), R13
-	LEAQ    (SI)(R13*8), SI
-	MOVQ    8(R11), R13
-	CMPQ    R13, $+0
-	JEQ     narrow_skip35
+	MOVQ (AX), R10
+	MOVQ BX, SI
+	MOVQ 72(DX), DI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ (R11), R13
+	LEAQ (SI)(R13*8), SI
+	MOVQ 8(R11), R13
+	CMPQ R13, $+0
+	JEQ narrow_skip35
 
 narrow_loop36:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
 	VBROADCASTSD (SI)(DI*8), Y15
-	VFMADD231PD  Y15, Y12, Y2
-	VFMADD231PD  Y15, Y13, Y3
+	VFMADD231PD Y15, Y12, Y2
+	VFMADD231PD Y15, Y13, Y3
 	VBROADCASTSD (SI)(R8*8), Y15
-	VFMADD231PD  Y15, Y12, Y4
-	VFMADD231PD  Y15, Y13, Y5
+	VFMADD231PD Y15, Y12, Y4
+	VFMADD231PD Y15, Y13, Y5
 	VBROADCASTSD (SI)(R9*8), Y15
-	VFMADD231PD  Y15, Y12, Y6
-	VFMADD231PD  Y15, Y13, Y7
-	ADDQ         $+64, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop36
+	VFMADD231PD Y15, Y12, Y6
+	VFMADD231PD Y15, Y13, Y7
+	ADDQ $+64, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop36
 
 narrow_skip35:
 	MOVQ R12, SI
@@ -2307,273 +2307,273 @@ narrow_skip35:
 	LEAQ (SI)(R13*8), SI
 	MOVQ 24(R11), R13
 	CMPQ R13, $+0
-	JEQ  narrow_skip37
+	JEQ narrow_skip37
 
 narrow_loop38:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
 	VBROADCASTSD (SI)(DI*8), Y15
-	VFMADD231PD  Y15, Y12, Y2
-	VFMADD231PD  Y15, Y13, Y3
+	VFMADD231PD Y15, Y12, Y2
+	VFMADD231PD Y15, Y13, Y3
 	VBROADCASTSD (SI)(R8*8), Y15
-	VFMADD231PD  Y15, Y12, Y4
-	VFMADD231PD  Y15, Y13, Y5
+	VFMADD231PD Y15, Y12, Y4
+	VFMADD231PD Y15, Y13, Y5
 	VBROADCASTSD (SI)(R9*8), Y15
-	VFMADD231PD  Y15, Y12, Y6
-	VFMADD231PD  Y15, Y13, Y7
-	ADDQ         $+64, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop38
+	VFMADD231PD Y15, Y12, Y6
+	VFMADD231PD Y15, Y13, Y7
+	ADDQ $+64, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop38
 
 narrow_skip37:
-	LEAQ         (R12)(R8*8), R12
-	LEAQ         (R12)(R8*8), R12
-	MOVQ         R14, SI
-	MOVQ         88(DX), DI
-	LEAQ         (DI)(DI*1), R8
-	LEAQ         (DI)(DI*2), R9
-	VXORPD       X13, X13, X13
-	MOVQ         48(DX), R13
-	CMPQ         DI, $+4
-	JGE          narrow_whole40
-	CMPQ         DI, $+2
-	JGE          narrow_upper41
-	VMOVSD       (SI), X12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       (SI)(DI*8), X12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 96(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       (SI)(R8*8), X12
-	VSUBPD       Y4, Y12, Y12
-	VMOVUPD      Y12, 192(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       (SI)(R9*8), X12
-	VSUBPD       Y6, Y12, Y12
-	VMOVUPD      Y12, 288(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	LEAQ (R12)(R8*8), R12
+	LEAQ (R12)(R8*8), R12
+	MOVQ R14, SI
+	MOVQ 88(DX), DI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
+	VXORPD X13, X13, X13
+	MOVQ 48(DX), R13
+	CMPQ DI, $+4
+	JGE narrow_whole40
+	CMPQ DI, $+2
+	JGE narrow_upper41
+	VMOVSD (SI), X12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD (SI)(DI*8), X12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 96(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD (SI)(R8*8), X12
+	VSUBPD Y4, Y12, Y12
+	VMOVUPD Y12, 192(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD (SI)(R9*8), X12
+	VSUBPD Y6, Y12, Y12
+	VMOVUPD Y12, 288(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated39
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated39
 
 narrow_upper41:
-	CMPQ         DI, $+3
-	JGE          narrow_upper42
-	VMOVUPD      (SI), X12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(DI*8), X12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 96(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R8*8), X12
-	VSUBPD       Y4, Y12, Y12
-	VMOVUPD      Y12, 192(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R9*8), X12
-	VSUBPD       Y6, Y12, Y12
-	VMOVUPD      Y12, 288(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	CMPQ DI, $+3
+	JGE narrow_upper42
+	VMOVUPD (SI), X12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(DI*8), X12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 96(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R8*8), X12
+	VSUBPD Y4, Y12, Y12
+	VMOVUPD Y12, 192(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R9*8), X12
+	VSUBPD Y6, Y12, Y12
+	VMOVUPD Y12, 288(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated39
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated39
 
 narrow_upper42:
-	VMOVUPD      (SI), X12
-	VMOVSD       16(SI), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(DI*8), X12
-	VMOVSD       16(SI)(DI*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 96(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R8*8), X12
-	VMOVSD       16(SI)(R8*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y4, Y12, Y12
-	VMOVUPD      Y12, 192(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R9*8), X12
-	VMOVSD       16(SI)(R9*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y6, Y12, Y12
-	VMOVUPD      Y12, 288(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD (SI), X12
+	VMOVSD 16(SI), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(DI*8), X12
+	VMOVSD 16(SI)(DI*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 96(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R8*8), X12
+	VMOVSD 16(SI)(R8*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y4, Y12, Y12
+	VMOVUPD Y12, 192(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R9*8), X12
+	VMOVSD 16(SI)(R9*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y6, Y12, Y12
+	VMOVUPD Y12, 288(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated39
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated39
 
 narrow_whole40:
-	VMOVUPD      (SI), Y12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(DI*8), Y12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 96(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R8*8), Y12
-	VSUBPD       Y4, Y12, Y12
-	VMOVUPD      Y12, 192(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R9*8), Y12
-	VSUBPD       Y6, Y12, Y12
-	VMOVUPD      Y12, 288(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD (SI), Y12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(DI*8), Y12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 96(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R8*8), Y12
+	VSUBPD Y4, Y12, Y12
+	VMOVUPD Y12, 192(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R9*8), Y12
+	VSUBPD Y6, Y12, Y12
+	VMOVUPD Y12, 288(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	CMPQ         DI, $+4
-	JEQ          narrow_innovated39
-	VXORPD       X13, X13, X13
-	MOVQ         48(DX), R13
-	CMPQ         DI, $+8
-	JGE          narrow_whole43
-	CMPQ         DI, $+6
-	JGE          narrow_upper44
-	VMOVSD       32(SI), X12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       32(SI)(DI*8), X12
-	VSUBPD       Y3, Y12, Y12
-	VMOVUPD      Y12, 128(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       32(SI)(R8*8), X12
-	VSUBPD       Y5, Y12, Y12
-	VMOVUPD      Y12, 224(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       32(SI)(R9*8), X12
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      Y12, 320(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	CMPQ DI, $+4
+	JEQ narrow_innovated39
+	VXORPD X13, X13, X13
+	MOVQ 48(DX), R13
+	CMPQ DI, $+8
+	JGE narrow_whole43
+	CMPQ DI, $+6
+	JGE narrow_upper44
+	VMOVSD 32(SI), X12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD 32(SI)(DI*8), X12
+	VSUBPD Y3, Y12, Y12
+	VMOVUPD Y12, 128(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD 32(SI)(R8*8), X12
+	VSUBPD Y5, Y12, Y12
+	VMOVUPD Y12, 224(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD 32(SI)(R9*8), X12
+	VSUBPD Y7, Y12, Y12
+	VMOVUPD Y12, 320(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated39
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated39
 
 narrow_upper44:
-	CMPQ         DI, $+7
-	JGE          narrow_upper45
-	VMOVUPD      32(SI), X12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(DI*8), X12
-	VSUBPD       Y3, Y12, Y12
-	VMOVUPD      Y12, 128(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(R8*8), X12
-	VSUBPD       Y5, Y12, Y12
-	VMOVUPD      Y12, 224(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(R9*8), X12
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      Y12, 320(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	CMPQ DI, $+7
+	JGE narrow_upper45
+	VMOVUPD 32(SI), X12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(DI*8), X12
+	VSUBPD Y3, Y12, Y12
+	VMOVUPD Y12, 128(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(R8*8), X12
+	VSUBPD Y5, Y12, Y12
+	VMOVUPD Y12, 224(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(R9*8), X12
+	VSUBPD Y7, Y12, Y12
+	VMOVUPD Y12, 320(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated39
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated39
 
 narrow_upper45:
-	VMOVUPD      32(SI), X12
-	VMOVSD       48(SI), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(DI*8), X12
-	VMOVSD       48(SI)(DI*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y3, Y12, Y12
-	VMOVUPD      Y12, 128(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(R8*8), X12
-	VMOVSD       48(SI)(R8*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y5, Y12, Y12
-	VMOVUPD      Y12, 224(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(R9*8), X12
-	VMOVSD       48(SI)(R9*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      Y12, 320(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD 32(SI), X12
+	VMOVSD 48(SI), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(DI*8), X12
+	VMOVSD 48(SI)(DI*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y3, Y12, Y12
+	VMOVUPD Y12, 128(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(R8*8), X12
+	VMOVSD 48(SI)(R8*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y5, Y12, Y12
+	VMOVUPD Y12, 224(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(R9*8), X12
+	VMOVSD 48(SI)(R9*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y7, Y12, Y12
+	VMOVUPD Y12, 320(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated39
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated39
 
 narrow_whole43:
-	VMOVUPD      32(SI), Y12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(DI*8), Y12
-	VSUBPD       Y3, Y12, Y12
-	VMOVUPD      Y12, 128(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(R8*8), Y12
-	VSUBPD       Y5, Y12, Y12
-	VMOVUPD      Y12, 224(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(R9*8), Y12
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      Y12, 320(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD 32(SI), Y12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(DI*8), Y12
+	VSUBPD Y3, Y12, Y12
+	VMOVUPD Y12, 128(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(R8*8), Y12
+	VSUBPD Y5, Y12, Y12
+	VMOVUPD Y12, 224(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(R9*8), Y12
+	VSUBPD Y7, Y12, Y12
+	VMOVUPD Y12, 320(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	CMPQ         DI, $+8
-	JEQ          narrow_innovated39
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	CMPQ DI, $+8
+	JEQ narrow_innovated39
 
 narrow_innovated39:
 	LEAQ (R14)(R8*8), R14
@@ -2581,33 +2581,33 @@ narrow_innovated39:
 	MOVQ 48(DX), SI
 	MOVQ DI, R13
 	CMPQ R13, $+0
-	JEQ  narrow_skip46
+	JEQ narrow_skip46
 
 narrow_loop47:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
 	VBROADCASTSD 96(SI), Y15
-	VFMADD231PD  Y15, Y12, Y2
-	VFMADD231PD  Y15, Y13, Y3
+	VFMADD231PD Y15, Y12, Y2
+	VFMADD231PD Y15, Y13, Y3
 	VBROADCASTSD 192(SI), Y15
-	VFMADD231PD  Y15, Y12, Y4
-	VFMADD231PD  Y15, Y13, Y5
+	VFMADD231PD Y15, Y12, Y4
+	VFMADD231PD Y15, Y13, Y5
 	VBROADCASTSD 288(SI), Y15
-	VFMADD231PD  Y15, Y12, Y6
-	VFMADD231PD  Y15, Y13, Y7
-	ADDQ         $+64, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop47
+	VFMADD231PD Y15, Y12, Y6
+	VFMADD231PD Y15, Y13, Y7
+	ADDQ $+64, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop47
 
 narrow_skip46:
-	MOVQ    BX, SI
-	MOVQ    72(DX), DI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	MOVQ BX, SI
+	MOVQ 72(DX), DI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, 32(SI)
 	VMOVUPD Y2, (SI)(DI*8)
@@ -2616,320 +2616,320 @@ narrow_skip46:
 	VMOVUPD Y5, 32(SI)(R8*8)
 	VMOVUPD Y6, (SI)(R9*8)
 	VMOVUPD Y7, 32(SI)(R9*8)
-	LEAQ    (BX)(R8*8), BX
-	LEAQ    (BX)(R8*8), BX
-	MOVQ    48(AX), SI
+	LEAQ (BX)(R8*8), BX
+	LEAQ (BX)(R8*8), BX
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VADDPD  Y2, Y0, Y15
-	VADDPD  Y6, Y4, Y13
-	VADDPD  Y13, Y15, Y15
-	VADDPD  Y15, Y12, Y12
+	VADDPD Y2, Y0, Y15
+	VADDPD Y6, Y4, Y13
+	VADDPD Y13, Y15, Y15
+	VADDPD Y15, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VADDPD  Y3, Y1, Y15
-	VADDPD  Y7, Y5, Y13
-	VADDPD  Y13, Y15, Y15
-	VADDPD  Y15, Y12, Y12
+	VADDPD Y3, Y1, Y15
+	VADDPD Y7, Y5, Y13
+	VADDPD Y13, Y15, Y15
+	VADDPD Y15, Y12, Y12
 	VMOVUPD Y12, 32(SI)
-	SUBQ    $+4, CX
-	CMPQ    CX, $+4
-	JGE     narrow_while33
+	SUBQ $+4, CX
+	CMPQ CX, $+4
+	JGE narrow_while33
 
 narrow_done34:
 	CMPQ CX, $+1
-	JLT  narrow_done49
+	JLT narrow_done49
 
 narrow_while48:
-	MOVQ    (DX), SI
+	MOVQ (DX), SI
 	VMOVUPD (SI), Y0
 	VMOVUPD 32(SI), Y1
-	MOVQ    (AX), R10
-	MOVQ    BX, SI
-	MOVQ    72(DX), DI
-	MOVQ    (R11), R13
-	LEAQ    (SI)(R13*8), SI
-	MOVQ    8(R11), R13
-	VXORPD  X2, X2, X2
-	VXORPD  X3, X3, X3
-	CMPQ    R13, $+2
-	JLT     narrow_done51
+	MOVQ (AX), R10
+	MOVQ BX, SI
+	MOVQ 72(DX), DI
+	MOVQ (R11), R13
+	LEAQ (SI)(R13*8), SI
+	MOVQ 8(R11), R13
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	CMPQ R13, $+2
+	JLT narrow_done51
 
 narrow_while50:
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  (R10), Y15, Y0
-	VFMADD231PD  32(R10), Y15, Y1
+	VFMADD231PD (R10), Y15, Y0
+	VFMADD231PD 32(R10), Y15, Y1
 	VBROADCASTSD 8(SI), Y15
-	VFMADD231PD  64(R10), Y15, Y2
-	VFMADD231PD  96(R10), Y15, Y3
-	ADDQ         $+128, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          narrow_while50
+	VFMADD231PD 64(R10), Y15, Y2
+	VFMADD231PD 96(R10), Y15, Y3
+	ADDQ $+128, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE narrow_while50
 
 narrow_done51:
 	VADDPD Y2, Y0, Y0
 	VADDPD Y3, Y1, Y1
-	CMPQ   R13, $+0
-	JEQ    narrow_skip52
+	CMPQ R13, $+0
+	JEQ narrow_skip52
 
 narrow_loop53:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
-	ADDQ         $+64, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop53
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
+	ADDQ $+64, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop53
 
 narrow_skip52:
-	MOVQ   R12, SI
-	MOVQ   80(DX), DI
-	MOVQ   16(R11), R13
-	LEAQ   (SI)(R13*8), SI
-	MOVQ   24(R11), R13
+	MOVQ R12, SI
+	MOVQ 80(DX), DI
+	MOVQ 16(R11), R13
+	LEAQ (SI)(R13*8), SI
+	MOVQ 24(R11), R13
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
-	CMPQ   R13, $+2
-	JLT    narrow_done55
+	CMPQ R13, $+2
+	JLT narrow_done55
 
 narrow_while54:
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  (R10), Y15, Y0
-	VFMADD231PD  32(R10), Y15, Y1
+	VFMADD231PD (R10), Y15, Y0
+	VFMADD231PD 32(R10), Y15, Y1
 	VBROADCASTSD 8(SI), Y15
-	VFMADD231PD  64(R10), Y15, Y2
-	VFMADD231PD  96(R10), Y15, Y3
-	ADDQ         $+128, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          narrow_while54
+	VFMADD231PD 64(R10), Y15, Y2
+	VFMADD231PD 96(R10), Y15, Y3
+	ADDQ $+128, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE narrow_while54
 
 narrow_done55:
 	VADDPD Y2, Y0, Y0
 	VADDPD Y3, Y1, Y1
-	CMPQ   R13, $+0
-	JEQ    narrow_skip56
+	CMPQ R13, $+0
+	JEQ narrow_skip56
 
 narrow_loop57:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
-	ADDQ         $+64, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop57
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
+	ADDQ $+64, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop57
 
 narrow_skip56:
-	LEAQ         (R12)(DI*8), R12
-	MOVQ         R14, SI
-	MOVQ         88(DX), DI
-	VXORPD       X13, X13, X13
-	MOVQ         48(DX), R13
-	CMPQ         DI, $+4
-	JGE          narrow_whole59
-	CMPQ         DI, $+2
-	JGE          narrow_upper60
-	VMOVSD       (SI), X12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	LEAQ (R12)(DI*8), R12
+	MOVQ R14, SI
+	MOVQ 88(DX), DI
+	VXORPD X13, X13, X13
+	MOVQ 48(DX), R13
+	CMPQ DI, $+4
+	JGE narrow_whole59
+	CMPQ DI, $+2
+	JGE narrow_upper60
+	VMOVSD (SI), X12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated58
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated58
 
 narrow_upper60:
-	CMPQ         DI, $+3
-	JGE          narrow_upper61
-	VMOVUPD      (SI), X12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	CMPQ DI, $+3
+	JGE narrow_upper61
+	VMOVUPD (SI), X12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated58
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated58
 
 narrow_upper61:
-	VMOVUPD      (SI), X12
-	VMOVSD       16(SI), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD (SI), X12
+	VMOVSD 16(SI), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated58
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated58
 
 narrow_whole59:
-	VMOVUPD      (SI), Y12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD (SI), Y12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	CMPQ         DI, $+4
-	JEQ          narrow_innovated58
-	VXORPD       X13, X13, X13
-	MOVQ         48(DX), R13
-	CMPQ         DI, $+8
-	JGE          narrow_whole62
-	CMPQ         DI, $+6
-	JGE          narrow_upper63
-	VMOVSD       32(SI), X12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	CMPQ DI, $+4
+	JEQ narrow_innovated58
+	VXORPD X13, X13, X13
+	MOVQ 48(DX), R13
+	CMPQ DI, $+8
+	JGE narrow_whole62
+	CMPQ DI, $+6
+	JGE narrow_upper63
+	VMOVSD 32(SI), X12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated58
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated58
 
 narrow_upper63:
-	CMPQ         DI, $+7
-	JGE          narrow_upper64
-	VMOVUPD      32(SI), X12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	CMPQ DI, $+7
+	JGE narrow_upper64
+	VMOVUPD 32(SI), X12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated58
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated58
 
 narrow_upper64:
-	VMOVUPD      32(SI), X12
-	VMOVSD       48(SI), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD 32(SI), X12
+	VMOVSD 48(SI), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated58
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated58
 
 narrow_whole62:
-	VMOVUPD      32(SI), Y12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD 32(SI), Y12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	CMPQ         DI, $+8
-	JEQ          narrow_innovated58
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	CMPQ DI, $+8
+	JEQ narrow_innovated58
 
 narrow_innovated58:
-	LEAQ   (R14)(DI*8), R14
-	MOVQ   48(DX), SI
-	MOVQ   DI, R13
+	LEAQ (R14)(DI*8), R14
+	MOVQ 48(DX), SI
+	MOVQ DI, R13
 	VXORPD X2, X2, X2
 	VXORPD X3, X3, X3
-	CMPQ   R13, $+2
-	JLT    narrow_done66
+	CMPQ R13, $+2
+	JLT narrow_done66
 
 narrow_while65:
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  (R10), Y15, Y0
-	VFMADD231PD  32(R10), Y15, Y1
+	VFMADD231PD (R10), Y15, Y0
+	VFMADD231PD 32(R10), Y15, Y1
 	VBROADCASTSD 8(SI), Y15
-	VFMADD231PD  64(R10), Y15, Y2
-	VFMADD231PD  96(R10), Y15, Y3
-	ADDQ         $+128, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          narrow_while65
+	VFMADD231PD 64(R10), Y15, Y2
+	VFMADD231PD 96(R10), Y15, Y3
+	ADDQ $+128, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE narrow_while65
 
 narrow_done66:
 	VADDPD Y2, Y0, Y0
 	VADDPD Y3, Y1, Y1
-	CMPQ   R13, $+0
-	JEQ    narrow_skip67
+	CMPQ R13, $+0
+	JEQ narrow_skip67
 
 narrow_loop68:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
-	ADDQ         $+64, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop68
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
+	ADDQ $+64, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop68
 
 narrow_skip67:
-	MOVQ    BX, SI
-	MOVQ    72(DX), DI
+	MOVQ BX, SI
+	MOVQ 72(DX), DI
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, 32(SI)
-	LEAQ    (BX)(DI*8), BX
-	MOVQ    48(AX), SI
+	LEAQ (BX)(DI*8), BX
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VADDPD  Y0, Y12, Y12
+	VADDPD Y0, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VADDPD  Y1, Y12, Y12
+	VADDPD Y1, Y12, Y12
 	VMOVUPD Y12, 32(SI)
-	SUBQ    $+1, CX
-	CMPQ    CX, $+1
-	JGE     narrow_while48
+	SUBQ $+1, CX
+	CMPQ CX, $+1
+	JGE narrow_while48
 
 narrow_done49:
 	JMP narrow_stop
 
 narrow_upper32:
 	VBROADCASTSD bits0000000000000000<>+0(SB), Y15
-	MOVQ         48(AX), SI
-	VMOVUPD      Y15, (SI)
-	VMOVUPD      Y15, 32(SI)
-	VMOVUPD      Y15, 64(SI)
-	CMPQ         CX, $+4
-	JLT          narrow_done70
+	MOVQ 48(AX), SI
+	VMOVUPD Y15, (SI)
+	VMOVUPD Y15, 32(SI)
+	VMOVUPD Y15, 64(SI)
+	CMPQ CX, $+4
+	JLT narrow_done70
 
 narrow_while69:
-	MOVQ    (DX), SI
+	MOVQ (DX), SI
 	VMOVUPD (SI), Y0
 	VMOVAPD Y0, Y3
 	VMOVAPD Y0, Y6
@@ -2942,41 +2942,41 @@ narrow_while69:
 	VMOVAPD Y2, Y5
 	VMOVAPD Y2, Y8
 	VMOVAPD Y2, Y11
-	MOVQ    (AX), R10
-	MOVQ    BX, SI
-	MOVQ    72(DX), DI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
-	MOVQ    (R11), R13
-	LEAQ    (SI)(R13*8), SI
-	MOVQ    8(R11), R13
-	CMPQ    R13, $+0
-	JEQ     narrow_skip71
+	MOVQ (AX), R10
+	MOVQ BX, SI
+	MOVQ 72(DX), DI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ (R11), R13
+	LEAQ (SI)(R13*8), SI
+	MOVQ 8(R11), R13
+	CMPQ R13, $+0
+	JEQ narrow_skip71
 
 narrow_loop72:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
-	VMOVUPD      64(R10), Y14
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
+	VMOVUPD 64(R10), Y14
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
-	VFMADD231PD  Y15, Y14, Y2
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
+	VFMADD231PD Y15, Y14, Y2
 	VBROADCASTSD (SI)(DI*8), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	VFMADD231PD  Y15, Y13, Y4
-	VFMADD231PD  Y15, Y14, Y5
+	VFMADD231PD Y15, Y12, Y3
+	VFMADD231PD Y15, Y13, Y4
+	VFMADD231PD Y15, Y14, Y5
 	VBROADCASTSD (SI)(R8*8), Y15
-	VFMADD231PD  Y15, Y12, Y6
-	VFMADD231PD  Y15, Y13, Y7
-	VFMADD231PD  Y15, Y14, Y8
+	VFMADD231PD Y15, Y12, Y6
+	VFMADD231PD Y15, Y13, Y7
+	VFMADD231PD Y15, Y14, Y8
 	VBROADCASTSD (SI)(R9*8), Y15
-	VFMADD231PD  Y15, Y12, Y9
-	VFMADD231PD  Y15, Y13, Y10
-	VFMADD231PD  Y15, Y14, Y11
-	ADDQ         $+96, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop72
+	VFMADD231PD Y15, Y12, Y9
+	VFMADD231PD Y15, Y13, Y10
+	VFMADD231PD Y15, Y14, Y11
+	ADDQ $+96, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop72
 
 narrow_skip71:
 	MOVQ R12, SI
@@ -2987,397 +2987,397 @@ narrow_skip71:
 	LEAQ (SI)(R13*8), SI
 	MOVQ 24(R11), R13
 	CMPQ R13, $+0
-	JEQ  narrow_skip73
+	JEQ narrow_skip73
 
 narrow_loop74:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
-	VMOVUPD      64(R10), Y14
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
+	VMOVUPD 64(R10), Y14
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
-	VFMADD231PD  Y15, Y14, Y2
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
+	VFMADD231PD Y15, Y14, Y2
 	VBROADCASTSD (SI)(DI*8), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	VFMADD231PD  Y15, Y13, Y4
-	VFMADD231PD  Y15, Y14, Y5
+	VFMADD231PD Y15, Y12, Y3
+	VFMADD231PD Y15, Y13, Y4
+	VFMADD231PD Y15, Y14, Y5
 	VBROADCASTSD (SI)(R8*8), Y15
-	VFMADD231PD  Y15, Y12, Y6
-	VFMADD231PD  Y15, Y13, Y7
-	VFMADD231PD  Y15, Y14, Y8
+	VFMADD231PD Y15, Y12, Y6
+	VFMADD231PD Y15, Y13, Y7
+	VFMADD231PD Y15, Y14, Y8
 	VBROADCASTSD (SI)(R9*8), Y15
-	VFMADD231PD  Y15, Y12, Y9
-	VFMADD231PD  Y15, Y13, Y10
-	VFMADD231PD  Y15, Y14, Y11
-	ADDQ         $+96, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop74
+	VFMADD231PD Y15, Y12, Y9
+	VFMADD231PD Y15, Y13, Y10
+	VFMADD231PD Y15, Y14, Y11
+	ADDQ $+96, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop74
 
 narrow_skip73:
-	LEAQ         (R12)(R8*8), R12
-	LEAQ         (R12)(R8*8), R12
-	MOVQ         R14, SI
-	MOVQ         88(DX), DI
-	LEAQ         (DI)(DI*1), R8
-	LEAQ         (DI)(DI*2), R9
-	VXORPD       X13, X13, X13
-	MOVQ         48(DX), R13
-	CMPQ         DI, $+4
-	JGE          narrow_whole76
-	CMPQ         DI, $+2
-	JGE          narrow_upper77
-	VMOVSD       (SI), X12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       (SI)(DI*8), X12
-	VSUBPD       Y3, Y12, Y12
-	VMOVUPD      Y12, 96(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       (SI)(R8*8), X12
-	VSUBPD       Y6, Y12, Y12
-	VMOVUPD      Y12, 192(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       (SI)(R9*8), X12
-	VSUBPD       Y9, Y12, Y12
-	VMOVUPD      Y12, 288(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	LEAQ (R12)(R8*8), R12
+	LEAQ (R12)(R8*8), R12
+	MOVQ R14, SI
+	MOVQ 88(DX), DI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
+	VXORPD X13, X13, X13
+	MOVQ 48(DX), R13
+	CMPQ DI, $+4
+	JGE narrow_whole76
+	CMPQ DI, $+2
+	JGE narrow_upper77
+	VMOVSD (SI), X12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD (SI)(DI*8), X12
+	VSUBPD Y3, Y12, Y12
+	VMOVUPD Y12, 96(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD (SI)(R8*8), X12
+	VSUBPD Y6, Y12, Y12
+	VMOVUPD Y12, 192(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD (SI)(R9*8), X12
+	VSUBPD Y9, Y12, Y12
+	VMOVUPD Y12, 288(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated75
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated75
 
 narrow_upper77:
-	CMPQ         DI, $+3
-	JGE          narrow_upper78
-	VMOVUPD      (SI), X12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(DI*8), X12
-	VSUBPD       Y3, Y12, Y12
-	VMOVUPD      Y12, 96(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R8*8), X12
-	VSUBPD       Y6, Y12, Y12
-	VMOVUPD      Y12, 192(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R9*8), X12
-	VSUBPD       Y9, Y12, Y12
-	VMOVUPD      Y12, 288(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	CMPQ DI, $+3
+	JGE narrow_upper78
+	VMOVUPD (SI), X12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(DI*8), X12
+	VSUBPD Y3, Y12, Y12
+	VMOVUPD Y12, 96(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R8*8), X12
+	VSUBPD Y6, Y12, Y12
+	VMOVUPD Y12, 192(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R9*8), X12
+	VSUBPD Y9, Y12, Y12
+	VMOVUPD Y12, 288(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated75
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated75
 
 narrow_upper78:
-	VMOVUPD      (SI), X12
-	VMOVSD       16(SI), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(DI*8), X12
-	VMOVSD       16(SI)(DI*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y3, Y12, Y12
-	VMOVUPD      Y12, 96(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R8*8), X12
-	VMOVSD       16(SI)(R8*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y6, Y12, Y12
-	VMOVUPD      Y12, 192(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R9*8), X12
-	VMOVSD       16(SI)(R9*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y9, Y12, Y12
-	VMOVUPD      Y12, 288(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD (SI), X12
+	VMOVSD 16(SI), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(DI*8), X12
+	VMOVSD 16(SI)(DI*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y3, Y12, Y12
+	VMOVUPD Y12, 96(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R8*8), X12
+	VMOVSD 16(SI)(R8*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y6, Y12, Y12
+	VMOVUPD Y12, 192(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R9*8), X12
+	VMOVSD 16(SI)(R9*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y9, Y12, Y12
+	VMOVUPD Y12, 288(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated75
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated75
 
 narrow_whole76:
-	VMOVUPD      (SI), Y12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(DI*8), Y12
-	VSUBPD       Y3, Y12, Y12
-	VMOVUPD      Y12, 96(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R8*8), Y12
-	VSUBPD       Y6, Y12, Y12
-	VMOVUPD      Y12, 192(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      (SI)(R9*8), Y12
-	VSUBPD       Y9, Y12, Y12
-	VMOVUPD      Y12, 288(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD (SI), Y12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(DI*8), Y12
+	VSUBPD Y3, Y12, Y12
+	VMOVUPD Y12, 96(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R8*8), Y12
+	VSUBPD Y6, Y12, Y12
+	VMOVUPD Y12, 192(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD (SI)(R9*8), Y12
+	VSUBPD Y9, Y12, Y12
+	VMOVUPD Y12, 288(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	CMPQ         DI, $+4
-	JEQ          narrow_innovated75
-	VXORPD       X13, X13, X13
-	MOVQ         48(DX), R13
-	CMPQ         DI, $+8
-	JGE          narrow_whole79
-	CMPQ         DI, $+6
-	JGE          narrow_upper80
-	VMOVSD       32(SI), X12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       32(SI)(DI*8), X12
-	VSUBPD       Y4, Y12, Y12
-	VMOVUPD      Y12, 128(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       32(SI)(R8*8), X12
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      Y12, 224(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       32(SI)(R9*8), X12
-	VSUBPD       Y10, Y12, Y12
-	VMOVUPD      Y12, 320(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	CMPQ DI, $+4
+	JEQ narrow_innovated75
+	VXORPD X13, X13, X13
+	MOVQ 48(DX), R13
+	CMPQ DI, $+8
+	JGE narrow_whole79
+	CMPQ DI, $+6
+	JGE narrow_upper80
+	VMOVSD 32(SI), X12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD 32(SI)(DI*8), X12
+	VSUBPD Y4, Y12, Y12
+	VMOVUPD Y12, 128(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD 32(SI)(R8*8), X12
+	VSUBPD Y7, Y12, Y12
+	VMOVUPD Y12, 224(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD 32(SI)(R9*8), X12
+	VSUBPD Y10, Y12, Y12
+	VMOVUPD Y12, 320(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated75
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated75
 
 narrow_upper80:
-	CMPQ         DI, $+7
-	JGE          narrow_upper81
-	VMOVUPD      32(SI), X12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(DI*8), X12
-	VSUBPD       Y4, Y12, Y12
-	VMOVUPD      Y12, 128(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(R8*8), X12
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      Y12, 224(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(R9*8), X12
-	VSUBPD       Y10, Y12, Y12
-	VMOVUPD      Y12, 320(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	CMPQ DI, $+7
+	JGE narrow_upper81
+	VMOVUPD 32(SI), X12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(DI*8), X12
+	VSUBPD Y4, Y12, Y12
+	VMOVUPD Y12, 128(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(R8*8), X12
+	VSUBPD Y7, Y12, Y12
+	VMOVUPD Y12, 224(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(R9*8), X12
+	VSUBPD Y10, Y12, Y12
+	VMOVUPD Y12, 320(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated75
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated75
 
 narrow_upper81:
-	VMOVUPD      32(SI), X12
-	VMOVSD       48(SI), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(DI*8), X12
-	VMOVSD       48(SI)(DI*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y4, Y12, Y12
-	VMOVUPD      Y12, 128(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(R8*8), X12
-	VMOVSD       48(SI)(R8*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      Y12, 224(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(R9*8), X12
-	VMOVSD       48(SI)(R9*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y10, Y12, Y12
-	VMOVUPD      Y12, 320(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD 32(SI), X12
+	VMOVSD 48(SI), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(DI*8), X12
+	VMOVSD 48(SI)(DI*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y4, Y12, Y12
+	VMOVUPD Y12, 128(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(R8*8), X12
+	VMOVSD 48(SI)(R8*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y7, Y12, Y12
+	VMOVUPD Y12, 224(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(R9*8), X12
+	VMOVSD 48(SI)(R9*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y10, Y12, Y12
+	VMOVUPD Y12, 320(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated75
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated75
 
 narrow_whole79:
-	VMOVUPD      32(SI), Y12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(DI*8), Y12
-	VSUBPD       Y4, Y12, Y12
-	VMOVUPD      Y12, 128(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(R8*8), Y12
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      Y12, 224(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      32(SI)(R9*8), Y12
-	VSUBPD       Y10, Y12, Y12
-	VMOVUPD      Y12, 320(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD 32(SI), Y12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(DI*8), Y12
+	VSUBPD Y4, Y12, Y12
+	VMOVUPD Y12, 128(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(R8*8), Y12
+	VSUBPD Y7, Y12, Y12
+	VMOVUPD Y12, 224(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 32(SI)(R9*8), Y12
+	VSUBPD Y10, Y12, Y12
+	VMOVUPD Y12, 320(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	CMPQ         DI, $+8
-	JEQ          narrow_innovated75
-	VXORPD       X13, X13, X13
-	MOVQ         48(DX), R13
-	CMPQ         DI, $+12
-	JGE          narrow_whole82
-	CMPQ         DI, $+10
-	JGE          narrow_upper83
-	VMOVSD       64(SI), X12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 64(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       64(SI)(DI*8), X12
-	VSUBPD       Y5, Y12, Y12
-	VMOVUPD      Y12, 160(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       64(SI)(R8*8), X12
-	VSUBPD       Y8, Y12, Y12
-	VMOVUPD      Y12, 256(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVSD       64(SI)(R9*8), X12
-	VSUBPD       Y11, Y12, Y12
-	VMOVUPD      Y12, 352(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      64(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	CMPQ DI, $+8
+	JEQ narrow_innovated75
+	VXORPD X13, X13, X13
+	MOVQ 48(DX), R13
+	CMPQ DI, $+12
+	JGE narrow_whole82
+	CMPQ DI, $+10
+	JGE narrow_upper83
+	VMOVSD 64(SI), X12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 64(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD 64(SI)(DI*8), X12
+	VSUBPD Y5, Y12, Y12
+	VMOVUPD Y12, 160(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD 64(SI)(R8*8), X12
+	VSUBPD Y8, Y12, Y12
+	VMOVUPD Y12, 256(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVSD 64(SI)(R9*8), X12
+	VSUBPD Y11, Y12, Y12
+	VMOVUPD Y12, 352(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 64(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated75
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated75
 
 narrow_upper83:
-	CMPQ         DI, $+11
-	JGE          narrow_upper84
-	VMOVUPD      64(SI), X12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 64(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      64(SI)(DI*8), X12
-	VSUBPD       Y5, Y12, Y12
-	VMOVUPD      Y12, 160(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      64(SI)(R8*8), X12
-	VSUBPD       Y8, Y12, Y12
-	VMOVUPD      Y12, 256(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      64(SI)(R9*8), X12
-	VSUBPD       Y11, Y12, Y12
-	VMOVUPD      Y12, 352(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      64(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	CMPQ DI, $+11
+	JGE narrow_upper84
+	VMOVUPD 64(SI), X12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 64(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 64(SI)(DI*8), X12
+	VSUBPD Y5, Y12, Y12
+	VMOVUPD Y12, 160(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 64(SI)(R8*8), X12
+	VSUBPD Y8, Y12, Y12
+	VMOVUPD Y12, 256(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 64(SI)(R9*8), X12
+	VSUBPD Y11, Y12, Y12
+	VMOVUPD Y12, 352(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 64(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated75
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated75
 
 narrow_upper84:
-	VMOVUPD      64(SI), X12
-	VMOVSD       80(SI), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 64(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      64(SI)(DI*8), X12
-	VMOVSD       80(SI)(DI*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y5, Y12, Y12
-	VMOVUPD      Y12, 160(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      64(SI)(R8*8), X12
-	VMOVSD       80(SI)(R8*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y8, Y12, Y12
-	VMOVUPD      Y12, 256(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      64(SI)(R9*8), X12
-	VMOVSD       80(SI)(R9*8), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y11, Y12, Y12
-	VMOVUPD      Y12, 352(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      64(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD 64(SI), X12
+	VMOVSD 80(SI), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 64(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 64(SI)(DI*8), X12
+	VMOVSD 80(SI)(DI*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y5, Y12, Y12
+	VMOVUPD Y12, 160(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 64(SI)(R8*8), X12
+	VMOVSD 80(SI)(R8*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y8, Y12, Y12
+	VMOVUPD Y12, 256(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 64(SI)(R9*8), X12
+	VMOVSD 80(SI)(R9*8), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y11, Y12, Y12
+	VMOVUPD Y12, 352(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 64(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated75
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated75
 
 narrow_whole82:
-	VMOVUPD      64(SI), Y12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 64(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      64(SI)(DI*8), Y12
-	VSUBPD       Y5, Y12, Y12
-	VMOVUPD      Y12, 160(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      64(SI)(R8*8), Y12
-	VSUBPD       Y8, Y12, Y12
-	VMOVUPD      Y12, 256(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	VMOVUPD      64(SI)(R9*8), Y12
-	VSUBPD       Y11, Y12, Y12
-	VMOVUPD      Y12, 352(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      64(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD 64(SI), Y12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 64(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 64(SI)(DI*8), Y12
+	VSUBPD Y5, Y12, Y12
+	VMOVUPD Y12, 160(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 64(SI)(R8*8), Y12
+	VSUBPD Y8, Y12, Y12
+	VMOVUPD Y12, 256(R13)
+	VFMADD231PD Y12, Y12, Y13
+	VMOVUPD 64(SI)(R9*8), Y12
+	VSUBPD Y11, Y12, Y12
+	VMOVUPD Y12, 352(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 64(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	CMPQ         DI, $+12
-	JEQ          narrow_innovated75
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	CMPQ DI, $+12
+	JEQ narrow_innovated75
 
 narrow_innovated75:
 	LEAQ (R14)(R8*8), R14
@@ -3385,38 +3385,38 @@ narrow_innovated75:
 	MOVQ 48(DX), SI
 	MOVQ DI, R13
 	CMPQ R13, $+0
-	JEQ  narrow_skip85
+	JEQ narrow_skip85
 
 narrow_loop86:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
-	VMOVUPD      64(R10), Y14
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
+	VMOVUPD 64(R10), Y14
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
-	VFMADD231PD  Y15, Y14, Y2
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
+	VFMADD231PD Y15, Y14, Y2
 	VBROADCASTSD 96(SI), Y15
-	VFMADD231PD  Y15, Y12, Y3
-	VFMADD231PD  Y15, Y13, Y4
-	VFMADD231PD  Y15, Y14, Y5
+	VFMADD231PD Y15, Y12, Y3
+	VFMADD231PD Y15, Y13, Y4
+	VFMADD231PD Y15, Y14, Y5
 	VBROADCASTSD 192(SI), Y15
-	VFMADD231PD  Y15, Y12, Y6
-	VFMADD231PD  Y15, Y13, Y7
-	VFMADD231PD  Y15, Y14, Y8
+	VFMADD231PD Y15, Y12, Y6
+	VFMADD231PD Y15, Y13, Y7
+	VFMADD231PD Y15, Y14, Y8
 	VBROADCASTSD 288(SI), Y15
-	VFMADD231PD  Y15, Y12, Y9
-	VFMADD231PD  Y15, Y13, Y10
-	VFMADD231PD  Y15, Y14, Y11
-	ADDQ         $+96, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop86
+	VFMADD231PD Y15, Y12, Y9
+	VFMADD231PD Y15, Y13, Y10
+	VFMADD231PD Y15, Y14, Y11
+	ADDQ $+96, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop86
 
 narrow_skip85:
-	MOVQ    BX, SI
-	MOVQ    72(DX), DI
-	LEAQ    (DI)(DI*1), R8
-	LEAQ    (DI)(DI*2), R9
+	MOVQ BX, SI
+	MOVQ 72(DX), DI
+	LEAQ (DI)(DI*1), R8
+	LEAQ (DI)(DI*2), R9
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, 32(SI)
 	VMOVUPD Y2, 64(SI)
@@ -3429,399 +3429,399 @@ narrow_skip85:
 	VMOVUPD Y9, (SI)(R9*8)
 	VMOVUPD Y10, 32(SI)(R9*8)
 	VMOVUPD Y11, 64(SI)(R9*8)
-	LEAQ    (BX)(R8*8), BX
-	LEAQ    (BX)(R8*8), BX
-	MOVQ    48(AX), SI
+	LEAQ (BX)(R8*8), BX
+	LEAQ (BX)(R8*8), BX
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VADDPD  Y3, Y0, Y15
-	VADDPD  Y9, Y6, Y13
-	VADDPD  Y13, Y15, Y15
-	VADDPD  Y15, Y12, Y12
+	VADDPD Y3, Y0, Y15
+	VADDPD Y9, Y6, Y13
+	VADDPD Y13, Y15, Y15
+	VADDPD Y15, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VADDPD  Y4, Y1, Y15
-	VADDPD  Y10, Y7, Y13
-	VADDPD  Y13, Y15, Y15
-	VADDPD  Y15, Y12, Y12
+	VADDPD Y4, Y1, Y15
+	VADDPD Y10, Y7, Y13
+	VADDPD Y13, Y15, Y15
+	VADDPD Y15, Y12, Y12
 	VMOVUPD Y12, 32(SI)
 	VMOVUPD 64(SI), Y12
-	VADDPD  Y5, Y2, Y15
-	VADDPD  Y11, Y8, Y13
-	VADDPD  Y13, Y15, Y15
-	VADDPD  Y15, Y12, Y12
+	VADDPD Y5, Y2, Y15
+	VADDPD Y11, Y8, Y13
+	VADDPD Y13, Y15, Y15
+	VADDPD Y15, Y12, Y12
 	VMOVUPD Y12, 64(SI)
-	SUBQ    $+4, CX
-	CMPQ    CX, $+4
-	JGE     narrow_while69
+	SUBQ $+4, CX
+	CMPQ CX, $+4
+	JGE narrow_while69
 
 narrow_done70:
 	CMPQ CX, $+1
-	JLT  narrow_done88
+	JLT narrow_done88
 
 narrow_while87:
-	MOVQ    (DX), SI
+	MOVQ (DX), SI
 	VMOVUPD (SI), Y0
 	VMOVUPD 32(SI), Y1
 	VMOVUPD 64(SI), Y2
-	MOVQ    (AX), R10
-	MOVQ    BX, SI
-	MOVQ    72(DX), DI
-	MOVQ    (R11), R13
-	LEAQ    (SI)(R13*8), SI
-	MOVQ    8(R11), R13
-	VXORPD  X3, X3, X3
-	VXORPD  X4, X4, X4
-	VXORPD  X5, X5, X5
-	CMPQ    R13, $+2
-	JLT     narrow_done90
+	MOVQ (AX), R10
+	MOVQ BX, SI
+	MOVQ 72(DX), DI
+	MOVQ (R11), R13
+	LEAQ (SI)(R13*8), SI
+	MOVQ 8(R11), R13
+	VXORPD X3, X3, X3
+	VXORPD X4, X4, X4
+	VXORPD X5, X5, X5
+	CMPQ R13, $+2
+	JLT narrow_done90
 
 narrow_while89:
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  (R10), Y15, Y0
-	VFMADD231PD  32(R10), Y15, Y1
-	VFMADD231PD  64(R10), Y15, Y2
+	VFMADD231PD (R10), Y15, Y0
+	VFMADD231PD 32(R10), Y15, Y1
+	VFMADD231PD 64(R10), Y15, Y2
 	VBROADCASTSD 8(SI), Y15
-	VFMADD231PD  96(R10), Y15, Y3
-	VFMADD231PD  128(R10), Y15, Y4
-	VFMADD231PD  160(R10), Y15, Y5
-	ADDQ         $+192, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          narrow_while89
+	VFMADD231PD 96(R10), Y15, Y3
+	VFMADD231PD 128(R10), Y15, Y4
+	VFMADD231PD 160(R10), Y15, Y5
+	ADDQ $+192, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE narrow_while89
 
 narrow_done90:
 	VADDPD Y3, Y0, Y0
 	VADDPD Y4, Y1, Y1
 	VADDPD Y5, Y2, Y2
-	CMPQ   R13, $+0
-	JEQ    narrow_skip91
+	CMPQ R13, $+0
+	JEQ narrow_skip91
 
 narrow_loop92:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
-	VMOVUPD      64(R10), Y14
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
+	VMOVUPD 64(R10), Y14
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
-	VFMADD231PD  Y15, Y14, Y2
-	ADDQ         $+96, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop92
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
+	VFMADD231PD Y15, Y14, Y2
+	ADDQ $+96, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop92
 
 narrow_skip91:
-	MOVQ   R12, SI
-	MOVQ   80(DX), DI
-	MOVQ   16(R11), R13
-	LEAQ   (SI)(R13*8), SI
-	MOVQ   24(R11), R13
+	MOVQ R12, SI
+	MOVQ 80(DX), DI
+	MOVQ 16(R11), R13
+	LEAQ (SI)(R13*8), SI
+	MOVQ 24(R11), R13
 	VXORPD X3, X3, X3
 	VXORPD X4, X4, X4
 	VXORPD X5, X5, X5
-	CMPQ   R13, $+2
-	JLT    narrow_done94
+	CMPQ R13, $+2
+	JLT narrow_done94
 
 narrow_while93:
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  (R10), Y15, Y0
-	VFMADD231PD  32(R10), Y15, Y1
-	VFMADD231PD  64(R10), Y15, Y2
+	VFMADD231PD (R10), Y15, Y0
+	VFMADD231PD 32(R10), Y15, Y1
+	VFMADD231PD 64(R10), Y15, Y2
 	VBROADCASTSD 8(SI), Y15
-	VFMADD231PD  96(R10), Y15, Y3
-	VFMADD231PD  128(R10), Y15, Y4
-	VFMADD231PD  160(R10), Y15, Y5
-	ADDQ         $+192, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          narrow_while93
+	VFMADD231PD 96(R10), Y15, Y3
+	VFMADD231PD 128(R10), Y15, Y4
+	VFMADD231PD 160(R10), Y15, Y5
+	ADDQ $+192, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE narrow_while93
 
 narrow_done94:
 	VADDPD Y3, Y0, Y0
 	VADDPD Y4, Y1, Y1
 	VADDPD Y5, Y2, Y2
-	CMPQ   R13, $+0
-	JEQ    narrow_skip95
+	CMPQ R13, $+0
+	JEQ narrow_skip95
 
 narrow_loop96:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
-	VMOVUPD      64(R10), Y14
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
+	VMOVUPD 64(R10), Y14
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
-	VFMADD231PD  Y15, Y14, Y2
-	ADDQ         $+96, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop96
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
+	VFMADD231PD Y15, Y14, Y2
+	ADDQ $+96, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop96
 
 narrow_skip95:
-	LEAQ         (R12)(DI*8), R12
-	MOVQ         R14, SI
-	MOVQ         88(DX), DI
-	VXORPD       X13, X13, X13
-	MOVQ         48(DX), R13
-	CMPQ         DI, $+4
-	JGE          narrow_whole98
-	CMPQ         DI, $+2
-	JGE          narrow_upper99
-	VMOVSD       (SI), X12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	LEAQ (R12)(DI*8), R12
+	MOVQ R14, SI
+	MOVQ 88(DX), DI
+	VXORPD X13, X13, X13
+	MOVQ 48(DX), R13
+	CMPQ DI, $+4
+	JGE narrow_whole98
+	CMPQ DI, $+2
+	JGE narrow_upper99
+	VMOVSD (SI), X12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated97
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated97
 
 narrow_upper99:
-	CMPQ         DI, $+3
-	JGE          narrow_upper100
-	VMOVUPD      (SI), X12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	CMPQ DI, $+3
+	JGE narrow_upper100
+	VMOVUPD (SI), X12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated97
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated97
 
 narrow_upper100:
-	VMOVUPD      (SI), X12
-	VMOVSD       16(SI), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD (SI), X12
+	VMOVSD 16(SI), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated97
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated97
 
 narrow_whole98:
-	VMOVUPD      (SI), Y12
-	VSUBPD       Y0, Y12, Y12
-	VMOVUPD      Y12, (R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      (R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD (SI), Y12
+	VSUBPD Y0, Y12, Y12
+	VMOVUPD Y12, (R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD (R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	CMPQ         DI, $+4
-	JEQ          narrow_innovated97
-	VXORPD       X13, X13, X13
-	MOVQ         48(DX), R13
-	CMPQ         DI, $+8
-	JGE          narrow_whole101
-	CMPQ         DI, $+6
-	JGE          narrow_upper102
-	VMOVSD       32(SI), X12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	CMPQ DI, $+4
+	JEQ narrow_innovated97
+	VXORPD X13, X13, X13
+	MOVQ 48(DX), R13
+	CMPQ DI, $+8
+	JGE narrow_whole101
+	CMPQ DI, $+6
+	JGE narrow_upper102
+	VMOVSD 32(SI), X12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated97
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated97
 
 narrow_upper102:
-	CMPQ         DI, $+7
-	JGE          narrow_upper103
-	VMOVUPD      32(SI), X12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	CMPQ DI, $+7
+	JGE narrow_upper103
+	VMOVUPD 32(SI), X12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated97
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated97
 
 narrow_upper103:
-	VMOVUPD      32(SI), X12
-	VMOVSD       48(SI), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD 32(SI), X12
+	VMOVSD 48(SI), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated97
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated97
 
 narrow_whole101:
-	VMOVUPD      32(SI), Y12
-	VSUBPD       Y1, Y12, Y12
-	VMOVUPD      Y12, 32(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      32(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD 32(SI), Y12
+	VSUBPD Y1, Y12, Y12
+	VMOVUPD Y12, 32(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 32(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	CMPQ         DI, $+8
-	JEQ          narrow_innovated97
-	VXORPD       X13, X13, X13
-	MOVQ         48(DX), R13
-	CMPQ         DI, $+12
-	JGE          narrow_whole104
-	CMPQ         DI, $+10
-	JGE          narrow_upper105
-	VMOVSD       64(SI), X12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 64(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      64(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	CMPQ DI, $+8
+	JEQ narrow_innovated97
+	VXORPD X13, X13, X13
+	MOVQ 48(DX), R13
+	CMPQ DI, $+12
+	JGE narrow_whole104
+	CMPQ DI, $+10
+	JGE narrow_upper105
+	VMOVSD 64(SI), X12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 64(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 64(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated97
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated97
 
 narrow_upper105:
-	CMPQ         DI, $+11
-	JGE          narrow_upper106
-	VMOVUPD      64(SI), X12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 64(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      64(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	CMPQ DI, $+11
+	JGE narrow_upper106
+	VMOVUPD 64(SI), X12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 64(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 64(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated97
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated97
 
 narrow_upper106:
-	VMOVUPD      64(SI), X12
-	VMOVSD       80(SI), X15
-	VINSERTF128  $0x01, X15, Y12, Y12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 64(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      64(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD 64(SI), X12
+	VMOVSD 80(SI), X15
+	VINSERTF128 $0x01, X15, Y12, Y12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 64(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 64(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	JMP          narrow_innovated97
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	JMP narrow_innovated97
 
 narrow_whole104:
-	VMOVUPD      64(SI), Y12
-	VSUBPD       Y2, Y12, Y12
-	VMOVUPD      Y12, 64(R13)
-	VFMADD231PD  Y12, Y12, Y13
-	MOVQ         24(DX), R13
-	VMOVUPD      64(R13), Y12
-	VCMPPD       $0x11, Y12, Y13, Y13
+	VMOVUPD 64(SI), Y12
+	VSUBPD Y2, Y12, Y12
+	VMOVUPD Y12, 64(R13)
+	VFMADD231PD Y12, Y12, Y13
+	MOVQ 24(DX), R13
+	VMOVUPD 64(R13), Y12
+	VCMPPD $0x11, Y12, Y13, Y13
 	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Y12
-	VXORPD       Y12, Y13, Y13
-	VTESTPD      Y13, Y13
-	JNE          narrow_stop
-	CMPQ         DI, $+12
-	JEQ          narrow_innovated97
+	VXORPD Y12, Y13, Y13
+	VTESTPD Y13, Y13
+	JNE narrow_stop
+	CMPQ DI, $+12
+	JEQ narrow_innovated97
 
 narrow_innovated97:
-	LEAQ   (R14)(DI*8), R14
-	MOVQ   48(DX), SI
-	MOVQ   DI, R13
+	LEAQ (R14)(DI*8), R14
+	MOVQ 48(DX), SI
+	MOVQ DI, R13
 	VXORPD X3, X3, X3
 	VXORPD X4, X4, X4
 	VXORPD X5, X5, X5
-	CMPQ   R13, $+2
-	JLT    narrow_done108
+	CMPQ R13, $+2
+	JLT narrow_done108
 
 narrow_while107:
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  (R10), Y15, Y0
-	VFMADD231PD  32(R10), Y15, Y1
-	VFMADD231PD  64(R10), Y15, Y2
+	VFMADD231PD (R10), Y15, Y0
+	VFMADD231PD 32(R10), Y15, Y1
+	VFMADD231PD 64(R10), Y15, Y2
 	VBROADCASTSD 8(SI), Y15
-	VFMADD231PD  96(R10), Y15, Y3
-	VFMADD231PD  128(R10), Y15, Y4
-	VFMADD231PD  160(R10), Y15, Y5
-	ADDQ         $+192, R10
-	ADDQ         $+16, SI
-	SUBQ         $+2, R13
-	CMPQ         R13, $+2
-	JGE          narrow_while107
+	VFMADD231PD 96(R10), Y15, Y3
+	VFMADD231PD 128(R10), Y15, Y4
+	VFMADD231PD 160(R10), Y15, Y5
+	ADDQ $+192, R10
+	ADDQ $+16, SI
+	SUBQ $+2, R13
+	CMPQ R13, $+2
+	JGE narrow_while107
 
 narrow_done108:
 	VADDPD Y3, Y0, Y0
 	VADDPD Y4, Y1, Y1
 	VADDPD Y5, Y2, Y2
-	CMPQ   R13, $+0
-	JEQ    narrow_skip109
+	CMPQ R13, $+0
+	JEQ narrow_skip109
 
 narrow_loop110:
-	VMOVUPD      (R10), Y12
-	VMOVUPD      32(R10), Y13
-	VMOVUPD      64(R10), Y14
+	VMOVUPD (R10), Y12
+	VMOVUPD 32(R10), Y13
+	VMOVUPD 64(R10), Y14
 	VBROADCASTSD (SI), Y15
-	VFMADD231PD  Y15, Y12, Y0
-	VFMADD231PD  Y15, Y13, Y1
-	VFMADD231PD  Y15, Y14, Y2
-	ADDQ         $+96, R10
-	ADDQ         $+8, SI
-	DECQ         R13
-	JNE          narrow_loop110
+	VFMADD231PD Y15, Y12, Y0
+	VFMADD231PD Y15, Y13, Y1
+	VFMADD231PD Y15, Y14, Y2
+	ADDQ $+96, R10
+	ADDQ $+8, SI
+	DECQ R13
+	JNE narrow_loop110
 
 narrow_skip109:
-	MOVQ    BX, SI
-	MOVQ    72(DX), DI
+	MOVQ BX, SI
+	MOVQ 72(DX), DI
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, 32(SI)
 	VMOVUPD Y2, 64(SI)
-	LEAQ    (BX)(DI*8), BX
-	MOVQ    48(AX), SI
+	LEAQ (BX)(DI*8), BX
+	MOVQ 48(AX), SI
 	VMOVUPD (SI), Y12
-	VADDPD  Y0, Y12, Y12
+	VADDPD Y0, Y12, Y12
 	VMOVUPD Y12, (SI)
 	VMOVUPD 32(SI), Y12
-	VADDPD  Y1, Y12, Y12
+	VADDPD Y1, Y12, Y12
 	VMOVUPD Y12, 32(SI)
 	VMOVUPD 64(SI), Y12
-	VADDPD  Y2, Y12, Y12
+	VADDPD Y2, Y12, Y12
 	VMOVUPD Y12, 64(SI)
-	SUBQ    $+1, CX
-	CMPQ    CX, $+1
-	JGE     narrow_while87
+	SUBQ $+1, CX
+	CMPQ CX, $+1
+	JGE narrow_while87
 
 narrow_done88:
 narrow_stop:
@@ -3838,21 +3838,21 @@ GLOBL bitsffffffffffffffff<>(SB), RODATA|NOPTR, $8
 // func ShiftRows(set int, terms uintptr, u uintptr, sent uintptr, own uintptr, start uintptr, sum uintptr, stride int, count int, weight float64) int
 // Requires: AVX, FMA3, MMX+
 TEXT ·ShiftRows(SB), NOSPLIT, $0-88
-	MOVQ   set+0(FP), AX
-	CMPQ   AX, $+0
-	JEQ    narrow_otherSet
-	MOVQ   terms+8(FP), R12
-	MOVQ   (R12), DI
-	MOVQ   $+0, DX
-	MOVQ   104(R12), R12
-	SUBQ   R12, DX
-	MOVQ   $+0, SI
-	MOVQ   stride+56(FP), R12
-	SUBQ   R12, SI
-	MOVQ   terms+8(FP), R11
-	MOVQ   48(R11), R8
-	MOVQ   104(R11), R10
-	MOVQ   $+0, R9
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+0
+	JEQ narrow_otherSet
+	MOVQ terms+8(FP), R12
+	MOVQ (R12), DI
+	MOVQ $+0, DX
+	MOVQ 104(R12), R12
+	SUBQ R12, DX
+	MOVQ $+0, SI
+	MOVQ stride+56(FP), R12
+	SUBQ R12, SI
+	MOVQ terms+8(FP), R11
+	MOVQ 48(R11), R8
+	MOVQ 104(R11), R10
+	MOVQ $+0, R9
 	VXORPD X14, X14, X14
 	VXORPD X15, X15, X15
 
@@ -3861,85 +3861,85 @@ narrow_group:
 	VXORPD X6, X6, X6
 	VXORPD X7, X7, X7
 	VXORPD X8, X8, X8
-	MOVQ   sum+48(FP), R12
-	MOVQ   terms+8(FP), R11
-	MOVQ   96(R11), R11
-	CMPQ   R11, $+1
-	JLT    narrow_done2
+	MOVQ sum+48(FP), R12
+	MOVQ terms+8(FP), R11
+	MOVQ 96(R11), R11
+	CMPQ R11, $+1
+	JLT narrow_done2
 
 narrow_while1:
 	VBROADCASTSD (R12), Y0
-	VFMADD231PD  (DI), Y0, Y5
+	VFMADD231PD (DI), Y0, Y5
 	VBROADCASTSD 8(R12), Y0
-	VFMADD231PD  32(DI), Y0, Y6
+	VFMADD231PD 32(DI), Y0, Y6
 	VBROADCASTSD 16(R12), Y0
-	VFMADD231PD  64(DI), Y0, Y7
+	VFMADD231PD 64(DI), Y0, Y7
 	VBROADCASTSD 24(R12), Y0
-	VFMADD231PD  96(DI), Y0, Y8
-	ADDQ         $+32, R12
-	ADDQ         $+128, DI
-	SUBQ         $+4, R11
-	CMPQ         R11, $+1
-	JGE          narrow_while1
+	VFMADD231PD 96(DI), Y0, Y8
+	ADDQ $+32, R12
+	ADDQ $+128, DI
+	SUBQ $+4, R11
+	CMPQ R11, $+1
+	JGE narrow_while1
 
 narrow_done2:
-	VADDPD       Y6, Y5, Y5
-	VADDPD       Y8, Y7, Y7
-	VADDPD       Y7, Y5, Y5
-	MOVQ         start+40(FP), R12
+	VADDPD Y6, Y5, Y5
+	VADDPD Y8, Y7, Y7
+	VADDPD Y7, Y5, Y5
+	MOVQ start+40(FP), R12
 	VBROADCASTSD weight+72(FP), Y0
-	VFMADD213PD  (R12)(R9*1), Y0, Y5
-	MOVQ         u+16(FP), AX
-	ADDQ         R9, AX
-	MOVQ         sent+24(FP), BX
-	ADDQ         R9, BX
-	MOVQ         own+32(FP), CX
-	ADDQ         R9, CX
-	VMOVUPD      (R8)(R9*2), Y2
-	VMOVUPD      32(R8)(R9*2), Y3
-	MOVQ         count+64(FP), R11
-	CMPQ         R10, $+4
-	JLT          narrow_short
+	VFMADD213PD (R12)(R9*1), Y0, Y5
+	MOVQ u+16(FP), AX
+	ADDQ R9, AX
+	MOVQ sent+24(FP), BX
+	ADDQ R9, BX
+	MOVQ own+32(FP), CX
+	ADDQ R9, CX
+	VMOVUPD (R8)(R9*2), Y2
+	VMOVUPD 32(R8)(R9*2), Y3
+	MOVQ count+64(FP), R11
+	CMPQ R10, $+4
+	JLT narrow_short
 
 narrow_loop3:
 	PREFETCHT0 -2048(CX)
-	VMOVUPD    (CX), Y0
-	VSUBPD     Y5, Y0, Y0
-	VMAXPD     Y2, Y0, Y1
-	VMINPD     Y3, Y1, Y1
-	VSUBPD     Y0, Y0, Y4
-	VORPD      Y4, Y14, Y14
-	VSUBPD     Y1, Y0, Y4
-	VORPD      Y4, Y15, Y15
-	VMOVAPD    Y1, Y0
-	VMOVUPD    Y0, (BX)
-	VMOVUPD    Y1, (AX)
-	LEAQ       (AX)(DX*8), AX
-	LEAQ       (BX)(DX*8), BX
-	LEAQ       (CX)(SI*8), CX
-	DECQ       R11
-	JNE        narrow_loop3
-	ADDQ       $+32, R9
-	SUBQ       $+4, R10
-	CMPQ       R10, $+0
-	JNE        narrow_group
+	VMOVUPD (CX), Y0
+	VSUBPD Y5, Y0, Y0
+	VMAXPD Y2, Y0, Y1
+	VMINPD Y3, Y1, Y1
+	VSUBPD Y0, Y0, Y4
+	VORPD Y4, Y14, Y14
+	VSUBPD Y1, Y0, Y4
+	VORPD Y4, Y15, Y15
+	VMOVAPD Y1, Y0
+	VMOVUPD Y0, (BX)
+	VMOVUPD Y1, (AX)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (BX)(DX*8), BX
+	LEAQ (CX)(SI*8), CX
+	DECQ R11
+	JNE narrow_loop3
+	ADDQ $+32, R9
+	SUBQ $+4, R10
+	CMPQ R10, $+0
+	JNE narrow_group
 
 narrow_swept:
-	VXORPD  X0, X0, X0
-	VCMPPD  $0x04, Y0, Y15, Y15
+	VXORPD X0, X0, X0
+	VCMPPD $0x04, Y0, Y15, Y15
 	VTESTPD Y15, Y15
-	JNE     narrow_changed
-	MOVQ    $+0, R11
-	MOVQ    R11, ret+80(FP)
+	JNE narrow_changed
+	MOVQ $+0, R11
+	MOVQ R11, ret+80(FP)
 	VZEROUPPER
 	RET
 
 narrow_changed:
-	VCMPPD  $0x04, Y14, Y14, Y14
+	VCMPPD $0x04, Y14, Y14, Y14
 	VTESTPD Y14, Y14
-	JNE     narrow_spoiled
-	MOVQ    $+1, R11
-	MOVQ    R11, ret+80(FP)
+	JNE narrow_spoiled
+	MOVQ $+1, R11
+	MOVQ R11, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -3951,78 +3951,78 @@ narrow_spoiled:
 
 narrow_short:
 	CMPQ R10, $+2
-	JGE  narrow_upper4
+	JGE narrow_upper4
 
 narrow_loop5:
 	PREFETCHT0 -2048(CX)
-	VMOVSD     (CX), X0
-	VSUBPD     Y5, Y0, Y0
-	VMAXPD     Y2, Y0, Y1
-	VMINPD     Y3, Y1, Y1
-	VSUBPD     Y0, Y0, Y4
-	VORPD      Y4, Y14, Y14
-	VSUBPD     Y1, Y0, Y4
-	VORPD      Y4, Y15, Y15
-	VMOVAPD    Y1, Y0
-	VMOVSD     X0, (BX)
-	VMOVSD     X1, (AX)
-	LEAQ       (AX)(DX*8), AX
-	LEAQ       (BX)(DX*8), BX
-	LEAQ       (CX)(SI*8), CX
-	DECQ       R11
-	JNE        narrow_loop5
-	JMP        narrow_swept
+	VMOVSD (CX), X0
+	VSUBPD Y5, Y0, Y0
+	VMAXPD Y2, Y0, Y1
+	VMINPD Y3, Y1, Y1
+	VSUBPD Y0, Y0, Y4
+	VORPD Y4, Y14, Y14
+	VSUBPD Y1, Y0, Y4
+	VORPD Y4, Y15, Y15
+	VMOVAPD Y1, Y0
+	VMOVSD X0, (BX)
+	VMOVSD X1, (AX)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (BX)(DX*8), BX
+	LEAQ (CX)(SI*8), CX
+	DECQ R11
+	JNE narrow_loop5
+	JMP narrow_swept
 
 narrow_upper4:
 	CMPQ R10, $+3
-	JGE  narrow_upper6
+	JGE narrow_upper6
 
 narrow_loop7:
 	PREFETCHT0 -2048(CX)
-	VMOVUPD    (CX), X0
-	VSUBPD     Y5, Y0, Y0
-	VMAXPD     Y2, Y0, Y1
-	VMINPD     Y3, Y1, Y1
-	VSUBPD     Y0, Y0, Y4
-	VORPD      Y4, Y14, Y14
-	VSUBPD     Y1, Y0, Y4
-	VORPD      Y4, Y15, Y15
-	VMOVAPD    Y1, Y0
-	VMOVUPD    X0, (BX)
-	VMOVUPD    X1, (AX)
-	LEAQ       (AX)(DX*8), AX
-	LEAQ       (BX)(DX*8), BX
-	LEAQ       (CX)(SI*8), CX
-	DECQ       R11
-	JNE        narrow_loop7
-	JMP        narrow_swept
+	VMOVUPD (CX), X0
+	VSUBPD Y5, Y0, Y0
+	VMAXPD Y2, Y0, Y1
+	VMINPD Y3, Y1, Y1
+	VSUBPD Y0, Y0, Y4
+	VORPD Y4, Y14, Y14
+	VSUBPD Y1, Y0, Y4
+	VORPD Y4, Y15, Y15
+	VMOVAPD Y1, Y0
+	VMOVUPD X0, (BX)
+	VMOVUPD X1, (AX)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (BX)(DX*8), BX
+	LEAQ (CX)(SI*8), CX
+	DECQ R11
+	JNE narrow_loop7
+	JMP narrow_swept
 
 narrow_upper6:
 narrow_loop8:
-	PREFETCHT0   -2048(CX)
-	VMOVUPD      (CX), X0
-	VMOVSD       16(CX), X4
-	VINSERTF128  $0x01, X4, Y0, Y0
-	VSUBPD       Y5, Y0, Y0
-	VMAXPD       Y2, Y0, Y1
-	VMINPD       Y3, Y1, Y1
-	VSUBPD       Y0, Y0, Y4
-	VORPD        Y4, Y14, Y14
-	VSUBPD       Y1, Y0, Y4
-	VORPD        Y4, Y15, Y15
-	VMOVAPD      Y1, Y0
-	VMOVUPD      X0, (BX)
+	PREFETCHT0 -2048(CX)
+	VMOVUPD (CX), X0
+	VMOVSD 16(CX), X4
+	VINSERTF128 $0x01, X4, Y0, Y0
+	VSUBPD Y5, Y0, Y0
+	VMAXPD Y2, Y0, Y1
+	VMINPD Y3, Y1, Y1
+	VSUBPD Y0, Y0, Y4
+	VORPD Y4, Y14, Y14
+	VSUBPD Y1, Y0, Y4
+	VORPD Y4, Y15, Y15
+	VMOVAPD Y1, Y0
+	VMOVUPD X0, (BX)
 	VEXTRACTF128 $0x01, Y0, X0
-	VMOVSD       X0, 16(BX)
-	VMOVUPD      X1, (AX)
+	VMOVSD X0, 16(BX)
+	VMOVUPD X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
-	VMOVSD       X1, 16(AX)
-	LEAQ         (AX)(DX*8), AX
-	LEAQ         (BX)(DX*8), BX
-	LEAQ         (CX)(SI*8), CX
-	DECQ         R11
-	JNE          narrow_loop8
-	JMP          narrow_swept
+	VMOVSD X1, 16(AX)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (BX)(DX*8), BX
+	LEAQ (CX)(SI*8), CX
+	DECQ R11
+	JNE narrow_loop8
+	JMP narrow_swept
 
 narrow_otherSet:
 	JMP ·shiftRowsGo(SB)
@@ -4030,72 +4030,72 @@ narrow_otherSet:
 // func ClampRows(set int, terms uintptr, dst uintptr, a uintptr, b uintptr, count int) int
 // Requires: AVX
 TEXT ·ClampRows(SB), NOSPLIT, $0-56
-	MOVQ   set+0(FP), AX
-	CMPQ   AX, $+0
-	JEQ    narrow_otherSet
-	MOVQ   terms+8(FP), R11
-	MOVQ   48(R11), R8
-	MOVQ   104(R11), R10
-	MOVQ   $+0, R9
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+0
+	JEQ narrow_otherSet
+	MOVQ terms+8(FP), R11
+	MOVQ 48(R11), R8
+	MOVQ 104(R11), R10
+	MOVQ $+0, R9
 	VXORPD X14, X14, X14
 	VXORPD X15, X15, X15
 
 narrow_group:
-	MOVQ    dst+16(FP), AX
-	MOVQ    24(AX), DX
-	MOVQ    (AX), AX
-	ADDQ    R9, AX
-	MOVQ    a+24(FP), BX
-	MOVQ    24(BX), SI
-	MOVQ    (BX), BX
-	ADDQ    R9, BX
-	MOVQ    b+32(FP), CX
-	MOVQ    24(CX), DI
-	MOVQ    (CX), CX
-	ADDQ    R9, CX
+	MOVQ dst+16(FP), AX
+	MOVQ 24(AX), DX
+	MOVQ (AX), AX
+	ADDQ R9, AX
+	MOVQ a+24(FP), BX
+	MOVQ 24(BX), SI
+	MOVQ (BX), BX
+	ADDQ R9, BX
+	MOVQ b+32(FP), CX
+	MOVQ 24(CX), DI
+	MOVQ (CX), CX
+	ADDQ R9, CX
 	VMOVUPD (R8)(R9*2), Y2
 	VMOVUPD 32(R8)(R9*2), Y3
-	MOVQ    count+40(FP), R11
-	CMPQ    R10, $+4
-	JLT     narrow_short
+	MOVQ count+40(FP), R11
+	CMPQ R10, $+4
+	JLT narrow_short
 
 narrow_loop1:
 	VMOVUPD (CX), Y5
 	VMOVUPD (BX), Y0
-	VSUBPD  Y5, Y0, Y0
-	VMAXPD  Y2, Y0, Y1
-	VMINPD  Y3, Y1, Y1
-	VSUBPD  Y0, Y0, Y4
-	VORPD   Y4, Y14, Y14
-	VSUBPD  Y1, Y0, Y4
-	VORPD   Y4, Y15, Y15
+	VSUBPD Y5, Y0, Y0
+	VMAXPD Y2, Y0, Y1
+	VMINPD Y3, Y1, Y1
+	VSUBPD Y0, Y0, Y4
+	VORPD Y4, Y14, Y14
+	VSUBPD Y1, Y0, Y4
+	VORPD Y4, Y15, Y15
 	VMOVUPD Y1, (AX)
-	LEAQ    (AX)(DX*8), AX
-	LEAQ    (BX)(SI*8), BX
-	LEAQ    (CX)(DI*8), CX
-	DECQ    R11
-	JNE     narrow_loop1
-	ADDQ    $+32, R9
-	SUBQ    $+4, R10
-	CMPQ    R10, $+0
-	JNE     narrow_group
+	LEAQ (AX)(DX*8), AX
+	LEAQ (BX)(SI*8), BX
+	LEAQ (CX)(DI*8), CX
+	DECQ R11
+	JNE narrow_loop1
+	ADDQ $+32, R9
+	SUBQ $+4, R10
+	CMPQ R10, $+0
+	JNE narrow_group
 
 narrow_swept:
-	VXORPD  X0, X0, X0
-	VCMPPD  $0x04, Y0, Y15, Y15
+	VXORPD X0, X0, X0
+	VCMPPD $0x04, Y0, Y15, Y15
 	VTESTPD Y15, Y15
-	JNE     narrow_changed
-	MOVQ    $+0, R11
-	MOVQ    R11, ret+48(FP)
+	JNE narrow_changed
+	MOVQ $+0, R11
+	MOVQ R11, ret+48(FP)
 	VZEROUPPER
 	RET
 
 narrow_changed:
-	VCMPPD  $0x04, Y14, Y14, Y14
+	VCMPPD $0x04, Y14, Y14, Y14
 	VTESTPD Y14, Y14
-	JNE     narrow_spoiled
-	MOVQ    $+1, R11
-	MOVQ    R11, ret+48(FP)
+	JNE narrow_spoiled
+	MOVQ $+1, R11
+	MOVQ R11, ret+48(FP)
 	VZEROUPPER
 	RET
 
@@ -4107,7 +4107,7 @@ narrow_spoiled:
 
 narrow_short:
 	CMPQ R10, $+2
-	JGE  narrow_upper2
+	JGE narrow_upper2
 
 narrow_loop3:
 	VMOVSD (CX), X5
@@ -4116,63 +4116,63 @@ narrow_loop3:
 	VMAXPD Y2, Y0, Y1
 	VMINPD Y3, Y1, Y1
 	VSUBPD Y0, Y0, Y4
-	VORPD  Y4, Y14, Y14
+	VORPD Y4, Y14, Y14
 	VSUBPD Y1, Y0, Y4
-	VORPD  Y4, Y15, Y15
+	VORPD Y4, Y15, Y15
 	VMOVSD X1, (AX)
-	LEAQ   (AX)(DX*8), AX
-	LEAQ   (BX)(SI*8), BX
-	LEAQ   (CX)(DI*8), CX
-	DECQ   R11
-	JNE    narrow_loop3
-	JMP    narrow_swept
+	LEAQ (AX)(DX*8), AX
+	LEAQ (BX)(SI*8), BX
+	LEAQ (CX)(DI*8), CX
+	DECQ R11
+	JNE narrow_loop3
+	JMP narrow_swept
 
 narrow_upper2:
 	CMPQ R10, $+3
-	JGE  narrow_upper4
+	JGE narrow_upper4
 
 narrow_loop5:
 	VMOVUPD (CX), X5
 	VMOVUPD (BX), X0
-	VSUBPD  Y5, Y0, Y0
-	VMAXPD  Y2, Y0, Y1
-	VMINPD  Y3, Y1, Y1
-	VSUBPD  Y0, Y0, Y4
-	VORPD   Y4, Y14, Y14
-	VSUBPD  Y1, Y0, Y4
-	VORPD   Y4, Y15, Y15
+	VSUBPD Y5, Y0, Y0
+	VMAXPD Y2, Y0, Y1
+	VMINPD Y3, Y1, Y1
+	VSUBPD Y0, Y0, Y4
+	VORPD Y4, Y14, Y14
+	VSUBPD Y1, Y0, Y4
+	VORPD Y4, Y15, Y15
 	VMOVUPD X1, (AX)
-	LEAQ    (AX)(DX*8), AX
-	LEAQ    (BX)(SI*8), BX
-	LEAQ    (CX)(DI*8), CX
-	DECQ    R11
-	JNE     narrow_loop5
-	JMP     narrow_swept
+	LEAQ (AX)(DX*8), AX
+	LEAQ (BX)(SI*8), BX
+	LEAQ (CX)(DI*8), CX
+	DECQ R11
+	JNE narrow_loop5
+	JMP narrow_swept
 
 narrow_upper4:
 narrow_loop6:
-	VMOVUPD      (CX), X5
-	VMOVSD       16(CX), X4
-	VINSERTF128  $0x01, X4, Y5, Y5
-	VMOVUPD      (BX), X0
-	VMOVSD       16(BX), X4
-	VINSERTF128  $0x01, X4, Y0, Y0
-	VSUBPD       Y5, Y0, Y0
-	VMAXPD       Y2, Y0, Y1
-	VMINPD       Y3, Y1, Y1
-	VSUBPD       Y0, Y0, Y4
-	VORPD        Y4, Y14, Y14
-	VSUBPD       Y1, Y0, Y4
-	VORPD        Y4, Y15, Y15
-	VMOVUPD      X1, (AX)
+	VMOVUPD (CX), X5
+	VMOVSD 16(CX), X4
+	VINSERTF128 $0x01, X4, Y5, Y5
+	VMOVUPD (BX), X0
+	VMOVSD 16(BX), X4
+	VINSERTF128 $0x01, X4, Y0, Y0
+	VSUBPD Y5, Y0, Y0
+	VMAXPD Y2, Y0, Y1
+	VMINPD Y3, Y1, Y1
+	VSUBPD Y0, Y0, Y4
+	VORPD Y4, Y14, Y14
+	VSUBPD Y1, Y0, Y4
+	VORPD Y4, Y15, Y15
+	VMOVUPD X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
-	VMOVSD       X1, 16(AX)
-	LEAQ         (AX)(DX*8), AX
-	LEAQ         (BX)(SI*8), BX
-	LEAQ         (CX)(DI*8), CX
-	DECQ         R11
-	JNE          narrow_loop6
-	JMP          narrow_swept
+	VMOVSD X1, 16(AX)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (BX)(SI*8), BX
+	LEAQ (CX)(DI*8), CX
+	DECQ R11
+	JNE narrow_loop6
+	JMP narrow_swept
 
 narrow_otherSet:
 	JMP ·clampRowsGo(SB)
@@ -4182,27 +4182,27 @@ narrow_otherSet:
 TEXT ·SortColumns(SB), NOSPLIT, $0-32
 	MOVQ set+0(FP), AX
 	CMPQ AX, $+0
-	JEQ  narrow_otherSet
+	JEQ narrow_otherSet
 	MOVQ stride+16(FP), BX
 	MOVQ count+24(FP), CX
 	SUBQ $+1, CX
 
 narrow_loop1:
-	MOVQ    x+8(FP), AX
-	MOVQ    CX, DX
+	MOVQ x+8(FP), AX
+	MOVQ CX, DX
 	VMOVUPD (AX), Y0
 
 narrow_loop2:
 	VMOVUPD (AX)(BX*8), Y1
-	VMINPD  Y1, Y0, Y2
-	VMAXPD  Y1, Y0, Y0
+	VMINPD Y1, Y0, Y2
+	VMAXPD Y1, Y0, Y0
 	VMOVUPD Y2, (AX)
-	LEAQ    (AX)(BX*8), AX
-	DECQ    DX
-	JNE     narrow_loop2
+	LEAQ (AX)(BX*8), AX
+	DECQ DX
+	JNE narrow_loop2
 	VMOVUPD Y0, (AX)
-	DECQ    CX
-	JNE     narrow_loop1
+	DECQ CX
+	JNE narrow_loop1
 	VZEROUPPER
 	RET
 
