@@ -156,8 +156,9 @@ func (s *Sensing) FleetKey() string {
 
 func init() { observer.LawOf = func(policy any) *observer.Law { return policy.(*Policy).law() } }
 
-// law spells a valid policy out, with every default filled in.
+// law spells a valid policy out, with every default filled in, about its rest point.
 func (p *Policy) law() *observer.Law {
+	p = p.atRest()
 	states, inputs, _ := p.Dims()
 	plant := cmp.Or(p.Plant, &Plant{A: mat.NewDense(states, states, nil), B1: mat.NewDense(states, inputs, nil)})
 	meanA, meanB := plant.mean()

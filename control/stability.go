@@ -59,8 +59,8 @@ func (p *Policy) Check(allow Allow) error {
 	if err := p.checkPrediction(); err != nil {
 		return err
 	}
-	if p.pushed() {
-		return fault.Key("offset1", "or a drift is in this policy, which only a Controller can honour")
+	if p.Plant != nil && p.Plant.Drift != nil {
+		return fault.Key("plant.drift", "is in this policy, which only a Controller can run")
 	}
 	loops := p.judge()
 	if err := instability(loops); err != nil && !allow.Unstable {

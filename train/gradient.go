@@ -66,8 +66,8 @@ func SampledGradient(ctx context.Context, g *game.Game, policy *control.Policy, 
 	if policy == nil {
 		return nil, fault.Input("a gradient needs a policy to be taken at")
 	}
-	if policy.Offset1 != nil || policy.Offset2 != nil {
-		return nil, fault.Input("the policy has offset1 or offset2, but a gradient is sampled in the gains alone; leave them out, or evaluate the policy on the model")
+	if policy.Offset1 != nil || policy.Offset2 != nil || block.Of(g).Affine() {
+		return nil, fault.Input("the policy has offset1 or offset2, or the game drift, Q_lin or R1_lin, but a gradient is sampled in the gains alone; leave them out, or evaluate the policy on the model")
 	}
 	o, err := opts.training(policy)
 	if err := cmp.Or(err, checkKeys(g, o)); err != nil {

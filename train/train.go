@@ -36,7 +36,8 @@ type Result struct {
 	history   history
 	measured  sync.Once // the history's gradient norms
 	sampled   bool
-	modelFree bool // the game's dynamics are not those that were learned on
+	offsets   block.Offsets // those learned from samples
+	modelFree bool          // the game's dynamics are not those that were learned on
 }
 
 // policy lays gains out. A caller's simulator may be nothing like the game's
@@ -49,6 +50,9 @@ func (r *Result) policy(gains [2]block.Gains) *control.Policy {
 		return policy
 	}
 	pair.DropFree(gains)
+	if r.sampled {
+		return pair.PolicyWith(gains, r.offsets)
+	}
 	return pair.Policy(gains)
 }
 
@@ -97,6 +101,9 @@ func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
 	if err == nil {
 		verdict, err = learner.Finish()
 	}
+	if err == nil && result.sampled && run.Pair.Affine() {
+		result.offsets, err = sampled.LearnOffsets(run, opts.sampling(), &verdict)
+	}
 	if err != nil && !errors.Is(err, ErrNotConverged) && !errors.Is(err, ctx.Err()) {
 		return nil, err
 	}
@@ -125,8 +132,8 @@ func checkKeys(g *game.Game, o *Options) error {
 	if o.sampled() && block.Of(g).Widened() {
 		return fault.Key("delay", "is fractional, which only training on the model takes")
 	}
-	if o.sampled() && block.Of(g).Blocks[block.Mean].Affine != nil {
-		return fault.Input("drift, Q_lin and R1_lin need offsets, which only training on the model finds")
+	if o.Simulator != nil && block.Of(g).Affine() {
+		return fault.Input("drift, Q_lin and R1_lin call for offsets, which a simulator of your own cannot be given; train on a built-in oracle, or write them with a state that stays at 1")
 	}
 	return block.Of(g).Runnable()
 }
@@ -141,7 +148,11 @@ func newLearner(ctx context.Context, g *game.Game, o *Options) (*step.Run, step.
 		learner, err := exact.New(run, o.Tolerance)
 		return run, learner, err
 	}
-	learner, err := sampled.New(run, o.sampling())
+	sampling := o.sampling()
+	if run.Pair.Affine() {
+		sampling.Samples -= sampling.Samples / sampled.OffsetParts
+	}
+	learner, err := sampled.New(run, sampling)
 	return run, learner, err
 }
 

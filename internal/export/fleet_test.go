@@ -227,6 +227,18 @@ func TestCompiledFleetMatchesGo(t *testing.T) {
 	}
 }
 
+func TestTheRestPointReachesTheCompiledFleet(t *testing.T) {
+	s := newScript(solved("Q_lin: [0.1, 0, 0, -0.1, 0], delay: 1.5, bias: LOAD, "))
+	s.fly(t, rand.New(rand.NewPCG(2, 2)))
+	s.compare(t, false, 1e-11)
+
+	// At rest x = 2u, and x² + u² − 6x is least at u = 1.2.
+	header := string(Must(Header(Must(game.Solve(Parse("{A: 0.5, B: 1, Q: 1, R: 1, Q_lin: -3}"))).Policy, "stock", true)))
+	if !strings.Contains(header, "stock_x_ref[1] = {2.4f}") || !strings.Contains(header, "stock_u_ref[1] = {1.2f}") {
+		t.Errorf("the header lacks the rest point:\n%s", header)
+	}
+}
+
 const cart = "{A: [[1, 0.001], [0, 1]], B1: [0, 0.001], Q: [4, 1], R1: 1, C: [1, 0], sensor_cov: 1e-4, noise_cov: [0, 1e-8], bias: [0, 0.001], delay: 1.5, "
 
 // At 65536 a float's steps are 8 mm, and this cart moves 0.1 mm in one of its own.

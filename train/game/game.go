@@ -43,9 +43,6 @@ func build(spec Spec) (*Game, error) {
 	if err := spec.validate(); err != nil {
 		return nil, err
 	}
-	if spec.affine() {
-		return nil, fault.Input("drift, Q_lin and R1_lin must be zero; write them with a state that stays at 1")
-	}
 	g := &Game{given: spec.clone()}
 	g.discrete = g.given
 	s := &g.discrete

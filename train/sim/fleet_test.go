@@ -162,7 +162,7 @@ func TestAFleetsDivergenceIsExplained(t *testing.T) {
 			c.policy = c.game
 		}
 		run, err := Simulate(t.Context(), Parse(c.game), optimum(c.policy), Scenario{Options: Options{Agents: 3}, Steps: 600, Rollouts: 2})
-		if c.want == "" && err != nil || c.want != "" && !(errors.Is(err, ErrNoSolution) && strings.Contains(err.Error(), c.want)) {
+		if c.want == "" && err != nil || c.want != "" && (!errors.Is(err, ErrNoSolution) || !strings.Contains(err.Error(), c.want)) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		} else if len(run.Status) != 3*run.Steps || run.Y != nil && len(run.Y) != len(run.X) || !allFinite(run.X...) {
 			t.Errorf("%s: the run of %d steps has %d statuses and %d readings", name, run.Steps, len(run.Status), len(run.Y))

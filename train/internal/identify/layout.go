@@ -81,6 +81,9 @@ func (l *layout) assemble(ms models, with noise) (*game.Game, error) {
 	s.A, s.B1, s.B2 = split(ms[block.Deviation].ab)
 	s.ABar, s.B1Bar, s.B2Bar = split(plus(ms[block.Mean].ab, -1, ms[block.Deviation].ab))
 	s.NoiseCov, s.NoiseCovCommon, s.SensorCov, s.Delay = with.own, with.common, with.sensor, max(ms[block.Mean].delay, 0)
+	if s.Drift != nil {
+		s.Drift = l.drift(ms[block.Mean]).RawVector().Data
+	}
 	if l.states != nil {
 		// What spare sensors disagree on does not reach the fit, and keeps its given noise.
 		spare := plus(dense.Identity(l.sensors), -1, dense.Product(s.C, l.states))

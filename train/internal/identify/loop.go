@@ -34,7 +34,7 @@ func likelyPolicy(g *game.Game) (*control.Policy, error) {
 	if spec.B2 == nil {
 		return nil, err
 	}
-	spec.B2, spec.B2Bar, spec.R2, spec.R2Bar = nil, nil, nil, nil
+	spec.B2, spec.B2Bar, spec.R2, spec.R2Bar, spec.S2, spec.S2Bar = nil, nil, nil, nil, nil, nil
 	alone, err := game.New(spec)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func (l *layout) closeLoops(fitted *game.Game, ms models) (loops [2]*loop, err e
 	if err != nil {
 		return loops, err
 	}
-	law, weights := observer.LawOf(policy), [2]*mat.Dense{l.given.Q, plus(l.given.Q, 1, l.given.QBar)}
+	law := observer.LawOf(policy)
 	for b, own := range l.filled(ms) {
 		loops[b] = &loop{shape: l.shape, block: b, law: law, own: own, bound: 1}
 		if l.states != nil {
@@ -71,7 +71,8 @@ func (l *layout) closeLoops(fitted *game.Game, ms models) (loops [2]*loop, err e
 		if b == block.Mean && !fitted.MeanField() {
 			loops[b].bound, loops[b].steps = loops[block.Deviation].bound, loops[block.Deviation].steps
 		} else {
-			loops[b].settle(weights[b], fitted.Gamma())
+			weight := block.Of(fitted).Blocks[b].StageCost(block.Gains{}) // Q, unless that may be indefinite
+			loops[b].settle(dense.Part(weight.Dense(), 0, 0, l.n, l.n), fitted.Gamma())
 		}
 	}
 	return loops, nil

@@ -24,12 +24,12 @@ const (
 )
 
 // setpoint returns the given (C·x_ref, u_ref, 0).
-func (id *identifier) setpoint() []float64 {
-	point := make([]float64, id.p+id.m)
-	for i := 0; i < id.p && id.given.XRef != nil; i++ {
-		point[i] = dot(id.given.XRef, id.c.RawRowView(i))
+func (l *layout) setpoint() []float64 {
+	point := make([]float64, l.p+l.m)
+	for i := 0; i < l.p && l.given.XRef != nil; i++ {
+		point[i] = dot(l.given.XRef, l.c.RawRowView(i))
 	}
-	copy(point[id.p:], id.given.URef)
+	copy(point[l.p:], l.given.URef)
 	return point
 }
 
@@ -67,22 +67,25 @@ func (id *identifier) offsets() (seen *mat.Dense, entries []int) {
 }
 
 // drift returns x′ − x at the given setpoint, with player 2 silent.
-func (id *identifier) drift(m *model) *mat.VecDense {
-	point := id.setpoint()
+func (l *layout) drift(m *model) *mat.VecDense {
+	point := l.setpoint()
 	floats.Sub(point, m.origin)
-	x := point[:id.p]
-	if id.hidden {
-		x = make([]float64, id.n)
+	x := point[:l.p]
+	if l.hidden {
+		x = make([]float64, l.n)
 	}
-	drift := mat.NewVecDense(id.n, nil)
-	drift.MulVec(m.ab, mat.NewVecDense(id.n+id.m+1, slices.Concat(x, point[id.p:], []float64{1})))
-	drift.SubVec(drift, mat.NewVecDense(id.n, x))
+	drift := mat.NewVecDense(l.n, nil)
+	drift.MulVec(m.ab, mat.NewVecDense(l.n+l.m+1, slices.Concat(x, point[l.p:], []float64{1})))
+	drift.SubVec(drift, mat.NewVecDense(l.n, x))
 	return drift
 }
 
 // rest returns the u_ref that holds the mean at x_ref, or nil unless the data shows
 // that the given one does not. If none within the limits does, it returns the nearest, and says so.
 func (id *identifier) rest(e *estimate) (uRef []float64, none bool) {
+	if id.given.Drift != nil {
+		return nil, false // the fitted drift stands for what u_ref leaves
+	}
 	mean, random := e.models[block.Mean], rand.New(rand.NewPCG(1, 1))
 	draws := make([]*model, restDraws)
 	for i := range draws {

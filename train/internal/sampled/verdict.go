@@ -13,7 +13,6 @@ import (
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/dense"
-	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/internal/step"
 )
 
@@ -223,12 +222,7 @@ func (l *Learner) divergenceRemedy() string {
 // failed, a covariance that may be the cause. It never changes the verdict or the bound.
 func (l *Learner) describeOnModel(result *step.Verdict) (err error) {
 	l.Pair.DropFree(l.Gains)
-	policy := l.Pair.Policy(l.Gains)
-	if l.sampling.Population {
-		result.Cost, err = game.PopulationCost(l.Game, policy, int(l.agents))
-	} else {
-		result.Cost, err = game.Cost(l.Game, policy)
-	}
+	result.Cost, err = exactCost(l.Game, l.Pair.Policy(l.Gains), l.sampling)
 	if cause := l.singularCovariance(); cause != nil && !result.Converged {
 		result.Reason += "; " + cause.Error()
 	}
