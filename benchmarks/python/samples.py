@@ -56,7 +56,7 @@ class Environment:
 
 def from_recording(game: mflq.Game, samples: int) -> mflq.Policy:
     """Fit one flight under a stabilising policy, which this way must be given, and unit dither."""
-    env, random, (_, m1, m2) = Environment(game), np.random.default_rng(0), game.sizes
+    env, random, (_, m1, m2) = Environment(game), np.random.default_rng(1), game.sizes
     pilot = mflq.Controller(mflq.solve(game.replace(B2=None, R2=None, gamma=1)).policy)
     x, inputs = [env.reset(0)[0]], []
     for _ in range(samples // AGENTS):
