@@ -16,6 +16,8 @@ const (
 	significance = 4.5
 	// suspicion is how often clean data may be fitted by prediction error all the same, which costs only time.
 	suspicion = 1e-3
+	// From costlyEntries on, that time is many seconds, and the evidence must be beyond chance.
+	costlyEntries = 500
 	// faintDelay is a part of a step too small to matter.
 	faintDelay = 0.01
 	// maxEntries bounds the entries of a block's predictor, whose curvature takes their square in memory and for each row.
@@ -43,6 +45,10 @@ func (id *identifier) search(ctx context.Context) ([]outcome, error) {
 	var fits [2]*leastSquares
 	var rivals [2]*rival
 	var free freedom
+	entries, doubt := id.n*(id.n+id.m+1+id.p+id.m1), suspicion
+	if entries >= costlyEntries {
+		doubt = chance
+	}
 	for _, s := range id.shown() {
 		b := s.block
 		s.centre(id.hiddenOrigin())
@@ -56,13 +62,13 @@ func (id *identifier) search(ctx context.Context) ([]outcome, error) {
 			free[b].inputs = append(free[b].inputs, j-id.p)
 		}
 		if !id.hidden {
-			rivals[b] = s.findRival(fits[b].model, s.pieces(cutting{}), suspicion)
+			rivals[b] = s.findRival(fits[b].model, s.pieces(cutting{}), doubt)
 		}
 	}
 	_, free[block.Mean].intercepts = id.offsets()
 
 	quiet := rivals == [2]*rival{} && !id.hidden && id.given.SensorCov == nil && id.given.Delay == 0
-	switch entries := id.n * (id.n + id.m + 1 + id.p + id.m1); {
+	switch {
 	case entries > maxEntries && id.hidden:
 		return nil, fault.Input("the game is too large to fit with hidden states: its predictor has %d entries, and the limit is %d", entries, maxEntries)
 	case entries > maxEntries:
