@@ -59,9 +59,6 @@ func (p *Policy) Check(allow Allow) error {
 	if err := p.checkPrediction(); err != nil {
 		return err
 	}
-	if p.Plant != nil && p.Plant.Drift != nil {
-		return fault.Key("plant.drift", "is in this policy, which only a Controller can run")
-	}
 	loops := p.judge()
 	if err := instability(loops); err != nil && !allow.Unstable {
 		return err

@@ -121,7 +121,7 @@ func (l *activeLaw) successor(p control.Policy, config *Config) (*activeLaw, err
 	}
 	if p.Plant == nil {
 		// The machine is still the same, so the last known plant judges the new gains.
-		p.Plant, p.K2, p.L2 = old.Plant, nil, nil
+		p.Plant, p.K2, p.L2, p.Offset2 = old.Plant, nil, nil, nil
 		p.FreeModes = cmp.Or(p.FreeModes, old.FreeModes)
 	}
 	next, err := newLaw(p, config)

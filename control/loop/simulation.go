@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,7 @@ const (
 type simulation struct {
 	plant    *law.Population
 	y, noise []float64
+	drift    []float64
 	reply    *wire.Buffer
 	draw     law.Variates
 	pinned   bool // the loop runs pinned
@@ -47,7 +49,7 @@ func newSimulation(p *control.Policy, sizes shape, config *Config) *simulation {
 	random := rand.New(rand.NewPCG(config.Seed, 2))
 	s := &simulation{
 		plant: plant, y: make([]float64, sizes.agents*sizes.sensors), noise: make([]float64, len(plant.Error)),
-		reply: wire.NewBuffer(sizes.reply()), pinned: config.Dedicated,
+		drift: slices.Clone(p.Plant.Drift), reply: wire.NewBuffer(sizes.reply()), pinned: config.Dedicated,
 		draw: func(dst []float64) {
 			for i := range dst {
 				dst[i] = random.NormFloat64()
@@ -108,6 +110,7 @@ func (s *simulation) send(frame []byte, _ peer) bool {
 	if !s.diverged {
 		s.draw(s.noise)
 		floats.AddScaled(s.plant.Error, simulationNoise, s.noise)
+		law.AddToRows(s.plant.Error, s.drift)
 		s.measure()
 	}
 	return true

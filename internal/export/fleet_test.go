@@ -228,13 +228,13 @@ func TestCompiledFleetMatchesGo(t *testing.T) {
 }
 
 func TestTheRestPointReachesTheCompiledFleet(t *testing.T) {
-	s := newScript(solved("Q_lin: [0.1, 0, 0, -0.1, 0], delay: 1.5, bias: LOAD, "))
+	s := newScript(solved("drift: 0.02, Q_lin: [0.1, 0, 0, -0.1, 0], delay: 1.5, bias: LOAD, "))
 	s.fly(t, rand.New(rand.NewPCG(2, 2)))
 	s.compare(t, false, 1e-11)
 
-	// At rest x = 2u, and x² + u² − 6x is least at u = 1.2.
-	header := string(Must(Header(Must(game.Solve(Parse("{A: 0.5, B: 1, Q: 1, R: 1, Q_lin: -3}"))).Policy, "stock", true)))
-	if !strings.Contains(header, "stock_x_ref[1] = {2.4f}") || !strings.Contains(header, "stock_u_ref[1] = {1.2f}") {
+	// At rest x = 2(u + 1), and x² + u² − 6x is least at u = 0.4.
+	header := string(Must(Header(Must(game.Solve(Parse("{A: 0.5, B: 1, Q: 1, R: 1, drift: 1, Q_lin: -3}"))).Policy, "stock", true)))
+	if !strings.Contains(header, "stock_x_ref[1] = {2.8f}") || !strings.Contains(header, "stock_u_ref[1] = {0.4f}") {
 		t.Errorf("the header lacks the rest point:\n%s", header)
 	}
 }

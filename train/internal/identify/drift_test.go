@@ -13,7 +13,7 @@ import (
 )
 
 func TestIdentifyFitsADriftAndKeepsTheCost(t *testing.T) {
-	for seed, sensors := range []*mat.Dense{nil} {
+	for seed, sensors := range []*mat.Dense{nil, game.Diag(0.01, 0.01)} {
 		random := rand.New(rand.NewPCG(3, uint64(seed)))
 		terms := Terms{Cross: true, Affine: true, Indefinite: seed == 0}
 		spec := terms.Add(random, Recipe{States: 2, Inputs1: 1, Inputs2: 1, Radius: 0.8, Gamma: 0.9, Level: 10}.Random(random)).Spec()
