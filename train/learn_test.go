@@ -100,6 +100,7 @@ func TestLearnRefuses(t *testing.T) {
 	}{
 		"A belongs to the dynamics": {spec: upright.Spec()},
 		"C needs a model":           {spec: with(func(s *game.Spec) { s.C = mat.NewDense(1, 2, nil) })},
+		"drift calls for more":      {spec: with(func(s *game.Spec) { s.Drift = []float64{1, 0} })},
 		"needs Q and R1":            {},
 		"but Q has 3 states":        {spec: with(func(s *game.Spec) { s.Q = game.Diag(1, 1, 1) })},
 		"needs at least 8":          {weights, train.LearnOptions{Samples: 3}},

@@ -12,7 +12,7 @@ import (
 	"github.com/mflq/mflq/train/game"
 )
 
-// An Environment plays a game's plant one step at a time, as train.Learn asks. It has the game's noise,
+// An Environment plays a game's plant one step at a time, as train.Learn asks. It has the game's drift, noise,
 // sensors and delay, rests at its setpoint, and bears no load. Its episodes end only if they overflow.
 type Environment struct {
 	plant        *law.Population
@@ -73,6 +73,7 @@ func (e *Environment) Step(u []float64) (y []float64, done bool, err error) {
 	if !e.plant.Step(e.u1, e.u2, e.draw) {
 		e.plant.Error[0] = math.NaN()
 	}
+	law.AddToRows(e.plant.Error, e.spec.Drift)
 	return e.y, !e.disturb(e.noise), nil
 }
 
