@@ -2,6 +2,7 @@ package control
 
 import (
 	"slices"
+	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -16,7 +17,7 @@ import (
 // A state that is not finite is an error, and u then holds u_ref within its limits.
 // After any other error u is untouched. u may overlap no other argument.
 type Controller struct {
-	feedback       *law.Feedback
+	feedback       law.Feedback
 	states, inputs int
 	outcome        law.Outcome
 	xRef, uRef     []float64 // the policy's own
@@ -64,7 +65,7 @@ func newController(k, l *mat.Dense, s Setpoint) *Controller {
 	c := &Controller{states: states, inputs: inputs, xRef: make([]float64, states), uRef: make([]float64, inputs)}
 	copy(c.xRef, s.XRef)
 	copy(c.uRef, s.URef)
-	c.feedback = law.NewFeedback(k, l, s.XRef, s.URef, s.UMin, s.UMax)
+	c.feedback = *law.NewFeedback(k, l, s.XRef, s.URef, s.UMin, s.UMax)
 	return c
 }
 
@@ -77,11 +78,21 @@ func (c *Controller) Clamped() bool { return c.outcome == law.Clamped }
 // Step sets one agent's input u from its state x and the population's mean xbar.
 // A lone agent passes x for xbar.
 func (c *Controller) Step(u, x, xbar []float64) error {
-	c.outcome = c.feedback.Step(u, x, xbar)
-	if c.outcome > law.Clamped {
-		return c.refusal(u, x, xbar, 1)
+	// This is inlined. Three slices do not fit the registers of a call, and their copies would take a sixth of a small step.
+	return c.step(unsafe.SliceData(u), unsafe.SliceData(x), unsafe.SliceData(xbar), len(u), len(x), len(xbar))
+}
+
+func (c *Controller) step(u, x, xbar *float64, m, n, nBar int) error {
+	if m == c.inputs && n == c.states && nBar == n && law.Apart(u, m, x, n) && law.Apart(u, m, xbar, n) {
+		c.outcome = c.feedback.Step(u, x, xbar)
+		if c.outcome != law.NotFinite {
+			return nil
+		}
+		c.feedback.Rest(unsafe.Slice(u, c.inputs))
+		return c.notFinite(unsafe.Slice(x, c.states), unsafe.Slice(xbar, c.states))
 	}
-	return nil
+	c.outcome = law.Misfit
+	return c.misfit(unsafe.Slice(u, m), unsafe.Slice(x, n), unsafe.Slice(xbar, nBar), 1)
 }
 
 // StepAll sets a whole population's inputs. u and x have a row for each agent,
@@ -102,10 +113,14 @@ func (c *Controller) StepAround(u, x, xbar []float64) error {
 		return c.Step(u, x, xbar)
 	}
 	c.outcome = c.feedback.StepAround(u, x, xbar)
-	if c.outcome > law.Clamped {
-		return c.refusal(u, x, xbar, len(x)/c.states)
+	switch c.outcome {
+	case law.NotFinite:
+		return c.notFinite(x, xbar)
+	case law.Misfit:
+		return c.misfit(u, x, xbar, len(x)/c.states)
+	default:
+		return nil
 	}
-	return nil
 }
 
 // SetReference moves the setpoint, and may be called before every step.
@@ -122,13 +137,6 @@ func (c *Controller) SetReference(xRef, uRef []float64) error {
 	}
 	c.feedback.SetReference(xRef, uRef)
 	return nil
-}
-
-func (c *Controller) refusal(u, x, xbar []float64, agents int) error {
-	if c.outcome == law.NotFinite {
-		return c.notFinite(x, xbar)
-	}
-	return c.misfit(u, x, xbar, agents)
 }
 
 func (c *Controller) misfit(u, x, xbar []float64, agents int) error {

@@ -157,7 +157,7 @@ func (f *Fleet) Step(u []float64, r Reading) (err error) {
 		outcome, committed = f.serveFolded(u, &r)
 	case f.roster.count == 1:
 		f.setReference(&r)
-		outcome = f.common.feedback.Step(u, r.Y, r.Y)
+		outcome = f.common.feedback.Step(&u[0], &r.Y[0], &r.Y[0])
 	default:
 		f.setReference(&r)
 		given.centre = f.common.Mean(r.Y)

@@ -168,7 +168,7 @@ func newFeedback(w *observer.Law, width int, xRef, uRef []float64) *feedback {
 // apply is StepAround for rows of the right lengths. It reports whether the inputs are finite.
 func (by *feedback) apply(u, rows, mean []float64) bool {
 	if len(rows) == by.states {
-		by.outcome = by.feedback.Step(u, rows, mean)
+		by.outcome = by.feedback.Step(&u[0], &rows[0], &mean[0])
 	} else {
 		by.outcome = by.feedback.StepAround(u, rows, mean)
 	}

@@ -37,119 +37,198 @@ const (
 	outcomeNotFinite
 )
 
+const (
+	oneTerms gpr = iota
+	oneU
+	oneX
+	oneCenter
+	oneReference
+	oneGains
+	oneBase
+	oneLimits
+	oneLast   // the offset of the last vector, which is negative for a state shorter than one
+	oneInputs // that are left
+	oneOffset
+	oneOutcome
+	oneScratch
+)
+
+const (
+	oneSums               vec = 0 // and the next three
+	oneDeviation, oneMean vec = 4, 5
+	oneTerm, oneSpare     vec = 6, 7
+	oneFree, oneClamped       = oneSums, oneSums + 1
+	// A law of one vector of states and up to so many inputs has straight code, since a loop would take longer than its work.
+	straightInputs = 2
+)
+
 // law takes four inputs at a time, each a dot product along the state. Gains
 // are packed in the order read: four rows of K, then of L, for each
 // vector of the state. The last vector ends where the state does, and has zero
 // gains where it overlaps the one before.
 func law(m machine) {
-	const (
-		terms gpr = iota
-		u
-		x
-		center
-		reference
-		gains
-		base
-		limits
-		offset
-		lastOffset // negative for a state shorter than a vector
-		inputsLeft
-	)
-	const (
-		sums      vec = 0 // and the next three
-		deviation vec = 4
-		mean      vec = 5
-		t, spare  vec = 6, 7
-	)
-	const group = lanes
-	narrow := m.narrow()
-	m.arg(terms, "terms")
-	m.arg(u, "u")
-	m.arg(x, "x")
-	m.arg(center, "center")
-	m.loadInt(lastOffset, at(terms, lawStates))
-	m.sub(lastOffset, imm(m.vectorLen()))
-	m.loadInt(reference, at(terms, lawReference))
-	m.zero(notFinite)
-	m.zero(changed)
-
-	weigh := func(by vec, block int) {
-		for i := range group {
-			m.fmaLoad(sums+vec(i), by, at(gains, (block*group+i)*bytesOf(m)), t)
-		}
+	for p, name := range []string{oneTerms: "terms", oneU: "u", oneX: "x", oneCenter: "center"} {
+		m.arg(gpr(p), name)
 	}
-	accumulate := func(offset gpr, count int) {
-		m.loadFirst(deviation, indexed(x, offset, wordBytes), count, spare)
-		m.loadFirst(mean, indexed(center, offset, wordBytes), count, spare)
-		m.do(fsub, deviation, deviation, mean)
-		weigh(deviation, 0)
-		m.load(t, indexed(reference, offset, wordBytes))
-		m.do(fsub, mean, mean, t)
-		weigh(mean, 1)
-		m.add(gains, imm(2*group*bytesOf(m)))
+	for i, field := range []int{lawReference, lawGains, lawBase, lawLimits, lawStates, lawInputs} {
+		m.loadInt(oneReference+gpr(i), at(oneTerms, field))
 	}
+	m.set(oneOutcome, imm(outcomeFree))
+	m.sub(oneLast, imm(m.vectorLen()))
+	m.jumpIf(oneLast, less, imm(1), "oneVector")
+	loopedLaw(m)
 
-	m.loadInt(gains, at(terms, lawGains))
-	m.loadInt(base, at(terms, lawBase))
-	m.loadInt(limits, at(terms, lawLimits))
-	m.loadInt(inputsLeft, at(terms, lawInputs))
-	m.label("group")
-	for i := range vec(group) {
-		m.zero(sums + i)
+	m.label("oneVector")
+	if m.vectorLen() == lanes { // the wide machine gets only states that overflow a narrow vector
+		m.jumpIf(oneInputs, atLeast, imm(straightInputs+1), "few")
+		eachShortState(m, "straight", func(states int) { straightLaw(m, states) })
+		noteChange(m, "straightChanged", "stored")
 	}
-	m.set(offset, imm(0))
-	m.jumpIf(lastOffset, less, imm(0), "few")
-	while(m, offset, less, lastOffset, func() {
-		accumulate(offset, m.vectorLen())
-		m.add(offset, imm(m.vectorLen()))
-	})
-	accumulate(lastOffset, m.vectorLen())
-	m.label("summed")
-
-	// Lane i of the first sum becomes the total of sum i.
-	fold := func(m machine, first, second binary, a, b vec) {
-		m.do(first, t, a, b)
-		m.do(second, a, a, b)
-		m.do(fadd, a, a, t)
-		m.halve(fadd, a, t)
-	}
-	fold(m, evenLanes, oddLanes, sums, sums+1)
-	fold(m, evenLanes, oddLanes, sums+2, sums+3)
-	fold(narrow, lowHalves, highHalves, sums, sums+2)
-	const free, clamped = sums, sums + 1
-	narrow.load(t, at(base, 0))
-	narrow.do(fsub, free, t, sums)
-	narrow.load(t, at(limits, 0))
-	narrow.do(fmax, clamped, free, t)
-	narrow.load(t, at(limits, vecBytes))
-	narrow.do(fmin, clamped, clamped, t)
-	recordOutcome(narrow, free, clamped, t)
-
-	m.jumpIf(inputsLeft, less, imm(group), "short")
-	narrow.store(at(u, 0), clamped)
-	m.add(u, imm(vecBytes))
-	m.add(base, imm(vecBytes))
-	m.add(limits, imm(2*vecBytes))
-	m.sub(inputsLeft, imm(group))
-	m.jumpIf(inputsLeft, notEqual, imm(0), "group")
-	m.label("stored")
-	returnOutcome(m, offset)
-
 	m.label("few")
-	// The wide machine gets only states that overflow a narrow vector.
-	choose(m, lastOffset, 1-lanes, -1, func(lacking int) {
-		accumulate(offset, m.vectorLen()+lacking)
+	zeroSums(m, lanes)
+	eachShortState(m, "few", func(states int) {
+		weighStates(m, firstOf, states, lanes)
+		m.add(oneGains, imm(2*lanes*bytesOf(m)))
 		m.jump("summed")
 	})
+}
+
+// eachShortState is choose for the length of a state of one vector, with at most one jump.
+func eachShortState(m machine, name string, arm func(states int)) {
+	for lacking := 1; lacking < lanes; lacking++ {
+		m.jumpIf(oneLast, equal, imm(-lacking), fmt.Sprint(name, lacking))
+	}
+	for lacking := range lanes {
+		if lacking > 0 {
+			m.label(fmt.Sprint(name, lacking))
+		}
+		arm(m.vectorLen() - lacking)
+	}
+}
+
+func firstOf(p gpr) mem { return at(p, 0) }
+
+func zeroSums(m machine, count vec) {
+	for i := range count {
+		m.zero(oneSums + i)
+	}
+}
+
+// weighStates adds the share of count states, from some offset on, to the sums of so many inputs.
+func weighStates(m machine, from func(gpr) mem, count, inputs int) {
+	m.loadFirst(oneDeviation, from(oneX), count, oneSpare)
+	m.loadFirst(oneMean, from(oneCenter), count, oneSpare)
+	m.do(fsub, oneDeviation, oneDeviation, oneMean)
+	m.load(oneTerm, from(oneReference))
+	m.do(fsub, oneMean, oneMean, oneTerm)
+	for block, by := range []vec{oneDeviation, oneMean} {
+		for i := range inputs {
+			m.fmaLoad(oneSums+vec(i), by, at(oneGains, (block*lanes+i)*bytesOf(m)), oneTerm)
+		}
+	}
+}
+
+// addShuffles sets a to the sum of two shuffles of a and b.
+func addShuffles(m machine, first, second binary, a, b vec) {
+	m.do(first, oneTerm, a, b)
+	m.do(second, a, a, b)
+	m.do(fadd, a, a, oneTerm)
+	m.halve(fadd, a, oneTerm)
+}
+
+// clampTotals takes input i's total in lane i of the first sum.
+func clampTotals(m machine) {
+	m.load(oneTerm, at(oneBase, 0))
+	m.do(fsub, oneFree, oneTerm, oneSums)
+	m.load(oneTerm, at(oneLimits, 0))
+	m.do(fmax, oneClamped, oneFree, oneTerm)
+	m.load(oneTerm, at(oneLimits, vecBytes))
+	m.do(fmin, oneClamped, oneClamped, oneTerm)
+}
+
+// straightLaw computes two inputs. If there is only one, its store replaces the other's.
+func straightLaw(m machine, states int) {
+	zeroSums(m, straightInputs)
+	weighStates(m, firstOf, states, straightInputs)
+	addShuffles(m, evenLanes, oddLanes, oneSums, oneSums+1)
+	if states > lanes/2 {
+		m.do(highHalves, oneTerm, oneSums, oneSums)
+		m.do(fadd, oneSums, oneSums, oneTerm)
+	}
+	clampTotals(m)
+	m.do(oddLanes, oneTerm, oneClamped, oneClamped)
+	m.storeFirst(indexed(oneU, oneInputs, wordBytes).plus(-wordBytes), oneTerm, 1)
+	m.storeFirst(at(oneU, 0), oneClamped, 1)
+	jumpIfChanged(m, "straightChanged")
+	m.result(oneOutcome)
+	m.ret()
+}
+
+func jumpIfChanged(m machine, to string) {
+	m.do(fdiffer, oneTerm, oneFree, oneClamped)
+	m.jumpIfAny(oneTerm, oneScratch, to)
+}
+
+// noteChange worsens the outcome, out of the way of inputs that are free. The limits are finite, so they change any that is not.
+func noteChange(m machine, label, resume string) {
+	spoiled := newLabel("spoiled")
+	m.label(label)
+	m.do(fsub, oneTerm, oneFree, oneFree)
+	m.do(fdiffer, oneTerm, oneTerm, oneTerm)
+	m.jumpIfAny(oneTerm, oneScratch, spoiled)
+	m.jumpIf(oneOutcome, equal, imm(outcomeNotFinite), resume)
+	m.set(oneOutcome, imm(outcomeClamped))
+	m.jump(resume)
+	m.label(spoiled)
+	m.set(oneOutcome, imm(outcomeNotFinite))
+	m.jump(resume)
+}
+
+func loopedLaw(m machine) {
+	narrow := m.narrow()
+	accumulate := func(offset gpr) {
+		weighStates(m, func(p gpr) mem { return indexed(p, offset, wordBytes) }, m.vectorLen(), lanes)
+		m.add(oneGains, imm(2*lanes*bytesOf(m)))
+	}
+	m.label("group")
+	zeroSums(m, lanes)
+	m.set(oneOffset, imm(0))
+	m.label("vector")
+	accumulate(oneOffset)
+	m.add(oneOffset, imm(m.vectorLen()))
+	m.jumpIf(oneOffset, less, oneLast, "vector")
+	accumulate(oneLast)
+	m.label("summed")
+	addShuffles(m, evenLanes, oddLanes, oneSums, oneSums+1)
+	addShuffles(m, evenLanes, oddLanes, oneSums+2, oneSums+3)
+	addShuffles(narrow, lowHalves, highHalves, oneSums, oneSums+2)
+	clampTotals(narrow)
+	jumpIfChanged(narrow, "changed")
+	m.label("noted")
+	m.jumpIf(oneInputs, notEqual, imm(lanes), "notFour")
+	narrow.store(at(oneU, 0), oneClamped)
+	m.label("stored")
+	m.result(oneOutcome)
+	m.ret()
+
+	m.label("notFour")
+	m.jumpIf(oneInputs, less, imm(lanes), "short")
+	narrow.store(at(oneU, 0), oneClamped)
+	m.add(oneU, imm(vecBytes))
+	m.add(oneBase, imm(vecBytes))
+	m.add(oneLimits, imm(2*vecBytes))
+	m.sub(oneInputs, imm(lanes))
+	m.jumpIf(oneLast, atLeast, imm(1), "group")
+	m.jump("few")
+	noteChange(narrow, "changed", "noted")
 	m.label("short")
-	choose(m, inputsLeft, 1, group-1, func(count int) {
-		narrow.storeFirst(at(u, 0), clamped, count)
-		m.add(u, imm(count*wordBytes))
+	choose(m, oneInputs, 1, lanes-1, func(count int) {
+		narrow.storeFirst(at(oneU, 0), oneClamped, count)
 		m.jump("stored")
 	})
 }
 
-// Law and Crowd accumulate their outcome in these.
+// The kernels for many agents accumulate their outcome in these.
 const (
 	notFinite vec = 14 // NaN once an input is not finite
 	changed   vec = 15 // is not zero once an input is not the law's own value

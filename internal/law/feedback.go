@@ -31,7 +31,7 @@ const (
 	// Clamped means that a limit changed at least one input.
 	Clamped Outcome = kernel.Clamped
 	// NotFinite means that a state was not finite or an input overflowed.
-	// Every row of u then holds uRef, clamped.
+	// After [Feedback.StepAround] every row of u then holds uRef, clamped.
 	NotFinite Outcome = kernel.NotFinite
 	// Misfit means that a slice has the wrong length, or u overlaps another. u is untouched.
 	Misfit = NotFinite + 1
@@ -59,25 +59,17 @@ func (f *Feedback) SetReference(xRef, uRef []float64) {
 	copy(f.whole.Base, uRef)
 }
 
-// Step sets one agent's input u from its state x and the mean xbar.
-func (f *Feedback) Step(u, x, xbar []float64) (outcome Outcome) {
-	w := &f.whole
-	if len(u) != w.Inputs || len(x) != w.States || len(xbar) != w.States || Overlap(u, x) || Overlap(u, xbar) {
-		return Misfit
-	}
-	// This is w.apply, which is too large to be inlined.
-	outcome = Outcome(kernel.Law(w.set, &w.Terms, first(u), first(x), first(xbar)))
-	if outcome == NotFinite {
-		f.rest(u)
-	}
-	return outcome
-}
+// Step sets one agent's input from its state and the mean, given the first entry of each. So that it is
+// inlined, its caller checks the lengths and that u overlaps neither, and calls [Feedback.Rest] after NotFinite.
+func (f *Feedback) Step(u, x, xbar *float64) Outcome { return f.whole.apply(u, x, xbar) }
 
 // Overlap reports whether two slices share memory.
-func Overlap(a, b []float64) bool {
-	// They do when the end of a, less one, lies within their joint length of the start of b.
-	gap := uintptr(unsafe.Pointer(first(a))) + simd.EntryBytes*uintptr(len(a)) - 1 - uintptr(unsafe.Pointer(first(b)))
-	return gap < simd.EntryBytes*uintptr(len(a)+len(b))-1
+func Overlap(a, b []float64) bool { return !Apart(first(a), len(a), first(b), len(b)) }
+
+// Apart reports whether m entries from a on share no memory with n from b on.
+func Apart(a *float64, m int, b *float64, n int) bool {
+	// They share some when the end of a, less one, lies within their joint length of the start of b.
+	return uintptr(unsafe.Pointer(a))+uintptr(simd.EntryBytes*m-1)-uintptr(unsafe.Pointer(b)) >= uintptr(simd.EntryBytes*(m+n)-1)
 }
 
 // StepAround sets a row of u for each row of x, of which there is at least one, all about the mean xbar.
@@ -89,20 +81,20 @@ func (f *Feedback) StepAround(u, x, xbar []float64) Outcome {
 	}
 	outcome := Free
 	if agents >= agentsPerTile {
-		outcome = max(f.shared.apply(f.own.Base, xbar, xbar), f.own.apply(u, x, xbar, agents))
+		outcome = max(f.shared.apply(first(f.own.Base), first(xbar), first(xbar)), f.own.apply(u, x, xbar, agents))
 	} else {
 		for i := range agents {
-			outcome = max(outcome, f.whole.apply(u[i*inputs:], x[i*states:], xbar))
+			outcome = max(outcome, f.Step(&u[i*inputs], &x[i*states], first(xbar)))
 		}
 	}
 	if outcome == NotFinite {
-		f.rest(u)
+		f.Rest(u)
 	}
 	return outcome
 }
 
-// rest fills each row of u with uRef, clamped.
-func (f *Feedback) rest(u []float64) {
+// Rest fills each row of u with uRef, clamped.
+func (f *Feedback) Rest(u []float64) {
 	for i := range u {
 		input := i % f.whole.Inputs
 		u[i], _ = f.whole.Clamp(f.whole.Base[input], input)

@@ -24,7 +24,7 @@ func testFeedbackMatchesTwin(t *testing.T) {
 				}
 				f := NewFeedback(mat.NewDense(m, n, g.Normals(m*n)), mat.NewDense(m, n, g.Normals(m*n)), g.Normals(n), g.Normals(m), nil, limit)
 				u, all, x := g.Zeros(m), g.Zeros(agents*m), g.Normals(agents*n)
-				one := f.Step(u, g.Normals(n), g.Normals(n))
+				one := f.Step(&u[0], &g.Normals(n)[0], &g.Normals(n)[0])
 				mean := f.Mean(x)
 				many := f.StepAround(all, x, mean)
 				return append(append(append([]float64{float64(one), float64(many)}, u...), all...), mean...)
@@ -68,6 +68,32 @@ func TestFeedbackMatchesGonumAndRefusesWhatIsNotFinite(t *testing.T) {
 	})
 }
 
+// An outcome is the worst of the inputs', wherever in a group or among the groups each lies.
+func TestStepReportsTheWorstInput(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for shape := range 9 * 9 {
+			g, n, m := simdtest.NewGuards(shape), 1+shape/9, 1+shape%9
+			for pair := range (m + 1) * (m + 1) {
+				// Either may be past the last input, which means none.
+				clamped, overflowing := pair/(m+1), pair%(m+1)
+				k, uRef, x, u, want := mat.NewDense(m, n, nil), make([]float64, m), g.Zeros(n), g.Zeros(m), Free
+				if clamped < m {
+					uRef[clamped], want = 2, Clamped
+				}
+				if overflowing < m {
+					k.Set(overflowing, n-1, math.MaxFloat64)
+					x[n-1], want = 2, NotFinite
+				}
+				f := NewFeedback(k, k, nil, uRef, nil, slices.Repeat([]float64{1}, m))
+				if got := f.Step(&u[0], &x[0], &g.Zeros(n)[0]); got != want {
+					t.Fatalf("%d x %d, input %d clamped and %d overflowing: outcome %d, want %d", n, m, clamped, overflowing, got, want)
+				}
+			}
+			g.Check(t)
+		}
+	})
+}
+
 func BenchmarkPopulation(b *testing.B) {
 	const agents = 10_000
 	for _, size := range [][2]int{{2, 1}, {12, 4}, {32, 8}} {
@@ -89,7 +115,7 @@ func BenchmarkStep(b *testing.B) {
 		feedback := NewFeedback(gain, gain, nil, nil, nil, nil)
 		b.Run(fmt.Sprintf("%dx%d", n, m), func(b *testing.B) {
 			for b.Loop() {
-				feedback.Step(u, x, x)
+				feedback.Step(&u[0], &x[0], &x[0])
 			}
 		})
 	}

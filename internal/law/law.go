@@ -57,6 +57,6 @@ func newLaw(k, l mat.Matrix, uMin, uMax []float64) law {
 	return w
 }
 
-func (w *law) apply(u, x, center []float64) Outcome {
-	return Outcome(kernel.Law(w.set, &w.Terms, first(u), first(x), first(center)))
+func (w *law) apply(u, x, center *float64) Outcome {
+	return Outcome(kernel.Law(w.set, &w.Terms, u, x, center))
 }

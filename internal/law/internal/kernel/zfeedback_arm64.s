@@ -13,20 +13,19 @@ TEXT ·Law(SB), NOSPLIT, $0-48
 	MOVD u+16(FP), R1
 	MOVD x+24(FP), R2
 	MOVD center+32(FP), R3
-	MOVD 96(R0), R9
-	SUB $4, R9
 	ADD $72, R0, R15
 	MOVD 0(R15), R4
-	VMOVI $0, V28.B16
-	VMOVI $0, V29.B16
-	VMOVI $0, V30.B16
-	VMOVI $0, V31.B16
 	MOVD 0(R0), R5
 	ADD $24, R0, R15
 	MOVD 0(R15), R6
 	MOVD 48(R0), R7
+	MOVD 96(R0), R8
 	ADD $104, R0, R15
-	MOVD 0(R15), R10
+	MOVD 0(R15), R9
+	MOVD $0, R11
+	SUB $4, R8
+	CMP $1, R8
+	BLT oneVector
 group:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
@@ -36,22 +35,22 @@ group:
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	MOVD $0, R8
-	CMP $0, R9
-	BLT few
-	CMP R9, R8
-	BGE done2
-while1:
-	ADD R8<<3, R2, R15
+	MOVD $0, R10
+vector:
+	ADD R10<<3, R2, R15
 	FMOVQ 0(R15), F8
-	ADD R8<<3, R2, R15
+	ADD R10<<3, R2, R15
 	FMOVQ 16(R15), F9
-	ADD R8<<3, R3, R15
+	ADD R10<<3, R3, R15
 	FMOVQ 0(R15), F10
-	ADD R8<<3, R3, R15
+	ADD R10<<3, R3, R15
 	FMOVQ 16(R15), F11
 	WORD $0x4eead508 // fsub v8, v8, v10
 	WORD $0x4eebd529 // fsub v9, v9, v11
+	ADD R10<<3, R4, R15
+	FLDPQ 0(R15), (F12, F13)
+	WORD $0x4eecd54a // fsub v10, v10, v12
+	WORD $0x4eedd56b // fsub v11, v11, v13
 	FLDPQ 0(R5), (F12, F13)
 	VFMLA V12.D2, V8.D2, V0.D2
 	VFMLA V13.D2, V9.D2, V1.D2
@@ -64,10 +63,6 @@ while1:
 	FLDPQ 96(R5), (F12, F13)
 	VFMLA V12.D2, V8.D2, V6.D2
 	VFMLA V13.D2, V9.D2, V7.D2
-	ADD R8<<3, R4, R15
-	FLDPQ 0(R15), (F12, F13)
-	WORD $0x4eecd54a // fsub v10, v10, v12
-	WORD $0x4eedd56b // fsub v11, v11, v13
 	FLDPQ 128(R5), (F12, F13)
 	VFMLA V12.D2, V10.D2, V0.D2
 	VFMLA V13.D2, V11.D2, V1.D2
@@ -81,20 +76,23 @@ while1:
 	VFMLA V12.D2, V10.D2, V6.D2
 	VFMLA V13.D2, V11.D2, V7.D2
 	ADD $256, R5
-	ADD $4, R8
-	CMP R9, R8
-	BLT while1
-done2:
-	ADD R9<<3, R2, R15
+	ADD $4, R10
+	CMP R8, R10
+	BLT vector
+	ADD R8<<3, R2, R15
 	FMOVQ 0(R15), F8
-	ADD R9<<3, R2, R15
+	ADD R8<<3, R2, R15
 	FMOVQ 16(R15), F9
-	ADD R9<<3, R3, R15
+	ADD R8<<3, R3, R15
 	FMOVQ 0(R15), F10
-	ADD R9<<3, R3, R15
+	ADD R8<<3, R3, R15
 	FMOVQ 16(R15), F11
 	WORD $0x4eead508 // fsub v8, v8, v10
 	WORD $0x4eebd529 // fsub v9, v9, v11
+	ADD R8<<3, R4, R15
+	FLDPQ 0(R15), (F12, F13)
+	WORD $0x4eecd54a // fsub v10, v10, v12
+	WORD $0x4eedd56b // fsub v11, v11, v13
 	FLDPQ 0(R5), (F12, F13)
 	VFMLA V12.D2, V8.D2, V0.D2
 	VFMLA V13.D2, V9.D2, V1.D2
@@ -107,10 +105,6 @@ done2:
 	FLDPQ 96(R5), (F12, F13)
 	VFMLA V12.D2, V8.D2, V6.D2
 	VFMLA V13.D2, V9.D2, V7.D2
-	ADD R9<<3, R4, R15
-	FLDPQ 0(R15), (F12, F13)
-	WORD $0x4eecd54a // fsub v10, v10, v12
-	WORD $0x4eedd56b // fsub v11, v11, v13
 	FLDPQ 128(R5), (F12, F13)
 	VFMLA V12.D2, V10.D2, V0.D2
 	VFMLA V13.D2, V11.D2, V1.D2
@@ -152,194 +146,490 @@ summed:
 	FLDPQ 32(R7), (F12, F13)
 	WORD $0x4eecf442 // fmin v2, v2, v12
 	WORD $0x4eedf463 // fmin v3, v3, v13
-	WORD $0x4ee0d40c // fsub v12, v0, v0
-	WORD $0x4ee1d42d // fsub v13, v1, v1
-	VORR V12.B16, V28.B16, V28.B16
-	VORR V13.B16, V29.B16, V29.B16
-	WORD $0x4ee2d40c // fsub v12, v0, v2
-	WORD $0x4ee3d42d // fsub v13, v1, v3
-	VORR V12.B16, V30.B16, V30.B16
-	VORR V13.B16, V31.B16, V31.B16
-	CMP $4, R10
+	WORD $0x4e62e40c // fcmeq v12, v0, v2
+	WORD $0x4e63e42d // fcmeq v13, v1, v3
+	WORD $0x6e20598c // not v12, v12
+	WORD $0x6e2059ad // not v13, v13
+	VORR V13.B16, V12.B16, V12.B16
+	VMOV V12.D[0], R12
+	TBNZ $63, R12, changed
+	VMOV V12.D[1], R12
+	TBNZ $63, R12, changed
+noted:
+	CMP $4, R9
+	BNE notFour
+	FSTPQ (F2, F3), 0(R1)
+stored:
+	MOVD R11, ret+40(FP)
+	RET
+notFour:
+	CMP $4, R9
 	BLT short
 	FSTPQ (F2, F3), 0(R1)
 	ADD $32, R1
 	ADD $32, R6
 	ADD $64, R7
-	SUB $4, R10
-	CMP $0, R10
-	BNE group
-stored:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	WORD $0x4e60e7de // fcmeq v30, v30, v0
-	WORD $0x4e61e7ff // fcmeq v31, v31, v1
-	WORD $0x6e205bde // not v30, v30
-	WORD $0x6e205bff // not v31, v31
-	VORR V31.B16, V30.B16, V30.B16
-	VMOV V30.D[0], R8
-	TBNZ $63, R8, changed
-	VMOV V30.D[1], R8
-	TBNZ $63, R8, changed
-	MOVD $0, R8
-	MOVD R8, ret+40(FP)
-	RET
+	SUB $4, R9
+	CMP $1, R8
+	BGE group
+	B few
 changed:
-	WORD $0x4e7ce79c // fcmeq v28, v28, v28
-	WORD $0x4e7de7bd // fcmeq v29, v29, v29
-	WORD $0x6e205b9c // not v28, v28
-	WORD $0x6e205bbd // not v29, v29
-	VORR V29.B16, V28.B16, V28.B16
-	VMOV V28.D[0], R8
-	TBNZ $63, R8, spoiled
-	VMOV V28.D[1], R8
-	TBNZ $63, R8, spoiled
-	MOVD $1, R8
-	MOVD R8, ret+40(FP)
-	RET
-spoiled:
-	MOVD $2, R8
-	MOVD R8, ret+40(FP)
-	RET
-few:
-	CMP $-1, R9
-	BGE upper3
-	CMP $-2, R9
-	BGE upper4
-	ADD R8<<3, R2, R15
-	FMOVD 0(R15), F8
-	VMOVI $0, V9.B16
-	ADD R8<<3, R3, R15
-	FMOVD 0(R15), F10
-	VMOVI $0, V11.B16
-	WORD $0x4eead508 // fsub v8, v8, v10
-	WORD $0x4eebd529 // fsub v9, v9, v11
-	FLDPQ 0(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V0.D2
-	VFMLA V13.D2, V9.D2, V1.D2
-	FLDPQ 32(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V2.D2
-	VFMLA V13.D2, V9.D2, V3.D2
-	FLDPQ 64(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V4.D2
-	VFMLA V13.D2, V9.D2, V5.D2
-	FLDPQ 96(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V6.D2
-	VFMLA V13.D2, V9.D2, V7.D2
-	ADD R8<<3, R4, R15
-	FLDPQ 0(R15), (F12, F13)
-	WORD $0x4eecd54a // fsub v10, v10, v12
-	WORD $0x4eedd56b // fsub v11, v11, v13
-	FLDPQ 128(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V0.D2
-	VFMLA V13.D2, V11.D2, V1.D2
-	FLDPQ 160(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V2.D2
-	VFMLA V13.D2, V11.D2, V3.D2
-	FLDPQ 192(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V4.D2
-	VFMLA V13.D2, V11.D2, V5.D2
-	FLDPQ 224(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V6.D2
-	VFMLA V13.D2, V11.D2, V7.D2
-	ADD $256, R5
-	B summed
-upper4:
-	ADD R8<<3, R2, R15
-	FMOVQ 0(R15), F8
-	VMOVI $0, V9.B16
-	ADD R8<<3, R3, R15
-	FMOVQ 0(R15), F10
-	VMOVI $0, V11.B16
-	WORD $0x4eead508 // fsub v8, v8, v10
-	WORD $0x4eebd529 // fsub v9, v9, v11
-	FLDPQ 0(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V0.D2
-	VFMLA V13.D2, V9.D2, V1.D2
-	FLDPQ 32(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V2.D2
-	VFMLA V13.D2, V9.D2, V3.D2
-	FLDPQ 64(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V4.D2
-	VFMLA V13.D2, V9.D2, V5.D2
-	FLDPQ 96(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V6.D2
-	VFMLA V13.D2, V9.D2, V7.D2
-	ADD R8<<3, R4, R15
-	FLDPQ 0(R15), (F12, F13)
-	WORD $0x4eecd54a // fsub v10, v10, v12
-	WORD $0x4eedd56b // fsub v11, v11, v13
-	FLDPQ 128(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V0.D2
-	VFMLA V13.D2, V11.D2, V1.D2
-	FLDPQ 160(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V2.D2
-	VFMLA V13.D2, V11.D2, V3.D2
-	FLDPQ 192(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V4.D2
-	VFMLA V13.D2, V11.D2, V5.D2
-	FLDPQ 224(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V6.D2
-	VFMLA V13.D2, V11.D2, V7.D2
-	ADD $256, R5
-	B summed
-upper3:
-	ADD R8<<3, R2, R15
-	FMOVQ 0(R15), F8
-	ADD R8<<3, R2, R15
-	FMOVD 16(R15), F9
-	ADD R8<<3, R3, R15
-	FMOVQ 0(R15), F10
-	ADD R8<<3, R3, R15
-	FMOVD 16(R15), F11
-	WORD $0x4eead508 // fsub v8, v8, v10
-	WORD $0x4eebd529 // fsub v9, v9, v11
-	FLDPQ 0(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V0.D2
-	VFMLA V13.D2, V9.D2, V1.D2
-	FLDPQ 32(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V2.D2
-	VFMLA V13.D2, V9.D2, V3.D2
-	FLDPQ 64(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V4.D2
-	VFMLA V13.D2, V9.D2, V5.D2
-	FLDPQ 96(R5), (F12, F13)
-	VFMLA V12.D2, V8.D2, V6.D2
-	VFMLA V13.D2, V9.D2, V7.D2
-	ADD R8<<3, R4, R15
-	FLDPQ 0(R15), (F12, F13)
-	WORD $0x4eecd54a // fsub v10, v10, v12
-	WORD $0x4eedd56b // fsub v11, v11, v13
-	FLDPQ 128(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V0.D2
-	VFMLA V13.D2, V11.D2, V1.D2
-	FLDPQ 160(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V2.D2
-	VFMLA V13.D2, V11.D2, V3.D2
-	FLDPQ 192(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V4.D2
-	VFMLA V13.D2, V11.D2, V5.D2
-	FLDPQ 224(R5), (F12, F13)
-	VFMLA V12.D2, V10.D2, V6.D2
-	VFMLA V13.D2, V11.D2, V7.D2
-	ADD $256, R5
-	B summed
+	WORD $0x4ee0d40c // fsub v12, v0, v0
+	WORD $0x4ee1d42d // fsub v13, v1, v1
+	WORD $0x4e6ce58c // fcmeq v12, v12, v12
+	WORD $0x4e6de5ad // fcmeq v13, v13, v13
+	WORD $0x6e20598c // not v12, v12
+	WORD $0x6e2059ad // not v13, v13
+	VORR V13.B16, V12.B16, V12.B16
+	VMOV V12.D[0], R12
+	TBNZ $63, R12, spoiled1
+	VMOV V12.D[1], R12
+	TBNZ $63, R12, spoiled1
+	CMP $2, R11
+	BEQ noted
+	MOVD $1, R11
+	B noted
+spoiled1:
+	MOVD $2, R11
+	B noted
 short:
-	CMP $2, R10
-	BGE upper5
+	CMP $2, R9
+	BGE upper2
 	FMOVD F2, 0(R1)
-	ADD $8, R1
 	B stored
-upper5:
-	CMP $3, R10
-	BGE upper6
+upper2:
+	CMP $3, R9
+	BGE upper3
 	FMOVQ F2, 0(R1)
-	ADD $16, R1
 	B stored
-upper6:
+upper3:
 	FMOVQ F2, 0(R1)
 	FMOVD F3, 16(R1)
-	ADD $24, R1
 	B stored
+oneVector:
+	CMP $3, R9
+	BGE few
+	CMP $-1, R8
+	BEQ straight1
+	CMP $-2, R8
+	BEQ straight2
+	CMP $-3, R8
+	BEQ straight3
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 0(R3), F10
+	FMOVQ 16(R3), F11
+	WORD $0x4eead508 // fsub v8, v8, v10
+	WORD $0x4eebd529 // fsub v9, v9, v11
+	FLDPQ 0(R4), (F12, F13)
+	WORD $0x4eecd54a // fsub v10, v10, v12
+	WORD $0x4eedd56b // fsub v11, v11, v13
+	FLDPQ 0(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V0.D2
+	VFMLA V13.D2, V9.D2, V1.D2
+	FLDPQ 32(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V2.D2
+	VFMLA V13.D2, V9.D2, V3.D2
+	FLDPQ 128(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V0.D2
+	VFMLA V13.D2, V11.D2, V1.D2
+	FLDPQ 160(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V2.D2
+	VFMLA V13.D2, V11.D2, V3.D2
+	VZIP1 V2.D2, V0.D2, V12.D2
+	VZIP1 V3.D2, V1.D2, V13.D2
+	VZIP2 V2.D2, V0.D2, V0.D2
+	VZIP2 V3.D2, V1.D2, V1.D2
+	WORD $0x4e6cd400 // fadd v0, v0, v12
+	WORD $0x4e6dd421 // fadd v1, v1, v13
+	VMOV V1.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	WORD $0x4e6cd400 // fadd v0, v0, v12
+	WORD $0x4e6dd421 // fadd v1, v1, v13
+	FLDPQ 0(R6), (F12, F13)
+	WORD $0x4ee0d580 // fsub v0, v12, v0
+	WORD $0x4ee1d5a1 // fsub v1, v13, v1
+	FLDPQ 0(R7), (F12, F13)
+	WORD $0x4e6cf402 // fmax v2, v0, v12
+	WORD $0x4e6df423 // fmax v3, v1, v13
+	FLDPQ 32(R7), (F12, F13)
+	WORD $0x4eecf442 // fmin v2, v2, v12
+	WORD $0x4eedf463 // fmin v3, v3, v13
+	VZIP2 V2.D2, V2.D2, V12.D2
+	VZIP2 V3.D2, V3.D2, V13.D2
+	ADD R9<<3, R1, R15
+	ADD $-8, R15, R15
+	FMOVD F12, 0(R15)
+	FMOVD F2, 0(R1)
+	WORD $0x4e62e40c // fcmeq v12, v0, v2
+	WORD $0x4e63e42d // fcmeq v13, v1, v3
+	WORD $0x6e20598c // not v12, v12
+	WORD $0x6e2059ad // not v13, v13
+	VORR V13.B16, V12.B16, V12.B16
+	VMOV V12.D[0], R12
+	TBNZ $63, R12, straightChanged
+	VMOV V12.D[1], R12
+	TBNZ $63, R12, straightChanged
+	MOVD R11, ret+40(FP)
+	RET
+straight1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 0(R2), F8
+	FMOVD 16(R2), F9
+	FMOVQ 0(R3), F10
+	FMOVD 16(R3), F11
+	WORD $0x4eead508 // fsub v8, v8, v10
+	WORD $0x4eebd529 // fsub v9, v9, v11
+	FLDPQ 0(R4), (F12, F13)
+	WORD $0x4eecd54a // fsub v10, v10, v12
+	WORD $0x4eedd56b // fsub v11, v11, v13
+	FLDPQ 0(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V0.D2
+	VFMLA V13.D2, V9.D2, V1.D2
+	FLDPQ 32(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V2.D2
+	VFMLA V13.D2, V9.D2, V3.D2
+	FLDPQ 128(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V0.D2
+	VFMLA V13.D2, V11.D2, V1.D2
+	FLDPQ 160(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V2.D2
+	VFMLA V13.D2, V11.D2, V3.D2
+	VZIP1 V2.D2, V0.D2, V12.D2
+	VZIP1 V3.D2, V1.D2, V13.D2
+	VZIP2 V2.D2, V0.D2, V0.D2
+	VZIP2 V3.D2, V1.D2, V1.D2
+	WORD $0x4e6cd400 // fadd v0, v0, v12
+	WORD $0x4e6dd421 // fadd v1, v1, v13
+	VMOV V1.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	WORD $0x4e6cd400 // fadd v0, v0, v12
+	WORD $0x4e6dd421 // fadd v1, v1, v13
+	FLDPQ 0(R6), (F12, F13)
+	WORD $0x4ee0d580 // fsub v0, v12, v0
+	WORD $0x4ee1d5a1 // fsub v1, v13, v1
+	FLDPQ 0(R7), (F12, F13)
+	WORD $0x4e6cf402 // fmax v2, v0, v12
+	WORD $0x4e6df423 // fmax v3, v1, v13
+	FLDPQ 32(R7), (F12, F13)
+	WORD $0x4eecf442 // fmin v2, v2, v12
+	WORD $0x4eedf463 // fmin v3, v3, v13
+	VZIP2 V2.D2, V2.D2, V12.D2
+	VZIP2 V3.D2, V3.D2, V13.D2
+	ADD R9<<3, R1, R15
+	ADD $-8, R15, R15
+	FMOVD F12, 0(R15)
+	FMOVD F2, 0(R1)
+	WORD $0x4e62e40c // fcmeq v12, v0, v2
+	WORD $0x4e63e42d // fcmeq v13, v1, v3
+	WORD $0x6e20598c // not v12, v12
+	WORD $0x6e2059ad // not v13, v13
+	VORR V13.B16, V12.B16, V12.B16
+	VMOV V12.D[0], R12
+	TBNZ $63, R12, straightChanged
+	VMOV V12.D[1], R12
+	TBNZ $63, R12, straightChanged
+	MOVD R11, ret+40(FP)
+	RET
+straight2:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 0(R2), F8
+	VMOVI $0, V9.B16
+	FMOVQ 0(R3), F10
+	VMOVI $0, V11.B16
+	WORD $0x4eead508 // fsub v8, v8, v10
+	WORD $0x4eebd529 // fsub v9, v9, v11
+	FLDPQ 0(R4), (F12, F13)
+	WORD $0x4eecd54a // fsub v10, v10, v12
+	WORD $0x4eedd56b // fsub v11, v11, v13
+	FLDPQ 0(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V0.D2
+	VFMLA V13.D2, V9.D2, V1.D2
+	FLDPQ 32(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V2.D2
+	VFMLA V13.D2, V9.D2, V3.D2
+	FLDPQ 128(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V0.D2
+	VFMLA V13.D2, V11.D2, V1.D2
+	FLDPQ 160(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V2.D2
+	VFMLA V13.D2, V11.D2, V3.D2
+	VZIP1 V2.D2, V0.D2, V12.D2
+	VZIP1 V3.D2, V1.D2, V13.D2
+	VZIP2 V2.D2, V0.D2, V0.D2
+	VZIP2 V3.D2, V1.D2, V1.D2
+	WORD $0x4e6cd400 // fadd v0, v0, v12
+	WORD $0x4e6dd421 // fadd v1, v1, v13
+	FLDPQ 0(R6), (F12, F13)
+	WORD $0x4ee0d580 // fsub v0, v12, v0
+	WORD $0x4ee1d5a1 // fsub v1, v13, v1
+	FLDPQ 0(R7), (F12, F13)
+	WORD $0x4e6cf402 // fmax v2, v0, v12
+	WORD $0x4e6df423 // fmax v3, v1, v13
+	FLDPQ 32(R7), (F12, F13)
+	WORD $0x4eecf442 // fmin v2, v2, v12
+	WORD $0x4eedf463 // fmin v3, v3, v13
+	VZIP2 V2.D2, V2.D2, V12.D2
+	VZIP2 V3.D2, V3.D2, V13.D2
+	ADD R9<<3, R1, R15
+	ADD $-8, R15, R15
+	FMOVD F12, 0(R15)
+	FMOVD F2, 0(R1)
+	WORD $0x4e62e40c // fcmeq v12, v0, v2
+	WORD $0x4e63e42d // fcmeq v13, v1, v3
+	WORD $0x6e20598c // not v12, v12
+	WORD $0x6e2059ad // not v13, v13
+	VORR V13.B16, V12.B16, V12.B16
+	VMOV V12.D[0], R12
+	TBNZ $63, R12, straightChanged
+	VMOV V12.D[1], R12
+	TBNZ $63, R12, straightChanged
+	MOVD R11, ret+40(FP)
+	RET
+straight3:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVD 0(R2), F8
+	VMOVI $0, V9.B16
+	FMOVD 0(R3), F10
+	VMOVI $0, V11.B16
+	WORD $0x4eead508 // fsub v8, v8, v10
+	WORD $0x4eebd529 // fsub v9, v9, v11
+	FLDPQ 0(R4), (F12, F13)
+	WORD $0x4eecd54a // fsub v10, v10, v12
+	WORD $0x4eedd56b // fsub v11, v11, v13
+	FLDPQ 0(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V0.D2
+	VFMLA V13.D2, V9.D2, V1.D2
+	FLDPQ 32(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V2.D2
+	VFMLA V13.D2, V9.D2, V3.D2
+	FLDPQ 128(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V0.D2
+	VFMLA V13.D2, V11.D2, V1.D2
+	FLDPQ 160(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V2.D2
+	VFMLA V13.D2, V11.D2, V3.D2
+	VZIP1 V2.D2, V0.D2, V12.D2
+	VZIP1 V3.D2, V1.D2, V13.D2
+	VZIP2 V2.D2, V0.D2, V0.D2
+	VZIP2 V3.D2, V1.D2, V1.D2
+	WORD $0x4e6cd400 // fadd v0, v0, v12
+	WORD $0x4e6dd421 // fadd v1, v1, v13
+	FLDPQ 0(R6), (F12, F13)
+	WORD $0x4ee0d580 // fsub v0, v12, v0
+	WORD $0x4ee1d5a1 // fsub v1, v13, v1
+	FLDPQ 0(R7), (F12, F13)
+	WORD $0x4e6cf402 // fmax v2, v0, v12
+	WORD $0x4e6df423 // fmax v3, v1, v13
+	FLDPQ 32(R7), (F12, F13)
+	WORD $0x4eecf442 // fmin v2, v2, v12
+	WORD $0x4eedf463 // fmin v3, v3, v13
+	VZIP2 V2.D2, V2.D2, V12.D2
+	VZIP2 V3.D2, V3.D2, V13.D2
+	ADD R9<<3, R1, R15
+	ADD $-8, R15, R15
+	FMOVD F12, 0(R15)
+	FMOVD F2, 0(R1)
+	WORD $0x4e62e40c // fcmeq v12, v0, v2
+	WORD $0x4e63e42d // fcmeq v13, v1, v3
+	WORD $0x6e20598c // not v12, v12
+	WORD $0x6e2059ad // not v13, v13
+	VORR V13.B16, V12.B16, V12.B16
+	VMOV V12.D[0], R12
+	TBNZ $63, R12, straightChanged
+	VMOV V12.D[1], R12
+	TBNZ $63, R12, straightChanged
+	MOVD R11, ret+40(FP)
+	RET
+straightChanged:
+	WORD $0x4ee0d40c // fsub v12, v0, v0
+	WORD $0x4ee1d42d // fsub v13, v1, v1
+	WORD $0x4e6ce58c // fcmeq v12, v12, v12
+	WORD $0x4e6de5ad // fcmeq v13, v13, v13
+	WORD $0x6e20598c // not v12, v12
+	WORD $0x6e2059ad // not v13, v13
+	VORR V13.B16, V12.B16, V12.B16
+	VMOV V12.D[0], R12
+	TBNZ $63, R12, spoiled4
+	VMOV V12.D[1], R12
+	TBNZ $63, R12, spoiled4
+	CMP $2, R11
+	BEQ stored
+	MOVD $1, R11
+	B stored
+spoiled4:
+	MOVD $2, R11
+	B stored
+few:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	CMP $-1, R8
+	BEQ few1
+	CMP $-2, R8
+	BEQ few2
+	CMP $-3, R8
+	BEQ few3
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 0(R3), F10
+	FMOVQ 16(R3), F11
+	WORD $0x4eead508 // fsub v8, v8, v10
+	WORD $0x4eebd529 // fsub v9, v9, v11
+	FLDPQ 0(R4), (F12, F13)
+	WORD $0x4eecd54a // fsub v10, v10, v12
+	WORD $0x4eedd56b // fsub v11, v11, v13
+	FLDPQ 0(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V0.D2
+	VFMLA V13.D2, V9.D2, V1.D2
+	FLDPQ 32(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V2.D2
+	VFMLA V13.D2, V9.D2, V3.D2
+	FLDPQ 64(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V4.D2
+	VFMLA V13.D2, V9.D2, V5.D2
+	FLDPQ 96(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V6.D2
+	VFMLA V13.D2, V9.D2, V7.D2
+	FLDPQ 128(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V0.D2
+	VFMLA V13.D2, V11.D2, V1.D2
+	FLDPQ 160(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V2.D2
+	VFMLA V13.D2, V11.D2, V3.D2
+	FLDPQ 192(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V4.D2
+	VFMLA V13.D2, V11.D2, V5.D2
+	FLDPQ 224(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V6.D2
+	VFMLA V13.D2, V11.D2, V7.D2
+	ADD $256, R5
+	B summed
+few1:
+	FMOVQ 0(R2), F8
+	FMOVD 16(R2), F9
+	FMOVQ 0(R3), F10
+	FMOVD 16(R3), F11
+	WORD $0x4eead508 // fsub v8, v8, v10
+	WORD $0x4eebd529 // fsub v9, v9, v11
+	FLDPQ 0(R4), (F12, F13)
+	WORD $0x4eecd54a // fsub v10, v10, v12
+	WORD $0x4eedd56b // fsub v11, v11, v13
+	FLDPQ 0(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V0.D2
+	VFMLA V13.D2, V9.D2, V1.D2
+	FLDPQ 32(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V2.D2
+	VFMLA V13.D2, V9.D2, V3.D2
+	FLDPQ 64(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V4.D2
+	VFMLA V13.D2, V9.D2, V5.D2
+	FLDPQ 96(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V6.D2
+	VFMLA V13.D2, V9.D2, V7.D2
+	FLDPQ 128(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V0.D2
+	VFMLA V13.D2, V11.D2, V1.D2
+	FLDPQ 160(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V2.D2
+	VFMLA V13.D2, V11.D2, V3.D2
+	FLDPQ 192(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V4.D2
+	VFMLA V13.D2, V11.D2, V5.D2
+	FLDPQ 224(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V6.D2
+	VFMLA V13.D2, V11.D2, V7.D2
+	ADD $256, R5
+	B summed
+few2:
+	FMOVQ 0(R2), F8
+	VMOVI $0, V9.B16
+	FMOVQ 0(R3), F10
+	VMOVI $0, V11.B16
+	WORD $0x4eead508 // fsub v8, v8, v10
+	WORD $0x4eebd529 // fsub v9, v9, v11
+	FLDPQ 0(R4), (F12, F13)
+	WORD $0x4eecd54a // fsub v10, v10, v12
+	WORD $0x4eedd56b // fsub v11, v11, v13
+	FLDPQ 0(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V0.D2
+	VFMLA V13.D2, V9.D2, V1.D2
+	FLDPQ 32(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V2.D2
+	VFMLA V13.D2, V9.D2, V3.D2
+	FLDPQ 64(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V4.D2
+	VFMLA V13.D2, V9.D2, V5.D2
+	FLDPQ 96(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V6.D2
+	VFMLA V13.D2, V9.D2, V7.D2
+	FLDPQ 128(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V0.D2
+	VFMLA V13.D2, V11.D2, V1.D2
+	FLDPQ 160(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V2.D2
+	VFMLA V13.D2, V11.D2, V3.D2
+	FLDPQ 192(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V4.D2
+	VFMLA V13.D2, V11.D2, V5.D2
+	FLDPQ 224(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V6.D2
+	VFMLA V13.D2, V11.D2, V7.D2
+	ADD $256, R5
+	B summed
+few3:
+	FMOVD 0(R2), F8
+	VMOVI $0, V9.B16
+	FMOVD 0(R3), F10
+	VMOVI $0, V11.B16
+	WORD $0x4eead508 // fsub v8, v8, v10
+	WORD $0x4eebd529 // fsub v9, v9, v11
+	FLDPQ 0(R4), (F12, F13)
+	WORD $0x4eecd54a // fsub v10, v10, v12
+	WORD $0x4eedd56b // fsub v11, v11, v13
+	FLDPQ 0(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V0.D2
+	VFMLA V13.D2, V9.D2, V1.D2
+	FLDPQ 32(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V2.D2
+	VFMLA V13.D2, V9.D2, V3.D2
+	FLDPQ 64(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V4.D2
+	VFMLA V13.D2, V9.D2, V5.D2
+	FLDPQ 96(R5), (F12, F13)
+	VFMLA V12.D2, V8.D2, V6.D2
+	VFMLA V13.D2, V9.D2, V7.D2
+	FLDPQ 128(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V0.D2
+	VFMLA V13.D2, V11.D2, V1.D2
+	FLDPQ 160(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V2.D2
+	VFMLA V13.D2, V11.D2, V3.D2
+	FLDPQ 192(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V4.D2
+	VFMLA V13.D2, V11.D2, V5.D2
+	FLDPQ 224(R5), (F12, F13)
+	VFMLA V12.D2, V10.D2, V6.D2
+	VFMLA V13.D2, V11.D2, V7.D2
+	ADD $256, R5
+	B summed
 otherSet:
 	B ·lawGo(SB)
