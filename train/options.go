@@ -91,7 +91,7 @@ type Options struct {
 	Estimator Estimator `key:"estimator" choices:"two-point,one-point" help:"the sampled gradient (default two-point)"`
 	Seed      uint64    `key:"seed" help:"the seed of the samples"`
 	// Reaching Samples is not an error.
-	Samples int64   `key:"samples,sampled" help:"the budget of simulated steps (default 2e7)"`
+	Samples int64   `key:"samples,sampled" help:"the budget of simulated steps (default 2e7, and up to 1.8e8 while the verdict needs more)"`
 	Radius  float64 `key:"radius,sampled" help:"the radius of the perturbations"`
 	Horizon int     `key:"horizon,sampled" help:"the steps of a rollout"`
 	Batch   int     `key:"batch,sampled" help:"the perturbations behind each gradient"`
@@ -103,7 +103,8 @@ type Options struct {
 	Progress func(Record)
 }
 
-// DefaultSamples is the budget of training on samples, if Options gives none.
+// DefaultSamples is the budget of training on samples, if Options gives none. A run that
+// then lacks only samples for its verdict goes on, to at most nine times as many.
 const DefaultSamples = 20_000_000
 
 func (o *Options) sampled() bool { return o.Oracle != Model || o.Simulator != nil }

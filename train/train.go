@@ -91,15 +91,18 @@ func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
 	if result.sampled {
 		result.ErrorBound = math.Inf(1)
 	}
-	err = run.Iterate(learner, func(seen step.Observation, final bool) {
+	observe := func(seen step.Observation, final bool) {
 		record := result.record(run, seen, final)
 		if opts.Progress != nil {
 			opts.Progress(*record)
 		}
-	})
+	}
 	var verdict step.Verdict
-	if err == nil {
+	for err = run.Iterate(learner, observe); err == nil; err = run.Resume(learner, observe) {
 		verdict, err = learner.Finish()
+		if err != nil || !verdict.Undecided {
+			break
+		}
 	}
 	if err == nil && result.sampled && run.Pair.Affine() {
 		result.offsets, err = sampled.LearnOffsets(run, opts.sampling(), &verdict)

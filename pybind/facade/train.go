@@ -31,10 +31,13 @@ func Train(args bridge.Address) (bridge.Handle, error) {
 		return bridge.Run(exact && brief(g), a.Get("progress").Callable(), func(c *bridge.Call) (any, error) {
 			o.Simulator = given.on(c, g)
 			o.Progress = func(r train.Record) {
-				if exact || o.Iterations > 0 {
+				switch total := cmp.Or(o.Samples, train.DefaultSamples); {
+				case exact || o.Iterations > 0:
 					c.Report(int64(r.Iteration), int64(o.Iterations))
-				} else {
-					c.Report(r.Samples, cmp.Or(o.Samples, train.DefaultSamples))
+				case r.Samples <= total:
+					c.Report(r.Samples, total)
+				default:
+					c.Report(r.Samples, 0)
 				}
 			}
 			r, err := train.Train(c, g, o)

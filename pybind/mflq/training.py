@@ -187,7 +187,8 @@ def train(
         estimator: Whether a perturbation is run with both signs on shared noise, or once.
         step: A fixed step, with no backtracking.
         start: The first gains, instead of the automatic start.
-        iterations, samples: Budgets. Samples are 2e7 by default.
+        iterations, samples: Budgets. Samples are 2e7 by default, and up to 1.8e8
+            while the verdict needs more.
         tolerance: The relative residual at which training on the model stops.
         radius, horizon, batch: The size of perturbations, the steps of a rollout, and the
             perturbations behind one gradient.

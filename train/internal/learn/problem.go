@@ -120,6 +120,11 @@ func (p *problem) placeholder(agents int) (*game.Game, error) {
 func stabiliser(fitted *game.Game) *control.Policy {
 	s := fitted.Spec()
 	s.Stray = math.Inf(1)
+	if s.Indefinite {
+		// Such a cost need have no minimum without player 2, and any stabilising law will do.
+		states, inputs, _ := fitted.Sizes()
+		s.Q, s.QBar, s.R1, s.R1Bar = dense.Identity(states), nil, dense.Identity(inputs), nil
+	}
 	alone, err := game.New(game.Spec{
 		A: s.A, ABar: s.ABar, B1: s.B1, B1Bar: s.B1Bar, Q: s.Q, QBar: s.QBar, R1: s.R1, R1Bar: s.R1Bar,
 		NoiseCov: s.NoiseCov, NoiseCovCommon: s.NoiseCovCommon, Dt: s.Dt, Setpoint: s.Setpoint, Sensing: s.Sensing,

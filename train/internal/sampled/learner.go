@@ -75,6 +75,8 @@ type Learner struct {
 	cost       float64
 	leaderStep step.Observation
 
+	extensions int // of the budget
+
 	iterates averager
 	averaged int64  // samples that the iterates account for
 	judged   int64  // samples spent when their average was last judged

@@ -53,6 +53,9 @@ func LearnOffsets(r *step.Run, opts Options, verdict *step.Verdict) (offsets blo
 	}
 	r.Pair.DropFree(r.Gains)
 	s := &offsetSampler{Run: r, simulator: simulator, seed: ^opts.Seed, units: z.InputUnits(), agents: int64(max(agents, 1)), spent: verdict.Samples, budget: opts.Samples}
+	if !r.Opts.Budgeted {
+		s.budget = max(s.budget, s.spent+s.spent/(OffsetParts-1)) // as the gains' budget may have grown
+	}
 	fit, err := s.search()
 	if err != nil {
 		return offsets, err
@@ -61,7 +64,11 @@ func LearnOffsets(r *step.Run, opts Options, verdict *step.Verdict) (offsets blo
 	if fit == nil {
 		verdict.Converged, verdict.Reason = false, verdict.Reason+"; the samples ran out before the offsets settled, so the policy has none"
 	} else {
-		verdict.Reason += fmt.Sprintf("; for these gains, the offsets have a standard error of %.2g%%", 100*fit.stdErr/floats.Norm(fit.point, 2))
+		share := fit.stdErr / floats.Norm(fit.point, 2)
+		verdict.Reason += fmt.Sprintf("; for these gains, the offsets have a standard error of %.2g%%", 100*share)
+		if standardErrors*share > tolerance {
+			verdict.Converged, verdict.Reason = false, verdict.Reason+", which is too much; allow more samples"
+		}
 		floats.Mul(fit.point, s.units)
 		offsets = z.SplitOffsets(fit.point)
 	}

@@ -25,6 +25,9 @@ const (
 	judgeInterval = 4
 	// boundaryMargin counts a gain within 2% of the projection's edge as on it, since iterates scatter.
 	boundaryMargin = 1.02
+	// A run that was given no budget, and lacks only samples, has its budget multiplied by budgetGrowth up to
+	// mostExtensions times. That narrows a bound threefold.
+	budgetGrowth, mostExtensions = 3, 2
 )
 
 // accurateEnough ends training that was given no budget once more samples would be
@@ -50,15 +53,25 @@ func (l *Learner) Finish() (step.Verdict, error) {
 		a.distances = nil
 	}
 	result := step.Verdict{Cost: l.reported(l.cost), ErrorBound: math.Inf(1), Reason: l.objection(a)}
+	result.Undecided = a.gains == nil && l.gaveUp == "" && !l.starting && !l.unbounded
 	var err error
 	if result.Reason == "" {
 		err = l.judge(&result, a)
 	}
-	result.Samples = l.spent
-	if err == nil && l.sampling.Simulator == nil {
+	result.Samples, result.Undecided = l.spent, result.Undecided && !l.Opts.Budgeted && l.extensions < mostExtensions
+	if result.Undecided {
+		l.extend()
+	} else if err == nil && l.sampling.Simulator == nil {
 		err = l.describeOnModel(&result)
 	}
 	return result, err
+}
+
+// extend lets training go on from the gains that were judged.
+func (l *Learner) extend() {
+	l.budget, l.extensions = budgetGrowth*l.budget, l.extensions+1
+	l.reserve, l.averaged = l.validationReserve(), l.spent
+	l.current, l.pending, l.nextCalibration.steps = [2]*measurement{}, nil, l.steps
 }
 
 // objection says why the gains are not worth validating, or is empty.
@@ -91,6 +104,7 @@ func (l *Learner) judge(result *step.Verdict, a average) error {
 	switch {
 	case errors.Is(err, step.ErrStop):
 		result.Reason = cmp.Or(l.objection(a), "too few samples were left to validate the gains; allow more samples")
+		result.Undecided = true
 		return nil
 	case errors.Is(err, errDiverged), errors.Is(err, errUnbounded), errors.Is(err, errNeedsPlayer):
 		result.Reason = err.Error() + "; " + l.divergenceRemedy()
@@ -104,9 +118,9 @@ func (l *Learner) judge(result *step.Verdict, a average) error {
 	case wrong != "":
 		result.Reason = wrong + "; " + l.divergenceRemedy()
 	case bound.total > tolerance:
-		result.Reason = l.shortfall(bound, v)
+		result.Reason, result.Undecided = l.shortfall(bound, v)
 	case doubtful != "":
-		result.Reason = doubtful + "; allow more samples, or raise R2 if the game is at the edge of having a saddle point"
+		result.Reason, result.Undecided = doubtful+"; allow more samples, or raise R2 if the game is at the edge of having a saddle point", true
 	default:
 		result.Converged, result.Reason = true, l.evidence(bound)
 	}
@@ -169,20 +183,20 @@ func (l *Learner) evidence(bound errorBound) string {
 	return reason
 }
 
-// shortfall words a bound that is too wide, with the remedy for its larger part.
-func (l *Learner) shortfall(bound errorBound, v *validation) string {
-	reason := fmt.Sprintf("the samples bound the error of %s only to %.1f%%, and %.0f%% is needed", bound.gain, 100*bound.total, 100*tolerance)
+// shortfall words a bound that is too wide, with the remedy for its larger part, and reports whether more samples are one.
+func (l *Learner) shortfall(bound errorBound, v *validation) (reason string, wantsSamples bool) {
+	reason = fmt.Sprintf("the samples bound the error of %s only to %.1f%%, and %.0f%% is needed", bound.gain, 100*bound.total, 100*tolerance)
 	if math.IsInf(bound.total, 1) {
 		reason = "the samples do not bound the error of " + bound.gain
 	}
 	biased := bound.bias > tolerance/2
 	if given := l.given(v.horizon > v.trained || biased, biased); given != "" {
-		return reason + "; " + given
+		return reason + "; " + given, false
 	}
 	if l.Opts.Method == step.Gradient {
-		return reason + "; use the natural rule, which needs Sy and Sz, or " + l.longerRemedy()
+		return reason + "; use the natural rule, which needs Sy and Sz, or " + l.longerRemedy(), true
 	}
-	return reason + "; " + l.longerRemedy()
+	return reason + "; " + l.longerRemedy(), true
 }
 
 // given asks the user to give up the options that may be at fault, or is empty.

@@ -50,6 +50,8 @@ type Verdict struct {
 	// These two are for samples only.
 	ErrorBound float64
 	Samples    int64 // with those that the verdict took
+	// Undecided asks for [Run.Resume], and then another verdict.
+	Undecided bool
 }
 
 // ErrStop, from a learner's Respond or Advance, ends training without an error.
@@ -64,7 +66,17 @@ func (r *Run) Iterate(l Learner, record func(seen Observation, final bool)) (err
 	if err == nil && r.HasFollower() {
 		err = l.Respond(r.Opts.Leader.Other())
 	}
-	for iteration := 0; err == nil || errors.Is(err, ErrStop); iteration++ {
+	return r.iterateFrom(0, err, l, record)
+}
+
+// Resume goes on from where Iterate stopped.
+func (r *Run) Resume(l Learner, record func(seen Observation, final bool)) error {
+	return r.iterateFrom(r.Iteration+1, r.turn(l), l, record)
+}
+
+// iterateFrom is given the error of the moves that led to the first iterate.
+func (r *Run) iterateFrom(first int, err error, l Learner, record func(seen Observation, final bool)) error {
+	for iteration := first; err == nil || errors.Is(err, ErrStop); iteration++ {
 		r.Iteration = iteration
 		seen, stop := l.Observe()
 		stop = stop || err != nil || (iteration > 0 && iteration == r.Opts.Iterations)
