@@ -5,7 +5,8 @@ import "fmt"
 func init() {
 	register(family{
 		owner: "internal/law", name: "crowd",
-		shared: fmt.Sprintf("// TileAgents is how many agents Crowd takes at once.\nconst TileAgents = %d\n", tileAgents),
+		shared: fmt.Sprintf("// TileAgents is how many agents Crowd takes at once.\nconst TileAgents = %d\n\n", tileAgents) +
+			fmt.Sprintf("// AcrossInputs is the most inputs for which Crowd's narrow form writes nothing past the end of u.\nconst AcrossInputs = %d\n", acrossInputs),
 		kernels: []function{{
 			name: "Crowd", params: "terms *Terms, u, x, center *float64, tiles int", returns: "int",
 			doc:  "sets u = clamp(base − K(x − center)) for tiles of agents, and returns the outcome.\nIt writes up to a vector past the end of u.",
@@ -37,7 +38,7 @@ const (
 	crowdGroup // byte offset of the inputs at hand
 )
 
-const crowdGain, crowdMean, crowdSpare, crowdLow, crowdHigh = vec(8), vec(9), vec(10), vec(11), vec(12)
+const crowdGain, crowdMean, crowdSpare, crowdLow, crowdHigh, crowdNextGain = vec(8), vec(9), vec(10), vec(11), vec(12), vec(13)
 
 // eachTile wraps the work on one tile, which must leave u past that tile's inputs.
 func eachTile(m machine, work func()) {
@@ -56,6 +57,9 @@ func eachTile(m machine, work func()) {
 		work()
 		m.address(crowdX, indexed(crowdX, crowdRow, tileAgents))
 	})
+}
+
+func returnCrowdOutcome(m machine) {
 	m.halve(bitOr, notFinite, crowdSpare)
 	m.halve(bitOr, changed, crowdSpare)
 	returnOutcome(m, crowdCount)
@@ -69,21 +73,35 @@ func rewindStates(m machine) {
 	m.loadInt(crowdCount, at(crowdTerms, lawStates))
 }
 
-// subtractStates takes the share of the next states, of which fetch reads count, from each agent's sum.
-func subtractStates(m machine, count int, fetch func(vec, mem), back int) {
+// subtractStates takes the share of the next states, of which fetch reads count, from the sums: one for each agent and group of inputs.
+func subtractStates(m machine, count int, fetch func(vec, mem), back, groups int) {
+	agents, gains := tileAgents/groups, []vec{crowdGain, crowdNextGain}[:groups]
 	for line := range count {
 		m.prefetch(at(crowdAhead, line*tileAgents*wordBytes))
 	}
 	m.load(crowdGain, at(crowdGains, 0))
+	if groups > 1 {
+		m.load(crowdNextGain, indexed(crowdGains, crowdRow, m.vectorLen()))
+	}
 	fetch(crowdMean, at(crowdCenter, -back*wordBytes))
-	for sum, state := range append(rowsOf(crowdUpper, crowdRow, crowdRow3), rowsOf(crowdLower, crowdRow, crowdRow3)...) {
+	for agent, state := range tileStates()[:agents] {
 		fetch(crowdSpare, state.plus(-back*wordBytes))
 		m.do(fsub, crowdSpare, crowdSpare, crowdMean)
-		m.do(fnma, vec(sum), crowdSpare, crowdGain)
+		for group, gain := range gains {
+			m.do(fnma, vec(agent*groups+group), crowdSpare, gain)
+		}
 	}
-	m.add(crowdAhead, imm(count*tileAgents*wordBytes))
 	m.add(crowdGains, imm(bytesOf(m)))
-	for _, p := range []gpr{crowdCenter, crowdUpper, crowdLower} {
+	passStates(m, count, agents)
+}
+
+func tileStates() []mem {
+	return append(rowsOf(crowdUpper, crowdRow, crowdRow3), rowsOf(crowdLower, crowdRow, crowdRow3)...)
+}
+
+func passStates(m machine, count, agents int) {
+	m.add(crowdAhead, imm(count*agents*wordBytes))
+	for _, p := range []gpr{crowdCenter, crowdUpper, crowdLower}[:1+agents/4] {
 		m.add(p, imm(count*wordBytes))
 	}
 }
@@ -97,34 +115,77 @@ func storeInputs(m, storer machine, to, step gpr, free vec) {
 	m.address(to, indexed(to, step, wordBytes))
 }
 
-// crowd has a vector of inputs for each agent. Stores are whole vectors, so each
-// spills into what a later one writes: the last inputs come first.
 func crowd(m machine) {
-	eachTile(m, func() {
+	if m.vectorLen() == lanes { // a wide machine pairs states for so few inputs
+		m.arg(crowdTerms, "terms")
 		m.loadInt(crowdCount, at(crowdTerms, lawInputs))
-		m.set(crowdGroup, imm(-wordBytes))
-		m.address(crowdGroup, indexed(crowdGroup, crowdCount, wordBytes))
-		m.and(crowdGroup, imm(-bytesOf(m)))
-		while(m, crowdGroup, atLeast, imm(0), func() {
-			m.loadInt(crowdCount, at(crowdTerms, lawBase))
-			for sum := range vec(tileAgents) {
-				m.load(sum, indexed(crowdCount, crowdGroup, 1))
-			}
-			rewindStates(m)
-			repeat(m, crowdCount, func() { subtractStates(m, 1, m.splat, 0) })
-
-			m.loadInt(crowdCount, at(crowdTerms, lawLimits))
-			m.load(crowdLow, indexed(crowdCount, crowdGroup, 2))
-			m.load(crowdHigh, indexed(crowdCount, crowdGroup, 2).plus(bytesOf(m)))
-			m.loadInt(crowdCount, at(crowdTerms, lawInputs))
-			m.address(crowdUpper, indexed(crowdU, crowdGroup, 1))
-			for free := range vec(tileAgents) {
-				storeInputs(m, m, crowdUpper, crowdCount, free)
-			}
-			m.sub(crowdGroup, imm(bytesOf(m)))
+		m.jumpIf(crowdCount, atLeast, imm(acrossInputs+1), "byAgent")
+		choose(m, crowdCount, 1, acrossInputs, func(inputs int) {
+			eachTile(m, func() { tileAcross(m, inputs) })
+			m.jump("finished")
 		})
-		m.set(crowdU, crowdUpper)
+		m.label("byAgent")
+	}
+	eachTile(m, func() { tileByAgent(m) })
+	m.label("finished")
+	returnCrowdOutcome(m)
+}
+
+// tileByAgent has a vector of inputs for each agent, or two, which share the work on its states.
+// Stores are whole vectors, so each spills into what a later one writes: the last inputs come first.
+func tileByAgent(m machine) {
+	vector := bytesOf(m)
+	m.loadInt(crowdCount, at(crowdTerms, lawInputs))
+	m.set(crowdGroup, imm(-wordBytes))
+	m.address(crowdGroup, indexed(crowdGroup, crowdCount, wordBytes))
+	m.and(crowdGroup, imm(-vector))
+	while(m, crowdGroup, atLeast, imm(vector), func() {
+		takeGroups(m, 2, 0)
+		takeGroups(m, 2, 1)
+		m.address(crowdGains, indexed(crowdGains, crowdRow, m.vectorLen()))
+		m.sub(crowdGroup, imm(2*vector))
 	})
+	m.jumpIf(crowdGroup, less, imm(0), "taken")
+	takeGroups(m, 1, 0)
+	m.label("taken")
+	m.loadInt(crowdCount, at(crowdTerms, lawInputs))
+	m.add(crowdCount, crowdCount)
+	for range tileAgents / 2 {
+		m.address(crowdU, indexed(crowdU, crowdCount, wordBytes))
+	}
+}
+
+// takeGroups sets one group of the whole tile's inputs, or it and the one before for a half of the tile.
+func takeGroups(m machine, groups, half int) {
+	agents, vector := tileAgents/groups, bytesOf(m)
+	m.loadInt(crowdCount, at(crowdTerms, lawBase))
+	for sum := range tileAgents {
+		m.load(vec(sum), indexed(crowdCount, crowdGroup, 1).plus(-(sum%groups)*vector))
+	}
+	rewindStates(m)
+	if half == 1 {
+		m.set(crowdUpper, crowdLower)
+		m.address(crowdAhead, indexed(crowdAhead, crowdRow, agents))
+		m.set(crowdLower, imm(-m.vectorLen()))
+		m.mul(crowdLower, crowdRow)
+		m.add(crowdGains, crowdLower)
+	}
+	repeat(m, crowdCount, func() { subtractStates(m, 1, m.splat, 0, groups) })
+
+	const limits, inputs, to = crowdCenter, crowdCount, crowdUpper
+	m.loadInt(limits, at(crowdTerms, lawLimits))
+	m.loadInt(inputs, at(crowdTerms, lawInputs))
+	for group := range groups {
+		m.load(crowdLow, indexed(limits, crowdGroup, 2).plus(-2*group*vector))
+		m.load(crowdHigh, indexed(limits, crowdGroup, 2).plus((1-2*group)*vector))
+		m.address(to, indexed(crowdU, crowdGroup, 1).plus(-group*vector))
+		for range half * agents {
+			m.address(to, indexed(to, inputs, wordBytes))
+		}
+		for agent := range agents {
+			storeInputs(m, m, to, inputs, vec(agent*groups+group))
+		}
+	}
 }
 
 // crowdPaired fills the wide vectors by taking two states at a time, and then two agents at a time.
@@ -153,11 +214,11 @@ func crowdPaired(m *x86) {
 		}
 		rewindStates(m)
 		while(m, crowdCount, atLeast, imm(2), func() {
-			subtractStates(m, 2, splatPair, 0)
+			subtractStates(m, 2, splatPair, 0, 1)
 			m.sub(crowdCount, imm(2))
 		})
 		m.jumpIf(crowdCount, equal, imm(0), "summed")
-		subtractStates(m, 1, splatPair, 1)
+		subtractStates(m, 1, splatPair, 1, 1)
 		m.label("summed")
 		finish := func(storer machine) {
 			for sum := vec(0); sum < tileAgents; sum += 2 {
@@ -177,4 +238,5 @@ func crowdPaired(m *x86) {
 		finish(m)
 		m.label("stored")
 	})
+	returnCrowdOutcome(m)
 }

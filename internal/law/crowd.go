@@ -22,16 +22,23 @@ type crowdLaw struct {
 	order []int64
 	// ending takes a tile whose stores would spill past the end of the caller's u.
 	ending []float64
+	// spilling is how many of the last agents have such stores, and most how many tiles one call takes.
+	spilling, most int
 }
 
 func newCrowdLaw(k mat.Matrix, uMin, uMax []float64) crowdLaw {
 	inputs, states := k.Dims()
 	c := crowdLaw{terms: newTerms(states, inputs, simd.For(inputs).Len(), uMin, uMax), ending: make([]float64, agentsPerTile*inputs+simd.WideLen)}
+	c.most = max(1, valuesPerCall/(agentsPerTile*states))
 	if simd.Active == simd.Wide && inputs <= simd.NarrowLen && states > 1 {
 		c.packPairs(k)
+		c.spilling = simd.Parts(simd.WideLen-2*inputs, inputs)
 		return c
 	}
 	c.set, c.Gains = simd.For(inputs), simd.Floats(len(c.Base)*states)
+	if inputs > kernel.AcrossInputs {
+		c.spilling = simd.Parts(len(c.Base)-inputs, inputs)
+	}
 	for i := range inputs {
 		for j := range states {
 			c.Columns(i)[j*c.Group+i%c.Group] = k.At(i, j)
@@ -53,14 +60,10 @@ func (c *crowdLaw) packPairs(k mat.Matrix) {
 
 // apply sets a row of u for each of the agents, who fill at least one tile.
 func (c *crowdLaw) apply(u, x, center []float64, agents int) (worst Outcome) {
-	spill := len(c.Base) - c.Inputs
-	if c.order != nil {
-		spill = simd.WideLen - 2*c.Inputs
-	}
-	inPlace, most := (len(u)-spill)/(agentsPerTile*c.Inputs), max(1, valuesPerCall/(agentsPerTile*c.States))
-	for tile := 0; tile < inPlace; tile += most {
+	inPlace := (agents - c.spilling) / agentsPerTile
+	for tile := 0; tile < inPlace; tile += c.most {
 		agent := tile * agentsPerTile
-		worst = max(worst, c.applyTiles(u[agent*c.Inputs:], x[agent*c.States:], center, min(most, inPlace-tile)))
+		worst = max(worst, c.applyTiles(u[agent*c.Inputs:], x[agent*c.States:], center, min(c.most, inPlace-tile)))
 	}
 	for next := inPlace * agentsPerTile; next < agents; next += agentsPerTile {
 		agent := min(next, agents-agentsPerTile)

@@ -7,9 +7,12 @@ import (
 	"github.com/mflq/mflq/internal/simd"
 )
 
+// blockRows is how many rows AddDeviations takes at once.
+const blockRows = 4 * simd.NarrowLen
+
 // An Averager takes a population's mean, which is finite only if every row is.
 type Averager struct {
-	origin, sums []float64 // four rows end to end
+	origin, sums []float64 // four rows end to end; the sums are zero between calls
 	mean, pooled []float64
 }
 
@@ -30,27 +33,29 @@ func (a *Averager) Mean(x []float64) []float64 {
 		panic(mat.ErrShape)
 	}
 	// Summing deviations from the first agent keeps the digits of a small spread about a large mean.
-	origin, rest := x[:n], x
-	clear(a.mean)
-	if block := 4 * len(a.sums); len(x) >= block {
-		clear(a.sums)
-		for i := range simd.NarrowLen {
-			copy(a.origin[i*n:], origin)
-		}
-		for len(rest) >= block {
-			blocks := max(1, min(len(rest), valuesPerCall)/block)
-			kernel.AddDeviations(simd.Active, first(a.sums), first(rest), first(a.origin), n, blocks)
-			rest = rest[blocks*block:]
-		}
-		for j := range a.mean {
-			a.mean[j] = a.sums[j] + a.sums[n+j] + a.sums[2*n+j] + a.sums[3*n+j]
-		}
+	rest := x
+	if agents >= blockRows {
+		rest = a.addBlocks(x)
 	}
-	kernel.AddRows(a.mean, rest, origin)
-	for j, sum := range a.mean {
-		a.mean[j] = origin[j] + sum/float64(agents)
+	kernel.FinishMean(simd.Active, first(a.mean), first(a.sums), first(rest), first(x), n, agents%blockRows, float64(agents))
+	if agents >= blockRows {
+		clear(a.sums)
 	}
 	return a.mean
+}
+
+// addBlocks sums whole blocks of rows, and returns the others.
+func (a *Averager) addBlocks(x []float64) (rest []float64) {
+	n := len(a.mean)
+	for i := range simd.NarrowLen {
+		copy(a.origin[i*n:], x[:n])
+	}
+	for block := blockRows * n; len(x) >= block; {
+		blocks := max(1, min(len(x), valuesPerCall)/block)
+		kernel.AddDeviations(simd.Active, first(a.sums), first(x), first(a.origin), n, blocks)
+		x = x[blocks*block:]
+	}
+	return x
 }
 
 // MeanOf is Mean for the chosen among count rows, and nil if there are none.

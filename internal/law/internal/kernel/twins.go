@@ -74,11 +74,22 @@ func crowdGo(_ simd.Set, t *Terms, u, x, center *float64, tiles int) (worst int)
 
 func addDeviationsGo(_ simd.Set, sums, x, origin *float64, vectors, blocks int) {
 	length := vectors * simd.NarrowLen
-	AddRows(unsafe.Slice(sums, length), unsafe.Slice(x, 4*blocks*length), unsafe.Slice(origin, length))
+	addRows(unsafe.Slice(sums, length), unsafe.Slice(x, 4*blocks*length), unsafe.Slice(origin, length))
 }
 
-// AddRows adds each row of x, less origin, to sums.
-func AddRows(sums, x, origin []float64) {
+func finishMeanGo(_ simd.Set, mean, sums, x, origin *float64, width, rows int, count float64) {
+	totals, parts, start := unsafe.Slice(mean, width), unsafe.Slice(sums, 4*width), unsafe.Slice(origin, width)
+	for j := range totals {
+		totals[j] = parts[j] + parts[width+j] + parts[2*width+j] + parts[3*width+j]
+	}
+	addRows(totals, unsafe.Slice(x, rows*width), start)
+	for j, total := range totals {
+		totals[j] = start[j] + total/count
+	}
+}
+
+// addRows adds each row of x, less origin, to sums.
+func addRows(sums, x, origin []float64) {
 	for ; len(x) > 0; x = x[len(sums):] {
 		for j, v := range x[:len(sums)] {
 			sums[j] += v - origin[j]

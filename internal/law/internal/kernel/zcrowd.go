@@ -4,3 +4,6 @@ package kernel
 
 // TileAgents is how many agents Crowd takes at once.
 const TileAgents = 8
+
+// AcrossInputs is the most inputs for which Crowd's narrow form writes nothing past the end of u.
+const AcrossInputs = 2

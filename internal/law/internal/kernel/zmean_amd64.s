@@ -55,3 +55,173 @@ narrow_loop2:
 
 narrow_otherSet:
 	JMP ·addDeviationsGo(SB)
+
+// func FinishMean(set int, mean uintptr, sums uintptr, x uintptr, origin uintptr, width int, rows int, count float64)
+// Requires: AVX
+TEXT ·FinishMean(SB), NOSPLIT, $0-64
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+0
+	JEQ narrow_otherSet
+	MOVQ mean+8(FP), AX
+	MOVQ sums+16(FP), BX
+	MOVQ x+24(FP), CX
+	MOVQ origin+32(FP), DX
+	MOVQ width+40(FP), SI
+	VBROADCASTSD count+56(FP), Y3
+	MOVQ $+8, DI
+	IMULQ SI, DI
+	LEAQ (DI)(DI*2), R8
+	CMPQ SI, $+4
+	JLT narrow_done2
+
+narrow_while1:
+	VMOVUPD (DX), Y1
+	VMOVUPD (BX), Y0
+	VMOVUPD (BX)(DI*1), Y2
+	VADDPD Y2, Y0, Y0
+	VMOVUPD (BX)(DI*2), Y2
+	VADDPD Y2, Y0, Y0
+	VMOVUPD (BX)(R8*1), Y2
+	VADDPD Y2, Y0, Y0
+	MOVQ CX, R9
+	MOVQ rows+48(FP), R10
+	CMPQ R10, $+1
+	JLT narrow_done4
+
+narrow_while3:
+	VMOVUPD (R9), Y2
+	VSUBPD Y1, Y2, Y2
+	VADDPD Y2, Y0, Y0
+	ADDQ DI, R9
+	SUBQ $+1, R10
+	CMPQ R10, $+1
+	JGE narrow_while3
+
+narrow_done4:
+	VDIVPD Y3, Y0, Y0
+	VADDPD Y1, Y0, Y0
+	VMOVUPD Y0, (AX)
+	ADDQ $+32, AX
+	ADDQ $+32, BX
+	ADDQ $+32, CX
+	ADDQ $+32, DX
+	SUBQ $+4, SI
+	CMPQ SI, $+4
+	JGE narrow_while1
+
+narrow_done2:
+	CMPQ SI, $+2
+	JGE narrow_upper5
+	CMPQ SI, $+1
+	JGE narrow_upper6
+	VZEROUPPER
+	RET
+
+narrow_upper6:
+	VMOVSD (DX), X1
+	VMOVSD (BX), X0
+	VMOVSD (BX)(DI*1), X2
+	VADDPD Y2, Y0, Y0
+	VMOVSD (BX)(DI*2), X2
+	VADDPD Y2, Y0, Y0
+	VMOVSD (BX)(R8*1), X2
+	VADDPD Y2, Y0, Y0
+	MOVQ CX, R9
+	MOVQ rows+48(FP), R10
+	CMPQ R10, $+1
+	JLT narrow_done8
+
+narrow_while7:
+	VMOVSD (R9), X2
+	VSUBPD Y1, Y2, Y2
+	VADDPD Y2, Y0, Y0
+	ADDQ DI, R9
+	SUBQ $+1, R10
+	CMPQ R10, $+1
+	JGE narrow_while7
+
+narrow_done8:
+	VDIVPD Y3, Y0, Y0
+	VADDPD Y1, Y0, Y0
+	VMOVSD X0, (AX)
+	VZEROUPPER
+	RET
+
+narrow_upper5:
+	CMPQ SI, $+3
+	JGE narrow_upper9
+	VMOVUPD (DX), X1
+	VMOVUPD (BX), X0
+	VMOVUPD (BX)(DI*1), X2
+	VADDPD Y2, Y0, Y0
+	VMOVUPD (BX)(DI*2), X2
+	VADDPD Y2, Y0, Y0
+	VMOVUPD (BX)(R8*1), X2
+	VADDPD Y2, Y0, Y0
+	MOVQ CX, R9
+	MOVQ rows+48(FP), R10
+	CMPQ R10, $+1
+	JLT narrow_done11
+
+narrow_while10:
+	VMOVUPD (R9), X2
+	VSUBPD Y1, Y2, Y2
+	VADDPD Y2, Y0, Y0
+	ADDQ DI, R9
+	SUBQ $+1, R10
+	CMPQ R10, $+1
+	JGE narrow_while10
+
+narrow_done11:
+	VDIVPD Y3, Y0, Y0
+	VADDPD Y1, Y0, Y0
+	VMOVUPD X0, (AX)
+	VZEROUPPER
+	RET
+
+narrow_upper9:
+	VMOVUPD (DX), X1
+	VMOVSD 16(DX), X4
+	VINSERTF128 $0x01, X4, Y1, Y1
+	VMOVUPD (BX), X0
+	VMOVSD 16(BX), X4
+	VINSERTF128 $0x01, X4, Y0, Y0
+	VMOVUPD (BX)(DI*1), X2
+	VMOVSD 16(BX)(DI*1), X4
+	VINSERTF128 $0x01, X4, Y2, Y2
+	VADDPD Y2, Y0, Y0
+	VMOVUPD (BX)(DI*2), X2
+	VMOVSD 16(BX)(DI*2), X4
+	VINSERTF128 $0x01, X4, Y2, Y2
+	VADDPD Y2, Y0, Y0
+	VMOVUPD (BX)(R8*1), X2
+	VMOVSD 16(BX)(R8*1), X4
+	VINSERTF128 $0x01, X4, Y2, Y2
+	VADDPD Y2, Y0, Y0
+	MOVQ CX, R9
+	MOVQ rows+48(FP), R10
+	CMPQ R10, $+1
+	JLT narrow_done13
+
+narrow_while12:
+	VMOVUPD (R9), X2
+	VMOVSD 16(R9), X4
+	VINSERTF128 $0x01, X4, Y2, Y2
+	VSUBPD Y1, Y2, Y2
+	VADDPD Y2, Y0, Y0
+	ADDQ DI, R9
+	SUBQ $+1, R10
+	CMPQ R10, $+1
+	JGE narrow_while12
+
+narrow_done13:
+	VDIVPD Y3, Y0, Y0
+	VADDPD Y1, Y0, Y0
+	VMOVUPD X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVSD X0, 16(AX)
+	VZEROUPPER
+	RET
+
+narrow_otherSet:
+	JMP ·finishMeanGo(SB)

@@ -62,3 +62,214 @@ loop2:
 	RET
 otherSet:
 	B ·addDeviationsGo(SB)
+
+// func FinishMean(set simd.Set, mean, sums, x, origin *float64, width, rows int, count float64)
+TEXT ·FinishMean(SB), NOSPLIT, $0-64
+	MOVD set+0(FP), R0
+	CMP $0, R0
+	BEQ otherSet
+	MOVD mean+8(FP), R0
+	MOVD sums+16(FP), R1
+	MOVD x+24(FP), R2
+	MOVD origin+32(FP), R3
+	MOVD width+40(FP), R4
+	FMOVD count+56(FP), F6
+	VDUP V6.D[0], V6.D2
+	VMOV V6.B16, V7.B16
+	MOVD $8, R5
+	MUL R4, R5
+	ADD R5<<1, R5, R6
+	CMP $4, R4
+	BLT done2
+while1:
+	FMOVQ 0(R3), F2
+	FMOVQ 16(R3), F3
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	ADD R5<<0, R1, R15
+	FMOVQ 0(R15), F4
+	ADD R5<<0, R1, R15
+	FMOVQ 16(R15), F5
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	ADD R5<<1, R1, R15
+	FMOVQ 0(R15), F4
+	ADD R5<<1, R1, R15
+	FMOVQ 16(R15), F5
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	ADD R6<<0, R1, R15
+	FMOVQ 0(R15), F4
+	ADD R6<<0, R1, R15
+	FMOVQ 16(R15), F5
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	MOVD R2, R7
+	MOVD rows+48(FP), R8
+	CMP $1, R8
+	BLT done4
+while3:
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	WORD $0x4ee2d484 // fsub v4, v4, v2
+	WORD $0x4ee3d4a5 // fsub v5, v5, v3
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	ADD R5, R7
+	SUB $1, R8
+	CMP $1, R8
+	BGE while3
+done4:
+	WORD $0x6e66fc00 // fdiv v0, v0, v6
+	WORD $0x6e67fc21 // fdiv v1, v1, v7
+	WORD $0x4e62d400 // fadd v0, v0, v2
+	WORD $0x4e63d421 // fadd v1, v1, v3
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	ADD $32, R0
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $4, R4
+	CMP $4, R4
+	BGE while1
+done2:
+	CMP $2, R4
+	BGE upper5
+	CMP $1, R4
+	BGE upper6
+	RET
+upper6:
+	FMOVD 0(R3), F2
+	VMOVI $0, V3.B16
+	FMOVD 0(R1), F0
+	VMOVI $0, V1.B16
+	ADD R5<<0, R1, R15
+	FMOVD 0(R15), F4
+	VMOVI $0, V5.B16
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	ADD R5<<1, R1, R15
+	FMOVD 0(R15), F4
+	VMOVI $0, V5.B16
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	ADD R6<<0, R1, R15
+	FMOVD 0(R15), F4
+	VMOVI $0, V5.B16
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	MOVD R2, R7
+	MOVD rows+48(FP), R8
+	CMP $1, R8
+	BLT done8
+while7:
+	FMOVD 0(R7), F4
+	VMOVI $0, V5.B16
+	WORD $0x4ee2d484 // fsub v4, v4, v2
+	WORD $0x4ee3d4a5 // fsub v5, v5, v3
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	ADD R5, R7
+	SUB $1, R8
+	CMP $1, R8
+	BGE while7
+done8:
+	WORD $0x6e66fc00 // fdiv v0, v0, v6
+	WORD $0x6e67fc21 // fdiv v1, v1, v7
+	WORD $0x4e62d400 // fadd v0, v0, v2
+	WORD $0x4e63d421 // fadd v1, v1, v3
+	FMOVD F0, 0(R0)
+	RET
+upper5:
+	CMP $3, R4
+	BGE upper9
+	FMOVQ 0(R3), F2
+	VMOVI $0, V3.B16
+	FMOVQ 0(R1), F0
+	VMOVI $0, V1.B16
+	ADD R5<<0, R1, R15
+	FMOVQ 0(R15), F4
+	VMOVI $0, V5.B16
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	ADD R5<<1, R1, R15
+	FMOVQ 0(R15), F4
+	VMOVI $0, V5.B16
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	ADD R6<<0, R1, R15
+	FMOVQ 0(R15), F4
+	VMOVI $0, V5.B16
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	MOVD R2, R7
+	MOVD rows+48(FP), R8
+	CMP $1, R8
+	BLT done11
+while10:
+	FMOVQ 0(R7), F4
+	VMOVI $0, V5.B16
+	WORD $0x4ee2d484 // fsub v4, v4, v2
+	WORD $0x4ee3d4a5 // fsub v5, v5, v3
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	ADD R5, R7
+	SUB $1, R8
+	CMP $1, R8
+	BGE while10
+done11:
+	WORD $0x6e66fc00 // fdiv v0, v0, v6
+	WORD $0x6e67fc21 // fdiv v1, v1, v7
+	WORD $0x4e62d400 // fadd v0, v0, v2
+	WORD $0x4e63d421 // fadd v1, v1, v3
+	FMOVQ F0, 0(R0)
+	RET
+upper9:
+	FMOVQ 0(R3), F2
+	FMOVD 16(R3), F3
+	FMOVQ 0(R1), F0
+	FMOVD 16(R1), F1
+	ADD R5<<0, R1, R15
+	FMOVQ 0(R15), F4
+	ADD R5<<0, R1, R15
+	FMOVD 16(R15), F5
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	ADD R5<<1, R1, R15
+	FMOVQ 0(R15), F4
+	ADD R5<<1, R1, R15
+	FMOVD 16(R15), F5
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	ADD R6<<0, R1, R15
+	FMOVQ 0(R15), F4
+	ADD R6<<0, R1, R15
+	FMOVD 16(R15), F5
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	MOVD R2, R7
+	MOVD rows+48(FP), R8
+	CMP $1, R8
+	BLT done13
+while12:
+	FMOVQ 0(R7), F4
+	FMOVD 16(R7), F5
+	WORD $0x4ee2d484 // fsub v4, v4, v2
+	WORD $0x4ee3d4a5 // fsub v5, v5, v3
+	WORD $0x4e64d400 // fadd v0, v0, v4
+	WORD $0x4e65d421 // fadd v1, v1, v5
+	ADD R5, R7
+	SUB $1, R8
+	CMP $1, R8
+	BGE while12
+done13:
+	WORD $0x6e66fc00 // fdiv v0, v0, v6
+	WORD $0x6e67fc21 // fdiv v1, v1, v7
+	WORD $0x4e62d400 // fadd v0, v0, v2
+	WORD $0x4e63d421 // fadd v1, v1, v3
+	FMOVQ F0, 0(R0)
+	FMOVD F1, 16(R0)
+	RET
+otherSet:
+	B ·finishMeanGo(SB)
