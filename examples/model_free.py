@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import mflq
-from mflq.training import sampled_gradient
 
 UPDATES, ROLLOUTS, HORIZON = 800, 1000, 40
 BUDGETS = [200_000, 600_000, 2_000_000, 6_000_000, 20_000_000]
@@ -42,7 +41,7 @@ def error(K: ArrayLike, L: ArrayLike) -> NDArray[np.float64]:
 def bias_and_scatter(**options: Any) -> tuple[float, float]:
     """Of a sampled gradient at midway, over REPEATS seeds and relative to the exact one."""
     slope = np.ravel(mflq.evaluate(game, midway).gradient[:2])
-    samples = [sampled_gradient(game, midway, seed=seed, **options) for seed in range(REPEATS)]
+    samples = [mflq.sampled_gradient(game, midway, seed=seed, **options) for seed in range(REPEATS)]
     errors = np.array([np.ravel(s.gradient[:2]) - slope for s in samples]) / np.linalg.norm(slope)
     return float(np.linalg.norm(errors.mean(axis=0))), float(np.linalg.norm(errors.std(axis=0)))
 

@@ -54,7 +54,7 @@ func TestEachRemedyWorks(t *testing.T) {
 		{"leave out estimator", trial{plant: g, opts: Options{Samples: 4e6, Estimator: OnePoint}}, usual},
 		{"allow more iterations", trial{plant: g, opts: Options{Samples: 4e6, Iterations: 2}}, usual},
 		{"allow more samples", trial{plant: g, opts: Options{Samples: 1e5}}, usual},
-		{"allow more samples", trial{plant: interbank(0.48), opts: Options{Seed: 1}}, trial{plant: interbank(0.48), opts: Options{Seed: 1, Samples: 1e8}}},
+		{"allow more samples", trial{plant: interbank(0.48), opts: Options{Seed: 1, Samples: DefaultSamples}}, trial{plant: interbank(0.48), opts: Options{Seed: 1}}},
 		{"use the natural rule", trial{plant: skewed, opts: Options{Samples: 1e6, Method: Gradient}}, trial{plant: skewed, opts: Options{Samples: 1e6}}},
 		{"train without it", projected, scalar("5")},
 		{"raise R2", scalar("1.3"), scalar("5")},

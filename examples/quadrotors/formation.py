@@ -9,7 +9,7 @@ the PATH. It writes formation.png.
 import json
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +60,9 @@ def reference(t: float) -> Array:
     return x_ref
 
 
+PATH = np.array([reference(t) for t in TIMES])
+
+
 def gusts(seed: int = 0) -> Array:
     """Forces in newtons by (step, agent, axis): a shared wind and each agent's own eddies."""
     memory = np.exp(-DT / 0.7)
@@ -96,23 +99,25 @@ class Flight:
         return np.sqrt((offsets**2).sum(axis=2).mean(axis=1))
 
     def path_error(self) -> Array:
-        path = np.array([reference(t)[:3] for t in TIMES])
-        return np.linalg.norm(self.places.mean(axis=1) - path, axis=1)
+        return np.linalg.norm(self.places.mean(axis=1) - PATH[:, :3], axis=1)
 
 
-def fly(policy: mflq.Policy, wind: Array, setpoint: Callable[[float], Array] = reference) -> Flight:
+def fly(
+    policy: mflq.Policy, wind: Array, x_ref: Array = PATH, u_ref: Array | None = None
+) -> Flight:
+    """Fly after references for the whole formation, which have a row for each step."""
     drones = [mujoco.MjData(MODEL) for _ in range(AGENTS)]
     for drone, slot in zip(drones, SLOTS, strict=True):
         drone.qpos[:3] = slot
     flight = Flight(*(np.empty((len(TIMES), AGENTS, width)) for width in (3, 2, 4)))
     X = np.empty((AGENTS, 12))
     with daemon(policy) as client:
-        for step, t in enumerate(TIMES):
+        for step in range(len(TIMES)):
             for x, drone in zip(X, drones, strict=True):
                 mujoco.mj_differentiatePos(MODEL, x[:6], 1, MODEL.qpos0, drone.qpos)
                 x[6:] = drone.qvel
             X[:, :3] -= SLOTS
-            U = client.step_all(X, x_ref=setpoint(t))
+            U = client.step(X, x_ref=x_ref[step], u_ref=None if u_ref is None else u_ref[step])
             flight.places[step], flight.tilts[step], flight.thrusts[step] = X[:, :3], X[:, 3:5], U
             for drone, u, force in zip(drones, U, wind[step], strict=True):
                 drone.ctrl, drone.xfrc_applied[1, :3] = u, force
@@ -123,7 +128,7 @@ def fly(policy: mflq.Policy, wind: Array, setpoint: Callable[[float], Array] = r
 def plot(flights: dict[str, Flight]) -> None:
     figure, axes = plt.subplots(2, 2, figsize=(11, 7.5), layout="constrained")
     above, slots, thrust, path = axes.flat
-    above.plot(*np.transpose([reference(t)[:2] for t in TIMES]), "k:", label="setpoint")
+    above.plot(*PATH.T[:2], "k:", label="setpoint")
     for name, flight in flights.items():
         (line,) = above.plot(*flight.places.mean(axis=1).T[:2], label=name)
         for step in (400, 1350):

@@ -5,7 +5,7 @@ their setpoint jumps by 5 m, under a limit on their tilt. This needs what format
 """
 
 import numpy as np
-from formation import Array, against_wind, fly, gusts, hover_problem
+from formation import TIMES, Array, against_wind, fly, gusts, hover_problem
 
 import mflq
 
@@ -32,7 +32,7 @@ def jump(game: mflq.Game) -> None:
     target = JUMP * np.eye(12)[0]
     print("law      greatest tilt  distance from the setpoint at last")
     for name, policy in policies(game, x_min=-tilt, x_max=tilt).items():
-        flight = fly(policy, 0 * gusts(), lambda _: target)
+        flight = fly(policy, 0 * gusts(), np.tile(target, (len(TIMES), 1)))
         distance = np.linalg.norm(flight.places[-1] - target[:3], axis=1).max()
         print(f"{name} {np.abs(flight.tilts).max():10.2f} rad {distance:10.3f} m")
 

@@ -35,6 +35,9 @@ func (r *Reader) vectors(names Columns) []vector {
 		return []vector{w}
 	}
 	x := vector{State, s.States, "states", names.States, s.StateNames, true, &r.x}
+	if s.Inputs == 0 {
+		return []vector{x}
+	}
 	if s.Sensors > 0 {
 		x = vector{Sensor, s.Sensors, "sensors", names.States, nil, true, &r.x}
 	}

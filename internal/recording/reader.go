@@ -14,7 +14,7 @@ const MaxAgents = 10_000_000
 
 // Sizes says how many columns of each kind a game calls for. A recording may
 // leave out all of the adversary's. With no states, the file is a signal, and
-// only the adversary's columns are read.
+// only the adversary's columns are read. With no inputs it is a path of states.
 type Sizes struct {
 	States, Inputs, Adversary int
 	// Sensors, for a game with a C, puts the columns y1, y2, … in place of the states.

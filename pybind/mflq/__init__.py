@@ -27,10 +27,11 @@ from .fleet import Fleet
 from .game import Game
 from .identification import Fit, fit, identify
 from .learning import Learned, learn
+from .paths import feedforward
 from .policy import Controller, Policy
 from .reports import Certificate, Margins
 from .simulation import Run, Simulator, simulate
-from .training import History, Result, train
+from .training import GradientSample, History, Result, sampled_gradient, train
 
 __all__ = [
     "BatchedSimulator",
@@ -45,6 +46,7 @@ __all__ = [
     "FreeModeWarning",
     "Game",
     "Gradient",
+    "GradientSample",
     "History",
     "InputError",
     "Learned",
@@ -71,11 +73,13 @@ __all__ = [
     "dlqr",
     "dlyap",
     "evaluate",
+    "feedforward",
     "fit",
     "identify",
     "learn",
     "margins",
     "pl_bounds",
+    "sampled_gradient",
     "simulate",
     "solve",
     "stability",

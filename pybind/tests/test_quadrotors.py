@@ -1,4 +1,4 @@
-"""The MuJoCo study on real sensors, and with faults. MFLQ_CRAFT=1000 flies the faults at full size."""
+"""The MuJoCo study on real sensors, and with faults, which MFLQ_CRAFT=1000 flies at full size."""
 
 import os
 import sys
@@ -11,6 +11,7 @@ import pytest
 import mflq
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "examples/quadrotors"))
+import formation
 import sensors as study
 
 pytestmark = pytest.mark.slow
@@ -77,3 +78,16 @@ def test_one_bad_craft_leaves_the_others_alone(filtered, fault):
     ratio = others_error(filtered, fault) / others_error(filtered, None)
     print(f"the others' error is {ratio:.3f} times as large")
     assert ratio < 1.1
+
+
+def test_feedforward_halves_the_error_on_the_figure_of_eight(environment, monkeypatch):
+    monkeypatch.setenv("PATH", environment["PATH"])
+    game, _ = formation.hover_problem()
+    calm, policy = 0 * formation.gusts(), mflq.solve(game).policy
+    x_ref, u_ref = mflq.feedforward(game, formation.PATH)
+    plain, fed = (
+        np.sqrt(np.mean(flight.path_error() ** 2))
+        for flight in (formation.fly(policy, calm), formation.fly(policy, calm, x_ref, u_ref))
+    )
+    print(f"{100 * plain:.2f} cm, and {100 * fed:.2f} cm with feedforward")
+    assert fed < plain / 2

@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import NumpySimulator, gains, random_game, relative_error
 
 import mflq
-from mflq.training import sampled_gradient
 
 
 @pytest.mark.parametrize(
@@ -182,7 +181,9 @@ def test_a_sampled_gradient_nears_the_exact_one():
     at = best.replace(K1=0.7 * best.K1, L1=0.7 * best.L1, K2=-best.K2, L2=-best.L2)
     exact = mflq.evaluate(truth, at)
     for oracle in ("mkv", NumpySimulator(truth)):
-        sample = sampled_gradient(truth, at, oracle=oracle, radius=1e-3, horizon=50, batch=10_000)
+        sample = mflq.sampled_gradient(
+            truth, at, oracle=oracle, radius=1e-3, horizon=50, batch=10_000
+        )
         assert relative_error(np.vstack(sample.gradient), np.vstack(exact.gradient)) < 0.1
         assert sample.cost == pytest.approx(exact.cost, rel=0.05)
         assert (sample.samples, sample.horizon, sample.diverged) == (2_000_000, 50, 0)
@@ -191,10 +192,10 @@ def test_a_sampled_gradient_nears_the_exact_one():
 def test_a_sampled_gradient_takes_every_keyword(game, policy):
     keywords = dict(oracle="population", estimator="one-point", seed=1, samples=1e4, radius=0.01)
     keywords |= dict(horizon=5, batch=8, agents=3, workers=1, executor=None)
-    assert {"game", "policy", *keywords} == set(inspect.signature(sampled_gradient).parameters)
-    assert sampled_gradient(game, policy, **keywords).samples == 2 * 8 * 5 * 3
+    assert {"game", "policy", *keywords} == set(inspect.signature(mflq.sampled_gradient).parameters)
+    assert mflq.sampled_gradient(game, policy, **keywords).samples == 2 * 8 * 5 * 3
     with pytest.raises(mflq.InputError, match="radius is 0, but must be positive"):
-        sampled_gradient(game, policy, radius=0)
+        mflq.sampled_gradient(game, policy, radius=0)
 
 
 def test_a_row_of_the_history_is_a_whole_policy(tmp_path):
