@@ -131,7 +131,7 @@ func TestABadRowCostsOnlyItsAgentAndIsNamed(t *testing.T) {
 		daemon := startDaemon(t, halving, "--listen", listen, "--agents", "3")
 		request := wire.Request{X: []float64{2, math.NaN(), 9}, IDs: []int64{7, 1 << 60, 9}, Reference: []float64{0, 0, 3}, URef: []float64{1, 0, 0}, Inputs: 1}
 		reply, err := daemon.dial(1).Step(request)
-		if got := fmt.Sprint(reply.U, reply.Status, reply.Statuses); err != nil || got != "[-0.5 1 -2.5] clamped [ok failsafe ok]" {
+		if got := fmt.Sprintf("%v %v %v", reply.U, reply.Status, reply.Statuses); err != nil || got != "[-0.5 1 -2.5] clamped [ok failsafe ok]" {
 			t.Errorf("%s: got %s, %v", listen, got, err)
 		}
 		daemon.await("bad row")

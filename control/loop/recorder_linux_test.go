@@ -100,7 +100,7 @@ func TestDitherHasACommonAndAnOwnPartWithinTheLimits(t *testing.T) {
 	}
 	u, statuses := []float64{0, 7}, []control.Status{control.OK, control.Failsafe}
 	d.add(u, statuses, &control.Setpoint{UMin: []float64{0}, UMax: []float64{0}}, true)
-	if got := fmt.Sprint(u, statuses); got != "[0 7] [clamped failsafe]" {
+	if got := fmt.Sprintf("%v %v", u, statuses); got != "[0 7] [clamped failsafe]" {
 		t.Errorf("the dither passed a limit, or moved a safe output: %s", got)
 	}
 }

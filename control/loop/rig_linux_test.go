@@ -85,7 +85,7 @@ func (r *rig) send(frame []byte, to peer) bool {
 	}
 	reply := fmt.Sprintf("%v %c#%d %v %v", r.time, to.remote[0], h.Sequence, wire.Status(h.Code), u)
 	if statuses := b.Statuses(len(frame), &h); statuses != nil {
-		reply += fmt.Sprint(" ", statuses)
+		reply += fmt.Sprintf(" %v", statuses)
 	}
 	r.sent, r.inputs = append(r.sent, reply), u
 	r.time, r.stall = r.time+r.stall, 0
