@@ -106,6 +106,9 @@ func NewDesign(p *Problem) (*Design, error) {
 // Rows returns the length of a plan.
 func (d *Design) Rows() int { return len(d.Spans) * d.Channels }
 
+// Pace returns the share of the way to the next point that a point moves in one step.
+func (d *Design) Pace(point int) float64 { return 2 / float64(d.Spans[point]+d.Spans[point+1]) }
+
 // room returns the distance from a channel's setpoint to its nearer limit, or zero if that is beyond it.
 func (d *Design) room(j int) float64 { return max(0, min(d.High[j]-d.rest[j], d.rest[j]-d.Low[j])) }
 

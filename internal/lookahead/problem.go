@@ -52,6 +52,9 @@ func points(steps, channels int) int {
 	return min(steps, max(usualRows/channels, min(usualPoints, mostRows/channels)))
 }
 
+// Rows returns the length of a plan.
+func (p *Problem) Rows() int { return points(p.Steps, len(p.Low)) * len(p.Low) }
+
 // HasLimits reports whether there is anything to plan for.
 func (p *Problem) HasLimits() bool {
 	return slices.ContainsFunc(p.Low, check.IsFinite) || slices.ContainsFunc(p.High, check.IsFinite)
@@ -64,8 +67,7 @@ func (p *Problem) Footprint() int {
 	}
 	const plans, bookkeeping = 3, 7
 	fed, _ := p.Blocks[0].B.Dims()
-	channels := len(p.Low)
-	return simd.EntryBytes * (plans*paddedLen(points(p.Steps, channels)*channels) + fed + channels + bookkeeping)
+	return simd.EntryBytes * (plans*paddedLen(p.Rows()) + fed + len(p.Low) + bookkeeping)
 }
 
 // CheckSize refuses a horizon whose design would take unreasonable time or memory.

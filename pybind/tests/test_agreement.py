@@ -1,5 +1,6 @@
 """The daemon flies a fleet and records it; Python, Go and the exported C then replay the record."""
 
+import hashlib
 import json
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from problems import run
 
 import mflq
+from mflq.export import export
 
 ROOT = Path(__file__).parents[2]
 AGENTS, INPUTS, DT = 7, 2, 0.05
@@ -22,6 +24,7 @@ B = np.kron([[DT**2 / 2], [DT]], np.eye(2))
 PUCKS = dict(A=A, B1=B, Q=[4, 4, 1, 1], Q_bar=[-3, -3, 0, 0], R1=1, dt=DT, u_min=-2, u_max=2)
 SENSING = dict(C=np.eye(2, 4), sensor_cov=1e-6, noise_cov=1e-5, bias=B, delay=1.4, coast=0.5)
 BARRED = dict(A_bar=np.diag([0, 0, -0.01, -0.01]), stray=10)
+PLANNED = dict(lookahead=8, x_max=[np.inf, np.inf, 1, 1])
 
 
 def fly(client):
@@ -97,7 +100,7 @@ class Flight:
         np.testing.assert_allclose(np.array(inputs, float), self.inputs, rtol=0, atol=tolerance)
 
 
-@pytest.fixture(scope="module", params=[{}, BARRED], ids=["plain", "barred"])
+@pytest.fixture(scope="module", params=[{}, BARRED, PLANNED], ids=["plain", "barred", "planned"])
 def flight(request, environment, tmp_path_factory):
     policy = mflq.solve(mflq.Game(**PUCKS, **SENSING, **request.param)).policy
     return Flight(policy, tmp_path_factory.mktemp("flight"), environment)
@@ -129,8 +132,29 @@ def test_go_agrees(flight):
 def test_exported_c_agrees(flight, flags, tolerance, environment, tmp_path):
     for header in ("law.h", "other.h"):
         run("ctrlrun", "export", flight.file, "-o", tmp_path / header, *flags, env=environment)
-    run("cc", "-I.", ROOT / "internal/export/testdata/replay.c", "-o", "replay", cwd=tmp_path)
+    run("cc", "-I.", ROOT / "control/export/testdata/replay.c", "-o", "replay", cwd=tmp_path)
     # A line has the step's own status, and then its rows.
     words = [word for line in flight.replay(tmp_path / "replay") for word in line[1:]]
     rows = np.reshape(words, (-1, INPUTS + 1))
     flight.check(rows[:, :-1], C_STATUSES[rows[:, -1].astype(int)], tolerance)
+
+
+def test_python_exports_what_the_command_does(flight, environment, tmp_path):
+    policy, own, other = mflq.Policy.load(flight.file), tmp_path / "2d.h", tmp_path / "other.h"
+    assert export(policy, own, float=True, self_test=True) == "policy_2d"
+    flags = ["--name", "2d", "--float", "--self-test"]
+    run("ctrlrun", "export", flight.file, "-o", other, *flags, env=environment)
+    assert own.read_text() == other.read_text()
+    assert hashlib.sha256(flight.file.read_bytes()).hexdigest() in own.read_text()
+
+
+def test_export_refuses_what_a_fleet_does(tmp_path):
+    with pytest.warns(mflq.UnstableWarning):
+        policy = mflq.solve(mflq.Game(A=1.2, B1=1, Q=1e-3, R1=1, gamma=0.5)).policy
+    with pytest.raises(mflq.InputError, match="allow_unstable=True"):
+        export(policy, tmp_path / "law.h")
+    with pytest.raises(mflq.InputError, match="has no lookahead"):
+        export(policy, tmp_path / "law.h", iterations=5, allow_unstable=True)
+    with pytest.raises(mflq.FileError, match="cannot write"):
+        export(policy, tmp_path / "missing/law.h", allow_unstable=True)
+    assert export(policy, tmp_path / "law.h", name="hover", allow_unstable=True) == "hover"

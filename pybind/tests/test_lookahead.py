@@ -200,8 +200,8 @@ def test_the_command_line(environment, tmp_path):
     flags = ["--simulate", "--rate", "0", "--ticks", "200", "--start", "5,0", "--json"]
     plans = json.loads(ctrlrun("run", "policy.json", *flags).stdout)["plans"]
     assert 0 < plans["converged"] < 200
-    exported = ctrlrun("export", "policy.json", "-o", "law.h")
-    assert exported.returncode != 0 and "lookahead" in exported.stderr
+    assert ctrlrun("export", "policy.json", "-o", "law.h", "--iterations", "7").returncode == 0
+    assert "/* iterations */ 7UL" in (tmp_path / "law.h").read_text()
 
 
 @pytest.mark.slow

@@ -1,5 +1,5 @@
 // Replay steps a Fleet of the policy that it is given, and prints each row's inputs and status.
-// It reads the steps that internal/export/testdata/replay.c does.
+// It reads the steps that control/export/testdata/replay.c does.
 package main
 
 import (

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"hash/crc32"
 	"math"
@@ -24,32 +25,46 @@ type design struct {
 	Sensing  bool // there is a C
 	Screened bool // there is a sensor_limit
 	Strays   bool
-	Barred   bool // the blocks differ in their dynamics or filter
-	Aims     bool // there is a delay to predict over, or a target
-	Averages bool // the fleet keeps its mean memory
+	Barred   bool  // the blocks differ in their dynamics or filter
+	Aims     bool  // there is a delay to predict over, or a target
+	Averages bool  // the fleet keeps its mean memory
+	Seats    bool  // agents are followed by their ids
+	Coupled  bool  // one agent's plan moves the others'
+	Plan     *plan // nil without a look-ahead
+	Run      *run  // nil without a self-test
+	Hash     string
 
 	law *observer.Law
 	dt  float64
 }
 
-func newDesign(p *control.Policy) (*design, error) {
-	if err := p.Validate(); err != nil {
+func newDesign(p *control.Policy, o *Options) (*design, error) {
+	file, err := p.MarshalJSON()
+	if err != nil {
 		return nil, err
-	}
-	if p.Lookahead != 0 {
-		return nil, fault.Key("lookahead", "is in this policy, and the exported C cannot plan; run it with a Fleet or the daemon, or solve the game without it")
 	}
 	w := observer.LawOf(p)
 	d := &design{
 		Sizes: w.Sizes(), FleetKey: p.FleetKey(), Memory: w.Memory, Filter: p.Filter != nil, Sensing: p.Filter != nil && p.C != nil,
 		Screened: slices.ContainsFunc(p.SensorLimit, check.IsFinite), Strays: check.IsFinite(w.Stray), law: w, dt: p.Dt,
+		Hash: fmt.Sprintf("%x", sha256.Sum256(file)),
 	}
+	if d.Plan, err = newPlan(w.Plan, o); err != nil {
+		return nil, err
+	}
+	// C must refuse what a Fleet does.
+	asFleet := control.FleetOptions{Allow: o.Allow, Effort: control.Effort{Tolerance: o.Tolerance, Iterations: o.Iterations}}
+	if _, err := control.NewFleet(p, asFleet); err != nil {
+		return nil, err
+	}
+	if o.SelfTest {
+		if d.Run, err = d.newRun(p, asFleet); err != nil {
+			return nil, err
+		}
+	}
+	d.Seats, d.Coupled = d.Memory || d.Plan != nil, d.Plan != nil && d.Plan.Coupling != nil
 	if !d.Memory {
 		return d, nil
-	}
-	// C must refuse what a Fleet does, but the verdict on stability is the caller's.
-	if _, err := control.NewFleet(p, control.FleetOptions{Allow: control.Allow{Unstable: true, FreeModes: true}}); err != nil {
-		return nil, err
 	}
 	d.Barred = !mat.Equal(w.Advance(0), w.Advance(1)) || d.Filter && !mat.Equal(w.Blocks[0].Gain, w.Blocks[1].Gain)
 	d.Aims = d.Biases > 0 || d.Whole > 0 || d.Fraction > 0
@@ -67,7 +82,7 @@ func (d *design) AimRows() string {
 
 // values holds a policy's numbers as literals of one type.
 type values struct {
-	Dt, Bound        string
+	Dt, Bound, Run   string
 	Stateless, Gains []field
 }
 
@@ -80,6 +95,14 @@ const (
 	// inMacro continues a line of the gains' initialiser.
 	inMacro = " \\\n    "
 )
+
+func countField(name string, count int, comment string) field {
+	return field{countType, name, "", comment, fmt.Sprintf("%dUL", count)}
+}
+
+func (f *formatter) numberField(name string, v float64, comment string) field {
+	return field{realType, name, "", comment, f.number(name, v)}
+}
 
 func (f *formatter) vectorField(name string, v []float64, comment string) field {
 	return field{realType, name, fmt.Sprintf("[%d]", len(v)), comment, f.vector(name, v)}
@@ -120,10 +143,16 @@ func (d *design) values(f *formatter) (*values, error) {
 		gains = append(gains, f.vectorField("sensor_limit", capped(w.Limit, f.bound), ""))
 	}
 	if d.Strays {
-		gains = append(gains, field{Type: realType, Name: "stray", Literal: f.number("stray", w.Stray)})
+		gains = append(gains, f.numberField("stray", w.Stray, ""))
 	}
 	if d.Memory {
 		gains = append(gains, d.observerFields(f)...)
+	}
+	if d.Plan != nil {
+		gains = append(gains, d.planFields(f)...)
+	}
+	if d.Run != nil {
+		v.Run = d.Run.literal(f)
 	}
 	v.Gains = append([]field{d.layout(f, gains)}, gains...)
 	return v, f.err
@@ -140,6 +169,9 @@ func capped(v []float64, bound float64) []float64 {
 // layout is a checksum of all that two policies must share for one's code to run the other's gains.
 func (d *design) layout(f *formatter, gains []field) field {
 	text := fmt.Sprint(f.bits, d.Remembered(), d.Acting())
+	if d.Plan != nil {
+		text += fmt.Sprint(d.Plan.Limited)
+	}
 	for _, each := range gains {
 		text += each.Name + each.Shape
 	}
@@ -150,7 +182,7 @@ func (d *design) layout(f *formatter, gains []field) field {
 // It leaves out the rows and columns that are zero in every policy.
 func (d *design) observerFields(f *formatter) []field {
 	w := d.law
-	fields := []field{{countType, "coast", "", "the most steps on prediction alone", fmt.Sprintf("%dUL", w.Coast)}}
+	fields := []field{countField("coast", w.Coast, "the most steps on prediction alone")}
 	// add takes some columns of both blocks' maps.
 	add := func(name, comment string, blocks [2]*mat.Dense, rows, first, cols int) {
 		fields = append(fields, f.matrixField(name, dense.Part(blocks[0], 0, first, rows, cols), comment))

@@ -19,18 +19,20 @@ type formatter struct {
 	bits    int
 	largest float64
 	bound   float64 // of a reading or a reference
-	err     error
+	// accuracy is the share of its terms by which the self-test lets an input be off.
+	accuracy float64
+	err      error
 }
 
 // floatBound is to a float what check.MaxEntry is to a double: the product of two is finite.
 const floatBound = 1e18
 
 func floatFormat(suffix string) *formatter {
-	return &formatter{suffix: suffix, bits: 32, largest: math.MaxFloat32, bound: floatBound}
+	return &formatter{suffix: suffix, bits: 32, largest: math.MaxFloat32, bound: floatBound, accuracy: 3e-5}
 }
 
 func doubleFormat() *formatter {
-	return &formatter{bits: 64, largest: math.MaxFloat64, bound: check.MaxEntry}
+	return &formatter{bits: 64, largest: math.MaxFloat64, bound: check.MaxEntry, accuracy: 1e-9}
 }
 
 func (f *formatter) number(name string, v float64) string {

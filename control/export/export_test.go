@@ -40,6 +40,10 @@ func samplePolicy() *control.Policy {
 	}
 }
 
+func headerOf(p *control.Policy, name string, single bool) ([]byte, error) {
+	return render(p, Options{Name: identifier(name), Float: single})
+}
+
 func TestCompiledLawMatchesTheController(t *testing.T) {
 	policy := samplePolicy()
 	controller, err := control.NewController(policy)
@@ -66,7 +70,7 @@ func TestCompiledLawMatchesTheController(t *testing.T) {
 }
 
 func compile(t *testing.T, policy *control.Policy, single bool) string {
-	header, err := Header(policy, "law", single)
+	header, err := headerOf(policy, "law", single)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -103,7 +107,7 @@ func TestWhatAFloatCannotHoldIsRefused(t *testing.T) {
 	huge.K1.Set(0, 0, 1e39)
 	narrow.UMin[0] = narrow.UMax[0]
 	for _, policy := range []*control.Policy{huge, narrow} {
-		if _, err := Header(policy, "law", true); err == nil || !strings.Contains(err.Error(), "export in double") {
+		if _, err := headerOf(policy, "law", true); err == nil || !strings.Contains(err.Error(), "export in double") {
 			t.Error(err)
 		}
 	}
@@ -111,7 +115,7 @@ func TestWhatAFloatCannotHoldIsRefused(t *testing.T) {
 
 func TestAnyTextBecomesAnIdentifier(t *testing.T) {
 	for text, want := range map[string]string{"my-law.v2": "my_law_v2", "*/ a\n#b": "a_b", "__Y": "Y", "x": "policy_x", "3d": "policy_3d", "飛": "policy"} {
-		if got := Identifier(text); got != want {
+		if got := identifier(text); got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
 		}
 	}
@@ -163,7 +167,7 @@ func TestFailsafeAndLimitsHoldWhereDoubleHas32Bits(t *testing.T) {
 	}
 	flags := []string{"-mmcu=atmega328p", "-std=c99", "-Os", "-xc"}
 	for _, single := range []bool{false, true} {
-		header, _ := Header(samplePolicy(), "law", single)
+		header, _ := headerOf(samplePolicy(), "law", single)
 		dir, output, err := compileWith(t, header, avrProgram, "avr-gcc", flags...)
 		if err != nil {
 			t.Fatalf("%s", output)
@@ -177,7 +181,7 @@ func TestFailsafeAndLimitsHoldWhereDoubleHas32Bits(t *testing.T) {
 	}
 	huge := samplePolicy()
 	huge.K1.Set(0, 0, 1e39)
-	header, _ := Header(huge, "law", false)
+	header, _ := headerOf(huge, "law", false)
 	if _, output, err := compileWith(t, header, avrProgram, "avr-gcc", flags...); err == nil || !strings.Contains(string(output), "K1 holds 1e+39") {
 		t.Errorf("%s", output)
 	}
@@ -196,9 +200,9 @@ func TestNoNameClashesWithTheSystemOrTheClient(t *testing.T) {
 		t.Skipf("not a POSIX host: %s", output)
 	}
 	system, _ := os.ReadFile(filepath.Join(dir, "law"))
-	sample, _ := Header(samplePolicy(), "law", false)
-	full, _ := solved(allKeys)
-	withMemory, _ := Header(full, "law", false)
+	sample, _ := headerOf(samplePolicy(), "law", false)
+	full, _ := solved(allKeys + planKeys)
+	withMemory, _ := render(full, Options{Name: "law", SelfTest: true})
 	sample = append(sample, withMemory...)
 	var endings []string
 	for _, name := range regexp.MustCompile(`\b(?:law|LAW)(_\w+)`).FindAllSubmatch(sample, -1) {
@@ -215,7 +219,7 @@ func TestNoNameClashesWithTheSystemOrTheClient(t *testing.T) {
 	laws := map[string][]byte{}
 	for _, name := range regexp.MustCompile(`\b([A-Za-z]\w*?)(?:`+strings.Join(endings, "|")+`)\b`).FindAllSubmatch(system, -1) {
 		prefix := strings.ToLower(string(name[1]))
-		laws[prefix], _ = Header(samplePolicy(), prefix, false)
+		laws[prefix], _ = headerOf(samplePolicy(), prefix, false)
 	}
 	if laws["r"] == nil || laws["mflq"] == nil {
 		t.Fatal("the known clashes were not found")

@@ -26,8 +26,6 @@ const (
 	refused = 5
 )
 
-var inC = map[control.Status]float64{control.OK: 0, control.Clamped: 1, control.Failsafe: 2, control.Coasting: 3, control.Stray: 4}
-
 // A script drives a Fleet, and keeps each call for C with the results that it should give.
 type script struct {
 	policies [2]*control.Policy
@@ -35,12 +33,13 @@ type script struct {
 	calls    strings.Builder
 	want     [][]float64
 	seen     map[control.Status]bool
+	plans    map[control.Plan]bool
 }
 
 const capacity = 7
 
 func newScript(policy, other *control.Policy) *script {
-	s := &script{policies: [2]*control.Policy{policy, other}, seen: map[control.Status]bool{}}
+	s := &script{policies: [2]*control.Policy{policy, other}, seen: map[control.Status]bool{}, plans: map[control.Plan]bool{}}
 	s.fleet = Must(control.NewFleet(policy, control.FleetOptions{Agents: capacity}))
 	fmt.Fprintln(&s.calls, capacity)
 	return s
@@ -64,10 +63,13 @@ func (s *script) step(r control.Reading) []float64 {
 	if s.fleet.Step(u, r) != nil {
 		u, want = nil, append(want, slices.Repeat(s.fleet.SafeOutput(), rows)...)
 	} else {
-		want[0] = inC[slices.Max(s.fleet.Status())]
+		want[0] = float64(statusInC[slices.Max(s.fleet.Status())])
 		for i, status := range s.fleet.Status() {
 			x, bias := s.fleet.Estimate(i)
-			want, s.seen[status] = slices.Concat(want, u[i*inputs:][:inputs], []float64{inC[status]}, x, bias), true
+			want, s.seen[status] = slices.Concat(want, u[i*inputs:][:inputs], []float64{float64(statusInC[status])}, x, bias), true
+		}
+		if s.policies[0].Lookahead != 0 {
+			want, s.plans[s.fleet.Plan()] = append(want, float64(s.fleet.Plan())), true
 		}
 	}
 	s.record(want, callUpdate, len(r.Y), r.Y, len(r.Mean), r.Mean, len(r.XRef), r.XRef, len(r.URef), r.URef, len(r.IDs), r.IDs)
@@ -100,13 +102,16 @@ var strict = []string{"-Wpedantic", "-Wconversion", "-Wdouble-promotion", "-Wsha
 
 // replay returns C's results, under the sanitizers.
 func (s *script) replay(t *testing.T, single bool) (results [][]float64) {
-	other := Must(Header(s.policies[1], "other", single))
+	other := Must(headerOf(s.policies[1], "other", single))
 	source := strings.Replace(string(Must(os.ReadFile("testdata/replay.c"))), `#include "other.h"`, string(other), 1)
 	if s.policies[0].HasMemory() {
 		source = "#define ESTIMATES\n" + source
 	}
 	flags := append(slices.Clone(strict), "-std=c99", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-xc")
-	dir, output, err := compileWith(t, Must(Header(s.policies[0], "law", single)), source, "cc", flags...)
+	if s.policies[0].Lookahead != 0 {
+		source = "#define PLANS\n" + source
+	}
+	dir, output, err := compileWith(t, Must(headerOf(s.policies[0], "law", single)), source, "cc", flags...)
 	if err != nil {
 		t.Fatalf("%s", output)
 	}

@@ -48,6 +48,9 @@ static void update(law_fleet *fleet)
         if (fleet->agents[i].known) print(fleet->agents[i].estimate, LAW_STATES + LAW_BIASES);
 #endif
     }
+#ifdef PLANS
+    if (result != LAW_REFUSED) printf(" %d", fleet->plan);
+#endif
     free(y), free(xbar), free(x_ref), free(u_ref), free(ids), free(u);
 }
 

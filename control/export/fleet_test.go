@@ -233,7 +233,7 @@ func TestTheRestPointReachesTheCompiledFleet(t *testing.T) {
 	s.compare(t, false, 1e-11)
 
 	// At rest x = 2(u + 1), and x² + u² − 6x is least at u = 0.4.
-	header := string(Must(Header(Must(game.Solve(Parse("{A: 0.5, B: 1, Q: 1, R: 1, drift: 1, Q_lin: -3}"))).Policy, "stock", true)))
+	header := string(Must(headerOf(Must(game.Solve(Parse("{A: 0.5, B: 1, Q: 1, R: 1, drift: 1, Q_lin: -3}"))).Policy, "stock", true)))
 	if !strings.Contains(header, "stock_x_ref[1] = {2.8f}") || !strings.Contains(header, "stock_u_ref[1] = {0.4f}") {
 		t.Errorf("the header lacks the rest point:\n%s", header)
 	}
@@ -317,6 +317,7 @@ static law_fleet_agent agents[3];
 int tick(const law_real *y, unsigned long rows, const law_fleet_options *o, const law_fleet_gains *gains, law_real *u);
 int tick(const law_real *y, unsigned long rows, const law_fleet_options *o, const law_fleet_gains *gains, law_real *u) {
     if (!y) law_fleet_init(&fleet, agents, 3);
+    if (!u) return law_self_test(&fleet);
     law_fleet_hold(&fleet);
     return law_fleet_retune(&fleet, gains) + law_fleet_update(&fleet, y, rows, o, u) + law_fleet_sent(&fleet, u);
 }
@@ -333,9 +334,9 @@ func TestTheFleetCompilesCleanlyAndNeedsNoLibrary(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for i, keys := range []string{"", "coast: 2, ", allKeys, allKeys} {
+			for i, keys := range []string{"", "coast: 2, ", allKeys, allKeys + planKeys, "u_max: 1, lookahead: 5, "} {
 				policy, _ := solved(keys)
-				if _, output, err := compileWith(t, Must(Header(policy, "law", i == 2)), firmware, command[0], slices.Concat(strict, command[1:])...); err != nil {
+				if _, output, err := compileWith(t, Must(render(policy, Options{Name: "law", Float: i == 3, SelfTest: true})), firmware, command[0], slices.Concat(strict, command[1:])...); err != nil {
 					t.Errorf("%s: %s", keys, output)
 				}
 			}
@@ -351,10 +352,11 @@ func TestAHeaderHasOnlyWhatItsPolicyCanUse(t *testing.T) {
 		"u_max: 1, stray: 5,": "law_fleet_median",
 		"delay: 1, ":          "law_fleet_advance law_fleet_predict",
 		"sensor_cov: 1, ":     "law_fleet_advance law_fleet_innovation",
+		"lookahead: 3, ":      "",
 	} {
 		policy, _ := solved(keys)
-		header := string(Must(Header(policy, "law", false)))
-		got := slices.DeleteFunc(strings.Fields("law_step law_track law_fleet_median law_fleet_advance law_fleet_predict law_fleet_innovation"),
+		header := string(Must(headerOf(policy, "law", false)))
+		got := slices.DeleteFunc(strings.Fields("law_step law_track law_fleet_median law_fleet_advance law_fleet_predict law_fleet_innovation law_fleet_relax law_self_test"),
 			func(name string) bool { return !strings.Contains(header, name) })
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s: got %v", keys, got)

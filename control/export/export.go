@@ -1,17 +1,42 @@
-// Package export writes a policy's law as a C header.
+// Package export writes a policy's law as a C header that needs no library and allocates nothing.
 package export
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"text/template"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/fault"
 )
+
+// Options says how a header is written, and what it accepts in a policy.
+type Options struct {
+	Name     string // the prefix of the C names; empty means the file's name
+	Float    bool   // use float, not double
+	SelfTest bool   // add test vectors, and a function that replays them
+	// Tolerance and Iterations bound the work of a look-ahead, as in [control.Effort]. Zero is automatic.
+	Tolerance  float64
+	Iterations int
+	control.Allow
+}
+
+// Write writes player 1's law to path, atomically. It refuses what [control.NewFleet] refuses.
+// It returns the prefix of the C names, which differs from the name asked for if C has no room for that.
+func Write(path string, p *control.Policy, o Options) (prefix string, err error) {
+	o.Name = identifier(cmp.Or(o.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))))
+	text, err := render(p, o)
+	if err != nil {
+		return "", err
+	}
+	return o.Name, document.WriteFile(path, text)
+}
 
 //go:embed *.h.tmpl
 var templates embed.FS
@@ -27,8 +52,8 @@ var takenPrefixes = strings.Fields(`MFLQ MFLQ_ROW MFLQ_STEP F R W X EX MM PS TD 
 	ARGP_HELP_EXIT NS_OPT_DNSSEC TELCMD TELOPT AUTHTYPE_NAME ENCRYPT_NAME ENCTYPE_NAME SLC_NAME
 	AVDD DVDD BATMON`)
 
-// Identifier turns any text into a prefix for C names that are neither reserved nor taken.
-func Identifier(text string) string {
+// identifier turns any text into a prefix for C names that are neither reserved nor taken.
+func identifier(text string) string {
 	name := strings.Trim(notIdentifier.ReplaceAllString(text, "_"), "_")
 	if name == "" || name[0] <= '9' || slices.Contains(takenPrefixes, strings.ToUpper(name)) {
 		return strings.TrimSuffix("policy_"+name, "_")
@@ -46,14 +71,14 @@ type header struct {
 	NarrowError    error
 }
 
-// Header returns player 1's law in double or, if single is set, in float. Every C name starts with Identifier(name).
-func Header(p *control.Policy, name string, single bool) ([]byte, error) {
-	d, err := newDesign(p)
+// render returns a header. o.Name must be an identifier.
+func render(p *control.Policy, o Options) ([]byte, error) {
+	d, err := newDesign(p, &o)
 	if err != nil {
 		return nil, err
 	}
 	h := header{design: d, Type: "float", Limits: "FLT"}
-	if single {
+	if o.Float {
 		h.Values, err = d.values(floatFormat("f"))
 	} else {
 		h.Type, h.Limits = "double", "DBL"
@@ -65,7 +90,6 @@ func Header(p *control.Policy, name string, single bool) ([]byte, error) {
 	}
 	var text bytes.Buffer
 	err = template.Must(template.ParseFS(templates, "*.h.tmpl")).ExecuteTemplate(&text, "header.h.tmpl", h)
-	name = Identifier(name)
-	prefixes := map[string]string{"law_": name + "_", "LAW_": strings.ToUpper(name) + "_"}
+	prefixes := map[string]string{"law_": o.Name + "_", "LAW_": strings.ToUpper(o.Name) + "_"}
 	return placeholder.ReplaceAllFunc(text.Bytes(), func(found []byte) []byte { return []byte(prefixes[string(found)]) }), err
 }
