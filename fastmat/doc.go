@@ -13,7 +13,7 @@
 // A solver holds scratch space, so one goroutine uses it at a time.
 //
 // Kernels are assembly on amd64 with AVX2 and FMA, and on arm64. Each has a
-// plain Go twin, which runs elsewhere, under the build tag noasm, or when the
+// plain Go twin, or is traced from Go source. That Go runs elsewhere, under the build tag noasm, or when the
 // environment has MFLQ_KERNELS=generic. Some also have an AVX-512 form, which
 // MFLQ_KERNELS=avx2 turns off.
 package fastmat

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/dense"
+	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
 func normalMatrix(random *rand.Rand, rows, cols int, deviation float64) *mat.Dense {
@@ -107,6 +109,29 @@ func TestAFreeModeBesideAWeightInTinyUnits(t *testing.T) {
 	if free, err := FreeModes(p.a, p.b, p.q, p.r, nil); err != nil || len(free) != 1 || free[0].State != 2 {
 		t.Errorf("got %v and %v, want the last state alone", free, err)
 	}
+}
+
+// At a step of 0.1 ms the loop is slow, and the search by eigenvalues is the oracle.
+func TestFreeStatesNeedNoEigenvalues(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for _, n := range []int{4, 7, 12} {
+			random := rand.New(rand.NewPCG(7, uint64(n)))
+			p := problem{a: sum(eye(n), 1e-4, randomDense(random, n, n)), b: normalMatrix(random, n, n/2, 1e-4), q: eye(n), r: eye(n / 2)}
+			p.q.Set(1, 1, 0)
+			p.a.SetCol(1, normalMatrix(random, n, 1, 1e-14).RawMatrix().Data)
+			p.a.Set(1, 1, 1)
+			r, e, x, k := NewRiccati(n, n/2), equation{a: From(p.a), b: From(p.b), q: From(p.q), r: From(p.r)}, New(n, n), New(n/2, n)
+			want := r.findFree(x, k, e)
+			if err := r.solve(x, k, e.without(want.Directions)); err != nil {
+				t.Fatal(err)
+			}
+			wantK := k.Dense()
+			r.solvePlain(x, k, e)
+			if got := r.solveWithFreeStates(x, k, e); !reflect.DeepEqual(got.Directions, want.Directions) || !(distance(k, wantK) < 1e-10) {
+				t.Errorf("size %d: got %v, with a gain that is off by %.2g", n, got.Directions, distance(k, wantK))
+			}
+		}
+	})
 }
 
 func TestStacksTellWhichProblemsHaveFreeModes(t *testing.T) {

@@ -146,3 +146,32 @@ func TestAnInverseThatOverflowsIsNotTrusted(t *testing.T) {
 		}
 	})
 }
+
+func TestLargerSizesPassPlainDoubling(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for _, n := range []int{12, 16, 24, 32, 48} {
+			e, r, x := easyEquation(simdtest.NewGuards(n), n, 3), NewRiccati(n, 3), New(n, n)
+			if len(r.lowRank) < 2 || r.unpivoted == nil && simd.Active == simd.Narrow {
+				t.Errorf("size %d lacks a shortcut", n)
+			}
+			if near, accurate := r.solvePlain(x, New(3, n), e); !near || !accurate {
+				t.Fatalf("size %d: near is %v, and accurate is %v", n, near, accurate)
+			}
+			problem{e.a.Dense(), e.b.Dense(), e.q.Dense(), e.r.Dense(), e.s.Dense()}.verify(t, x.Dense(), 1e-14)
+		}
+	})
+}
+
+func TestNewtonFinishesASlowLoop(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		const reach = 1e-5
+		one, x, k, r := From(square(1)), New(1, 1), New(1, 1), NewRiccati(1, 1)
+		e := equation{a: one, b: From(square(reach)), q: one, r: one}
+		if near, accurate := r.solvePlain(x, k, e); !near || accurate || !r.refinerFor(e).newton(x, k, e) {
+			t.Fatalf("near is %v, and accurate is %v", near, accurate)
+		}
+		if want := 0.5 + math.Sqrt(0.25+1/(reach*reach)); !(math.Abs(x.At(0, 0)-want) <= 4e-16*want) {
+			t.Errorf("got %v, want %v", x.At(0, 0), want)
+		}
+	})
+}

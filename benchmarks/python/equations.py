@@ -1,6 +1,10 @@
-"""dare, dlqr and dlyap beside SciPy and python-control."""
+"""dare, dlqr and dlyap beside SciPy and python-control; with MFLQ_CASES, on a humanoid too."""
 
+import json
+import os
+import warnings
 from functools import partial
+from pathlib import Path
 
 import timing
 
@@ -22,6 +26,18 @@ def problem(rng: np.random.Generator, n: int, radius: float) -> tuple[np.ndarray
 
 def agree(ours: np.ndarray, theirs: np.ndarray) -> None:
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-8 * abs(theirs).max())
+
+
+def humanoid(cases: Path) -> None:
+    """MuJoCo's LQR tutorial has 54 states, a slow pole and two free modes."""
+    reports = json.loads((cases / "reports.json").read_text())
+    game = next(report["game"] for report in reports if report["name"] == "humanoid")
+    A, B, Q = (np.array(game[key]) for key in ("A", "B1", "Q"))
+    lqr = A, B, Q, game["R1"] * np.eye(B.shape[1])
+    ours, theirs = partial(mflq.dare, *lqr), partial(scipy.linalg.solve_discrete_are, *lqr)
+    with warnings.catch_warnings(action="ignore", category=mflq.FreeModeWarning):
+        agree(ours(), theirs())
+        timing.compare("dare of a machine", "humanoid", "SciPy", ours, theirs, seconds=0.5, target=3)
 
 
 def main() -> None:
@@ -46,3 +62,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    if "MFLQ_CASES" in os.environ:
+        humanoid(Path(os.environ["MFLQ_CASES"]))

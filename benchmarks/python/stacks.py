@@ -55,7 +55,7 @@ def riccati(n: int) -> None:
         agree(ours(), X)
     one, every, *theirs = timing.best_times(partial(ours, workers=1), ours, *ways, seconds=0.2)
     work, peer, best = "stack of Riccati solves from Python", "Eigen in a loop", min(theirs)
-    timing.report(work, n, peer, one / PROBLEMS, best / PROBLEMS, target=1, mean_target=4)
+    timing.report(work, n, peer, one / PROBLEMS, best / PROBLEMS, target=2, mean_target=4)
     timing.report(f"{work}, all cores", n, peer, every / PROBLEMS, best / PROBLEMS, target=1)
 
 

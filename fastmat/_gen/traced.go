@@ -69,7 +69,7 @@ type listing struct {
 	loops []string
 }
 
-// add writes a kernel, under the names that it has in the narrow set and the wide one.
+// add writes a kernel. The macro KERNEL picks its name for the set, since one that is ByLane serves both.
 func (l *listing) add(name string, k trace.Kernel) {
 	body := ""
 	for i, part := range k.Parts {

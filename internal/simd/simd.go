@@ -21,7 +21,7 @@ const (
 	NarrowLen  = 4 // float64 values in a narrow vector
 	WideLen    = 8 // and in a wide one
 	EntryBytes = 8
-	// LargestByLane is the size up to which equations are solved one in each lane. A larger one fills the vectors well alone.
+	// LargestByLane is the size up to which problems are grouped, to be solved one in each lane. A larger one fills the vectors well alone.
 	LargestByLane = 8
 )
 

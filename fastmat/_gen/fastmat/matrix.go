@@ -63,19 +63,20 @@ func Input(name string, rows, cols int) *Matrix {
 func Output(name string, m *Matrix) {
 	pointer := trace.NewPointer(name)
 	for e, vector := range m.values {
-		word, lanes := m.stored(e/m.across, e%m.across)
-		pointer.Store(word, lanes, vector)
+		pointer.Store(m.stored(e/m.across, e%m.across), vector)
 	}
 }
 
-// stored returns where memory has a vector, and how many lanes are left in its row. It pads as the
-// narrow set does, and up to 8 columns the wide one too.
-func (m *Matrix) stored(i, v int) (word, lanes int) {
+// stored returns the word at which memory has a vector. It pads as the narrow set does, and up to 8 columns the wide one too.
+func (m *Matrix) stored(i, v int) int {
 	if trace.CurrentLayout() == trace.ByLane {
-		return (i*m.cols + v) * wideLen, wideLen
+		return (i*m.cols + v) * wideLen
 	}
 	stride := parts(m.cols, narrowLen) * narrowLen
-	return i*stride + v*vectorLen(), stride - v*vectorLen()
+	if stride < vectorLen() {
+		panic("a routine that reads or writes rows of four columns or fewer must be narrowOnly")
+	}
+	return i*stride + v*vectorLen()
 }
 
 func (m *Matrix) Dims() (rows, cols int) { return m.rows, m.cols }

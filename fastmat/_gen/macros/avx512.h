@@ -6,5 +6,3 @@
 #define FMULS(d, a, o, p) VMULPD.BCST (8*o)(p), a, d
 #define FMAS(d, a, o, p) VFMADD231PD.BCST (8*o)(p), a, d
 #define FNMAS(d, a, o, p) VFNMADD231PD.BCST (8*o)(p), a, d
-#define LDHALF(d, o, p) VMOVUPD (8*o)(p), Y15; MOVE(d, z)
-#define STHALF(a, o, p) MOVE(z, a); VMOVUPD Y15, (8*o)(p)

@@ -74,8 +74,6 @@
 #define FMULS(d, a, o, p) VMULPD.BCST (8*o)(p), a, d
 #define FMAS(d, a, o, p) VFMADD231PD.BCST (8*o)(p), a, d
 #define FNMAS(d, a, o, p) VFNMADD231PD.BCST (8*o)(p), a, d
-#define LDHALF(d, o, p) VMOVUPD (8*o)(p), Y15; MOVE(d, z)
-#define STHALF(a, o, p) MOVE(z, a); VMOVUPD Y15, (8*o)(p)
 
 // These load one number into x, and use it twice.
 #define FMUL2(x, o, p, d, a, e, b) SPLAT(x, o, p); FMUL(d, x, a); FMUL(e, x, b)

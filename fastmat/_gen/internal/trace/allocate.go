@@ -143,7 +143,7 @@ func (a *allocator) registerOf(v Value) register { return register(slices.Index(
 // foldable reports whether v is better read from memory than given a register.
 func (a *allocator) foldable(v Value) bool {
 	const soon = 12 // steps, which is one column of a product's tile
-	return a.registerOf(v) < 0 && v.op != loadHalf && a.nextUse(v, a.now+1, true) > a.now+soon
+	return a.registerOf(v) < 0 && a.nextUse(v, a.now+1, true) > a.now+soon
 }
 
 // inRegister returns a register that holds v.
@@ -167,7 +167,7 @@ func (a *allocator) copyTo(r register, v Value) {
 
 func (a *allocator) fetch(r register, v Value) {
 	op := load
-	if v.op == splat || v.op == loadHalf {
+	if v.op == splat {
 		op = v.op
 	}
 	a.emit(op, r, a.placeOf(v))
@@ -176,7 +176,7 @@ func (a *allocator) fetch(r register, v Value) {
 // placeOf returns where v is in memory, and first stores it if it is not.
 func (a *allocator) placeOf(v Value) place {
 	switch v.op {
-	case load, loadHalf:
+	case load:
 		return v.place
 	case splat:
 		whole := a.placeOf(v.args[0])
@@ -188,7 +188,7 @@ func (a *allocator) placeOf(v Value) place {
 			panic("a value is used outside the part of a loop that computes it")
 		}
 		a.homes[v] = a.region().take()
-		a.emit("ST", r, a.homes[v])
+		a.emit(store, r, a.homes[v])
 	}
 	return a.homes[v]
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // A Kernel is a routine at one size, as a listing of the macros in fastmat/_gen/macros.
@@ -77,9 +76,9 @@ func besideItsSplat(n *node, steps []*node) int {
 	return len(steps)
 }
 
-func (n *node) isStore() bool { return strings.HasPrefix(n.op, "ST") }
+func (n *node) isStore() bool { return n.op == store || n.op == storeFirst }
 
-func (n *node) isFetched() bool { return n.op == load || n.op == loadHalf || n.op == splat }
+func (n *node) isFetched() bool { return n.op == load || n.op == splat }
 
 // A compiler walks the steps once, and gives each its registers.
 type compiler struct {
@@ -118,7 +117,7 @@ func compile(steps []*node, loopBytes int) *compiler {
 			c.emit(verdict, c.inRegister(n.args[0]), n.place.offset)
 		case n.isStore():
 			c.emit(n.op, c.inRegister(n.args[0]), n.place)
-			if _, ok := c.homes[n.args[0]]; !ok && n.op == "ST" {
+			if _, ok := c.homes[n.args[0]]; !ok && n.op == store {
 				c.homes[n.args[0]] = n.place
 			}
 		default:
@@ -202,7 +201,7 @@ func (c *compiler) enter(l *Loop) {
 	} else {
 		for _, top := range c.tops {
 			c.topPlaces[top] = c.slots[inLoop].grow()
-			c.emit("ST", c.inRegister(top.args[0]), c.topPlaces[top])
+			c.emit(store, c.inRegister(top.args[0]), c.topPlaces[top])
 		}
 		c.waiting = slices.Clone(c.tops)
 	}
@@ -228,7 +227,7 @@ func (c *compiler) storeCarried(atEnd bool) {
 		if next.op == carried && next.loop == top.loop {
 			panic("a loop carries a value that its pass does not compute")
 		}
-		c.emit("ST", c.inRegister(next), c.topPlaces[top])
+		c.emit(store, c.inRegister(next), c.topPlaces[top])
 		c.rehouse(next, c.topPlaces[top])
 		return true
 	})

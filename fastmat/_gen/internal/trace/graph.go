@@ -33,8 +33,9 @@ type node struct {
 }
 
 const (
-	// These three are fetched when they are needed, and again if their register was taken.
-	load, loadHalf, splat = "LD", "LDHALF", "SPLAT"
+	// These two are fetched when they are needed, and again if their register was taken.
+	load, splat       = "LD", "SPLAT"
+	store, storeFirst = "ST", "STFIRST"
 	// carried is a value at the top of a loop. Its arguments are its first value and its next.
 	carried                   = "carried"
 	enterLoop, leave, endLoop = "enter", "LEAVE", "end"
@@ -105,33 +106,27 @@ func NewPointer(name string) Pointer {
 	return Pointer(pointerRegister(len(current.pointers) - 1))
 }
 
-// Load reads the vector that starts so many words in, of which memory has only the given number of lanes.
-func (p Pointer) Load(word, lanes int) Value {
-	at := place{string(p), word * wordBytes}
-	switch {
-	case current.layout == Entries:
-		return Splat(fetched(load, nil, at), 0)
-	case current.layout == WideRows && lanes < widestVector:
-		return fetched(loadHalf, nil, at)
+// Load reads the vector that starts so many words in.
+func (p Pointer) Load(word int) Value {
+	vector := fetched(load, nil, place{string(p), word * wordBytes})
+	if current.layout == Entries {
+		return Splat(vector, 0)
 	}
-	return fetched(load, nil, at)
+	return vector
 }
 
 // Store is the inverse of Load. It may happen as soon as v is known.
-func (p Pointer) Store(word, lanes int, v Value) {
-	op := "ST"
-	switch {
-	case current.layout == Entries:
-		op = "STFIRST"
-	case current.layout == WideRows && lanes < widestVector:
-		op = "STHALF"
+func (p Pointer) Store(word int, v Value) {
+	op := store
+	if current.layout == Entries {
+		op = storeFirst
 	}
 	record(op, v).place = place{string(p), word * wordBytes}
 }
 
 // Report leaves a Scalar in the next word from the start of the scratch space.
 func Report(v Scalar) {
-	record("STFIRST", v).place = place{scratchBase, current.reports * wordBytes}
+	record(storeFirst, v).place = place{scratchBase, current.reports * wordBytes}
 	current.reports++
 }
 
