@@ -89,8 +89,10 @@ func (r *Riccati) quick() bool { return r.doubling.span <= quickSpan }
 func (r *Riccati) solvePlain(x, k *Matrix, e equation) (near, accurate bool) {
 	if r.whole == nil {
 		converged := r.double(e)
-		if !converged {
-			return false, false
+		if !converged || !r.quick() {
+			// The refiner checks a slow loop, so that need not be done twice.
+			x.Copy(r.doubling.h)
+			return converged, false
 		}
 		return r.conclude(x, k, e)
 	}

@@ -181,6 +181,11 @@ func Dot(a, b *Matrix) trace.Scalar {
 	}
 	total := New(1, min(a.cols, vectorLen()))
 	total.values[0] = fold(sums, trace.Add)
+	if total.cols == narrowLen && vectorLen() == narrowLen {
+		sum := total.values[0]
+		sum = trace.Add(trace.Do("LOWHALVES", sum, sum), trace.Do("HIGHHALVES", sum, sum))
+		return trace.Add(trace.Do("EVENLANES", sum, sum), trace.Do("ODDLANES", sum, sum))
+	}
 	columns := make([]value, total.cols)
 	for j := range columns {
 		columns[j] = total.At(0, j)

@@ -39,11 +39,6 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 	if c != nil {
 		sums.Copy(c)
 	}
-	// Four sums cannot keep the arithmetic busy, so each is made in two halves. A square or an update runs beside other work.
-	half, rest := b.rows, New(m.Dims())
-	if len(m.values) <= 4 && b.rows >= 4 && alpha > 0 && c == nil && a != b {
-		half = b.rows / 2
-	}
 	// A tile's sums, its part of a row of b and an entry of a fill the registers.
 	const registers, widest = 15, 3
 	width := parts(m.across, parts(m.across, widest))
@@ -51,19 +46,15 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 	for top := 0; top < m.rows; top += height {
 		for left := 0; left < m.across; left += width {
 			for p := range b.rows {
-				into := sums
-				if p >= half {
-					into = rest
-				}
 				for i := top; i < min(top+height, m.rows); i++ {
 					for v := left; v < min(left+width, m.across); v++ {
-						into.row(i)[v] = trace.AddProduct(into.row(i)[v], alpha, entry(i, p), b.row(p)[v])
+						sums.row(i)[v] = trace.AddProduct(sums.row(i)[v], alpha, entry(i, p), b.row(p)[v])
 					}
 				}
 			}
 		}
 	}
-	m.AddScaled(sums, 1, rest)
+	m.Copy(sums)
 }
 
 // symmetricProduct takes the blocks above the diagonal from those below, so nothing needs their own sums.
