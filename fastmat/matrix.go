@@ -120,7 +120,7 @@ func copyRow(dst, src []float64) {
 		return
 	}
 	dst = dst[:len(src)]
-	for j, v := range src {
+	for j, v := range src { //nolint:staticcheck // copy is what this avoids
 		dst[j] = v
 	}
 }
