@@ -13,9 +13,9 @@
 // A solver holds scratch space, so one goroutine uses it at a time.
 //
 // Kernels are assembly on amd64 with AVX2 and FMA, and on arm64. Each has a
-// plain Go twin, or is traced from Go source. That Go runs elsewhere, under the build tag noasm, or when the
-// environment has MFLQ_KERNELS=generic. Some also have an AVX-512 form, which
-// MFLQ_KERNELS=avx2 turns off.
+// plain Go twin, or is traced from Go source. That Go runs elsewhere, under the
+// build tag noasm, or when the environment has MFLQ_KERNELS=generic. Some
+// kernels also have an AVX-512 form, which MFLQ_KERNELS=avx2 turns off.
 package fastmat
 
 import "github.com/mflq/mflq/internal/simd"

@@ -64,9 +64,8 @@ func (r *Riccati) solve(x, k *Matrix, e equation) error {
 // equations without a solution. It gives up at a small part of Solve's cost, but
 // checks only stability, and false proves nothing.
 func (r *Riccati) Estimate(x, k, a, b, q, weight *Matrix) bool {
-	const doublings = 24
 	e := equation{a, b, q, weight, nil}
-	return r.reduce(e) && r.doubling.run(roundOff, doublings) && r.takeDoubled(x, k, e) && r.powers.stable(r.closed)
+	return r.reduce(e) && r.doubling.run(roundOff, plainDoublings) && r.takeDoubled(x, k, e) && r.powers.stable(r.closed)
 }
 
 // refine takes over from plain doubling, and from its x if that was near.

@@ -234,6 +234,9 @@ func (j job) share(ctx context.Context, chunk, workers int) (all findings) {
 
 // solveRange takes a problem a lane where it can, and solves alone each that this leaves open.
 func (j *job) solveRange(from, to int) (found findings) {
+	if from == to {
+		return found
+	}
 	w := borrow(j.n, j.m)
 	defer w.release()
 	// The shared matrices are loaded with the first problem, and again only after one that was not symmetric.

@@ -83,6 +83,9 @@ func TestStacksRefuseUnequalLengthsAndStopWhenCancelled(t *testing.T) {
 	if err := DLyapStack(t.Context(), many.Data, many, Stack{1, 1, []float64{1, 2}}, 0); !errors.Is(err, ErrInput) {
 		t.Errorf("unequal stacks gave %v", err)
 	}
+	if err := DLyapStack(t.Context(), nil, Stack{2, 2, nil}, StackOf(eye(2)), 0); err != nil {
+		t.Errorf("an empty stack gave %v", err)
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := DLyapStack(ctx, make([]float64, 10_000), many, many, 0); !errors.Is(err, context.Canceled) {

@@ -35,9 +35,9 @@ def humanoid(cases: Path) -> None:
     A, B, Q = (np.array(game[key]) for key in ("A", "B1", "Q"))
     lqr = A, B, Q, game["R1"] * np.eye(B.shape[1])
     ours, theirs = partial(mflq.dare, *lqr), partial(scipy.linalg.solve_discrete_are, *lqr)
-    with warnings.catch_warnings(action="ignore", category=mflq.FreeModeWarning):
-        agree(ours(), theirs())
-        timing.compare("dare of a machine", "humanoid", "SciPy", ours, theirs, seconds=0.5, target=3)
+    warnings.simplefilter("ignore", mflq.FreeModeWarning)
+    agree(ours(), theirs())
+    timing.compare("dare of a machine", "humanoid", "SciPy", ours, theirs, seconds=0.5, target=3)
 
 
 def main() -> None:
