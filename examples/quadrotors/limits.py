@@ -5,11 +5,12 @@ their setpoint jumps by 5 m, under a limit on their tilt. This needs what format
 """
 
 import numpy as np
-from formation import TIMES, Array, against_wind, fly, gusts, hover_problem
+from formation import TIMES, Array, Flight, against_wind, fly, gusts, hover_problem
 
 import mflq
 
 WEAK_ROTOR, TILT_LIMIT, JUMP = 3.2, 0.6, 5.0  # N, rad and m
+TARGET = JUMP * np.eye(12)[0]
 LOST = 1.0  # metres from a slot, which is the formation's own radius
 
 
@@ -26,22 +27,21 @@ def weak_rotors(game: mflq.Game) -> None:
         print(f"{name}  {held}/5 ", *(f"{distance:7.2f} m" for distance in worst))
 
 
-def jump(game: mflq.Game) -> None:
+def jump(game: mflq.Game) -> dict[str, Flight]:
     tilt = np.full(12, np.inf)
     tilt[3:5] = TILT_LIMIT
-    target = JUMP * np.eye(12)[0]
-    print("law      greatest tilt  distance from the setpoint at last")
-    for name, policy in policies(game, x_min=-tilt, x_max=tilt).items():
-        flight = fly(policy, 0 * gusts(), np.tile(target, (len(TIMES), 1)))
-        distance = np.linalg.norm(flight.places[-1] - target[:3], axis=1).max()
-        print(f"{name} {np.abs(flight.tilts).max():10.2f} rad {distance:10.3f} m")
+    setpoint = np.tile(TARGET, (len(TIMES), 1))
+    laws = policies(game, x_min=-tilt, x_max=tilt)
+    return {name: fly(policy, 0 * gusts(), setpoint) for name, policy in laws.items()}
 
 
 def main() -> None:
     game = against_wind(*hover_problem()).replace(u_max=WEAK_ROTOR)
     weak_rotors(game)
-    print()
-    jump(game)
+    print("\nlaw      greatest tilt  distance from the setpoint at last")
+    for name, flight in jump(game).items():
+        distance = np.linalg.norm(flight.places[-1] - TARGET[:3], axis=1).max()
+        print(f"{name} {np.abs(flight.tilts).max():10.2f} rad {distance:10.3f} m")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
 """Six MuJoCo quadrotors fly a turning formation on noisy poses alone, late, overweight and in wind.
 
 The controller knows none of the masses, nor the wind. It sees no velocities, and its inputs
-act three ticks after they are sent. This needs `pip install mujoco`, and `ctrlrun` on the
-PATH. It writes sensors.png.
+act three ticks after they are sent. This needs what formation.py does.
 """
 
 import copy
@@ -10,7 +9,6 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import matplotlib.pyplot as plt
 import mujoco
 import numpy as np
 from formation import DT, HOVER, MASS, MODEL, Array, daemon, hover_problem
@@ -117,6 +115,10 @@ def fly(
     return np.array(errors)
 
 
+def lose_rotors(model: mujoco.MjModel) -> None:
+    model.actuator_gear[:] = 0
+
+
 def rms(errors: Array, since: float = 5) -> float:
     """Return the error once the masses and the wind have been learned."""
     return float(np.sqrt(np.mean(errors[round(since / DT) :] ** 2)))
@@ -128,16 +130,10 @@ def main() -> None:
         "the same without bias": (real_problem(CAPTURE).replace(bias=None), CAPTURE, 0.4),
         "hovering, 5 cm and 1°": (real_problem(COARSE), COARSE, 0),
     }
-    figure, axes = plt.subplots(figsize=(9, 4), layout="constrained")
     for name, (game, sensors, pace) in flights.items():
         with daemon(mflq.solve(game).policy) as client:
             errors = fly(client.step, sensors, pace=pace)
         print(f"{name:26} {100 * rms(errors):5.1f} cm rms")
-        spread = 100 * np.sqrt(np.mean(errors**2, axis=1))
-        axes.plot(DT * np.arange(len(errors)), spread, label=name)
-    axes.set(title="Distance from the references (rms)", xlabel="s", ylabel="cm", ylim=0)
-    axes.legend()
-    figure.savefig("sensors.png", dpi=110)
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def reports_65535(Y, model):
 
 
 def falls(Y, model):
-    model.actuator_gear[:] = 0
+    study.lose_rotors(model)
 
 
 @cache
