@@ -86,6 +86,11 @@
 #define LOWHALVES(d, a, b) COPY(2*d+1, 2*b); COPY(2*d, 2*a)
 #define HIGHHALVES(d, a, b) COPY(2*d, 2*a+1); COPY(2*d+1, 2*b+1)
 
+// These are the commonest lines of a listing, so they are short. They use the scratch space.
+#define L(d, o) LD(d, o, s)
+#define S(a, o) ST(a, o, s)
+#define P(d, o) SPLAT(d, o, s)
+
 // These load one number into x, and use it twice.
 #define FMUL2(x, o, p, d, a, e, b) SPLAT(x, o, p); FMUL(d, x, a); FMUL(e, x, b)
 #define FMA2(x, o, p, d, a, e, b) SPLAT(x, o, p); FMA(d, x, a); FMA(e, x, b)

@@ -75,6 +75,11 @@
 #define FMAS(d, a, o, p) VFMADD231PD.BCST (8*o)(p), a, d
 #define FNMAS(d, a, o, p) VFNMADD231PD.BCST (8*o)(p), a, d
 
+// These are the commonest lines of a listing, so they are short. They use the scratch space.
+#define L(d, o) LD(d, o, s)
+#define S(a, o) ST(a, o, s)
+#define P(d, o) SPLAT(d, o, s)
+
 // These load one number into x, and use it twice.
 #define FMUL2(x, o, p, d, a, e, b) SPLAT(x, o, p); FMUL(d, x, a); FMUL(e, x, b)
 #define FMA2(x, o, p, d, a, e, b) SPLAT(x, o, p); FMA(d, x, a); FMA(e, x, b)

@@ -131,9 +131,13 @@ func compile(steps []*node, loopBytes int) *compiler {
 }
 
 func (c *compiler) endPart() {
-	c.parts = append(c.parts, splatAndTwoUses.ReplaceAllStringFunc(c.text.String(), abbreviate))
+	text := splatAndTwoUses.ReplaceAllStringFunc(c.text.String(), abbreviate)
+	c.parts = append(c.parts, scratchAccess.ReplaceAllString(text, "$1$2$3($4)"))
 	c.text.Reset()
 }
+
+// scratchAccess matches the lines that common.h has a one-letter form of.
+var scratchAccess = regexp.MustCompile(`(?m)^(?:(L)D|(S)T|S(P)LAT)\((.*),s\)$`)
 
 var splatAndTwoUses = regexp.MustCompile(`SPLAT\((.),(.*)\)\n(FMUL|FMA|FNMA)\((.),(.),(.)\)\n(FMUL|FMA|FNMA)\((.),(.),(.)\)\n`)
 
