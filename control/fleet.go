@@ -127,10 +127,14 @@ func (f *Fleet) Reset() {
 
 // Step sets a row of u for each agent, and takes those inputs as sent. A bad row is no
 // error, but a [Status]. After an error, neither u nor the fleet has changed.
-func (f *Fleet) Step(u []float64, r Reading) (err error) {
+func (f *Fleet) Step(u []float64, r Reading) error {
+	return f.step(u, &r) // Step is inlined, which spares copying the reading
+}
+
+func (f *Fleet) step(u []float64, r *Reading) (err error) {
 	var from []int
-	if !f.asBefore(u, &r) {
-		if from, err = f.admit(u, &r); err != nil {
+	if !f.asBefore(u, r) {
+		if from, err = f.admit(u, r); err != nil {
 			return err
 		}
 	}
@@ -146,29 +150,30 @@ func (f *Fleet) Step(u []float64, r Reading) (err error) {
 
 	// The population is first taken to be sound, which needs no look at any one agent.
 	outcome, committed := law.NotFinite, false
-	given := aimed{r.Y, r.Y, f.common}
+	var given aimed // set field by field, since the copy of a whole one would wait for its own stores
+	given.rows, given.centre, given.by = r.Y, r.Y, f.common
 	switch {
 	case !f.allOK || r.Mean != nil:
-	case f.observer != nil || f.separateReferences(&r):
+	case f.observer != nil || f.separateReferences(r):
 		if f.planner != nil {
-			given = f.aim(&r)
+			given = f.aim(r)
 			given.centre = given.by.Mean(given.rows)
 		}
-		outcome, committed = f.serveFolded(u, &r)
+		outcome, committed = f.serveFolded(u, r)
 	case f.roster.count == 1:
-		f.setReference(&r)
+		f.setReference(r)
 		outcome = f.common.feedback.Step(&u[0], &r.Y[0], &r.Y[0])
 	default:
-		f.setReference(&r)
+		f.setReference(r)
 		given.centre = f.common.Mean(r.Y)
 		outcome = f.common.feedback.StepAround(u, r.Y, given.centre)
 	}
 	clamped := outcome == law.Clamped
-	if outcome == law.NotFinite || clamped && f.strays != nil && !f.strays.rulesOut(f, &r) {
-		given = f.serveEach(u, &r)
+	if outcome == law.NotFinite || clamped && f.strays != nil && !f.strays.rulesOut(f, r) {
+		given = f.serveEach(u, r)
 		clamped, committed = given.by.Clamped(), false
 	}
-	if f.planner != nil && f.plan(u, &given, &r, from) {
+	if f.planner != nil && f.plan(u, &given, r, from) {
 		clamped, committed = f.anyAtLimit(u), false
 	}
 	if clamped {

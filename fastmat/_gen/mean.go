@@ -7,7 +7,7 @@ func init() {
 		body: addDeviations, forms: narrowOnly,
 	}, {
 		name: "FinishMean", params: "mean, sums, x, origin *float64, width, rows int, count float64",
-		doc:  "sets mean = origin + total/count. The total is of the four rows of sums, and of so many rows of x, each less origin.",
+		doc:  "sets mean = origin + total/count. The total is of the four rows of sums, unless that is nil, and of so many rows of x, each less origin.",
 		body: finishMean, forms: narrowOnly,
 	}}})
 }
@@ -60,7 +60,7 @@ func addDeviations(m machine) {
 	m.ret()
 }
 
-// finishMean takes four columns at a time down the rows.
+// finishMean takes a few vectors of columns at a time down the rows.
 func finishMean(m machine) {
 	const (
 		mean gpr = iota
@@ -69,45 +69,64 @@ func finishMean(m machine) {
 		origin
 		width // the columns that are left
 		row   // bytes in one
-		triple
 		entry
 		rows
+		column // in bytes
 	)
-	const total, start, next, count, spare = vec(0), vec(1), vec(2), vec(3), vec(4)
+	const most = 3
+	const totals, starts, next, count, spare = vec(0), vec(most), vec(2 * most), vec(2*most + 1), vec(2*most + 2)
 	for p, name := range []string{mean: "mean", sums: "sums", x: "x", origin: "origin", width: "width"} {
 		m.arg(gpr(p), name)
 	}
 	m.argSplat(count, "count")
 	m.set(row, imm(wordBytes))
 	m.mul(row, width)
-	m.address(triple, indexed(row, row, 2))
+	m.set(column, imm(0))
 	take := func(columns int) {
-		m.loadFirst(start, at(origin, 0), columns, spare)
-		m.loadFirst(total, at(sums, 0), columns, spare)
-		for _, sum := range rowsOf(sums, row, triple)[1:] {
-			m.loadFirst(next, sum, columns, spare)
-			m.do(fadd, total, total, next)
+		each := func(of gpr, visit func(v vec, place mem, length int)) {
+			for first := 0; first < columns; first += lanes {
+				visit(vec(first/lanes), indexed(of, column, 1).plus(first*wordBytes), min(lanes, columns-first))
+			}
 		}
-		m.set(entry, x)
-		m.arg(rows, "rows")
-		while(m, rows, atLeast, imm(1), func() {
-			m.loadFirst(next, at(entry, 0), columns, spare)
-			m.do(fsub, next, next, start)
-			m.do(fadd, total, total, next)
-			m.add(entry, row)
-			m.sub(rows, imm(1))
+		addRows := func(from gpr, lessOrigin bool) {
+			m.set(entry, from)
+			repeat(m, rows, func() {
+				each(entry, func(v vec, place mem, length int) {
+					m.loadFirst(next, place, length, spare)
+					if lessOrigin {
+						m.do(fsub, next, next, starts+v)
+					}
+					m.do(fadd, totals+v, totals+v, next)
+				})
+				m.add(entry, row)
+			})
+		}
+		each(origin, func(v vec, place mem, length int) {
+			m.loadFirst(starts+v, place, length, spare)
+			m.zero(totals + v)
 		})
-		m.do(fdiv, total, total, count)
-		m.do(fadd, total, total, start)
-		m.storeFirst(at(mean, 0), total, columns)
+		noSums, noRows := newLabel("noSums"), newLabel("noRows")
+		m.jumpIf(sums, equal, imm(0), noSums)
+		m.set(rows, imm(lanes))
+		addRows(sums, false)
+		m.label(noSums)
+		m.arg(rows, "rows")
+		m.jumpIf(rows, equal, imm(0), noRows)
+		addRows(x, true)
+		m.label(noRows)
+		each(mean, func(v vec, place mem, length int) {
+			m.do(fdiv, totals+v, totals+v, count)
+			m.do(fadd, totals+v, totals+v, starts+v)
+			m.storeFirst(place, totals+v, length)
+		})
 	}
-	while(m, width, atLeast, imm(lanes), func() {
-		take(lanes)
-		for _, p := range []gpr{mean, sums, x, origin} {
-			m.add(p, imm(vecBytes))
-		}
-		m.sub(width, imm(lanes))
-	})
+	for _, columns := range []int{most * lanes, lanes} {
+		while(m, width, atLeast, imm(columns), func() {
+			take(columns)
+			m.add(column, imm(columns*wordBytes))
+			m.sub(width, imm(columns))
+		})
+	}
 	choose(m, width, 0, lanes-1, func(columns int) {
 		if columns > 0 {
 			take(columns)

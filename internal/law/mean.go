@@ -12,7 +12,7 @@ const blockRows = 4 * simd.NarrowLen
 
 // An Averager takes a population's mean, which is finite only if every row is.
 type Averager struct {
-	origin, sums []float64 // four rows end to end; the sums are zero between calls
+	origin, sums []float64 // four rows end to end
 	mean, pooled []float64
 }
 
@@ -33,20 +33,19 @@ func (a *Averager) Mean(x []float64) []float64 {
 		panic(mat.ErrShape)
 	}
 	// Summing deviations from the first agent keeps the digits of a small spread about a large mean.
+	var sums *float64
 	rest := x
 	if agents >= blockRows {
-		rest = a.addBlocks(x)
+		sums, rest = first(a.sums), a.addBlocks(x)
 	}
-	kernel.FinishMean(simd.Active, first(a.mean), first(a.sums), first(rest), first(x), n, agents%blockRows, float64(agents))
-	if agents >= blockRows {
-		clear(a.sums)
-	}
+	kernel.FinishMean(simd.Active, first(a.mean), sums, first(rest), first(x), n, agents%blockRows, float64(agents))
 	return a.mean
 }
 
 // addBlocks sums whole blocks of rows, and returns the others.
 func (a *Averager) addBlocks(x []float64) (rest []float64) {
 	n := len(a.mean)
+	clear(a.sums)
 	for i := range simd.NarrowLen {
 		copy(a.origin[i*n:], x[:n])
 	}

@@ -145,7 +145,7 @@ func (p *Planner) Taken() int { return p.iterations }
 // Step takes the clamped law's inputs in u, and replaces those that planning changes.
 func (p *Planner) Step(u []float64, t *Tick) Outcome {
 	p.iterations = 0
-	if p.screen.surelyFree(p.Design, t) {
+	if !p.warm && p.screen.surelyFree(p.Design, t) {
 		p.Reset()
 		return Free
 	}

@@ -9,9 +9,11 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/floats/scalar"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/dense"
+	"github.com/mflq/mflq/internal/lookahead/internal/kernel"
 	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
@@ -134,6 +136,9 @@ func TestScreenBoundsEveryPlanClosely(t *testing.T) {
 				floats.Mul(mean, x[:width])
 				s.measure(x, mean, extra, math.Inf(1))
 				coarse := slices.Clone(s.bounds[:agents])
+				if farthest := kernel.Farthest(s.set, &x[0], &mean[0], &s.peaks[extra][0], width, len(x)); !scalar.EqualWithinRel(farthest, slices.Max(coarse), 1e-12) {
+					t.Fatalf("the greatest of %v is not %v", coarse, farthest)
+				}
 				s.measure(x, mean, extra, -1)
 				greatest := slices.Max(s.bounds[:agents])
 				if s.measure(x, mean, extra, min(greatest, slices.Max(coarse))*0.999) && agents <= batchAgents || !s.measure(x, mean, extra, greatest) {

@@ -62,6 +62,7 @@ func newScreen(d *Design, agents int) screen {
 	for j := range d.Channels {
 		slack, peaks, s.meanPeaks = append(slack, reach(j)), append(peaks, reach(j)), append(s.meanPeaks, reach(j))
 	}
+	s.meanPeaks = padded(widest, 0, s.meanPeaks)
 	for width := d.Fed; width <= widest; width++ {
 		gains := simd.Floats(s.groups * width * columns)
 		for c, row := range chosen {
@@ -88,23 +89,21 @@ func (d *Design) units() []float64 {
 
 // coarseRoom returns a lower bound on the room that the mean's plan leaves, without finding that plan.
 func (s *screen) coarseRoom(d *Design, t *Tick) float64 {
-	room, used := math.MaxFloat64, 0.0
-	for j, base := range t.Reference[d.Fed:] {
+	room, bases := math.MaxFloat64, t.Reference[d.Fed:]
+	units, lows, highs := s.unit[:len(bases)], d.Low[:len(bases)], d.High[:len(bases)]
+	for j, base := range bases {
 		// The builtin min takes several times as long, to mind NaNs that cannot be here.
-		if above := s.unit[j] * (d.High[j] - base); above < room {
+		if above := units[j] * (highs[j] - base); above < room {
 			room = above
 		}
-		if below := s.unit[j] * (base - d.Low[j]); below < room {
+		if below := units[j] * (base - lows[j]); below < room {
 			room = below
 		}
 	}
-	for l, mean := range t.Mean {
-		if l < d.Fed {
-			mean -= t.Reference[l]
-		}
-		used += s.meanPeaks[l] * math.Abs(mean)
+	for l := d.Fed; l < len(t.Mean); l++ {
+		room -= s.meanPeaks[l] * math.Abs(t.Mean[l])
 	}
-	return room - used
+	return room - kernel.Farthest(s.set, &t.Mean[0], &t.Reference[0], &s.meanPeaks[0], d.Fed, d.Fed)
 }
 
 // measure sets each agent's bound, and reports whether all are within some room. A batch
@@ -144,13 +143,14 @@ func (s *screen) bound(first int, rows []float64, size int, mean, slack, gains [
 	return greatest
 }
 
-// surelyFree reports whether coarse bounds alone clear a small population, for which the mean's plan would be most of the work.
+// surelyFree reports whether a small population is clear of the limits without the mean's plan, which would be most of the work.
 func (s *screen) surelyFree(d *Design, t *Tick) bool {
 	if len(t.Rows) > batchAgents*len(t.Mean) {
 		return false
 	}
-	room := s.coarseRoom(d, t)
-	return room >= 0 && (slices.Equal(t.Rows, t.Mean) || s.bound(0, t.Rows, len(t.Rows), t.Mean, s.peaks[len(t.Mean)-d.Fed], nil) <= room)
+	room, extra := s.coarseRoom(d, t), len(t.Mean)-d.Fed
+	return kernel.Farthest(s.set, &t.Rows[0], &t.Mean[0], &s.peaks[extra][0], len(t.Mean), len(t.Rows)) <= room ||
+		room > 0 && s.bound(0, t.Rows, len(t.Rows), t.Mean, s.slack[extra], s.gains[extra]) <= room
 }
 
 func paddedLen(n int) int { return simd.Parts(n, simd.WideLen) * simd.WideLen }

@@ -78,9 +78,12 @@ func addDeviationsGo(_ simd.Set, sums, x, origin *float64, vectors, blocks int) 
 }
 
 func finishMeanGo(_ simd.Set, mean, sums, x, origin *float64, width, rows int, count float64) {
-	totals, parts, start := unsafe.Slice(mean, width), unsafe.Slice(sums, 4*width), unsafe.Slice(origin, width)
-	for j := range totals {
-		totals[j] = parts[j] + parts[width+j] + parts[2*width+j] + parts[3*width+j]
+	totals, start := unsafe.Slice(mean, width), unsafe.Slice(origin, width)
+	clear(totals)
+	if sums != nil {
+		for i, sum := range unsafe.Slice(sums, 4*width) {
+			totals[i%width] += sum
+		}
 	}
 	addRows(totals, unsafe.Slice(x, rows*width), start)
 	for j, total := range totals {

@@ -67,159 +67,236 @@ TEXT ·FinishMean(SB), NOSPLIT, $0-64
 	MOVQ x+24(FP), CX
 	MOVQ origin+32(FP), DX
 	MOVQ width+40(FP), SI
-	VBROADCASTSD count+56(FP), Y3
+	VBROADCASTSD count+56(FP), Y7
 	MOVQ $+8, DI
 	IMULQ SI, DI
-	LEAQ (DI)(DI*2), R8
-	CMPQ SI, $+4
+	MOVQ $+0, R10
+	CMPQ SI, $+12
 	JLT narrow_done2
 
 narrow_while1:
-	VMOVUPD (DX), Y1
-	VMOVUPD (BX), Y0
-	VMOVUPD (BX)(DI*1), Y2
-	VADDPD Y2, Y0, Y0
-	VMOVUPD (BX)(DI*2), Y2
-	VADDPD Y2, Y0, Y0
-	VMOVUPD (BX)(R8*1), Y2
-	VADDPD Y2, Y0, Y0
-	MOVQ CX, R9
-	MOVQ rows+48(FP), R10
-	CMPQ R10, $+1
-	JLT narrow_done4
+	VMOVUPD (DX)(R10*1), Y3
+	VXORPD X0, X0, X0
+	VMOVUPD 32(DX)(R10*1), Y4
+	VXORPD X1, X1, X1
+	VMOVUPD 64(DX)(R10*1), Y5
+	VXORPD X2, X2, X2
+	CMPQ BX, $+0
+	JEQ narrow_noSums3
+	MOVQ $+4, R9
+	MOVQ BX, R8
 
-narrow_while3:
-	VMOVUPD (R9), Y2
-	VSUBPD Y1, Y2, Y2
-	VADDPD Y2, Y0, Y0
-	ADDQ DI, R9
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE narrow_while3
+narrow_loop5:
+	VMOVUPD (R8)(R10*1), Y6
+	VADDPD Y6, Y0, Y0
+	VMOVUPD 32(R8)(R10*1), Y6
+	VADDPD Y6, Y1, Y1
+	VMOVUPD 64(R8)(R10*1), Y6
+	VADDPD Y6, Y2, Y2
+	ADDQ DI, R8
+	DECQ R9
+	JNE narrow_loop5
 
-narrow_done4:
-	VDIVPD Y3, Y0, Y0
-	VADDPD Y1, Y0, Y0
-	VMOVUPD Y0, (AX)
-	ADDQ $+32, AX
-	ADDQ $+32, BX
-	ADDQ $+32, CX
-	ADDQ $+32, DX
-	SUBQ $+4, SI
-	CMPQ SI, $+4
+narrow_noSums3:
+	MOVQ rows+48(FP), R9
+	CMPQ R9, $+0
+	JEQ narrow_noRows4
+	MOVQ CX, R8
+
+narrow_loop6:
+	VMOVUPD (R8)(R10*1), Y6
+	VSUBPD Y3, Y6, Y6
+	VADDPD Y6, Y0, Y0
+	VMOVUPD 32(R8)(R10*1), Y6
+	VSUBPD Y4, Y6, Y6
+	VADDPD Y6, Y1, Y1
+	VMOVUPD 64(R8)(R10*1), Y6
+	VSUBPD Y5, Y6, Y6
+	VADDPD Y6, Y2, Y2
+	ADDQ DI, R8
+	DECQ R9
+	JNE narrow_loop6
+
+narrow_noRows4:
+	VDIVPD Y7, Y0, Y0
+	VADDPD Y3, Y0, Y0
+	VMOVUPD Y0, (AX)(R10*1)
+	VDIVPD Y7, Y1, Y1
+	VADDPD Y4, Y1, Y1
+	VMOVUPD Y1, 32(AX)(R10*1)
+	VDIVPD Y7, Y2, Y2
+	VADDPD Y5, Y2, Y2
+	VMOVUPD Y2, 64(AX)(R10*1)
+	ADDQ $+96, R10
+	SUBQ $+12, SI
+	CMPQ SI, $+12
 	JGE narrow_while1
 
 narrow_done2:
-	CMPQ SI, $+2
-	JGE narrow_upper5
-	CMPQ SI, $+1
-	JGE narrow_upper6
-	VZEROUPPER
-	RET
-
-narrow_upper6:
-	VMOVSD (DX), X1
-	VMOVSD (BX), X0
-	VMOVSD (BX)(DI*1), X2
-	VADDPD Y2, Y0, Y0
-	VMOVSD (BX)(DI*2), X2
-	VADDPD Y2, Y0, Y0
-	VMOVSD (BX)(R8*1), X2
-	VADDPD Y2, Y0, Y0
-	MOVQ CX, R9
-	MOVQ rows+48(FP), R10
-	CMPQ R10, $+1
+	CMPQ SI, $+4
 	JLT narrow_done8
 
 narrow_while7:
-	VMOVSD (R9), X2
-	VSUBPD Y1, Y2, Y2
-	VADDPD Y2, Y0, Y0
-	ADDQ DI, R9
-	SUBQ $+1, R10
-	CMPQ R10, $+1
+	VMOVUPD (DX)(R10*1), Y3
+	VXORPD X0, X0, X0
+	CMPQ BX, $+0
+	JEQ narrow_noSums9
+	MOVQ $+4, R9
+	MOVQ BX, R8
+
+narrow_loop11:
+	VMOVUPD (R8)(R10*1), Y6
+	VADDPD Y6, Y0, Y0
+	ADDQ DI, R8
+	DECQ R9
+	JNE narrow_loop11
+
+narrow_noSums9:
+	MOVQ rows+48(FP), R9
+	CMPQ R9, $+0
+	JEQ narrow_noRows10
+	MOVQ CX, R8
+
+narrow_loop12:
+	VMOVUPD (R8)(R10*1), Y6
+	VSUBPD Y3, Y6, Y6
+	VADDPD Y6, Y0, Y0
+	ADDQ DI, R8
+	DECQ R9
+	JNE narrow_loop12
+
+narrow_noRows10:
+	VDIVPD Y7, Y0, Y0
+	VADDPD Y3, Y0, Y0
+	VMOVUPD Y0, (AX)(R10*1)
+	ADDQ $+32, R10
+	SUBQ $+4, SI
+	CMPQ SI, $+4
 	JGE narrow_while7
 
 narrow_done8:
-	VDIVPD Y3, Y0, Y0
-	VADDPD Y1, Y0, Y0
-	VMOVSD X0, (AX)
+	CMPQ SI, $+2
+	JGE narrow_upper13
+	CMPQ SI, $+1
+	JGE narrow_upper14
 	VZEROUPPER
 	RET
 
-narrow_upper5:
+narrow_upper14:
+	VMOVSD (DX)(R10*1), X3
+	VXORPD X0, X0, X0
+	CMPQ BX, $+0
+	JEQ narrow_noSums15
+	MOVQ $+4, R9
+	MOVQ BX, R8
+
+narrow_loop17:
+	VMOVSD (R8)(R10*1), X6
+	VADDPD Y6, Y0, Y0
+	ADDQ DI, R8
+	DECQ R9
+	JNE narrow_loop17
+
+narrow_noSums15:
+	MOVQ rows+48(FP), R9
+	CMPQ R9, $+0
+	JEQ narrow_noRows16
+	MOVQ CX, R8
+
+narrow_loop18:
+	VMOVSD (R8)(R10*1), X6
+	VSUBPD Y3, Y6, Y6
+	VADDPD Y6, Y0, Y0
+	ADDQ DI, R8
+	DECQ R9
+	JNE narrow_loop18
+
+narrow_noRows16:
+	VDIVPD Y7, Y0, Y0
+	VADDPD Y3, Y0, Y0
+	VMOVSD X0, (AX)(R10*1)
+	VZEROUPPER
+	RET
+
+narrow_upper13:
 	CMPQ SI, $+3
-	JGE narrow_upper9
-	VMOVUPD (DX), X1
-	VMOVUPD (BX), X0
-	VMOVUPD (BX)(DI*1), X2
-	VADDPD Y2, Y0, Y0
-	VMOVUPD (BX)(DI*2), X2
-	VADDPD Y2, Y0, Y0
-	VMOVUPD (BX)(R8*1), X2
-	VADDPD Y2, Y0, Y0
-	MOVQ CX, R9
-	MOVQ rows+48(FP), R10
-	CMPQ R10, $+1
-	JLT narrow_done11
+	JGE narrow_upper19
+	VMOVUPD (DX)(R10*1), X3
+	VXORPD X0, X0, X0
+	CMPQ BX, $+0
+	JEQ narrow_noSums20
+	MOVQ $+4, R9
+	MOVQ BX, R8
 
-narrow_while10:
-	VMOVUPD (R9), X2
-	VSUBPD Y1, Y2, Y2
-	VADDPD Y2, Y0, Y0
-	ADDQ DI, R9
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE narrow_while10
+narrow_loop22:
+	VMOVUPD (R8)(R10*1), X6
+	VADDPD Y6, Y0, Y0
+	ADDQ DI, R8
+	DECQ R9
+	JNE narrow_loop22
 
-narrow_done11:
-	VDIVPD Y3, Y0, Y0
-	VADDPD Y1, Y0, Y0
-	VMOVUPD X0, (AX)
+narrow_noSums20:
+	MOVQ rows+48(FP), R9
+	CMPQ R9, $+0
+	JEQ narrow_noRows21
+	MOVQ CX, R8
+
+narrow_loop23:
+	VMOVUPD (R8)(R10*1), X6
+	VSUBPD Y3, Y6, Y6
+	VADDPD Y6, Y0, Y0
+	ADDQ DI, R8
+	DECQ R9
+	JNE narrow_loop23
+
+narrow_noRows21:
+	VDIVPD Y7, Y0, Y0
+	VADDPD Y3, Y0, Y0
+	VMOVUPD X0, (AX)(R10*1)
 	VZEROUPPER
 	RET
 
-narrow_upper9:
-	VMOVUPD (DX), X1
-	VMOVSD 16(DX), X4
-	VINSERTF128 $0x01, X4, Y1, Y1
-	VMOVUPD (BX), X0
-	VMOVSD 16(BX), X4
-	VINSERTF128 $0x01, X4, Y0, Y0
-	VMOVUPD (BX)(DI*1), X2
-	VMOVSD 16(BX)(DI*1), X4
-	VINSERTF128 $0x01, X4, Y2, Y2
-	VADDPD Y2, Y0, Y0
-	VMOVUPD (BX)(DI*2), X2
-	VMOVSD 16(BX)(DI*2), X4
-	VINSERTF128 $0x01, X4, Y2, Y2
-	VADDPD Y2, Y0, Y0
-	VMOVUPD (BX)(R8*1), X2
-	VMOVSD 16(BX)(R8*1), X4
-	VINSERTF128 $0x01, X4, Y2, Y2
-	VADDPD Y2, Y0, Y0
-	MOVQ CX, R9
-	MOVQ rows+48(FP), R10
-	CMPQ R10, $+1
-	JLT narrow_done13
+narrow_upper19:
+	VMOVUPD (DX)(R10*1), X3
+	VMOVSD 16(DX)(R10*1), X8
+	VINSERTF128 $0x01, X8, Y3, Y3
+	VXORPD X0, X0, X0
+	CMPQ BX, $+0
+	JEQ narrow_noSums24
+	MOVQ $+4, R9
+	MOVQ BX, R8
 
-narrow_while12:
-	VMOVUPD (R9), X2
-	VMOVSD 16(R9), X4
-	VINSERTF128 $0x01, X4, Y2, Y2
-	VSUBPD Y1, Y2, Y2
-	VADDPD Y2, Y0, Y0
-	ADDQ DI, R9
-	SUBQ $+1, R10
-	CMPQ R10, $+1
-	JGE narrow_while12
+narrow_loop26:
+	VMOVUPD (R8)(R10*1), X6
+	VMOVSD 16(R8)(R10*1), X8
+	VINSERTF128 $0x01, X8, Y6, Y6
+	VADDPD Y6, Y0, Y0
+	ADDQ DI, R8
+	DECQ R9
+	JNE narrow_loop26
 
-narrow_done13:
-	VDIVPD Y3, Y0, Y0
-	VADDPD Y1, Y0, Y0
-	VMOVUPD X0, (AX)
+narrow_noSums24:
+	MOVQ rows+48(FP), R9
+	CMPQ R9, $+0
+	JEQ narrow_noRows25
+	MOVQ CX, R8
+
+narrow_loop27:
+	VMOVUPD (R8)(R10*1), X6
+	VMOVSD 16(R8)(R10*1), X8
+	VINSERTF128 $0x01, X8, Y6, Y6
+	VSUBPD Y3, Y6, Y6
+	VADDPD Y6, Y0, Y0
+	ADDQ DI, R8
+	DECQ R9
+	JNE narrow_loop27
+
+narrow_noRows25:
+	VDIVPD Y7, Y0, Y0
+	VADDPD Y3, Y0, Y0
+	VMOVUPD X0, (AX)(R10*1)
 	VEXTRACTF128 $0x01, Y0, X0
-	VMOVSD X0, 16(AX)
+	VMOVSD X0, 16(AX)(R10*1)
 	VZEROUPPER
 	RET
 

@@ -11,7 +11,7 @@ func AddDeviations(set simd.Set, sums, x, origin *float64, vectors, blocks int) 
 	addDeviationsGo(set, sums, x, origin, vectors, blocks)
 }
 
-// FinishMean sets mean = origin + total/count. The total is of the four rows of sums, and of so many rows of x, each less origin.
+// FinishMean sets mean = origin + total/count. The total is of the four rows of sums, unless that is nil, and of so many rows of x, each less origin.
 func FinishMean(set simd.Set, mean, sums, x, origin *float64, width, rows int, count float64) {
 	finishMeanGo(set, mean, sums, x, origin, width, rows, count)
 }

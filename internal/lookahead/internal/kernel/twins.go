@@ -3,6 +3,7 @@ package kernel
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/mflq/mflq/internal/simd"
@@ -68,6 +69,18 @@ func screenGo(set simd.Set, bounds, x, center, slack, gains, scratch *float64, w
 		}
 		out[i] = peak + rest
 		greatest = max(greatest, out[i])
+	}
+	return greatest
+}
+
+func farthestGo(_ simd.Set, x, center, weights *float64, width, n int) (greatest float64) {
+	centers, factors := unsafe.Slice(center, width), unsafe.Slice(weights, width)
+	for row := range slices.Chunk(unsafe.Slice(x, n), width) {
+		distance := 0.0
+		for l, v := range row {
+			distance += factors[l] * math.Abs(v-centers[l])
+		}
+		greatest = max(greatest, distance)
 	}
 	return greatest
 }

@@ -942,3 +942,244 @@ narrow_otherSet:
 
 DATA bits7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
 GLOBL bits7fffffffffffffff<>(SB), RODATA|NOPTR, $8
+
+// func Farthest(set int, x uintptr, center uintptr, weights uintptr, width int, n int) float64
+// Requires: AVX
+TEXT ·Farthest(SB), NOSPLIT, $0-56
+	MOVQ set+0(FP), AX
+	CMPQ AX, $+0
+	JEQ narrow_otherSet
+	MOVQ x+8(FP), AX
+	MOVQ n+40(FP), BX
+	MOVQ width+32(FP), R10
+	MOVQ $+8, DX
+	IMULQ R10, DX
+	LEAQ (DX)(DX*2), SI
+	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Y8
+	VXORPD X9, X9, X9
+	MOVQ $+4, CX
+	MOVQ width+32(FP), R10
+	IMULQ R10, CX
+	CMPQ BX, CX
+	JLT narrow_done2
+
+narrow_while1:
+	MOVQ AX, DI
+	MOVQ center+16(FP), R8
+	MOVQ weights+24(FP), R9
+	MOVQ width+32(FP), R10
+	VXORPD X0, X0, X0
+	VXORPD X1, X1, X1
+	VXORPD X2, X2, X2
+	VXORPD X3, X3, X3
+	CMPQ R10, $+4
+	JLT narrow_done4
+
+narrow_while3:
+	VMOVUPD (R8), Y4
+	VMOVUPD (R9), Y5
+	VMOVUPD (DI), Y6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y0
+	VMOVUPD (DI)(DX*1), Y6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y1
+	VMOVUPD (DI)(DX*2), Y6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y2
+	VMOVUPD (DI)(SI*1), Y6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y3
+	ADDQ $+32, DI
+	ADDQ $+32, R8
+	ADDQ $+32, R9
+	SUBQ $+4, R10
+	CMPQ R10, $+4
+	JGE narrow_while3
+
+narrow_done4:
+	CMPQ R10, $+0
+	JEQ narrow_summed5
+	CMPQ R10, $+2
+	JGE narrow_upper6
+	VMOVSD (R8), X4
+	VMOVUPD (R9), Y5
+	VMOVSD (DI), X6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y0
+	VMOVSD (DI)(DX*1), X6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y1
+	VMOVSD (DI)(DX*2), X6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y2
+	VMOVSD (DI)(SI*1), X6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y3
+	JMP narrow_summed5
+
+narrow_upper6:
+	CMPQ R10, $+3
+	JGE narrow_upper7
+	VMOVUPD (R8), X4
+	VMOVUPD (R9), Y5
+	VMOVUPD (DI), X6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y0
+	VMOVUPD (DI)(DX*1), X6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y1
+	VMOVUPD (DI)(DX*2), X6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y2
+	VMOVUPD (DI)(SI*1), X6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y3
+	JMP narrow_summed5
+
+narrow_upper7:
+	VMOVUPD (R8), X4
+	VMOVSD 16(R8), X7
+	VINSERTF128 $0x01, X7, Y4, Y4
+	VMOVUPD (R9), Y5
+	VMOVUPD (DI), X6
+	VMOVSD 16(DI), X7
+	VINSERTF128 $0x01, X7, Y6, Y6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y0
+	VMOVUPD (DI)(DX*1), X6
+	VMOVSD 16(DI)(DX*1), X7
+	VINSERTF128 $0x01, X7, Y6, Y6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y1
+	VMOVUPD (DI)(DX*2), X6
+	VMOVSD 16(DI)(DX*2), X7
+	VINSERTF128 $0x01, X7, Y6, Y6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y2
+	VMOVUPD (DI)(SI*1), X6
+	VMOVSD 16(DI)(SI*1), X7
+	VINSERTF128 $0x01, X7, Y6, Y6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y3
+
+narrow_summed5:
+	VUNPCKHPD Y1, Y0, Y7
+	VUNPCKLPD Y1, Y0, Y0
+	VADDPD Y7, Y0, Y0
+	VUNPCKHPD Y3, Y2, Y7
+	VUNPCKLPD Y3, Y2, Y2
+	VADDPD Y7, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y0, Y7
+	VINSERTF128 $0x01, X2, Y0, Y0
+	VADDPD Y7, Y0, Y0
+	VMAXPD Y0, Y9, Y9
+	LEAQ (AX)(DX*4), AX
+	SUBQ CX, BX
+	CMPQ BX, CX
+	JGE narrow_while1
+
+narrow_done2:
+	VPERM2F128 $0x31, Y9, Y9, Y7
+	VMAXPD Y7, Y9, Y9
+	VUNPCKHPD Y9, Y9, Y7
+	VMAXPD Y7, Y9, Y9
+	MOVQ $+1, CX
+	MOVQ width+32(FP), R10
+	IMULQ R10, CX
+	CMPQ BX, CX
+	JLT narrow_done9
+
+narrow_while8:
+	MOVQ AX, DI
+	MOVQ center+16(FP), R8
+	MOVQ weights+24(FP), R9
+	MOVQ width+32(FP), R10
+	VXORPD X0, X0, X0
+	CMPQ R10, $+4
+	JLT narrow_done11
+
+narrow_while10:
+	VMOVUPD (R8), Y4
+	VMOVUPD (R9), Y5
+	VMOVUPD (DI), Y6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y0
+	ADDQ $+32, DI
+	ADDQ $+32, R8
+	ADDQ $+32, R9
+	SUBQ $+4, R10
+	CMPQ R10, $+4
+	JGE narrow_while10
+
+narrow_done11:
+	CMPQ R10, $+0
+	JEQ narrow_summed12
+	CMPQ R10, $+2
+	JGE narrow_upper13
+	VMOVSD (R8), X4
+	VMOVUPD (R9), Y5
+	VMOVSD (DI), X6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y0
+	JMP narrow_summed12
+
+narrow_upper13:
+	CMPQ R10, $+3
+	JGE narrow_upper14
+	VMOVUPD (R8), X4
+	VMOVUPD (R9), Y5
+	VMOVUPD (DI), X6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y0
+	JMP narrow_summed12
+
+narrow_upper14:
+	VMOVUPD (R8), X4
+	VMOVSD 16(R8), X7
+	VINSERTF128 $0x01, X7, Y4, Y4
+	VMOVUPD (R9), Y5
+	VMOVUPD (DI), X6
+	VMOVSD 16(DI), X7
+	VINSERTF128 $0x01, X7, Y6, Y6
+	VSUBPD Y4, Y6, Y6
+	VANDPD Y8, Y6, Y6
+	VFMADD231PD Y5, Y6, Y0
+
+narrow_summed12:
+	VPERM2F128 $0x31, Y0, Y0, Y7
+	VADDPD Y7, Y0, Y0
+	VUNPCKHPD Y0, Y0, Y7
+	VADDPD Y7, Y0, Y0
+	VMAXPD Y0, Y9, Y9
+	LEAQ (AX)(DX*1), AX
+	SUBQ CX, BX
+	CMPQ BX, CX
+	JGE narrow_while8
+
+narrow_done9:
+	VMOVSD X9, ret+48(FP)
+	VZEROUPPER
+	RET
+
+narrow_otherSet:
+	JMP ·farthestGo(SB)

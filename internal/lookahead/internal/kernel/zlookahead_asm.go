@@ -42,3 +42,10 @@ var _ func(set simd.Set, sum, r, matrix *float64, n, rowBytes int) = addRowProdu
 func Screen(set simd.Set, bounds, x, center, slack, gains, scratch *float64, width, groups, tiles int) float64
 
 var _ func(set simd.Set, bounds, x, center, slack, gains, scratch *float64, width, groups, tiles int) float64 = screenGo
+
+// Farthest returns the greatest weights·|row − center| among the rows of x, which has n entries. The weights are padded to whole vectors.
+//
+//go:noescape
+func Farthest(set simd.Set, x, center, weights *float64, width, n int) float64
+
+var _ func(set simd.Set, x, center, weights *float64, width, n int) float64 = farthestGo

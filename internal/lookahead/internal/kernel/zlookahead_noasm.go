@@ -30,3 +30,8 @@ func AddRowProduct(set simd.Set, sum, r, matrix *float64, n, rowBytes int) {
 func Screen(set simd.Set, bounds, x, center, slack, gains, scratch *float64, width, groups, tiles int) float64 {
 	return screenGo(set, bounds, x, center, slack, gains, scratch, width, groups, tiles)
 }
+
+// Farthest returns the greatest weights·|row − center| among the rows of x, which has n entries. The weights are padded to whole vectors.
+func Farthest(set simd.Set, x, center, weights *float64, width, n int) float64 {
+	return farthestGo(set, x, center, weights, width, n)
+}
