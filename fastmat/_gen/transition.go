@@ -5,16 +5,24 @@ import "fmt"
 func init() {
 	register(family{
 		owner: "train/sim", name: "transition",
-		shared: fmt.Sprintf("// TileWidth is the most entries of the next state that are summed at once.\nconst TileWidth = %d\n\n"+
+		shared: structSource[transitionTile]("Tile", "is some entries of the next state.") + fmt.Sprintf("// TileWidth is the most entries of the next state that are summed at once.\nconst TileWidth = %d\n\n"+
 			"// FusedStates is, for each set, the most states for which Propagate sums the moments.\nvar FusedStates = [...]int{0, %d, %d}\n",
 			transitionWidth, fusedStates[lanes], fusedStates[wideLanes]),
 		kernels: []function{{
-			name: "Propagate", params: "path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int",
-			doc:  "runs x' = Fx + e on the vector of lanes at path, given their packed F.\nThe narrow tiles have one column fewer than width.",
+			name: "Propagate", params: "path, f, moments *float64, plan *Tile, n, steps, tiles int",
+			doc:  "runs x' = Fx + e on the vector of lanes at path, given their packed F.\nThe plan has the tiles of one step and then those of the next, and repeats.",
 			body: propagate,
 		}},
 	})
 }
+
+type transitionTile struct {
+	Width    int `doc:"how many"`
+	IntoF    int `doc:"bytes from the start of the packed F"`
+	IntoPath int `doc:"bytes from the start of the present state"`
+}
+
+const tileBytes = 3 * wordBytes
 
 // transitionWidth sums and a state leave one register spare on the narrow machine.
 const transitionWidth = 12
@@ -32,8 +40,10 @@ func propagate(m machine) {
 		entry
 		f
 		steps
-		tiles
+		left
 		depth
+		cursor
+		end
 		stride
 	)
 	const x, spare = vec(14), vec(15)
@@ -42,9 +52,8 @@ func propagate(m machine) {
 	m.arg(stride, "n")
 	m.set(next, imm(lanesBytes))
 	m.mul(stride, next)
-	m.address(next, indexed(state, stride, 1))
 
-	// tile finds the next cols entries of the state.
+	// tile finds cols entries of the next state.
 	tile := func(cols int) {
 		m.set(entry, state)
 		m.arg(depth, "n")
@@ -62,7 +71,6 @@ func propagate(m machine) {
 		for col := range cols {
 			m.store(at(next, col*lanesBytes), vec(col))
 		}
-		m.add(next, imm(cols*lanesBytes))
 	}
 
 	m.arg(depth, "n")
@@ -72,21 +80,36 @@ func propagate(m machine) {
 	choose(m, depth, 1, residentStates, func(n int) { propagateInRegisters(m, n, state, f, entry, steps, spare) })
 
 	m.label("tiled")
-	m.arg(tiles, "width")
-	choose(m, tiles, transitionWidth/2+1, transitionWidth, func(width int) {
-		repeat(m, steps, func() {
+	m.arg(cursor, "plan")
+	m.arg(end, "tiles")
+	m.set(left, imm(2*tileBytes))
+	m.mul(end, left)
+	m.add(end, cursor)
+	repeat(m, steps, func() {
+		m.arg(left, "tiles")
+		repeat(m, left, func() {
+			field := func(name string) mem { return at(cursor, offsetOf[transitionTile](name)) }
 			m.arg(f, "f")
-			for narrower, count := range []string{"wideTiles", "narrowTiles"} {
-				m.arg(tiles, count)
-				while(m, tiles, notEqual, imm(0), func() {
-					tile(width - narrower)
-					m.sub(tiles, imm(1))
-				})
-			}
-			m.add(state, stride)
+			m.loadInt(depth, field("IntoF"))
+			m.add(f, depth)
+			m.loadInt(next, field("IntoPath"))
+			m.add(next, state)
+			m.loadInt(depth, field("Width"))
+			summed := newLabel("summed")
+			choose(m, depth, transitionWidth/2, transitionWidth, func(width int) {
+				tile(width)
+				m.jump(summed)
+			})
+			m.label(summed)
+			m.add(cursor, imm(tileBytes))
 		})
-		m.ret()
+		m.add(state, stride)
+		midway := newLabel("midway")
+		m.jumpIf(cursor, notEqual, end, midway)
+		m.arg(cursor, "plan")
+		m.label(midway)
 	})
+	m.ret()
 }
 
 // propagateInRegisters spares a small state the trip through memory between

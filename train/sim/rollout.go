@@ -96,6 +96,7 @@ func (r *roller) run(j *job, first int) {
 		r.rollPopulation()
 	}
 	for b, stack := range [2][]float64{block.Deviation: j.out.Sy, block.Mean: j.out.Sz} {
+		r.moments[b].Mirror()
 		r.addCost(1, r.stage[b].Dot(r.moments[b]))
 		if stack != nil {
 			r.moments[b].Scatter(stack[first*r.n*r.n:], count)
@@ -181,6 +182,7 @@ func (r *roller) rollPopulation() {
 			r.disturb(block.Deviation, rows, t)
 			rows.AddScaled(-1, meanNoise(rows, t))
 		})
+		r.square.Mirror()
 		r.addCost(share, r.extraCost(agent, r.square))
 	}
 }
@@ -202,7 +204,7 @@ func (r *roller) disturb(b int, rows fastmat.Bundle, t int) {
 	}
 }
 
-// roll adds to moments those of a block that is driven by what disturb writes.
+// roll adds to the upper triangle of moments those of a block that is driven by what disturb writes.
 func (r *roller) roll(b int, moments fastmat.Bundle, disturb func(rows fastmat.Bundle, t int)) {
 	stretch, _ := r.scratch.Dims()
 	before := r.path.Rows(0, 1) // the state before the stretch
@@ -227,7 +229,6 @@ func (r *roller) roll(b int, moments fastmat.Bundle, disturb func(rows fastmat.B
 			flush(before)
 		}
 	}
-	moments.Mirror()
 }
 
 func flush(b fastmat.Bundle) {

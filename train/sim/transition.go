@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/mflq/mflq/fastmat"
@@ -10,39 +11,44 @@ import (
 
 // A transition is a square matrix F for each lane, packed to be applied many times.
 type transition struct {
-	ft fastmat.Bundle
 	// packed holds Fᵀ for one vector of lanes after another, and within that
-	// tile by tile, so that the kernel reads straight through it.
+	// tile by tile, so that the kernel reads straight through a tile.
 	packed []float64
-	// The tiles are as even as can be: the narrow ones are one short of width.
-	width, wideTiles, narrowTiles int
+	// plan takes the tiles forwards in one step and backwards in the next. An F that
+	// overflows the nearest cache is then read first where it was read last.
+	plan []kernel.Tile
 }
 
 func newTransition(n int) *transition {
-	tiles := simd.Parts(n, kernel.TileWidth)
-	t := &transition{ft: fastmat.NewBundle(n, n), packed: simd.Floats(n * n * fastmat.BundleSize), width: simd.Parts(n, tiles)}
-	t.narrowTiles = tiles*t.width - n
-	t.wideTiles = tiles - t.narrowTiles
+	t := &transition{packed: simd.Floats(n * n * fastmat.BundleSize)}
+	simd.Split(0, n, kernel.TileWidth, func(first, width int) {
+		t.plan = append(t.plan, kernel.Tile{
+			Width: width, IntoF: first * n * simd.Active.Len() * simd.EntryBytes, IntoPath: (n + first) * fastmat.BundleSize * simd.EntryBytes,
+		})
+	})
+	t.plan = append(t.plan, t.plan...)
+	slices.Reverse(t.plan[len(t.plan)/2:])
 	return t
 }
 
 // load sets F = alpha·ftᵀ.
 func (t *transition) load(alpha float64, ft fastmat.Bundle) {
-	t.ft.Zero()
-	t.ft.AddScaled(alpha, ft)
+	type vector = [simd.NarrowLen]float64
 	n, _ := ft.Dims()
-	entries, low, high := t.ft.Entries(), t.packed, t.packed[len(t.packed)/2:]
+	// An entry's two halves lie side by side in a wide vector, and otherwise a whole F apart.
+	pitch, apart := 1, n*n
+	if simd.Active == simd.Wide {
+		pitch, apart = 2, 1
+	}
+	entries, packed, at := ft.Entries(), unsafe.Slice((*vector)(unsafe.Pointer(&t.packed[0])), 2*n*n), 0
 	simd.Split(0, n, kernel.TileWidth, func(first, width int) {
 		for k := range n {
 			row := entries[k*n+first:][:width]
-			if simd.Active == simd.Wide {
-				low = low[copy(low, unsafe.Slice(&row[0][0], width*fastmat.BundleSize)):]
-				continue
-			}
 			for j := range row {
-				e := &row[j]
-				low[0], low[1], low[2], low[3], high[0], high[1], high[2], high[3] = e[0], e[1], e[2], e[3], e[4], e[5], e[6], e[7]
-				low, high = low[simd.NarrowLen:], high[simd.NarrowLen:]
+				e, low, high := &row[j], &packed[at], &packed[at+apart]
+				low[0], low[1], low[2], low[3] = alpha*e[0], alpha*e[1], alpha*e[2], alpha*e[3]
+				high[0], high[1], high[2], high[3] = alpha*e[4], alpha*e[5], alpha*e[6], alpha*e[7]
+				at += pitch
 			}
 		}
 	})
@@ -56,7 +62,7 @@ func (t *transition) propagate(path, moments fastmat.Bundle) {
 	rows, n := path.Dims()
 	set := simd.Active
 	for lane := 0; rows > 1 && lane < fastmat.BundleSize; lane += set.Len() {
-		kernel.Propagate(set, &path.Entries()[0][lane], &t.packed[lane*n*n], &moments.Entries()[0][lane], n, rows-1, t.width, t.wideTiles, t.narrowTiles)
+		kernel.Propagate(set, &path.Entries()[0][lane], &t.packed[lane*n*n], &moments.Entries()[0][lane], &t.plan[0], n, rows-1, len(t.plan)/2)
 	}
 	if n > kernel.FusedStates[set] {
 		states := path.Rows(1, rows)

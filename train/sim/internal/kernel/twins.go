@@ -8,17 +8,15 @@ import (
 	"github.com/mflq/mflq/internal/simd"
 )
 
-func propagateGo(_ simd.Set, path, f, _ *float64, n, steps, width, wideTiles, narrowTiles int) {
+func propagateGo(_ simd.Set, path, f, _ *float64, plan *Tile, n, steps, tiles int) {
 	type vector = [simd.NarrowLen]float64
 	const pitch = simd.WideLen / simd.NarrowLen // vectors from one entry of the path to the next
 	states := unsafe.Slice((*vector)(unsafe.Pointer(path)), (steps+1)*n*pitch-1)
 	for step := range steps {
-		state, packed, entry := states[step*n*pitch:], unsafe.Slice((*vector)(unsafe.Pointer(f)), n*n), n
-		for tile := range wideTiles + narrowTiles {
-			cols := width
-			if tile >= wideTiles {
-				cols--
-			}
+		state := states[step*n*pitch:]
+		for _, tile := range unsafe.Slice(plan, tiles) {
+			cols, entry := tile.Width, tile.IntoPath/(simd.WideLen*simd.EntryBytes)
+			packed := unsafe.Slice((*vector)(unsafe.Add(unsafe.Pointer(f), tile.IntoF)), n*cols)
 			for col := range cols {
 				next := &state[(entry+col)*pitch]
 				s0, s1, s2, s3 := next[0], next[1], next[2], next[3]
@@ -28,7 +26,6 @@ func propagateGo(_ simd.Set, path, f, _ *float64, n, steps, width, wideTiles, na
 				}
 				*next = vector{s0, s1, s2, s3}
 			}
-			packed, entry = packed[n*cols:], entry+cols
 		}
 	}
 }

@@ -2,6 +2,13 @@
 
 package kernel
 
+// Tile is some entries of the next state.
+type Tile struct {
+	Width    int // how many
+	IntoF    int // bytes from the start of the packed F
+	IntoPath int // bytes from the start of the present state
+}
+
 // TileWidth is the most entries of the next state that are summed at once.
 const TileWidth = 12
 

@@ -4,19 +4,18 @@
 
 #include "textflag.h"
 
-// func Propagate(set int, path uintptr, f uintptr, moments uintptr, n int, steps int, width int, wideTiles int, narrowTiles int)
+// func Propagate(set int, path uintptr, f uintptr, moments uintptr, plan uintptr, n int, steps int, tiles int)
 // Requires: AVX, AVX512F, FMA3
-TEXT ·Propagate(SB), NOSPLIT, $0-72
+TEXT ·Propagate(SB), NOSPLIT, $0-64
 	MOVQ set+0(FP), AX
 	CMPQ AX, $+2
 	JNE wide_otherSet
 	MOVQ path+8(FP), AX
-	MOVQ steps+40(FP), SI
-	MOVQ n+32(FP), R9
+	MOVQ steps+48(FP), SI
+	MOVQ n+40(FP), R11
 	MOVQ $+64, BX
-	IMULQ BX, R9
-	LEAQ (AX)(R9*1), BX
-	MOVQ n+32(FP), R8
+	IMULQ BX, R11
+	MOVQ n+40(FP), R8
 	CMPQ R8, $+8
 	JGE wide_tiled
 	MOVQ f+16(FP), DX
@@ -453,21 +452,60 @@ wide_loop13:
 	RET
 
 wide_tiled:
-	MOVQ width+48(FP), DI
-	CMPQ DI, $+10
-	JGE wide_upper14
-	CMPQ DI, $+8
-	JGE wide_upper15
+	MOVQ plan+32(FP), R9
+	MOVQ tiles+56(FP), R10
+	MOVQ $+48, DI
+	IMULQ DI, R10
+	ADDQ R9, R10
 
-wide_loop16:
+wide_loop14:
+	MOVQ tiles+56(FP), DI
+
+wide_loop15:
 	MOVQ f+16(FP), DX
-	MOVQ wideTiles+56(FP), DI
-	CMPQ DI, $+0
-	JEQ wide_done18
-
-wide_while17:
+	MOVQ 8(R9), R8
+	ADDQ R8, DX
+	MOVQ 16(R9), BX
+	ADDQ AX, BX
+	MOVQ (R9), R8
+	CMPQ R8, $+9
+	JGE wide_upper17
+	CMPQ R8, $+7
+	JGE wide_upper18
 	MOVQ AX, CX
-	MOVQ n+32(FP), R8
+	MOVQ n+40(FP), R8
+	VMOVUPD (BX), Z0
+	VMOVUPD 64(BX), Z1
+	VMOVUPD 128(BX), Z2
+	VMOVUPD 192(BX), Z3
+	VMOVUPD 256(BX), Z4
+	VMOVUPD 320(BX), Z5
+
+wide_loop19:
+	VMOVUPD (CX), Z14
+	VFMADD231PD (DX), Z14, Z0
+	VFMADD231PD 64(DX), Z14, Z1
+	VFMADD231PD 128(DX), Z14, Z2
+	VFMADD231PD 192(DX), Z14, Z3
+	VFMADD231PD 256(DX), Z14, Z4
+	VFMADD231PD 320(DX), Z14, Z5
+	ADDQ $+64, CX
+	ADDQ $+384, DX
+	DECQ R8
+	JNE wide_loop19
+	VMOVUPD Z0, (BX)
+	VMOVUPD Z1, 64(BX)
+	VMOVUPD Z2, 128(BX)
+	VMOVUPD Z3, 192(BX)
+	VMOVUPD Z4, 256(BX)
+	VMOVUPD Z5, 320(BX)
+	JMP wide_summed16
+
+wide_upper18:
+	CMPQ R8, $+8
+	JGE wide_upper20
+	MOVQ AX, CX
+	MOVQ n+40(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -476,7 +514,7 @@ wide_while17:
 	VMOVUPD 320(BX), Z5
 	VMOVUPD 384(BX), Z6
 
-wide_loop19:
+wide_loop21:
 	VMOVUPD (CX), Z14
 	VFMADD231PD (DX), Z14, Z0
 	VFMADD231PD 64(DX), Z14, Z1
@@ -488,7 +526,7 @@ wide_loop19:
 	ADDQ $+64, CX
 	ADDQ $+448, DX
 	DECQ R8
-	JNE wide_loop19
+	JNE wide_loop21
 	VMOVUPD Z0, (BX)
 	VMOVUPD Z1, 64(BX)
 	VMOVUPD Z2, 128(BX)
@@ -496,69 +534,11 @@ wide_loop19:
 	VMOVUPD Z4, 256(BX)
 	VMOVUPD Z5, 320(BX)
 	VMOVUPD Z6, 384(BX)
-	ADDQ $+448, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE wide_while17
+	JMP wide_summed16
 
-wide_done18:
-	MOVQ narrowTiles+64(FP), DI
-	CMPQ DI, $+0
-	JEQ wide_done21
-
-wide_while20:
+wide_upper20:
 	MOVQ AX, CX
-	MOVQ n+32(FP), R8
-	VMOVUPD (BX), Z0
-	VMOVUPD 64(BX), Z1
-	VMOVUPD 128(BX), Z2
-	VMOVUPD 192(BX), Z3
-	VMOVUPD 256(BX), Z4
-	VMOVUPD 320(BX), Z5
-
-wide_loop22:
-	VMOVUPD (CX), Z14
-	VFMADD231PD (DX), Z14, Z0
-	VFMADD231PD 64(DX), Z14, Z1
-	VFMADD231PD 128(DX), Z14, Z2
-	VFMADD231PD 192(DX), Z14, Z3
-	VFMADD231PD 256(DX), Z14, Z4
-	VFMADD231PD 320(DX), Z14, Z5
-	ADDQ $+64, CX
-	ADDQ $+384, DX
-	DECQ R8
-	JNE wide_loop22
-	VMOVUPD Z0, (BX)
-	VMOVUPD Z1, 64(BX)
-	VMOVUPD Z2, 128(BX)
-	VMOVUPD Z3, 192(BX)
-	VMOVUPD Z4, 256(BX)
-	VMOVUPD Z5, 320(BX)
-	ADDQ $+384, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE wide_while20
-
-wide_done21:
-	ADDQ R9, AX
-	DECQ SI
-	JNE wide_loop16
-	VZEROUPPER
-	RET
-
-wide_upper15:
-	CMPQ DI, $+9
-	JGE wide_upper23
-
-wide_loop24:
-	MOVQ f+16(FP), DX
-	MOVQ wideTiles+56(FP), DI
-	CMPQ DI, $+0
-	JEQ wide_done26
-
-wide_while25:
-	MOVQ AX, CX
-	MOVQ n+32(FP), R8
+	MOVQ n+40(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -568,7 +548,7 @@ wide_while25:
 	VMOVUPD 384(BX), Z6
 	VMOVUPD 448(BX), Z7
 
-wide_loop27:
+wide_loop22:
 	VMOVUPD (CX), Z14
 	VFMADD231PD (DX), Z14, Z0
 	VFMADD231PD 64(DX), Z14, Z1
@@ -581,7 +561,7 @@ wide_loop27:
 	ADDQ $+64, CX
 	ADDQ $+512, DX
 	DECQ R8
-	JNE wide_loop27
+	JNE wide_loop22
 	VMOVUPD Z0, (BX)
 	VMOVUPD Z1, 64(BX)
 	VMOVUPD Z2, 128(BX)
@@ -590,69 +570,15 @@ wide_loop27:
 	VMOVUPD Z5, 320(BX)
 	VMOVUPD Z6, 384(BX)
 	VMOVUPD Z7, 448(BX)
-	ADDQ $+512, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE wide_while25
+	JMP wide_summed16
 
-wide_done26:
-	MOVQ narrowTiles+64(FP), DI
-	CMPQ DI, $+0
-	JEQ wide_done29
-
-wide_while28:
+wide_upper17:
+	CMPQ R8, $+11
+	JGE wide_upper23
+	CMPQ R8, $+10
+	JGE wide_upper24
 	MOVQ AX, CX
-	MOVQ n+32(FP), R8
-	VMOVUPD (BX), Z0
-	VMOVUPD 64(BX), Z1
-	VMOVUPD 128(BX), Z2
-	VMOVUPD 192(BX), Z3
-	VMOVUPD 256(BX), Z4
-	VMOVUPD 320(BX), Z5
-	VMOVUPD 384(BX), Z6
-
-wide_loop30:
-	VMOVUPD (CX), Z14
-	VFMADD231PD (DX), Z14, Z0
-	VFMADD231PD 64(DX), Z14, Z1
-	VFMADD231PD 128(DX), Z14, Z2
-	VFMADD231PD 192(DX), Z14, Z3
-	VFMADD231PD 256(DX), Z14, Z4
-	VFMADD231PD 320(DX), Z14, Z5
-	VFMADD231PD 384(DX), Z14, Z6
-	ADDQ $+64, CX
-	ADDQ $+448, DX
-	DECQ R8
-	JNE wide_loop30
-	VMOVUPD Z0, (BX)
-	VMOVUPD Z1, 64(BX)
-	VMOVUPD Z2, 128(BX)
-	VMOVUPD Z3, 192(BX)
-	VMOVUPD Z4, 256(BX)
-	VMOVUPD Z5, 320(BX)
-	VMOVUPD Z6, 384(BX)
-	ADDQ $+448, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE wide_while28
-
-wide_done29:
-	ADDQ R9, AX
-	DECQ SI
-	JNE wide_loop24
-	VZEROUPPER
-	RET
-
-wide_upper23:
-wide_loop31:
-	MOVQ f+16(FP), DX
-	MOVQ wideTiles+56(FP), DI
-	CMPQ DI, $+0
-	JEQ wide_done33
-
-wide_while32:
-	MOVQ AX, CX
-	MOVQ n+32(FP), R8
+	MOVQ n+40(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -663,7 +589,7 @@ wide_while32:
 	VMOVUPD 448(BX), Z7
 	VMOVUPD 512(BX), Z8
 
-wide_loop34:
+wide_loop25:
 	VMOVUPD (CX), Z14
 	VFMADD231PD (DX), Z14, Z0
 	VFMADD231PD 64(DX), Z14, Z1
@@ -677,7 +603,7 @@ wide_loop34:
 	ADDQ $+64, CX
 	ADDQ $+576, DX
 	DECQ R8
-	JNE wide_loop34
+	JNE wide_loop25
 	VMOVUPD Z0, (BX)
 	VMOVUPD Z1, 64(BX)
 	VMOVUPD Z2, 128(BX)
@@ -687,75 +613,11 @@ wide_loop34:
 	VMOVUPD Z6, 384(BX)
 	VMOVUPD Z7, 448(BX)
 	VMOVUPD Z8, 512(BX)
-	ADDQ $+576, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE wide_while32
+	JMP wide_summed16
 
-wide_done33:
-	MOVQ narrowTiles+64(FP), DI
-	CMPQ DI, $+0
-	JEQ wide_done36
-
-wide_while35:
+wide_upper24:
 	MOVQ AX, CX
-	MOVQ n+32(FP), R8
-	VMOVUPD (BX), Z0
-	VMOVUPD 64(BX), Z1
-	VMOVUPD 128(BX), Z2
-	VMOVUPD 192(BX), Z3
-	VMOVUPD 256(BX), Z4
-	VMOVUPD 320(BX), Z5
-	VMOVUPD 384(BX), Z6
-	VMOVUPD 448(BX), Z7
-
-wide_loop37:
-	VMOVUPD (CX), Z14
-	VFMADD231PD (DX), Z14, Z0
-	VFMADD231PD 64(DX), Z14, Z1
-	VFMADD231PD 128(DX), Z14, Z2
-	VFMADD231PD 192(DX), Z14, Z3
-	VFMADD231PD 256(DX), Z14, Z4
-	VFMADD231PD 320(DX), Z14, Z5
-	VFMADD231PD 384(DX), Z14, Z6
-	VFMADD231PD 448(DX), Z14, Z7
-	ADDQ $+64, CX
-	ADDQ $+512, DX
-	DECQ R8
-	JNE wide_loop37
-	VMOVUPD Z0, (BX)
-	VMOVUPD Z1, 64(BX)
-	VMOVUPD Z2, 128(BX)
-	VMOVUPD Z3, 192(BX)
-	VMOVUPD Z4, 256(BX)
-	VMOVUPD Z5, 320(BX)
-	VMOVUPD Z6, 384(BX)
-	VMOVUPD Z7, 448(BX)
-	ADDQ $+512, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE wide_while35
-
-wide_done36:
-	ADDQ R9, AX
-	DECQ SI
-	JNE wide_loop31
-	VZEROUPPER
-	RET
-
-wide_upper14:
-	CMPQ DI, $+11
-	JGE wide_upper38
-
-wide_loop39:
-	MOVQ f+16(FP), DX
-	MOVQ wideTiles+56(FP), DI
-	CMPQ DI, $+0
-	JEQ wide_done41
-
-wide_while40:
-	MOVQ AX, CX
-	MOVQ n+32(FP), R8
+	MOVQ n+40(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -767,7 +629,7 @@ wide_while40:
 	VMOVUPD 512(BX), Z8
 	VMOVUPD 576(BX), Z9
 
-wide_loop42:
+wide_loop26:
 	VMOVUPD (CX), Z14
 	VFMADD231PD (DX), Z14, Z0
 	VFMADD231PD 64(DX), Z14, Z1
@@ -782,7 +644,7 @@ wide_loop42:
 	ADDQ $+64, CX
 	ADDQ $+640, DX
 	DECQ R8
-	JNE wide_loop42
+	JNE wide_loop26
 	VMOVUPD Z0, (BX)
 	VMOVUPD Z1, 64(BX)
 	VMOVUPD Z2, 128(BX)
@@ -793,78 +655,13 @@ wide_loop42:
 	VMOVUPD Z7, 448(BX)
 	VMOVUPD Z8, 512(BX)
 	VMOVUPD Z9, 576(BX)
-	ADDQ $+640, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE wide_while40
+	JMP wide_summed16
 
-wide_done41:
-	MOVQ narrowTiles+64(FP), DI
-	CMPQ DI, $+0
-	JEQ wide_done44
-
-wide_while43:
+wide_upper23:
+	CMPQ R8, $+12
+	JGE wide_upper27
 	MOVQ AX, CX
-	MOVQ n+32(FP), R8
-	VMOVUPD (BX), Z0
-	VMOVUPD 64(BX), Z1
-	VMOVUPD 128(BX), Z2
-	VMOVUPD 192(BX), Z3
-	VMOVUPD 256(BX), Z4
-	VMOVUPD 320(BX), Z5
-	VMOVUPD 384(BX), Z6
-	VMOVUPD 448(BX), Z7
-	VMOVUPD 512(BX), Z8
-
-wide_loop45:
-	VMOVUPD (CX), Z14
-	VFMADD231PD (DX), Z14, Z0
-	VFMADD231PD 64(DX), Z14, Z1
-	VFMADD231PD 128(DX), Z14, Z2
-	VFMADD231PD 192(DX), Z14, Z3
-	VFMADD231PD 256(DX), Z14, Z4
-	VFMADD231PD 320(DX), Z14, Z5
-	VFMADD231PD 384(DX), Z14, Z6
-	VFMADD231PD 448(DX), Z14, Z7
-	VFMADD231PD 512(DX), Z14, Z8
-	ADDQ $+64, CX
-	ADDQ $+576, DX
-	DECQ R8
-	JNE wide_loop45
-	VMOVUPD Z0, (BX)
-	VMOVUPD Z1, 64(BX)
-	VMOVUPD Z2, 128(BX)
-	VMOVUPD Z3, 192(BX)
-	VMOVUPD Z4, 256(BX)
-	VMOVUPD Z5, 320(BX)
-	VMOVUPD Z6, 384(BX)
-	VMOVUPD Z7, 448(BX)
-	VMOVUPD Z8, 512(BX)
-	ADDQ $+576, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE wide_while43
-
-wide_done44:
-	ADDQ R9, AX
-	DECQ SI
-	JNE wide_loop39
-	VZEROUPPER
-	RET
-
-wide_upper38:
-	CMPQ DI, $+12
-	JGE wide_upper46
-
-wide_loop47:
-	MOVQ f+16(FP), DX
-	MOVQ wideTiles+56(FP), DI
-	CMPQ DI, $+0
-	JEQ wide_done49
-
-wide_while48:
-	MOVQ AX, CX
-	MOVQ n+32(FP), R8
+	MOVQ n+40(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -877,7 +674,7 @@ wide_while48:
 	VMOVUPD 576(BX), Z9
 	VMOVUPD 640(BX), Z10
 
-wide_loop50:
+wide_loop28:
 	VMOVUPD (CX), Z14
 	VFMADD231PD (DX), Z14, Z0
 	VFMADD231PD 64(DX), Z14, Z1
@@ -893,7 +690,7 @@ wide_loop50:
 	ADDQ $+64, CX
 	ADDQ $+704, DX
 	DECQ R8
-	JNE wide_loop50
+	JNE wide_loop28
 	VMOVUPD Z0, (BX)
 	VMOVUPD Z1, 64(BX)
 	VMOVUPD Z2, 128(BX)
@@ -905,78 +702,11 @@ wide_loop50:
 	VMOVUPD Z8, 512(BX)
 	VMOVUPD Z9, 576(BX)
 	VMOVUPD Z10, 640(BX)
-	ADDQ $+704, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE wide_while48
+	JMP wide_summed16
 
-wide_done49:
-	MOVQ narrowTiles+64(FP), DI
-	CMPQ DI, $+0
-	JEQ wide_done52
-
-wide_while51:
+wide_upper27:
 	MOVQ AX, CX
-	MOVQ n+32(FP), R8
-	VMOVUPD (BX), Z0
-	VMOVUPD 64(BX), Z1
-	VMOVUPD 128(BX), Z2
-	VMOVUPD 192(BX), Z3
-	VMOVUPD 256(BX), Z4
-	VMOVUPD 320(BX), Z5
-	VMOVUPD 384(BX), Z6
-	VMOVUPD 448(BX), Z7
-	VMOVUPD 512(BX), Z8
-	VMOVUPD 576(BX), Z9
-
-wide_loop53:
-	VMOVUPD (CX), Z14
-	VFMADD231PD (DX), Z14, Z0
-	VFMADD231PD 64(DX), Z14, Z1
-	VFMADD231PD 128(DX), Z14, Z2
-	VFMADD231PD 192(DX), Z14, Z3
-	VFMADD231PD 256(DX), Z14, Z4
-	VFMADD231PD 320(DX), Z14, Z5
-	VFMADD231PD 384(DX), Z14, Z6
-	VFMADD231PD 448(DX), Z14, Z7
-	VFMADD231PD 512(DX), Z14, Z8
-	VFMADD231PD 576(DX), Z14, Z9
-	ADDQ $+64, CX
-	ADDQ $+640, DX
-	DECQ R8
-	JNE wide_loop53
-	VMOVUPD Z0, (BX)
-	VMOVUPD Z1, 64(BX)
-	VMOVUPD Z2, 128(BX)
-	VMOVUPD Z3, 192(BX)
-	VMOVUPD Z4, 256(BX)
-	VMOVUPD Z5, 320(BX)
-	VMOVUPD Z6, 384(BX)
-	VMOVUPD Z7, 448(BX)
-	VMOVUPD Z8, 512(BX)
-	VMOVUPD Z9, 576(BX)
-	ADDQ $+640, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE wide_while51
-
-wide_done52:
-	ADDQ R9, AX
-	DECQ SI
-	JNE wide_loop47
-	VZEROUPPER
-	RET
-
-wide_upper46:
-wide_loop54:
-	MOVQ f+16(FP), DX
-	MOVQ wideTiles+56(FP), DI
-	CMPQ DI, $+0
-	JEQ wide_done56
-
-wide_while55:
-	MOVQ AX, CX
-	MOVQ n+32(FP), R8
+	MOVQ n+40(FP), R8
 	VMOVUPD (BX), Z0
 	VMOVUPD 64(BX), Z1
 	VMOVUPD 128(BX), Z2
@@ -990,7 +720,7 @@ wide_while55:
 	VMOVUPD 640(BX), Z10
 	VMOVUPD 704(BX), Z11
 
-wide_loop57:
+wide_loop29:
 	VMOVUPD (CX), Z14
 	VFMADD231PD (DX), Z14, Z0
 	VFMADD231PD 64(DX), Z14, Z1
@@ -1007,7 +737,7 @@ wide_loop57:
 	ADDQ $+64, CX
 	ADDQ $+768, DX
 	DECQ R8
-	JNE wide_loop57
+	JNE wide_loop29
 	VMOVUPD Z0, (BX)
 	VMOVUPD Z1, 64(BX)
 	VMOVUPD Z2, 128(BX)
@@ -1020,68 +750,19 @@ wide_loop57:
 	VMOVUPD Z9, 576(BX)
 	VMOVUPD Z10, 640(BX)
 	VMOVUPD Z11, 704(BX)
-	ADDQ $+768, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE wide_while55
 
-wide_done56:
-	MOVQ narrowTiles+64(FP), DI
-	CMPQ DI, $+0
-	JEQ wide_done59
+wide_summed16:
+	ADDQ $+24, R9
+	DECQ DI
+	JNE wide_loop15
+	ADDQ R11, AX
+	CMPQ R9, R10
+	JNE wide_midway30
+	MOVQ plan+32(FP), R9
 
-wide_while58:
-	MOVQ AX, CX
-	MOVQ n+32(FP), R8
-	VMOVUPD (BX), Z0
-	VMOVUPD 64(BX), Z1
-	VMOVUPD 128(BX), Z2
-	VMOVUPD 192(BX), Z3
-	VMOVUPD 256(BX), Z4
-	VMOVUPD 320(BX), Z5
-	VMOVUPD 384(BX), Z6
-	VMOVUPD 448(BX), Z7
-	VMOVUPD 512(BX), Z8
-	VMOVUPD 576(BX), Z9
-	VMOVUPD 640(BX), Z10
-
-wide_loop60:
-	VMOVUPD (CX), Z14
-	VFMADD231PD (DX), Z14, Z0
-	VFMADD231PD 64(DX), Z14, Z1
-	VFMADD231PD 128(DX), Z14, Z2
-	VFMADD231PD 192(DX), Z14, Z3
-	VFMADD231PD 256(DX), Z14, Z4
-	VFMADD231PD 320(DX), Z14, Z5
-	VFMADD231PD 384(DX), Z14, Z6
-	VFMADD231PD 448(DX), Z14, Z7
-	VFMADD231PD 512(DX), Z14, Z8
-	VFMADD231PD 576(DX), Z14, Z9
-	VFMADD231PD 640(DX), Z14, Z10
-	ADDQ $+64, CX
-	ADDQ $+704, DX
-	DECQ R8
-	JNE wide_loop60
-	VMOVUPD Z0, (BX)
-	VMOVUPD Z1, 64(BX)
-	VMOVUPD Z2, 128(BX)
-	VMOVUPD Z3, 192(BX)
-	VMOVUPD Z4, 256(BX)
-	VMOVUPD Z5, 320(BX)
-	VMOVUPD Z6, 384(BX)
-	VMOVUPD Z7, 448(BX)
-	VMOVUPD Z8, 512(BX)
-	VMOVUPD Z9, 576(BX)
-	VMOVUPD Z10, 640(BX)
-	ADDQ $+704, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE wide_while58
-
-wide_done59:
-	ADDQ R9, AX
+wide_midway30:
 	DECQ SI
-	JNE wide_loop54
+	JNE wide_loop14
 	VZEROUPPER
 	RET
 
@@ -1089,24 +770,23 @@ wide_otherSet:
 	CMPQ AX, $+0
 	JEQ narrow_otherSet
 	MOVQ path+8(FP), AX
-	MOVQ steps+40(FP), SI
-	MOVQ n+32(FP), R9
+	MOVQ steps+48(FP), SI
+	MOVQ n+40(FP), R11
 	MOVQ $+64, BX
-	IMULQ BX, R9
-	LEAQ (AX)(R9*1), BX
-	MOVQ n+32(FP), R8
+	IMULQ BX, R11
+	MOVQ n+40(FP), R8
 	CMPQ R8, $+8
 	JGE narrow_tiled
 	MOVQ f+16(FP), DX
 	MOVQ moments+24(FP), CX
 	CMPQ R8, $+4
-	JGE narrow_upper61
+	JGE narrow_upper31
 	CMPQ R8, $+2
-	JGE narrow_upper62
+	JGE narrow_upper32
 	VMOVUPD (AX), Y0
 	VMOVUPD (CX), Y2
 
-narrow_loop63:
+narrow_loop33:
 	ADDQ $+64, AX
 	VMOVUPD (AX), Y1
 	VFMADD231PD (DX), Y0, Y1
@@ -1114,21 +794,21 @@ narrow_loop63:
 	VMOVAPD Y1, Y0
 	VFMADD231PD Y0, Y0, Y2
 	DECQ SI
-	JNE narrow_loop63
+	JNE narrow_loop33
 	VMOVUPD Y2, (CX)
 	VZEROUPPER
 	RET
 
-narrow_upper62:
+narrow_upper32:
 	CMPQ R8, $+3
-	JGE narrow_upper64
+	JGE narrow_upper34
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD (CX), Y4
 	VMOVUPD 64(CX), Y5
 	VMOVUPD 192(CX), Y6
 
-narrow_loop65:
+narrow_loop35:
 	ADDQ $+128, AX
 	VMOVUPD (AX), Y2
 	VMOVUPD 64(AX), Y3
@@ -1144,14 +824,14 @@ narrow_loop65:
 	VFMADD231PD Y1, Y0, Y5
 	VFMADD231PD Y1, Y1, Y6
 	DECQ SI
-	JNE narrow_loop65
+	JNE narrow_loop35
 	VMOVUPD Y4, (CX)
 	VMOVUPD Y5, 64(CX)
 	VMOVUPD Y6, 192(CX)
 	VZEROUPPER
 	RET
 
-narrow_upper64:
+narrow_upper34:
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -1162,7 +842,7 @@ narrow_upper64:
 	VMOVUPD 320(CX), Y10
 	VMOVUPD 512(CX), Y11
 
-narrow_loop66:
+narrow_loop36:
 	ADDQ $+192, AX
 	VMOVUPD (AX), Y3
 	VMOVUPD 64(AX), Y4
@@ -1189,7 +869,7 @@ narrow_loop66:
 	VFMADD231PD Y2, Y1, Y10
 	VFMADD231PD Y2, Y2, Y11
 	DECQ SI
-	JNE narrow_loop66
+	JNE narrow_loop36
 	VMOVUPD Y6, (CX)
 	VMOVUPD Y7, 64(CX)
 	VMOVUPD Y8, 128(CX)
@@ -1199,17 +879,17 @@ narrow_loop66:
 	VZEROUPPER
 	RET
 
-narrow_upper61:
+narrow_upper31:
 	CMPQ R8, $+6
-	JGE narrow_upper67
+	JGE narrow_upper37
 	CMPQ R8, $+5
-	JGE narrow_upper68
+	JGE narrow_upper38
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
 	VMOVUPD 192(AX), Y3
 
-narrow_loop69:
+narrow_loop39:
 	ADDQ $+256, AX
 	VMOVUPD (AX), Y4
 	VMOVUPD 64(AX), Y5
@@ -1240,18 +920,18 @@ narrow_loop69:
 	VMOVUPD Y7, 192(AX)
 	VMOVAPD Y7, Y3
 	DECQ SI
-	JNE narrow_loop69
+	JNE narrow_loop39
 	VZEROUPPER
 	RET
 
-narrow_upper68:
+narrow_upper38:
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
 	VMOVUPD 192(AX), Y3
 	VMOVUPD 256(AX), Y4
 
-narrow_loop70:
+narrow_loop40:
 	ADDQ $+320, AX
 	VMOVUPD (AX), Y5
 	VMOVUPD 64(AX), Y6
@@ -1294,13 +974,13 @@ narrow_loop70:
 	VMOVUPD Y9, 256(AX)
 	VMOVAPD Y9, Y4
 	DECQ SI
-	JNE narrow_loop70
+	JNE narrow_loop40
 	VZEROUPPER
 	RET
 
-narrow_upper67:
+narrow_upper37:
 	CMPQ R8, $+7
-	JGE narrow_upper71
+	JGE narrow_upper41
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -1308,7 +988,7 @@ narrow_upper67:
 	VMOVUPD 256(AX), Y4
 	VMOVUPD 320(AX), Y5
 
-narrow_loop72:
+narrow_loop42:
 	ADDQ $+384, AX
 	VMOVUPD (AX), Y6
 	VMOVUPD 64(AX), Y7
@@ -1365,11 +1045,11 @@ narrow_loop72:
 	VMOVUPD Y11, 320(AX)
 	VMOVAPD Y11, Y5
 	DECQ SI
-	JNE narrow_loop72
+	JNE narrow_loop42
 	VZEROUPPER
 	RET
 
-narrow_upper71:
+narrow_upper41:
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -1378,7 +1058,7 @@ narrow_upper71:
 	VMOVUPD 320(AX), Y5
 	VMOVUPD 384(AX), Y6
 
-narrow_loop73:
+narrow_loop43:
 	ADDQ $+448, AX
 	VMOVUPD (AX), Y7
 	VMOVUPD 64(AX), Y8
@@ -1451,26 +1131,65 @@ narrow_loop73:
 	VMOVUPD Y13, 384(AX)
 	VMOVAPD Y13, Y6
 	DECQ SI
-	JNE narrow_loop73
+	JNE narrow_loop43
 	VZEROUPPER
 	RET
 
 narrow_tiled:
-	MOVQ width+48(FP), DI
-	CMPQ DI, $+10
-	JGE narrow_upper74
-	CMPQ DI, $+8
-	JGE narrow_upper75
+	MOVQ plan+32(FP), R9
+	MOVQ tiles+56(FP), R10
+	MOVQ $+48, DI
+	IMULQ DI, R10
+	ADDQ R9, R10
 
-narrow_loop76:
+narrow_loop44:
+	MOVQ tiles+56(FP), DI
+
+narrow_loop45:
 	MOVQ f+16(FP), DX
-	MOVQ wideTiles+56(FP), DI
-	CMPQ DI, $+0
-	JEQ narrow_done78
-
-narrow_while77:
+	MOVQ 8(R9), R8
+	ADDQ R8, DX
+	MOVQ 16(R9), BX
+	ADDQ AX, BX
+	MOVQ (R9), R8
+	CMPQ R8, $+9
+	JGE narrow_upper47
+	CMPQ R8, $+7
+	JGE narrow_upper48
 	MOVQ AX, CX
-	MOVQ n+32(FP), R8
+	MOVQ n+40(FP), R8
+	VMOVUPD (BX), Y0
+	VMOVUPD 64(BX), Y1
+	VMOVUPD 128(BX), Y2
+	VMOVUPD 192(BX), Y3
+	VMOVUPD 256(BX), Y4
+	VMOVUPD 320(BX), Y5
+
+narrow_loop49:
+	VMOVUPD (CX), Y14
+	VFMADD231PD (DX), Y14, Y0
+	VFMADD231PD 32(DX), Y14, Y1
+	VFMADD231PD 64(DX), Y14, Y2
+	VFMADD231PD 96(DX), Y14, Y3
+	VFMADD231PD 128(DX), Y14, Y4
+	VFMADD231PD 160(DX), Y14, Y5
+	ADDQ $+64, CX
+	ADDQ $+192, DX
+	DECQ R8
+	JNE narrow_loop49
+	VMOVUPD Y0, (BX)
+	VMOVUPD Y1, 64(BX)
+	VMOVUPD Y2, 128(BX)
+	VMOVUPD Y3, 192(BX)
+	VMOVUPD Y4, 256(BX)
+	VMOVUPD Y5, 320(BX)
+	JMP narrow_summed46
+
+narrow_upper48:
+	CMPQ R8, $+8
+	JGE narrow_upper50
+	MOVQ AX, CX
+	MOVQ n+40(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -1479,7 +1198,7 @@ narrow_while77:
 	VMOVUPD 320(BX), Y5
 	VMOVUPD 384(BX), Y6
 
-narrow_loop79:
+narrow_loop51:
 	VMOVUPD (CX), Y14
 	VFMADD231PD (DX), Y14, Y0
 	VFMADD231PD 32(DX), Y14, Y1
@@ -1491,7 +1210,7 @@ narrow_loop79:
 	ADDQ $+64, CX
 	ADDQ $+224, DX
 	DECQ R8
-	JNE narrow_loop79
+	JNE narrow_loop51
 	VMOVUPD Y0, (BX)
 	VMOVUPD Y1, 64(BX)
 	VMOVUPD Y2, 128(BX)
@@ -1499,69 +1218,11 @@ narrow_loop79:
 	VMOVUPD Y4, 256(BX)
 	VMOVUPD Y5, 320(BX)
 	VMOVUPD Y6, 384(BX)
-	ADDQ $+448, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE narrow_while77
+	JMP narrow_summed46
 
-narrow_done78:
-	MOVQ narrowTiles+64(FP), DI
-	CMPQ DI, $+0
-	JEQ narrow_done81
-
-narrow_while80:
+narrow_upper50:
 	MOVQ AX, CX
-	MOVQ n+32(FP), R8
-	VMOVUPD (BX), Y0
-	VMOVUPD 64(BX), Y1
-	VMOVUPD 128(BX), Y2
-	VMOVUPD 192(BX), Y3
-	VMOVUPD 256(BX), Y4
-	VMOVUPD 320(BX), Y5
-
-narrow_loop82:
-	VMOVUPD (CX), Y14
-	VFMADD231PD (DX), Y14, Y0
-	VFMADD231PD 32(DX), Y14, Y1
-	VFMADD231PD 64(DX), Y14, Y2
-	VFMADD231PD 96(DX), Y14, Y3
-	VFMADD231PD 128(DX), Y14, Y4
-	VFMADD231PD 160(DX), Y14, Y5
-	ADDQ $+64, CX
-	ADDQ $+192, DX
-	DECQ R8
-	JNE narrow_loop82
-	VMOVUPD Y0, (BX)
-	VMOVUPD Y1, 64(BX)
-	VMOVUPD Y2, 128(BX)
-	VMOVUPD Y3, 192(BX)
-	VMOVUPD Y4, 256(BX)
-	VMOVUPD Y5, 320(BX)
-	ADDQ $+384, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE narrow_while80
-
-narrow_done81:
-	ADDQ R9, AX
-	DECQ SI
-	JNE narrow_loop76
-	VZEROUPPER
-	RET
-
-narrow_upper75:
-	CMPQ DI, $+9
-	JGE narrow_upper83
-
-narrow_loop84:
-	MOVQ f+16(FP), DX
-	MOVQ wideTiles+56(FP), DI
-	CMPQ DI, $+0
-	JEQ narrow_done86
-
-narrow_while85:
-	MOVQ AX, CX
-	MOVQ n+32(FP), R8
+	MOVQ n+40(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -1571,7 +1232,7 @@ narrow_while85:
 	VMOVUPD 384(BX), Y6
 	VMOVUPD 448(BX), Y7
 
-narrow_loop87:
+narrow_loop52:
 	VMOVUPD (CX), Y14
 	VFMADD231PD (DX), Y14, Y0
 	VFMADD231PD 32(DX), Y14, Y1
@@ -1584,7 +1245,7 @@ narrow_loop87:
 	ADDQ $+64, CX
 	ADDQ $+256, DX
 	DECQ R8
-	JNE narrow_loop87
+	JNE narrow_loop52
 	VMOVUPD Y0, (BX)
 	VMOVUPD Y1, 64(BX)
 	VMOVUPD Y2, 128(BX)
@@ -1593,69 +1254,15 @@ narrow_loop87:
 	VMOVUPD Y5, 320(BX)
 	VMOVUPD Y6, 384(BX)
 	VMOVUPD Y7, 448(BX)
-	ADDQ $+512, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE narrow_while85
+	JMP narrow_summed46
 
-narrow_done86:
-	MOVQ narrowTiles+64(FP), DI
-	CMPQ DI, $+0
-	JEQ narrow_done89
-
-narrow_while88:
+narrow_upper47:
+	CMPQ R8, $+11
+	JGE narrow_upper53
+	CMPQ R8, $+10
+	JGE narrow_upper54
 	MOVQ AX, CX
-	MOVQ n+32(FP), R8
-	VMOVUPD (BX), Y0
-	VMOVUPD 64(BX), Y1
-	VMOVUPD 128(BX), Y2
-	VMOVUPD 192(BX), Y3
-	VMOVUPD 256(BX), Y4
-	VMOVUPD 320(BX), Y5
-	VMOVUPD 384(BX), Y6
-
-narrow_loop90:
-	VMOVUPD (CX), Y14
-	VFMADD231PD (DX), Y14, Y0
-	VFMADD231PD 32(DX), Y14, Y1
-	VFMADD231PD 64(DX), Y14, Y2
-	VFMADD231PD 96(DX), Y14, Y3
-	VFMADD231PD 128(DX), Y14, Y4
-	VFMADD231PD 160(DX), Y14, Y5
-	VFMADD231PD 192(DX), Y14, Y6
-	ADDQ $+64, CX
-	ADDQ $+224, DX
-	DECQ R8
-	JNE narrow_loop90
-	VMOVUPD Y0, (BX)
-	VMOVUPD Y1, 64(BX)
-	VMOVUPD Y2, 128(BX)
-	VMOVUPD Y3, 192(BX)
-	VMOVUPD Y4, 256(BX)
-	VMOVUPD Y5, 320(BX)
-	VMOVUPD Y6, 384(BX)
-	ADDQ $+448, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE narrow_while88
-
-narrow_done89:
-	ADDQ R9, AX
-	DECQ SI
-	JNE narrow_loop84
-	VZEROUPPER
-	RET
-
-narrow_upper83:
-narrow_loop91:
-	MOVQ f+16(FP), DX
-	MOVQ wideTiles+56(FP), DI
-	CMPQ DI, $+0
-	JEQ narrow_done93
-
-narrow_while92:
-	MOVQ AX, CX
-	MOVQ n+32(FP), R8
+	MOVQ n+40(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -1666,7 +1273,7 @@ narrow_while92:
 	VMOVUPD 448(BX), Y7
 	VMOVUPD 512(BX), Y8
 
-narrow_loop94:
+narrow_loop55:
 	VMOVUPD (CX), Y14
 	VFMADD231PD (DX), Y14, Y0
 	VFMADD231PD 32(DX), Y14, Y1
@@ -1680,7 +1287,7 @@ narrow_loop94:
 	ADDQ $+64, CX
 	ADDQ $+288, DX
 	DECQ R8
-	JNE narrow_loop94
+	JNE narrow_loop55
 	VMOVUPD Y0, (BX)
 	VMOVUPD Y1, 64(BX)
 	VMOVUPD Y2, 128(BX)
@@ -1690,75 +1297,11 @@ narrow_loop94:
 	VMOVUPD Y6, 384(BX)
 	VMOVUPD Y7, 448(BX)
 	VMOVUPD Y8, 512(BX)
-	ADDQ $+576, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE narrow_while92
+	JMP narrow_summed46
 
-narrow_done93:
-	MOVQ narrowTiles+64(FP), DI
-	CMPQ DI, $+0
-	JEQ narrow_done96
-
-narrow_while95:
+narrow_upper54:
 	MOVQ AX, CX
-	MOVQ n+32(FP), R8
-	VMOVUPD (BX), Y0
-	VMOVUPD 64(BX), Y1
-	VMOVUPD 128(BX), Y2
-	VMOVUPD 192(BX), Y3
-	VMOVUPD 256(BX), Y4
-	VMOVUPD 320(BX), Y5
-	VMOVUPD 384(BX), Y6
-	VMOVUPD 448(BX), Y7
-
-narrow_loop97:
-	VMOVUPD (CX), Y14
-	VFMADD231PD (DX), Y14, Y0
-	VFMADD231PD 32(DX), Y14, Y1
-	VFMADD231PD 64(DX), Y14, Y2
-	VFMADD231PD 96(DX), Y14, Y3
-	VFMADD231PD 128(DX), Y14, Y4
-	VFMADD231PD 160(DX), Y14, Y5
-	VFMADD231PD 192(DX), Y14, Y6
-	VFMADD231PD 224(DX), Y14, Y7
-	ADDQ $+64, CX
-	ADDQ $+256, DX
-	DECQ R8
-	JNE narrow_loop97
-	VMOVUPD Y0, (BX)
-	VMOVUPD Y1, 64(BX)
-	VMOVUPD Y2, 128(BX)
-	VMOVUPD Y3, 192(BX)
-	VMOVUPD Y4, 256(BX)
-	VMOVUPD Y5, 320(BX)
-	VMOVUPD Y6, 384(BX)
-	VMOVUPD Y7, 448(BX)
-	ADDQ $+512, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE narrow_while95
-
-narrow_done96:
-	ADDQ R9, AX
-	DECQ SI
-	JNE narrow_loop91
-	VZEROUPPER
-	RET
-
-narrow_upper74:
-	CMPQ DI, $+11
-	JGE narrow_upper98
-
-narrow_loop99:
-	MOVQ f+16(FP), DX
-	MOVQ wideTiles+56(FP), DI
-	CMPQ DI, $+0
-	JEQ narrow_done101
-
-narrow_while100:
-	MOVQ AX, CX
-	MOVQ n+32(FP), R8
+	MOVQ n+40(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -1770,7 +1313,7 @@ narrow_while100:
 	VMOVUPD 512(BX), Y8
 	VMOVUPD 576(BX), Y9
 
-narrow_loop102:
+narrow_loop56:
 	VMOVUPD (CX), Y14
 	VFMADD231PD (DX), Y14, Y0
 	VFMADD231PD 32(DX), Y14, Y1
@@ -1785,7 +1328,7 @@ narrow_loop102:
 	ADDQ $+64, CX
 	ADDQ $+320, DX
 	DECQ R8
-	JNE narrow_loop102
+	JNE narrow_loop56
 	VMOVUPD Y0, (BX)
 	VMOVUPD Y1, 64(BX)
 	VMOVUPD Y2, 128(BX)
@@ -1796,78 +1339,13 @@ narrow_loop102:
 	VMOVUPD Y7, 448(BX)
 	VMOVUPD Y8, 512(BX)
 	VMOVUPD Y9, 576(BX)
-	ADDQ $+640, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE narrow_while100
+	JMP narrow_summed46
 
-narrow_done101:
-	MOVQ narrowTiles+64(FP), DI
-	CMPQ DI, $+0
-	JEQ narrow_done104
-
-narrow_while103:
+narrow_upper53:
+	CMPQ R8, $+12
+	JGE narrow_upper57
 	MOVQ AX, CX
-	MOVQ n+32(FP), R8
-	VMOVUPD (BX), Y0
-	VMOVUPD 64(BX), Y1
-	VMOVUPD 128(BX), Y2
-	VMOVUPD 192(BX), Y3
-	VMOVUPD 256(BX), Y4
-	VMOVUPD 320(BX), Y5
-	VMOVUPD 384(BX), Y6
-	VMOVUPD 448(BX), Y7
-	VMOVUPD 512(BX), Y8
-
-narrow_loop105:
-	VMOVUPD (CX), Y14
-	VFMADD231PD (DX), Y14, Y0
-	VFMADD231PD 32(DX), Y14, Y1
-	VFMADD231PD 64(DX), Y14, Y2
-	VFMADD231PD 96(DX), Y14, Y3
-	VFMADD231PD 128(DX), Y14, Y4
-	VFMADD231PD 160(DX), Y14, Y5
-	VFMADD231PD 192(DX), Y14, Y6
-	VFMADD231PD 224(DX), Y14, Y7
-	VFMADD231PD 256(DX), Y14, Y8
-	ADDQ $+64, CX
-	ADDQ $+288, DX
-	DECQ R8
-	JNE narrow_loop105
-	VMOVUPD Y0, (BX)
-	VMOVUPD Y1, 64(BX)
-	VMOVUPD Y2, 128(BX)
-	VMOVUPD Y3, 192(BX)
-	VMOVUPD Y4, 256(BX)
-	VMOVUPD Y5, 320(BX)
-	VMOVUPD Y6, 384(BX)
-	VMOVUPD Y7, 448(BX)
-	VMOVUPD Y8, 512(BX)
-	ADDQ $+576, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE narrow_while103
-
-narrow_done104:
-	ADDQ R9, AX
-	DECQ SI
-	JNE narrow_loop99
-	VZEROUPPER
-	RET
-
-narrow_upper98:
-	CMPQ DI, $+12
-	JGE narrow_upper106
-
-narrow_loop107:
-	MOVQ f+16(FP), DX
-	MOVQ wideTiles+56(FP), DI
-	CMPQ DI, $+0
-	JEQ narrow_done109
-
-narrow_while108:
-	MOVQ AX, CX
-	MOVQ n+32(FP), R8
+	MOVQ n+40(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -1880,7 +1358,7 @@ narrow_while108:
 	VMOVUPD 576(BX), Y9
 	VMOVUPD 640(BX), Y10
 
-narrow_loop110:
+narrow_loop58:
 	VMOVUPD (CX), Y14
 	VFMADD231PD (DX), Y14, Y0
 	VFMADD231PD 32(DX), Y14, Y1
@@ -1896,7 +1374,7 @@ narrow_loop110:
 	ADDQ $+64, CX
 	ADDQ $+352, DX
 	DECQ R8
-	JNE narrow_loop110
+	JNE narrow_loop58
 	VMOVUPD Y0, (BX)
 	VMOVUPD Y1, 64(BX)
 	VMOVUPD Y2, 128(BX)
@@ -1908,78 +1386,11 @@ narrow_loop110:
 	VMOVUPD Y8, 512(BX)
 	VMOVUPD Y9, 576(BX)
 	VMOVUPD Y10, 640(BX)
-	ADDQ $+704, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE narrow_while108
+	JMP narrow_summed46
 
-narrow_done109:
-	MOVQ narrowTiles+64(FP), DI
-	CMPQ DI, $+0
-	JEQ narrow_done112
-
-narrow_while111:
+narrow_upper57:
 	MOVQ AX, CX
-	MOVQ n+32(FP), R8
-	VMOVUPD (BX), Y0
-	VMOVUPD 64(BX), Y1
-	VMOVUPD 128(BX), Y2
-	VMOVUPD 192(BX), Y3
-	VMOVUPD 256(BX), Y4
-	VMOVUPD 320(BX), Y5
-	VMOVUPD 384(BX), Y6
-	VMOVUPD 448(BX), Y7
-	VMOVUPD 512(BX), Y8
-	VMOVUPD 576(BX), Y9
-
-narrow_loop113:
-	VMOVUPD (CX), Y14
-	VFMADD231PD (DX), Y14, Y0
-	VFMADD231PD 32(DX), Y14, Y1
-	VFMADD231PD 64(DX), Y14, Y2
-	VFMADD231PD 96(DX), Y14, Y3
-	VFMADD231PD 128(DX), Y14, Y4
-	VFMADD231PD 160(DX), Y14, Y5
-	VFMADD231PD 192(DX), Y14, Y6
-	VFMADD231PD 224(DX), Y14, Y7
-	VFMADD231PD 256(DX), Y14, Y8
-	VFMADD231PD 288(DX), Y14, Y9
-	ADDQ $+64, CX
-	ADDQ $+320, DX
-	DECQ R8
-	JNE narrow_loop113
-	VMOVUPD Y0, (BX)
-	VMOVUPD Y1, 64(BX)
-	VMOVUPD Y2, 128(BX)
-	VMOVUPD Y3, 192(BX)
-	VMOVUPD Y4, 256(BX)
-	VMOVUPD Y5, 320(BX)
-	VMOVUPD Y6, 384(BX)
-	VMOVUPD Y7, 448(BX)
-	VMOVUPD Y8, 512(BX)
-	VMOVUPD Y9, 576(BX)
-	ADDQ $+640, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE narrow_while111
-
-narrow_done112:
-	ADDQ R9, AX
-	DECQ SI
-	JNE narrow_loop107
-	VZEROUPPER
-	RET
-
-narrow_upper106:
-narrow_loop114:
-	MOVQ f+16(FP), DX
-	MOVQ wideTiles+56(FP), DI
-	CMPQ DI, $+0
-	JEQ narrow_done116
-
-narrow_while115:
-	MOVQ AX, CX
-	MOVQ n+32(FP), R8
+	MOVQ n+40(FP), R8
 	VMOVUPD (BX), Y0
 	VMOVUPD 64(BX), Y1
 	VMOVUPD 128(BX), Y2
@@ -1993,7 +1404,7 @@ narrow_while115:
 	VMOVUPD 640(BX), Y10
 	VMOVUPD 704(BX), Y11
 
-narrow_loop117:
+narrow_loop59:
 	VMOVUPD (CX), Y14
 	VFMADD231PD (DX), Y14, Y0
 	VFMADD231PD 32(DX), Y14, Y1
@@ -2010,7 +1421,7 @@ narrow_loop117:
 	ADDQ $+64, CX
 	ADDQ $+384, DX
 	DECQ R8
-	JNE narrow_loop117
+	JNE narrow_loop59
 	VMOVUPD Y0, (BX)
 	VMOVUPD Y1, 64(BX)
 	VMOVUPD Y2, 128(BX)
@@ -2023,68 +1434,19 @@ narrow_loop117:
 	VMOVUPD Y9, 576(BX)
 	VMOVUPD Y10, 640(BX)
 	VMOVUPD Y11, 704(BX)
-	ADDQ $+768, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE narrow_while115
 
-narrow_done116:
-	MOVQ narrowTiles+64(FP), DI
-	CMPQ DI, $+0
-	JEQ narrow_done119
+narrow_summed46:
+	ADDQ $+24, R9
+	DECQ DI
+	JNE narrow_loop45
+	ADDQ R11, AX
+	CMPQ R9, R10
+	JNE narrow_midway60
+	MOVQ plan+32(FP), R9
 
-narrow_while118:
-	MOVQ AX, CX
-	MOVQ n+32(FP), R8
-	VMOVUPD (BX), Y0
-	VMOVUPD 64(BX), Y1
-	VMOVUPD 128(BX), Y2
-	VMOVUPD 192(BX), Y3
-	VMOVUPD 256(BX), Y4
-	VMOVUPD 320(BX), Y5
-	VMOVUPD 384(BX), Y6
-	VMOVUPD 448(BX), Y7
-	VMOVUPD 512(BX), Y8
-	VMOVUPD 576(BX), Y9
-	VMOVUPD 640(BX), Y10
-
-narrow_loop120:
-	VMOVUPD (CX), Y14
-	VFMADD231PD (DX), Y14, Y0
-	VFMADD231PD 32(DX), Y14, Y1
-	VFMADD231PD 64(DX), Y14, Y2
-	VFMADD231PD 96(DX), Y14, Y3
-	VFMADD231PD 128(DX), Y14, Y4
-	VFMADD231PD 160(DX), Y14, Y5
-	VFMADD231PD 192(DX), Y14, Y6
-	VFMADD231PD 224(DX), Y14, Y7
-	VFMADD231PD 256(DX), Y14, Y8
-	VFMADD231PD 288(DX), Y14, Y9
-	VFMADD231PD 320(DX), Y14, Y10
-	ADDQ $+64, CX
-	ADDQ $+352, DX
-	DECQ R8
-	JNE narrow_loop120
-	VMOVUPD Y0, (BX)
-	VMOVUPD Y1, 64(BX)
-	VMOVUPD Y2, 128(BX)
-	VMOVUPD Y3, 192(BX)
-	VMOVUPD Y4, 256(BX)
-	VMOVUPD Y5, 320(BX)
-	VMOVUPD Y6, 384(BX)
-	VMOVUPD Y7, 448(BX)
-	VMOVUPD Y8, 512(BX)
-	VMOVUPD Y9, 576(BX)
-	VMOVUPD Y10, 640(BX)
-	ADDQ $+704, BX
-	SUBQ $+1, DI
-	CMPQ DI, $+0
-	JNE narrow_while118
-
-narrow_done119:
-	ADDQ R9, AX
+narrow_midway60:
 	DECQ SI
-	JNE narrow_loop114
+	JNE narrow_loop44
 	VZEROUPPER
 	RET
 

@@ -7,9 +7,9 @@ package kernel
 import "github.com/mflq/mflq/internal/simd"
 
 // Propagate runs x' = Fx + e on the vector of lanes at path, given their packed F.
-// The narrow tiles have one column fewer than width.
+// The plan has the tiles of one step and then those of the next, and repeats.
 //
 //go:noescape
-func Propagate(set simd.Set, path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int)
+func Propagate(set simd.Set, path, f, moments *float64, plan *Tile, n, steps, tiles int)
 
-var _ func(set simd.Set, path, f, moments *float64, n, steps, width, wideTiles, narrowTiles int) = propagateGo
+var _ func(set simd.Set, path, f, moments *float64, plan *Tile, n, steps, tiles int) = propagateGo
