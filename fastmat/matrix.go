@@ -67,6 +67,9 @@ func (m *Matrix) Row(i int) []float64 {
 	return m.data[i*m.stride:][:m.cols:m.cols]
 }
 
+// Raw returns m's storage itself, in which row i starts at i·stride. Its padding must stay as it is.
+func (m *Matrix) Raw() (data []float64, stride int) { return m.data, m.stride }
+
 // At returns the entry in row i and column j.
 func (m *Matrix) At(i, j int) float64 {
 	if uint(i) >= uint(m.rows) || uint(j) >= uint(m.cols) {

@@ -1,6 +1,10 @@
 package fastmat
 
-import "github.com/mflq/mflq/internal/check"
+import (
+	"github.com/mflq/mflq/fastmat/internal/kernel"
+	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/simd"
+)
 
 // Cholesky tests a symmetric matrix for positive definiteness, and solves with it.
 //
@@ -9,11 +13,18 @@ import "github.com/mflq/mflq/internal/check"
 type Cholesky struct {
 	inverter
 	inverse *Matrix
+	// kernel is nil unless the size has one.
+	kernel  kernel.FactorFunc
+	scratch *float64
 }
 
 // NewCholesky returns a factorisation for n×n matrices.
 func NewCholesky(n int) *Cholesky {
-	return &Cholesky{inverter{scales: New(1, n)}, New(n, n)}
+	c := &Cholesky{inverter: inverter{scales: New(1, n)}, inverse: New(n, n)}
+	if factor, words := kernel.Factor.For(n); factor != nil {
+		c.kernel, c.scratch = factor, &simd.Floats(words)[0]
+	}
+	return c
 }
 
 // Factor reports whether a is positive definite: whether every entry of D is positive.
@@ -24,9 +35,16 @@ func (c *Cholesky) Factor(a *Matrix) bool {
 		c.inverse.data[0] = inverse
 		return pivot > 0 && check.IsFinite(pivot+inverse)
 	}
+	// The kernel accepts only a matrix that is far from singular.
+	if c.kernel != nil && a.layout == c.inverse.layout && c.kernel(a.first(), c.inverse.first(), c.scratch) == 0 {
+		return true
+	}
 	c.inverse.Copy(a)
 	return c.sweep(c.inverse, 0, positivePivots) == a.rows && check.IsFinite(c.inverse.MaxAbs()+a.Trace())
 }
+
+// Inverse returns A⁻¹ itself, not a copy, for the last A, which Factor must have accepted.
+func (c *Cholesky) Inverse() *Matrix { return c.inverse }
 
 // Solve sets dst = A⁻¹b for the last A, which Factor must have accepted. dst may not be b.
 func (c *Cholesky) Solve(dst, b *Matrix) { dst.Mul(c.inverse, b) }

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/dense"
+	"github.com/mflq/mflq/internal/simd"
 	"github.com/mflq/mflq/internal/simd/simdtest"
 )
 
@@ -30,6 +31,9 @@ func TestSolversMatchGonum(t *testing.T) {
 			definite, cholesky := sum(dense.Product(a.T(), a), 1, eye(n)), NewCholesky(n)
 			if !cholesky.Factor(From(definite)) {
 				t.Fatalf("a definite matrix of size %d was refused", n)
+			}
+			if traced := simd.Active != simd.Generic && n > 2 && n <= 8; traced && cholesky.kernel(From(definite).first(), New(n, n).first(), cholesky.scratch) != 0 {
+				t.Errorf("the kernel left a firmly definite matrix of size %d to the sweep", n)
 			}
 			cholesky.Solve(got, From(b))
 			if !(distance(dense.Product(definite, got), b) < 1e-11) {

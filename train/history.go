@@ -36,13 +36,11 @@ type Record struct {
 
 const (
 	keptEntries  = 8 << 20 // of gains, before a history thins them out: 64 MiB
-	spareEntries = 1 << 16 // the most that it allocates ahead
-	firstRecords = 8       // enough for most runs of the default rule
+	firstRecords = 6       // enough for most runs of the default rule
 )
 
 type history struct {
 	records []Record
-	spare   []float64 // room for the next records' gains
 	kept    int
 }
 
@@ -66,10 +64,7 @@ func (r *Result) record(run *step.Run, seen step.Observation, final bool) *Recor
 	}
 	n, m1, m2 := block.Of(r.game).Blocks[block.Deviation].Sizes()
 	size := 2 * n * (m1 + m2)
-	if len(h.spare) < size {
-		h.spare = make([]float64, size*min(cap(h.records)-len(h.records)+1, 1+spareEntries/size))
-	}
-	record.Gains, h.spare, h.kept = block.Flatten(h.spare[:0:size], run.Gains), h.spare[size:], h.kept+size
+	record.Gains, h.kept = block.Flatten(make([]float64, 0, size), run.Gains), h.kept+size
 	return record
 }
 

@@ -116,8 +116,11 @@ func (o *Options) budgeted() bool { return o.Iterations > 0 || o.Samples > 0 }
 // meaning for any game.
 func (o Options) Validate() error { return o.resolve() }
 
-// resolve fills in the named choices, and checks them.
+// resolve checks the options, and fills in the named choices.
 func (o *Options) resolve() error {
+	if err := optionKeys.Validate(o, 0); err != nil {
+		return err
+	}
 	o.Scheme, o.Leader = cmp.Or(o.Scheme, Nested), cmp.Or(o.Leader, 2)
 	o.Oracle, o.Estimator = cmp.Or(o.Oracle, Model), cmp.Or(o.Estimator, TwoPoint)
 	switch {
@@ -129,7 +132,7 @@ func (o *Options) resolve() error {
 	default:
 		o.Method = GaussNewton
 	}
-	return cmp.Or(optionKeys.Validate(o, 0), o.checkNumbers(), o.checkCombination())
+	return cmp.Or(o.checkNumbers(), o.checkCombination())
 }
 
 // optionKeys also gives Python's keywords and the command line's flags. Those marked sampled need samples.

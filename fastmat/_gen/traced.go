@@ -104,7 +104,11 @@ func (c *catalogue) add(r routine, name, signature string, sizes []int, k trace.
 }
 
 func (c *catalogue) file(constraint string) []byte {
-	return goFile(fmt.Sprintf("//go:build %s\n\npackage kernel\n\n%s%s\nfunc init() {\n%s}\n", constraint, simdImport, c.declarations, c.entries))
+	text := fmt.Sprintf("//go:build %s\n\npackage kernel\n\n", constraint)
+	if c.entries != "" {
+		text += fmt.Sprintf("%s%s\nfunc init() {\n%s}\n", simdImport, c.declarations, c.entries)
+	}
+	return goFile(text)
 }
 
 func joined(sizes []int, separator string) string {

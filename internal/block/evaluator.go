@@ -50,8 +50,10 @@ type side struct {
 	o              *fastmat.Matrix
 	cross          *fastmat.Matrix // BᵀPB between the opponent's inputs and this player's
 	reaction       *fastmat.Matrix // the opponent's H⁻¹ times cross
+	kernels        sideKernels
 	inputs         int
 	differentiated bool    // Backup, e and newton are current
+	fused          bool    // but for BP, which a kernel does not keep
 	residual       float64 // NaN until it is asked for
 }
 
@@ -70,8 +72,9 @@ func NewEvaluator(b *Block) *Evaluator {
 		e.sides[p] = side{
 			Backup: e.stage.Players[p].NewBackup(), inputs: m, rk: fastmat.New(m, n),
 			e: fastmat.New(m, n), newton: fastmat.New(m, n), o: fastmat.New(m, m),
-			cross: fastmat.New(others, m), reaction: fastmat.New(others, m),
+			cross: fastmat.New(others, m), reaction: fastmat.New(others, m), kernels: newSideKernels(n, m, others),
 		}
+		e.sides[p].kernels.use(&e.stage.Players[p])
 	}
 	return e
 }
@@ -87,6 +90,9 @@ func NewCarefulEvaluator(b *Block) *Evaluator {
 func (e *Evaluator) Use(b *Block) {
 	e.block = b
 	e.Relax(b.Gamma, nil)
+	for p := range e.sides {
+		e.sides[p].kernels.use(&e.stage.Players[p])
+	}
 }
 
 // Relax evaluates an easier block from now on: one with the given discount,
@@ -142,8 +148,12 @@ func solveCarefully(x, a, q *fastmat.Matrix) bool {
 func (e *Evaluator) include(f, cost, fWithout, costWithout *fastmat.Matrix, p Player, k *fastmat.Matrix) {
 	s, in := &e.sides[p], &e.stage.Players[p]
 	s.k = k
-	in.Close(f, fWithout, k)
-	in.Cost(cost, s.rk, costWithout, k)
+	if rows, cols := k.Dims(); s.kernels.include != nil && rows == s.inputs && cols == len(e.block.unitCost) {
+		s.kernels.include(data(fWithout), data(costWithout), data(in.B), data(in.R), data(k), data(f), data(cost), data(s.rk), s.kernels.scratch)
+	} else {
+		in.Close(f, fWithout, k)
+		in.Cost(cost, s.rk, costWithout, k)
+	}
 	if in.s != nil {
 		in.addCross(cost, s.rk, k)
 	}
@@ -201,7 +211,15 @@ func (e *Evaluator) Improve(dst *fastmat.Matrix, p Player) {
 // false if the opponent's H is singular.
 func (e *Evaluator) O(p Player) (o, reaction *fastmat.Matrix, ok bool) {
 	s, opponent := e.differentiate(p), e.differentiate(p.Other())
-	s.cross.Mul(opponent.BP, e.stage.Players[p].B)
+	b, otherB := e.stage.Players[p].B, e.stage.Players[p.Other()].B
+	if s.kernels.react != nil && opponent.Definite {
+		s.kernels.react(data(b), data(s.H), data(e.P), data(otherB), data(opponent.cholesky.Inverse()), data(s.o), data(s.reaction), s.kernels.scratch)
+		return s.o, s.reaction, true
+	}
+	if opponent.fused {
+		opponent.BP.TMul(otherB, e.P)
+	}
+	s.cross.Mul(opponent.BP, b)
 	if opponent.Definite {
 		opponent.cholesky.Solve(s.reaction, s.cross)
 	} else if !fastmat.NewSolver(opponent.inputs, s.inputs).Solve(s.reaction, opponent.H, s.cross) {
@@ -212,21 +230,27 @@ func (e *Evaluator) O(p Player) (o, reaction *fastmat.Matrix, ok bool) {
 }
 
 func (e *Evaluator) differentiate(p Player) *side {
-	s := &e.sides[p]
-	if s.differentiated {
-		return s
+	if !e.sides[p].differentiated {
+		e.backUp(p)
 	}
-	s.differentiated, s.residual = true, math.NaN()
-	if s.inputs == 0 {
-		s.Definite = true
-		return s
+	return &e.sides[p]
+}
+
+// backUp finds p's H, E and H⁻¹E. A kernel settles only an H that is far from singular.
+func (e *Evaluator) backUp(p Player) {
+	s, in := &e.sides[p], &e.stage.Players[p]
+	s.differentiated, s.Definite, s.residual = true, true, math.NaN()
+	k := &s.kernels
+	s.fused = k.differentiate != nil && k.differentiate(
+		data(in.B), data(k.signed), data(e.P), data(e.f), data(s.rk), data(s.H), data(s.cholesky.Inverse()), data(s.e), data(s.newton), k.scratch) == 0
+	if s.fused || s.inputs == 0 {
+		return
 	}
-	e.stage.Players[p].Backup(&s.Backup, e.P)
+	in.Backup(&s.Backup, e.P)
 	s.Slope(s.e, s.rk, e.f)
 	if s.Definite {
 		s.cholesky.Solve(s.newton, s.e)
 	}
-	return s
 }
 
 // Nonnegative reports whether P is positive semi-definite, up to round-off. In an indefinite

@@ -120,6 +120,18 @@ func (m *Matrix) swap(a *Matrix) {
 	copy(a.values, old)
 }
 
+// Scale takes its factor from the data.
+func (m *Matrix) Scale(alpha trace.Scalar, a *Matrix) {
+	m.fill(func(i, v int) value { return trace.Times(alpha, a.row(i)[v]) })
+}
+
+// Top returns the first rows of m.
+func (m *Matrix) Top(rows int) *Matrix {
+	top := New(rows, m.cols)
+	copy(top.values, m.values)
+	return top
+}
+
 func (m *Matrix) Sub(a, b *Matrix) { m.AddScaled(a, -1, b) }
 
 func (m *Matrix) AddScaled(a *Matrix, alpha float64, b *Matrix) {

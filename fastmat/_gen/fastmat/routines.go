@@ -74,3 +74,11 @@ func TraceInverse(n int) {
 	a.eliminate()
 	Output("dst", a)
 }
+
+// TraceFactor is Cholesky.Factor.
+func TraceFactor(n int) {
+	c := NewCholesky(n)
+	firm := c.Factor(Input("a", n, n))
+	Output("inverse", c.inverse)
+	trace.Return(firm)
+}

@@ -46,6 +46,12 @@ type InvertFunc = func(a, dst, scratch *float64)
 // Invert has its kernels by size.
 var Invert = simd.Traced[InvertFunc]{}
 
+// FactorFunc inverts a, and tests that it is positive definite and far from singular.
+type FactorFunc = func(a, inverse, scratch *float64) simd.Failures
+
+// Factor has its kernels by size.
+var Factor = simd.Traced[FactorFunc]{}
+
 // SquareProductFunc sets dst = a b. It needs no scratch space.
 type SquareProductFunc = func(a, b, dst, scratch *float64)
 

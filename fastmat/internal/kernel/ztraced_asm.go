@@ -73,6 +73,12 @@ func lyapunovLanes5(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes6(a, q, x, scratch *float64) simd.Failures
 func invert12(a, dst, scratch *float64)
 func invert16(a, dst, scratch *float64)
+func factor3(a, inverse, scratch *float64) simd.Failures
+func factor4(a, inverse, scratch *float64) simd.Failures
+func factor5(a, inverse, scratch *float64) simd.Failures
+func factor6(a, inverse, scratch *float64) simd.Failures
+func factor7(a, inverse, scratch *float64) simd.Failures
+func factor8(a, inverse, scratch *float64) simd.Failures
 func squareProduct1(a, b, dst, scratch *float64)
 func squareProduct2(a, b, dst, scratch *float64)
 func squareProduct3(a, b, dst, scratch *float64)
@@ -150,6 +156,12 @@ func init() {
 	LyapunovLanes.Add(simd.Narrow, lyapunovLanes6, 1424, 6)
 	Invert.Add(simd.Narrow, invert12, 176, 12)
 	Invert.Add(simd.Narrow, invert16, 316, 16)
+	Factor.Add(simd.Narrow, factor3, 16, 3)
+	Factor.Add(simd.Narrow, factor4, 16, 4)
+	Factor.Add(simd.Narrow, factor5, 36, 5)
+	Factor.Add(simd.Narrow, factor6, 56, 6)
+	Factor.Add(simd.Narrow, factor7, 68, 7)
+	Factor.Add(simd.Narrow, factor8, 88, 8)
 	SquareProduct.Add(simd.Narrow, squareProduct1, 8, 1)
 	SquareProduct.Add(simd.Narrow, squareProduct2, 8, 2)
 	SquareProduct.Add(simd.Narrow, squareProduct3, 8, 3)

@@ -47,4 +47,7 @@ DATA constants<>+1400(SB)/8, $0xffffffffffffffff
 DATA constants<>+1408(SB)/8, $0x3e46a00000000000
 DATA constants<>+1416(SB)/8, $0x3027288e1271f513
 DATA constants<>+1424(SB)/8, $0x3d00000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $1432
+DATA constants<>+1432(SB)/8, $0x20ca2fe76a3f9475
+DATA constants<>+1440(SB)/8, $0x5f138d352e5096af
+DATA constants<>+1448(SB)/8, $0x40c3880000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $1456

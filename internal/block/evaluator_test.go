@@ -1,0 +1,91 @@
+package block
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/simd"
+	"github.com/mflq/mflq/internal/simd/simdtest"
+)
+
+// easyBlock returns a block and gains that are admissible, with both H firmly definite.
+func easyBlock(g *simdtest.Guards, n, m1, m2 int, crossed bool) (*Block, Gains) {
+	random := func(rows, cols int, size float64) *fastmat.Matrix {
+		m := fastmat.New(rows, cols)
+		for e := range rows * cols {
+			m.Set(e/cols, e%cols, size*(2*g.Float64()-1)/math.Sqrt(float64(n)))
+		}
+		return m
+	}
+	weight := func(size int, diagonal float64) *fastmat.Matrix {
+		w := random(size, size, 0.1)
+		w.Symmetrize()
+		w.AddDiagonal(diagonal)
+		return w
+	}
+	b := &Block{Gamma: 0.9, A: random(n, n, 0.6), Q: weight(n, 1), B: Gains{random(n, m1, 0.5), random(n, m2, 0.5)}, R: Gains{weight(m1, 1), weight(m2, 9)}}
+	if crossed {
+		b.S = Gains{random(n, m1, 0.1), random(n, m2, 0.1)}
+	}
+	b.Prepare()
+	return b, Gains{random(m1, n, 0.1), random(m2, n, 0.1)}
+}
+
+func TestKernelsMatchTheProducts(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for shape := range 9 * 5 * 5 {
+			n, m1, m2 := 1+shape/25, 1+shape/5%5, shape%5
+			simdtest.Agree(t, fmt.Sprint(n, m1, m2), shape, func(g *simdtest.Guards) (all []float64) {
+				first, _ := easyBlock(g, n, m1, m2, false)
+				b, k := easyBlock(g, n, m1, m2, shape%2 == 0)
+				e := NewEvaluator(first)
+				e.Use(b)
+				if !e.Evaluate(k) {
+					t.Fatalf("%d×%d×%d is not admissible", n, m1, m2)
+				}
+				for _, p := range Players[:1+min(m2, 1)] {
+					h, definite := e.H(p)
+					o, reaction, ok := e.O(p)
+					s := &e.sides[p]
+					if traced := simd.Active != simd.Generic && n <= 8 && simd.For(n) != simd.Wide; !definite || !ok ||
+						traced && max(m1, m2) <= 2 && (!s.fused || s.kernels.include == nil || m2 > 0 && s.kernels.react == nil) {
+						t.Fatalf("%d×%d×%d: player %d was refused, or missed a kernel", n, m1, m2, p+1)
+					}
+					for _, result := range []*fastmat.Matrix{e.P, h, e.E(p), s.newton, o, reaction} {
+						if copied := result.Dense(); copied != nil {
+							all = append(all, copied.RawMatrix().Data...)
+						}
+					}
+					all = append(all, e.Residual(p))
+				}
+				return all
+			})
+		}
+	})
+}
+
+func TestKernelsLeaveDoubtfulCurvatureToTheProducts(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for _, c := range []struct {
+			r        []float64
+			definite bool
+		}{
+			{[]float64{1, 1, 1, 1 + 1e-9}, true}, {[]float64{1e-170, 0, 0, 1e-170}, true}, {[]float64{1e170, 0, 0, 1e170}, true},
+			{[]float64{1, 1, 1, 1}, false}, {[]float64{-1, 0, 0, -1}, false}, {[]float64{1, 2, 2, 1}, false},
+		} {
+			b, k := easyBlock(simdtest.NewGuards(1), 3, 2, 0, false)
+			b.B[Player1].Zero() // so H = R
+			k[Player1].Zero()
+			b.R[Player1].Load(mat.NewDense(2, 2, c.r))
+			e := NewEvaluator(b)
+			admissible := e.Evaluate(k)
+			if _, definite := e.H(Player1); !admissible || definite != c.definite || e.sides[Player1].fused {
+				t.Errorf("for H = %v, definite is %v and fused is %v", c.r, definite, e.sides[Player1].fused)
+			}
+		}
+	})
+}
