@@ -123,11 +123,14 @@ func assemble(m backEnd, kernels []function) []byte {
 	}
 	text, err := m.source()
 	must(err)
-	return alignment.ReplaceAll(text, []byte("$1 "))
+	return afterOperand.ReplaceAll(alignment.ReplaceAll(text, []byte("$1 ")), []byte(",$1"))
 }
 
 // alignment matches the spaces with which avo lines up operands. They are a sixth of its output.
 var alignment = regexp.MustCompile(`(\S)  +`)
+
+// afterOperand matches a comma and the space that parts it from the next operand.
+var afterOperand = regexp.MustCompile(`, ([-$(\[A-Z0-9])`)
 
 // structSource declares a copy of T, so that offsets taken here hold there. A field's doc tag is its comment.
 func structSource[T any](name, doc string) string {

@@ -5,37 +5,37 @@
 #include "textflag.h"
 
 // func AddPreciseRow(set simd.Set, high, low, a, b *float64, vectors, depth, aStep, stride int, sign float64)
-TEXT ·AddPreciseRow(SB), NOSPLIT, $0-80
-	MOVD set+0(FP), R0
-	CMP $0, R0
+TEXT ·AddPreciseRow(SB),NOSPLIT,$0-80
+	MOVD set+0(FP),R0
+	CMP $0,R0
 	BEQ otherSet
-	MOVD high+8(FP), R0
-	MOVD low+16(FP), R1
-	MOVD b+32(FP), R4
-	MOVD vectors+40(FP), R5
-	MOVD aStep+56(FP), R7
-	MOVD stride+64(FP), R8
-	FMOVD sign+72(FP), F16
-	VDUP V16.D[0], V16.D2
-	VMOV V16.B16, V17.B16
+	MOVD high+8(FP),R0
+	MOVD low+16(FP),R1
+	MOVD b+32(FP),R4
+	MOVD vectors+40(FP),R5
+	MOVD aStep+56(FP),R7
+	MOVD stride+64(FP),R8
+	FMOVD sign+72(FP),F16
+	VDUP V16.D[0],V16.D2
+	VMOV V16.B16,V17.B16
 loop1:
-	MOVD a+24(FP), R2
-	MOVD depth+48(FP), R6
-	MOVD R4, R3
-	FLDPQ 0(R0), (F0, F1)
-	FLDPQ 0(R1), (F2, F3)
+	MOVD a+24(FP),R2
+	MOVD depth+48(FP),R6
+	MOVD R4,R3
+	FLDPQ 0(R0),(F0,F1)
+	FLDPQ 0(R1),(F2,F3)
 loop2:
-	VLD1R (R2), [V4.D2]
-	VLD1R (R2), [V5.D2]
+	VLD1R (R2),[V4.D2]
+	VLD1R (R2),[V5.D2]
 	WORD $0x6e70dc84 // fmul v4, v4, v16
 	WORD $0x6e71dca5 // fmul v5, v5, v17
-	FLDPQ 0(R3), (F6, F7)
+	FLDPQ 0(R3),(F6,F7)
 	WORD $0x6e66dc88 // fmul v8, v4, v6
 	WORD $0x6e67dca9 // fmul v9, v5, v7
-	VMOV V8.B16, V10.B16
-	VMOV V9.B16, V11.B16
-	VFMLS V6.D2, V4.D2, V10.D2
-	VFMLS V7.D2, V5.D2, V11.D2
+	VMOV V8.B16,V10.B16
+	VMOV V9.B16,V11.B16
+	VFMLS V6.D2,V4.D2,V10.D2
+	VFMLS V7.D2,V5.D2,V11.D2
 	WORD $0x4e68d40c // fadd v12, v0, v8
 	WORD $0x4e69d42d // fadd v13, v1, v9
 	WORD $0x4ee0d58e // fsub v14, v12, v0
@@ -48,18 +48,18 @@ loop2:
 	WORD $0x4eefd421 // fsub v1, v1, v15
 	WORD $0x4e60d508 // fadd v8, v8, v0
 	WORD $0x4e61d529 // fadd v9, v9, v1
-	VMOV V12.B16, V0.B16
-	VMOV V13.B16, V1.B16
+	VMOV V12.B16,V0.B16
+	VMOV V13.B16,V1.B16
 	WORD $0x4eead508 // fsub v8, v8, v10
 	WORD $0x4eebd529 // fsub v9, v9, v11
 	WORD $0x4e68d442 // fadd v2, v2, v8
 	WORD $0x4e69d463 // fadd v3, v3, v9
-	ADD R7, R2
-	ADD R8, R3
-	SUBS $1, R6
+	ADD R7,R2
+	ADD R8,R3
+	SUBS $1,R6
 	BNE loop2
-	VMOV V2.B16, V8.B16
-	VMOV V3.B16, V9.B16
+	VMOV V2.B16,V8.B16
+	VMOV V3.B16,V9.B16
 	WORD $0x4e68d40c // fadd v12, v0, v8
 	WORD $0x4e69d42d // fadd v13, v1, v9
 	WORD $0x4ee0d58e // fsub v14, v12, v0
@@ -72,14 +72,14 @@ loop2:
 	WORD $0x4eefd421 // fsub v1, v1, v15
 	WORD $0x4e60d508 // fadd v8, v8, v0
 	WORD $0x4e61d529 // fadd v9, v9, v1
-	VMOV V12.B16, V0.B16
-	VMOV V13.B16, V1.B16
-	FSTPQ (F0, F1), 0(R0)
-	FSTPQ (F8, F9), 0(R1)
-	ADD $32, R0
-	ADD $32, R1
-	ADD $32, R4
-	SUBS $1, R5
+	VMOV V12.B16,V0.B16
+	VMOV V13.B16,V1.B16
+	FSTPQ (F0,F1),0(R0)
+	FSTPQ (F8,F9),0(R1)
+	ADD $32,R0
+	ADD $32,R1
+	ADD $32,R4
+	SUBS $1,R5
 	BNE loop1
 	RET
 otherSet:

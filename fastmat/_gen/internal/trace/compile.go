@@ -3,7 +3,6 @@ package trace
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 )
 
@@ -131,23 +130,8 @@ func compile(steps []*node, loopBytes int) *compiler {
 }
 
 func (c *compiler) endPart() {
-	text := splatAndTwoUses.ReplaceAllStringFunc(c.text.String(), abbreviate)
-	c.parts = append(c.parts, scratchAccess.ReplaceAllString(text, "$1$2$3($4)"))
+	c.parts = append(c.parts, abbreviate(c.text.String()))
 	c.text.Reset()
-}
-
-// scratchAccess matches the lines that common.h has a one-letter form of.
-var scratchAccess = regexp.MustCompile(`(?m)^(?:(L)D|(S)T|S(P)LAT)\((.*),s\)$`)
-
-var splatAndTwoUses = regexp.MustCompile(`SPLAT\((.),(.*)\)\n(FMUL|FMA|FNMA)\((.),(.),(.)\)\n(FMUL|FMA|FNMA)\((.),(.),(.)\)\n`)
-
-// abbreviate writes the commonest three lines of a product as one.
-func abbreviate(lines string) string {
-	m := splatAndTwoUses.FindStringSubmatch(lines)
-	if m[3] != m[7] || m[5] != m[1] || m[9] != m[1] {
-		return lines
-	}
-	return splatAndTwoUses.ReplaceAllString(lines, "${3}2($1,$2,$4,$6,$8,$10)\n")
 }
 
 // compute emits arithmetic. A factor that is not needed again soon is read straight from memory.

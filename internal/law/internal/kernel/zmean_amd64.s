@@ -5,49 +5,49 @@
 #include "textflag.h"
 
 // func AddDeviations(set int, sums uintptr, x uintptr, origin uintptr, vectors int, blocks int)
-// Requires: AVX, MMX+
-TEXT ·AddDeviations(SB), NOSPLIT, $0-48
-	MOVQ set+0(FP), AX
-	CMPQ AX, $+0
+// Requires: AVX,MMX+
+TEXT ·AddDeviations(SB),NOSPLIT,$0-48
+	MOVQ set+0(FP),AX
+	CMPQ AX,$+0
 	JEQ narrow_otherSet
-	MOVQ x+16(FP), BX
-	MOVQ blocks+40(FP), DX
-	MOVQ vectors+32(FP), SI
-	MOVQ $+32, DI
-	IMULQ SI, DI
-	LEAQ (DI)(DI*2), R8
+	MOVQ x+16(FP),BX
+	MOVQ blocks+40(FP),DX
+	MOVQ vectors+32(FP),SI
+	MOVQ $+32,DI
+	IMULQ SI,DI
+	LEAQ (DI)(DI*2),R8
 
 narrow_loop1:
-	LEAQ 2048(BX), R9
-	MOVQ sums+8(FP), AX
-	MOVQ origin+24(FP), CX
-	MOVQ vectors+32(FP), SI
+	LEAQ 2048(BX),R9
+	MOVQ sums+8(FP),AX
+	MOVQ origin+24(FP),CX
+	MOVQ vectors+32(FP),SI
 
 narrow_loop2:
 	PREFETCHT0 (R9)
 	PREFETCHT0 64(R9)
-	ADDQ $+128, R9
-	VMOVUPD (CX), Y5
-	VMOVUPD (BX), Y0
-	VMOVUPD (BX)(DI*1), Y1
-	VMOVUPD (BX)(DI*2), Y2
-	VMOVUPD (BX)(R8*1), Y3
-	VSUBPD Y5, Y0, Y0
-	VSUBPD Y5, Y1, Y1
-	VSUBPD Y5, Y2, Y2
-	VSUBPD Y5, Y3, Y3
-	VADDPD Y1, Y0, Y0
-	VADDPD Y3, Y2, Y2
-	VADDPD Y2, Y0, Y0
-	VMOVUPD (AX), Y4
-	VADDPD Y0, Y4, Y4
-	VMOVUPD Y4, (AX)
-	ADDQ $+32, AX
-	ADDQ $+32, BX
-	ADDQ $+32, CX
+	ADDQ $+128,R9
+	VMOVUPD (CX),Y5
+	VMOVUPD (BX),Y0
+	VMOVUPD (BX)(DI*1),Y1
+	VMOVUPD (BX)(DI*2),Y2
+	VMOVUPD (BX)(R8*1),Y3
+	VSUBPD Y5,Y0,Y0
+	VSUBPD Y5,Y1,Y1
+	VSUBPD Y5,Y2,Y2
+	VSUBPD Y5,Y3,Y3
+	VADDPD Y1,Y0,Y0
+	VADDPD Y3,Y2,Y2
+	VADDPD Y2,Y0,Y0
+	VMOVUPD (AX),Y4
+	VADDPD Y0,Y4,Y4
+	VMOVUPD Y4,(AX)
+	ADDQ $+32,AX
+	ADDQ $+32,BX
+	ADDQ $+32,CX
 	DECQ SI
 	JNE narrow_loop2
-	ADDQ R8, BX
+	ADDQ R8,BX
 	DECQ DX
 	JNE narrow_loop1
 	VZEROUPPER
@@ -58,245 +58,245 @@ narrow_otherSet:
 
 // func FinishMean(set int, mean uintptr, sums uintptr, x uintptr, origin uintptr, width int, rows int, count float64)
 // Requires: AVX
-TEXT ·FinishMean(SB), NOSPLIT, $0-64
-	MOVQ set+0(FP), AX
-	CMPQ AX, $+0
+TEXT ·FinishMean(SB),NOSPLIT,$0-64
+	MOVQ set+0(FP),AX
+	CMPQ AX,$+0
 	JEQ narrow_otherSet
-	MOVQ mean+8(FP), AX
-	MOVQ sums+16(FP), BX
-	MOVQ x+24(FP), CX
-	MOVQ origin+32(FP), DX
-	MOVQ width+40(FP), SI
-	VBROADCASTSD count+56(FP), Y7
-	MOVQ $+8, DI
-	IMULQ SI, DI
-	MOVQ $+0, R10
-	CMPQ SI, $+12
+	MOVQ mean+8(FP),AX
+	MOVQ sums+16(FP),BX
+	MOVQ x+24(FP),CX
+	MOVQ origin+32(FP),DX
+	MOVQ width+40(FP),SI
+	VBROADCASTSD count+56(FP),Y7
+	MOVQ $+8,DI
+	IMULQ SI,DI
+	MOVQ $+0,R10
+	CMPQ SI,$+12
 	JLT narrow_done2
 
 narrow_while1:
-	VMOVUPD (DX)(R10*1), Y3
-	VXORPD X0, X0, X0
-	VMOVUPD 32(DX)(R10*1), Y4
-	VXORPD X1, X1, X1
-	VMOVUPD 64(DX)(R10*1), Y5
-	VXORPD X2, X2, X2
-	CMPQ BX, $+0
+	VMOVUPD (DX)(R10*1),Y3
+	VXORPD X0,X0,X0
+	VMOVUPD 32(DX)(R10*1),Y4
+	VXORPD X1,X1,X1
+	VMOVUPD 64(DX)(R10*1),Y5
+	VXORPD X2,X2,X2
+	CMPQ BX,$+0
 	JEQ narrow_noSums3
-	MOVQ $+4, R9
-	MOVQ BX, R8
+	MOVQ $+4,R9
+	MOVQ BX,R8
 
 narrow_loop5:
-	VMOVUPD (R8)(R10*1), Y6
-	VADDPD Y6, Y0, Y0
-	VMOVUPD 32(R8)(R10*1), Y6
-	VADDPD Y6, Y1, Y1
-	VMOVUPD 64(R8)(R10*1), Y6
-	VADDPD Y6, Y2, Y2
-	ADDQ DI, R8
+	VMOVUPD (R8)(R10*1),Y6
+	VADDPD Y6,Y0,Y0
+	VMOVUPD 32(R8)(R10*1),Y6
+	VADDPD Y6,Y1,Y1
+	VMOVUPD 64(R8)(R10*1),Y6
+	VADDPD Y6,Y2,Y2
+	ADDQ DI,R8
 	DECQ R9
 	JNE narrow_loop5
 
 narrow_noSums3:
-	MOVQ rows+48(FP), R9
-	CMPQ R9, $+0
+	MOVQ rows+48(FP),R9
+	CMPQ R9,$+0
 	JEQ narrow_noRows4
-	MOVQ CX, R8
+	MOVQ CX,R8
 
 narrow_loop6:
-	VMOVUPD (R8)(R10*1), Y6
-	VSUBPD Y3, Y6, Y6
-	VADDPD Y6, Y0, Y0
-	VMOVUPD 32(R8)(R10*1), Y6
-	VSUBPD Y4, Y6, Y6
-	VADDPD Y6, Y1, Y1
-	VMOVUPD 64(R8)(R10*1), Y6
-	VSUBPD Y5, Y6, Y6
-	VADDPD Y6, Y2, Y2
-	ADDQ DI, R8
+	VMOVUPD (R8)(R10*1),Y6
+	VSUBPD Y3,Y6,Y6
+	VADDPD Y6,Y0,Y0
+	VMOVUPD 32(R8)(R10*1),Y6
+	VSUBPD Y4,Y6,Y6
+	VADDPD Y6,Y1,Y1
+	VMOVUPD 64(R8)(R10*1),Y6
+	VSUBPD Y5,Y6,Y6
+	VADDPD Y6,Y2,Y2
+	ADDQ DI,R8
 	DECQ R9
 	JNE narrow_loop6
 
 narrow_noRows4:
-	VDIVPD Y7, Y0, Y0
-	VADDPD Y3, Y0, Y0
-	VMOVUPD Y0, (AX)(R10*1)
-	VDIVPD Y7, Y1, Y1
-	VADDPD Y4, Y1, Y1
-	VMOVUPD Y1, 32(AX)(R10*1)
-	VDIVPD Y7, Y2, Y2
-	VADDPD Y5, Y2, Y2
-	VMOVUPD Y2, 64(AX)(R10*1)
-	ADDQ $+96, R10
-	SUBQ $+12, SI
-	CMPQ SI, $+12
+	VDIVPD Y7,Y0,Y0
+	VADDPD Y3,Y0,Y0
+	VMOVUPD Y0,(AX)(R10*1)
+	VDIVPD Y7,Y1,Y1
+	VADDPD Y4,Y1,Y1
+	VMOVUPD Y1,32(AX)(R10*1)
+	VDIVPD Y7,Y2,Y2
+	VADDPD Y5,Y2,Y2
+	VMOVUPD Y2,64(AX)(R10*1)
+	ADDQ $+96,R10
+	SUBQ $+12,SI
+	CMPQ SI,$+12
 	JGE narrow_while1
 
 narrow_done2:
-	CMPQ SI, $+4
+	CMPQ SI,$+4
 	JLT narrow_done8
 
 narrow_while7:
-	VMOVUPD (DX)(R10*1), Y3
-	VXORPD X0, X0, X0
-	CMPQ BX, $+0
+	VMOVUPD (DX)(R10*1),Y3
+	VXORPD X0,X0,X0
+	CMPQ BX,$+0
 	JEQ narrow_noSums9
-	MOVQ $+4, R9
-	MOVQ BX, R8
+	MOVQ $+4,R9
+	MOVQ BX,R8
 
 narrow_loop11:
-	VMOVUPD (R8)(R10*1), Y6
-	VADDPD Y6, Y0, Y0
-	ADDQ DI, R8
+	VMOVUPD (R8)(R10*1),Y6
+	VADDPD Y6,Y0,Y0
+	ADDQ DI,R8
 	DECQ R9
 	JNE narrow_loop11
 
 narrow_noSums9:
-	MOVQ rows+48(FP), R9
-	CMPQ R9, $+0
+	MOVQ rows+48(FP),R9
+	CMPQ R9,$+0
 	JEQ narrow_noRows10
-	MOVQ CX, R8
+	MOVQ CX,R8
 
 narrow_loop12:
-	VMOVUPD (R8)(R10*1), Y6
-	VSUBPD Y3, Y6, Y6
-	VADDPD Y6, Y0, Y0
-	ADDQ DI, R8
+	VMOVUPD (R8)(R10*1),Y6
+	VSUBPD Y3,Y6,Y6
+	VADDPD Y6,Y0,Y0
+	ADDQ DI,R8
 	DECQ R9
 	JNE narrow_loop12
 
 narrow_noRows10:
-	VDIVPD Y7, Y0, Y0
-	VADDPD Y3, Y0, Y0
-	VMOVUPD Y0, (AX)(R10*1)
-	ADDQ $+32, R10
-	SUBQ $+4, SI
-	CMPQ SI, $+4
+	VDIVPD Y7,Y0,Y0
+	VADDPD Y3,Y0,Y0
+	VMOVUPD Y0,(AX)(R10*1)
+	ADDQ $+32,R10
+	SUBQ $+4,SI
+	CMPQ SI,$+4
 	JGE narrow_while7
 
 narrow_done8:
-	CMPQ SI, $+2
+	CMPQ SI,$+2
 	JGE narrow_upper13
-	CMPQ SI, $+1
+	CMPQ SI,$+1
 	JGE narrow_upper14
 	VZEROUPPER
 	RET
 
 narrow_upper14:
-	VMOVSD (DX)(R10*1), X3
-	VXORPD X0, X0, X0
-	CMPQ BX, $+0
+	VMOVSD (DX)(R10*1),X3
+	VXORPD X0,X0,X0
+	CMPQ BX,$+0
 	JEQ narrow_noSums15
-	MOVQ $+4, R9
-	MOVQ BX, R8
+	MOVQ $+4,R9
+	MOVQ BX,R8
 
 narrow_loop17:
-	VMOVSD (R8)(R10*1), X6
-	VADDPD Y6, Y0, Y0
-	ADDQ DI, R8
+	VMOVSD (R8)(R10*1),X6
+	VADDPD Y6,Y0,Y0
+	ADDQ DI,R8
 	DECQ R9
 	JNE narrow_loop17
 
 narrow_noSums15:
-	MOVQ rows+48(FP), R9
-	CMPQ R9, $+0
+	MOVQ rows+48(FP),R9
+	CMPQ R9,$+0
 	JEQ narrow_noRows16
-	MOVQ CX, R8
+	MOVQ CX,R8
 
 narrow_loop18:
-	VMOVSD (R8)(R10*1), X6
-	VSUBPD Y3, Y6, Y6
-	VADDPD Y6, Y0, Y0
-	ADDQ DI, R8
+	VMOVSD (R8)(R10*1),X6
+	VSUBPD Y3,Y6,Y6
+	VADDPD Y6,Y0,Y0
+	ADDQ DI,R8
 	DECQ R9
 	JNE narrow_loop18
 
 narrow_noRows16:
-	VDIVPD Y7, Y0, Y0
-	VADDPD Y3, Y0, Y0
-	VMOVSD X0, (AX)(R10*1)
+	VDIVPD Y7,Y0,Y0
+	VADDPD Y3,Y0,Y0
+	VMOVSD X0,(AX)(R10*1)
 	VZEROUPPER
 	RET
 
 narrow_upper13:
-	CMPQ SI, $+3
+	CMPQ SI,$+3
 	JGE narrow_upper19
-	VMOVUPD (DX)(R10*1), X3
-	VXORPD X0, X0, X0
-	CMPQ BX, $+0
+	VMOVUPD (DX)(R10*1),X3
+	VXORPD X0,X0,X0
+	CMPQ BX,$+0
 	JEQ narrow_noSums20
-	MOVQ $+4, R9
-	MOVQ BX, R8
+	MOVQ $+4,R9
+	MOVQ BX,R8
 
 narrow_loop22:
-	VMOVUPD (R8)(R10*1), X6
-	VADDPD Y6, Y0, Y0
-	ADDQ DI, R8
+	VMOVUPD (R8)(R10*1),X6
+	VADDPD Y6,Y0,Y0
+	ADDQ DI,R8
 	DECQ R9
 	JNE narrow_loop22
 
 narrow_noSums20:
-	MOVQ rows+48(FP), R9
-	CMPQ R9, $+0
+	MOVQ rows+48(FP),R9
+	CMPQ R9,$+0
 	JEQ narrow_noRows21
-	MOVQ CX, R8
+	MOVQ CX,R8
 
 narrow_loop23:
-	VMOVUPD (R8)(R10*1), X6
-	VSUBPD Y3, Y6, Y6
-	VADDPD Y6, Y0, Y0
-	ADDQ DI, R8
+	VMOVUPD (R8)(R10*1),X6
+	VSUBPD Y3,Y6,Y6
+	VADDPD Y6,Y0,Y0
+	ADDQ DI,R8
 	DECQ R9
 	JNE narrow_loop23
 
 narrow_noRows21:
-	VDIVPD Y7, Y0, Y0
-	VADDPD Y3, Y0, Y0
-	VMOVUPD X0, (AX)(R10*1)
+	VDIVPD Y7,Y0,Y0
+	VADDPD Y3,Y0,Y0
+	VMOVUPD X0,(AX)(R10*1)
 	VZEROUPPER
 	RET
 
 narrow_upper19:
-	VMOVUPD (DX)(R10*1), X3
-	VMOVSD 16(DX)(R10*1), X8
-	VINSERTF128 $0x01, X8, Y3, Y3
-	VXORPD X0, X0, X0
-	CMPQ BX, $+0
+	VMOVUPD (DX)(R10*1),X3
+	VMOVSD 16(DX)(R10*1),X8
+	VINSERTF128 $0x01,X8,Y3,Y3
+	VXORPD X0,X0,X0
+	CMPQ BX,$+0
 	JEQ narrow_noSums24
-	MOVQ $+4, R9
-	MOVQ BX, R8
+	MOVQ $+4,R9
+	MOVQ BX,R8
 
 narrow_loop26:
-	VMOVUPD (R8)(R10*1), X6
-	VMOVSD 16(R8)(R10*1), X8
-	VINSERTF128 $0x01, X8, Y6, Y6
-	VADDPD Y6, Y0, Y0
-	ADDQ DI, R8
+	VMOVUPD (R8)(R10*1),X6
+	VMOVSD 16(R8)(R10*1),X8
+	VINSERTF128 $0x01,X8,Y6,Y6
+	VADDPD Y6,Y0,Y0
+	ADDQ DI,R8
 	DECQ R9
 	JNE narrow_loop26
 
 narrow_noSums24:
-	MOVQ rows+48(FP), R9
-	CMPQ R9, $+0
+	MOVQ rows+48(FP),R9
+	CMPQ R9,$+0
 	JEQ narrow_noRows25
-	MOVQ CX, R8
+	MOVQ CX,R8
 
 narrow_loop27:
-	VMOVUPD (R8)(R10*1), X6
-	VMOVSD 16(R8)(R10*1), X8
-	VINSERTF128 $0x01, X8, Y6, Y6
-	VSUBPD Y3, Y6, Y6
-	VADDPD Y6, Y0, Y0
-	ADDQ DI, R8
+	VMOVUPD (R8)(R10*1),X6
+	VMOVSD 16(R8)(R10*1),X8
+	VINSERTF128 $0x01,X8,Y6,Y6
+	VSUBPD Y3,Y6,Y6
+	VADDPD Y6,Y0,Y0
+	ADDQ DI,R8
 	DECQ R9
 	JNE narrow_loop27
 
 narrow_noRows25:
-	VDIVPD Y7, Y0, Y0
-	VADDPD Y3, Y0, Y0
-	VMOVUPD X0, (AX)(R10*1)
-	VEXTRACTF128 $0x01, Y0, X0
-	VMOVSD X0, 16(AX)(R10*1)
+	VDIVPD Y7,Y0,Y0
+	VADDPD Y3,Y0,Y0
+	VMOVUPD X0,(AX)(R10*1)
+	VEXTRACTF128 $0x01,Y0,X0
+	VMOVSD X0,16(AX)(R10*1)
 	VZEROUPPER
 	RET
 

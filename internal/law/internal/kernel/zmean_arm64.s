@@ -5,34 +5,34 @@
 #include "textflag.h"
 
 // func AddDeviations(set simd.Set, sums, x, origin *float64, vectors, blocks int)
-TEXT ·AddDeviations(SB), NOSPLIT, $0-48
-	MOVD set+0(FP), R0
-	CMP $0, R0
+TEXT ·AddDeviations(SB),NOSPLIT,$0-48
+	MOVD set+0(FP),R0
+	CMP $0,R0
 	BEQ otherSet
-	MOVD x+16(FP), R1
-	MOVD blocks+40(FP), R3
-	MOVD vectors+32(FP), R4
-	MOVD $32, R5
-	MUL R4, R5
-	ADD R5<<1, R5, R6
+	MOVD x+16(FP),R1
+	MOVD blocks+40(FP),R3
+	MOVD vectors+32(FP),R4
+	MOVD $32,R5
+	MUL R4,R5
+	ADD R5<<1,R5,R6
 loop1:
-	ADD $2048, R1, R7
-	MOVD sums+8(FP), R0
-	MOVD origin+24(FP), R2
-	MOVD vectors+32(FP), R4
+	ADD $2048,R1,R7
+	MOVD sums+8(FP),R0
+	MOVD origin+24(FP),R2
+	MOVD vectors+32(FP),R4
 loop2:
-	PRFM (R7), PLDL1KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL1KEEP
-	ADD $128, R7
-	FLDPQ 0(R2), (F10, F11)
-	FLDPQ 0(R1), (F0, F1)
-	ADD R5<<0, R1, R15
-	FLDPQ 0(R15), (F2, F3)
-	ADD R5<<1, R1, R15
-	FLDPQ 0(R15), (F4, F5)
-	ADD R6<<0, R1, R15
-	FLDPQ 0(R15), (F6, F7)
+	PRFM (R7),PLDL1KEEP
+	ADD $64,R7,R15
+	PRFM (R15),PLDL1KEEP
+	ADD $128,R7
+	FLDPQ 0(R2),(F10,F11)
+	FLDPQ 0(R1),(F0,F1)
+	ADD R5<<0,R1,R15
+	FLDPQ 0(R15),(F2,F3)
+	ADD R5<<1,R1,R15
+	FLDPQ 0(R15),(F4,F5)
+	ADD R6<<0,R1,R15
+	FLDPQ 0(R15),(F6,F7)
 	WORD $0x4eead400 // fsub v0, v0, v10
 	WORD $0x4eebd421 // fsub v1, v1, v11
 	WORD $0x4eead442 // fsub v2, v2, v10
@@ -47,342 +47,342 @@ loop2:
 	WORD $0x4e67d4a5 // fadd v5, v5, v7
 	WORD $0x4e64d400 // fadd v0, v0, v4
 	WORD $0x4e65d421 // fadd v1, v1, v5
-	FLDPQ 0(R0), (F8, F9)
+	FLDPQ 0(R0),(F8,F9)
 	WORD $0x4e60d508 // fadd v8, v8, v0
 	WORD $0x4e61d529 // fadd v9, v9, v1
-	FSTPQ (F8, F9), 0(R0)
-	ADD $32, R0
-	ADD $32, R1
-	ADD $32, R2
-	SUBS $1, R4
+	FSTPQ (F8,F9),0(R0)
+	ADD $32,R0
+	ADD $32,R1
+	ADD $32,R2
+	SUBS $1,R4
 	BNE loop2
-	ADD R6, R1
-	SUBS $1, R3
+	ADD R6,R1
+	SUBS $1,R3
 	BNE loop1
 	RET
 otherSet:
 	B ·addDeviationsGo(SB)
 
 // func FinishMean(set simd.Set, mean, sums, x, origin *float64, width, rows int, count float64)
-TEXT ·FinishMean(SB), NOSPLIT, $0-64
-	MOVD set+0(FP), R0
-	CMP $0, R0
+TEXT ·FinishMean(SB),NOSPLIT,$0-64
+	MOVD set+0(FP),R0
+	CMP $0,R0
 	BEQ otherSet
-	MOVD mean+8(FP), R0
-	MOVD sums+16(FP), R1
-	MOVD x+24(FP), R2
-	MOVD origin+32(FP), R3
-	MOVD width+40(FP), R4
-	FMOVD count+56(FP), F14
-	VDUP V14.D[0], V14.D2
-	VMOV V14.B16, V15.B16
-	MOVD $8, R5
-	MUL R4, R5
-	MOVD $0, R8
-	CMP $12, R4
+	MOVD mean+8(FP),R0
+	MOVD sums+16(FP),R1
+	MOVD x+24(FP),R2
+	MOVD origin+32(FP),R3
+	MOVD width+40(FP),R4
+	FMOVD count+56(FP),F14
+	VDUP V14.D[0],V14.D2
+	VMOV V14.B16,V15.B16
+	MOVD $8,R5
+	MUL R4,R5
+	MOVD $0,R8
+	CMP $12,R4
 	BLT done2
 while1:
-	ADD R8<<0, R3, R15
-	FMOVQ 0(R15), F6
-	ADD R8<<0, R3, R15
-	FMOVQ 16(R15), F7
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	ADD R8<<0, R3, R15
-	FMOVQ 32(R15), F8
-	ADD R8<<0, R3, R15
-	FMOVQ 48(R15), F9
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	ADD R8<<0, R3, R15
-	FMOVQ 64(R15), F10
-	ADD R8<<0, R3, R15
-	FMOVQ 80(R15), F11
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	CMP $0, R1
+	ADD R8<<0,R3,R15
+	FMOVQ 0(R15),F6
+	ADD R8<<0,R3,R15
+	FMOVQ 16(R15),F7
+	VMOVI $0,V0.B16
+	VMOVI $0,V1.B16
+	ADD R8<<0,R3,R15
+	FMOVQ 32(R15),F8
+	ADD R8<<0,R3,R15
+	FMOVQ 48(R15),F9
+	VMOVI $0,V2.B16
+	VMOVI $0,V3.B16
+	ADD R8<<0,R3,R15
+	FMOVQ 64(R15),F10
+	ADD R8<<0,R3,R15
+	FMOVQ 80(R15),F11
+	VMOVI $0,V4.B16
+	VMOVI $0,V5.B16
+	CMP $0,R1
 	BEQ noSums3
-	MOVD $4, R7
-	MOVD R1, R6
+	MOVD $4,R7
+	MOVD R1,R6
 loop5:
-	ADD R8<<0, R6, R15
-	FMOVQ 0(R15), F12
-	ADD R8<<0, R6, R15
-	FMOVQ 16(R15), F13
+	ADD R8<<0,R6,R15
+	FMOVQ 0(R15),F12
+	ADD R8<<0,R6,R15
+	FMOVQ 16(R15),F13
 	WORD $0x4e6cd400 // fadd v0, v0, v12
 	WORD $0x4e6dd421 // fadd v1, v1, v13
-	ADD R8<<0, R6, R15
-	FMOVQ 32(R15), F12
-	ADD R8<<0, R6, R15
-	FMOVQ 48(R15), F13
+	ADD R8<<0,R6,R15
+	FMOVQ 32(R15),F12
+	ADD R8<<0,R6,R15
+	FMOVQ 48(R15),F13
 	WORD $0x4e6cd442 // fadd v2, v2, v12
 	WORD $0x4e6dd463 // fadd v3, v3, v13
-	ADD R8<<0, R6, R15
-	FMOVQ 64(R15), F12
-	ADD R8<<0, R6, R15
-	FMOVQ 80(R15), F13
+	ADD R8<<0,R6,R15
+	FMOVQ 64(R15),F12
+	ADD R8<<0,R6,R15
+	FMOVQ 80(R15),F13
 	WORD $0x4e6cd484 // fadd v4, v4, v12
 	WORD $0x4e6dd4a5 // fadd v5, v5, v13
-	ADD R5, R6
-	SUBS $1, R7
+	ADD R5,R6
+	SUBS $1,R7
 	BNE loop5
 noSums3:
-	MOVD rows+48(FP), R7
-	CMP $0, R7
+	MOVD rows+48(FP),R7
+	CMP $0,R7
 	BEQ noRows4
-	MOVD R2, R6
+	MOVD R2,R6
 loop6:
-	ADD R8<<0, R6, R15
-	FMOVQ 0(R15), F12
-	ADD R8<<0, R6, R15
-	FMOVQ 16(R15), F13
+	ADD R8<<0,R6,R15
+	FMOVQ 0(R15),F12
+	ADD R8<<0,R6,R15
+	FMOVQ 16(R15),F13
 	WORD $0x4ee6d58c // fsub v12, v12, v6
 	WORD $0x4ee7d5ad // fsub v13, v13, v7
 	WORD $0x4e6cd400 // fadd v0, v0, v12
 	WORD $0x4e6dd421 // fadd v1, v1, v13
-	ADD R8<<0, R6, R15
-	FMOVQ 32(R15), F12
-	ADD R8<<0, R6, R15
-	FMOVQ 48(R15), F13
+	ADD R8<<0,R6,R15
+	FMOVQ 32(R15),F12
+	ADD R8<<0,R6,R15
+	FMOVQ 48(R15),F13
 	WORD $0x4ee8d58c // fsub v12, v12, v8
 	WORD $0x4ee9d5ad // fsub v13, v13, v9
 	WORD $0x4e6cd442 // fadd v2, v2, v12
 	WORD $0x4e6dd463 // fadd v3, v3, v13
-	ADD R8<<0, R6, R15
-	FMOVQ 64(R15), F12
-	ADD R8<<0, R6, R15
-	FMOVQ 80(R15), F13
+	ADD R8<<0,R6,R15
+	FMOVQ 64(R15),F12
+	ADD R8<<0,R6,R15
+	FMOVQ 80(R15),F13
 	WORD $0x4eead58c // fsub v12, v12, v10
 	WORD $0x4eebd5ad // fsub v13, v13, v11
 	WORD $0x4e6cd484 // fadd v4, v4, v12
 	WORD $0x4e6dd4a5 // fadd v5, v5, v13
-	ADD R5, R6
-	SUBS $1, R7
+	ADD R5,R6
+	SUBS $1,R7
 	BNE loop6
 noRows4:
 	WORD $0x6e6efc00 // fdiv v0, v0, v14
 	WORD $0x6e6ffc21 // fdiv v1, v1, v15
 	WORD $0x4e66d400 // fadd v0, v0, v6
 	WORD $0x4e67d421 // fadd v1, v1, v7
-	ADD R8<<0, R0, R15
-	FMOVQ F0, 0(R15)
-	ADD R8<<0, R0, R15
-	FMOVQ F1, 16(R15)
+	ADD R8<<0,R0,R15
+	FMOVQ F0,0(R15)
+	ADD R8<<0,R0,R15
+	FMOVQ F1,16(R15)
 	WORD $0x6e6efc42 // fdiv v2, v2, v14
 	WORD $0x6e6ffc63 // fdiv v3, v3, v15
 	WORD $0x4e68d442 // fadd v2, v2, v8
 	WORD $0x4e69d463 // fadd v3, v3, v9
-	ADD R8<<0, R0, R15
-	FMOVQ F2, 32(R15)
-	ADD R8<<0, R0, R15
-	FMOVQ F3, 48(R15)
+	ADD R8<<0,R0,R15
+	FMOVQ F2,32(R15)
+	ADD R8<<0,R0,R15
+	FMOVQ F3,48(R15)
 	WORD $0x6e6efc84 // fdiv v4, v4, v14
 	WORD $0x6e6ffca5 // fdiv v5, v5, v15
 	WORD $0x4e6ad484 // fadd v4, v4, v10
 	WORD $0x4e6bd4a5 // fadd v5, v5, v11
-	ADD R8<<0, R0, R15
-	FMOVQ F4, 64(R15)
-	ADD R8<<0, R0, R15
-	FMOVQ F5, 80(R15)
-	ADD $96, R8
-	SUB $12, R4
-	CMP $12, R4
+	ADD R8<<0,R0,R15
+	FMOVQ F4,64(R15)
+	ADD R8<<0,R0,R15
+	FMOVQ F5,80(R15)
+	ADD $96,R8
+	SUB $12,R4
+	CMP $12,R4
 	BGE while1
 done2:
-	CMP $4, R4
+	CMP $4,R4
 	BLT done8
 while7:
-	ADD R8<<0, R3, R15
-	FMOVQ 0(R15), F6
-	ADD R8<<0, R3, R15
-	FMOVQ 16(R15), F7
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	CMP $0, R1
+	ADD R8<<0,R3,R15
+	FMOVQ 0(R15),F6
+	ADD R8<<0,R3,R15
+	FMOVQ 16(R15),F7
+	VMOVI $0,V0.B16
+	VMOVI $0,V1.B16
+	CMP $0,R1
 	BEQ noSums9
-	MOVD $4, R7
-	MOVD R1, R6
+	MOVD $4,R7
+	MOVD R1,R6
 loop11:
-	ADD R8<<0, R6, R15
-	FMOVQ 0(R15), F12
-	ADD R8<<0, R6, R15
-	FMOVQ 16(R15), F13
+	ADD R8<<0,R6,R15
+	FMOVQ 0(R15),F12
+	ADD R8<<0,R6,R15
+	FMOVQ 16(R15),F13
 	WORD $0x4e6cd400 // fadd v0, v0, v12
 	WORD $0x4e6dd421 // fadd v1, v1, v13
-	ADD R5, R6
-	SUBS $1, R7
+	ADD R5,R6
+	SUBS $1,R7
 	BNE loop11
 noSums9:
-	MOVD rows+48(FP), R7
-	CMP $0, R7
+	MOVD rows+48(FP),R7
+	CMP $0,R7
 	BEQ noRows10
-	MOVD R2, R6
+	MOVD R2,R6
 loop12:
-	ADD R8<<0, R6, R15
-	FMOVQ 0(R15), F12
-	ADD R8<<0, R6, R15
-	FMOVQ 16(R15), F13
+	ADD R8<<0,R6,R15
+	FMOVQ 0(R15),F12
+	ADD R8<<0,R6,R15
+	FMOVQ 16(R15),F13
 	WORD $0x4ee6d58c // fsub v12, v12, v6
 	WORD $0x4ee7d5ad // fsub v13, v13, v7
 	WORD $0x4e6cd400 // fadd v0, v0, v12
 	WORD $0x4e6dd421 // fadd v1, v1, v13
-	ADD R5, R6
-	SUBS $1, R7
+	ADD R5,R6
+	SUBS $1,R7
 	BNE loop12
 noRows10:
 	WORD $0x6e6efc00 // fdiv v0, v0, v14
 	WORD $0x6e6ffc21 // fdiv v1, v1, v15
 	WORD $0x4e66d400 // fadd v0, v0, v6
 	WORD $0x4e67d421 // fadd v1, v1, v7
-	ADD R8<<0, R0, R15
-	FMOVQ F0, 0(R15)
-	ADD R8<<0, R0, R15
-	FMOVQ F1, 16(R15)
-	ADD $32, R8
-	SUB $4, R4
-	CMP $4, R4
+	ADD R8<<0,R0,R15
+	FMOVQ F0,0(R15)
+	ADD R8<<0,R0,R15
+	FMOVQ F1,16(R15)
+	ADD $32,R8
+	SUB $4,R4
+	CMP $4,R4
 	BGE while7
 done8:
-	CMP $2, R4
+	CMP $2,R4
 	BGE upper13
-	CMP $1, R4
+	CMP $1,R4
 	BGE upper14
 	RET
 upper14:
-	ADD R8<<0, R3, R15
-	FMOVD 0(R15), F6
-	VMOVI $0, V7.B16
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	CMP $0, R1
+	ADD R8<<0,R3,R15
+	FMOVD 0(R15),F6
+	VMOVI $0,V7.B16
+	VMOVI $0,V0.B16
+	VMOVI $0,V1.B16
+	CMP $0,R1
 	BEQ noSums15
-	MOVD $4, R7
-	MOVD R1, R6
+	MOVD $4,R7
+	MOVD R1,R6
 loop17:
-	ADD R8<<0, R6, R15
-	FMOVD 0(R15), F12
-	VMOVI $0, V13.B16
+	ADD R8<<0,R6,R15
+	FMOVD 0(R15),F12
+	VMOVI $0,V13.B16
 	WORD $0x4e6cd400 // fadd v0, v0, v12
 	WORD $0x4e6dd421 // fadd v1, v1, v13
-	ADD R5, R6
-	SUBS $1, R7
+	ADD R5,R6
+	SUBS $1,R7
 	BNE loop17
 noSums15:
-	MOVD rows+48(FP), R7
-	CMP $0, R7
+	MOVD rows+48(FP),R7
+	CMP $0,R7
 	BEQ noRows16
-	MOVD R2, R6
+	MOVD R2,R6
 loop18:
-	ADD R8<<0, R6, R15
-	FMOVD 0(R15), F12
-	VMOVI $0, V13.B16
+	ADD R8<<0,R6,R15
+	FMOVD 0(R15),F12
+	VMOVI $0,V13.B16
 	WORD $0x4ee6d58c // fsub v12, v12, v6
 	WORD $0x4ee7d5ad // fsub v13, v13, v7
 	WORD $0x4e6cd400 // fadd v0, v0, v12
 	WORD $0x4e6dd421 // fadd v1, v1, v13
-	ADD R5, R6
-	SUBS $1, R7
+	ADD R5,R6
+	SUBS $1,R7
 	BNE loop18
 noRows16:
 	WORD $0x6e6efc00 // fdiv v0, v0, v14
 	WORD $0x6e6ffc21 // fdiv v1, v1, v15
 	WORD $0x4e66d400 // fadd v0, v0, v6
 	WORD $0x4e67d421 // fadd v1, v1, v7
-	ADD R8<<0, R0, R15
-	FMOVD F0, 0(R15)
+	ADD R8<<0,R0,R15
+	FMOVD F0,0(R15)
 	RET
 upper13:
-	CMP $3, R4
+	CMP $3,R4
 	BGE upper19
-	ADD R8<<0, R3, R15
-	FMOVQ 0(R15), F6
-	VMOVI $0, V7.B16
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	CMP $0, R1
+	ADD R8<<0,R3,R15
+	FMOVQ 0(R15),F6
+	VMOVI $0,V7.B16
+	VMOVI $0,V0.B16
+	VMOVI $0,V1.B16
+	CMP $0,R1
 	BEQ noSums20
-	MOVD $4, R7
-	MOVD R1, R6
+	MOVD $4,R7
+	MOVD R1,R6
 loop22:
-	ADD R8<<0, R6, R15
-	FMOVQ 0(R15), F12
-	VMOVI $0, V13.B16
+	ADD R8<<0,R6,R15
+	FMOVQ 0(R15),F12
+	VMOVI $0,V13.B16
 	WORD $0x4e6cd400 // fadd v0, v0, v12
 	WORD $0x4e6dd421 // fadd v1, v1, v13
-	ADD R5, R6
-	SUBS $1, R7
+	ADD R5,R6
+	SUBS $1,R7
 	BNE loop22
 noSums20:
-	MOVD rows+48(FP), R7
-	CMP $0, R7
+	MOVD rows+48(FP),R7
+	CMP $0,R7
 	BEQ noRows21
-	MOVD R2, R6
+	MOVD R2,R6
 loop23:
-	ADD R8<<0, R6, R15
-	FMOVQ 0(R15), F12
-	VMOVI $0, V13.B16
+	ADD R8<<0,R6,R15
+	FMOVQ 0(R15),F12
+	VMOVI $0,V13.B16
 	WORD $0x4ee6d58c // fsub v12, v12, v6
 	WORD $0x4ee7d5ad // fsub v13, v13, v7
 	WORD $0x4e6cd400 // fadd v0, v0, v12
 	WORD $0x4e6dd421 // fadd v1, v1, v13
-	ADD R5, R6
-	SUBS $1, R7
+	ADD R5,R6
+	SUBS $1,R7
 	BNE loop23
 noRows21:
 	WORD $0x6e6efc00 // fdiv v0, v0, v14
 	WORD $0x6e6ffc21 // fdiv v1, v1, v15
 	WORD $0x4e66d400 // fadd v0, v0, v6
 	WORD $0x4e67d421 // fadd v1, v1, v7
-	ADD R8<<0, R0, R15
-	FMOVQ F0, 0(R15)
+	ADD R8<<0,R0,R15
+	FMOVQ F0,0(R15)
 	RET
 upper19:
-	ADD R8<<0, R3, R15
-	FMOVQ 0(R15), F6
-	ADD R8<<0, R3, R15
-	FMOVD 16(R15), F7
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	CMP $0, R1
+	ADD R8<<0,R3,R15
+	FMOVQ 0(R15),F6
+	ADD R8<<0,R3,R15
+	FMOVD 16(R15),F7
+	VMOVI $0,V0.B16
+	VMOVI $0,V1.B16
+	CMP $0,R1
 	BEQ noSums24
-	MOVD $4, R7
-	MOVD R1, R6
+	MOVD $4,R7
+	MOVD R1,R6
 loop26:
-	ADD R8<<0, R6, R15
-	FMOVQ 0(R15), F12
-	ADD R8<<0, R6, R15
-	FMOVD 16(R15), F13
+	ADD R8<<0,R6,R15
+	FMOVQ 0(R15),F12
+	ADD R8<<0,R6,R15
+	FMOVD 16(R15),F13
 	WORD $0x4e6cd400 // fadd v0, v0, v12
 	WORD $0x4e6dd421 // fadd v1, v1, v13
-	ADD R5, R6
-	SUBS $1, R7
+	ADD R5,R6
+	SUBS $1,R7
 	BNE loop26
 noSums24:
-	MOVD rows+48(FP), R7
-	CMP $0, R7
+	MOVD rows+48(FP),R7
+	CMP $0,R7
 	BEQ noRows25
-	MOVD R2, R6
+	MOVD R2,R6
 loop27:
-	ADD R8<<0, R6, R15
-	FMOVQ 0(R15), F12
-	ADD R8<<0, R6, R15
-	FMOVD 16(R15), F13
+	ADD R8<<0,R6,R15
+	FMOVQ 0(R15),F12
+	ADD R8<<0,R6,R15
+	FMOVD 16(R15),F13
 	WORD $0x4ee6d58c // fsub v12, v12, v6
 	WORD $0x4ee7d5ad // fsub v13, v13, v7
 	WORD $0x4e6cd400 // fadd v0, v0, v12
 	WORD $0x4e6dd421 // fadd v1, v1, v13
-	ADD R5, R6
-	SUBS $1, R7
+	ADD R5,R6
+	SUBS $1,R7
 	BNE loop27
 noRows25:
 	WORD $0x6e6efc00 // fdiv v0, v0, v14
 	WORD $0x6e6ffc21 // fdiv v1, v1, v15
 	WORD $0x4e66d400 // fadd v0, v0, v6
 	WORD $0x4e67d421 // fadd v1, v1, v7
-	ADD R8<<0, R0, R15
-	FMOVQ F0, 0(R15)
-	ADD R8<<0, R0, R15
-	FMOVD F1, 16(R15)
+	ADD R8<<0,R0,R15
+	FMOVQ F0,0(R15)
+	ADD R8<<0,R0,R15
+	FMOVD F1,16(R15)
 	RET
 otherSet:
 	B ·finishMeanGo(SB)

@@ -5,135 +5,135 @@
 #include "textflag.h"
 
 // func Normal(set simd.Set, dst, scale *float64, state *State, constants *uint64, units int)
-TEXT ·Normal(SB), NOSPLIT, $0-48
-	MOVD set+0(FP), R0
-	CMP $0, R0
+TEXT ·Normal(SB),NOSPLIT,$0-48
+	MOVD set+0(FP),R0
+	CMP $0,R0
 	BEQ otherSet
-	MOVD dst+8(FP), R0
-	MOVD state+24(FP), R2
-	MOVD constants+32(FP), R3
-	MOVD units+40(FP), R4
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	FLDPQ 64(R2), (F4, F5)
-	FLDPQ 96(R2), (F6, F7)
-	FLDPQ 128(R2), (F8, F9)
-	FLDPQ 160(R2), (F10, F11)
-	ADD $192, R2, R15
-	VLD1R (R15), [V12.D2]
-	VLD1R (R15), [V13.D2]
-	MOVD $0x1, R15
-	VDUP R15, V14.D2
-	VDUP R15, V15.D2
+	MOVD dst+8(FP),R0
+	MOVD state+24(FP),R2
+	MOVD constants+32(FP),R3
+	MOVD units+40(FP),R4
+	FLDPQ 0(R2),(F0,F1)
+	FLDPQ 32(R2),(F2,F3)
+	FLDPQ 64(R2),(F4,F5)
+	FLDPQ 96(R2),(F6,F7)
+	FLDPQ 128(R2),(F8,F9)
+	FLDPQ 160(R2),(F10,F11)
+	ADD $192,R2,R15
+	VLD1R (R15),[V12.D2]
+	VLD1R (R15),[V13.D2]
+	MOVD $0x1,R15
+	VDUP R15,V14.D2
+	VDUP R15,V15.D2
 loop1:
-	VADD V12.D2, V4.D2, V16.D2
-	VADD V13.D2, V5.D2, V17.D2
-	VADD V0.D2, V16.D2, V16.D2
-	VADD V1.D2, V17.D2, V17.D2
-	VUSHR $11, V4.D2, V20.D2
-	VUSHR $11, V5.D2, V21.D2
-	VEOR V20.B16, V4.B16, V0.B16
-	VEOR V21.B16, V5.B16, V1.B16
-	VSHL $3, V8.D2, V20.D2
-	VSHL $3, V9.D2, V21.D2
-	VADD V20.D2, V8.D2, V4.D2
-	VADD V21.D2, V9.D2, V5.D2
-	VSHL $24, V8.D2, V20.D2
-	VSHL $24, V9.D2, V21.D2
-	VUSHR $40, V8.D2, V8.D2
-	VUSHR $40, V9.D2, V9.D2
-	VORR V20.B16, V8.B16, V8.B16
-	VORR V21.B16, V9.B16, V9.B16
-	VADD V16.D2, V8.D2, V8.D2
-	VADD V17.D2, V9.D2, V9.D2
-	VADD V12.D2, V6.D2, V18.D2
-	VADD V13.D2, V7.D2, V19.D2
-	VADD V2.D2, V18.D2, V18.D2
-	VADD V3.D2, V19.D2, V19.D2
-	VUSHR $11, V6.D2, V20.D2
-	VUSHR $11, V7.D2, V21.D2
-	VEOR V20.B16, V6.B16, V2.B16
-	VEOR V21.B16, V7.B16, V3.B16
-	VSHL $3, V10.D2, V20.D2
-	VSHL $3, V11.D2, V21.D2
-	VADD V20.D2, V10.D2, V6.D2
-	VADD V21.D2, V11.D2, V7.D2
-	VSHL $24, V10.D2, V20.D2
-	VSHL $24, V11.D2, V21.D2
-	VUSHR $40, V10.D2, V10.D2
-	VUSHR $40, V11.D2, V11.D2
-	VORR V20.B16, V10.B16, V10.B16
-	VORR V21.B16, V11.B16, V11.B16
-	VADD V18.D2, V10.D2, V10.D2
-	VADD V19.D2, V11.D2, V11.D2
-	VADD V14.D2, V12.D2, V12.D2
-	VADD V15.D2, V13.D2, V13.D2
-	VUZP1 V17.S4, V16.S4, V22.S4
-	VUZP1 V19.S4, V18.S4, V23.S4
-	FSTPQ (F22, F23), 0(R0)
-	VUZP2 V17.S4, V16.S4, V22.S4
-	VUZP2 V19.S4, V18.S4, V23.S4
-	FSTPQ (F22, F23), 32(R0)
-	ADD $128, R0
-	SUBS $1, R4
+	VADD V12.D2,V4.D2,V16.D2
+	VADD V13.D2,V5.D2,V17.D2
+	VADD V0.D2,V16.D2,V16.D2
+	VADD V1.D2,V17.D2,V17.D2
+	VUSHR $11,V4.D2,V20.D2
+	VUSHR $11,V5.D2,V21.D2
+	VEOR V20.B16,V4.B16,V0.B16
+	VEOR V21.B16,V5.B16,V1.B16
+	VSHL $3,V8.D2,V20.D2
+	VSHL $3,V9.D2,V21.D2
+	VADD V20.D2,V8.D2,V4.D2
+	VADD V21.D2,V9.D2,V5.D2
+	VSHL $24,V8.D2,V20.D2
+	VSHL $24,V9.D2,V21.D2
+	VUSHR $40,V8.D2,V8.D2
+	VUSHR $40,V9.D2,V9.D2
+	VORR V20.B16,V8.B16,V8.B16
+	VORR V21.B16,V9.B16,V9.B16
+	VADD V16.D2,V8.D2,V8.D2
+	VADD V17.D2,V9.D2,V9.D2
+	VADD V12.D2,V6.D2,V18.D2
+	VADD V13.D2,V7.D2,V19.D2
+	VADD V2.D2,V18.D2,V18.D2
+	VADD V3.D2,V19.D2,V19.D2
+	VUSHR $11,V6.D2,V20.D2
+	VUSHR $11,V7.D2,V21.D2
+	VEOR V20.B16,V6.B16,V2.B16
+	VEOR V21.B16,V7.B16,V3.B16
+	VSHL $3,V10.D2,V20.D2
+	VSHL $3,V11.D2,V21.D2
+	VADD V20.D2,V10.D2,V6.D2
+	VADD V21.D2,V11.D2,V7.D2
+	VSHL $24,V10.D2,V20.D2
+	VSHL $24,V11.D2,V21.D2
+	VUSHR $40,V10.D2,V10.D2
+	VUSHR $40,V11.D2,V11.D2
+	VORR V20.B16,V10.B16,V10.B16
+	VORR V21.B16,V11.B16,V11.B16
+	VADD V18.D2,V10.D2,V10.D2
+	VADD V19.D2,V11.D2,V11.D2
+	VADD V14.D2,V12.D2,V12.D2
+	VADD V15.D2,V13.D2,V13.D2
+	VUZP1 V17.S4,V16.S4,V22.S4
+	VUZP1 V19.S4,V18.S4,V23.S4
+	FSTPQ (F22,F23),0(R0)
+	VUZP2 V17.S4,V16.S4,V22.S4
+	VUZP2 V19.S4,V18.S4,V23.S4
+	FSTPQ (F22,F23),32(R0)
+	ADD $128,R0
+	SUBS $1,R4
 	BNE loop1
-	FSTPQ (F0, F1), 0(R2)
-	FSTPQ (F2, F3), 32(R2)
-	FSTPQ (F4, F5), 64(R2)
-	FSTPQ (F6, F7), 96(R2)
-	FSTPQ (F8, F9), 128(R2)
-	FSTPQ (F10, F11), 160(R2)
-	FMOVD F12, 192(R2)
-	MOVD dst+8(FP), R0
-	MOVD scale+16(FP), R1
-	MOVD units+40(FP), R4
-	CMP $3, R4
+	FSTPQ (F0,F1),0(R2)
+	FSTPQ (F2,F3),32(R2)
+	FSTPQ (F4,F5),64(R2)
+	FSTPQ (F6,F7),96(R2)
+	FSTPQ (F8,F9),128(R2)
+	FSTPQ (F10,F11),160(R2)
+	FMOVD F12,192(R2)
+	MOVD dst+8(FP),R0
+	MOVD scale+16(FP),R1
+	MOVD units+40(FP),R4
+	CMP $3,R4
 	BLT done3
 while2:
-	FLDPQ 128(R3), (F30, F31)
-	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 128(R3),(F30,F31)
+	FLDPQ 0(R0),(F0,F1)
 	WORD $0x6f3f0400 // ushr.4s #1 v0, v0
 	WORD $0x6f3f0421 // ushr.4s #1 v1, v1
-	VORR V30.B16, V0.B16, V0.B16
-	VORR V31.B16, V1.B16, V1.B16
+	VORR V30.B16,V0.B16,V0.B16
+	VORR V31.B16,V1.B16,V1.B16
 	WORD $0x4e21d800 // scvtf.4s v0, v0
 	WORD $0x4e21d821 // scvtf.4s v1, v1
-	FLDPQ 128(R0), (F8, F9)
+	FLDPQ 128(R0),(F8,F9)
 	WORD $0x6f3f0508 // ushr.4s #1 v8, v8
 	WORD $0x6f3f0529 // ushr.4s #1 v9, v9
-	VORR V30.B16, V8.B16, V8.B16
-	VORR V31.B16, V9.B16, V9.B16
+	VORR V30.B16,V8.B16,V8.B16
+	VORR V31.B16,V9.B16,V9.B16
 	WORD $0x4e21d908 // scvtf.4s v8, v8
 	WORD $0x4e21d929 // scvtf.4s v9, v9
-	FLDPQ 256(R0), (F16, F17)
+	FLDPQ 256(R0),(F16,F17)
 	WORD $0x6f3f0610 // ushr.4s #1 v16, v16
 	WORD $0x6f3f0631 // ushr.4s #1 v17, v17
-	VORR V30.B16, V16.B16, V16.B16
-	VORR V31.B16, V17.B16, V17.B16
+	VORR V30.B16,V16.B16,V16.B16
+	VORR V31.B16,V17.B16,V17.B16
 	WORD $0x4e21da10 // scvtf.4s v16, v16
 	WORD $0x4e21da31 // scvtf.4s v17, v17
-	FLDPQ 192(R3), (F30, F31)
+	FLDPQ 192(R3),(F30,F31)
 	WORD $0x6ebe8402 // sub.4s v2, v0, v30
 	WORD $0x6ebf8423 // sub.4s v3, v1, v31
 	WORD $0x6ebe850a // sub.4s v10, v8, v30
 	WORD $0x6ebf852b // sub.4s v11, v9, v31
 	WORD $0x6ebe8612 // sub.4s v18, v16, v30
 	WORD $0x6ebf8633 // sub.4s v19, v17, v31
-	FLDPQ 256(R3), (F30, F31)
-	VAND V30.B16, V2.B16, V0.B16
-	VAND V31.B16, V3.B16, V1.B16
-	VAND V30.B16, V10.B16, V8.B16
-	VAND V31.B16, V11.B16, V9.B16
-	VAND V30.B16, V18.B16, V16.B16
-	VAND V31.B16, V19.B16, V17.B16
-	FLDPQ 320(R3), (F30, F31)
+	FLDPQ 256(R3),(F30,F31)
+	VAND V30.B16,V2.B16,V0.B16
+	VAND V31.B16,V3.B16,V1.B16
+	VAND V30.B16,V10.B16,V8.B16
+	VAND V31.B16,V11.B16,V9.B16
+	VAND V30.B16,V18.B16,V16.B16
+	VAND V31.B16,V19.B16,V17.B16
+	FLDPQ 320(R3),(F30,F31)
 	WORD $0x4ebe8400 // add.4s v0, v0, v30
 	WORD $0x4ebf8421 // add.4s v1, v1, v31
 	WORD $0x4ebe8508 // add.4s v8, v8, v30
 	WORD $0x4ebf8529 // add.4s v9, v9, v31
 	WORD $0x4ebe8610 // add.4s v16, v16, v30
 	WORD $0x4ebf8631 // add.4s v17, v17, v31
-	FLDPQ 384(R3), (F30, F31)
+	FLDPQ 384(R3),(F30,F31)
 	WORD $0x4ebed400 // fsub.4s v0, v0, v30
 	WORD $0x4ebfd421 // fsub.4s v1, v1, v31
 	WORD $0x4f290442 // sshr.4s #23 v2, v2
@@ -152,263 +152,263 @@ while2:
 	WORD $0x4f290673 // sshr.4s #23 v19, v19
 	WORD $0x4e21da52 // scvtf.4s v18, v18
 	WORD $0x4e21da73 // scvtf.4s v19, v19
-	FLDPQ 512(R3), (F4, F5)
-	FLDPQ 512(R3), (F12, F13)
-	FLDPQ 512(R3), (F20, F21)
-	FLDPQ 576(R3), (F6, F7)
+	FLDPQ 512(R3),(F4,F5)
+	FLDPQ 512(R3),(F12,F13)
+	FLDPQ 512(R3),(F20,F21)
+	FLDPQ 576(R3),(F6,F7)
 	WORD $0x4e20cc86 // fmla.4s v6, v4, v0
 	WORD $0x4e21cca7 // fmla.4s v7, v5, v1
-	FLDPQ 576(R3), (F14, F15)
+	FLDPQ 576(R3),(F14,F15)
 	WORD $0x4e28cd8e // fmla.4s v14, v12, v8
 	WORD $0x4e29cdaf // fmla.4s v15, v13, v9
-	FLDPQ 576(R3), (F22, F23)
+	FLDPQ 576(R3),(F22,F23)
 	WORD $0x4e30ce96 // fmla.4s v22, v20, v16
 	WORD $0x4e31ceb7 // fmla.4s v23, v21, v17
-	FLDPQ 640(R3), (F4, F5)
+	FLDPQ 640(R3),(F4,F5)
 	WORD $0x4e20ccc4 // fmla.4s v4, v6, v0
 	WORD $0x4e21cce5 // fmla.4s v5, v7, v1
-	FLDPQ 640(R3), (F12, F13)
+	FLDPQ 640(R3),(F12,F13)
 	WORD $0x4e28cdcc // fmla.4s v12, v14, v8
 	WORD $0x4e29cded // fmla.4s v13, v15, v9
-	FLDPQ 640(R3), (F20, F21)
+	FLDPQ 640(R3),(F20,F21)
 	WORD $0x4e30ced4 // fmla.4s v20, v22, v16
 	WORD $0x4e31cef5 // fmla.4s v21, v23, v17
-	FLDPQ 704(R3), (F6, F7)
+	FLDPQ 704(R3),(F6,F7)
 	WORD $0x4e20cc86 // fmla.4s v6, v4, v0
 	WORD $0x4e21cca7 // fmla.4s v7, v5, v1
-	FLDPQ 704(R3), (F14, F15)
+	FLDPQ 704(R3),(F14,F15)
 	WORD $0x4e28cd8e // fmla.4s v14, v12, v8
 	WORD $0x4e29cdaf // fmla.4s v15, v13, v9
-	FLDPQ 704(R3), (F22, F23)
+	FLDPQ 704(R3),(F22,F23)
 	WORD $0x4e30ce96 // fmla.4s v22, v20, v16
 	WORD $0x4e31ceb7 // fmla.4s v23, v21, v17
-	FLDPQ 768(R3), (F4, F5)
+	FLDPQ 768(R3),(F4,F5)
 	WORD $0x4e20ccc4 // fmla.4s v4, v6, v0
 	WORD $0x4e21cce5 // fmla.4s v5, v7, v1
-	FLDPQ 768(R3), (F12, F13)
+	FLDPQ 768(R3),(F12,F13)
 	WORD $0x4e28cdcc // fmla.4s v12, v14, v8
 	WORD $0x4e29cded // fmla.4s v13, v15, v9
-	FLDPQ 768(R3), (F20, F21)
+	FLDPQ 768(R3),(F20,F21)
 	WORD $0x4e30ced4 // fmla.4s v20, v22, v16
 	WORD $0x4e31cef5 // fmla.4s v21, v23, v17
-	FLDPQ 832(R3), (F6, F7)
+	FLDPQ 832(R3),(F6,F7)
 	WORD $0x4e20cc86 // fmla.4s v6, v4, v0
 	WORD $0x4e21cca7 // fmla.4s v7, v5, v1
-	FLDPQ 832(R3), (F14, F15)
+	FLDPQ 832(R3),(F14,F15)
 	WORD $0x4e28cd8e // fmla.4s v14, v12, v8
 	WORD $0x4e29cdaf // fmla.4s v15, v13, v9
-	FLDPQ 832(R3), (F22, F23)
+	FLDPQ 832(R3),(F22,F23)
 	WORD $0x4e30ce96 // fmla.4s v22, v20, v16
 	WORD $0x4e31ceb7 // fmla.4s v23, v21, v17
-	FLDPQ 896(R3), (F4, F5)
+	FLDPQ 896(R3),(F4,F5)
 	WORD $0x4e20ccc4 // fmla.4s v4, v6, v0
 	WORD $0x4e21cce5 // fmla.4s v5, v7, v1
-	FLDPQ 896(R3), (F12, F13)
+	FLDPQ 896(R3),(F12,F13)
 	WORD $0x4e28cdcc // fmla.4s v12, v14, v8
 	WORD $0x4e29cded // fmla.4s v13, v15, v9
-	FLDPQ 896(R3), (F20, F21)
+	FLDPQ 896(R3),(F20,F21)
 	WORD $0x4e30ced4 // fmla.4s v20, v22, v16
 	WORD $0x4e31cef5 // fmla.4s v21, v23, v17
-	FLDPQ 960(R3), (F6, F7)
+	FLDPQ 960(R3),(F6,F7)
 	WORD $0x4e20cc86 // fmla.4s v6, v4, v0
 	WORD $0x4e21cca7 // fmla.4s v7, v5, v1
-	FLDPQ 960(R3), (F14, F15)
+	FLDPQ 960(R3),(F14,F15)
 	WORD $0x4e28cd8e // fmla.4s v14, v12, v8
 	WORD $0x4e29cdaf // fmla.4s v15, v13, v9
-	FLDPQ 960(R3), (F22, F23)
+	FLDPQ 960(R3),(F22,F23)
 	WORD $0x4e30ce96 // fmla.4s v22, v20, v16
 	WORD $0x4e31ceb7 // fmla.4s v23, v21, v17
-	FLDPQ 448(R3), (F30, F31)
+	FLDPQ 448(R3),(F30,F31)
 	WORD $0x6e20dcc6 // fmul.4s v6, v6, v0
 	WORD $0x6e21dce7 // fmul.4s v7, v7, v1
 	WORD $0x4e3ecc46 // fmla.4s v6, v2, v30
 	WORD $0x4e3fcc67 // fmla.4s v7, v3, v31
 	WORD $0x6ea1f8c6 // fsqrt.4s v6, v6
 	WORD $0x6ea1f8e7 // fsqrt.4s v7, v7
-	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 0(R0),(F0,F1)
 	WORD $0x4f3f5400 // shl.4s #31 v0, v0
 	WORD $0x4f3f5421 // shl.4s #31 v1, v1
-	VEOR V0.B16, V6.B16, V6.B16
-	VEOR V1.B16, V7.B16, V7.B16
-	FSTPQ (F6, F7), 0(R0)
+	VEOR V0.B16,V6.B16,V6.B16
+	VEOR V1.B16,V7.B16,V7.B16
+	FSTPQ (F6,F7),0(R0)
 	WORD $0x6e28ddce // fmul.4s v14, v14, v8
 	WORD $0x6e29ddef // fmul.4s v15, v15, v9
 	WORD $0x4e3ecd4e // fmla.4s v14, v10, v30
 	WORD $0x4e3fcd6f // fmla.4s v15, v11, v31
 	WORD $0x6ea1f9ce // fsqrt.4s v14, v14
 	WORD $0x6ea1f9ef // fsqrt.4s v15, v15
-	FLDPQ 128(R0), (F8, F9)
+	FLDPQ 128(R0),(F8,F9)
 	WORD $0x4f3f5508 // shl.4s #31 v8, v8
 	WORD $0x4f3f5529 // shl.4s #31 v9, v9
-	VEOR V8.B16, V14.B16, V14.B16
-	VEOR V9.B16, V15.B16, V15.B16
-	FSTPQ (F14, F15), 128(R0)
+	VEOR V8.B16,V14.B16,V14.B16
+	VEOR V9.B16,V15.B16,V15.B16
+	FSTPQ (F14,F15),128(R0)
 	WORD $0x6e30ded6 // fmul.4s v22, v22, v16
 	WORD $0x6e31def7 // fmul.4s v23, v23, v17
 	WORD $0x4e3ece56 // fmla.4s v22, v18, v30
 	WORD $0x4e3fce77 // fmla.4s v23, v19, v31
 	WORD $0x6ea1fad6 // fsqrt.4s v22, v22
 	WORD $0x6ea1faf7 // fsqrt.4s v23, v23
-	FLDPQ 256(R0), (F16, F17)
+	FLDPQ 256(R0),(F16,F17)
 	WORD $0x4f3f5610 // shl.4s #31 v16, v16
 	WORD $0x4f3f5631 // shl.4s #31 v17, v17
-	VEOR V16.B16, V22.B16, V22.B16
-	VEOR V17.B16, V23.B16, V23.B16
-	FSTPQ (F22, F23), 256(R0)
-	ADD $384, R0
-	ADD $48, R1
-	SUB $3, R4
-	CMP $3, R4
+	VEOR V16.B16,V22.B16,V22.B16
+	VEOR V17.B16,V23.B16,V23.B16
+	FSTPQ (F22,F23),256(R0)
+	ADD $384,R0
+	ADD $48,R1
+	SUB $3,R4
+	CMP $3,R4
 	BGE while2
 done3:
-	CMP $1, R4
+	CMP $1,R4
 	BLT done5
 while4:
-	FLDPQ 128(R3), (F30, F31)
-	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 128(R3),(F30,F31)
+	FLDPQ 0(R0),(F0,F1)
 	WORD $0x6f3f0400 // ushr.4s #1 v0, v0
 	WORD $0x6f3f0421 // ushr.4s #1 v1, v1
-	VORR V30.B16, V0.B16, V0.B16
-	VORR V31.B16, V1.B16, V1.B16
+	VORR V30.B16,V0.B16,V0.B16
+	VORR V31.B16,V1.B16,V1.B16
 	WORD $0x4e21d800 // scvtf.4s v0, v0
 	WORD $0x4e21d821 // scvtf.4s v1, v1
-	FLDPQ 192(R3), (F30, F31)
+	FLDPQ 192(R3),(F30,F31)
 	WORD $0x6ebe8402 // sub.4s v2, v0, v30
 	WORD $0x6ebf8423 // sub.4s v3, v1, v31
-	FLDPQ 256(R3), (F30, F31)
-	VAND V30.B16, V2.B16, V0.B16
-	VAND V31.B16, V3.B16, V1.B16
-	FLDPQ 320(R3), (F30, F31)
+	FLDPQ 256(R3),(F30,F31)
+	VAND V30.B16,V2.B16,V0.B16
+	VAND V31.B16,V3.B16,V1.B16
+	FLDPQ 320(R3),(F30,F31)
 	WORD $0x4ebe8400 // add.4s v0, v0, v30
 	WORD $0x4ebf8421 // add.4s v1, v1, v31
-	FLDPQ 384(R3), (F30, F31)
+	FLDPQ 384(R3),(F30,F31)
 	WORD $0x4ebed400 // fsub.4s v0, v0, v30
 	WORD $0x4ebfd421 // fsub.4s v1, v1, v31
 	WORD $0x4f290442 // sshr.4s #23 v2, v2
 	WORD $0x4f290463 // sshr.4s #23 v3, v3
 	WORD $0x4e21d842 // scvtf.4s v2, v2
 	WORD $0x4e21d863 // scvtf.4s v3, v3
-	FLDPQ 512(R3), (F4, F5)
-	FLDPQ 576(R3), (F6, F7)
+	FLDPQ 512(R3),(F4,F5)
+	FLDPQ 576(R3),(F6,F7)
 	WORD $0x4e20cc86 // fmla.4s v6, v4, v0
 	WORD $0x4e21cca7 // fmla.4s v7, v5, v1
-	FLDPQ 640(R3), (F4, F5)
+	FLDPQ 640(R3),(F4,F5)
 	WORD $0x4e20ccc4 // fmla.4s v4, v6, v0
 	WORD $0x4e21cce5 // fmla.4s v5, v7, v1
-	FLDPQ 704(R3), (F6, F7)
+	FLDPQ 704(R3),(F6,F7)
 	WORD $0x4e20cc86 // fmla.4s v6, v4, v0
 	WORD $0x4e21cca7 // fmla.4s v7, v5, v1
-	FLDPQ 768(R3), (F4, F5)
+	FLDPQ 768(R3),(F4,F5)
 	WORD $0x4e20ccc4 // fmla.4s v4, v6, v0
 	WORD $0x4e21cce5 // fmla.4s v5, v7, v1
-	FLDPQ 832(R3), (F6, F7)
+	FLDPQ 832(R3),(F6,F7)
 	WORD $0x4e20cc86 // fmla.4s v6, v4, v0
 	WORD $0x4e21cca7 // fmla.4s v7, v5, v1
-	FLDPQ 896(R3), (F4, F5)
+	FLDPQ 896(R3),(F4,F5)
 	WORD $0x4e20ccc4 // fmla.4s v4, v6, v0
 	WORD $0x4e21cce5 // fmla.4s v5, v7, v1
-	FLDPQ 960(R3), (F6, F7)
+	FLDPQ 960(R3),(F6,F7)
 	WORD $0x4e20cc86 // fmla.4s v6, v4, v0
 	WORD $0x4e21cca7 // fmla.4s v7, v5, v1
-	FLDPQ 448(R3), (F30, F31)
+	FLDPQ 448(R3),(F30,F31)
 	WORD $0x6e20dcc6 // fmul.4s v6, v6, v0
 	WORD $0x6e21dce7 // fmul.4s v7, v7, v1
 	WORD $0x4e3ecc46 // fmla.4s v6, v2, v30
 	WORD $0x4e3fcc67 // fmla.4s v7, v3, v31
 	WORD $0x6ea1f8c6 // fsqrt.4s v6, v6
 	WORD $0x6ea1f8e7 // fsqrt.4s v7, v7
-	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 0(R0),(F0,F1)
 	WORD $0x4f3f5400 // shl.4s #31 v0, v0
 	WORD $0x4f3f5421 // shl.4s #31 v1, v1
-	VEOR V0.B16, V6.B16, V6.B16
-	VEOR V1.B16, V7.B16, V7.B16
-	FSTPQ (F6, F7), 0(R0)
-	ADD $128, R0
-	ADD $16, R1
-	SUB $1, R4
-	CMP $1, R4
+	VEOR V0.B16,V6.B16,V6.B16
+	VEOR V1.B16,V7.B16,V7.B16
+	FSTPQ (F6,F7),0(R0)
+	ADD $128,R0
+	ADD $16,R1
+	SUB $1,R4
+	CMP $1,R4
 	BGE while4
 done5:
-	MOVD dst+8(FP), R0
-	MOVD scale+16(FP), R1
-	MOVD units+40(FP), R4
-	CMP $3, R4
+	MOVD dst+8(FP),R0
+	MOVD scale+16(FP),R1
+	MOVD units+40(FP),R4
+	CMP $3,R4
 	BLT done7
 while6:
-	FLDPQ 64(R3), (F30, F31)
-	FLDPQ 32(R0), (F0, F1)
+	FLDPQ 64(R3),(F30,F31)
+	FLDPQ 32(R0),(F0,F1)
 	WORD $0x4e21d800 // scvtf.4s v0, v0
 	WORD $0x4e21d821 // scvtf.4s v1, v1
 	WORD $0x6e3edc00 // fmul.4s v0, v0, v30
 	WORD $0x6e3fdc21 // fmul.4s v1, v1, v31
 	WORD $0x6e20dc02 // fmul.4s v2, v0, v0
 	WORD $0x6e21dc23 // fmul.4s v3, v1, v1
-	FLDPQ 160(R0), (F8, F9)
+	FLDPQ 160(R0),(F8,F9)
 	WORD $0x4e21d908 // scvtf.4s v8, v8
 	WORD $0x4e21d929 // scvtf.4s v9, v9
 	WORD $0x6e3edd08 // fmul.4s v8, v8, v30
 	WORD $0x6e3fdd29 // fmul.4s v9, v9, v31
 	WORD $0x6e28dd0a // fmul.4s v10, v8, v8
 	WORD $0x6e29dd2b // fmul.4s v11, v9, v9
-	FLDPQ 288(R0), (F16, F17)
+	FLDPQ 288(R0),(F16,F17)
 	WORD $0x4e21da10 // scvtf.4s v16, v16
 	WORD $0x4e21da31 // scvtf.4s v17, v17
 	WORD $0x6e3ede10 // fmul.4s v16, v16, v30
 	WORD $0x6e3fde31 // fmul.4s v17, v17, v31
 	WORD $0x6e30de12 // fmul.4s v18, v16, v16
 	WORD $0x6e31de33 // fmul.4s v19, v17, v17
-	ADD $1024, R3, R15
-	FLDPQ 0(R15), (F4, F5)
-	ADD $1024, R3, R15
-	FLDPQ 0(R15), (F12, F13)
-	ADD $1024, R3, R15
-	FLDPQ 0(R15), (F20, F21)
-	ADD $1088, R3, R15
-	FLDPQ 0(R15), (F6, F7)
+	ADD $1024,R3,R15
+	FLDPQ 0(R15),(F4,F5)
+	ADD $1024,R3,R15
+	FLDPQ 0(R15),(F12,F13)
+	ADD $1024,R3,R15
+	FLDPQ 0(R15),(F20,F21)
+	ADD $1088,R3,R15
+	FLDPQ 0(R15),(F6,F7)
 	WORD $0x4e22cc86 // fmla.4s v6, v4, v2
 	WORD $0x4e23cca7 // fmla.4s v7, v5, v3
-	ADD $1088, R3, R15
-	FLDPQ 0(R15), (F14, F15)
+	ADD $1088,R3,R15
+	FLDPQ 0(R15),(F14,F15)
 	WORD $0x4e2acd8e // fmla.4s v14, v12, v10
 	WORD $0x4e2bcdaf // fmla.4s v15, v13, v11
-	ADD $1088, R3, R15
-	FLDPQ 0(R15), (F22, F23)
+	ADD $1088,R3,R15
+	FLDPQ 0(R15),(F22,F23)
 	WORD $0x4e32ce96 // fmla.4s v22, v20, v18
 	WORD $0x4e33ceb7 // fmla.4s v23, v21, v19
-	ADD $1152, R3, R15
-	FLDPQ 0(R15), (F4, F5)
+	ADD $1152,R3,R15
+	FLDPQ 0(R15),(F4,F5)
 	WORD $0x4e22ccc4 // fmla.4s v4, v6, v2
 	WORD $0x4e23cce5 // fmla.4s v5, v7, v3
-	ADD $1152, R3, R15
-	FLDPQ 0(R15), (F12, F13)
+	ADD $1152,R3,R15
+	FLDPQ 0(R15),(F12,F13)
 	WORD $0x4e2acdcc // fmla.4s v12, v14, v10
 	WORD $0x4e2bcded // fmla.4s v13, v15, v11
-	ADD $1152, R3, R15
-	FLDPQ 0(R15), (F20, F21)
+	ADD $1152,R3,R15
+	FLDPQ 0(R15),(F20,F21)
 	WORD $0x4e32ced4 // fmla.4s v20, v22, v18
 	WORD $0x4e33cef5 // fmla.4s v21, v23, v19
-	ADD $1216, R3, R15
-	FLDPQ 0(R15), (F6, F7)
+	ADD $1216,R3,R15
+	FLDPQ 0(R15),(F6,F7)
 	WORD $0x4e22cc86 // fmla.4s v6, v4, v2
 	WORD $0x4e23cca7 // fmla.4s v7, v5, v3
-	ADD $1216, R3, R15
-	FLDPQ 0(R15), (F14, F15)
+	ADD $1216,R3,R15
+	FLDPQ 0(R15),(F14,F15)
 	WORD $0x4e2acd8e // fmla.4s v14, v12, v10
 	WORD $0x4e2bcdaf // fmla.4s v15, v13, v11
-	ADD $1216, R3, R15
-	FLDPQ 0(R15), (F22, F23)
+	ADD $1216,R3,R15
+	FLDPQ 0(R15),(F22,F23)
 	WORD $0x4e32ce96 // fmla.4s v22, v20, v18
 	WORD $0x4e33ceb7 // fmla.4s v23, v21, v19
-	ADD $1280, R3, R15
-	FLDPQ 0(R15), (F4, F5)
+	ADD $1280,R3,R15
+	FLDPQ 0(R15),(F4,F5)
 	WORD $0x4e22ccc4 // fmla.4s v4, v6, v2
 	WORD $0x4e23cce5 // fmla.4s v5, v7, v3
-	ADD $1280, R3, R15
-	FLDPQ 0(R15), (F12, F13)
+	ADD $1280,R3,R15
+	FLDPQ 0(R15),(F12,F13)
 	WORD $0x4e2acdcc // fmla.4s v12, v14, v10
 	WORD $0x4e2bcded // fmla.4s v13, v15, v11
-	ADD $1280, R3, R15
-	FLDPQ 0(R15), (F20, F21)
+	ADD $1280,R3,R15
+	FLDPQ 0(R15),(F20,F21)
 	WORD $0x4e32ced4 // fmla.4s v20, v22, v18
 	WORD $0x4e33cef5 // fmla.4s v21, v23, v19
 	WORD $0x6e24dc00 // fmul.4s v0, v0, v4
@@ -417,241 +417,241 @@ while6:
 	WORD $0x6e2ddd29 // fmul.4s v9, v9, v13
 	WORD $0x6e34de10 // fmul.4s v16, v16, v20
 	WORD $0x6e35de31 // fmul.4s v17, v17, v21
-	ADD $1344, R3, R15
-	FLDPQ 0(R15), (F4, F5)
-	ADD $1344, R3, R15
-	FLDPQ 0(R15), (F12, F13)
-	ADD $1344, R3, R15
-	FLDPQ 0(R15), (F20, F21)
-	ADD $1408, R3, R15
-	FLDPQ 0(R15), (F6, F7)
+	ADD $1344,R3,R15
+	FLDPQ 0(R15),(F4,F5)
+	ADD $1344,R3,R15
+	FLDPQ 0(R15),(F12,F13)
+	ADD $1344,R3,R15
+	FLDPQ 0(R15),(F20,F21)
+	ADD $1408,R3,R15
+	FLDPQ 0(R15),(F6,F7)
 	WORD $0x4e22cc86 // fmla.4s v6, v4, v2
 	WORD $0x4e23cca7 // fmla.4s v7, v5, v3
-	ADD $1408, R3, R15
-	FLDPQ 0(R15), (F14, F15)
+	ADD $1408,R3,R15
+	FLDPQ 0(R15),(F14,F15)
 	WORD $0x4e2acd8e // fmla.4s v14, v12, v10
 	WORD $0x4e2bcdaf // fmla.4s v15, v13, v11
-	ADD $1408, R3, R15
-	FLDPQ 0(R15), (F22, F23)
+	ADD $1408,R3,R15
+	FLDPQ 0(R15),(F22,F23)
 	WORD $0x4e32ce96 // fmla.4s v22, v20, v18
 	WORD $0x4e33ceb7 // fmla.4s v23, v21, v19
-	ADD $1472, R3, R15
-	FLDPQ 0(R15), (F4, F5)
+	ADD $1472,R3,R15
+	FLDPQ 0(R15),(F4,F5)
 	WORD $0x4e22ccc4 // fmla.4s v4, v6, v2
 	WORD $0x4e23cce5 // fmla.4s v5, v7, v3
-	ADD $1472, R3, R15
-	FLDPQ 0(R15), (F12, F13)
+	ADD $1472,R3,R15
+	FLDPQ 0(R15),(F12,F13)
 	WORD $0x4e2acdcc // fmla.4s v12, v14, v10
 	WORD $0x4e2bcded // fmla.4s v13, v15, v11
-	ADD $1472, R3, R15
-	FLDPQ 0(R15), (F20, F21)
+	ADD $1472,R3,R15
+	FLDPQ 0(R15),(F20,F21)
 	WORD $0x4e32ced4 // fmla.4s v20, v22, v18
 	WORD $0x4e33cef5 // fmla.4s v21, v23, v19
-	ADD $1536, R3, R15
-	FLDPQ 0(R15), (F6, F7)
+	ADD $1536,R3,R15
+	FLDPQ 0(R15),(F6,F7)
 	WORD $0x4e22cc86 // fmla.4s v6, v4, v2
 	WORD $0x4e23cca7 // fmla.4s v7, v5, v3
-	ADD $1536, R3, R15
-	FLDPQ 0(R15), (F14, F15)
+	ADD $1536,R3,R15
+	FLDPQ 0(R15),(F14,F15)
 	WORD $0x4e2acd8e // fmla.4s v14, v12, v10
 	WORD $0x4e2bcdaf // fmla.4s v15, v13, v11
-	ADD $1536, R3, R15
-	FLDPQ 0(R15), (F22, F23)
+	ADD $1536,R3,R15
+	FLDPQ 0(R15),(F22,F23)
 	WORD $0x4e32ce96 // fmla.4s v22, v20, v18
 	WORD $0x4e33ceb7 // fmla.4s v23, v21, v19
-	ADD $1600, R3, R15
-	FLDPQ 0(R15), (F4, F5)
+	ADD $1600,R3,R15
+	FLDPQ 0(R15),(F4,F5)
 	WORD $0x4e22ccc4 // fmla.4s v4, v6, v2
 	WORD $0x4e23cce5 // fmla.4s v5, v7, v3
-	ADD $1600, R3, R15
-	FLDPQ 0(R15), (F12, F13)
+	ADD $1600,R3,R15
+	FLDPQ 0(R15),(F12,F13)
 	WORD $0x4e2acdcc // fmla.4s v12, v14, v10
 	WORD $0x4e2bcded // fmla.4s v13, v15, v11
-	ADD $1600, R3, R15
-	FLDPQ 0(R15), (F20, F21)
+	ADD $1600,R3,R15
+	FLDPQ 0(R15),(F20,F21)
 	WORD $0x4e32ced4 // fmla.4s v20, v22, v18
 	WORD $0x4e33cef5 // fmla.4s v21, v23, v19
-	FLDPQ 0(R0), (F2, F3)
+	FLDPQ 0(R0),(F2,F3)
 	WORD $0x6e22dc84 // fmul.4s v4, v4, v2
 	WORD $0x6e23dca5 // fmul.4s v5, v5, v3
 	WORD $0x6e22dc00 // fmul.4s v0, v0, v2
 	WORD $0x6e23dc21 // fmul.4s v1, v1, v3
-	VLD1R (R1), [V30.D2]
-	VLD1R (R1), [V31.D2]
+	VLD1R (R1),[V30.D2]
+	VLD1R (R1),[V31.D2]
 	WORD $0x0e617886 // fcvtl v6, v4
 	WORD $0x4e617887 // fcvtl2 v7, v4
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 0(R0)
+	FSTPQ (F6,F7),0(R0)
 	WORD $0x0e6178a6 // fcvtl v6, v5
 	WORD $0x4e6178a7 // fcvtl2 v7, v5
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 32(R0)
-	ADD $8, R1, R15
-	VLD1R (R15), [V30.D2]
-	VLD1R (R15), [V31.D2]
+	FSTPQ (F6,F7),32(R0)
+	ADD $8,R1,R15
+	VLD1R (R15),[V30.D2]
+	VLD1R (R15),[V31.D2]
 	WORD $0x0e617806 // fcvtl v6, v0
 	WORD $0x4e617807 // fcvtl2 v7, v0
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 64(R0)
+	FSTPQ (F6,F7),64(R0)
 	WORD $0x0e617826 // fcvtl v6, v1
 	WORD $0x4e617827 // fcvtl2 v7, v1
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 96(R0)
-	FLDPQ 128(R0), (F10, F11)
+	FSTPQ (F6,F7),96(R0)
+	FLDPQ 128(R0),(F10,F11)
 	WORD $0x6e2add8c // fmul.4s v12, v12, v10
 	WORD $0x6e2bddad // fmul.4s v13, v13, v11
 	WORD $0x6e2add08 // fmul.4s v8, v8, v10
 	WORD $0x6e2bdd29 // fmul.4s v9, v9, v11
-	ADD $16, R1, R15
-	VLD1R (R15), [V30.D2]
-	VLD1R (R15), [V31.D2]
+	ADD $16,R1,R15
+	VLD1R (R15),[V30.D2]
+	VLD1R (R15),[V31.D2]
 	WORD $0x0e61798e // fcvtl v14, v12
 	WORD $0x4e61798f // fcvtl2 v15, v12
 	WORD $0x6e7eddce // fmul v14, v14, v30
 	WORD $0x6e7fddef // fmul v15, v15, v31
-	FSTPQ (F14, F15), 128(R0)
+	FSTPQ (F14,F15),128(R0)
 	WORD $0x0e6179ae // fcvtl v14, v13
 	WORD $0x4e6179af // fcvtl2 v15, v13
 	WORD $0x6e7eddce // fmul v14, v14, v30
 	WORD $0x6e7fddef // fmul v15, v15, v31
-	FSTPQ (F14, F15), 160(R0)
-	ADD $24, R1, R15
-	VLD1R (R15), [V30.D2]
-	VLD1R (R15), [V31.D2]
+	FSTPQ (F14,F15),160(R0)
+	ADD $24,R1,R15
+	VLD1R (R15),[V30.D2]
+	VLD1R (R15),[V31.D2]
 	WORD $0x0e61790e // fcvtl v14, v8
 	WORD $0x4e61790f // fcvtl2 v15, v8
 	WORD $0x6e7eddce // fmul v14, v14, v30
 	WORD $0x6e7fddef // fmul v15, v15, v31
-	FSTPQ (F14, F15), 192(R0)
+	FSTPQ (F14,F15),192(R0)
 	WORD $0x0e61792e // fcvtl v14, v9
 	WORD $0x4e61792f // fcvtl2 v15, v9
 	WORD $0x6e7eddce // fmul v14, v14, v30
 	WORD $0x6e7fddef // fmul v15, v15, v31
-	FSTPQ (F14, F15), 224(R0)
-	FLDPQ 256(R0), (F18, F19)
+	FSTPQ (F14,F15),224(R0)
+	FLDPQ 256(R0),(F18,F19)
 	WORD $0x6e32de94 // fmul.4s v20, v20, v18
 	WORD $0x6e33deb5 // fmul.4s v21, v21, v19
 	WORD $0x6e32de10 // fmul.4s v16, v16, v18
 	WORD $0x6e33de31 // fmul.4s v17, v17, v19
-	ADD $32, R1, R15
-	VLD1R (R15), [V30.D2]
-	VLD1R (R15), [V31.D2]
+	ADD $32,R1,R15
+	VLD1R (R15),[V30.D2]
+	VLD1R (R15),[V31.D2]
 	WORD $0x0e617a96 // fcvtl v22, v20
 	WORD $0x4e617a97 // fcvtl2 v23, v20
 	WORD $0x6e7eded6 // fmul v22, v22, v30
 	WORD $0x6e7fdef7 // fmul v23, v23, v31
-	FSTPQ (F22, F23), 256(R0)
+	FSTPQ (F22,F23),256(R0)
 	WORD $0x0e617ab6 // fcvtl v22, v21
 	WORD $0x4e617ab7 // fcvtl2 v23, v21
 	WORD $0x6e7eded6 // fmul v22, v22, v30
 	WORD $0x6e7fdef7 // fmul v23, v23, v31
-	FSTPQ (F22, F23), 288(R0)
-	ADD $40, R1, R15
-	VLD1R (R15), [V30.D2]
-	VLD1R (R15), [V31.D2]
+	FSTPQ (F22,F23),288(R0)
+	ADD $40,R1,R15
+	VLD1R (R15),[V30.D2]
+	VLD1R (R15),[V31.D2]
 	WORD $0x0e617a16 // fcvtl v22, v16
 	WORD $0x4e617a17 // fcvtl2 v23, v16
 	WORD $0x6e7eded6 // fmul v22, v22, v30
 	WORD $0x6e7fdef7 // fmul v23, v23, v31
-	FSTPQ (F22, F23), 320(R0)
+	FSTPQ (F22,F23),320(R0)
 	WORD $0x0e617a36 // fcvtl v22, v17
 	WORD $0x4e617a37 // fcvtl2 v23, v17
 	WORD $0x6e7eded6 // fmul v22, v22, v30
 	WORD $0x6e7fdef7 // fmul v23, v23, v31
-	FSTPQ (F22, F23), 352(R0)
-	ADD $384, R0
-	ADD $48, R1
-	SUB $3, R4
-	CMP $3, R4
+	FSTPQ (F22,F23),352(R0)
+	ADD $384,R0
+	ADD $48,R1
+	SUB $3,R4
+	CMP $3,R4
 	BGE while6
 done7:
-	CMP $1, R4
+	CMP $1,R4
 	BLT done9
 while8:
-	FLDPQ 64(R3), (F30, F31)
-	FLDPQ 32(R0), (F0, F1)
+	FLDPQ 64(R3),(F30,F31)
+	FLDPQ 32(R0),(F0,F1)
 	WORD $0x4e21d800 // scvtf.4s v0, v0
 	WORD $0x4e21d821 // scvtf.4s v1, v1
 	WORD $0x6e3edc00 // fmul.4s v0, v0, v30
 	WORD $0x6e3fdc21 // fmul.4s v1, v1, v31
 	WORD $0x6e20dc02 // fmul.4s v2, v0, v0
 	WORD $0x6e21dc23 // fmul.4s v3, v1, v1
-	ADD $1024, R3, R15
-	FLDPQ 0(R15), (F4, F5)
-	ADD $1088, R3, R15
-	FLDPQ 0(R15), (F6, F7)
+	ADD $1024,R3,R15
+	FLDPQ 0(R15),(F4,F5)
+	ADD $1088,R3,R15
+	FLDPQ 0(R15),(F6,F7)
 	WORD $0x4e22cc86 // fmla.4s v6, v4, v2
 	WORD $0x4e23cca7 // fmla.4s v7, v5, v3
-	ADD $1152, R3, R15
-	FLDPQ 0(R15), (F4, F5)
+	ADD $1152,R3,R15
+	FLDPQ 0(R15),(F4,F5)
 	WORD $0x4e22ccc4 // fmla.4s v4, v6, v2
 	WORD $0x4e23cce5 // fmla.4s v5, v7, v3
-	ADD $1216, R3, R15
-	FLDPQ 0(R15), (F6, F7)
+	ADD $1216,R3,R15
+	FLDPQ 0(R15),(F6,F7)
 	WORD $0x4e22cc86 // fmla.4s v6, v4, v2
 	WORD $0x4e23cca7 // fmla.4s v7, v5, v3
-	ADD $1280, R3, R15
-	FLDPQ 0(R15), (F4, F5)
+	ADD $1280,R3,R15
+	FLDPQ 0(R15),(F4,F5)
 	WORD $0x4e22ccc4 // fmla.4s v4, v6, v2
 	WORD $0x4e23cce5 // fmla.4s v5, v7, v3
 	WORD $0x6e24dc00 // fmul.4s v0, v0, v4
 	WORD $0x6e25dc21 // fmul.4s v1, v1, v5
-	ADD $1344, R3, R15
-	FLDPQ 0(R15), (F4, F5)
-	ADD $1408, R3, R15
-	FLDPQ 0(R15), (F6, F7)
+	ADD $1344,R3,R15
+	FLDPQ 0(R15),(F4,F5)
+	ADD $1408,R3,R15
+	FLDPQ 0(R15),(F6,F7)
 	WORD $0x4e22cc86 // fmla.4s v6, v4, v2
 	WORD $0x4e23cca7 // fmla.4s v7, v5, v3
-	ADD $1472, R3, R15
-	FLDPQ 0(R15), (F4, F5)
+	ADD $1472,R3,R15
+	FLDPQ 0(R15),(F4,F5)
 	WORD $0x4e22ccc4 // fmla.4s v4, v6, v2
 	WORD $0x4e23cce5 // fmla.4s v5, v7, v3
-	ADD $1536, R3, R15
-	FLDPQ 0(R15), (F6, F7)
+	ADD $1536,R3,R15
+	FLDPQ 0(R15),(F6,F7)
 	WORD $0x4e22cc86 // fmla.4s v6, v4, v2
 	WORD $0x4e23cca7 // fmla.4s v7, v5, v3
-	ADD $1600, R3, R15
-	FLDPQ 0(R15), (F4, F5)
+	ADD $1600,R3,R15
+	FLDPQ 0(R15),(F4,F5)
 	WORD $0x4e22ccc4 // fmla.4s v4, v6, v2
 	WORD $0x4e23cce5 // fmla.4s v5, v7, v3
-	FLDPQ 0(R0), (F2, F3)
+	FLDPQ 0(R0),(F2,F3)
 	WORD $0x6e22dc84 // fmul.4s v4, v4, v2
 	WORD $0x6e23dca5 // fmul.4s v5, v5, v3
 	WORD $0x6e22dc00 // fmul.4s v0, v0, v2
 	WORD $0x6e23dc21 // fmul.4s v1, v1, v3
-	VLD1R (R1), [V30.D2]
-	VLD1R (R1), [V31.D2]
+	VLD1R (R1),[V30.D2]
+	VLD1R (R1),[V31.D2]
 	WORD $0x0e617886 // fcvtl v6, v4
 	WORD $0x4e617887 // fcvtl2 v7, v4
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 0(R0)
+	FSTPQ (F6,F7),0(R0)
 	WORD $0x0e6178a6 // fcvtl v6, v5
 	WORD $0x4e6178a7 // fcvtl2 v7, v5
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 32(R0)
-	ADD $8, R1, R15
-	VLD1R (R15), [V30.D2]
-	VLD1R (R15), [V31.D2]
+	FSTPQ (F6,F7),32(R0)
+	ADD $8,R1,R15
+	VLD1R (R15),[V30.D2]
+	VLD1R (R15),[V31.D2]
 	WORD $0x0e617806 // fcvtl v6, v0
 	WORD $0x4e617807 // fcvtl2 v7, v0
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 64(R0)
+	FSTPQ (F6,F7),64(R0)
 	WORD $0x0e617826 // fcvtl v6, v1
 	WORD $0x4e617827 // fcvtl2 v7, v1
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 96(R0)
-	ADD $128, R0
-	ADD $16, R1
-	SUB $1, R4
-	CMP $1, R4
+	FSTPQ (F6,F7),96(R0)
+	ADD $128,R0
+	ADD $16,R1
+	SUB $1,R4
+	CMP $1,R4
 	BGE while8
 done9:
 	RET
@@ -659,94 +659,94 @@ otherSet:
 	B ·normalGo(SB)
 
 // func Uniform(set simd.Set, dst, scale *float64, state *State, constants *uint64, units int)
-TEXT ·Uniform(SB), NOSPLIT, $0-48
-	MOVD set+0(FP), R0
-	CMP $0, R0
+TEXT ·Uniform(SB),NOSPLIT,$0-48
+	MOVD set+0(FP),R0
+	CMP $0,R0
 	BEQ otherSet
-	MOVD dst+8(FP), R0
-	MOVD state+24(FP), R2
-	MOVD constants+32(FP), R3
-	MOVD units+40(FP), R4
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 32(R2), (F2, F3)
-	FLDPQ 64(R2), (F4, F5)
-	FLDPQ 96(R2), (F6, F7)
-	FLDPQ 128(R2), (F8, F9)
-	FLDPQ 160(R2), (F10, F11)
-	ADD $192, R2, R15
-	VLD1R (R15), [V12.D2]
-	VLD1R (R15), [V13.D2]
-	MOVD $0x1, R15
-	VDUP R15, V14.D2
-	VDUP R15, V15.D2
+	MOVD dst+8(FP),R0
+	MOVD state+24(FP),R2
+	MOVD constants+32(FP),R3
+	MOVD units+40(FP),R4
+	FLDPQ 0(R2),(F0,F1)
+	FLDPQ 32(R2),(F2,F3)
+	FLDPQ 64(R2),(F4,F5)
+	FLDPQ 96(R2),(F6,F7)
+	FLDPQ 128(R2),(F8,F9)
+	FLDPQ 160(R2),(F10,F11)
+	ADD $192,R2,R15
+	VLD1R (R15),[V12.D2]
+	VLD1R (R15),[V13.D2]
+	MOVD $0x1,R15
+	VDUP R15,V14.D2
+	VDUP R15,V15.D2
 loop1:
-	VADD V12.D2, V4.D2, V16.D2
-	VADD V13.D2, V5.D2, V17.D2
-	VADD V0.D2, V16.D2, V16.D2
-	VADD V1.D2, V17.D2, V17.D2
-	VUSHR $11, V4.D2, V20.D2
-	VUSHR $11, V5.D2, V21.D2
-	VEOR V20.B16, V4.B16, V0.B16
-	VEOR V21.B16, V5.B16, V1.B16
-	VSHL $3, V8.D2, V20.D2
-	VSHL $3, V9.D2, V21.D2
-	VADD V20.D2, V8.D2, V4.D2
-	VADD V21.D2, V9.D2, V5.D2
-	VSHL $24, V8.D2, V20.D2
-	VSHL $24, V9.D2, V21.D2
-	VUSHR $40, V8.D2, V8.D2
-	VUSHR $40, V9.D2, V9.D2
-	VORR V20.B16, V8.B16, V8.B16
-	VORR V21.B16, V9.B16, V9.B16
-	VADD V16.D2, V8.D2, V8.D2
-	VADD V17.D2, V9.D2, V9.D2
-	VADD V12.D2, V6.D2, V18.D2
-	VADD V13.D2, V7.D2, V19.D2
-	VADD V2.D2, V18.D2, V18.D2
-	VADD V3.D2, V19.D2, V19.D2
-	VUSHR $11, V6.D2, V20.D2
-	VUSHR $11, V7.D2, V21.D2
-	VEOR V20.B16, V6.B16, V2.B16
-	VEOR V21.B16, V7.B16, V3.B16
-	VSHL $3, V10.D2, V20.D2
-	VSHL $3, V11.D2, V21.D2
-	VADD V20.D2, V10.D2, V6.D2
-	VADD V21.D2, V11.D2, V7.D2
-	VSHL $24, V10.D2, V20.D2
-	VSHL $24, V11.D2, V21.D2
-	VUSHR $40, V10.D2, V10.D2
-	VUSHR $40, V11.D2, V11.D2
-	VORR V20.B16, V10.B16, V10.B16
-	VORR V21.B16, V11.B16, V11.B16
-	VADD V18.D2, V10.D2, V10.D2
-	VADD V19.D2, V11.D2, V11.D2
-	VADD V14.D2, V12.D2, V12.D2
-	VADD V15.D2, V13.D2, V13.D2
-	VUZP1 V17.S4, V16.S4, V22.S4
-	VUZP1 V19.S4, V18.S4, V23.S4
-	FSTPQ (F22, F23), 0(R0)
-	VUZP2 V17.S4, V16.S4, V22.S4
-	VUZP2 V19.S4, V18.S4, V23.S4
-	FSTPQ (F22, F23), 32(R0)
-	ADD $128, R0
-	SUBS $1, R4
+	VADD V12.D2,V4.D2,V16.D2
+	VADD V13.D2,V5.D2,V17.D2
+	VADD V0.D2,V16.D2,V16.D2
+	VADD V1.D2,V17.D2,V17.D2
+	VUSHR $11,V4.D2,V20.D2
+	VUSHR $11,V5.D2,V21.D2
+	VEOR V20.B16,V4.B16,V0.B16
+	VEOR V21.B16,V5.B16,V1.B16
+	VSHL $3,V8.D2,V20.D2
+	VSHL $3,V9.D2,V21.D2
+	VADD V20.D2,V8.D2,V4.D2
+	VADD V21.D2,V9.D2,V5.D2
+	VSHL $24,V8.D2,V20.D2
+	VSHL $24,V9.D2,V21.D2
+	VUSHR $40,V8.D2,V8.D2
+	VUSHR $40,V9.D2,V9.D2
+	VORR V20.B16,V8.B16,V8.B16
+	VORR V21.B16,V9.B16,V9.B16
+	VADD V16.D2,V8.D2,V8.D2
+	VADD V17.D2,V9.D2,V9.D2
+	VADD V12.D2,V6.D2,V18.D2
+	VADD V13.D2,V7.D2,V19.D2
+	VADD V2.D2,V18.D2,V18.D2
+	VADD V3.D2,V19.D2,V19.D2
+	VUSHR $11,V6.D2,V20.D2
+	VUSHR $11,V7.D2,V21.D2
+	VEOR V20.B16,V6.B16,V2.B16
+	VEOR V21.B16,V7.B16,V3.B16
+	VSHL $3,V10.D2,V20.D2
+	VSHL $3,V11.D2,V21.D2
+	VADD V20.D2,V10.D2,V6.D2
+	VADD V21.D2,V11.D2,V7.D2
+	VSHL $24,V10.D2,V20.D2
+	VSHL $24,V11.D2,V21.D2
+	VUSHR $40,V10.D2,V10.D2
+	VUSHR $40,V11.D2,V11.D2
+	VORR V20.B16,V10.B16,V10.B16
+	VORR V21.B16,V11.B16,V11.B16
+	VADD V18.D2,V10.D2,V10.D2
+	VADD V19.D2,V11.D2,V11.D2
+	VADD V14.D2,V12.D2,V12.D2
+	VADD V15.D2,V13.D2,V13.D2
+	VUZP1 V17.S4,V16.S4,V22.S4
+	VUZP1 V19.S4,V18.S4,V23.S4
+	FSTPQ (F22,F23),0(R0)
+	VUZP2 V17.S4,V16.S4,V22.S4
+	VUZP2 V19.S4,V18.S4,V23.S4
+	FSTPQ (F22,F23),32(R0)
+	ADD $128,R0
+	SUBS $1,R4
 	BNE loop1
-	FSTPQ (F0, F1), 0(R2)
-	FSTPQ (F2, F3), 32(R2)
-	FSTPQ (F4, F5), 64(R2)
-	FSTPQ (F6, F7), 96(R2)
-	FSTPQ (F8, F9), 128(R2)
-	FSTPQ (F10, F11), 160(R2)
-	FMOVD F12, 192(R2)
-	MOVD dst+8(FP), R0
-	MOVD scale+16(FP), R1
-	MOVD units+40(FP), R4
-	CMP $3, R4
+	FSTPQ (F0,F1),0(R2)
+	FSTPQ (F2,F3),32(R2)
+	FSTPQ (F4,F5),64(R2)
+	FSTPQ (F6,F7),96(R2)
+	FSTPQ (F8,F9),128(R2)
+	FSTPQ (F10,F11),160(R2)
+	FMOVD F12,192(R2)
+	MOVD dst+8(FP),R0
+	MOVD scale+16(FP),R1
+	MOVD units+40(FP),R4
+	CMP $3,R4
 	BLT done3
 while2:
-	FLDPQ 0(R0), (F0, F1)
-	FLDPQ 32(R0), (F2, F3)
-	FLDPQ 0(R3), (F30, F31)
+	FLDPQ 0(R0),(F0,F1)
+	FLDPQ 32(R0),(F2,F3)
+	FLDPQ 0(R3),(F30,F31)
 	WORD $0x4e21d800 // scvtf.4s v0, v0
 	WORD $0x4e21d821 // scvtf.4s v1, v1
 	WORD $0x6e3edc00 // fmul.4s v0, v0, v30
@@ -755,34 +755,34 @@ while2:
 	WORD $0x4e21d863 // scvtf.4s v3, v3
 	WORD $0x6e3edc42 // fmul.4s v2, v2, v30
 	WORD $0x6e3fdc63 // fmul.4s v3, v3, v31
-	VLD1R (R1), [V30.D2]
-	VLD1R (R1), [V31.D2]
+	VLD1R (R1),[V30.D2]
+	VLD1R (R1),[V31.D2]
 	WORD $0x0e617806 // fcvtl v6, v0
 	WORD $0x4e617807 // fcvtl2 v7, v0
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 0(R0)
+	FSTPQ (F6,F7),0(R0)
 	WORD $0x0e617826 // fcvtl v6, v1
 	WORD $0x4e617827 // fcvtl2 v7, v1
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 32(R0)
-	ADD $8, R1, R15
-	VLD1R (R15), [V30.D2]
-	VLD1R (R15), [V31.D2]
+	FSTPQ (F6,F7),32(R0)
+	ADD $8,R1,R15
+	VLD1R (R15),[V30.D2]
+	VLD1R (R15),[V31.D2]
 	WORD $0x0e617846 // fcvtl v6, v2
 	WORD $0x4e617847 // fcvtl2 v7, v2
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 64(R0)
+	FSTPQ (F6,F7),64(R0)
 	WORD $0x0e617866 // fcvtl v6, v3
 	WORD $0x4e617867 // fcvtl2 v7, v3
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 96(R0)
-	FLDPQ 128(R0), (F8, F9)
-	FLDPQ 160(R0), (F10, F11)
-	FLDPQ 0(R3), (F30, F31)
+	FSTPQ (F6,F7),96(R0)
+	FLDPQ 128(R0),(F8,F9)
+	FLDPQ 160(R0),(F10,F11)
+	FLDPQ 0(R3),(F30,F31)
 	WORD $0x4e21d908 // scvtf.4s v8, v8
 	WORD $0x4e21d929 // scvtf.4s v9, v9
 	WORD $0x6e3edd08 // fmul.4s v8, v8, v30
@@ -791,35 +791,35 @@ while2:
 	WORD $0x4e21d96b // scvtf.4s v11, v11
 	WORD $0x6e3edd4a // fmul.4s v10, v10, v30
 	WORD $0x6e3fdd6b // fmul.4s v11, v11, v31
-	ADD $16, R1, R15
-	VLD1R (R15), [V30.D2]
-	VLD1R (R15), [V31.D2]
+	ADD $16,R1,R15
+	VLD1R (R15),[V30.D2]
+	VLD1R (R15),[V31.D2]
 	WORD $0x0e61790e // fcvtl v14, v8
 	WORD $0x4e61790f // fcvtl2 v15, v8
 	WORD $0x6e7eddce // fmul v14, v14, v30
 	WORD $0x6e7fddef // fmul v15, v15, v31
-	FSTPQ (F14, F15), 128(R0)
+	FSTPQ (F14,F15),128(R0)
 	WORD $0x0e61792e // fcvtl v14, v9
 	WORD $0x4e61792f // fcvtl2 v15, v9
 	WORD $0x6e7eddce // fmul v14, v14, v30
 	WORD $0x6e7fddef // fmul v15, v15, v31
-	FSTPQ (F14, F15), 160(R0)
-	ADD $24, R1, R15
-	VLD1R (R15), [V30.D2]
-	VLD1R (R15), [V31.D2]
+	FSTPQ (F14,F15),160(R0)
+	ADD $24,R1,R15
+	VLD1R (R15),[V30.D2]
+	VLD1R (R15),[V31.D2]
 	WORD $0x0e61794e // fcvtl v14, v10
 	WORD $0x4e61794f // fcvtl2 v15, v10
 	WORD $0x6e7eddce // fmul v14, v14, v30
 	WORD $0x6e7fddef // fmul v15, v15, v31
-	FSTPQ (F14, F15), 192(R0)
+	FSTPQ (F14,F15),192(R0)
 	WORD $0x0e61796e // fcvtl v14, v11
 	WORD $0x4e61796f // fcvtl2 v15, v11
 	WORD $0x6e7eddce // fmul v14, v14, v30
 	WORD $0x6e7fddef // fmul v15, v15, v31
-	FSTPQ (F14, F15), 224(R0)
-	FLDPQ 256(R0), (F16, F17)
-	FLDPQ 288(R0), (F18, F19)
-	FLDPQ 0(R3), (F30, F31)
+	FSTPQ (F14,F15),224(R0)
+	FLDPQ 256(R0),(F16,F17)
+	FLDPQ 288(R0),(F18,F19)
+	FLDPQ 0(R3),(F30,F31)
 	WORD $0x4e21da10 // scvtf.4s v16, v16
 	WORD $0x4e21da31 // scvtf.4s v17, v17
 	WORD $0x6e3ede10 // fmul.4s v16, v16, v30
@@ -828,44 +828,44 @@ while2:
 	WORD $0x4e21da73 // scvtf.4s v19, v19
 	WORD $0x6e3ede52 // fmul.4s v18, v18, v30
 	WORD $0x6e3fde73 // fmul.4s v19, v19, v31
-	ADD $32, R1, R15
-	VLD1R (R15), [V30.D2]
-	VLD1R (R15), [V31.D2]
+	ADD $32,R1,R15
+	VLD1R (R15),[V30.D2]
+	VLD1R (R15),[V31.D2]
 	WORD $0x0e617a16 // fcvtl v22, v16
 	WORD $0x4e617a17 // fcvtl2 v23, v16
 	WORD $0x6e7eded6 // fmul v22, v22, v30
 	WORD $0x6e7fdef7 // fmul v23, v23, v31
-	FSTPQ (F22, F23), 256(R0)
+	FSTPQ (F22,F23),256(R0)
 	WORD $0x0e617a36 // fcvtl v22, v17
 	WORD $0x4e617a37 // fcvtl2 v23, v17
 	WORD $0x6e7eded6 // fmul v22, v22, v30
 	WORD $0x6e7fdef7 // fmul v23, v23, v31
-	FSTPQ (F22, F23), 288(R0)
-	ADD $40, R1, R15
-	VLD1R (R15), [V30.D2]
-	VLD1R (R15), [V31.D2]
+	FSTPQ (F22,F23),288(R0)
+	ADD $40,R1,R15
+	VLD1R (R15),[V30.D2]
+	VLD1R (R15),[V31.D2]
 	WORD $0x0e617a56 // fcvtl v22, v18
 	WORD $0x4e617a57 // fcvtl2 v23, v18
 	WORD $0x6e7eded6 // fmul v22, v22, v30
 	WORD $0x6e7fdef7 // fmul v23, v23, v31
-	FSTPQ (F22, F23), 320(R0)
+	FSTPQ (F22,F23),320(R0)
 	WORD $0x0e617a76 // fcvtl v22, v19
 	WORD $0x4e617a77 // fcvtl2 v23, v19
 	WORD $0x6e7eded6 // fmul v22, v22, v30
 	WORD $0x6e7fdef7 // fmul v23, v23, v31
-	FSTPQ (F22, F23), 352(R0)
-	ADD $384, R0
-	ADD $48, R1
-	SUB $3, R4
-	CMP $3, R4
+	FSTPQ (F22,F23),352(R0)
+	ADD $384,R0
+	ADD $48,R1
+	SUB $3,R4
+	CMP $3,R4
 	BGE while2
 done3:
-	CMP $1, R4
+	CMP $1,R4
 	BLT done5
 while4:
-	FLDPQ 0(R0), (F0, F1)
-	FLDPQ 32(R0), (F2, F3)
-	FLDPQ 0(R3), (F30, F31)
+	FLDPQ 0(R0),(F0,F1)
+	FLDPQ 32(R0),(F2,F3)
+	FLDPQ 0(R3),(F30,F31)
 	WORD $0x4e21d800 // scvtf.4s v0, v0
 	WORD $0x4e21d821 // scvtf.4s v1, v1
 	WORD $0x6e3edc00 // fmul.4s v0, v0, v30
@@ -874,35 +874,35 @@ while4:
 	WORD $0x4e21d863 // scvtf.4s v3, v3
 	WORD $0x6e3edc42 // fmul.4s v2, v2, v30
 	WORD $0x6e3fdc63 // fmul.4s v3, v3, v31
-	VLD1R (R1), [V30.D2]
-	VLD1R (R1), [V31.D2]
+	VLD1R (R1),[V30.D2]
+	VLD1R (R1),[V31.D2]
 	WORD $0x0e617806 // fcvtl v6, v0
 	WORD $0x4e617807 // fcvtl2 v7, v0
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 0(R0)
+	FSTPQ (F6,F7),0(R0)
 	WORD $0x0e617826 // fcvtl v6, v1
 	WORD $0x4e617827 // fcvtl2 v7, v1
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 32(R0)
-	ADD $8, R1, R15
-	VLD1R (R15), [V30.D2]
-	VLD1R (R15), [V31.D2]
+	FSTPQ (F6,F7),32(R0)
+	ADD $8,R1,R15
+	VLD1R (R15),[V30.D2]
+	VLD1R (R15),[V31.D2]
 	WORD $0x0e617846 // fcvtl v6, v2
 	WORD $0x4e617847 // fcvtl2 v7, v2
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 64(R0)
+	FSTPQ (F6,F7),64(R0)
 	WORD $0x0e617866 // fcvtl v6, v3
 	WORD $0x4e617867 // fcvtl2 v7, v3
 	WORD $0x6e7edcc6 // fmul v6, v6, v30
 	WORD $0x6e7fdce7 // fmul v7, v7, v31
-	FSTPQ (F6, F7), 96(R0)
-	ADD $128, R0
-	ADD $16, R1
-	SUB $1, R4
-	CMP $1, R4
+	FSTPQ (F6,F7),96(R0)
+	ADD $128,R0
+	ADD $16,R1
+	SUB $1,R4
+	CMP $1,R4
 	BGE while4
 done5:
 	RET
