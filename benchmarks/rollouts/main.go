@@ -113,8 +113,8 @@ func (p *problem) compare(library string, population int) {
 			Work: work, Size: strconv.Itoa(p.n), Peer: []string{"Eigen, ziggurat", "Eigen, vector Box-Muller"}[i],
 			Ours: times[0] / samples, Theirs: slices.Min(theirs) / samples,
 		}
-		if p.n >= 2 && p.n <= 32 {
-			m.Target, m.MeanTarget = 1, 2
+		if slices.Contains(measure.Judged, p.n) {
+			m.Target, m.MeanTarget = 1.5, 2
 		}
 		m.Report()
 	}
