@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -34,6 +35,7 @@ type source struct {
 	mix           fastmat.Bundle // from variates to states, if mixed
 	mixed, silent bool
 	uniform       bool
+	last          atomic.Pointer[scaleTable]
 }
 
 func newSource(cov mat.Matrix, d Distribution) *source {

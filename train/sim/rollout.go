@@ -33,16 +33,35 @@ type job struct {
 func newJob(ctx context.Context, s *Linear, batch *Batch, out *Outcome) *job {
 	j := &job{Batch: batch, ctx: ctx, out: out}
 	for b := range j.scales {
-		block := &s.blocks[b]
-		j.scales[b] = block.noise.scales(batch.Horizon+drawnRows, math.Sqrt(batch.Gamma))
-		if block.drawnTogether() {
-			copy(j.scales[b], block.init.deviation)
-		}
+		j.scales[b] = s.blocks[b].discountedScales(batch.Horizon, batch.Gamma)
 	}
 	if s.blocks[block.Mean].Affine() || batch.Offset1 != nil || batch.Offset2 != nil {
 		j.roots = rootsOf(batch.Gamma, batch.Horizon)
 	}
 	return j
+}
+
+// A scaleTable has the deviations of a block's discounted noise, a step a row.
+type scaleTable struct {
+	horizon int
+	gamma   float64
+	scales  []float64
+}
+
+// discountedScales returns such a table, which must not be changed. Learning asks for the same one many times over.
+func (b *laneBlock) discountedScales(horizon int, gamma float64) []float64 {
+	const mostKept = 1 << 16 // entries: half a megabyte
+	if last := b.noise.last.Load(); last != nil && last.horizon == horizon && last.gamma == gamma {
+		return last.scales
+	}
+	scales := b.noise.scales(horizon+drawnRows, math.Sqrt(gamma))
+	if b.drawnTogether() {
+		copy(scales, b.init.deviation)
+	}
+	if len(scales) <= mostKept {
+		b.noise.last.Store(&scaleTable{horizon, gamma, scales})
+	}
+	return scales
 }
 
 // roller runs a bundle of rollouts, one a lane.
