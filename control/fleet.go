@@ -150,28 +150,39 @@ func (f *Fleet) step(u []float64, r *Reading) (err error) {
 
 	// The population is first taken to be sound, which needs no look at any one agent.
 	outcome, committed := law.NotFinite, false
-	var given aimed // set field by field, since the copy of a whole one would wait for its own stores
-	given.rows, given.centre, given.by = r.Y, r.Y, f.common
+	var centre []float64
 	switch {
 	case !f.allOK || r.Mean != nil:
 	case f.observer != nil || f.separateReferences(r):
-		if f.planner != nil {
-			given = f.aim(r)
-			given.centre = given.by.Mean(given.rows)
-		}
 		outcome, committed = f.serveFolded(u, r)
 	case f.roster.count == 1:
 		f.setReference(r)
-		outcome = f.common.feedback.Step(&u[0], &r.Y[0], &r.Y[0])
+		centre, outcome = r.Y, f.common.feedback.Step(&u[0], &r.Y[0], &r.Y[0])
 	default:
 		f.setReference(r)
-		given.centre = f.common.Mean(r.Y)
-		outcome = f.common.feedback.StepAround(u, r.Y, given.centre)
+		centre = f.common.Mean(r.Y)
+		outcome = f.common.feedback.StepAround(u, r.Y, centre)
 	}
+	if outcome != law.Free || f.planner != nil || f.observer != nil && !committed {
+		f.finish(u, r, from, centre, outcome, committed)
+	}
+	return nil
+}
+
+// finish takes a step on from its first try: it serves each agent if that failed, plans, and commits the inputs.
+// centre is the mean of the readings, if the law was applied to those.
+func (f *Fleet) finish(u []float64, r *Reading, from []int, centre []float64, outcome law.Outcome, committed bool) {
+	var given aimed
 	clamped := outcome == law.Clamped
-	if outcome == law.NotFinite || clamped && f.strays != nil && !f.strays.rulesOut(f, r) {
+	switch {
+	case outcome == law.NotFinite || clamped && f.strays != nil && !f.strays.rulesOut(f, r):
 		given = f.serveEach(u, r)
 		clamped, committed = given.by.Clamped(), false
+	case centre != nil:
+		given.rows, given.centre, given.by = r.Y, centre, f.common
+	case f.planner != nil:
+		given = f.aim(r)
+		given.centre = given.by.Mean(given.rows)
 	}
 	if f.planner != nil && f.plan(u, &given, r, from) {
 		clamped, committed = f.anyAtLimit(u), false
@@ -187,7 +198,6 @@ func (f *Fleet) step(u []float64, r *Reading) (err error) {
 	default:
 		f.observer.Commit(u, f.meanInput)
 	}
-	return nil
 }
 
 // Sent replaces the last step's inputs with those that were really sent, such as after dither.
