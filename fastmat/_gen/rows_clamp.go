@@ -115,7 +115,6 @@ func shiftRows(m machine) {
 			m.add(gpr(p), sweepColumn)
 		}
 	}, func(width int) {
-		m.prefetch(at(own, -prefetchBytes))
 		clampDifference(m, own, width)
 		m.move(sweepFree, sweepClamped)
 		m.storeFirst(at(sent, 0), sweepFree, width)

@@ -64,6 +64,9 @@ func filterTile(m machine, t rowTile) {
 			m.move(t.sum(agent, v), t.sum(0, v))
 		}
 	}
+	if t.agents > 1 {
+		prefetchTile(m, t)
+	}
 	m.loadInt(mapGains, panelField("Gains"))
 	addPart(0, filterRowsOf(m, t, filterX, "Stride"))
 	addPart(1, filterRowsOf(m, t, filterSent, "SentStride"))
@@ -78,6 +81,18 @@ func filterTile(m machine, t rowTile) {
 	t.each(m, filterRowsOf(m, t, filterX, "Stride"), func(v vec, to mem) { m.store(to, v) })
 	pass(filterX)
 	t.gather(m, fadd, "Totals")
+}
+
+// prefetchTile asks for a later tile's rows. Readings and inputs are taken to be half as long as an estimate.
+func prefetchTile(m machine, t rowTile) {
+	const lineBytes = 64
+	for line := 0; line < t.agents*t.vectors*vecBytes; line += lineBytes {
+		m.prefetch(at(filterX, prefetchBytes+line))
+		if line%(2*lineBytes) == 0 {
+			m.prefetch(at(filterY, (prefetchBytes+line)/2))
+			m.prefetch(at(filterSent, (prefetchBytes+line)/2))
+		}
+	}
 }
 
 // innovate stores the tile's innovations, and returns their places from mapEntry.

@@ -1800,7 +1800,7 @@ DATA bitsfff0000000000000<>+0(SB)/8,$0xfff0000000000000
 GLOBL bitsfff0000000000000<>(SB),RODATA|NOPTR,$8
 
 // func FilterRows(set int, filter uintptr, panel uintptr, x uintptr, sent uintptr, y uintptr, count int) int
-// Requires: AVX,FMA3
+// Requires: AVX,FMA3,MMX+
 TEXT ·FilterRows(SB),NOSPLIT,$0-64
 	MOVQ set+0(FP),AX
 	CMPQ AX,$+0
@@ -1827,6 +1827,10 @@ narrow_while2:
 	VMOVAPD Y0,Y1
 	VMOVAPD Y0,Y2
 	VMOVAPD Y0,Y3
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 1024(R14)
+	PREFETCHT0 1024(R12)
+	PREFETCHT0 2112(BX)
 	MOVQ (AX),R10
 	MOVQ BX,SI
 	MOVQ 72(DX),DI
@@ -2267,6 +2271,14 @@ narrow_while33:
 	VMOVAPD Y1,Y3
 	VMOVAPD Y1,Y5
 	VMOVAPD Y1,Y7
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 1024(R14)
+	PREFETCHT0 1024(R12)
+	PREFETCHT0 2112(BX)
+	PREFETCHT0 2176(BX)
+	PREFETCHT0 1088(R14)
+	PREFETCHT0 1088(R12)
+	PREFETCHT0 2240(BX)
 	MOVQ (AX),R10
 	MOVQ BX,SI
 	MOVQ 72(DX),DI
@@ -2942,6 +2954,18 @@ narrow_while69:
 	VMOVAPD Y2,Y5
 	VMOVAPD Y2,Y8
 	VMOVAPD Y2,Y11
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 1024(R14)
+	PREFETCHT0 1024(R12)
+	PREFETCHT0 2112(BX)
+	PREFETCHT0 2176(BX)
+	PREFETCHT0 1088(R14)
+	PREFETCHT0 1088(R12)
+	PREFETCHT0 2240(BX)
+	PREFETCHT0 2304(BX)
+	PREFETCHT0 1152(R14)
+	PREFETCHT0 1152(R12)
+	PREFETCHT0 2368(BX)
 	MOVQ (AX),R10
 	MOVQ BX,SI
 	MOVQ 72(DX),DI
@@ -3836,7 +3860,7 @@ DATA bitsffffffffffffffff<>+0(SB)/8,$0xffffffffffffffff
 GLOBL bitsffffffffffffffff<>(SB),RODATA|NOPTR,$8
 
 // func ShiftRows(set int, terms uintptr, u uintptr, sent uintptr, own uintptr, start uintptr, sum uintptr, stride int, count int, weight float64) int
-// Requires: AVX,FMA3,MMX+
+// Requires: AVX,FMA3
 TEXT ·ShiftRows(SB),NOSPLIT,$0-88
 	MOVQ set+0(FP),AX
 	CMPQ AX,$+0
@@ -3902,7 +3926,6 @@ narrow_done2:
 	JLT narrow_short
 
 narrow_loop3:
-	PREFETCHT0 -2048(CX)
 	VMOVUPD (CX),Y0
 	VSUBPD Y5,Y0,Y0
 	VMAXPD Y2,Y0,Y1
@@ -3954,7 +3977,6 @@ narrow_short:
 	JGE narrow_upper4
 
 narrow_loop5:
-	PREFETCHT0 -2048(CX)
 	VMOVSD (CX),X0
 	VSUBPD Y5,Y0,Y0
 	VMAXPD Y2,Y0,Y1
@@ -3978,7 +4000,6 @@ narrow_upper4:
 	JGE narrow_upper6
 
 narrow_loop7:
-	PREFETCHT0 -2048(CX)
 	VMOVUPD (CX),X0
 	VSUBPD Y5,Y0,Y0
 	VMAXPD Y2,Y0,Y1
@@ -3999,7 +4020,6 @@ narrow_loop7:
 
 narrow_upper6:
 narrow_loop8:
-	PREFETCHT0 -2048(CX)
 	VMOVUPD (CX),X0
 	VMOVSD 16(CX),X4
 	VINSERTF128 $0x01,X4,Y0,Y0
