@@ -12,7 +12,7 @@ const (
 	plottedEntries  = 48   // of the gains
 )
 
-// historyFigure shows the cost, the norms, the step and the gains over training.
+// historyFigure shows the gains' error, the norms, the step and the gains over training.
 func historyFigure(result *train.Result) chart.Figure {
 	history := result.History()
 	var records []train.Record
@@ -44,6 +44,19 @@ func historyFigure(result *train.Result) chart.Figure {
 	meanStep := column("mean block", 1, func(r train.Record) float64 { return r.Step[1] })
 	meanStep.Dashed = true
 
+	relative := result.GainErrors()
+	gainError := chart.Panel{Title: "Relative distance from the final policy", XLabel: across, LogY: true, Lines: []chart.Line{
+		line("iterates", 0, func(r train.Record) (float64, bool) { return relative.Iterates[r.Iteration], r.Gains != nil }),
+	}}
+	if relative.Exact {
+		gainError.Title = "Relative error of the gains"
+	}
+	if relative.Exact && result.Samples > 0 {
+		average := column("final policy", 1, func(train.Record) float64 { return relative.Policy })
+		average.Dashed, average.Points = true, false
+		gainError.Lines = append(gainError.Lines, average)
+	}
+
 	var gains []chart.Line
 	n, m1, m2 := result.Policy.Dims()
 	first := 0
@@ -66,7 +79,7 @@ func historyFigure(result *train.Result) chart.Figure {
 		outcome = "not converged"
 	}
 	return chart.Figure{Title: fmt.Sprintf("%s %s: %s", result.Scheme, result.Method, outcome), Columns: 2, Panels: []chart.Panel{
-		{Title: "Cost", XLabel: across, Lines: []chart.Line{column("", 0, func(r train.Record) float64 { return r.Cost })}},
+		gainError,
 		{Title: "Distance from stationarity", XLabel: across, LogY: true, Lines: []chart.Line{
 			column("gradient", 0, func(r train.Record) float64 { return r.GradientNorm }),
 			column("gradient mapping", 1, func(r train.Record) float64 { return r.MappingNorm }),
