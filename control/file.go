@@ -48,6 +48,9 @@ func decodePolicy(file *document.File, err error) (*Policy, error) {
 // Save writes p to path, atomically, in numbers that read back exactly.
 func (p *Policy) Save(path string) error {
 	data, err := p.MarshalJSON()
+	if err == nil && p.Horizon > 0 {
+		err = document.Readable(data)
+	}
 	if err != nil {
 		return err
 	}

@@ -13,13 +13,17 @@ import (
 // A Policy is a feedback law for both players. Each gain has a row for each of
 // its player's inputs and a column for each state.
 type Policy struct {
-	K1 *mat.Dense `key:"K1,required" shape:"inputs,states"` // player 1's gain on x − x̄
-	L1 *mat.Dense `key:"L1,required" shape:"inputs,states"` // and on x̄
-	K2 *mat.Dense `key:"K2" shape:"inputs2,states"`         // player 2's; nil counts as zero
-	L2 *mat.Dense `key:"L2" shape:"inputs2,states"`
+	// Horizon is the steps until a finite game ends, or zero. With one, each gain and offset holds
+	// every step's in turn, from the top down, and [Policy.At] gives one step's.
+	Horizon int `key:"horizon"`
+
+	K1 *mat.Dense `key:"K1,required,stepwise" shape:"inputs,states"` // player 1's gain on x − x̄
+	L1 *mat.Dense `key:"L1,required,stepwise" shape:"inputs,states"` // and on x̄
+	K2 *mat.Dense `key:"K2,stepwise" shape:"inputs2,states"`         // player 2's; nil counts as zero
+	L2 *mat.Dense `key:"L2,stepwise" shape:"inputs2,states"`
 	// Offset1 and Offset2 add to each player's input. Nil is zero.
-	Offset1 []float64 `key:"offset1" shape:"inputs"`
-	Offset2 []float64 `key:"offset2" shape:"inputs2" needs:"K2"`
+	Offset1 []float64 `key:"offset1,stepwise" shape:"inputs"`
+	Offset2 []float64 `key:"offset2,stepwise" shape:"inputs2" needs:"K2"`
 	Dt      float64   `key:"dt,zero"` // the step, in seconds, that the gains assume; zero if unknown
 	Setpoint
 	Sensing
@@ -39,6 +43,9 @@ var policyKeys = document.TableOf[Policy]()
 func (p *Policy) Dims() (states, inputs1, inputs2 int) {
 	inputs1, states = dims(p.K1)
 	inputs2, _ = dims(cmp.Or(p.K2, p.L2))
+	if p.Horizon > 0 {
+		return states, inputs1 / p.Horizon, inputs2 / p.Horizon
+	}
 	return states, inputs1, inputs2
 }
 
@@ -51,7 +58,7 @@ func (p *Policy) Validate() error {
 		return err
 	}
 	states, inputs, _ := p.Dims()
-	return cmp.Or(p.Setpoint.Validate(states, inputs), p.FreeModes.validate(), p.validateDesign(states, inputs), p.validatePlanning(inputs))
+	return cmp.Or(p.validateFinite(), p.Setpoint.Validate(states, inputs), p.FreeModes.validate(), p.validateDesign(states, inputs), p.validatePlanning(inputs))
 }
 
 func dims(m *mat.Dense) (rows, cols int) {

@@ -22,11 +22,12 @@ const endlessPush = "drift or offset1 pushes the mean along a pole at 1, so it n
 //
 // and these are the references that a [Controller] or [Fleet] uses unless it is given others.
 // Without a plant, or if rests is false, they are x_ref and u_ref + offset1, for which that law holds too.
+// A policy with a horizon has no rest point, and gives its setpoint.
 func (p *Policy) RestPoint() (xRest, uRest []float64, rests bool) {
 	states, inputs, _ := p.Dims()
 	x, u := filled(p.XRef, states, 0), filled(p.URef, inputs, 0)
 	if !p.pushed() {
-		return x, u, true
+		return x, u, p.Horizon == 0
 	}
 	move := slices.Concat(make([]float64, states), filled(p.Offset1, inputs, 0))
 	rests = p.Plant == nil || p.findRest(move)
@@ -36,7 +37,9 @@ func (p *Policy) RestPoint() (xRest, uRest []float64, rests bool) {
 }
 
 // pushed reports whether anything moves the rest point from the setpoint.
-func (p *Policy) pushed() bool { return p.Offset1 != nil || p.Plant != nil && p.Plant.Drift != nil }
+func (p *Policy) pushed() bool {
+	return p.Horizon == 0 && (p.Offset1 != nil || p.Plant != nil && p.Plant.Drift != nil)
+}
 
 // findRest turns move from (0, offset1) into the rest point's distance from the setpoint, if there is one:
 //

@@ -45,13 +45,16 @@ type Allow struct {
 	FreeModes bool
 }
 
-// Check reports why p should not run on a machine: it is malformed, its u_ref is
+// Check reports why p should not run on a machine: it is malformed, it has a horizon, its u_ref is
 // outside its limits, or it matches [ErrUnstable] or [ErrFreeModes] and that is not allowed.
 // Stability is that of the plant under player 1's gains, filter and delay, with player 2 silent
 // and no limit reached. A policy without a plant passes for stable.
 func (p *Policy) Check(allow Allow) error {
 	if err := p.Validate(); err != nil {
 		return err
+	}
+	if p.Horizon > 0 {
+		return fault.Finite("policy")
 	}
 	if err := p.CheckLimits(); err != nil {
 		return err
@@ -72,7 +75,7 @@ func (p *Policy) Check(allow Allow) error {
 // CheckStable is [Policy.Check] with nothing allowed, for a policy that must have a plant.
 // A discounted game's equilibrium can fail this, though its cost is finite.
 func (p *Policy) CheckStable() error {
-	if p.Plant == nil {
+	if p.Plant == nil && p.Horizon == 0 {
 		return errNoPlant
 	}
 	return p.Check(Allow{})

@@ -80,6 +80,9 @@ type checkResult struct {
 	// Lookahead is the policy's, in steps. The other figures hold while no limit would bind.
 	Lookahead int `json:"lookahead,omitempty"`
 
+	// Horizon is the game's. With one there is no stability, and so no margins, assumptions or PL bounds.
+	Horizon int `json:"horizon,omitempty"`
+
 	Agents         int        `json:"agents,omitempty"`
 	PopulationCost *game.Real `json:"population_cost,omitempty"`
 
@@ -103,7 +106,21 @@ func (o checkOptions) check(g *game.Game, policy *control.Policy) (*checkResult,
 	r := &checkResult{
 		Cost: game.Real(evaluation.Cost), Exploitability: game.Real(evaluation.Exploitability), Reason: evaluation.Reason,
 		Admissible: c.Deviation.Admissible && c.Mean.Admissible, Stable: c.Deviation.Stable && c.Mean.Stable,
-		Certificate: c, Agents: o.agents,
+		Certificate: c, Agents: o.agents, Horizon: g.Horizon(),
+	}
+	if o.agents > 0 {
+		cost, err := game.PopulationCost(g, policy, o.agents)
+		if err != nil {
+			return nil, err
+		}
+		r.PopulationCost = new(game.Real(cost))
+	}
+	if o.theory {
+		r.addBreakdownLevel(g)
+	}
+	if r.Horizon > 0 && !o.margins {
+		r.onGame, r.MarginsReason = policy, "the game has a horizon"
+		return r, nil
 	}
 	gains, err := block.Of(g).Gains(policy)
 	if err != nil {
@@ -119,13 +136,6 @@ func (o checkOptions) check(g *game.Game, policy *control.Policy) (*checkResult,
 		r.Lookahead = observer.LawOf(policy).Plan.Steps
 	}
 	r.addMargins(g, policy, o.margins)
-	if o.agents > 0 {
-		cost, err := game.PopulationCost(g, policy, o.agents)
-		if err != nil {
-			return nil, err
-		}
-		r.PopulationCost = new(game.Real(cost))
-	}
 	if o.theory {
 		err = r.addTheory(g, policy)
 	}
@@ -153,12 +163,15 @@ func (r *checkResult) addMargins(g *game.Game, policy *control.Policy, anySize b
 	}
 }
 
-func (r *checkResult) addTheory(g *game.Game, policy *control.Policy) (err error) {
+func (r *checkResult) addBreakdownLevel(g *game.Game) {
 	if level, err := game.BreakdownLevel(g); err == nil {
 		r.BreakdownLevel = new(game.Real(level))
 	} else if errors.Is(err, game.ErrNoSolution) {
 		r.BreakdownLevel = new(game.Real(math.Inf(1)))
 	}
+}
+
+func (r *checkResult) addTheory(g *game.Game, policy *control.Policy) (err error) {
 	r.Assumptions, err = game.Assumptions(g)
 	if err == nil && r.Admissible {
 		r.PL, err = game.PLBounds(g, policy)
@@ -171,6 +184,9 @@ func (r *checkResult) verdict(allow control.Allow) error {
 	c := r.Certificate
 	if !c.Saddle {
 		return fmt.Errorf("not a saddle point: %s", c.Reason)
+	}
+	if r.Horizon > 0 {
+		return r.onGame.CheckLimits()
 	}
 	err := cmp.Or(r.onGame.Check(allow), r.ownPlant.Check(allow))
 	for _, b := range []game.BlockCertificate{c.Deviation, c.Mean} {
@@ -229,7 +245,9 @@ func (r *checkResult) print(w io.Writer, g *game.Game) {
 		printRow(w, "  O1", "%.4g", y.O1, z.O1)
 		printRow(w, "  O2", "%.4g", y.O2, z.O2)
 	}
-	r.printMargins(w, g.Spec().Dt)
+	if r.Horizon == 0 {
+		r.printMargins(w, g.Spec().Dt)
+	}
 }
 
 func (r *checkResult) printMargins(w io.Writer, dt float64) {

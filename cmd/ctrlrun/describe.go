@@ -35,6 +35,9 @@ func printCertificate(w io.Writer, c game.Certificate) {
 	printRow(w, "least eigenvalue of H2", "%.6g", y.H2, z.H2)
 	printRow(w, "least eigenvalue of P", "%.6g", y.P, z.P)
 	printRow(w, "spectral radius", "%.6g", y.SpectralRadius, z.SpectralRadius)
+	if math.IsNaN(float64(y.SpectralRadius)) && y.Admissible {
+		return // within a horizon there is no stability to speak of
+	}
 	if y.SilentRadius != y.SpectralRadius || z.SilentRadius != z.SpectralRadius {
 		printRow(w, "with player 2 silent", "%.6g", y.SilentRadius, z.SilentRadius)
 	}
@@ -64,6 +67,10 @@ func printPolicy(w io.Writer, policy *control.Policy, savedTo string) {
 	if savedTo != "" {
 		fmt.Fprintf(w, "\nwrote %s\n", savedTo)
 		return
+	}
+	if policy.Horizon > 0 {
+		fmt.Fprintf(w, "\nat step 0 of %d; -o or --json gives them all:\n", policy.Horizon)
+		policy = policy.At(0)
 	}
 	for i, k := range []*mat.Dense{policy.K1, policy.L1, policy.K2, policy.L2} {
 		if k != nil {

@@ -43,7 +43,7 @@ cost, and the exit status is 1.`,
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.IntVar(&call.Agents, "agents", 100, "size of the population; 0 is the mean-field limit")
-	flags.IntVar(&call.Steps, "steps", 0, "length of a run (default 500, or the signal's)")
+	flags.IntVar(&call.Steps, "steps", 0, "length of a run (default 500, the signal's, or the game's horizon)")
 	flags.IntVar(&call.Rollouts, "rollouts", 0, "runs behind the cost (default 16 to 4096, by their size)")
 	flags.Uint64Var(&call.Seed, "seed", 0, "seed of the noise")
 	choiceFlag(cmd, &call.Adversary, "adversary", "what player 2 does (default policy)", sim.AsPolicy, sim.Silent, sim.WorstCase)

@@ -18,7 +18,8 @@ func newSolveCommand() *cobra.Command {
 		Use:   "solve GAME [-o POLICY]",
 		Short: "Find a game's exact equilibrium",
 		Long: `Find a game's equilibrium from its Riccati equations, and certify it.
-A game without a saddle point is an error that names the block and the condition.`,
+A game without a saddle point is an error that names the block and the condition,
+and with a horizon the step.`,
 		Example: "  ctrlrun solve examples/zhang-1.yaml -o policy.json\n  ctrlrun solve examples/zhang-1.yaml --json",
 		Args:    operands("GAME"),
 		RunE: func(cmd *cobra.Command, args []string) error {

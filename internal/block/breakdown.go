@@ -43,6 +43,11 @@ func (s *Solver) BreakdownLevel(b *Block, tolerance, coarse float64) (float64, e
 	if err != nil || low == 0 {
 		return 0, err
 	}
+	return b.leastLevel(solvable, low, tolerance)
+}
+
+// leastLevel searches upward from a level without a saddle point.
+func (b *Block) leastLevel(solvable func(float64) bool, low, tolerance float64) (float64, error) {
 	const maxFactor = 1 << 16 // the factors so far then multiply to 2¹³⁶
 	high := 2 * low
 	for factor := 2.0; !solvable(high); factor *= 2 {

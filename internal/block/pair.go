@@ -16,6 +16,7 @@ import (
 // A Pair is a mean-field game as its two blocks. It never changes.
 type Pair struct {
 	Blocks [2]*Block // by [Deviation] and [Mean]
+	Finite *Finite   // nil without a horizon; Blocks are then its first step's
 
 	source
 	reduce  sync.Once
@@ -88,7 +89,7 @@ type holderOf[G any] interface {
 
 func withBlocks[G any, P holderOf[G]](g P, blocks [2]*Block) P {
 	plain := *g
-	P(&plain).holder().pair = &Pair{Blocks: blocks, source: source{template: control.Policy{Plant: Of(g).template.Plant}}}
+	P(&plain).holder().pair = &Pair{Blocks: blocks, Finite: Of(g).Finite, source: source{template: control.Policy{Plant: Of(g).template.Plant}}}
 	return &plain
 }
 
@@ -111,6 +112,9 @@ func (g *Pair) FleetKey() string { return g.template.FleetKey() }
 
 // Runnable reports why no policy of the game could run: its setpoint, its filter or targets, or an endless linear cost.
 func (g *Pair) Runnable() error {
+	if g.Finite != nil {
+		return fault.Finite("game")
+	}
 	err := g.template.CheckLimits()
 	if err == nil && g.design != nil {
 		_, err = g.design()
@@ -135,8 +139,18 @@ func (g *Pair) Gains(policy *control.Policy) ([2]Gains, error) {
 	return gains, g.LoadGains(gains, policy)
 }
 
-// Fits refuses a policy that is not valid, or not of the game's sizes.
+// Fits refuses a policy that is not valid, or not of the game's sizes, and a horizon in either.
 func (g *Pair) Fits(policy *control.Policy) error {
+	switch {
+	case g.Finite != nil:
+		return fault.Finite("game")
+	case policy != nil && policy.Horizon > 0:
+		return fault.Finite("policy")
+	}
+	return g.fitsSizes(policy)
+}
+
+func (g *Pair) fitsSizes(policy *control.Policy) error {
 	if policy == nil {
 		return fault.Input("the policy is missing")
 	}

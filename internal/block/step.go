@@ -47,21 +47,36 @@ func (s *Stage) Back(dst *Step, next Value) error {
 		return err
 	}
 	in := s.Joined()
-	dst.bp.TMul(in.B, next.P)
-	dst.h.MulAdd(in.R, 1, dst.bp, in.B)
+	s.expand(dst, in, next.P)
 	if !dst.solver.Solve(dst.hInv, dst.h, dst.identity) {
 		return errNotConvex
 	}
+	dst.K.Mul(dst.hInv, dst.g)
+	dst.K.Scale(-1, dst.K)
+	dst.P.SymTMulAdd(dst.P, 1, dst.g, dst.K)
+
+	s.expandAffine(dst, in, next)
+	dst.Offset.Mul(dst.hInv, dst.slope)
+	dst.Offset.Scale(-1, dst.Offset)
+	dst.Lin.TMulAdd(dst.Lin, 1, dst.g, dst.Offset)
+	dst.Const += fastmat.Dot(dst.slope, dst.Offset)
+	return nil
+}
+
+// expand sets H and G, and the P of a step without inputs.
+func (s *Stage) expand(dst *Step, in *Inputs, next *fastmat.Matrix) {
+	dst.bp.TMul(in.B, next)
+	dst.h.MulAdd(in.R, 1, dst.bp, in.B)
 	dst.g.Mul(dst.bp, s.A)
 	if in.st != nil {
 		dst.g.Add(dst.g, in.st)
 	}
-	dst.K.Mul(dst.hInv, dst.g)
-	dst.K.Scale(-1, dst.K)
-	dst.pa.Mul(next.P, s.A)
+	dst.pa.Mul(next, s.A)
 	dst.P.TMulAdd(s.Q, 1, s.A, dst.pa)
-	dst.P.SymTMulAdd(dst.P, 1, dst.g, dst.K)
+}
 
+// expandAffine sets the slope r + Bᵀh, and the rest of the value of a step without inputs.
+func (s *Stage) expandAffine(dst *Step, in *Inputs, next Value) {
 	dst.Const = next.Const
 	dst.ahead.Copy(next.Lin)
 	dst.Lin.Zero()
@@ -74,12 +89,8 @@ func (s *Stage) Back(dst *Step, next Value) error {
 		dst.slope.Copy(in.r)
 	}
 	dst.slope.TMulAdd(dst.slope, s.root, in.B, dst.ahead)
-	dst.Offset.Mul(dst.hInv, dst.slope)
-	dst.Offset.Scale(-1, dst.Offset)
 	dst.Lin.TMulAdd(dst.Lin, s.root, s.A, dst.ahead)
-	dst.Lin.TMulAdd(dst.Lin, 1, dst.g, dst.Offset)
-	dst.Const = s.root*s.root*dst.Const + fastmat.Dot(dst.slope, dst.Offset)
-	return nil
+	dst.Const *= s.root * s.root
 }
 
 // curves backs the value matrix p up for each player, and returns the first whose H is not positive definite.

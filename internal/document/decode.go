@@ -58,6 +58,9 @@ func (d *decoder) decode(t Table, pointer any, values []Value) error {
 		if err := d.set(k.Field(pointer), *given); err != nil {
 			return err
 		}
+		if k.Name == horizon {
+			d.known = d.known.withHorizon(k, k.Field(pointer))
+		}
 	}
 	return nil
 }
@@ -68,6 +71,8 @@ func (t Table) Fill(pointer any) {
 	for k, field := range t.Given(pointer) {
 		if k.Kind == Matrix {
 			d.known = d.known.with(k, as[*mat.Dense](field))
+		} else if k.Name == horizon {
+			d.known = d.known.withHorizon(k, field)
 		}
 	}
 	unknown := func(axis []string) bool { return d.known.of(axis...).key == nil }
@@ -85,6 +90,12 @@ func (t Table) Fill(pointer any) {
 
 func (d *decoder) set(field reflect.Value, v Value) error {
 	k := v.Key
+	if k.varying {
+		timed, err := d.setSteps(field, v)
+		if timed || err != nil {
+			return err
+		}
+	}
 	if k.Kind != Matrix && field.Kind() == reflect.Pointer {
 		field.Set(reflect.New(field.Type().Elem()))
 		field = field.Elem()

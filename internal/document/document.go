@@ -19,7 +19,7 @@ import (
 )
 
 // Limits on a file, with room for a game of the largest size at full precision.
-// Both are checked before parsing. Values nest no deeper than a list of rows,
+// Both are checked before parsing. Values nest no deeper than a list of matrices,
 // and an alias counts at its expanded size, so neither can multiply the work.
 const (
 	MaxBytes  = 128 << 20
@@ -77,6 +77,7 @@ func (t Table) parse(name string, file io.Reader, size int64) (*File, error) {
 		return nil, err
 	}
 	f := &File{name: name, places: map[string]place{}, rows: map[string]row{}}
+	f.timed = strings.Contains(text, horizon[1:]) || strings.Contains(text, strings.ToUpper(horizon))
 	text, err = f.abridge(text)
 	if err != nil {
 		return nil, err

@@ -31,8 +31,15 @@ func (t Table) object(pointer any, indent string) string {
 func (t Table) lines(pointer any, layout, indent string) (lines []string) {
 	sorted := slices.Clone(t)
 	slices.SortStableFunc(sorted, func(a, b *Key) int { return cmp.Compare(max(a.Kind, Number), max(b.Kind, Number)) })
+	axes := t.Axes(pointer)
 	for k, field := range sorted.Given(pointer) {
-		lines = append(lines, indent+fmt.Sprintf(layout, k.Name, k.format(field, indent)))
+		var text string
+		if i := slices.IndexFunc(axes, func(a Axis) bool { return a.Key == k }); i >= 0 {
+			text = axes[i].formatSteps(field, indent+indentStep)
+		} else {
+			text = k.format(field, indent)
+		}
+		lines = append(lines, indent+fmt.Sprintf(layout, k.Name, text))
 	}
 	return lines
 }
@@ -102,4 +109,20 @@ func (k *Key) formatMatrix(m *mat.Dense, indent string) string {
 		rows[i] = "\n" + indent + formatVector(m.RawRowView(i))
 	}
 	return "[" + strings.Join(rows, ",") + "]"
+}
+
+// formatSteps writes a value in full, with a line for each step.
+func (a Axis) formatSteps(field reflect.Value, indent string) string {
+	steps, rows := make([]string, a.Shape[0]), make([]string, a.Shape[1])
+	for t := range steps {
+		if a.Kind == Vector {
+			steps[t] = formatVector(as[[]float64](field)[t*len(rows):][:len(rows)])
+			continue
+		}
+		for i := range rows {
+			rows[i] = formatVector(as[*mat.Dense](field).RawRowView(t*len(rows) + i))
+		}
+		steps[t] = "[" + strings.Join(rows, ", ") + "]"
+	}
+	return "[\n" + indent + strings.Join(steps, ",\n"+indent) + "]"
 }

@@ -17,6 +17,7 @@ type File struct {
 	name   string
 	places map[string]place // by each key's path
 	rows   map[string]row   // that the parser did not see, by index
+	timed  bool             // it mentions a horizon, so a value may have a time axis
 	err    error            // the first fault
 }
 

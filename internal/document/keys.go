@@ -48,6 +48,8 @@ const (
 //	symmetric     a number is that multiple of the identity, and a flat list a diagonal
 //	lower, upper  a limit: an entry may be null or infinite, and one entry stands for all
 //	zero, inf     a number, which is otherwise positive and finite, may be this too
+//	varying       under a horizon it may have a time axis: each step's rows, or entries, in turn
+//	stepwise      under a horizon it must
 //	automatic     a whole number may be written true, for [Automatic], or false, for absent
 //
 // The methods take a pointer to the struct.
@@ -72,6 +74,7 @@ type Key struct {
 	shape               [][]string // for each axis, the names of its size
 	needs, byDefault    string
 	required, symmetric bool
+	varying             bool    // or stepwise
 	unbounded           float64 // the entry that means no limit; zero unless this is a limit
 }
 
@@ -95,6 +98,7 @@ func tableOf(structure reflect.Type, prefix string) (t Table) {
 			k.offset += structure.FieldByIndex(field.Index[:depth+1]).Offset
 		}
 		k.required, k.symmetric = k.Has("required"), k.Has("symmetric")
+		k.varying = k.Has("varying") || k.Has("stepwise")
 		for _, axis := range split(field.Tag.Get("shape")) {
 			k.shape = append(k.shape, strings.Split(axis, "|"))
 		}

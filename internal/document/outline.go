@@ -13,6 +13,8 @@ const (
 	fewValues = 100_000
 	// mostKeys is more than any file has.
 	mostKeys = 64
+	// timedDepth is the lists round an entry of a matrix with a time axis.
+	timedDepth = 3
 )
 
 // An outline follows a file's lists and keys without building them. It refuses
@@ -135,7 +137,7 @@ func (o *outline) dash(column int) {
 
 func (o *outline) startList(column int) {
 	o.open = append(o.open, list{column: column})
-	if len(o.open) > 2 {
+	if len(o.open) > timedDepth || len(o.open) == timedDepth && !o.timed {
 		o.refuse("%.40s is nested deeper than a list of rows", o.key)
 	}
 }
@@ -144,8 +146,12 @@ func (o *outline) addEntries(count int) {
 	o.values += count
 	innermost := &o.open[len(o.open)-1]
 	innermost.entries += count
-	if innermost.entries > check.MaxSize {
-		o.refuse("%.40s has a list of more than %d entries, which is the limit", o.key, check.MaxSize)
+	most := check.MaxSize
+	if o.timed && len(o.open) == 1 {
+		most = check.MaxDeadline
+	}
+	if innermost.entries > most {
+		o.refuse("%.40s has a list of more than %d entries, which is the limit", o.key, most)
 	}
 }
 

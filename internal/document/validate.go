@@ -43,6 +43,7 @@ func (s sizes) of(names ...string) size {
 // with adds the sizes that a matrix is the first to have.
 func (s sizes) with(k *Key, m *mat.Dense) sizes {
 	rows, cols := m.Dims()
+	rows, _ = s.perStep(k, rows, cols)
 	for axis, length := range [2]int{rows, cols} {
 		if s.of(k.shape[axis]...).key == nil {
 			s = append(s, size{k.shape[axis][0], length, axis, k})
@@ -66,6 +67,7 @@ func (t Table) validate(pointer any, known sizes, maxEntry float64) (_ sizes, er
 			return nil, t.missing(k)
 		}
 	}
+	finite := false
 	for k, field := range t.Given(pointer) {
 		if k.needs != "" && t.Lookup(k.needs).Field(pointer).IsZero() {
 			return nil, fault.Key(k.path, "is given, but %s is not; add that, or leave %s out", k.needs, k.Name)
@@ -81,16 +83,33 @@ func (t Table) validate(pointer any, known sizes, maxEntry float64) (_ sizes, er
 				err = k.validateChoice(strconv.FormatInt(field.Int(), 10), func(digits string) string { return digits })
 			}
 			err = cmp.Or(err, k.validateNumber(float64(field.Int())))
+			if err == nil && k.Name == horizon && t.timed() {
+				known, finite, err = known.withHorizon(k, field), true, check.Deadline(int(field.Int()), 0)
+			}
 		case Number:
 			err = k.validateNumber(reflect.Indirect(field).Float())
 		case Names:
 			err = check.Length(k.path, field.Len(), known.of(k.shape[0]...).length, k.shape[0][0])
 		case Vector:
-			err = check.Vector(k.path, as[[]float64](field), known.of(k.shape[0]...).length, k.shape[0][0], k.unbounded)
+			entries := as[[]float64](field)
+			if finite && k.varying && len(entries) > 0 {
+				first, err := known.validateSteps(k, mat.NewDense(len(entries), 1, entries), maxEntry)
+				if err != nil {
+					return nil, err
+				}
+				entries = entries[:first.RawMatrix().Rows]
+			}
+			err = check.Vector(k.path, entries, known.of(k.shape[0]...).length, k.shape[0][0], k.unbounded)
 		case Matrix:
 			m := as[*mat.Dense](field)
-			known = known.with(k, m)
-			err = k.validateMatrix(m, known, maxEntry)
+			first := m
+			if finite && k.varying {
+				first, err = known.validateSteps(k, m, maxEntry)
+			}
+			if err == nil {
+				known = known.with(k, m)
+				err = k.validateMatrix(first, known, maxEntry)
+			}
 		case Group:
 			known, err = k.Members.validate(members(field), known, maxEntry)
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -43,7 +44,11 @@ func (f *File) value(k *Key, name string, node *yaml.Node) Value {
 	case Group:
 		v.Members = f.values(k.Members, node)
 	default:
-		v.Shape, v.Data = f.array(name, node, k.unbounded)
+		if f.timed && k.MayBeTimed(f.depth(node)) {
+			v.Shape, v.Data = f.steps(name, node)
+		} else {
+			v.Shape, v.Data = f.array(name, node, k.unbounded)
+		}
 	}
 	return v
 }
@@ -80,6 +85,35 @@ func (f *File) array(name string, node *yaml.Node, unbounded float64) (shape []i
 		}
 	}
 	return []int{len(rows), len(rows[0])}[2-rank:], entries
+}
+
+// depth counts the lists round a value's first entry, up to a time axis of matrices.
+func (f *File) depth(node *yaml.Node) (depth int) {
+	for ; depth < timedDepth && node.Kind == yaml.SequenceNode && len(node.Content) > 0; depth++ {
+		node = f.resolve(node.Content[0])
+	}
+	return depth
+}
+
+// steps reads a list of arrays of one shape.
+func (f *File) steps(name string, node *yaml.Node) (shape []int, entries []float64) {
+	for t, written := range node.Content {
+		own, data := f.array(fmt.Sprintf("%s, step %d", name, t), f.resolve(written), 0)
+		if t == 0 {
+			shape = own
+		}
+		switch {
+		case !slices.Equal(own, shape):
+			f.fail(written, "%s has the shape %v at step %d, but %v at step 0", name, own, t, shape)
+		case len(data)*len(node.Content) > MaxValues:
+			f.fail(node, "%s holds more than the limit of %d values", name, MaxValues)
+		}
+		if f.err != nil {
+			return nil, nil
+		}
+		entries = append(entries, data...)
+	}
+	return append([]int{len(node.Content)}, shape...), entries
 }
 
 // rectangle lays a value out as rows within the size limit.

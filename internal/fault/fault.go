@@ -90,3 +90,11 @@ func States(states []int) string {
 func Drift(states string) string {
 	return "no cost sees " + states + ", so nothing stops its drift; if that is not meant, give it weight in Q"
 }
+
+// AtStep says at which step of a horizon err arose, and keeps its kind and key.
+func AtStep(t int, err error) error { return At(KeyOf(err), fmt.Errorf("%w (at step %d)", err, t)) }
+
+// Finite is the refusal of a game or policy with a horizon, by whatever needs one without.
+func Finite(holder string) error {
+	return Key("horizon", "is in this %s, but a stationary one is needed here; with a horizon there are solve, evaluate, cost, best_response, breakdown_level, simulate and Controller", holder)
+}

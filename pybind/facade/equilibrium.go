@@ -42,9 +42,11 @@ func Solve(args bridge.Address) (bridge.Handle, error) {
 func SolveAll(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
 		games, workers, size := bridge.Each(a.Get("games"), gameOf), a.Get("workers").Count(), 0
+		quick := true
 		for i := range games {
 			n, m1, m2 := games[i].Sizes()
 			size = max(size, n, m1, m2)
+			quick = quick && brief(games[i])
 		}
 		return bridge.Run(false, a.Get("progress").Callable(), func(c *bridge.Call) (any, error) {
 			answers := make([]any, len(games))
@@ -54,7 +56,7 @@ func SolveAll(args bridge.Address) (bridge.Handle, error) {
 				for i, s := range solutions {
 					answers[from+i] = errs[i]
 					if errs[i] == nil {
-						answers[from+i] = bridge.Opaque{Value: solution{s, bridge.Brief(size), nil}}
+						answers[from+i] = bridge.Opaque{Value: solution{s, quick, nil}}
 						for _, w := range s.Warnings() {
 							if !slices.ContainsFunc(warnings, func(known error) bool { return warningClass(known) == warningClass(w) }) {
 								warnings = append(warnings, fmt.Errorf("game %d, and perhaps later ones: %w", from+i, w))
@@ -76,15 +78,25 @@ type evaluation struct {
 }
 
 func (e evaluation) Part(name string) any {
-	switch slopes := e.Gradient; name {
+	switch name {
 	case "certificate":
 		return bridge.Aside(brief(e.game), func() (any, error) { return game.Certify(e.game, e.policy) })
 	case "gradient":
-		return []any{slopes.K1, slopes.L1, slopes.K2, slopes.L2}
+		return e.slopes("K1", "L1", "K2", "L2")
 	case "offset_gradient":
-		return []any{slopes.Offset1, slopes.Offset2}
+		return e.slopes("offset1", "offset2")
 	}
 	return bridge.Field(e.Evaluation, name)
+}
+
+// slopes returns parts of the gradient, in the shapes of a policy's.
+func (e evaluation) slopes(names ...string) (parts []any) {
+	g := e.Gradient
+	p := &control.Policy{Horizon: e.game.Horizon(), K1: g.K1, L1: g.L1, K2: g.K2, L2: g.L2, Offset1: g.Offset1, Offset2: g.Offset2}
+	for _, name := range names {
+		parts = append(parts, bridge.Timed(policyKeys, p, name))
+	}
+	return parts
 }
 
 // Evaluate measures a policy in a game.

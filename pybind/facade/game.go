@@ -14,7 +14,11 @@ func gameOf(v *bridge.Value) *game.Game { return bridge.As[heldGame](v.Handle())
 func holdGame(g *game.Game, err error) (any, error) { return heldGame{g}, err }
 
 // brief reports whether solving or evaluating g ends within milliseconds.
-func brief(g *game.Game) bool { return bridge.Brief(g.Sizes()) }
+func brief(g *game.Game) bool {
+	const briefSteps, briefWork = 2000, 1 << 22 // the second in steps times the states cubed
+	n, _, _ := g.Sizes()
+	return bridge.Brief(g.Sizes()) && g.Horizon() <= min(briefSteps, briefWork/(n*n*n))
+}
 
 func (g heldGame) Part(name string) any {
 	switch name {
@@ -24,13 +28,13 @@ func (g heldGame) Part(name string) any {
 	case "gamma":
 		return g.Gamma()
 	case "keys":
-		return g.Spec()
+		return bridge.TimedRecord(gameKeys, new(g.Spec()))
 	case "discrete":
 		return bridge.Opaque{Value: bridge.Aside(brief(g.Game), func() (any, error) { return holdGame(game.New(g.Discrete())) })}
 	}
 	s := g.Spec()
 	gameKeys.Fill(&s)
-	return bridge.Field(&s, name)
+	return bridge.Timed(gameKeys, &s, name)
 }
 
 // NewGame makes a game from the keys of its file.

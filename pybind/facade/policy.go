@@ -27,7 +27,7 @@ func (p heldPolicy) Part(name string) any {
 	case "rest":
 		return bridge.Aside(bridge.Brief(p.Dims()), func() (any, error) { return worded(p.CheckRest()), nil })
 	}
-	return bridge.Field(p.Policy, name)
+	return bridge.Timed(policyKeys, p.Policy, name)
 }
 
 // worded pairs each warning that is not nil with its class in mflq._warnings.

@@ -1,6 +1,7 @@
 package facade
 
 import (
+	"cmp"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -81,6 +82,7 @@ func Simulate(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
 		g, p := gameOf(a.Get("game")), policyOf(a.Get("policy"))
 		s := *bridge.Decode[sim.Scenario](scenarioKeys, a.Get("options").Members())
+		s.Steps = cmp.Or(s.Steps, g.Horizon(), sim.DefaultSteps)
 		s.AgentQ = agentWeights(a.Get("agent_Q"), g, s.Agents)
 		n, _, _ := g.Sizes()
 		s.Start = slices.Clone(reference(a.Get("start"), n, "states"))

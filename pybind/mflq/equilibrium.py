@@ -20,6 +20,7 @@ class Solution(Held):
     Attributes:
         policy: Both players' equilibrium gains.
         Py, Pz: The value matrices, (n, n), of the deviation x - xbar and of the mean.
+            With a horizon, they and Pz_lin are those of step 0.
         Pz_lin: p in the mean's value x'Pz x + 2 p'x + a constant; None without a drift or a
             linear cost.
         cost: The game's value; with no discount, and noise, a drift or a linear cost, its
@@ -56,7 +57,7 @@ class Evaluation(Held):
     Attributes:
         cost: The expected cost; with noise and no discount, its average per step. It is inf
             unless gamma rho(A - B1 K1 + B2 K2)^2 < 1 in both blocks, and all arrays are then None.
-        gradient: The cost's gradient in each gain, 2 E S.
+        gradient: The cost's gradient in each gain, 2 E S. With a horizon it has a time axis.
         offset_gradient: That in offset1 and offset2. Like Pz_lin, which is a `Solution`'s, each
             is None unless the policy has offsets, or the game a drift or a linear cost.
         exploitability: The cost under player 2's best response less that under player 1's.

@@ -16,6 +16,7 @@ _DISPLACES = {"B": "B1", "R": "R1", "S": "S1", "gamma": "discount_rate", "discou
 class SharedKeys(Held):
     """What a game and a policy both have."""
 
+    horizon = part[int | None]()
     dt = part[float | None]()
     x_ref = part(frozen_or_none)
     u_ref = part(frozen_or_none)
@@ -61,6 +62,9 @@ class Game(SharedKeys):
         S1, S2, S1_bar, S2_bar: Cross terms, (n, m1) and (n, m2): a block's cost gains
             2 x'S1 u1 + 2 x'S2 u2. S also names S1.
         drift, Q_lin, R1_lin: x' gains drift, and the cost 2 Q_lin'x + 2 R1_lin'u1.
+        horizon: The number of steps after which the game ends. Each matrix or vector above, and
+            the noise's covariances, may then have a leading axis of that length, written in full.
+        Q_final, Q_final_bar, Q_final_lin: The last state's cost, as Q, Q_bar and Q_lin are.
         indefinite: True allows a cost that is not semi-definite in x and u1.
         gamma: The discount, in (0, 1]; 1 by default.
         discount_rate: For each second, in gamma's place: gamma = exp(-discount_rate dt).
@@ -105,6 +109,9 @@ class Game(SharedKeys):
     drift = part(frozen_or_none)
     Q_lin = part(frozen_or_none)
     R1_lin = part(frozen_or_none)
+    Q_final = part(frozen_or_none)
+    Q_final_bar = part(frozen_or_none)
+    Q_final_lin = part(frozen_or_none)
     indefinite = part(bool)
     gamma = part(float)
     discount_rate = part[float | None]()
@@ -141,6 +148,10 @@ class Game(SharedKeys):
         drift: ArrayLike | None = None,
         Q_lin: ArrayLike | None = None,
         R1_lin: ArrayLike | None = None,
+        horizon: int | None = None,
+        Q_final: ArrayLike | None = None,
+        Q_final_bar: ArrayLike | None = None,
+        Q_final_lin: ArrayLike | None = None,
         indefinite: bool | None = None,
         gamma: float | None = None,
         discount_rate: float | None = None,
@@ -198,4 +209,5 @@ class Game(SharedKeys):
         states, inputs1, inputs2 = self.sizes
         inputs = f"{inputs1}+{inputs2}" if inputs2 else inputs1
         step = f", dt={self.dt:g}" if self.dt else ""
+        step += f", horizon={self.horizon}" if self.horizon else ""
         return f"<mflq.Game: states={states}, inputs={inputs}, gamma={self.gamma:g}{step}>"

@@ -26,6 +26,8 @@ class Policy(SharedKeys):
         K1, L1: Player 1's gains, (m1, n). For plain feedback u = -K x, both are K.
         K2, L2: Player 2's gains, (m2, n). None counts as zero.
         offset1, offset2: What a drift or a linear cost adds to each player's input, or None.
+        horizon: The steps of a finite game, or None. With one, each gain and offset has a leading
+            axis of that length.
         rest_point: The state and input at which the mean rests, with player 2 silent: x_ref and
             u_ref, moved by offset1 and the plant's drift. None if those push it without end.
         dt: The step in seconds that the gains assume, or None.
@@ -61,6 +63,7 @@ class Policy(SharedKeys):
         L2: ArrayLike | None = None,
         offset1: ArrayLike | None = None,
         offset2: ArrayLike | None = None,
+        horizon: int | None = None,
         dt: float | None = None,
         x_ref: ArrayLike | None = None,
         u_ref: ArrayLike | None = None,
@@ -120,7 +123,7 @@ class Policy(SharedKeys):
             self.__dict__[name] = frozen(value) if isinstance(value, np.ndarray) else value
 
     def __repr__(self) -> str:
-        inputs, states = self.K1.shape
+        inputs, states = self.K1.shape[-2:]
         given = [name for name in _KEYWORDS if getattr(self, name) is not None]
         held = ", ".join(name for name in given if name != "delay" or self.delay)
         return f"<mflq.Policy: states={states}, inputs={inputs}; has {held}>"
@@ -136,7 +139,8 @@ class Controller(go.Stepper):
     """Runs one player's law of a `Policy`, with its setpoint and limits.
 
     Threads may share a controller. With player=2 it gives the adversary's input,
-    u2 = offset2 + K2 (x - xbar) + L2 (xbar - x_ref).
+    u2 = offset2 + K2 (x - xbar) + L2 (xbar - x_ref). A policy with a horizon needs the
+    step's number too: `step(x, xbar, t=3)`.
     """
 
     def __init__(self, policy: Policy, *, player: int = 1) -> None:

@@ -78,6 +78,7 @@ class BlockCertificate(BlockStability):
         residual: The larger of the players' relative distances from a best response.
         H1, H2, P: Margins. The first two must be positive, and the last not negative. Where
             the cost is indefinite, the gains must instead be admissible with player 2 silent.
+            With a horizon, each is the worst of any step, P may be negative, and the radii are NaN.
     """
 
     residual: float

@@ -85,7 +85,7 @@ def simulate(
     policy: Policy,
     *,
     agents: int | None = 100,
-    steps: int = 500,
+    steps: int | None = None,
     seed: int = 0,
     adversary: Literal["policy", "silent", "worst-case"] | ArrayLike = "policy",
     start: ArrayLike | None = None,
@@ -105,6 +105,7 @@ def simulate(
 
     Args:
         agents: The size of the population; None is the mean-field limit.
+        steps: 500 by default; in a game with a horizon, that.
         seed: Fixes the result, whatever the number of workers.
         adversary: Player 2 follows the policy's K2 and L2, is silent, or best-responds. An
             array gives its inputs: (steps, m2) for all agents alike, or (steps, agents, m2).

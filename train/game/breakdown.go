@@ -13,8 +13,12 @@ import (
 //
 // The level is good to 1e-9, relative, and to 1e-6 past 64 states.
 func BreakdownLevel(g *Game) (float64, error) {
+	const tolerance, coarse = 1e-9, 1e-6 // as documented above
 	if _, _, m2 := g.Sizes(); m2 == 0 {
 		return 0, fault.Input("the game has no player 2, so it has no breakdown level")
+	}
+	if g.Horizon() > 0 {
+		return block.Of(g).Finite.BreakdownLevel(tolerance)
 	}
 	s := block.BorrowSolver(block.Of(g).Blocks[block.Deviation])
 	defer s.Release()
@@ -23,7 +27,6 @@ func BreakdownLevel(g *Game) (float64, error) {
 		if i == block.Mean && !g.meanField {
 			break // its equilibrium is the deviation's
 		}
-		const tolerance, coarse = 1e-9, 1e-6 // as documented above
 		own, err := s.BreakdownLevel(b, tolerance, coarse)
 		if err != nil {
 			return 0, err

@@ -42,6 +42,7 @@ type Certificate struct {
 // A BlockCertificate holds one block's conditions. A saddle point is admissible,
 // with a residual within [CertifiedResidual], H1 and H2 positive, and P not negative.
 // Where the cost is indefinite, it is instead admissible with player 2 silent too.
+// With a horizon, each figure is the worst of any step, P may be negative, and the radii are NaN.
 type BlockCertificate struct {
 	BlockStability
 	// Residual is the larger of the players' relative distances from a best response, in gains or offsets.
@@ -105,6 +106,9 @@ func (g *Game) stability(i int, k block.Gains) BlockStability {
 
 // Certify tests whether policy is the game's saddle point.
 func Certify(g *Game, policy *control.Policy) (Certificate, error) {
+	if g.Horizon() > 0 {
+		return g.certifyFinite(policy)
+	}
 	gains, err := block.Of(g).Gains(policy)
 	if err != nil {
 		return Certificate{}, err

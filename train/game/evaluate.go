@@ -14,7 +14,8 @@ import (
 )
 
 // An Evaluation is what a policy is worth in a game. If the policy is not
-// admissible, its cost is +Inf and the matrices are nil.
+// admissible, its cost is +Inf and the matrices are nil. With a horizon, the values are
+// those of step 0, and the gradient is laid out as a policy with that horizon is.
 type Evaluation struct {
 	Cost     float64
 	Gradient Gradient
@@ -39,6 +40,9 @@ type Gradient struct {
 // Evaluate works out policy's cost, gradient and exploitability.
 // The policy's setpoint and limits play no part.
 func Evaluate(g *Game, policy *control.Policy) (*Evaluation, error) {
+	if g.Horizon() > 0 {
+		return g.evaluateFinite(policy)
+	}
 	gains, err := block.Of(g).Gains(policy)
 	if err != nil {
 		return nil, err
@@ -99,6 +103,9 @@ func PopulationCost(g *Game, policy *control.Policy, agents int) (float64, error
 
 // cost takes each agent's share of the mean.
 func (g *Game) cost(policy *control.Policy, share float64) (float64, error) {
+	if g.Horizon() > 0 {
+		return g.finiteCost(policy, share)
+	}
 	s := block.BorrowSolver(block.Of(g).Blocks[block.Deviation])
 	defer s.Release()
 	gains := s.Gains
@@ -150,12 +157,15 @@ var setpointKeys = document.TableOf[control.Setpoint]()
 // best admissible response to the other's. If there is none, the error matches
 // [ErrNoSolution].
 func BestResponse(g *Game, policy *control.Policy, player int) (*control.Policy, error) {
+	if _, _, m2 := g.Sizes(); player != 1 && (player != 2 || m2 == 0) {
+		return nil, fault.Input("the game has no player %d", player)
+	}
+	if g.Horizon() > 0 {
+		return g.finiteResponse(policy, block.Player(player-1))
+	}
 	gains, err := block.Of(g).Gains(policy)
 	if err != nil {
 		return nil, err
-	}
-	if _, _, m2 := g.Sizes(); player != 1 && (player != 2 || m2 == 0) {
-		return nil, fault.Input("the game has no player %d", player)
 	}
 	var best [2]block.Valuation
 	for i, offsets := range block.Of(g).Offsets(policy) {

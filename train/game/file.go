@@ -29,10 +29,15 @@ func decode(file *document.File, err error) (*Game, error) {
 // Save writes the game to path, atomically and in numbers that read back
 // exactly. The file is JSON if its name ends in .json, and otherwise YAML.
 func (g *Game) Save(path string) error {
+	encode := keys.YAML
 	if strings.EqualFold(filepath.Ext(path), ".json") {
-		return document.WriteFile(path, keys.JSON(&g.given))
+		encode = keys.JSON
 	}
-	return document.WriteFile(path, g.Marshal())
+	content := encode(&g.given)
+	if err := document.Readable(content); err != nil && g.Horizon() > 0 {
+		return err
+	}
+	return document.WriteFile(path, content)
 }
 
 // Marshal returns the game as YAML.

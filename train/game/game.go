@@ -43,6 +43,9 @@ func build(spec Spec) (*Game, error) {
 	if err := spec.validate(); err != nil {
 		return nil, err
 	}
+	if spec.Horizon > 0 {
+		return buildFinite(spec)
+	}
 	g := &Game{given: spec.clone()}
 	g.discrete = g.given
 	s := &g.discrete
@@ -77,12 +80,15 @@ func (g *Game) Sizes() (n, m1, m2 int) { return block.Of(g).Sizes() }
 // Gamma returns the discount.
 func (g *Game) Gamma() float64 { return g.discrete.Gamma }
 
+// Horizon returns the number of steps after which the game ends, or zero if it never does.
+func (g *Game) Horizon() int { return g.given.Horizon }
+
 // MeanField reports whether any barred term is nonzero. If none is, the blocks
 // differ only in their covariances, and have the same equilibrium.
 func (g *Game) MeanField() bool { return g.meanField }
 
 // PerStep reports whether the game's cost is an average per step, as it is
-// without a discount if there is noise, a drift or a linear cost. Otherwise the cost is a total.
+// without a discount or a horizon if there is noise, a drift or a linear cost. Otherwise the cost is a total.
 func (g *Game) PerStep() bool { return g.perStep }
 
 // CheckLimits is [control.Setpoint.CheckLimits] for the game's setpoint. Only a game from a file's keys can fail it.

@@ -9,7 +9,7 @@ import (
 	"github.com/mflq/mflq/internal/fault"
 )
 
-// A Solution is a game's saddle point.
+// A Solution is a game's saddle point. With a horizon, its values are those of step 0.
 type Solution struct {
 	Policy *control.Policy
 	Py, Pz *mat.Dense // the value matrices of the deviation and the mean; see [Spec.Sensing] for a fractional delay
@@ -34,12 +34,20 @@ func (s *Solution) Certificate() Certificate {
 }
 
 // Warnings lists what the policy's maker should hear, as [control.Policy.Warnings] does.
-func (s *Solution) Warnings() []error { return block.Of(s.game).Warnings(s.Policy) }
+func (s *Solution) Warnings() []error {
+	if s.game.Horizon() > 0 {
+		return nil // each is about the long run
+	}
+	return block.Of(s.game).Warnings(s.Policy)
+}
 
 // Solve finds the game's equilibrium from each block's Riccati equation. If
 // there is no saddle point, the error matches [ErrNoSolution] and names the
-// block and the condition that fails.
+// block and the condition that fails, and with a horizon the step.
 func Solve(g *Game) (*Solution, error) {
+	if g.Horizon() > 0 {
+		return g.solveFinite()
+	}
 	s := block.BorrowSolver(block.Of(g).Blocks[block.Deviation])
 	defer s.Release()
 	return equilibrium(s, g, func(i int) error { return s.Solve(block.Of(g).Reduced()[i]) })

@@ -15,7 +15,7 @@ import (
 // if that is zero. Solutions and errors come back by index, and a game that
 // fails spoils no other. Once ctx ends, the games not yet begun get its error.
 //
-// Small games of one size, without cross terms, that follow each other are solved together, one in each vector lane.
+// Small games of one size, without cross terms or a horizon, that follow each other are solved together, one in each vector lane.
 func SolveAll(ctx context.Context, games []*Game, workers int) ([]*Solution, []error) {
 	solutions, errs, _ := solveAll(ctx, games, workers)
 	return solutions, errs
@@ -48,7 +48,7 @@ func cutIntoGroups(games []*Game) []int {
 		n, m1, m2 := block.Of(games[from]).Blocks[block.Deviation].Sizes()
 		differs := func(g *Game) bool {
 			states, inputs1, inputs2 := block.Of(g).Blocks[block.Deviation].Sizes()
-			return states != n || inputs1 != m1 || inputs2 != m2 || block.Of(g).Blocks[block.Mean].Crossed()
+			return states != n || inputs1 != m1 || inputs2 != m2 || block.Of(g).Blocks[block.Mean].Crossed() || g.Horizon() > 0
 		}
 		size := fastmat.BundleSize
 		if max(n, m1+m2) > simd.LargestByLane || from+size > len(games) || slices.ContainsFunc(games[from:from+size], differs) {

@@ -20,33 +20,43 @@ import (
 //
 // A field that is nil or zero takes the default in its tag, where 1 is the identity.
 type Spec struct {
-	A  *mat.Dense `key:"A,required" shape:"states,states"`
-	B1 *mat.Dense `key:"B1,required" shape:"states,inputs" alias:"B"`
-	Q  *mat.Dense `key:"Q,required,symmetric" shape:"states,states"`
-	R1 *mat.Dense `key:"R1,required,symmetric" shape:"inputs,inputs" alias:"R"`
+	// Horizon is the number of steps after which the game ends, or zero if it never does. With one, each
+	// field that is tagged varying may hold a value for every step: the steps' matrices one below
+	// another, as [mat.Dense.Stack] joins them, or their vectors end to end.
+	Horizon int `key:"horizon"`
+
+	A  *mat.Dense `key:"A,required,varying" shape:"states,states"`
+	B1 *mat.Dense `key:"B1,required,varying" shape:"states,inputs" alias:"B"`
+	Q  *mat.Dense `key:"Q,required,symmetric,varying" shape:"states,states"`
+	R1 *mat.Dense `key:"R1,required,symmetric,varying" shape:"inputs,inputs" alias:"R"`
 
 	// Without B2 and R2 there is no player 2.
-	B2 *mat.Dense `key:"B2" shape:"states,inputs2" needs:"R2"`
-	R2 *mat.Dense `key:"R2,symmetric" shape:"inputs2,inputs2" needs:"B2"`
+	B2 *mat.Dense `key:"B2,varying" shape:"states,inputs2" needs:"R2"`
+	R2 *mat.Dense `key:"R2,symmetric,varying" shape:"inputs2,inputs2" needs:"B2"`
 
-	ABar  *mat.Dense `key:"A_bar" shape:"states,states" default:"0"`
-	B1Bar *mat.Dense `key:"B1_bar" shape:"states,inputs" default:"0"`
-	B2Bar *mat.Dense `key:"B2_bar" shape:"states,inputs2" default:"0" needs:"B2"`
-	QBar  *mat.Dense `key:"Q_bar,symmetric" shape:"states,states" default:"0"`
-	R1Bar *mat.Dense `key:"R1_bar,symmetric" shape:"inputs,inputs" default:"0"`
-	R2Bar *mat.Dense `key:"R2_bar,symmetric" shape:"inputs2,inputs2" default:"0" needs:"B2"`
+	ABar  *mat.Dense `key:"A_bar,varying" shape:"states,states" default:"0"`
+	B1Bar *mat.Dense `key:"B1_bar,varying" shape:"states,inputs" default:"0"`
+	B2Bar *mat.Dense `key:"B2_bar,varying" shape:"states,inputs2" default:"0" needs:"B2"`
+	QBar  *mat.Dense `key:"Q_bar,symmetric,varying" shape:"states,states" default:"0"`
+	R1Bar *mat.Dense `key:"R1_bar,symmetric,varying" shape:"inputs,inputs" default:"0"`
+	R2Bar *mat.Dense `key:"R2_bar,symmetric,varying" shape:"inputs2,inputs2" default:"0" needs:"B2"`
 
 	// Cross terms: a block's cost gains 2xᵀS₁u₁ + 2xᵀS₂u₂.
-	S1    *mat.Dense `key:"S1" shape:"states,inputs" alias:"S"`
-	S2    *mat.Dense `key:"S2" shape:"states,inputs2" needs:"B2"`
-	S1Bar *mat.Dense `key:"S1_bar" shape:"states,inputs"`
-	S2Bar *mat.Dense `key:"S2_bar" shape:"states,inputs2" needs:"B2"`
+	S1    *mat.Dense `key:"S1,varying" shape:"states,inputs" alias:"S"`
+	S2    *mat.Dense `key:"S2,varying" shape:"states,inputs2" needs:"B2"`
+	S1Bar *mat.Dense `key:"S1_bar,varying" shape:"states,inputs"`
+	S2Bar *mat.Dense `key:"S2_bar,varying" shape:"states,inputs2" needs:"B2"`
 
 	// x′ gains Drift, and the cost gains 2·QLinᵀx + 2·R1Linᵀu₁. Like all else they are measured from
 	// the setpoint. They change no gain, but give the policy its offsets.
-	Drift []float64 `key:"drift" shape:"states"`
-	QLin  []float64 `key:"Q_lin" shape:"states"`
-	R1Lin []float64 `key:"R1_lin" shape:"inputs"`
+	Drift []float64 `key:"drift,varying" shape:"states"`
+	QLin  []float64 `key:"Q_lin,varying" shape:"states"`
+	R1Lin []float64 `key:"R1_lin,varying" shape:"inputs"`
+
+	// The last state costs xᵀ·QFinal·x + 2·QFinalLinᵀx, discounted like any other. Nil is zero.
+	QFinal    *mat.Dense `key:"Q_final,symmetric" shape:"states,states" needs:"horizon"`
+	QFinalBar *mat.Dense `key:"Q_final_bar,symmetric" shape:"states,states" needs:"horizon"`
+	QFinalLin []float64  `key:"Q_final_lin" shape:"states" needs:"horizon"`
 
 	// Indefinite allows a cost that is not semi-definite in x and u1.
 	Indefinite bool `key:"indefinite"`
@@ -58,8 +68,8 @@ type Spec struct {
 	InitCov        *mat.Dense `key:"init_cov,symmetric" shape:"states,states" default:"1"`
 	InitCovCommon  *mat.Dense `key:"init_cov_common,symmetric" shape:"states,states" default:"1"`
 	InitMean       []float64  `key:"init_mean" shape:"states" default:"0"`
-	NoiseCov       *mat.Dense `key:"noise_cov,symmetric" shape:"states,states" default:"0"`
-	NoiseCovCommon *mat.Dense `key:"noise_cov_common,symmetric" shape:"states,states" default:"0"`
+	NoiseCov       *mat.Dense `key:"noise_cov,symmetric,varying" shape:"states,states" default:"0"`
+	NoiseCovCommon *mat.Dense `key:"noise_cov_common,symmetric,varying" shape:"states,states" default:"0"`
 
 	Dt float64 `key:"dt"` // the step in seconds; zero means unknown
 	// Continuous says that A, B and Drift give dx/dt, and that inputs are held for Dt.
@@ -108,12 +118,12 @@ func (s *Spec) validate() error {
 	if err := keys.Validate(s, check.MaxEntry); err != nil {
 		return s.withShockHint(err)
 	}
-	n, m1 := s.B1.Dims()
-	for i, v := range [...][]float64{s.InitMean, s.Drift, s.QLin, s.R1Lin} {
+	n, m1 := s.A.RawMatrix().Cols, s.B1.RawMatrix().Cols
+	for i, v := range [...][]float64{s.InitMean, s.Drift, s.QLin, s.R1Lin, s.QFinalLin} {
 		if v == nil {
 			continue
 		}
-		if err := check.Entries([...]string{"init_mean", "drift", "Q_lin", "R1_lin"}[i], column(v), check.MaxEntry); err != nil {
+		if err := check.Entries([...]string{"init_mean", "drift", "Q_lin", "R1_lin", "Q_final_lin"}[i], column(v), check.MaxEntry); err != nil {
 			return err
 		}
 	}

@@ -47,6 +47,9 @@ type BlockAssumptions struct {
 // Assumptions reports on A1, that the Riccati equation has a root P ≻ 0 with
 // Q − K₂ᵀR₂K₂ ≻ 0, and on A2, that W, H₁, H₂, O₁ and O₂ are positive definite there.
 func Assumptions(g *Game) (*AssumptionReport, error) {
+	if g.Horizon() > 0 {
+		return nil, fault.Finite("game")
+	}
 	y, z := assumptions(block.Of(g).Reduced()[block.Deviation]), assumptions(block.Of(g).Reduced()[block.Mean])
 	return &AssumptionReport{y.A1 && z.A1, y.A2 && z.A2, y, z}, nil
 }

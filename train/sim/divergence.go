@@ -54,7 +54,8 @@ func (p *population) grownDemand() float64 {
 // record puts into run a rollout that diverges, and returns why. If there is
 // none, it records that of seed.
 func (p *population) record(ctx context.Context, seed uint64, worst saturatedRollout, run *Run) error {
-	if worst.demand > 0 {
+	endless := p.timeline == nil // within a horizon, only an overflow diverges
+	if endless && worst.demand > 0 {
 		p.run(ctx, worst.seed, nil)
 		if p.divergesSaturated(ctx) {
 			p.run(ctx, worst.seed, run)
@@ -63,7 +64,7 @@ func (p *population) record(ctx context.Context, seed uint64, worst saturatedRol
 	}
 	p.run(ctx, seed, run)
 	// While a limit binds, the linear loop's poles say nothing of the run.
-	if pole, unstable := p.growingPole(); unstable && (p.lateDemand == 0 || !p.limited) {
+	if pole, unstable := p.growingPole(); endless && unstable && (p.lateDemand == 0 || !p.limited) {
 		return unstablePole(pole)
 	}
 	if !allFinite(run.Cost, run.StdErr) || !allFinite(run.X[len(run.X)-p.members*p.n:]...) {

@@ -26,6 +26,9 @@ type Environment struct {
 
 // NewEnvironment returns so many agents on g's plant.
 func NewEnvironment(g *game.Game, agents int) (*Environment, error) {
+	if g.Horizon() > 0 {
+		return nil, fault.Finite("game")
+	}
 	n, m1, m2 := g.Sizes()
 	if most := MaxPath / n; agents < 1 || agents > most {
 		return nil, fault.Input("agents is %d, but must be from 1 to %d", agents, most)

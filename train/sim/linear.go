@@ -87,6 +87,9 @@ func (b *laneBlock) drawnTogether() bool {
 // New returns a simulator of g. Its rollouts feed back the exact state at once, so it
 // refuses a game with sensors, a bias, a delay or any other key that needs a [control.Fleet].
 func New(g *game.Game, o Options) (*Linear, error) {
+	if g.Horizon() > 0 {
+		return nil, fault.Finite("game")
+	}
 	if key := block.Of(g).FleetKey(); key != "" {
 		return nil, fault.Key(key, "is in this game, and rollouts of plain gains cannot honour it; use simulate, or leave it out")
 	}

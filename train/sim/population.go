@@ -33,6 +33,7 @@ type setup struct {
 	members       int         // agents simulated: one in the mean-field limit
 	start         []float64   // nil for a random one
 	fleet         *fleetSetup // nil where the law in lanes will do
+	timeline      *timeline   // nil without a horizon
 }
 
 func newSetup(s *Linear, g *game.Game, gains [2]block.Gains, setpoint control.Setpoint, sc Scenario, limited bool) *setup {
@@ -96,6 +97,12 @@ func (p *setup) batches(b int) iter.Seq2[int, int] {
 // unless a [control.Fleet] gives player 1's inputs.
 type population struct {
 	*setup
+	// These four are the setup's, unless a timeline changes them at each step.
+	blocks  *[2]laneBlock
+	scales  [2][]float64
+	kt      [2]fastmat.Bundle
+	offsets []float64
+
 	streams           [2]variate.Streams
 	x, v              [2]fastmat.Bundle // states, and joined inputs (−u1, u2)
 	next, scratch, rv [2]fastmat.Bundle // for one batch
@@ -109,6 +116,10 @@ type population struct {
 
 func newPopulation(s *setup) (*population, error) {
 	p := &population{setup: s, u: make([]float64, s.m1+s.m2), wanted: make([]float64, s.m1)}
+	p.blocks, p.scales, p.kt, p.offsets = &s.blocks, s.scales, s.kt, s.offsets
+	if s.timeline != nil {
+		p.kt, p.offsets = [2]fastmat.Bundle{fastmat.NewBundle(p.n, len(p.u)), fastmat.NewBundle(p.n, len(p.u))}, make([]float64, len(p.u))
+	}
 	for b := range p.x {
 		rows, batch := p.rows(b), p.batch(b)
 		p.x[b], p.next[b], p.scratch[b] = fastmat.NewBundle(rows, p.n), fastmat.NewBundle(batch, p.n), fastmat.NewBundle(batch, p.n)
@@ -147,7 +158,11 @@ func (p *population) run(ctx context.Context, seed uint64, into *Run) (cost floa
 		p.reserve(into)
 	}
 
-	for t, discount := 0, 1.0; t < p.steps && ctx.Err() == nil; t, discount = t+1, discount*p.gamma {
+	discount := 1.0
+	for t := 0; t < p.steps && ctx.Err() == nil; t, discount = t+1, discount*p.gamma {
+		if p.timeline != nil {
+			p.enter(t)
+		}
 		p.act(t, into)
 		if t == 0 {
 			p.firstDemand, p.lateDemand = p.demand, 0
@@ -163,6 +178,8 @@ func (p *population) run(ctx context.Context, seed uint64, into *Run) (cost floa
 	}
 	if into != nil {
 		p.recordStates(p.steps, into)
+	} else if p.timeline != nil {
+		cost += discount * p.finalCost()
 	}
 	if into != nil && into.Y != nil {
 		p.sense(true)

@@ -39,7 +39,7 @@ const DefaultSteps = 500
 // Scenario describes a run of a policy.
 type Scenario struct {
 	Options
-	// Steps is the length of the run. Zero means DefaultSteps.
+	// Steps is the length of the run. Zero means DefaultSteps, or the game's horizon, which it must equal.
 	Steps int `key:"steps"`
 	// Rollouts is how many independent runs the cost is averaged over. Zero
 	// picks from 16 to 4096, by the size of a run.
@@ -61,6 +61,8 @@ type Scenario struct {
 	Bias []float64
 	// Progress, unless nil, is told now and then how many of the rollouts are done.
 	Progress func(done, total int)
+
+	finite bool // the game has a horizon
 }
 
 // Validate refuses the settings that no game could take.
@@ -175,6 +177,9 @@ func bounded(values []float64) bool {
 
 // prepare completes the scenario, and returns what its runs share.
 func (sc *Scenario) prepare(g *game.Game, policy *control.Policy) (*setup, error) {
+	if g.Horizon() > 0 {
+		return sc.prepareFinite(g, policy)
+	}
 	undelayed, err := withoutFraction(g)
 	if err != nil {
 		return nil, err
@@ -236,7 +241,7 @@ func (sc Scenario) stateFeedback(g *game.Game, policy *control.Policy) (gains co
 
 // stepwise reports whether a rollout is more than the linear laws from a random start, so that each needs a population.
 func (sc Scenario) stepwise(limited bool, fleet *fleetSetup) bool {
-	return limited || fleet != nil || sc.Signal != nil || sc.Dither > 0 || sc.Start != nil
+	return sc.finite || limited || fleet != nil || sc.Signal != nil || sc.Dither > 0 || sc.Start != nil
 }
 
 // checkRows accepts nil, one row, or a row for each agent.

@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -189,9 +190,13 @@ func (v *Value) Repeated(size int) []float64 {
 }
 
 // limit refuses an array that is too large to be one of a game's, before it is copied.
-func (v *Value) limit() {
+func (v *Value) limit(k *document.Key) {
 	v.Require()
-	for _, length := range v.shape[:v.rank] {
+	shape := v.shape[:v.rank]
+	if k.MayBeTimed(v.rank) && shape[0] <= check.MaxDeadline {
+		shape = shape[1:]
+	}
+	for _, length := range shape {
 		if length > check.MaxSize {
 			Must(0, check.Size(strings.Clone(v.name), length, "rows or columns"))
 		}

@@ -43,7 +43,7 @@ func (a Args) values(t document.Table) []document.Value {
 		case document.Group:
 			value.Members = v.Members().values(k.Members)
 		default:
-			v.limit()
+			v.limit(k)
 			shape, entries := v.Array()
 			value.Shape, value.Data = shape, slices.Clone(entries)
 		}

@@ -163,3 +163,23 @@ func fieldsOf(structure reflect.Type) (list []field) {
 	fields.Store(structure, list)
 	return list
 }
+
+// Timed is [Field] for a struct of the table's keys. It gives a value its time axis, if it has one.
+func Timed(t document.Table, pointer any, name string) any {
+	value := Field(pointer, name)
+	for _, axis := range t.Axes(pointer) {
+		if axis.Name == name {
+			return Array{axis.Shape, Export(value).(Array).Data}
+		}
+	}
+	return value
+}
+
+// TimedRecord is [Timed] for every key.
+func TimedRecord(t document.Table, pointer any) Record {
+	record := Export(pointer).(Record)
+	for _, axis := range t.Axes(pointer) {
+		record[axis.Name] = Array{axis.Shape, record[axis.Name].(Array).Data}
+	}
+	return record
+}

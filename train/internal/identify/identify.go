@@ -37,6 +37,9 @@ type Fit struct {
 //
 // A fit that only the verdict refuses is returned beside the error, which is its Refusal.
 func Episodes(ctx context.Context, g *game.Game, runs []*sim.Trajectory) (*Fit, error) {
+	if g.Horizon() > 0 {
+		return nil, fault.Finite("game")
+	}
 	id := newIdentifier(g)
 	if len(runs) == 0 {
 		return nil, fault.Input("there are no episodes; a fit needs at least one")
@@ -87,6 +90,9 @@ func (id *identifier) check(run *sim.Trajectory) error {
 
 // Recording is Episodes on CSV, read once and in bounded memory. Name is for its messages.
 func Recording(ctx context.Context, g *game.Game, name string, csv io.Reader, columns recording.Columns) (*Fit, error) {
+	if g.Horizon() > 0 {
+		return nil, fault.Finite("game")
+	}
 	id := newIdentifier(g)
 	sizes := recording.Sizes{States: id.n, Inputs: id.m1, Adversary: id.m - id.m1, Apart: !id.barred, Dt: id.given.Dt}
 	if id.given.C != nil {

@@ -39,6 +39,9 @@ func WithoutDynamics(g *game.Game) game.Spec {
 }
 
 func newProblem(spec game.Spec, o *Options) (*problem, error) {
+	if spec.Horizon != 0 {
+		return nil, fault.Finite("game")
+	}
 	for key := range gameKeys.Given(&spec) {
 		switch {
 		case slices.Contains(fittedKeys, key.Name):
