@@ -20,7 +20,8 @@ type Controller struct {
 	feedback       law.Feedback
 	states, inputs int
 	outcome        law.Outcome
-	xRef, uRef     []float64 // the policy's own
+	xRef, uRef     []float64  // the policy's own
+	timed          *timedLaws // nil without a horizon
 }
 
 // NewController returns player 1's controller, with the policy's limits, about its [Policy.RestPoint].
@@ -34,6 +35,9 @@ func NewController(p *Policy) (*Controller, error) {
 	}
 	if err := p.CheckLimits(); err != nil {
 		return nil, err
+	}
+	if p.Horizon > 0 {
+		return newTimedController(p.Horizon, p.K1, p.L1, p.Offset1, p.Setpoint), nil
 	}
 	return newController(p.K1, p.L1, p.atRest().Setpoint), nil
 }
@@ -51,11 +55,14 @@ func NewAdversary(p *Policy) (*Controller, error) {
 		return nil, fault.Key("delay", "is fractional, so player 2's law needs player 1's last input, which a Controller does not have")
 	}
 	negated := func(gain *mat.Dense) *mat.Dense {
-		result := mat.NewDense(inputs, states, nil)
+		result := mat.NewDense(max(p.Horizon, 1)*inputs, states, nil)
 		if gain != nil {
 			result.Scale(-1, gain)
 		}
 		return result
+	}
+	if p.Horizon > 0 {
+		return newTimedController(p.Horizon, negated(p.K2), negated(p.L2), p.Offset2, Setpoint{XRef: p.XRef}), nil
 	}
 	return newController(negated(p.K2), negated(p.L2), Setpoint{XRef: p.XRef, URef: p.Offset2}), nil
 }
@@ -70,7 +77,7 @@ func newController(k, l *mat.Dense, s Setpoint) *Controller {
 }
 
 // Dims returns the length of one agent's state and input.
-func (c *Controller) Dims() (states, inputs int) { return c.states, c.inputs }
+func (c *Controller) Dims() (states, inputs int) { return c.states, len(c.uRef) }
 
 // Clamped reports whether a limit changed an input in the last step.
 func (c *Controller) Clamped() bool { return c.outcome == law.Clamped }
@@ -101,7 +108,7 @@ func (c *Controller) StepAll(u, x []float64) error {
 	if len(x) == c.states {
 		return c.Step(u, x, x)
 	}
-	if len(x) == 0 || len(x)%c.states != 0 {
+	if len(x) == 0 || len(x)%c.states != 0 || c.timed != nil {
 		return c.misfit(u, x, nil, 0)
 	}
 	return c.StepAround(u, x, c.feedback.Mean(x))
@@ -109,7 +116,7 @@ func (c *Controller) StepAll(u, x []float64) error {
 
 // StepAround is [Controller.StepAll] for part of a population, whose mean is given.
 func (c *Controller) StepAround(u, x, xbar []float64) error {
-	if len(x) == c.states {
+	if len(x) == c.states || c.timed != nil {
 		return c.Step(u, x, xbar)
 	}
 	c.outcome = c.feedback.StepAround(u, x, xbar)
@@ -126,7 +133,7 @@ func (c *Controller) StepAround(u, x, xbar []float64) error {
 // SetReference moves the setpoint, and may be called before every step.
 // A nil argument restores that part of the policy's own rest point.
 func (c *Controller) SetReference(xRef, uRef []float64) error {
-	if err := (Setpoint{XRef: xRef, URef: uRef}).Validate(c.states, c.inputs); err != nil {
+	if err := (Setpoint{XRef: xRef, URef: uRef}).Validate(c.Dims()); err != nil {
 		return err
 	}
 	if xRef == nil {
@@ -135,12 +142,19 @@ func (c *Controller) SetReference(xRef, uRef []float64) error {
 	if uRef == nil {
 		uRef = c.uRef
 	}
+	if c.timed != nil {
+		copy(c.timed.xRef, xRef)
+		copy(c.timed.uRef, uRef)
+		return nil
+	}
 	c.feedback.SetReference(xRef, uRef)
 	return nil
 }
 
 func (c *Controller) misfit(u, x, xbar []float64, agents int) error {
 	switch {
+	case c.timed != nil:
+		return errNoStep
 	case agents == 0 || len(x) != agents*c.states:
 		return fault.Input("x has %d entries, but an agent has %d states", len(x), c.states)
 	case len(xbar) != c.states:

@@ -1,12 +1,14 @@
 """Inter-bank lending with a common shock and an adversary, for 10,000 banks.
 
-After the systemic-risk model of Carmona, Fouque and Sun; the adversary and the
-numbers are ours. A bank's log reserves x, measured from their target, move as
+After the systemic-risk model of Carmona, Fouque and Sun ("Mean field games and systemic
+risk"); the adversary and the numbers are ours. A bank's log reserves x, measured from
+their target, move as
 
     dx = [a (xbar - x) + u1 + u2] dt + own shock + common shock
 
 Banks lend to each other at the rate a, and borrow u1 from the central bank. The
 adversary withdraws -u2, and finds a run on all banks cheaper than a run on one.
+The first part has their cost and deadline. The second has no end, and weighs the mean too.
 Writes interbank.png.
 """
 
@@ -18,6 +20,28 @@ import mflq
 BANKS, DAYS, DT = 10_000, 3 * 252, 1 / 252
 LENDING, VOLATILITY, CORRELATION = 1.0, 0.4, 0.5
 DISTRESS = -0.7  # reserves at half of their target
+
+# Their bank pays u1^2 / 2 - q u1 (xbar - x) + epsilon (xbar - x)^2 / 2 a year, and
+# c (xbar - x)^2 / 2 at the end. Only the gap to the mean counts, so the barred terms cancel.
+INCENTIVE, PENALTY, FINAL_PENALTY, STEPS = 1.0, 2.0, 1.0, 10_000  # q, epsilon and c
+published = mflq.Game(
+    A=-LENDING,
+    A_bar=LENDING,
+    B1=1,
+    continuous=True,
+    dt=1 / STEPS,
+    horizon=STEPS,
+    R1=0.5 / STEPS,
+    S1=INCENTIVE / 2 / STEPS,
+    S1_bar=-INCENTIVE / 2 / STEPS,
+    Q=PENALTY / 2 / STEPS,
+    Q_bar=-PENALTY / 2 / STEPS,
+    Q_final=FINAL_PENALTY / 2,
+    Q_final_bar=-FINAL_PENALTY / 2,
+)
+borrowing = mflq.solve(published).policy.K1[:, 0, 0]
+early, late = borrowing[[0, 9 * STEPS // 10]]
+print(f"with a deadline of a year, the gain is {early:.3f} at the start and {late:.3f} at 0.9")
 
 market = mflq.Game(
     A=-LENDING,
@@ -58,8 +82,12 @@ policies = {
 }
 
 figure, axes = plt.subplot_mosaic(
-    [["plain LQR", "robust"], ["distress", "sweep"]], figsize=(11, 7), layout="constrained"
+    [["deadline", "deadline"], ["plain LQR", "robust"], ["distress", "sweep"]],
+    figsize=(11, 10),
+    layout="constrained",
 )
+axes["deadline"].plot(np.arange(STEPS) / STEPS, borrowing, label="gain on xbar - x")
+axes["deadline"].set(title="Borrowing as the deadline nears", xlabel="years", ylabel="a year")
 years = np.arange(DAYS + 1) * DT
 for color, (name, policy) in zip(("C1", "C0"), policies.items(), strict=True):
     # One seed gives both policies the same shocks; each meets its own worst adversary.

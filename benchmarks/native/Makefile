@@ -22,6 +22,9 @@ $(BLASFEO):
 $(OUT)/training_%.so: ../training/peer/training.cpp
 	$(WITH_EIGEN)
 
+$(OUT)/finite_%.so: ../finite/peer/finite.cpp
+	$(WITH_EIGEN)
+
 $(OUT)/rollouts_%.so: ../rollouts/peer/rollouts.cpp ../rollouts/peer/normals.h
 	$(WITH_EIGEN)
 

@@ -62,11 +62,7 @@ func (r *recursion) run(back func(t int) error) (total Total, t int, err error) 
 	}
 	for t = r.Horizon - 1; t >= 0; t-- {
 		r.enter(t)
-		for i, noisy := range r.noisy {
-			if noisy {
-				total.spread[i] = final.Gamma * (total.spread[i] + fastmat.Dot(r.next.P, r.At(t)[i].Noise))
-			}
-		}
+		r.addNoise(&total, t, r.next.P)
 		if err = back(t); err != nil {
 			if !r.next.finite() {
 				err = errOverflow
@@ -75,17 +71,64 @@ func (r *recursion) run(back func(t int) error) (total Total, t int, err error) 
 		}
 		r.step, r.next = r.next, r.step
 	}
-	total.Value, total.affine = r.next.Value, r.next.Const
-	for i, b := range r.At(0) {
+	total.Value = r.next.Value
+	return total, 0, r.addStart(&total)
+}
+
+// addNoise takes the cost of the noise back over step t, whose next value matrix is p.
+func (f *Finite) addNoise(total *Total, t int, p *fastmat.Matrix) {
+	for i, b := range f.At(t) {
+		if f.noisy[i] {
+			total.spread[i] = b.Gamma * (total.spread[i] + fastmat.Dot(p, b.Noise))
+		}
+	}
+}
+
+// addStart completes a total that has its value at step 0.
+func (f *Finite) addStart(total *Total) error {
+	for i, b := range f.At(0) {
 		total.spread[i] += fastmat.Dot(total.P, b.Init)
 	}
-	if start := r.At(0)[Mean].InitMean; start != nil {
+	total.affine = total.Const
+	if start := f.At(0)[Mean].InitMean; start != nil {
 		total.affine += 2 * fastmat.Dot(total.Lin, start)
 	}
 	if !total.finite() {
-		return total, 0, errOverflow
+		return errOverflow
 	}
-	return total, 0, nil
+	return nil
+}
+
+// regulate solves block i of one player, with nothing affine, by the fused backup. It reports
+// false if the block is not of that kind, or if a step needs the care or the words of [Stage.Back].
+func (f *Finite) regulate(i int, laws Laws) (total Total, solved bool) {
+	n, m, m2 := f.Final[i].Sizes()
+	if m2 > 0 || laws.affine() {
+		return total, false
+	}
+	total.P, total.Lin = fastmat.From(f.Final[i].Q), fastmat.New(n, 1)
+	backup, a, b, sT := fastmat.NewBackup(n, m), fastmat.New(n, n), fastmat.New(n, m), fastmat.New(m, n)
+	gains, stride := laws.Gains[Player1].RawMatrix().Data, 1
+	if len(f.Steps) == 1 && f.noisy == [2]bool{} {
+		stride = f.Horizon
+	}
+	var own *Block
+	for t := f.Horizon - stride; t >= 0; t -= stride {
+		if own != f.At(t)[i] {
+			own = f.At(t)[i]
+			a.Scale(math.Sqrt(own.Gamma), own.A)
+			b.Scale(math.Sqrt(own.Gamma), own.B[Player1])
+			sT.Zero()
+			if own.Crossed() {
+				sT.Transpose(own.S[Player1])
+			}
+		}
+		f.addNoise(&total, t, total.P)
+		if own.singularR1 || !backup.Run(gains[t*m*n:][:stride*m*n], total.P, a, b, own.Q, own.R[Player1], sT) {
+			return total, false
+		}
+	}
+	return total, f.addStart(&total) == nil
 }
 
 func (v *Value) finite() bool {
@@ -142,17 +185,20 @@ func (f *Finite) noSaddle(i, t int, flaw error) error {
 // Solve finds the saddle point. H₁ and H₂ are positive definite at every step of it.
 func (f *Finite) Solve() (laws [2]Laws, values [2]Total, err error) {
 	for _, i := range f.solved() {
-		r, own := f.newRecursion(i), f.newLaws(i == Mean && f.affine)
-		var t int
-		values[i], t, err = r.run(func(t int) error {
-			err := r.saddle(t)
-			own.store(r.step.K, r.step.Offset, t, f.Horizon)
-			return err
-		})
-		if err != nil {
-			return laws, values, f.noSaddle(i, t, err)
+		own := f.newLaws(i == Mean && f.affine)
+		total, solved := f.regulate(i, own)
+		if !solved {
+			r, t := f.newRecursion(i), 0
+			total, t, err = r.run(func(t int) error {
+				err := r.saddle(t)
+				own.store(r.step.K, r.step.Offset, t, f.Horizon)
+				return err
+			})
+			if err != nil {
+				return laws, values, f.noSaddle(i, t, err)
+			}
 		}
-		laws[i] = own
+		laws[i], values[i] = own, total
 	}
 	if !f.MeanField {
 		values[Deviation] = values[Mean]

@@ -52,6 +52,9 @@ func (s *Stage) Back(dst *Step, next Value) error {
 		return errNotConvex
 	}
 	dst.K.Mul(dst.hInv, dst.g)
+	// One step of refinement keeps the digits that the inverse loses to nearly collinear inputs.
+	dst.bp.MulAdd(dst.g, -1, dst.h, dst.K)
+	dst.K.MulAdd(dst.K, 1, dst.hInv, dst.bp)
 	dst.K.Scale(-1, dst.K)
 	dst.P.SymTMulAdd(dst.P, 1, dst.g, dst.K)
 

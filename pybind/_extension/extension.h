@@ -25,7 +25,7 @@ typedef struct {
 // Written in glue.go. All need the GIL, and set an exception when they fail.
 PyObject *goRead(int64_t handle, char *name, Py_ssize_t size);
 PyObject *goDirect(char *name, Py_ssize_t size, Values *args);
-int goStep(int64_t controller, Value *x_xbar_out, int many);
+int goStep(int64_t controller, Value *x_xbar_out, int64_t t, int many);
 int goStepFleet(int64_t fleet, Value *args);
 void goRelease(int64_t handle);
 void goAwaitStart(void);

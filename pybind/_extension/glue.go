@@ -32,9 +32,9 @@ func goDirect(name *C.char, size C.Py_ssize_t, args *C.Values) *C.PyObject {
 }
 
 //export goStep
-func goStep(controller C.int64_t, values *C.Value, many C.int) C.int {
+func goStep(controller C.int64_t, values *C.Value, t C.int64_t, many C.int) C.int {
 	v := (*[3]bridge.Value)(unsafe.Pointer(values))
-	return code(bridge.Step(bridge.Handle(controller), &v[0], &v[1], &v[2], many != 0))
+	return code(bridge.Step(bridge.Handle(controller), &v[0], &v[1], &v[2], int(t), many != 0))
 }
 
 //export goStepFleet

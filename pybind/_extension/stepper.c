@@ -11,7 +11,7 @@ typedef struct {
     Py_ssize_t inputs;
 } Stepper;
 
-enum { X, XBAR, OUT, PARAMETERS };
+enum { X, XBAR, OUT, PARAMETERS, T = PARAMETERS };
 
 // Sorts a call's arguments into the slots of their names, in order of position.
 static int unpack(PyObject **slots, const char *const *names, Py_ssize_t count, PyObject *const *args,
@@ -34,9 +34,14 @@ static int unpack(PyObject **slots, const char *const *names, Py_ssize_t count, 
     return 1;
 }
 
-static PyObject *run(Stepper *self, PyObject *x, PyObject *xbar, PyObject *out, int many) {
+static PyObject *run(Stepper *self, PyObject *x, PyObject *xbar, PyObject *out, PyObject *t, int many) {
     if (!mflq_usable()) return NULL;
     if (!self->handle) return mflq_refuse("the controller has no policy");
+    Py_ssize_t at = -1;  // bridge.Untimed
+    if (t != Py_None) {
+        at = PyIndex_Check(t) ? PyNumber_AsSsize_t(t, NULL) : -1;
+        if (at < 0) return PyErr_Occurred() ? NULL : mflq_refuse("t must be a whole number of steps, from 0");
+    }
     Value values[PARAMETERS] = {[X] = {many ? "X" : "x", 1}, [XBAR] = {"xbar", 4}, [OUT] = {"out", 3}};
     PyObject *u = NULL;
     x = mflq_describe(&values[X], x);
@@ -45,36 +50,37 @@ static PyObject *run(Stepper *self, PyObject *x, PyObject *xbar, PyObject *out, 
         Py_ssize_t shape[] = {values[X].rank == 2 ? values[X].shape[0] : 0, self->inputs};
         u = mflq_describe_output(&values[OUT], out, many ? 2 : 1, many ? shape : shape + 1);
     }
-    if (u && goStep(self->id, values, many)) Py_CLEAR(u);
+    if (u && goStep(self->id, values, at, many)) Py_CLEAR(u);
     Py_XDECREF(x);
     Py_XDECREF(xbar);
     return u;
 }
 
 PyDoc_STRVAR(step_doc,
-    "step($self, x, xbar, out=None)\n--\n\n"
+    "step($self, x, xbar, out=None, *, t=None)\n--\n\n"
     "Return one agent's input, u = clamp(u_ref - K1 (x - xbar) - L1 (xbar - x_ref)).\n\n"
     "x is the agent's state and xbar the population's mean, each of n entries.\n"
     "out, a float64 array of m entries that overlaps neither, saves an allocation.\n"
+    "t is the step's number, from 0, which a policy with a horizon needs.\n"
     "A state that is not finite raises InputError.");
 
 static PyObject *step(Stepper *self, PyObject *const *args, Py_ssize_t positional, PyObject *keywords) {
-    static const char *const names[] = {"x", "xbar", "out"};
-    PyObject *given[PARAMETERS];
-    if (!unpack(given, names, PARAMETERS, args, positional, 3, keywords)) return NULL;
-    return run(self, given[0], given[1], given[2], 0);
+    static const char *const names[] = {"x", "xbar", "out", "t"};
+    PyObject *given[T + 1];
+    if (!unpack(given, names, T + 1, args, positional, 3, keywords)) return NULL;
+    return run(self, given[0], given[1], given[2], given[T], 0);
 }
 
 PyDoc_STRVAR(step_all_doc,
-    "step_all($self, X, out=None, *, xbar=None)\n--\n\n"
+    "step_all($self, X, out=None, *, xbar=None, t=None)\n--\n\n"
     "Return the inputs, (agents, m), of agents whose states are the rows of X, (agents, n).\n\n"
     "xbar is the mean of the rows, unless X is only part of the population and it is given.");
 
 static PyObject *step_all(Stepper *self, PyObject *const *args, Py_ssize_t positional, PyObject *keywords) {
-    static const char *const names[] = {"X", "out", "xbar"};
-    PyObject *given[PARAMETERS];
-    if (!unpack(given, names, PARAMETERS, args, positional, 2, keywords)) return NULL;
-    return run(self, given[0], given[2], given[1], 1);
+    static const char *const names[] = {"X", "out", "xbar", "t"};
+    PyObject *given[T + 1];
+    if (!unpack(given, names, T + 1, args, positional, 2, keywords)) return NULL;
+    return run(self, given[0], given[2], given[1], given[T], 1);
 }
 
 PyDoc_STRVAR(step_fleet_doc,

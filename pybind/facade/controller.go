@@ -50,13 +50,16 @@ func setReference(a bridge.Args) any {
 }
 
 // Step implements [bridge.Stepper].
-func (c *controller) Step(x, xbar, out *bridge.Value, many bool) error {
+func (c *controller) Step(x, xbar, out *bridge.Value, t int, many bool) error {
 	if !many {
 		x.Require()
 		xbar.Require()
 		u, state, mean := out.Vector(), x.Vector(), xbar.Vector()
 		c.lock.Lock()
 		defer c.lock.Unlock()
+		if t != bridge.Untimed {
+			return c.law.StepAt(t, u, state, mean)
+		}
 		return c.law.Step(u, state, mean)
 	}
 	shape, states := x.Array()
@@ -65,19 +68,22 @@ func (c *controller) Step(x, xbar, out *bridge.Value, many bool) error {
 	}
 	u, mean := out.Shaped(shape[0], c.inputs), xbar.Vector()
 	if len(states)*c.inputs < longStep {
-		return c.stepAll(u, states, mean)
+		return c.stepAll(t, u, states, mean)
 	}
-	return c.stepAllAside(u, states, mean)
+	return c.stepAllAside(t, u, states, mean)
 }
 
-func (c *controller) stepAllAside(u, x, xbar []float64) (err error) {
-	bridge.Python.WithoutGIL(func() { err = c.stepAll(u, x, xbar) })
+func (c *controller) stepAllAside(t int, u, x, xbar []float64) (err error) {
+	bridge.Python.WithoutGIL(func() { err = c.stepAll(t, u, x, xbar) })
 	return err
 }
 
-func (c *controller) stepAll(u, x, xbar []float64) error {
+func (c *controller) stepAll(t int, u, x, xbar []float64) error {
 	c.lock.Lock()
 	defer c.lock.Unlock()
+	if t != bridge.Untimed {
+		return c.law.StepAllAt(t, u, x, xbar)
+	}
 	if xbar == nil {
 		return c.law.StepAll(u, x)
 	}

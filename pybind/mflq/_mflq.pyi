@@ -17,9 +17,16 @@ class Handle:
 class Stepper:
     _handle: Handle
     def __init__(self, handle: Handle, inputs: int, /) -> None: ...
-    def step(self, x: ArrayLike, xbar: ArrayLike, out: Array | None = None) -> Array: ...
+    def step(
+        self, x: ArrayLike, xbar: ArrayLike, out: Array | None = None, *, t: int | None = None
+    ) -> Array: ...
     def step_all(
-        self, X: ArrayLike, out: Array | None = None, *, xbar: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        out: Array | None = None,
+        *,
+        xbar: ArrayLike | None = None,
+        t: int | None = None,
     ) -> Array: ...
 
 class FleetStepper:

@@ -96,4 +96,4 @@ def test_threads_may_share_a_controller(controller):
 
 
 def test_step_has_a_signature(controller):
-    assert str(inspect.signature(controller.step)) == "(x, xbar, out=None)"
+    assert str(inspect.signature(controller.step)) == "(x, xbar, out=None, *, t=None)"

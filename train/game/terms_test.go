@@ -298,7 +298,7 @@ func TestWideKeysAreCheckedAndHinted(t *testing.T) {
 		"C: 0.1":                          "give noise_cov = C C'",
 		"B_bar: 1":                        "did you mean B1_bar?",
 		"S_bar: 1":                        "did you mean S1_bar?",
-		"Z: 1":                            "the keys are A,",
+		"Z: 1":                            "the keys are horizon, A,",
 	} {
 		if _, err := game.Parse("g", []byte("A: 1\nB: 1\nQ: 1\nR: 1\n"+text)); !errors.Is(err, game.ErrInput) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %q", text, err, want)

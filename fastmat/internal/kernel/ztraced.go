@@ -57,3 +57,9 @@ type SquareProductFunc = func(a, b, dst, scratch *float64)
 
 // SquareProduct has its kernels by size.
 var SquareProduct = simd.Traced[SquareProductFunc]{}
+
+// BackupFunc is plainBackup.step, from next into p, which may not be next.
+type BackupFunc = func(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+
+// Backup has its kernels by size.
+var Backup = simd.Traced[BackupFunc]{}

@@ -87,6 +87,30 @@ func squareProduct5(a, b, dst, scratch *float64)
 func squareProduct6(a, b, dst, scratch *float64)
 func squareProduct7(a, b, dst, scratch *float64)
 func squareProduct8(a, b, dst, scratch *float64)
+func backup1x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup1x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup2x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup2x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup3x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup3x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup3x3(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup4x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup4x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup4x3(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup4x4(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup5x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup5x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup6x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup6x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup6x3(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup6x4(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup7x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup7x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup8x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup8x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup8x3(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup8x4(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup12x4(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
 
 func init() {
 	Riccati.Add(simd.Narrow, riccati1x1, 44, 1, 1)
@@ -170,4 +194,28 @@ func init() {
 	SquareProduct.Add(simd.Narrow, squareProduct6, 8, 6)
 	SquareProduct.Add(simd.Narrow, squareProduct7, 8, 7)
 	SquareProduct.Add(simd.Narrow, squareProduct8, 8, 8)
+	Backup.Add(simd.Narrow, backup1x1, 8, 1, 1)
+	Backup.Add(simd.Narrow, backup1x2, 8, 1, 2)
+	Backup.Add(simd.Narrow, backup2x1, 8, 2, 1)
+	Backup.Add(simd.Narrow, backup2x2, 20, 2, 2)
+	Backup.Add(simd.Narrow, backup3x1, 12, 3, 1)
+	Backup.Add(simd.Narrow, backup3x2, 20, 3, 2)
+	Backup.Add(simd.Narrow, backup3x3, 36, 3, 3)
+	Backup.Add(simd.Narrow, backup4x1, 12, 4, 1)
+	Backup.Add(simd.Narrow, backup4x2, 20, 4, 2)
+	Backup.Add(simd.Narrow, backup4x3, 40, 4, 3)
+	Backup.Add(simd.Narrow, backup4x4, 64, 4, 4)
+	Backup.Add(simd.Narrow, backup5x1, 28, 5, 1)
+	Backup.Add(simd.Narrow, backup5x2, 48, 5, 2)
+	Backup.Add(simd.Narrow, backup6x1, 44, 6, 1)
+	Backup.Add(simd.Narrow, backup6x2, 68, 6, 2)
+	Backup.Add(simd.Narrow, backup6x3, 92, 6, 3)
+	Backup.Add(simd.Narrow, backup6x4, 128, 6, 4)
+	Backup.Add(simd.Narrow, backup7x1, 72, 7, 1)
+	Backup.Add(simd.Narrow, backup7x2, 100, 7, 2)
+	Backup.Add(simd.Narrow, backup8x1, 92, 8, 1)
+	Backup.Add(simd.Narrow, backup8x2, 120, 8, 2)
+	Backup.Add(simd.Narrow, backup8x3, 144, 8, 3)
+	Backup.Add(simd.Narrow, backup8x4, 172, 8, 4)
+	Backup.Add(simd.Narrow, backup12x4, 316, 12, 4)
 }

@@ -11,16 +11,19 @@ func CallDirect(name string, a Args) (_ any, err error) {
 	return Export(Direct[name](a)), nil
 }
 
+// Untimed is the t of a step that is given none.
+const Untimed = -1
+
 // A Stepper is what the extension's class of that name calls on every tick, with the GIL held.
 type Stepper interface {
 	// Step writes to out the input of one agent, or of many, whose states are the rows of x.
-	Step(x, xbar, out *Value, many bool) error
+	Step(x, xbar, out *Value, t int, many bool) error
 }
 
 // Step calls the [Stepper] behind h.
-func Step(h Handle, x, xbar, out *Value, many bool) (err error) {
+func Step(h Handle, x, xbar, out *Value, t int, many bool) (err error) {
 	defer Recover(&err)
-	return As[Stepper](h).Step(x, xbar, out, many)
+	return As[Stepper](h).Step(x, xbar, out, t, many)
 }
 
 // FleetArgs are the arguments of a fleet's step, in the order in which the extension lays them out.

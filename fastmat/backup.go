@@ -1,0 +1,98 @@
+package fastmat
+
+import (
+	"github.com/mflq/mflq/fastmat/internal/kernel"
+	"github.com/mflq/mflq/internal/simd"
+)
+
+// A Backup runs a regulator's Riccati recursion, for the cost xᵀQx + uᵀRu + 2xᵀSu and the law u = −Kx.
+// It allocates only when it is made.
+type Backup struct {
+	plain    *plainBackup // nil where there is a kernel
+	traced   kernel.BackupFunc
+	scratch  []float64
+	k, spare *Matrix
+}
+
+// NewBackup returns a backup for n states and m inputs.
+func NewBackup(n, m int) *Backup {
+	w := new(Backup)
+	allocate(shape{&w.k, m, n}, shape{&w.spare, n, n})
+	traced, words := kernel.Backup.For(n, m)
+	if traced != nil && w.spare.stride == simd.Parts(n, simd.NarrowLen)*simd.NarrowLen {
+		w.traced, w.scratch = traced, simd.Floats(words+1)
+	} else {
+		w.plain = newPlainBackup(n, m)
+	}
+	return w
+}
+
+// Run takes the value matrix p back by as many steps as gains has room for, and fills that from the
+// end with each step's K, row by row. It is given Sᵀ. It reports false, and leaves p undefined, at
+// an R + BᵀPB that is not positive definite, or too near singular for K to be accurate.
+func (w *Backup) Run(gains []float64, p, a, b, q, r, sT *Matrix) bool {
+	m, n := w.k.Dims()
+	for _, square := range [...]*Matrix{p, a, q} {
+		square.mustBe(n, n)
+	}
+	b.mustBe(n, m)
+	r.mustBe(m, m)
+	sT.mustBe(m, n)
+	if w.traced != nil {
+		return w.runTraced(gains, p, a.first(), b.first(), q.first(), r.first(), sT.first())
+	}
+	for end := len(gains); end >= m*n; end -= m * n {
+		if !w.plain.step(p, w.k, a, b, q, r, sT) {
+			return false
+		}
+		w.storeGain(gains[end-m*n : end])
+	}
+	p.Symmetrize()
+	return true
+}
+
+func (w *Backup) runTraced(gains []float64, p *Matrix, a, b, q, r, sT *float64) bool {
+	size, padded := w.k.rows*w.k.cols, w.k.stride != w.k.cols
+	next, value, k, scratch := p.first(), w.spare.first(), w.k.first(), &w.scratch[0]
+	for end := len(gains); end >= size; end -= size {
+		if !padded {
+			k = &gains[end-size]
+		}
+		if !w.traced(next, a, b, q, r, sT, value, k, scratch).Passed(0) {
+			return false
+		}
+		next, value = value, next
+		if padded {
+			w.storeGain(gains[end-size : end])
+		}
+	}
+	if next != p.first() {
+		p.Copy(w.spare)
+	}
+	p.Symmetrize()
+	return true
+}
+
+func (w *Backup) storeGain(dst []float64) {
+	for k, n := w.k.data, w.k.cols; len(k) > 0; k, dst = k[w.k.stride:], dst[n:] {
+		copyRow(dst, k[:n])
+	}
+}
+
+// A gainSolver solves HK = G for the symmetric part of H.
+type gainSolver struct{ *Cholesky }
+
+func newGainSolver(m int) *gainSolver { return &gainSolver{NewCholesky(m)} }
+
+// factor overwrites h, and reports whether it is positive definite and well conditioned.
+func (s *gainSolver) factor(h *Matrix) bool {
+	const coupling = 1e4 // bounds each Hᵢᵢ(H⁻¹)ᵢᵢ, and so the digits that a gain loses by an explicit inverse
+	h.Symmetrize()
+	firm := s.Factor(h)
+	for i := range h.rows {
+		firm = firm && h.At(i, i)*s.inverse.At(i, i) <= coupling
+	}
+	return firm
+}
+
+func (s *gainSolver) solve(k, g *Matrix) { s.Solve(k, g) }

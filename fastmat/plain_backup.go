@@ -1,0 +1,34 @@
+package fastmat
+
+import "github.com/mflq/mflq/internal/trace"
+
+// This file is also traced into kernels, so it may use only what _gen/fastmat has too.
+
+// A plainBackup takes a regulator's value matrix one step back.
+type plainBackup struct {
+	inputs       *gainSolver
+	pa, pb, h, g *Matrix
+}
+
+func newPlainBackup(n, m int) *plainBackup {
+	w := &plainBackup{inputs: newGainSolver(m)}
+	allocate(shape{&w.pa, n, n}, shape{&w.pb, n, m}, shape{&w.h, m, m}, shape{&w.g, m, n})
+	return w
+}
+
+// step overwrites p, and sets k. It reports whether H is positive definite and well conditioned.
+//
+//	H = R + BᵀP B      G = Sᵀ + BᵀP A      K = H⁻¹G      P ← Q + AᵀP A − GᵀK
+func (w *plainBackup) step(p, k, a, b, q, r, sT *Matrix) (sound trace.Truth) {
+	w.pb.Mul(p, b)
+	w.h.TMulAdd(r, 1, b, w.pb)
+	sound = w.inputs.factor(w.h)
+	w.pa.Mul(p, a)
+	w.g.TMulAdd(sT, 1, b, w.pa)
+	p.symmetricProduct(q, 1, a, w.pa, transposed)
+	// This runs while H is factored. With H symmetric too, no asymmetry is carried from step to step.
+	p.Symmetrize()
+	w.inputs.solve(k, w.g)
+	p.symmetricProduct(p, -1, w.g, k, transposed)
+	return sound
+}
