@@ -43,6 +43,9 @@ func newDesign(p *control.Policy, o *Options) (*design, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.Horizon > 0 {
+		return nil, fault.Finite("policy")
+	}
 	w := observer.LawOf(p)
 	d := &design{
 		Sizes: w.Sizes(), FleetKey: p.FleetKey(), Memory: w.Memory, Filter: p.Filter != nil, Sensing: p.Filter != nil && p.C != nil,

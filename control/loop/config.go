@@ -131,6 +131,9 @@ func (c *Config) complete(p *control.Policy, scheme addr.Scheme) (err error) {
 	if c.Rate != 0 && p.Dt != 0 && math.Abs(c.Rate*p.Dt-1) > rateTolerance {
 		return fault.Input("the rate of %v Hz contradicts the policy's dt of %v s, which needs %.6g Hz", c.Rate, p.Dt, 1/p.Dt)
 	}
+	if p.Horizon > 0 {
+		return fault.Finite("policy")
+	}
 	if c.Simulate && p.Plant == nil {
 		return fault.Input("the policy has no plant to simulate; solve and train write one")
 	}

@@ -35,6 +35,8 @@ type References struct {
 func Feedforward(g *Game, path []float64, agents int) (*References, error) {
 	n, m, _ := g.Sizes()
 	switch {
+	case g.Horizon() > 0:
+		return nil, fault.Finite("game")
 	case agents < 1 || len(path) == 0 || len(path)%agents != 0 || len(path)/agents%n != 0:
 		return nil, fault.Key("path", "has %d entries, but must have a row of %d states for each of %d agents at each step", len(path), n, agents)
 	case len(path)/n*(n+m) > MaxPath:

@@ -146,7 +146,7 @@ func TestWhatNeedsAStationaryGameSaysSo(t *testing.T) {
 		failure(sim.New(g, sim.Options{})), failure(sim.NewEnvironment(g, 1)), failure(sim.Simulate(ctx, stationary, p, sim.Scenario{})),
 		failure(game.Margins(g, p)), failure(game.Stability(g, p)), failure(game.Assumptions(g)), failure(game.PLBounds(g, p)),
 		failure(game.CostDifference(g, p, p)), failure(game.NewEvaluator(g).Cost(p)), failure(game.Evaluate(stationary, p)),
-		failure(control.NewFleet(p, control.FleetOptions{})), p.CheckStable(),
+		failure(control.NewFleet(p, control.FleetOptions{})), p.CheckStable(), failure(game.Feedforward(g, []float64{1, 2}, 1)),
 	} {
 		if !errors.Is(err, game.ErrInput) || !strings.Contains(err.Error(), "horizon is in this") {
 			t.Errorf("call %d gives %v", i, err)
