@@ -1,8 +1,11 @@
 package control
 
 import (
+	"slices"
+
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/law"
 	"github.com/mflq/mflq/internal/observer"
 )
@@ -119,11 +122,7 @@ func (f *Fleet) lessReferences(aims, mean []float64, r *Reading) (rows, meanRow 
 func (f *Fleet) serveSound(u, given, mean []float64, by *feedback) aimed {
 	rows, width := f.errors[:len(given)], by.states
 	copy(rows, given)
-	for i := range f.status[:f.roster.count] {
-		if !bounded(rowOf(rows, i, width)) {
-			f.status[i] = Failsafe
-		}
-	}
+	f.markUnbounded(rows, by)
 	f.allOK = false
 	// Agents that coast stand in for the mean only when there is no other.
 	for _, status := range [...]Status{OK, Coasting} {
@@ -149,6 +148,22 @@ func (f *Fleet) serveSound(u, given, mean []float64, by *feedback) aimed {
 	return aimed{rows, mean, by}
 }
 
+// markUnbounded fails the agents whose rows are not bounded. Few are, so it tries many at once.
+func (f *Fleet) markUnbounded(rows []float64, by *feedback) {
+	const batch = 32
+	for first := 0; first < f.roster.count; first += batch {
+		count := min(batch, f.roster.count-first)
+		if by.bounds.Difference(count, law.Same(f.scratch), law.Each(rows[first*by.states:], by.states), law.Same(by.zeros)) == law.Free {
+			continue
+		}
+		for i := first; i < first+count; i++ {
+			if !bounded(rowOf(rows, i, by.states)) {
+				f.status[i] = Failsafe
+			}
+		}
+	}
+}
+
 // meanOf returns the mean of the rows that have a status, or nil if none has.
 func (f *Fleet) meanOf(wanted Status, rows []float64, by *feedback) []float64 {
 	return by.MeanOf(rows, f.roster.count, func(i int) bool { return f.status[i] == wanted })
@@ -158,11 +173,16 @@ func (f *Fleet) meanOf(wanted Status, rows []float64, by *feedback) []float64 {
 type feedback struct {
 	*Controller
 	*law.Averager
-	moved bool // it holds a step's reference, not the policy's
+	bounds *law.Limits // those of [bounded]
+	zeros  []float64
+	moved  bool // it holds a step's reference, not the policy's
 }
 
 func newFeedback(w *observer.Law, width int, xRef, uRef []float64) *feedback {
-	return &feedback{Controller: newController(w.Gain(0, width), w.Gain(1, width), Setpoint{xRef, uRef, w.Low, w.High}), Averager: law.NewAverager(width)}
+	return &feedback{
+		Controller: newController(w.Gain(0, width), w.Gain(1, width), Setpoint{xRef, uRef, w.Low, w.High}), Averager: law.NewAverager(width),
+		bounds: law.NewMagnitudeLimits(slices.Repeat([]float64{check.MaxEntry}, width)), zeros: make([]float64, width),
+	}
 }
 
 // apply is StepAround for rows of the right lengths. It reports whether the inputs are finite.

@@ -106,14 +106,35 @@ func (o *Observer) correctFrom(first int, y, xRef []float64) (allMeasured bool) 
 	clear(o.sum)
 	for ; first < o.agents; first += o.batch {
 		count := min(o.batch, o.agents-first)
-		o.correctBatch(y[first*o.Sensors:], first, count)
+		// Once the sum is lost, a batch without a fault may as well be fused.
+		next := first
+		if o.total == nil {
+			next += o.fuseBatch(y[first*o.Sensors:], first, count)
+		}
+		if next == first+count {
+			continue
+		}
+		o.correctBatch(y[next*o.Sensors:], next, first+count-next)
 		for _, i := range o.uncorrected {
 			o.total = nil
-			allMeasured = o.replace(first+i, row(o.spare.estimates, i, o.width), row(y, first+i, o.Sensors), xRef) && allMeasured
+			allMeasured = o.replace(next+i, row(o.spare.estimates, i, o.width), row(y, next+i, o.Sensors), xRef) && allMeasured
 		}
 		floats.AddScaled(o.sum, float64(count), o.gain.Mean)
 	}
 	return allMeasured
+}
+
+// fuseBatch returns how many of a batch's first agents the fused filter has corrected.
+func (o *Observer) fuseBatch(y []float64, first, count int) int {
+	if o.fused == nil || !o.wereMeasured(first, count) || o.limits != nil && !o.withinLimits(y, count) {
+		return 0
+	}
+	estimates, sent := o.rowsFrom(first)
+	return o.fused.Correct(count, estimates.Data, sent.Data, y)
+}
+
+func (o *Observer) wereMeasured(first, count int) bool {
+	return o.allMeasured || slices.Max(o.now.knowledge[first:][:count]) == Measured
 }
 
 // correctBatch leaves the predictions at the start of the spare estimates. The rows that it lists as uncorrected are spoiled.
@@ -125,7 +146,7 @@ func (o *Observer) correctBatch(y []float64, first, count int) {
 	suspect := o.limits != nil && !o.withinLimits(y, count)
 	suspect = o.gates.Difference(count, innovations, readings, predicted) != law.Free || suspect
 	o.uncorrected = o.uncorrected[:0]
-	if suspect || !o.allMeasured && slices.Max(o.now.knowledge[first:][:count]) != Measured {
+	if suspect || !o.wereMeasured(first, count) {
 		o.screen(y, first, count)
 	}
 	// x += Me + (M̄ − M)ē
