@@ -1,5 +1,5 @@
 // Command fleet times a Fleet's step beside the same filter and law in C++ on fixed-size Eigen,
-// and a Fleet under other keys and readings beside itself or a Controller.
+// a Fleet under other keys and readings beside itself or a Controller, and a small Controller beside an empty call.
 // Arguments are numbers of states. With MFLQ_KERNELS=avx2, the peer is built for AVX2 alone too.
 package main
 
@@ -35,6 +35,9 @@ func main() {
 	rng, sizes := rand.New(rand.NewPCG(*seed, 0)), []int{2, 5, targetStates, 30}
 	if flag.NArg() > 0 {
 		sizes = measure.Sizes(flag.Args())
+	}
+	for n := 2; n <= 4; n++ {
+		compareWithEmptyCall(rng, n)
 	}
 	for _, n := range sizes {
 		library := fmt.Sprintf("fleet_%d.so", n)

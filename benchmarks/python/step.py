@@ -10,8 +10,8 @@ import numpy as np
 
 import mflq
 
-SIZES = ((2, 1), (3, 2), (4, 2), (7, 3), (12, 4), (21, 7), (32, 8))
-AGENTS = (10, 100, 1000, 10_000, 100_000, 1_000_000)
+SIZES = ((2, 1), (3, 1), (4, 2), (5, 2), (6, 2), (8, 4), (12, 4), (16, 8), (24, 8), (32, 8))
+AGENTS, MANY_AGENTS = (10, 100, 1000, 10_000), (100_000, 1_000_000)
 SUBNORMAL = 1e-310
 
 rng = np.random.default_rng()
@@ -72,8 +72,11 @@ def main() -> None:
     one_agent(12, 4, SUBNORMAL, "subnormal step from Python", target=1)
     for n, m in SIZES:
         for agents in AGENTS:
-            population(n, m, agents, 1, "population step from Python", target=1, mean_target=3)
-    for agents in AGENTS[:4]:
+            population(n, m, agents, 1, "population step from Python", target=1.5, mean_target=3)
+    for n, m in SIZES[::3]:
+        for agents in MANY_AGENTS:
+            population(n, m, agents, 1, "population step from Python, past the caches", target=1)
+    for agents in AGENTS:
         population(12, 4, agents, SUBNORMAL, "subnormal population step from Python", target=1)
 
 
