@@ -3,6 +3,7 @@
 package document
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -72,7 +73,15 @@ func readText(name string, file io.Reader, size int64) (string, error) {
 }
 
 func (t Table) parse(name string, file io.Reader, size int64) (*File, error) {
-	text, err := readText(name, file, size)
+	buffered := bufio.NewReaderSize(file, signatureBytes)
+	start, err := buffered.Peek(signatureBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, fault.Input("%w", err)
+	}
+	if err := t.refuseForeign(name, start); err != nil {
+		return nil, err
+	}
+	text, err := readText(name, buffered, size)
 	if err != nil {
 		return nil, err
 	}

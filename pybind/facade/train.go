@@ -136,6 +136,8 @@ func (r result) Part(name string) any {
 		return bridge.Aside(brief(r.game), func() (any, error) { return r.Certificate(), nil })
 	case "history":
 		return bridge.Aside(short, func() (any, error) { return r.columns(), nil })
+	case "gain_errors":
+		return bridge.Aside(short, func() (any, error) { return r.GainErrors(), nil })
 	case "csv":
 		return bridge.Aside(short, func() (any, error) {
 			var text strings.Builder

@@ -1,5 +1,6 @@
 """Users' array-likes as the float64 arrays that Go reads."""
 
+import math
 import os
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ Array = NDArray[np.float64]
 Path = str | os.PathLike[str]
 
 _PLAIN_NUMBERS = frozenset({float, int, np.float64})
+_MOST_SPARSE_ENTRIES = 2**24  # 128 MiB once filled in
 _UNMASKABLE = (float, int, np.generic, str, bytes, range, memoryview)
 
 
@@ -25,7 +27,7 @@ def as_array(name: str, value: Any) -> Array:
     """
     try:
         refuse_masked(name, value)
-        array = np.asarray(value)
+        array = np.asarray(_dense(name, value) if hasattr(value, "toarray") else value)
         if array.dtype.kind == "O":
             # NumPy would turn None into NaN, and parse strings.
             array = np.reshape([1.0 * entry for entry in array.flat], array.shape).astype(float)
@@ -40,6 +42,12 @@ def as_array(name: str, value: Any) -> Array:
             f"{name} must be real numbers in rows of equal length, which this {kind} is not"
         ) from cause
     raise InputError(f"{name} must hold real numbers, not {array.dtype.name}")
+
+
+def _dense(name: str, sparse: Any) -> Any:
+    if math.prod(sparse.shape) > _MOST_SPARSE_ENTRIES:
+        raise InputError(f"{name} is sparse, and its shape {sparse.shape} is too large to fill in")
+    return sparse.toarray()
 
 
 def as_ids(value: Any) -> NDArray[np.int64]:

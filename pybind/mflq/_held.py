@@ -1,8 +1,11 @@
 """The base of the objects whose contents Go holds."""
 
 from collections.abc import Callable
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, ClassVar, Generic, NoReturn, TypeVar
 
+import numpy as np
+
+from ._display import Shown
 from ._errors import InputError
 from ._mflq import Handle
 
@@ -30,7 +33,7 @@ class part(Generic[T]):
         return vars(held).setdefault(self._name, value)
 
 
-class Held:
+class Held(Shown):
     """An immutable view of a Go value. It pickles as the sum of its parts.
 
     A class that needs its handle after unpickling makes it on first use. In a forked
@@ -39,6 +42,7 @@ class Held:
     """
 
     _handle: Handle
+    _UNSHOWN: ClassVar[tuple[str, ...]] = ()  # parts that its tables leave out
 
     @classmethod
     def _of(cls: type[H], handle: Handle) -> H:
@@ -51,9 +55,45 @@ class Held:
         raise AttributeError(f"a {type(self).__name__} cannot be changed{way_out}")
 
     def __getstate__(self) -> dict[str, Any]:
-        cls = type(self)
-        names = [name for name in dir(cls) if isinstance(getattr(cls, name), part)]
+        return {name: getattr(self, name) for name in self._parts()}
+
+    @classmethod
+    def _parts(cls) -> list[str]:
+        """Return the names of the parts, the class's own first."""
+        members = [member for base in cls.__mro__ for member in vars(base).items()]
+        return list(dict.fromkeys(name for name, each in members if isinstance(each, part)))
+
+    def _shown(self) -> dict[str, Any]:
+        names = [name for name in self._parts() if name[0] != "_" and name not in self._UNSHOWN]
         return {name: getattr(self, name) for name in names}
+
+
+class Compared(Held):
+    """Equals another of its kind whose keys have the same values, with defaults filled in."""
+
+    _DERIVED: ClassVar[tuple[str, ...]] = ()  # parts that follow from the others
+
+    def _content(self) -> object:
+        names = [name for name in self._parts() if name not in self._DERIVED]
+        return _hashable({name: getattr(self, name) for name in names})
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Compared):
+            return NotImplemented
+        return self is other or self._content() == other._content()
+
+    def __hash__(self) -> int:
+        return hash(self._content())
+
+
+def _hashable(value: object) -> object:
+    if isinstance(value, np.ndarray):
+        return value.shape, (value + 0.0).tobytes()  # the sum clears a negative zero
+    if isinstance(value, dict):
+        return frozenset((name, _hashable(each)) for name, each in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(_hashable, value))
+    return isinstance(value, bool), value  # a lookahead of True is not one of 1
 
 
 def handle_of(name: str, value: object, cls: type[Held]) -> Handle:

@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ._arrays import Array, Path
+from ._figures import saved
+from ._labels import Axis, labels
 
 if TYPE_CHECKING:
     from .learning import Learned
@@ -16,18 +18,22 @@ if TYPE_CHECKING:
 
 # More lines or panels than these cannot be told apart.
 MOST_AGENTS, MOST_ENTRIES, MOST_GAINS = 30, 12, 24
+FROM_FINAL = "Relative distance from the final policy"
 
 
 def plot_result(result: "Result", path: Path | None) -> Figure:
     history = result.history
     figure, grid = plt.subplots(2, 2, figsize=(10, 6.5), sharex=True, layout="constrained")
-    cost, norms, steps, gains = grid.flat
+    error, norms, steps, gains = grid.flat
     at = history.samples if result.samples else history.iteration
     marker = "." if len(at) < 60 else ""
 
-    cost.plot(at, history.cost, marker=marker)
-    cost.set_title("Cost")
-    cost.ticklabel_format(axis="y", useOffset=False)
+    relative = result._gain_errors
+    title = "Relative error of the gains" if relative["Exact"] else FROM_FINAL
+    _logarithmic(error, title, at, {"iterates": relative["Iterates"]}, marker)
+    if relative["Exact"] and result.samples and relative["Policy"] > 0:
+        error.axhline(relative["Policy"], color="C1", linestyle="--", label="final policy")
+        error.legend()
     named = {"gradient": history.gradient_norm, "gradient mapping": history.mapping_norm}
     _logarithmic(norms, "Norms", at, named | {"residual": history.residual}, marker)
     named = {"deviation block": history.step[:, 0], "mean block": history.step[:, 1]}
@@ -40,22 +46,23 @@ def plot_result(result: "Result", path: Path | None) -> Figure:
         axes.locator_params(axis="x", integer=True)
     verdict = "converged" if result.converged else "not converged"
     figure.suptitle(f"{result.scheme}, {result.method}: {verdict}")
-    return _saved(figure, path)
+    return saved(figure, path)
 
 
 def plot_learned(result: "Learned", path: Path | None) -> Figure:
     history, at = result.history, result.history.samples
     figure, panels = plt.subplots(1, 3, figsize=(12, 3.6), sharex=True, layout="constrained")
-    bound, cost, gains = panels
+    bound, distance, gains = panels
     _logarithmic(bound, "Relative error of the gains", at, {"bound": result.error_bounds}, ".")
-    cost.plot(at, history.cost, marker=".")
-    cost.set_title("Cost in the fitted game")
+    # The last gains are the fitted game's equilibrium, so their distance is round-off.
+    earlier = {"earlier fits": result._gain_errors["Iterates"][:-1]}
+    _logarithmic(distance, FROM_FINAL, at[:-1], earlier, ".")
     _gains(gains, at, history)
     for axes in panels:
         axes.set(xlabel="samples", xscale="log")
         axes.tick_params(axis="x", which="minor", labelbottom=False)
     figure.suptitle("Converged" if result.converged else "Not converged")
-    return _saved(figure, path)
+    return saved(figure, path)
 
 
 def _gains(axes: Axes, at: np.ndarray, history: "History") -> None:
@@ -83,12 +90,13 @@ def _logarithmic(
 
 
 def plot_run(run: "Run", path: Path | None) -> Figure:
-    panels = [(f"x[{i}]", run.x[..., i], run.xbar[:, i]) for i in range(run.x.shape[2])]
-    del panels[MOST_ENTRIES:]
-    for name, u in (("u1", run.u1), ("u2", run.u2)):
+    states = labels(run, "states", run.x.shape[2])[:MOST_ENTRIES]
+    panels = [(name, run.x[..., i], run.xbar[:, i]) for i, name in enumerate(states)]
+    inputs: dict[Axis, Array | None] = {"inputs": run.u1, "inputs2": run.u2}
+    for axis, u in inputs.items():
         if u is not None:
-            entries = range(min(u.shape[2], MOST_ENTRIES // 2))
-            panels += [(f"{name}[{i}]", u[..., i], u[..., i].mean(axis=1)) for i in entries]
+            names = labels(run, axis, u.shape[2])[: MOST_ENTRIES // 2]
+            panels += [(name, u[..., i], u[..., i].mean(axis=1)) for i, name in enumerate(names)]
 
     columns = 1 + (len(panels) - 1) // 6 if len(panels) > 3 else 1
     rows = -(-len(panels) // columns)
@@ -100,7 +108,7 @@ def plot_run(run: "Run", path: Path | None) -> Figure:
         faint = 0.3 if agents.shape[1] > 3 else 1
         lines = axes.plot(at, agents[:, :MOST_AGENTS], color="C0", alpha=faint, linewidth=0.7)
         # One agent's input says nothing of the mean input.
-        if agents.shape[1] > 1 or name.startswith("x"):
+        if agents.shape[1] > 1 or index < len(states):
             (bold,) = axes.plot(at, mean, color="C1")
         if index == 0:
             figure.legend([lines[0], bold], ["agents", "mean"], loc="outside lower center", ncols=2)
@@ -108,10 +116,4 @@ def plot_run(run: "Run", path: Path | None) -> Figure:
             axes.set_xlabel("seconds" if run.dt else "step")
     unit = " a step" if run.per_step else ""
     figure.suptitle(f"Cost {run.cost:.5g} ± {run.std_err:.2g}{unit}")
-    return _saved(figure, path)
-
-
-def _saved(figure: Figure, path: Path | None) -> Figure:
-    if path is not None:
-        figure.savefig(path)
-    return figure
+    return saved(figure, path)

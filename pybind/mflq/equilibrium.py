@@ -78,6 +78,8 @@ class Evaluation(Held):
     Sz = part[Array]()
     certificate = part(certificate_of)
 
+    _UNSHOWN = ("offset_gradient", "Py", "Pz", "Pz_lin", "Sy", "Sz")
+
     def __repr__(self) -> str:
         return f"<mflq.Evaluation: cost={self.cost:.6g}, exploitability={self.exploitability:.3g}>"
 

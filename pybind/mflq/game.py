@@ -7,13 +7,14 @@ from numpy.typing import ArrayLike
 
 from . import _mflq as go
 from ._arrays import Path, frozen, frozen_or_none, path_text
-from ._held import Held, part
+from ._held import Compared, part
+from ._models import keys_as_loaded, keys_of_system
 
 # Keys that say the same thing another way.
 _DISPLACES = {"B": "B1", "R": "R1", "S": "S1", "gamma": "discount_rate", "discount_rate": "gamma"}
 
 
-class SharedKeys(Held):
+class SharedKeys(Compared):
     """What a game and a policy both have."""
 
     horizon = part[int | None]()
@@ -87,7 +88,8 @@ class Game(SharedKeys):
         x_min, x_max: Soft limits on the states themselves. They need lookahead.
 
     For a weight or covariance, a number means that multiple of the identity and a flat
-    list a diagonal. A flat B1 or B2 is a column.
+    list a diagonal. A flat B1 or B2 is a column. `Game(**scipy.io.loadmat(path))` and
+    `Game(**numpy.load(path))` take a file whose variables are named as the keys.
     """
 
     A = part(frozen)
@@ -125,6 +127,8 @@ class Game(SharedKeys):
     """The number of states, and of each player's inputs."""
 
     _keys = part[dict[str, Any]]()
+
+    _DERIVED = ("_keys", "sizes")
 
     def __init__(
         self,
@@ -182,7 +186,7 @@ class Game(SharedKeys):
     ) -> None:
         keys = locals() | aliases
         del keys["self"], keys["aliases"]
-        self.__dict__["_handle"] = go.call(go.facade_NewGame, keys=go.given(keys))
+        self.__dict__["_handle"] = go.call(go.facade_NewGame, keys=go.given(keys_as_loaded(keys)))
 
     @cached_property
     def _handle(self) -> go.Handle:  # type: ignore[override]
@@ -193,6 +197,18 @@ class Game(SharedKeys):
         """Read a game file, in YAML or JSON."""
         return cls._of(go.call(go.facade_LoadGame, path=path_text(path)))
 
+    @classmethod
+    def from_system(cls, system: Any, *, adversary_inputs: int = 0, **keys: Any) -> "Game":
+        """Make a game of a state-space system of python-control or SciPy.
+
+        Args:
+            system: Gives A, B1, C, and dt if it is discrete. Its D must be zero.
+            adversary_inputs: How many of its last inputs are player 2's.
+            keys: The game's others. A continuous system needs dt. A C that is not the identity
+                needs sensor_cov; or C=None sets C and D aside, and feeds back the whole state.
+        """
+        return cls(**keys_of_system(system, adversary_inputs, keys))
+
     def replace(self, **changes: Any) -> "Game":
         """Return a copy with some keys changed. None restores a key's default."""
         displaced = {_DISPLACES[key]: None for key in changes.keys() & _DISPLACES.keys()}
@@ -201,6 +217,9 @@ class Game(SharedKeys):
     def discrete(self) -> "Game":
         """Return the same game with its dynamics in discrete time."""
         return self._of(self._handle.read("discrete")) if self.continuous else self
+
+    def _shown(self) -> dict[str, Any]:
+        return {name: self._keys[name] for name in self._parts() if name in self._keys}
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_keys": self._keys}

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _mflq as go
@@ -58,6 +59,12 @@ class Fit(Held):
         if "_handle" not in vars(self):
             raise InputError("a Fit that was pickled or copied cannot draw; draw from the first")
         return Game._of(go.call(go.facade_DrawGame, fit=self._handle, seed=seed))
+
+    def _shown(self) -> dict[str, Any]:
+        shown = super()._shown()
+        game = shown.pop("game")
+        fitted = {name: getattr(game, name) for name in ("A", "B1", "B2", "A_bar", "B1_bar")}
+        return shown | {f"game.{name}": each for name, each in fitted.items() if np.any(each)}
 
     def __repr__(self) -> str:
         verdict = "refused" if self.refusal else "accepted"

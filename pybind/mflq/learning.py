@@ -37,8 +37,10 @@ class Learned(Result):
     fit = part(Fit._of)
     error_bounds = part(frozen)
 
+    _UNSHOWN = ("history", "game", "fit", "error_bounds")
+
     def plot(self, path: Path | None = None) -> "Figure":
-        """Draw the error bound, cost and gains, and save the figure if given a path."""
+        """Draw the error bound and how the gains settle, and save the figure if given a path."""
         from ._plots import plot_learned
 
         return plot_learned(self, path)

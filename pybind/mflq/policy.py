@@ -54,6 +54,9 @@ class Policy(SharedKeys):
     _curvature = part[dict[str, Any] | None]()
     _plant = part[dict[str, Array | None] | None]()
 
+    _DERIVED = ("rest_point", "free_states")
+    _UNSHOWN = ("rest_point",)
+
     def __init__(
         self,
         *,

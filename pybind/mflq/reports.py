@@ -12,11 +12,13 @@ A margin is a matrix's least eigenvalue, or NaN where there is no such matrix.
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_type_hints
 
+from ._display import Shown
+
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class BlockStability:
+class BlockStability(Shown):
     """One block's closed loop.
 
     Attributes:
@@ -37,7 +39,7 @@ class BlockStability:
 
 
 @dataclass(frozen=True)
-class Stability:
+class Stability(Shown):
     """Whether both blocks are admissible, and whether both are stable."""
 
     admissible: bool
@@ -47,7 +49,7 @@ class Stability:
 
 
 @dataclass(frozen=True)
-class Margins:
+class Margins(Shown):
     """The whole loop, with its sensors, filter and delay, player 2 silent and no limit reached.
 
     Each figure is the worse of the two blocks'. The margins are NaN unless the loop is stable.
@@ -88,7 +90,7 @@ class BlockCertificate(BlockStability):
 
 
 @dataclass(frozen=True)
-class Certificate:
+class Certificate(Shown):
     """Whether a policy is a saddle point, and if not the `reason`. True when it is one.
 
     Attributes:
@@ -107,7 +109,7 @@ class Certificate:
 
 
 @dataclass(frozen=True)
-class BlockAssumptions:
+class BlockAssumptions(Shown):
     """Margins at the stabilising root of one block's Riccati equation.
 
     Attributes:
@@ -129,7 +131,7 @@ class BlockAssumptions:
 
 
 @dataclass(frozen=True)
-class Assumptions:
+class Assumptions(Shown):
     """Whether A1 and A2 hold in both blocks."""
 
     A1: bool
@@ -139,7 +141,7 @@ class Assumptions:
 
 
 @dataclass(frozen=True)
-class PLBound:
+class PLBound(Shown):
     """The inequality gap <= bound. Both are inf if the player has no best response.
 
     Attributes:
@@ -153,7 +155,7 @@ class PLBound:
 
 
 @dataclass(frozen=True)
-class BlockPLBounds:
+class BlockPLBounds(Shown):
     """Each player's inequality in one block."""
 
     player1: PLBound
@@ -161,7 +163,7 @@ class BlockPLBounds:
 
 
 @dataclass(frozen=True)
-class PLBounds:
+class PLBounds(Shown):
     """The two-sided Polyak-Lojasiewicz inequalities of both blocks."""
 
     deviation: BlockPLBounds

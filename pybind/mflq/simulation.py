@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _mflq as go
 from ._arrays import Array, Path, refuse_masked
 from ._errors import InputError, NoSolution
+from ._frames import run_frame
 from ._held import Held, handle_of, part
 from ._progress import Progress, long_call
 from .equilibrium import pair
@@ -63,6 +64,12 @@ class Run(Held):
     rollouts = part(int)
     per_step = part(bool)
     dt = part[float | None](lambda dt: dt or None)
+
+    _UNSHOWN = ("y", "bias", "x_hat", "bias_hat", "status", "costs")
+
+    def to_frame(self) -> Any:
+        """Return a pandas DataFrame with a row for each agent at each step, as `identify` reads."""
+        return run_frame(self)
 
     def plot(self, path: Path | None = None) -> "Figure":
         """Draw the states and inputs against time, and save the figure if given a path."""

@@ -2,17 +2,20 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _mflq as go
 from ._arrays import Array, Path, path_text
+from ._display import Shown
 from ._errors import InputError
+from ._frames import history_columns, history_frame
 from ._held import Held, handle_of, part
 from ._oracle import BatchedSimulator, Oracle
 from ._progress import Progress, long_call
+from ._tables import grid
 from ._warnings import warn
 from .equilibrium import Gradient
 from .game import Game
@@ -25,7 +28,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class History:
+class History(Shown):
     """The course of training as columns. Row 0 is the start, and each iteration adds one.
 
     Attributes:
@@ -67,6 +70,15 @@ class History:
             changes["last_input"] = go.args(**last)
         return Policy._of(self._last._make(changes))
 
+    def to_frame(self) -> Any:
+        """Return a pandas DataFrame with the columns of `Result.write_csv`."""
+        return history_frame(self)
+
+    def _shown(self) -> dict[str, Any]:
+        named = history_columns(self)
+        rows, columns = named.pop("iteration"), list(named.values())
+        return {"": grid("iteration", rows, list(named), lambda i, j: columns[j][i])}
+
     def __repr__(self) -> str:
         columns = ", ".join(name for name in vars(self) if name != "_last")
         return f"<mflq.History: {len(self)} rows of {columns}>"
@@ -107,13 +119,16 @@ class Result(Held):
     history = part(_history_of)
     certificate = part[Certificate | None](lambda record: record and certificate_of(record))
     _csv = part(str)
+    _gain_errors = part[dict[str, Any]]()  # Go's train.GainErrors
+
+    _UNSHOWN: ClassVar[tuple[str, ...]] = ("history",)
 
     def write_csv(self, path: Path) -> None:
         """Write the history as CSV, atomically, with a column for each entry of the gains."""
         go.call(go.facade_WriteFile, path=path_text(path), text=self._csv)
 
     def plot(self, path: Path | None = None) -> "Figure":
-        """Draw the cost, norms, step and gains, and save the figure if given a path."""
+        """Draw the gains' error, norms, step and gains, and save the figure if given a path."""
         from ._plots import plot_result
 
         return plot_result(self, path)

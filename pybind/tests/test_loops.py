@@ -82,5 +82,8 @@ def test_its_response_is_that_of_a_fleet_on_the_plant():
 def test_bad_arguments_are_named(game, policy):
     with pytest.raises(mflq.InputError, match="block is 'both'"):
         mflq.closed_loop(game, policy, block="both")
+    finite = game.replace(horizon=3)
+    with pytest.raises(mflq.InputError, match="horizon"):
+        mflq.open_loop(finite, mflq.solve(finite).policy)
     with pytest.raises(mflq.InputError, match="K1 is"):
         mflq.open_loop(mflq.Game(**PENDULUM), policy)

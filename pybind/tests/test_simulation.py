@@ -53,7 +53,7 @@ def test_agents_may_weigh_states_differently(game, policy):
 def test_a_run_is_drawn(game, policy):
     run = mflq.simulate(game, policy, agents=4, steps=9)
     figure = run.plot()
-    assert [axes.get_ylabel() for axes in figure.axes[2:4]] == ["x[2]", "u1[0]"]
+    assert [axes.get_ylabel() for axes in figure.axes[2:4]] == ["x3", "u1"]
     assert_array_equal(figure.axes[2].lines[3].get_ydata(), run.x[:, 3, 2])
 
 

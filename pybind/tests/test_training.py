@@ -90,7 +90,9 @@ def test_the_history_is_written_and_drawn(game, tmp_path):
             [float(row["cost"]) for row in csv.DictReader(file)], result.history.cost
         )
     figure = result.plot(tmp_path / "history.png")
-    assert_array_equal(figure.axes[0].lines[0].get_ydata(), result.history.cost)
+    exact = gains(mflq.solve(game).policy)
+    errors = [relative_error(gains(result.history.policy(i)), exact) for i in range(3)]
+    assert np.allclose(figure.axes[0].lines[0].get_ydata()[:3], errors, rtol=1e-9, atol=0)
     assert (tmp_path / "history.png").read_bytes().startswith(b"\x89PNG")
 
 
