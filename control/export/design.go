@@ -200,6 +200,8 @@ func (d *design) observerFields(f *formatter) []field {
 	if d.Filter {
 		add("filter", "the Kalman gain", [2]*mat.Dense{w.Blocks[0].Gain, w.Blocks[1].Gain}, d.Estimated(), 0, d.Sensors)
 		fields = append(fields, f.vectorField("gate", capped(w.Gate, f.bound), "the greatest innovation"))
+		first, again := w.Settling()
+		fields = append(fields, countField("settling", first, "the readings after a start for which the gate is wider"), countField("resettling", again, "and after a restart"))
 	}
 	if d.Sensing {
 		fields = append(fields, f.matrixField("sensing", w.C, "the policy's C"), f.matrixField("sensing_inverse", dense.PseudoInverse(w.C), ""))

@@ -288,6 +288,24 @@ func TestTheFirstInnovationAfterCoastingIsClipped(t *testing.T) {
 	}
 }
 
+func TestTheGateIsWiderWhileAnEstimateSettles(t *testing.T) {
+	policy, _ := solved("C: SENSING, sensor_cov: 1e-4, bias: LOAD, coast: 0, ")
+	s, rest := newScript(policy, policy), dense.Product(policy.C, mat.NewDense(states, 1, policy.XRef)).RawMatrix().Data
+	// A jump passes the usual gate just after the start, when the estimate has settled, and just after the restart that follows.
+	for _, quiet := range []int{1, 300} {
+		s.reset()
+		for step := range quiet + 12 {
+			y := slices.Clone(rest)
+			y[0] += 5000 * policy.Filter.InnovationSD[0] * float64(min(max(step+1-quiet, 0), 1)+max(step-quiet-10, 0))
+			s.step(control.Reading{Y: y})
+			if _, bias := s.fleet.Estimate(0); step >= quiet && (floats.Norm(bias, 1) < 1e-9) != (step == 300) {
+				t.Errorf("a jump at step %d leaves the bias at %v at step %d", quiet, bias, step)
+			}
+		}
+	}
+	s.compare(t, false, 1e-7)
+}
+
 func TestRetuningToTheSameGainsChangesNothing(t *testing.T) {
 	policy, _ := solved("bias: LOAD, bias_bar: LOAD, delay: 1, ")
 	s, random := newScript(policy, policy), rand.New(rand.NewPCG(3, 3))

@@ -14,7 +14,7 @@ func (o *Observer) reorder(from []int) {
 		}
 		copy(o.estimate(i), row(old.estimates, source, o.width))
 		copy(row(o.now.sent, i, remembered), row(old.sent, source, remembered))
-		o.now.knowledge[i], o.now.missed[i] = old.knowledge[source], old.missed[source]
+		o.now.knowledge[i], o.now.missed[i], o.now.settled[i] = old.knowledge[source], old.missed[source], old.settled[source]
 	}
 	o.IncludeAll()
 }
@@ -33,6 +33,8 @@ func (o *Observer) Adopt(old *Observer) {
 	copy(o.outside, old.outside)
 	copy(o.now.knowledge, old.Knowledge())
 	copy(o.now.missed, old.now.missed[:old.agents])
+	copy(o.now.settled, old.now.settled[:old.agents])
+	o.corrections = old.corrections
 	// unbiased sets x to an agent's old state with no bias.
 	x := o.other[:o.Estimated()]
 	unbiased := func(agent int) {

@@ -22,6 +22,9 @@ type corrector struct {
 	direct *law.Map
 	// gates and limits pass only good readings, though not all of them. limits is nil if the gates imply it.
 	gates, limits, none *law.Limits
+	// These are from [Model.Settling], and count corrections.
+	wideGate                          []float64
+	corrections, settling, resettling int64
 	// batch is how many agents are taken at once.
 	batch         int
 	innovations   []float64
@@ -59,6 +62,10 @@ func (o *Observer) newCorrector(capacity int) corrector {
 	for j := range gates {
 		gates[j] = min(gates[j], check.MaxEntry/2)
 	}
+	c.wideGate = slices.Clone(gates)
+	floats.Scale(settlingGate, c.wideGate)
+	first, again := o.model.Settling()
+	c.settling, c.resettling = int64(first), int64(again)
 	c.gates = law.NewMagnitudeLimits(gates)
 	if o.model.Blocks[0].Gain != nil && c.barredGain == nil {
 		c.fused = law.NewFilter(o.advance.base, o.advance.parts[0], o.advance.parts[1], gain, gates)
@@ -79,6 +86,7 @@ func (o *Observer) Correct(y, xRef []float64, from []int) (allMeasured bool) {
 	if from != nil {
 		o.reorder(from)
 	}
+	o.corrections++
 	corrected := 0
 	if o.fused != nil && o.allMeasured && (o.limits == nil || o.withinLimits(y, o.agents)) {
 		corrected, o.total = o.fused.Correct(o.agents, o.now.estimates, o.now.sent, y), o.fused.Sum
@@ -168,7 +176,7 @@ func (o *Observer) screen(y []float64, first, count int) {
 		for j, expected := range row(o.spare.estimates, i, o.width)[:o.Sensors] {
 			innovation[j] = reading[j] - expected
 		}
-		o.heard[i] = o.now.knowledge[first+i] != Lost && Within(reading, o.Limit) && Within(innovation, o.Gate)
+		o.heard[i] = o.now.knowledge[first+i] != Lost && Within(reading, o.Limit) && o.passesGate(first+i, innovation)
 		if !o.heard[i] {
 			o.uncorrected = append(o.uncorrected, i)
 			continue
@@ -178,6 +186,17 @@ func (o *Observer) screen(y []float64, first, count int) {
 		}
 		o.now.knowledge[first+i], o.now.missed[first+i] = Measured, 0
 	}
+}
+
+func (o *Observer) passesGate(agent int, innovation []float64) bool {
+	if Within(innovation, o.Gate) {
+		return true
+	}
+	if o.corrections > o.now.settled[agent] || !Within(innovation, o.wideGate) {
+		return false
+	}
+	o.now.settled[agent] = max(o.now.settled[agent], o.corrections+o.settling)
+	return true
 }
 
 // clip bounds the first innovation after coasting, and adds C⁺·(the excess) to the predicted state. The steady gain
@@ -222,6 +241,10 @@ func (o *Observer) replace(agent int, predicted, reading, xRef []float64) bool {
 
 // start sets x = xRef + C⁺(y − C·xRef), with no bias.
 func (o *Observer) start(agent int, reading, xRef []float64) {
+	o.now.settled[agent] = o.corrections + o.resettling
+	if o.now.knowledge[agent] == Lost {
+		o.now.settled[agent] = o.corrections + o.settling
+	}
 	o.now.knowledge[agent], o.now.missed[agent] = Measured, 0
 	x := o.other[:o.Estimated()]
 	clear(x)

@@ -51,7 +51,11 @@ func TestCorrectMatchesTheEquations(t *testing.T) {
 				e := mat.NewDense(agents, sensors, g.Normals(agents*sensors))
 				e.Scale(clip, e)
 				if step%4 == 1 {
-					e.Set(g.IntN(agents), g.IntN(sensors), []float64{math.NaN(), 2 * gate}[g.IntN(2)])
+					outlier := 2.0 * gate
+					if step < n {
+						outlier *= settlingGate
+					}
+					e.Set(g.IntN(agents), g.IntN(sensors), []float64{math.NaN(), outlier}[g.IntN(2)])
 				}
 				y.Add(e, dense.Product(x, m.C.T()))
 				if o.Correct(y.RawMatrix().Data, m.XRest, nil) && o.fused != nil && &o.total[0] == &o.fused.Sum[0] {

@@ -44,7 +44,8 @@ type Observer struct {
 type memory struct {
 	estimates, sent []float64
 	knowledge       []Knowledge
-	missed          []int // steps since the last good reading
+	missed          []int   // steps since the last good reading
+	settled         []int64 // the last correction at which its gate is wider
 }
 
 // New returns an observer for up to capacity agents. It keeps carried·[x; b] with each estimate, unless that is nil.
@@ -65,7 +66,7 @@ func New(m Model, rules Rules, carried *mat.Dense, capacity int) *Observer {
 	}
 	o.corrector = o.newCorrector(capacity)
 	for _, rows := range []*memory{&o.now, &o.spare} {
-		*rows = memory{simd.Floats(capacity * o.width), simd.Floats(capacity * s.Remembered()), make([]Knowledge, capacity), make([]int, capacity)}
+		*rows = memory{simd.Floats(capacity * o.width), simd.Floats(capacity * s.Remembered()), make([]Knowledge, capacity), make([]int, capacity), make([]int64, capacity)}
 	}
 	o.aims = simd.Floats(capacity*s.Aimed() + simd.WideLen)
 	o.ofEstimates, o.ofSent, o.unlimited = law.NewAverager(o.width), law.NewAverager(s.Remembered()), law.NewLimits(s.Inputs, nil, nil)
@@ -79,7 +80,7 @@ func New(m Model, rules Rules, carried *mat.Dense, capacity int) *Observer {
 
 // Footprint bounds the bytes that an observer keeps for each agent.
 func (s Sizes) Footprint() int {
-	return 8 * (2*(law.Padded(s.Inputs+s.Sensors+s.Estimated())+s.Remembered()+2) + s.Sensors + s.Aimed())
+	return 8 * (2*(law.Padded(s.Inputs+s.Sensors+s.Estimated())+s.Remembered()+3) + s.Sensors + s.Aimed())
 }
 
 func row[T any](rows []T, i, width int) []T { return rows[i*width:][:width] }

@@ -247,6 +247,27 @@ func TestCoastingEndsInTheSafeOutputOrARestart(t *testing.T) {
 	}
 }
 
+func TestAnAgentThatStartsAtSpeedIsHeard(t *testing.T) {
+	// The first speed passes the gate at once. Under a slow filter the second does so only later, and is restarted once.
+	for _, c := range []struct {
+		keys     string
+		speed    float64
+		coasting int
+	}{{"noise_cov: 1e-6", 100, 0}, {"noise_cov: 1e-14", 3, 5}} {
+		g := Parse("{A: [[1, 0.1], [0, 1]], B: [0.005, 0.1], Q: 1e-4, R: 1, C: [1, 0], sensor_cov: 1e-6, " + c.keys + "}")
+		w, f, coasting := newWorld(g, mat.NewDense(1, 2, []float64{0, c.speed})), fleetOf(g, 1), 0
+		for range 8000 {
+			w.fly(t, f, 1, nil)
+			if f.Status()[0] == control.Coasting {
+				coasting++
+			}
+		}
+		if coasting != c.coasting || !(mat.Norm(w.x, 2) < 1e-3) {
+			t.Errorf("%s: it coasted for %d steps, and ends at %v", c.keys, coasting, w.x.RawRowView(0))
+		}
+	}
+}
+
 func TestABlackoutDoesNotKickTheEstimate(t *testing.T) {
 	// A push during the blackout moves the cart by about 200 standard deviations of an innovation.
 	g := Parse(sensed + "bias: [0.005, 0.1], coast: 100}")
