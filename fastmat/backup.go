@@ -1,6 +1,8 @@
 package fastmat
 
 import (
+	"unsafe"
+
 	"github.com/mflq/mflq/fastmat/internal/kernel"
 	"github.com/mflq/mflq/internal/simd"
 )
@@ -74,25 +76,52 @@ func (w *Backup) runTraced(gains []float64, p *Matrix, a, b, q, r, sT *float64) 
 }
 
 func (w *Backup) storeGain(dst []float64) {
-	for k, n := w.k.data, w.k.cols; len(k) > 0; k, dst = k[w.k.stride:], dst[n:] {
-		copyRow(dst, k[:n])
+	switch k := w.k.data; w.k.cols {
+	case 2:
+		packRows[[2]float64](dst, k, w.k.stride)
+	case 3:
+		packRows[[3]float64](dst, k, w.k.stride)
+	case 5:
+		packRows[[5]float64](dst, k, w.k.stride)
+	case 6:
+		packRows[[6]float64](dst, k, w.k.stride)
+	default:
+		for i := range w.k.rows {
+			copyRow(dst[i*w.k.cols:], w.k.Row(i))
+		}
+	}
+}
+
+// packRows drops the padding of rows whose length is a constant, and so needs no loop.
+func packRows[Row [2]float64 | [3]float64 | [5]float64 | [6]float64](dst, src []float64, stride int) {
+	for ; len(src) > 0; src = src[stride:] {
+		row := Row(src)
+		*(*Row)(unsafe.Pointer(&dst[:len(row)][0])) = row
+		dst = dst[len(row):]
 	}
 }
 
 // A gainSolver solves HK = G for the symmetric part of H.
-type gainSolver struct{ *Cholesky }
-
-func newGainSolver(m int) *gainSolver { return &gainSolver{NewCholesky(m)} }
-
-// factor overwrites h, and reports whether it is positive definite and well conditioned.
-func (s *gainSolver) factor(h *Matrix) bool {
-	const coupling = 1e4 // bounds each Hᵢᵢ(H⁻¹)ᵢᵢ, and so the digits that a gain loses by an explicit inverse
-	h.Symmetrize()
-	firm := s.Factor(h)
-	for i := range h.rows {
-		firm = firm && h.At(i, i)*s.inverse.At(i, i) <= coupling
-	}
-	return firm
+type gainSolver struct {
+	*Cholesky
+	sound bool
 }
 
+func newGainSolver(m int) *gainSolver { return &gainSolver{Cholesky: NewCholesky(m)} }
+
+// factor overwrites h.
+func (s *gainSolver) factor(h *Matrix) {
+	h.Symmetrize()
+	s.sound = s.Factor(h)
+	for i := range h.rows {
+		s.sound = s.sound && h.At(i, i)*s.inverse.At(i, i) <= mostCoupling
+	}
+}
+
+// firm reports whether H is positive definite and well conditioned.
+func (s *gainSolver) firm() bool { return s.sound }
+
 func (s *gainSolver) solve(k, g *Matrix) { s.Solve(k, g) }
+
+// symmetrizeMirrored is Symmetrize after symmetricProduct, which in a kernel leaves only the diagonal blocks to do.
+func (m *Matrix) symmetrizeMirrored() { m.Symmetrize() }

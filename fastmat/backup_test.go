@@ -14,7 +14,7 @@ func TestBackupKernelsMatchTheirSource(t *testing.T) {
 			n, m := 1+shape/4, 1+shape%4
 			simdtest.Agree(t, fmt.Sprint(n, m), shape, func(g *simdtest.Guards) []float64 {
 				w, e, p, sT, gains := NewBackup(n, m), easyEquation(g, n, m), guarded(g, n, n), guarded(g, m, n), g.Zeros(3*m*n)
-				if want := simd.Active != simd.Generic && n <= 8 && m <= 2; want && w.traced == nil {
+				if want := simd.Active != simd.Generic && (n <= 8 && m <= 2 || n == 12 && m == 4 && simd.For(n) != simd.Wide); want && w.traced == nil {
 					t.Fatalf("%d×%d has no kernel", n, m)
 				}
 				w.k, w.spare, w.scratch = guarded(g, m, n), guarded(g, n, n), guardedScratch(g, w.scratch)

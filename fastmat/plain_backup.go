@@ -4,6 +4,9 @@ import "github.com/mflq/mflq/internal/trace"
 
 // This file is also traced into kernels, so it may use only what _gen/fastmat has too.
 
+// mostCoupling bounds each Hᵢᵢ(H⁻¹)ᵢᵢ, and so the digits that a gain loses by an explicit inverse.
+const mostCoupling = 1e4
+
 // A plainBackup takes a regulator's value matrix one step back.
 type plainBackup struct {
 	inputs       *gainSolver
@@ -19,16 +22,16 @@ func newPlainBackup(n, m int) *plainBackup {
 // step overwrites p, and sets k. It reports whether H is positive definite and well conditioned.
 //
 //	H = R + BᵀP B      G = Sᵀ + BᵀP A      K = H⁻¹G      P ← Q + AᵀP A − GᵀK
-func (w *plainBackup) step(p, k, a, b, q, r, sT *Matrix) (sound trace.Truth) {
+func (w *plainBackup) step(p, k, a, b, q, r, sT *Matrix) trace.Truth {
 	w.pb.Mul(p, b)
 	w.h.TMulAdd(r, 1, b, w.pb)
-	sound = w.inputs.factor(w.h)
+	w.inputs.factor(w.h)
 	w.pa.Mul(p, a)
 	w.g.TMulAdd(sT, 1, b, w.pa)
-	p.symmetricProduct(q, 1, a, w.pa, transposed)
 	// This runs while H is factored. With H symmetric too, no asymmetry is carried from step to step.
-	p.Symmetrize()
+	p.symmetricProduct(q, 1, a, w.pa, transposed)
+	p.symmetrizeMirrored()
 	w.inputs.solve(k, w.g)
 	p.symmetricProduct(p, -1, w.g, k, transposed)
-	return sound
+	return w.inputs.firm()
 }

@@ -15,8 +15,8 @@ rng = np.random.default_rng()
 def compare(n: int) -> None:
     m = 1 if n < 4 else 2 if n < 8 else 4 if n < 16 else 8
     A, B, Q, R = rng.standard_normal((n, n)), rng.standard_normal((n, m)), np.eye(n), np.eye(m)
-    # QuantEcon does not keep P symmetric, so an unstable plant would spoil its answer.
-    A *= 0.95 / abs(np.linalg.eigvals(A)).max()
+    # QuantEcon does not keep P symmetric, and round-off grows in it unless A is small.
+    A *= 0.5 / np.linalg.norm(A, 2)
 
     def ours() -> np.ndarray:
         return mflq.solve(mflq.Game(A=A, B=B, Q=Q, R=R, Q_final=Q, horizon=STEPS)).policy.K1

@@ -37,23 +37,20 @@ func (f *Finite) Append(blocks [2]*Block) {
 		}
 		last := f.Steps[len(f.Steps)-1][i]
 		b.Init, b.W, b.excitationW = last.Init, nil, nil
-		for own, earlier := range map[**fastmat.Matrix]*fastmat.Matrix{&b.A: last.A, &b.Q: last.Q, &b.Noise: last.Noise, &b.B[Player1]: last.B[Player1]} {
-			if equal(*own, earlier) {
-				*own = earlier
-			}
-		}
+		b.A, b.Q, b.Noise = shared(b.A, last.A), shared(b.Q, last.Q), shared(b.Noise, last.Noise)
 	}
 	f.Steps = append(f.Steps, blocks)
 }
 
-func equal(a, b *fastmat.Matrix) bool {
-	rows, _ := a.Dims()
+// shared returns earlier if it equals own, and otherwise own.
+func shared(own, earlier *fastmat.Matrix) *fastmat.Matrix {
+	rows, _ := own.Dims()
 	for i := range rows {
-		if !slices.Equal(a.Row(i), b.Row(i)) {
-			return false
+		if !slices.Equal(own.Row(i), earlier.Row(i)) {
+			return own
 		}
 	}
-	return true
+	return earlier
 }
 
 // End sets each block's weight on the last state, and the mean's linear cost.

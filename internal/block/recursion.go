@@ -156,11 +156,16 @@ func (r *recursion) firmlyConvex() bool {
 
 // saddle takes both players' best step.
 func (r *recursion) saddle(int) error {
-	err := r.stage.Back(r.step, r.next.Value)
-	if err == nil && !r.firmlyConvex() {
+	if err := r.stage.backGain(r.step, r.in, r.next.P); err != nil {
+		return err
+	}
+	if !r.firmlyConvex() {
 		return errNotConvex
 	}
-	return err
+	if r.affine && r.index == Mean {
+		r.stage.backOffset(r.step, r.in, r.next.Value)
+	}
+	return nil
 }
 
 // solved lists the blocks to solve. Without barred terms the mean's gains serve the deviation too.

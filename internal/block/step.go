@@ -43,11 +43,20 @@ func (s *Stage) NewStep() *Step {
 //	H = R + BᵀP⁺B        G = Sᵀ + BᵀP⁺A          K = −H⁻¹G       P = Q + AᵀP⁺A + GᵀK
 //	h = √γ(P⁺c + p⁺)     o = −H⁻¹(r + Bᵀh)       p = q + Aᵀh + Gᵀo
 func (s *Stage) Back(dst *Step, next Value) error {
-	if err := s.curves(&dst.backups, next.P); err != nil {
+	in := s.Joined()
+	err := s.backGain(dst, in, next.P)
+	if err == nil {
+		s.backOffset(dst, in, next)
+	}
+	return err
+}
+
+// backGain is the part of [Stage.Back] that sets K and P.
+func (s *Stage) backGain(dst *Step, in *Inputs, next *fastmat.Matrix) error {
+	if err := s.curves(&dst.backups, next); err != nil {
 		return err
 	}
-	in := s.Joined()
-	s.expand(dst, in, next.P)
+	s.expand(dst, in, next)
 	if !dst.solver.Solve(dst.hInv, dst.h, dst.identity) {
 		return errNotConvex
 	}
@@ -57,13 +66,16 @@ func (s *Stage) Back(dst *Step, next Value) error {
 	dst.K.MulAdd(dst.K, 1, dst.hInv, dst.bp)
 	dst.K.Scale(-1, dst.K)
 	dst.P.SymTMulAdd(dst.P, 1, dst.g, dst.K)
+	return nil
+}
 
+// backOffset is the rest of it.
+func (s *Stage) backOffset(dst *Step, in *Inputs, next Value) {
 	s.expandAffine(dst, in, next)
 	dst.Offset.Mul(dst.hInv, dst.slope)
 	dst.Offset.Scale(-1, dst.Offset)
 	dst.Lin.TMulAdd(dst.Lin, 1, dst.g, dst.Offset)
 	dst.Const += fastmat.Dot(dst.slope, dst.Offset)
-	return nil
 }
 
 // expand sets H and G, and the P of a step without inputs.

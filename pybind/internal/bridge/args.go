@@ -193,7 +193,8 @@ func (v *Value) Repeated(size int) []float64 {
 func (v *Value) limit(k *document.Key) {
 	v.Require()
 	shape := v.shape[:v.rank]
-	if k.MayBeTimed(v.rank) && shape[0] <= check.MaxDeadline {
+	if k.MayBeTimed(v.rank) {
+		Must(0, check.Deadline(shape[0], 0))
 		shape = shape[1:]
 	}
 	for _, length := range shape {
