@@ -92,6 +92,18 @@ func TestTheScreenPassesSoundPopulationsAndNoStray(t *testing.T) {
 	}
 }
 
+func TestABadRowIsFoundAnywhereAmongMany(t *testing.T) {
+	const agents = 70
+	f, u := must(NewFleet(parsed(t, "K1: 1, L1: 2"), FleetOptions{Agents: agents, SafeOutput: []float64{9}})), make([]float64, agents)
+	for bad := range agents {
+		y, want := slices.Repeat([]float64{1}, agents), slices.Repeat([]float64{-2}, agents)
+		y[bad], want[bad] = []float64{math.NaN(), math.Inf(-1)}[bad%2], 9
+		if err := f.Step(u, Reading{Y: y}); err != nil || !slices.Equal(u, want) || slices.Index(f.Status(), Failsafe) != bad {
+			t.Fatalf("row %d: got %v, %v and %v", bad, u, f.Status(), err)
+		}
+	}
+}
+
 func TestABadReferenceCostsOnlyItsAgent(t *testing.T) {
 	f, u := must(NewFleet(parsed(t, "K1: 1, L1: 2"), FleetOptions{Agents: 3, SafeOutput: []float64{9}})), make([]float64, 3)
 	if err := f.Step(u, Reading{Y: []float64{1, 1, 1}, XRef: []float64{0, math.NaN(), 2}}); err != nil || !slices.Equal(u, []float64{-1, 9, 1}) {

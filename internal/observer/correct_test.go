@@ -18,7 +18,7 @@ import (
 // sizes on both sides of the fused kernel's, with one gain and with two.
 func TestCorrectMatchesTheEquations(t *testing.T) {
 	simdtest.EachSet(t, func(t *testing.T) {
-		fused, clipped := 0, 0
+		fused, resumed, clipped := 0, 0, 0
 		for seed := range 60 {
 			g := simdtest.NewGuards(seed)
 			n, inputs, agents := 1+g.IntN(16), 1+g.IntN(5), []int{1, 3, 9, 150}[seed%4]
@@ -57,9 +57,20 @@ func TestCorrectMatchesTheEquations(t *testing.T) {
 					}
 					e.Set(g.IntN(agents), g.IntN(sensors), []float64{math.NaN(), outlier}[g.IntN(2)])
 				}
+				if step%4 == 2 && agents > o.batch {
+					e.Set(0, 0, math.NaN())
+				}
 				y.Add(e, dense.Product(x, m.C.T()))
-				if o.Correct(y.RawMatrix().Data, m.XRest, nil) && o.fused != nil && &o.total[0] == &o.fused.Sum[0] {
+				// After a dropout, only a later batch can call the fused kernel, which then sets its sum.
+				afterDropout := o.fused != nil && !o.allMeasured
+				if afterDropout {
+					o.fused.Sum[0] = math.NaN()
+				}
+				if o.Correct(y.RawMatrix().Data, m.XRest, nil) && o.CanShift() && o.fused != nil && &o.total[0] == &o.fused.Sum[0] {
 					fused++
+				}
+				if afterDropout && !math.IsNaN(o.fused.Sum[0]) {
+					resumed++
 				}
 				mean, heard := make([]float64, sensors), 0.0
 				for i := range agents {
@@ -96,8 +107,8 @@ func TestCorrectMatchesTheEquations(t *testing.T) {
 				}
 			}
 		}
-		if fused < 50 || clipped < 50 {
-			t.Errorf("the fused kernel took %d steps, and %d innovations were clipped", fused, clipped)
+		if fused < 50 || resumed == 0 || clipped < 50 {
+			t.Errorf("the fused kernel took %d steps and resumed in %d, and %d innovations were clipped", fused, resumed, clipped)
 		}
 	})
 }
