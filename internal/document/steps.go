@@ -71,7 +71,7 @@ func (d *decoder) setSteps(field reflect.Value, v Value) (timed bool, err error)
 			rows, cols = v.Shape[0], v.Shape[1]
 		}
 		_, stacked := d.known.perStep(k, rows, cols)
-		if steps > 0 && (k.Has("stepwise") || stacked && rank > 0 && (k.Kind == Vector || rank == 2)) {
+		if steps > 0 && (k.Has("stepwise") || stacked && (rank == 2 || rank == 1 && !k.symmetric)) {
 			return false, fault.Key(k.path, "has the shape %v, but a time axis is written in full: %d axes, of which the first has the horizon's %d steps", v.Shape, axes, steps)
 		}
 		return false, nil

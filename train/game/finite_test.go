@@ -122,6 +122,7 @@ func TestFiniteInputIsRefusedByName(t *testing.T) {
 		"Q: [[[1]], [[-2]]]\nhorizon: 2":                "set indefinite to true (at step 1)",
 		"Q: [[[1]], [[.nan]]]\nhorizon: 2":              "is NaN (at step 1)",
 		"Q: [[1], [2]]\nhorizon: 2":                     "a time axis is written in full",
+		"Q: 1\nS1: [1, 2]\nhorizon: 2":                  "a time axis is written in full",
 		"Q: 1\ndrift: [1, 2]\nhorizon: 2":               "a time axis is written in full",
 		"Q: 1\nhorizon: 2\nQ_final: 1\nQ_final_bar: -2": "Q_final_bar + Q_final is not positive semi-definite",
 		"Q: 1\nhorizon: 2\ndelay: 1":                    "delay needs a stationary game",
