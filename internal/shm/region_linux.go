@@ -32,6 +32,7 @@ func Create(path string, sensors, inputs, rows int) (*Region, error) {
 	err = errors.Join(lockAsDaemon(file), unix.Fallocate(int(file.Fd()), 0, 0, size), binary.Write(file, binary.LittleEndian, header))
 	if err == nil {
 		err = r.attach(header)
+		r.Request.last = 0 // a quick client may have sent its first frame already
 	}
 	if err != nil {
 		r.Close()
