@@ -66,10 +66,12 @@ func (c *checkedLyapunov) solveRefined(x, a, q *Matrix, symmetric bool) error {
 	if mode, ok := dense.Slowest(a.Dense()); ok && cmplx.Abs(mode) >= 1-math.Ldexp(64, -maxDoublings) {
 		return fault.NoSolution("A is not stable: its mode at %s has modulus %.6g, which must be under 1", formatMode(mode), cmplx.Abs(mode))
 	}
-	basis := newSchurBasis(c.aT)
-	converged = basis != nil && converges(basis, basis.triangle)
-	if converged {
-		return nil
+	for _, newBasis := range []func(*Matrix) *schurBasis{newSchurBasis, newBalancedSchurBasis} {
+		basis := newBasis(c.aT)
+		converged = basis != nil && converges(basis, basis.triangle)
+		if converged {
+			return nil
+		}
 	}
 	return fault.NoSolution("the solution is beyond float64: it overflows, or rounding A would change it entirely; try a better conditioned basis for the states")
 }

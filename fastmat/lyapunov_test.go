@@ -102,6 +102,12 @@ func TestDLyapOnCompanionForms(t *testing.T) {
 			if x, err := DLyap(a, q); err != nil || math.Abs(x.At(0, 0)/want-1) > 1e-10 {
 				t.Errorf("order %d: got %v and %v, want %v", n, x, err, want)
 			}
+			// Other units for the later states leave X₁₁ as it is.
+			exponents := []int{0, 20, -20, 10, -10, 25, -25}
+			a.Apply(func(i, j int, v float64) float64 { return math.Ldexp(v, exponents[i]-exponents[j]) }, a)
+			if x, err := DLyap(a, q); err != nil || math.Abs(x.At(0, 0)/want-1) > 1e-10 {
+				t.Errorf("order %d in unlike units: got %v and %v, want %v", n, x, err, want)
+			}
 		}
 	})
 }

@@ -1,6 +1,11 @@
 package fastmat
 
-import "github.com/mflq/mflq/internal/dense"
+import (
+	"gonum.org/v1/gonum/lapack"
+	"gonum.org/v1/gonum/lapack/gonum"
+
+	"github.com/mflq/mflq/internal/dense"
+)
 
 // A schurBasis is an orthogonal U with F = U T Uᵀ and T quasi-triangular.
 //
@@ -16,6 +21,21 @@ func newSchurBasis(f *Matrix) *schurBasis {
 		return nil
 	}
 	return &schurBasis{From(triangle), From(u), From(u.T()), New(f.rows, f.rows)}
+}
+
+// newBalancedSchurBasis first evens out F's rows and columns by powers of two, since a rotation of
+// states in unlike units would lose the small ones. U is then not orthogonal, and uT is its inverse.
+func newBalancedSchurBasis(f *Matrix) *schurBasis {
+	balanced, units := f.Dense(), make([]float64, f.rows)
+	gonum.Implementation{}.Dgebal(lapack.Scale, f.rows, balanced.RawMatrix().Data, f.rows, units)
+	b := newSchurBasis(From(balanced))
+	for i := 0; b != nil && i < f.rows; i++ {
+		for j := range f.cols {
+			b.u.Row(i)[j] *= units[i]
+			b.uT.Row(j)[i] /= units[i]
+		}
+	}
+	return b
 }
 
 // enter sets each X to UᵀX U.
