@@ -63,6 +63,7 @@ func (r *Riccati) leavesAlone(states []int, e equation) bool {
 		d.span = 0
 		_ = r.reduce(e) && d.run(roundOff, plainDoublings)
 	}
+	d.t1.Mul(d.a, d.wa)
 	for _, i := range states {
 		change := math.Abs(d.t1.At(i, i) - 1)
 		for _, j := range states {

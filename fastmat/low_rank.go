@@ -35,20 +35,20 @@ func (s *lowRankStep) take(d *doubling, next *lowRankStep) bool {
 	}
 	s.solved.Mul(s.core, s.e)
 	// W A = A − W G H A, and H += AᵀH W A
-	d.t2.Mul(d.h, d.a)
-	s.eh.Mul(s.solved, d.t2)
-	d.carried.MulAdd(d.a, -1, s.b, s.eh)
-	d.h.symmetricProduct(d.h, 1, d.t2, d.carried, transposed)
+	d.ha.Mul(d.h, d.a)
+	s.eh.Mul(s.solved, d.ha)
+	d.wa.MulAdd(d.a, -1, s.b, s.eh)
+	d.h.symmetricProduct(d.h, 1, d.ha, d.wa, transposed)
 	// G += A W G Aᵀ, whose factors join those of G.
-	d.t2.Transpose(d.a)
-	s.eh.Mul(s.solved, d.t2)
-	s.solved.Mul(s.bT, d.t2)
+	d.ha.Transpose(d.a)
+	s.eh.Mul(s.solved, d.ha)
+	s.solved.Mul(s.bT, d.ha)
 	d.g.symmetricProduct(d.g, 1, s.solved, s.eh, transposed)
 	if next != nil {
 		next.bT.stack(s.bT, s.solved)
 		next.e.stack(s.e, s.eh)
 	}
-	d.t1.Mul(d.a, d.carried)
+	d.t1.Mul(d.a, d.wa)
 	d.a.swap(d.t1)
 	return true
 }
@@ -80,4 +80,12 @@ func (r *Riccati) doubleInGeneral() bool {
 	converged := d.run(roundOff, plainDoublings-len(r.lowRank))
 	d.unpivoted, d.span = nil, d.span*float64(int(1)<<len(r.lowRank))
 	return converged
+}
+
+// provesStable reports whether a run that converged shows by itself that the closed loop of an accurate H is stable.
+// The last W A is a power of that loop, and has vanished. Only rounding could fake that: an error in H
+// that G magnifies until it seems to control a mode, or that many steps add up.
+func (d *doubling) provesStable() bool {
+	const mostMagnified = 1e6
+	return d.span <= fastSpan && Dot(d.g, d.g)*Dot(d.h, d.h) <= mostMagnified*mostMagnified
 }

@@ -20,7 +20,7 @@ const (
 // A plainLyapunov sums X = Q + FᵀX F by doubling, where F is its power at the start.
 type plainLyapunov struct {
 	power, next, carried *Matrix
-	// span is the number of terms in the last sum.
+	// span is the number of terms in the last sum, or twice the exponent of the last power that stable took.
 	span trace.Scalar
 }
 
@@ -89,6 +89,7 @@ func (l *plainLyapunov) stable(a *Matrix) trace.Truth {
 		}
 		l.square()
 	}
+	l.span = loop.Span()
 	return trace.AtMost(size, contracting)
 }
 

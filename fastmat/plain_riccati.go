@@ -29,13 +29,9 @@ func newPlainRiccati(n, m int) *plainRiccati {
 	return r
 }
 
-// conclude takes x from a doubling that has converged, and finds its gain. It reports whether
-// the closed loop is stable, so that x is near the solution, and whether x and k are accurate.
-func (r *plainRiccati) conclude(x, k *Matrix, e equation) (near, accurate trace.Truth) {
-	regular := r.takeDoubled(x, k, e)
-	if trace.Surely(trace.Not(regular)) {
-		return regular, regular
-	}
+// accurate judges x and its gain k by their residual, once the loop is closed.
+// That bounds their error only if the loop is stable, and dies away within a short span.
+func (r *plainRiccati) accurate(x, k *Matrix, e equation, span trace.Scalar) (accurate trace.Truth) {
 	// Q − X + Kᵀ(RK − 2Sᵀ) + FᵀX F is second order in the error of K, and its symmetric part is the residual.
 	r.weighed.Mul(e.r, k)
 	if e.s != nil {
@@ -43,14 +39,14 @@ func (r *plainRiccati) conclude(x, k *Matrix, e equation) (near, accurate trace.
 	}
 	r.residual.Sub(e.q, x)
 	r.residual.TMulAdd(r.residual, 1, k, r.weighed)
-	tolerance, quick := residualTolerance(r.doubling.span), trace.AtMost(r.doubling.span, quickSpan)
+	tolerance, quick := residualTolerance(span), trace.AtMost(span, quickSpan)
 	trace.Share(x.rows >= smallestShared, func() {
 		r.residual.Symmetrize()
 		r.xf.Mul(x, r.closed)
 		r.residual.symmetricProduct(r.residual, 1, r.closed, r.xf, transposed)
 		accurate = r.residual.smallBeside(x, tolerance)
 	}, r.residual, x, r.closed, &tolerance)
-	return r.powers.stable(r.closed), trace.Both(trace.Both(regular, quick), accurate)
+	return trace.Both(quick, accurate)
 }
 
 // takeDoubled copies the doubling's result into x, and closes the loop on it.
@@ -97,9 +93,10 @@ func (r *plainRiccati) closeLoop(k, x *Matrix, e equation) (regular trace.Truth)
 // Fan, Lin and Wang, 2004) for X = H + AᵀX(I + GX)⁻¹A. Step k holds in H the
 // optimal cost of 2ᵏ stages.
 type doubling struct {
-	a, g, h            *Matrix
-	identity           *Matrix
-	w, carried, t1, t2 *Matrix
+	a, g, h  *Matrix
+	identity *Matrix
+	// ga, ha and wa are G Aᵀ, H A and W A, or else scratch space.
+	w, ga, ha, wa, t1 *Matrix
 	inverter
 	// span is the number of stages that the last run covered.
 	span trace.Scalar
@@ -109,74 +106,68 @@ func newDoubling(n int) *doubling {
 	d := &doubling{inverter: newInverter(n)}
 	allocate(
 		shape{&d.a, n, n}, shape{&d.g, n, n}, shape{&d.h, n, n}, shape{&d.identity, n, n},
-		shape{&d.w, n, n}, shape{&d.carried, n, n}, shape{&d.t1, n, n}, shape{&d.t2, n, n})
+		shape{&d.w, n, n}, shape{&d.ga, n, n}, shape{&d.ha, n, n}, shape{&d.wa, n, n}, shape{&d.t1, n, n})
 	d.identity.AddDiagonal(1)
 	return d
 }
 
-// run doubles until the squared norm of A, which bounds the terms that H still lacks, is under the tolerance.
+// run doubles until the terms that H still lacks are under the tolerance, relative to H.
 func (d *doubling) run(tolerance float64, limit int) (converged trace.Truth) {
-	var size trace.Scalar
-	previous, early := trace.Number(1), d.latencyBound()
-	loop := trace.Repeat(limit, d.a, d.g, d.h, &previous)
+	var ended trace.Truth
+	early := d.latencyBound()
+	loop := trace.Repeat(limit, d.a, d.g, d.h)
 	for loop.Next() {
 		// W = (I + GH)⁻¹
 		d.w.MulAdd(d.identity, 1, d.g, d.h)
+		if early {
+			d.t1.Transpose(d.a)
+			d.ga.Mul(d.g, d.t1)
+			d.ha.Mul(d.h, d.a)
+		}
+		size := Dot(d.a, d.a)
 		regular := d.invert(d.w)
 		if trace.Surely(trace.Not(regular)) {
 			return regular
 		}
-		if early {
-			d.addToReachEarly()
+		if !early {
+			d.ha.Mul(d.h, d.a)
 		}
-		d.addToCost(d.a)
-		// The next A = A W A
-		d.t1.Mul(d.a, d.carried)
-		size = Dot(d.t1, d.t1)
-		// This step changed W by about previous, so the last can do with the old one.
-		lacking := trace.Times(size, previous)
-		converged = trace.AtMost(lacking, tolerance)
-		if loop.Leave(decided(lacking, tolerance)) {
+		d.wa.Mul(d.w, d.a)
+		// W A is nearly a power of the closed loop. What finish adds is of the second order in these squared norms, and what it omits of the third.
+		power := Dot(d.wa, d.wa)
+		second := trace.Times(trace.Max(size, power), power)
+		third := trace.Times(second, power)
+		ended, converged = trace.AtMost(second, tolerance), trace.AtMost(third, tolerance)
+		if loop.Leave(decided(third, tolerance)) {
 			break
 		}
-		if !early {
-			d.addToReach()
+		// G += A W G Aᵀ, H += AᵀH W A and A = A W A
+		if early {
+			d.t1.Mul(d.w, d.ga)
+		} else {
+			d.ga.symmetricProduct(nil, 1, d.w, d.g, 0)
+			d.w.Transpose(d.a)
+			d.t1.Mul(d.ga, d.w)
 		}
+		d.g.symmetricProduct(d.g, 1, d.a, d.t1, 0)
+		d.h.symmetricProduct(d.h, 1, d.ha, d.wa, transposed)
+		d.t1.Mul(d.a, d.wa)
 		d.a.swap(d.t1)
-		previous = trace.Min(size, 1)
 	}
-	ended := trace.AtMost(size, tolerance)
 	d.span = trace.Times(loop.Span(), trace.Choose(ended, 1, 2))
-	trace.Share(d.a.rows >= smallestShared, func() {
-		if !trace.Surely(trace.Either(ended, trace.Not(converged))) {
-			d.addToCost(d.t1)
-		}
-		d.h.Symmetrize()
-	}, d.h, d.w, d.t1)
+	trace.Share(d.a.rows >= smallestShared, func() { d.finish(trace.Surely(ended) || trace.Surely(trace.Not(converged))) }, d.h, d.ha, d.wa)
 	return converged
 }
 
-// addToCost sets H += AᵀH W A, and leaves W A in carried.
-func (d *doubling) addToCost(a *Matrix) {
-	d.t2.Mul(d.h, a)
-	d.carried.Mul(d.w, a)
-	d.h.symmetricProduct(d.h, 1, d.t2, d.carried, transposed)
-}
-
-// addToReach sets G += A W G Aᵀ, and overwrites W.
-func (d *doubling) addToReach() {
-	d.t2.Transpose(d.a)
-	d.carried.symmetricProduct(nil, 1, d.w, d.g, 0)
-	d.w.Mul(d.carried, d.t2)
-	d.g.symmetricProduct(d.g, 1, d.a, d.w, 0)
-}
-
-// addToReachEarly is addToReach with more arithmetic, but less of it waiting for W.
-func (d *doubling) addToReachEarly() {
-	d.t2.Transpose(d.a)
-	d.carried.Mul(d.g, d.t2)
-	d.t2.Mul(d.w, d.carried)
-	d.g.symmetricProduct(d.g, 1, d.a, d.t2, 0)
+// finish adds to H the last step's cost D = AᵀH W A and, unless that is all, the next term (W A)ᵀD W A.
+func (d *doubling) finish(all bool) {
+	d.t1.symmetricProduct(nil, 1, d.ha, d.wa, transposed)
+	if !all {
+		d.ga.Mul(d.t1, d.wa)
+		d.t1.symmetricProduct(d.t1, 1, d.wa, d.ga, transposed)
+	}
+	d.h.AddScaled(d.h, 1, d.t1)
+	d.h.Symmetrize()
 }
 
 // smallestShared is the size from which kernels share a part, since copying its operands then costs little beside it.

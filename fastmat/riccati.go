@@ -12,8 +12,8 @@ import (
 // Q and R are symmetric, and may be singular or indefinite.
 type Riccati struct {
 	*plainRiccati
-	// whole is solvePlain, and doubles is its loop, for the shapes that whole lacks. Either may be nil.
-	whole   kernel.RiccatiFunc
+	// whole has the kernels for solvePlain, to try in turn, and doubles is its loop, for the shapes that have none. Either may be nil.
+	whole   []kernel.RiccatiFunc
 	doubles kernel.DoublingFunc
 	// unpivoted and lowRank speed up the general loop. Either may be nil.
 	unpivoted func(m *Matrix)
@@ -29,8 +29,10 @@ func NewRiccati(n, m int) *Riccati {
 	r := &Riccati{plainRiccati: newPlainRiccati(n, m), unpivoted: newUnpivoted(n), lowRank: newLowRankSteps(n, m)}
 	var words int
 	// whole is narrow. Where a row fills a wide vector, the wide loop saves more.
-	if simd.For(n) != simd.Wide {
-		r.whole, words = kernel.Riccati.For(n, m)
+	for _, kernels := range []simd.Traced[kernel.RiccatiFunc]{kernel.RiccatiClosedForm, kernel.Riccati} {
+		if solve, needed := kernels.For(n, m); solve != nil && simd.For(n) != simd.Wide {
+			r.whole, words = append(r.whole, solve), max(words, needed)
+		}
 	}
 	if r.whole != nil {
 		r.noCross = New(n, m)
@@ -83,8 +85,8 @@ func (r *Riccati) refinerFor(e equation) *refiner {
 // quick reports whether the last doubling ended too soon for an error in the data to have made its loop stable.
 func (r *Riccati) quick() bool { return r.doubling.span <= quickSpan }
 
-// solvePlain doubles from X = 0, and reports as conclude does. A kernel
-// does not pivot, which the residual then shows if it mattered.
+// solvePlain doubles from X = 0. It reports whether the closed loop is stable, so that x is near the solution,
+// and whether x and k are accurate. A kernel does not pivot, which the residual then shows if it mattered.
 func (r *Riccati) solvePlain(x, k *Matrix, e equation) (near, accurate bool) {
 	if r.whole == nil {
 		converged := r.double(e)
@@ -93,7 +95,9 @@ func (r *Riccati) solvePlain(x, k *Matrix, e equation) (near, accurate bool) {
 			x.Copy(r.doubling.h)
 			return converged, false
 		}
-		return r.conclude(x, k, e)
+		regular := r.takeDoubled(x, k, e)
+		accurate = regular && r.accurate(x, k, e, r.doubling.span)
+		return accurate && r.doubles == nil && r.doubling.provesStable() || regular && r.powers.stable(r.closed), accurate
 	}
 	if e.s == nil {
 		e.s = r.noCross
@@ -105,8 +109,14 @@ func (r *Riccati) solvePlain(x, k *Matrix, e equation) (near, accurate bool) {
 	r.noCross.mustMatch(e.s)
 	r.curvature.mustMatch(e.r)
 	r.slope.mustMatch(k)
-	failures := r.whole(e.a.first(), e.b.first(), e.q.first(), e.r.first(), e.s.first(),
-		x.first(), k.first(), r.curvature.first(), r.closed.first(), &r.scratch[0])
+	var failures simd.Failures
+	for _, solve := range r.whole {
+		failures = solve(e.a.first(), e.b.first(), e.q.first(), e.r.first(), e.s.first(),
+			x.first(), k.first(), r.curvature.first(), r.closed.first(), &r.scratch[0])
+		if failures == 0 {
+			break
+		}
+	}
 	r.doubling.span = r.scratch[0]
 	return failures.Passed(0), failures.Passed(1)
 }

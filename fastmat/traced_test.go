@@ -3,7 +3,10 @@ package fastmat
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"testing"
+
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/simd"
 	"github.com/mflq/mflq/internal/simd/simdtest"
@@ -47,6 +50,7 @@ func TestRiccatiKernelsMatchTheirSource(t *testing.T) {
 				if traced, few := simd.Active != simd.Generic && n <= 8, m <= []int{1: 2, 2, 3, 4, 2, 4, 2, 4, 0}[n] && simd.For(n) != simd.Wide; (r.whole != nil) != (traced && few) || (r.doubles != nil) != (traced && !few) {
 					t.Fatalf("%d×%d has the wrong kernel", n, m)
 				}
+				r.whole = r.whole[max(0, len(r.whole)-1):] // the closed form has no twin
 				if near, accurate := r.solvePlain(x, k, e); !near || !accurate {
 					t.Fatalf("%d×%d under %v: near is %v, and accurate is %v", n, m, simd.Active, near, accurate)
 				}
@@ -57,6 +61,63 @@ func TestRiccatiKernelsMatchTheirSource(t *testing.T) {
 			})
 		}
 	})
+}
+
+func TestTheClosedFormSolvesTwoStatesAlone(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		if simd.Active == simd.Generic {
+			return
+		}
+		var equations []equation
+		for seed := range 40 {
+			equations = append(equations, easyEquation(simdtest.NewGuards(seed), 2, 1+seed%2))
+		}
+		for _, step := range []float64{1, 0.1, 0.01} { // a double integrator, whose loop is ever slower
+			b := mat.NewDense(2, 1, []float64{step * step / 2, step})
+			equations = append(equations, equation{From(square(1, step, 0, 1)), From(b), From(eye(2)), From(eye(1)), New(2, 1)})
+		}
+		for i, e := range equations {
+			r, x := NewRiccati(2, e.b.cols), New(2, 2)
+			r.whole = r.whole[:len(r.whole)-1]
+			if near, accurate := r.solvePlain(x, New(e.b.cols, 2), e); len(r.whole) != 1 || !near || !accurate {
+				t.Fatalf("equation %d: near is %v, and accurate is %v", i, near, accurate)
+			}
+			problem{e.a.Dense(), e.b.Dense(), e.q.Dense(), e.r.Dense(), e.s.Dense()}.verify(t, x.Dense(), 1e-14)
+		}
+	})
+}
+
+// Doubling converges beside an unstable mode without cost only if cheap control lets round-off stand in for a cost.
+func TestDoublingProvesNoUnstableLoopStable(t *testing.T) {
+	const n, m = 12, 4
+	rng, r, x, k := rand.New(rand.NewPCG(1, 2)), NewRiccati(n, m), New(n, n), New(m, n)
+	proofs := 0
+	for trial := range 600 {
+		a, q, weight := withRadius(rng, n, 0.9), eye(n), eye(m)
+		for i := range n {
+			a.Set(i, 0, 0)
+		}
+		a.Set(0, 0, []float64{0.5, 1, 1.01, -1.5, 3, 100}[trial%6])
+		q.Set(0, 0, 0)
+		weight.Scale(math.Pow(10, -float64(trial/6%20)), weight)
+		var qr mat.QR
+		var basis mat.Dense
+		qr.Factorize(randomDense(rng, n, n))
+		qr.QTo(&basis)
+		a.Product(&basis, a, basis.T())
+		q.Product(&basis, q, basis.T())
+		e := equation{From(a), From(randomDense(rng, n, m)), From(q), From(weight), nil}
+		e.q.Symmetrize()
+		if near, accurate := r.solvePlain(x, k, e); near && accurate && r.doubling.provesStable() {
+			proofs++
+			if rho := radius(r.closed); !(rho < 0.9) {
+				t.Errorf("trial %d has a loop of radius %v", trial, rho)
+			}
+		}
+	}
+	if proofs == 0 {
+		t.Error("no proof was given")
+	}
 }
 
 func TestLyapunovKernelsMatchTheirSource(t *testing.T) {

@@ -16,10 +16,13 @@ func init() {
 	squares := sizesUpTo(mostStates)
 	registerTraced("fastmat", routine{
 		name: "Riccati", doc: "is Riccati.solvePlain. It reports the span, and tests that X is near and that it is accurate.", narrowOnly: true,
-		sizes: slices.DeleteFunc(sizesUpTo(mostStates, mostStates), func(s []int) bool { return s[1] > mostInputs[s[0]] }), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1]) },
+		sizes: slices.DeleteFunc(sizesUpTo(mostStates, mostStates), func(s []int) bool { return s[1] > mostInputs[s[0]] }), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], false) },
 	}, routine{
-		name: "RiccatiLanes", doc: "is Riccati on one vector of a Bundle's lanes, with both tests in one.", byLane: true,
-		sizes: sizesUpTo(mostStatesByLane, mostInputsByLane), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1]) },
+		name: "RiccatiClosedForm", doc: "is Riccati without the doubling.",
+		sizes: [][]int{{2, 1}, {2, 2}}, trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], true) },
+	}, routine{
+		name: "RiccatiLanes", doc: "is Riccati, in closed form where it can be, on one vector of a Bundle's lanes, with both tests in one.", byLane: true,
+		sizes: sizesUpTo(mostStatesByLane, mostInputsByLane), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], s[0] == 2) },
 	}, routine{
 		name: "Doubling", doc: "is the doubling of Riccati alone. It reports the span, and tests that it converged.",
 		sizes: squares, trace: func(s []int) { fastmat.TraceDoubling(s[0]) },

@@ -4,14 +4,24 @@ import "github.com/mflq/mflq/internal/trace"
 
 // These pose the project's routines for tracing. A kernel's parameters are their Inputs and Outputs, in order.
 
-// TraceRiccati is Riccati.solvePlain.
-func TraceRiccati(n, m int) {
+// TraceRiccati is Riccati.solvePlain, by doubling or else in closed form.
+func TraceRiccati(n, m int, closedForm bool) {
 	r, x, k := newPlainRiccati(n, m), New(n, n), New(m, n)
 	e := equation{Input("a", n, n), Input("b", n, m), Input("q", n, n), Input("r", m, m), Input("cross", n, m)}
 	r.reduce(e)
-	converged := r.doubling.run(roundOff, plainDoublings)
-	stable, accurate := r.conclude(x, k, e)
-	near := trace.Both(converged, stable)
+	var regular, near, accurate trace.Truth
+	if closedForm {
+		r.doubling.factorSpectrum()
+		regular = r.takeDoubled(x, k, e)
+		r.doubling.span, near = r.powers.spanOfPowers(r.closed)
+		accurate = r.accurate(x, k, e, r.doubling.span)
+	} else {
+		converged := r.doubling.run(roundOff, plainDoublings)
+		regular = r.takeDoubled(x, k, e)
+		accurate = r.accurate(x, k, e, r.doubling.span)
+		near = trace.Both(converged, r.powers.stable(r.closed))
+	}
+	accurate = trace.Both(regular, accurate)
 	Output("x", x)
 	Output("k", k)
 	Output("curvature", r.curvature)

@@ -10,7 +10,13 @@ type RiccatiFunc = func(a, b, q, r, cross, x, k, curvature, closed, scratch *flo
 // Riccati has its kernels by size.
 var Riccati = simd.Traced[RiccatiFunc]{}
 
-// RiccatiLanesFunc is Riccati on one vector of a Bundle's lanes, with both tests in one.
+// RiccatiClosedFormFunc is Riccati without the doubling.
+type RiccatiClosedFormFunc = func(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+
+// RiccatiClosedForm has its kernels by size.
+var RiccatiClosedForm = simd.Traced[RiccatiClosedFormFunc]{}
+
+// RiccatiLanesFunc is Riccati, in closed form where it can be, on one vector of a Bundle's lanes, with both tests in one.
 type RiccatiLanesFunc = func(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
 
 // RiccatiLanes has its kernels by size.
