@@ -13,16 +13,7 @@ func (e *Evaluator) Residual(p Player) float64 {
 		return math.Inf(1)
 	}
 	if math.IsNaN(s.residual) {
-		e.scratch.TMul(s.e, s.newton)
-		worst := 0.0
-		for i := range e.block.unitCost {
-			if ratio := e.scratch.At(i, i) / e.scale(i); ratio > worst {
-				worst = ratio
-			} else if math.IsNaN(ratio) {
-				worst = math.Inf(1)
-			}
-		}
-		s.residual = math.Sqrt(worst)
+		s.residual = math.Sqrt(e.worstGap(s, len(e.block.unitCost)))
 	}
 	return s.residual
 }
@@ -30,29 +21,44 @@ func (e *Evaluator) Residual(p Player) float64 {
 // Within reports whether p's Residual is at most tolerance. When it is not, the
 // first state mostly shows so, at much less cost.
 func (e *Evaluator) Within(p Player, tolerance float64) bool {
-	s, gap := e.differentiate(p), 0.0
-	for row := range s.inputs {
-		gap += s.e.At(row, 0) * s.newton.At(row, 0)
-	}
-	return gap <= tolerance*tolerance*e.scale(0) && e.Residual(p) <= tolerance
+	return e.worstGap(e.differentiate(p), 1) <= tolerance*tolerance && e.Residual(p) <= tolerance
 }
 
 // valueShare is the part of a state's value that counts towards its scale.
 // It keeps the scale above the round-off in P.
 const valueShare = 1e-4
 
-// scale is (Q + K₁ᵀR₁K₁ + K₂ᵀR₂K₂)ᵢᵢ, and a little of the state's value.
-func (e *Evaluator) scale(i int) float64 {
-	value := valueShare * (math.Abs(e.P.At(i, i)) + e.block.unitCost[i])
-	if e.block.Indefinite || e.block.Crossed() {
-		return e.termSizes(i) + value
-	}
-	stage, held := e.cost.At(i, i), e.costHeld.At(i, i)
-	price := held - stage // player 2's term, which the stage cost subtracts
+// worstGap returns the largest (EᵀH⁻¹E)ᵢᵢ / scaleᵢ among the first states, where
+// scaleᵢ is (Q + K₁ᵀR₁K₁ + K₂ᵀR₂K₂)ᵢᵢ, and a little of the state's value.
+func (e *Evaluator) worstGap(s *side, states int) (worst float64) {
+	value, stride := e.P.Raw()
+	slope, _ := s.e.Raw()
+	newton, _ := s.newton.Raw()
+	stage, _ := e.cost.Raw()
+	// Player 2's term, which the stage cost subtracts, is the difference of these two.
+	without, _ := e.costHeld.Raw()
+	with := stage
 	if e.held == Player2 {
-		price = e.stage.Q.At(i, i) - held
+		with = without
+		without, _ = e.stage.Q.Raw()
 	}
-	return stage + 2*price + value
+	hidden := e.block.Indefinite || e.block.Crossed()
+	for i, unit := range e.block.unitCost[:states] {
+		gap, diagonal := 0.0, i*(stride+1)
+		for entry := i; entry < len(slope); entry += stride {
+			gap += slope[entry] * newton[entry]
+		}
+		terms := stage[diagonal] + 2*(without[diagonal]-with[diagonal])
+		if hidden {
+			terms = e.termSizes(i)
+		}
+		if ratio := gap / (terms + valueShare*(math.Abs(value[diagonal])+unit)); ratio > worst {
+			worst = ratio
+		} else if math.IsNaN(ratio) {
+			worst = math.Inf(1)
+		}
+	}
+	return worst
 }
 
 // termSizes adds up the magnitudes of those three terms, where the stage cost does not show them.
