@@ -197,7 +197,9 @@ func TestAUsersSimulator(t *testing.T) {
 				case 1:
 					out.Cost[i] *= 1e30
 				case 2:
-					out.Sz[4*i] = math.Inf(1)
+					if batch.Moments {
+						out.Sz[4*i] = math.Inf(1)
+					}
 				}
 			}
 		}},
