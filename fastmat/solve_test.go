@@ -32,7 +32,7 @@ func TestSolversMatchGonum(t *testing.T) {
 			if !cholesky.Factor(From(definite)) {
 				t.Fatalf("a definite matrix of size %d was refused", n)
 			}
-			if traced := simd.Active != simd.Generic && n > 2 && n <= 8; traced && cholesky.kernel(From(definite).first(), New(n, n).first(), cholesky.scratch) != 0 {
+			if traced := simd.Active != simd.Generic && n > 1 && n <= 8; traced && cholesky.kernel(From(definite).first(), New(n, n).first(), cholesky.scratch) != 0 {
 				t.Errorf("the kernel left a firmly definite matrix of size %d to the sweep", n)
 			}
 			cholesky.Solve(got, From(b))

@@ -40,7 +40,7 @@ func init() {
 		sizes: [][]int{{12}, {16}}, trace: func(s []int) { fastmat.TraceInverse(s[0]) },
 	}, routine{
 		name: "Factor", doc: "inverts a, and tests that it is positive definite and far from singular.", narrowOnly: true, inRows: true,
-		sizes: squares[2:], trace: func(s []int) { fastmat.TraceFactor(s[0]) },
+		sizes: squares[1:], trace: func(s []int) { fastmat.TraceFactor(s[0]) },
 	}, routine{
 		name: "SquareProduct", doc: "sets dst = a b. It needs no scratch space.", inRows: true,
 		sizes: squares, trace: func(s []int) { fastmat.TraceProduct(s[0]) },

@@ -75,6 +75,7 @@ func lyapunovLanes5(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes6(a, q, x, scratch *float64) simd.Failures
 func invert12(a, dst, scratch *float64)
 func invert16(a, dst, scratch *float64)
+func factor2(a, inverse, scratch *float64) simd.Failures
 func factor3(a, inverse, scratch *float64) simd.Failures
 func factor4(a, inverse, scratch *float64) simd.Failures
 func factor5(a, inverse, scratch *float64) simd.Failures
@@ -184,6 +185,7 @@ func init() {
 	LyapunovLanes.Add(simd.Narrow, lyapunovLanes6, 1424, 6)
 	Invert.Add(simd.Narrow, invert12, 176, 12)
 	Invert.Add(simd.Narrow, invert16, 316, 16)
+	Factor.Add(simd.Narrow, factor2, 8, 2)
 	Factor.Add(simd.Narrow, factor3, 16, 3)
 	Factor.Add(simd.Narrow, factor4, 16, 4)
 	Factor.Add(simd.Narrow, factor5, 36, 5)
