@@ -32,19 +32,7 @@ func carriedInputs(w *observer.Law) *mat.Dense {
 	if s.Delay() > 0 {
 		return nil
 	}
-	return scaled(-1, dense.Product(w.Gain(0, s.Aimed()), dense.Part(w.Aim(0), 0, 0, s.Aimed(), s.Estimated())))
-}
-
-func scaled(factor float64, m *mat.Dense) *mat.Dense {
-	var result mat.Dense
-	result.Scale(factor, m)
-	return &result
-}
-
-func stacked(upper, lower *mat.Dense) *mat.Dense {
-	var result mat.Dense
-	result.Stack(upper, lower)
-	return &result
+	return dense.Scaled(-1, dense.Product(w.Gain(0, s.Aimed()), dense.Part(w.Aim(0), 0, 0, s.Aimed(), s.Estimated())))
 }
 
 // parts splits a gain on the memory, and one on the references as an aim, among a step's sources.
@@ -93,9 +81,10 @@ func oneOrEach(given, fallback []float64) law.Rows {
 func (f *Fleet) newFoldedLaw(w *observer.Law, agents int) foldedLaw {
 	s, m := f.sizes, f.sizes.Inputs
 	k, l := w.Gain(0, s.Aimed()), w.Gain(1, s.Aimed())
-	own, none := scaled(-1, dense.Product(k, w.Aim(0))), mat.NewDense(m, s.Aimed(), nil)
-	shift := sum(own, dense.Product(l, w.Aim(1)))
-	each, common := f.parts(stacked(shift, own), stacked(sum(k, scaled(-1, l)), k)), f.parts(stacked(shift, own), stacked(scaled(-1, l), none))
+	own, none := dense.Scaled(-1, dense.Product(k, w.Aim(0))), mat.NewDense(m, s.Aimed(), nil)
+	shift := dense.Plus(own, 1, dense.Product(l, w.Aim(1)))
+	onMemory := dense.Stacked(shift, own)
+	each, common := f.parts(onMemory, dense.Stacked(dense.Plus(k, -1, l), k)), f.parts(onMemory, dense.Stacked(dense.Scaled(-1, l), none))
 	dense.AddAt(each[uRefSource].Gain, m, 0, 1, dense.Identity(m))
 	dense.AddAt(common[uRefSource].Gain, 0, 0, -1, dense.Identity(m))
 	d := foldedLaw{

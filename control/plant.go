@@ -80,7 +80,5 @@ func sum(m, bar *mat.Dense) *mat.Dense {
 	if bar == nil {
 		return m
 	}
-	var total mat.Dense
-	total.Add(m, bar)
-	return &total
+	return dense.Plus(m, 1, bar)
 }

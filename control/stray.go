@@ -41,16 +41,14 @@ func (f *Fleet) newStrayTest(w *observer.Law, agents int) *strayTest {
 	}
 	inputs, fed := k.Dims()
 	t := &strayTest{
-		factor: factor, own: new(mat.Dense), pull: new(mat.Dense),
+		factor: factor, own: dense.Scaled(-1, k), pull: dense.Plus(k, -1, l),
 		below: floats.SubTo(make([]float64, inputs), s.UMin, s.URef), above: floats.SubTo(make([]float64, inputs), s.UMax, s.URef),
 		median: make([]float64, fed), difference: make([]float64, fed),
 		sizes: make([]float64, agents), scratch: make([]float64, agents), beyond: make([]bool, agents), tested: make([]int, agents),
 	}
-	t.own.Scale(-1, k)
-	t.pull.Sub(k, l)
 	t.ranges = inputRanges(t.below, t.above)
-	gain, aim := stacked(t.own, t.pull), w.Aim(0)
-	t.demands = law.NewMap(law.Extremes, f.parts(dense.Product(gain, dense.Part(aim, 0, 0, fed, aim.RawMatrix().Cols)), scaled(-1, gain))...)
+	gain, aim := dense.Stacked(t.own, t.pull), w.Aim(0)
+	t.demands = law.NewMap(law.Extremes, f.parts(dense.Product(gain, dense.Part(aim, 0, 0, fed, aim.RawMatrix().Cols)), dense.Scaled(-1, gain))...)
 	width := t.demands.Width
 	t.small, t.large, t.sorted = simd.Floats(smallSample*width), simd.Floats(min(agents, largeSample)*width), simd.Floats(smallSample*width)
 	t.centre, t.extremes = make([]float64, 2*inputs), make([]float64, 2*width)
@@ -61,7 +59,8 @@ func (f *Fleet) newStrayTest(w *observer.Law, agents int) *strayTest {
 func inputRanges(below, above []float64) []float64 {
 	ranges := make([]float64, len(below))
 	for j := range ranges {
-		if ranges[j] = above[j] - below[j]; math.IsInf(ranges[j], 1) {
+		ranges[j] = above[j] - below[j]
+		if math.IsInf(ranges[j], 1) {
 			ranges[j] = 2 * math.Abs(min(above[j], -below[j]))
 		}
 		if ranges[j] == 0 {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/train"
 	"github.com/mflq/mflq/train/game"
 )
@@ -74,9 +75,7 @@ func demonstrate(cmd *cobra.Command) (*demoResult, error) {
 // distance is the largest relative difference between like gains.
 func distance(a, b *control.Policy) (worst float64) {
 	for _, pair := range [][2]*mat.Dense{{a.K1, b.K1}, {a.L1, b.L1}, {a.K2, b.K2}, {a.L2, b.L2}} {
-		var difference mat.Dense
-		difference.Sub(pair[0], pair[1])
-		worst = max(worst, mat.Norm(&difference, 2)/mat.Norm(pair[1], 2))
+		worst = max(worst, dense.RelativeError(pair[0], pair[1]))
 	}
 	return worst
 }

@@ -166,9 +166,7 @@ func (s *search) candidates(modes []Mode) (points []complex128) {
 // Projector returns I − Σvvᵀ, which removes some orthonormal directions, of which there must be one at least.
 func Projector(directions [][]float64) *mat.Dense {
 	basis := FromRows(directions)
-	projector := Product(basis.T(), basis)
-	projector.Sub(Identity(len(directions[0])), projector)
-	return projector
+	return Plus(Identity(len(directions[0])), -1, Product(basis.T(), basis))
 }
 
 // LargestEntry returns the place of v's entry of greatest magnitude.

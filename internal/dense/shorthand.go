@@ -29,6 +29,45 @@ func Product(factors ...mat.Matrix) *mat.Dense {
 	return result.(*mat.Dense)
 }
 
+// Scaled returns αm.
+func Scaled(alpha float64, m mat.Matrix) *mat.Dense {
+	var result mat.Dense
+	result.Scale(alpha, m)
+	return &result
+}
+
+// Plus returns a + αb.
+func Plus(a mat.Matrix, alpha float64, b mat.Matrix) *mat.Dense {
+	sum := Scaled(alpha, b)
+	sum.Add(sum, a)
+	return sum
+}
+
+// ClosedLoop returns A − BK.
+func ClosedLoop(a, b, k mat.Matrix) *mat.Dense { return Plus(a, -1, Product(b, k)) }
+
+// Stacked returns [upper; lower].
+func Stacked(upper, lower mat.Matrix) *mat.Dense {
+	var result mat.Dense
+	result.Stack(upper, lower)
+	return &result
+}
+
+// Diagonal copies that of a square m.
+func Diagonal(m mat.Matrix) []float64 {
+	n, _ := m.Dims()
+	entries := make([]float64, n)
+	for i := range entries {
+		entries[i] = m.At(i, i)
+	}
+	return entries
+}
+
+// RelativeError returns ‖got − want‖/‖want‖, in the Frobenius norm.
+func RelativeError(got, want mat.Matrix) float64 {
+	return mat.Norm(Plus(got, -1, want), 2) / mat.Norm(want, 2)
+}
+
 // Clone returns a copy of m, or nil for nil.
 func Clone(m *mat.Dense) *mat.Dense {
 	if m == nil {

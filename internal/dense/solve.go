@@ -41,9 +41,7 @@ const negligible = 1e-13
 // LeastSquares returns the shortest x that brings ax nearest to b, and the distance that is left.
 func LeastSquares(a mat.Matrix, b *mat.VecDense) (x []float64, left float64) {
 	solution, _ := Solutions(a, b, negligible*mat.Norm(a, 2))
-	miss := Product(a, solution)
-	miss.Sub(miss, b)
-	return solution.RawMatrix().Data, miss.Norm(2)
+	return solution.RawMatrix().Data, Plus(Product(a, solution), -1, b).Norm(2)
 }
 
 // PseudoInverse returns that of Moore and Penrose.

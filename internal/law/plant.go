@@ -18,13 +18,12 @@ type Term struct {
 
 // feedback returns the term as the law with K = −M and L = −(M + Bar).
 func (t Term) feedback() *Feedback {
-	var k, l mat.Dense
-	k.Scale(-1, t.M)
-	l.CloneFrom(&k)
+	k := dense.Scaled(-1, t.M)
+	l := k
 	if t.Bar != nil {
-		l.Sub(&k, t.Bar)
+		l = dense.Plus(k, -1, t.Bar)
 	}
-	return NewFeedback(&k, &l, t.Rest, nil, nil, nil)
+	return NewFeedback(k, l, t.Rest, nil, nil, nil)
 }
 
 // A Plant steps a population's dynamics, which are a sum of terms.

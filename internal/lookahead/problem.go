@@ -110,9 +110,7 @@ func Horizon(loops ...*mat.Dense) int {
 
 // closed returns A − BK.
 func (b Block) closed() *mat.Dense {
-	closed := dense.Product(b.B, b.K)
-	closed.Sub(b.A, closed)
-	return closed
+	return dense.ClosedLoop(b.A, b.B, b.K)
 }
 
 // spans shares the steps among a plan's points. The first has one step, and the others grow geometrically.

@@ -49,7 +49,7 @@ func (p *Planner) advance(dst, z []float64) {
 	}
 	copy(dst, z[c:][:single*c])
 	for k := single; k < last; k++ {
-		share := 2 / float64(p.Spans[k]+p.Spans[k+1])
+		share := p.Pace(k)
 		for row := k * c; row < (k+1)*c; row++ {
 			dst[row] = z[row] + share*(z[row+c]-z[row])
 		}

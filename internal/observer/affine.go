@@ -23,8 +23,7 @@ func NewAffine(deviation, mean *mat.Dense, from, to []float64) *Affine {
 	copy(a.Offset, to)
 	addProduct(a.Offset, -1, mean, from)
 	if !mat.Equal(deviation, mean) {
-		a.Shared = dense.Clone(mean)
-		a.Shared.Sub(mean, deviation)
+		a.Shared = dense.Plus(mean, -1, deviation)
 	}
 	return a
 }

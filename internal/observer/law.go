@@ -46,9 +46,7 @@ func (w *Law) FedBack(block int) (a, b *mat.Dense) {
 // prediction is exact, so these and the poles of [Model.ErrorLoop] are all of the loop's that are not zero.
 func (w *Law) ClosedLoop(block int) *mat.Dense {
 	a, b := w.FedBack(block)
-	closed := dense.Product(b, w.Gains[block])
-	closed.Sub(a, closed)
-	return closed
+	return dense.ClosedLoop(a, b, w.Gains[block])
 }
 
 // Around returns a block's whole loop round another plant, whose inputs act some times as strongly. Its

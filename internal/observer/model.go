@@ -60,7 +60,8 @@ func (m *Model) Sizes() (s Sizes) {
 func SplitDelay(delay float64) (whole int, fraction float64) {
 	const roundOff = 1e-9
 	whole = int(math.Floor(delay + roundOff))
-	if fraction = delay - float64(whole); fraction < roundOff {
+	fraction = delay - float64(whole)
+	if fraction < roundOff {
 		fraction = 0
 	}
 	return whole, fraction
@@ -118,9 +119,7 @@ func (m *Model) Sensing() *mat.Dense {
 // ErrorLoop returns (I − MH)F, which carries the error of a block's estimate from step to step. The block must have a gain.
 func (m *Model) ErrorLoop(block int) *mat.Dense {
 	f := m.Blocks[block].Transition()
-	loop := dense.Product(m.Blocks[block].Gain, m.Sensing(), f)
-	loop.Sub(f, loop)
-	return loop
+	return dense.Plus(f, -1, dense.Product(m.Blocks[block].Gain, m.Sensing(), f))
 }
 
 // Advance maps a block's memory, just after a step, to its [x; b] at the next.

@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/mat"
-
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
@@ -60,15 +58,12 @@ func (g *Game) design() (d block.Design, err error) {
 func settling(b *block.Block) float64 {
 	// An estimate cannot follow a deadbeat loop, and a loop that never settles sets no pace.
 	const shortest, longest = 4, 1e4
-	var a, effect mat.Dense
-	a.Scale(math.Sqrt(b.Gamma), b.A)
-	effect.Scale(math.Sqrt(b.Gamma), b.B[block.Player1])
-	k, _, err := fastmat.DLQR(&a, &effect, b.Q.Dense(), b.R[block.Player1].Dense(), nil)
+	a, effect := dense.Scaled(math.Sqrt(b.Gamma), b.A), dense.Scaled(math.Sqrt(b.Gamma), b.B[block.Player1])
+	k, _, err := fastmat.DLQR(a, effect, b.Q.Dense(), b.R[block.Player1].Dense(), nil)
 	if err != nil {
 		return longest // the solve that follows will say why
 	}
-	closed := dense.Product(b.B[block.Player1], k)
-	closed.Sub(b.A, closed)
+	closed := dense.ClosedLoop(b.A, b.B[block.Player1], k)
 	return max(shortest, 1/max(1-dense.Radius(closed), 1/longest))
 }
 

@@ -121,10 +121,8 @@ func newTrackers(g *Game) (trackers [2]tracker, err error) {
 		b := block.Of(lone).Blocks[i]
 		t := tracker{a: b.A.Dense(), b: b.B[block.Player1].Dense(), p: p, k: gains[i][block.Player1].Dense()}
 		t.f, _ = block.Of(lone).Reduced()[i].ClosedLoops(gains[i])
-		h := dense.Product(t.b.T(), p, t.b)
-		h.Add(h, b.R[block.Player1])
-		steady := dense.Identity(p.RawMatrix().Rows)
-		steady.Sub(steady, t.f)
+		h := dense.Plus(dense.Product(t.b.T(), p, t.b), 1, b.R[block.Player1])
+		steady := dense.Plus(dense.Identity(p.RawMatrix().Rows), -1, t.f)
 		// Solve has shown that H ≻ 0 and F is stable, so these can complain only of the units.
 		_, _ = t.push.Solve(h, t.b.T()), t.sum.Inverse(steady)
 		if i == block.Mean {

@@ -54,7 +54,7 @@ func newPooling(first, second *leastSquares) *pooling {
 	n, _ := first.ab.Dims()
 	for i := range n {
 		own := first.covariance(i, p.shared)
-		precision := inverse(plus(own, 1, second.covariance(i, p.shared)))
+		precision := inverse(dense.Plus(own, 1, second.covariance(i, p.shared)))
 		if precision == nil {
 			p.differ, p.weights = true, append(p.weights, nil) // so the consequences decide
 			continue

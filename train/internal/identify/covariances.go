@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/dense"
 )
 
 const (
@@ -47,21 +48,21 @@ func (id *identifier) noiseOf(ms models) noise {
 		}
 	}
 	// The mean of N agents carries 1/N of their own noise.
-	return noise{nearestCovariance(own.process, own.process), nearestCovariance(plus(mean.process, -share, own.process), mean.process), own.sensor}
+	return noise{nearestCovariance(own.process, own.process), nearestCovariance(dense.Plus(mean.process, -share, own.process), mean.process), own.sensor}
 }
 
 // unfiltered returns the covariance of y′ − Ay − Bu, which is e′ − Fe where no state is hidden.
 func unfiltered(m *model, innovation *mat.Dense) *mat.Dense {
-	return plus(innovation, 1, congruent(plus(m.a(), -1, m.k()), innovation))
+	return dense.Plus(innovation, 1, congruent(dense.Plus(m.a(), -1, m.k()), innovation))
 }
 
 // sensorNoise parts a model's noise between the plant and the sensors, and reports whether the data shows the latter.
 func (id *identifier) sensorNoise(s *series, m *model) (found noises, shown bool) {
 	innovation := s.floored(m.innovation)
-	start := noises{scaled(0.5, innovation), scaled(0.5, innovation)}
+	start := noises{dense.Scaled(0.5, innovation), dense.Scaled(0.5, innovation)}
 	if id.hidden {
 		// The data cannot tell all directions of noise apart, so the given one has its say.
-		start.process = plus(id.given.NoiseCov, 1, mat.NewDiagDense(id.n, diagonal(congruent(m.gain, innovation))))
+		start.process = dense.Plus(id.given.NoiseCov, 1, mat.NewDiagDense(id.n, dense.Diagonal(congruent(m.gain, innovation))))
 	}
 	found, cost := s.explain(m, start)
 	if id.given.SensorCov != nil {
@@ -69,7 +70,7 @@ func (id *identifier) sensorNoise(s *series, m *model) (found noises, shown bool
 		return found, true
 	}
 	keep := mat.NewDiagDense(id.p, nil)
-	for i, variance := range diagonal(found.sensor) {
+	for i, variance := range dense.Diagonal(found.sensor) {
 		if variance > max(2*s.floor[i], exactShare*innovation.At(i, i)) {
 			keep.SetDiag(i, 1)
 			shown = true
@@ -85,8 +86,8 @@ func (id *identifier) sensorNoise(s *series, m *model) (found noises, shown bool
 func (id *identifier) inflated(e *estimate) noise {
 	inflated, b, random := e.noise, id.shown()[0].block, rand.New(rand.NewPCG(1, 1))
 	for draw := 0; draw < errorDraws && inflated.sensor != nil; draw++ {
-		apart := columns(plus(e.draw(random, 1)[b].ab, -1, e.models[b].ab), 0, id.n+id.m)
-		inflated.own = plusDiagonal(inflated.own, diagonal(scaled(1.0/errorDraws, congruent(apart, e.models[b].moments))))
+		apart := columns(dense.Plus(e.draw(random, 1)[b].ab, -1, e.models[b].ab), 0, id.n+id.m)
+		inflated.own = plusDiagonal(inflated.own, dense.Diagonal(dense.Scaled(1.0/errorDraws, congruent(apart, e.models[b].moments))))
 	}
 	return inflated
 }

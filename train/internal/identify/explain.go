@@ -28,7 +28,7 @@ func (ns noises) kalman(a, c *mat.Dense) (gain, innovation *mat.Dense) {
 	if err != nil {
 		return nil, nil
 	}
-	innovation = plus(ns.sensor, 1, dense.Product(c, p, c.T()))
+	innovation = dense.Plus(ns.sensor, 1, dense.Product(c, p, c.T()))
 	weight := inverse(innovation)
 	if weight == nil {
 		return nil, nil
@@ -39,7 +39,7 @@ func (ns noises) kalman(a, c *mat.Dense) (gain, innovation *mat.Dense) {
 // congruent returns a·m·aᵀ, exactly symmetric.
 func congruent(a, m mat.Matrix) *mat.Dense {
 	product := dense.Product(a, m, a.T())
-	return plus(scaled(0.5, product), 0.5, product.T())
+	return dense.Plus(dense.Scaled(0.5, product), 0.5, product.T())
 }
 
 // lyapunov returns X = Q + FXFᵀ, or nil if F is not stable.
@@ -66,28 +66,28 @@ func (s *series) explain(m *model, ns noises) (best noises, cost float64) {
 			break
 		}
 		// This filter's state is off the model's by ξ′ = Fξ + (K₀ − K)e₀, and its innovation is Cξ + e₀.
-		f, apart, weight := plus(m.a(), -1, dense.Product(k, s.c)), plus(m.k(), -1, k), inverse(innovation)
+		f, apart, weight := dense.Plus(m.a(), -1, dense.Product(k, s.c)), dense.Plus(m.k(), -1, k), inverse(innovation)
 		seen := dense.Product(s.c.T(), weight)
 		xi, n := lyapunov(f, congruent(apart, truth)), lyapunov(f.T(), congruent(s.c.T(), weight))
 		if xi == nil || n == nil {
 			break
 		}
-		actual := plus(truth, 1, congruent(s.c, xi))
+		actual := dense.Plus(truth, 1, congruent(s.c, xi))
 		own := logDet(innovation) + mat.Trace(dense.Product(weight, actual)) - float64(s.p)
 		done := math.Abs(own-cost) < noiseTolerance
 		if own < cost {
 			best, cost = ns, own
 		}
 		// The smoother's r = CᵀΛ⁻¹e + Fᵀr′ should have the variance N, and u = Λ⁻¹e − Kᵀr′ the variance Λ⁻¹ + KᵀNK.
-		later := dense.Product(n, plus(dense.Product(f, xi, s.c.T()), 1, dense.Product(apart, truth))) // E[r′eᵀ]
+		later := dense.Product(n, dense.Plus(dense.Product(f, xi, s.c.T()), 1, dense.Product(apart, truth))) // E[r′eᵀ]
 		cross := dense.Product(f.T(), later, seen.T())
-		r := lyapunov(f.T(), plus(congruent(seen, actual), 1, plus(cross, 1, cross.T())))
+		r := lyapunov(f.T(), dense.Plus(congruent(seen, actual), 1, dense.Plus(cross, 1, cross.T())))
 		if done || r == nil {
 			break
 		}
 		cross = dense.Product(k.T(), later, weight)
-		u := plus(plus(congruent(weight, actual), 1, congruent(k.T(), r)), -1, plus(cross, 1, cross.T()))
-		ns = noises{heron(ns.process, r, n), heron(ns.sensor, u, plus(weight, 1, congruent(k.T(), n)))}
+		u := dense.Plus(dense.Plus(congruent(weight, actual), 1, congruent(k.T(), r)), -1, dense.Plus(cross, 1, cross.T()))
+		ns = noises{heron(ns.process, r, n), heron(ns.sensor, u, dense.Plus(weight, 1, congruent(k.T(), n)))}
 	}
 	return best, cost
 }
@@ -97,9 +97,9 @@ func heron(w, r, n *mat.Dense) *mat.Dense {
 	size, _ := w.Dims()
 	// With W = LLᵀ, the inverse is that of a definite matrix without units.
 	l, identity := covarianceRoot(w, w), dense.Identity(size)
-	damped := inverse(plus(congruent(l.T(), n), noiseDamping, identity))
+	damped := inverse(dense.Plus(congruent(l.T(), n), noiseDamping, identity))
 	if damped == nil {
 		return w
 	}
-	return congruent(plus(identity, 0.5, dense.Product(l, damped, l.T(), plus(r, -1, n))), w)
+	return congruent(dense.Plus(identity, 0.5, dense.Product(l, damped, l.T(), dense.Plus(r, -1, n))), w)
 }

@@ -173,7 +173,7 @@ func fly(plant *game.Game, policy *control.Policy, load, dither float64) (*sim.T
 	fleet, run := Must(control.NewFleet(policy, control.FleetOptions{Agents: agents})), &sim.Trajectory{Steps: steps, Agents: agents}
 	x, squares := mat.NewDense(agents, n, slices.Repeat(spec.XRef, agents)), 0.0
 	for step := 0; ; step++ {
-		y := plus(dense.Product(x, spec.C.T()), 1, Normal(random, agents, sensors, math.Sqrt(spec.SensorCov.At(0, 0)))).RawMatrix().Data
+		y := dense.Plus(dense.Product(x, spec.C.T()), 1, Normal(random, agents, sensors, math.Sqrt(spec.SensorCov.At(0, 0)))).RawMatrix().Data
 		run.X = append(run.X, y...)
 		if step == steps {
 			return run, math.Sqrt(squares / (agents * steps / 2))
@@ -191,7 +191,7 @@ func fly(plant *game.Game, policy *control.Policy, load, dither float64) (*sim.T
 				squares += math.Pow(x.At(agent, 0)-spec.XRef[0], 2)
 			}
 		}
-		x = plus(dense.Product(x, spec.A.T()), 1, dense.Product(acting, spec.B1.T()))
+		x = dense.Plus(dense.Product(x, spec.A.T()), 1, dense.Product(acting, spec.B1.T()))
 	}
 }
 

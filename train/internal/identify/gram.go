@@ -87,15 +87,6 @@ func sweepIndependent(g *mat.Dense, sizes []float64, first, last int) (swept []i
 	return swept
 }
 
-func diagonal(m *mat.Dense) []float64 {
-	n, _ := m.Dims()
-	entries := make([]float64, n)
-	for i := range entries {
-		entries[i] = m.At(i, i)
-	}
-	return entries
-}
-
 // plusDiagonal returns m + diag(entries).
 func plusDiagonal(m mat.Matrix, entries []float64) *mat.Dense {
 	sum := mat.DenseCopyOf(m)
@@ -103,19 +94,6 @@ func plusDiagonal(m mat.Matrix, entries []float64) *mat.Dense {
 		sum.Set(i, i, sum.At(i, i)+v)
 	}
 	return sum
-}
-
-// plus returns a + αb.
-func plus(a mat.Matrix, alpha float64, b mat.Matrix) *mat.Dense {
-	sum := scaled(alpha, b)
-	sum.Add(sum, a)
-	return sum
-}
-
-func scaled(alpha float64, m mat.Matrix) *mat.Dense {
-	var result mat.Dense
-	result.Scale(alpha, m)
-	return &result
 }
 
 // logDet returns that of a positive definite m, and is infinite for any other.

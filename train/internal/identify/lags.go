@@ -3,6 +3,8 @@ package identify
 import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/dense"
 )
 
 // lagRates define a cascade that sums up the past, sₖ′ = sₖ + rateₖ(sₖ₋₁ − sₖ), from s₀ = (y, u).
@@ -59,14 +61,14 @@ func (s *series) findRival(m *model, pieces []piece, probability float64) *rival
 
 	g, freedom := sums.total(), sums.count
 	if s.all.intercept {
-		freedom -= float64(len(sweepIndependent(g, diagonal(g), constant, constant+1)))
+		freedom -= float64(len(sweepIndependent(g, dense.Diagonal(g), constant, constant+1)))
 	}
 	var swept []int
 	var best *rival
 	squares := func() residuals {
-		return residuals{diagonal(g)[constant+1:], s.floor, freedom - float64(len(swept))}
+		return residuals{dense.Diagonal(g)[constant+1:], s.floor, freedom - float64(len(swept))}
 	}
-	sizes, plain := diagonal(g), squares()
+	sizes, plain := dense.Diagonal(g), squares()
 	for stage, last := 0, plain; stage <= len(lagRates); stage++ {
 		swept = append(swept, sweepIndependent(g, sizes, stage*width, (stage+1)*width)...)
 		next := squares()

@@ -42,7 +42,7 @@ func newLayout(g *game.Game) layout {
 		return ab
 	}
 	own, bars := join(s.A, s.B1, s.B2), join(s.ABar, s.B1Bar, s.B2Bar)
-	l.priors, l.barred = [2]*mat.Dense{own, plus(own, 1, bars)}, mat.Norm(bars, 1) > 0
+	l.priors, l.barred = [2]*mat.Dense{own, dense.Plus(own, 1, bars)}, mat.Norm(bars, 1) > 0
 	return l
 }
 
@@ -51,10 +51,10 @@ func leftInverse(c, noise *mat.Dense) *mat.Dense {
 	p, n := c.Dims()
 	weight := cmp.Or(inverse(noise), dense.Identity(p))
 	g := congruent(c.T(), weight)
-	if len(sweepIndependent(g, diagonal(g), 0, n)) < n {
+	if len(sweepIndependent(g, dense.Diagonal(g), 0, n)) < n {
 		return nil
 	}
-	return scaled(-1, dense.Product(g, c.T(), weight))
+	return dense.Scaled(-1, dense.Product(g, c.T(), weight))
 }
 
 // filled returns a model for each block, whether or not the data shows it.
@@ -79,15 +79,15 @@ func (l *layout) assemble(ms models, with noise) (*game.Game, error) {
 	}
 	s := l.given
 	s.A, s.B1, s.B2 = split(ms[block.Deviation].ab)
-	s.ABar, s.B1Bar, s.B2Bar = split(plus(ms[block.Mean].ab, -1, ms[block.Deviation].ab))
+	s.ABar, s.B1Bar, s.B2Bar = split(dense.Plus(ms[block.Mean].ab, -1, ms[block.Deviation].ab))
 	s.NoiseCov, s.NoiseCovCommon, s.SensorCov, s.Delay = with.own, with.common, with.sensor, max(ms[block.Mean].delay, 0)
 	if s.Drift != nil {
 		s.Drift = l.drift(ms[block.Mean]).RawVector().Data
 	}
 	if l.states != nil {
 		// What spare sensors disagree on does not reach the fit, and keeps its given noise.
-		spare := plus(dense.Identity(l.sensors), -1, dense.Product(s.C, l.states))
-		s.SensorCov = plus(congruent(s.C, with.sensor), 1, congruent(spare, l.given.SensorCov))
+		spare := dense.Plus(dense.Identity(l.sensors), -1, dense.Product(s.C, l.states))
+		s.SensorCov = dense.Plus(congruent(s.C, with.sensor), 1, congruent(spare, l.given.SensorCov))
 	}
 	// A load on the inputs still acts as they do.
 	if s.Bias != nil && mat.EqualApprox(s.Bias, l.given.B1, dense.ModelError*mat.Norm(s.Bias, 1)) {

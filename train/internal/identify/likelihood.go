@@ -194,7 +194,7 @@ type root blas64.Triangular
 // newRoot factors h, with what ridge round-off calls for, or reports false.
 func newRoot(h *mat.Dense) (root, bool) {
 	for share := ridge; share < 1; share *= dampingFactor {
-		extra := diagonal(h)
+		extra := dense.Diagonal(h)
 		for i, v := range extra {
 			extra[i] = max(share*math.Abs(v), 1/maxValue)
 		}
@@ -240,7 +240,7 @@ func (l *likelihood) reflected(ms models) models {
 			continue
 		}
 		if change, _ := (noises{mat.NewDense(f.n, f.n, nil), f.floored(ms[b].innovation)}).kalman(loop, f.c); change != nil {
-			ms[b].gain = plus(ms[b].gain, 1, change)
+			ms[b].gain = dense.Plus(ms[b].gain, 1, change)
 		}
 	}
 	return ms

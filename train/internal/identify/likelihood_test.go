@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/dense"
 	. "github.com/mflq/mflq/internal/gametest"
 )
 
@@ -17,7 +18,7 @@ func TestDerivativesMatchFiniteDifferences(t *testing.T) {
 		p, _ := c.Dims()
 		s := newSeries(shape{n: 2, m1: 1, m: 2, p: p, c: c, hidden: p < 2}, block.Mean)
 		s.floor = normals(random, p, 0)
-		truth := &model{ab: Normal(random, 2, 5, 0.3), gain: Normal(random, 2, p, 0.3), innovation: scaled(1e-10, Positive(random, p, 1)), start: Positive(random, 2, 1), delay: 0.4}
+		truth := &model{ab: Normal(random, 2, 5, 0.3), gain: Normal(random, 2, p, 0.3), innovation: dense.Scaled(1e-10, Positive(random, p, 1)), start: Positive(random, 2, 1), delay: 0.4}
 		// Data all but free of noise makes the Gauss-Newton Hessian exact.
 		var before []float64
 		x, last := mat.NewVecDense(2, nil), 0.0

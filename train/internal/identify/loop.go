@@ -136,7 +136,7 @@ func (l *loop) settle(q *mat.Dense, gamma float64) {
 		}
 		earlier = total
 	}
-	if gamma == 1 && len(sweepIndependent(mat.DenseCopyOf(q), diagonal(q), 0, l.n)) == l.n {
+	if gamma == 1 && len(sweepIndependent(mat.DenseCopyOf(q), dense.Diagonal(q), 0, l.n)) == l.n {
 		return
 	}
 	// The cost may leave a mode alone. One that outlasts it may fall on either side of the unit circle.
@@ -156,7 +156,7 @@ func (l *loop) holds(plant *model) bool {
 // respond returns a function that steps the loop round a plant on, shrinks its state by decay, and returns
 // that. It has a column for each input, and each of the states if those are wanted, that was kicked by its spread.
 func (l *loop) respond(r rival, states bool, decay float64) func() *fastmat.Matrix {
-	f := fastmat.From(scaled(decay, l.around(r)))
+	f := fastmat.From(dense.Scaled(decay, l.around(r)))
 	size, _ := f.Dims()
 	_, b, _ := l.plant(r)
 	kicks := l.m1

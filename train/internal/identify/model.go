@@ -57,9 +57,7 @@ func (m *model) k() *mat.Dense {
 
 // errorLoop returns F = A − KC, which carries the predictor's error from step to step.
 func (m *model) errorLoop(c *mat.Dense) *mat.Dense {
-	f := dense.Product(m.k(), c)
-	f.Sub(m.a(), f)
-	return f
+	return dense.ClosedLoop(m.a(), m.k(), c)
 }
 
 // with returns m with another [A B₁ B₂ c].
@@ -150,7 +148,7 @@ func (e *entryErrors) merge(other entryErrors) {
 
 // sensorVariances returns those of the readings that a model predicts, or of exact ones.
 func (s shape) sensorVariances(m *model) []float64 {
-	return diagonal(congruent(s.c, dense.Part(m.moments, 0, 0, s.n, s.n)))
+	return dense.Diagonal(congruent(s.c, dense.Part(m.moments, 0, 0, s.n, s.n)))
 }
 
 // noiseShare returns the largest share of a sensor's variance that a model cannot predict.

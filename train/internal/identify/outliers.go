@@ -236,8 +236,8 @@ func regressRows(rows *mat.Dense, kept []bool, count int) (g *mat.Dense, swept [
 		}
 	}
 	g = sums.total()
-	swept = sweepIndependent(g, diagonal(g), 0, 1)
-	return g, append(swept, sweepIndependent(g, diagonal(g), 1, count)...)
+	swept = sweepIndependent(g, dense.Diagonal(g), 0, 1)
+	return g, append(swept, sweepIndependent(g, dense.Diagonal(g), 1, count)...)
 }
 
 // resolution returns the least difference between values that is more than faint, or zero. It sorts them.

@@ -277,13 +277,13 @@ func (f *predictor) evaluate(ctx context.Context, m *model, derivatives order) *
 
 	revised := *m
 	revised.predicted = true
-	revised.innovation = scaled(1/(sums.count-fitted/float64(f.p)), squares)
+	revised.innovation = dense.Scaled(1/(sums.count-fitted/float64(f.p)), squares)
 	// A first state is like any other, or else like the other first ones.
-	spread := plus(plus(f.faintNoise, 1/sums.count, dense.Part(g, 0, 0, f.n, f.n)), 1/float64(len(f.pieces)), starts)
-	revised.start = inverse(plusDiagonal(spread, diagonal(scaled(faintShare*faintShare, spread))))
-	sweepIndependent(g, diagonal(g), f.constant, f.e)
+	spread := dense.Plus(dense.Plus(f.faintNoise, 1/sums.count, dense.Part(g, 0, 0, f.n, f.n)), 1/float64(len(f.pieces)), starts)
+	revised.start = inverse(plusDiagonal(spread, dense.Diagonal(dense.Scaled(faintShare*faintShare, spread))))
+	sweepIndependent(g, dense.Diagonal(g), f.constant, f.e)
 	g.Scale(1/sums.count, g)
-	revised.moments, revised.motion = mat.DenseCopyOf(g.Slice(0, f.constant, 0, f.constant)), diagonal(g)[f.sloped:]
+	revised.moments, revised.motion = mat.DenseCopyOf(g.Slice(0, f.constant, 0, f.constant)), dense.Diagonal(g)[f.sloped:]
 	for i, change := range revised.motion {
 		revised.motion[i] = min(change, g.At(i, i))
 	}
@@ -302,7 +302,7 @@ func (f *predictor) evaluate(ctx context.Context, m *model, derivatives order) *
 func (f *predictor) addGramianTerms(e *evaluation, lengths []float64, rows float64) (fitted float64) {
 	matrix := func() *fastmat.Matrix { return fastmat.New(f.n, f.n) }
 	carried, term, gradient, sum, fT := matrix(), matrix(), matrix(), matrix(), matrix()
-	identity, xi := fastmat.From(dense.Identity(f.n)), fastmat.From(scaled(rows, f.faintNoise))
+	identity, xi := fastmat.From(dense.Identity(f.n)), fastmat.From(dense.Scaled(rows, f.faintNoise))
 	e.cost += fastmat.Dot(xi, f.gramians[f.last]) / 2
 	fT.Transpose(f.f)
 	// The gradient in F is Σ Pₖ₋₁FΞₖ, where Ξₖ = countₖ·Pₖ⁻¹ + FΞₖ₊₁Fᵀ.
@@ -338,5 +338,5 @@ func (f *predictor) addGramianTerms(e *evaluation, lengths []float64, rows float
 
 // floored returns an innovation's covariance with what is too small to matter added, so that it has an inverse.
 func (s *series) floored(innovation *mat.Dense) *mat.Dense {
-	return plusDiagonal(innovation, floats.AddScaledTo(make([]float64, s.p), s.floor, faintShare*faintShare, diagonal(innovation)))
+	return plusDiagonal(innovation, floats.AddScaledTo(make([]float64, s.p), s.floor, faintShare*faintShare, dense.Diagonal(innovation)))
 }

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -82,7 +83,7 @@ func (r *refinement) conform(start models, form structure) models {
 	if form.shared {
 		mean := start[block.Mean].withDynamics(start[block.Deviation].ab)
 		if !r.hidden {
-			mean.gain = plus(mean.a(), -1, start[block.Mean].errorLoop(r.c))
+			mean.gain = dense.Plus(mean.a(), -1, start[block.Mean].errorLoop(r.c))
 		}
 		start[block.Mean] = mean
 	}

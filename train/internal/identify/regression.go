@@ -87,7 +87,7 @@ func (r *regression) solve(prior *mat.Dense) (*leastSquares, *unexcited) {
 		return nil, &unexcited{fact: tooShort}
 	}
 	g := r.total()
-	sizes, swept := diagonal(g), []int{}
+	sizes, swept := dense.Diagonal(g), []int{}
 	origin := slices.Clone(r.origin)
 	if r.intercept {
 		// Measured from the data's mean, the intercept's error is independent of the others.
@@ -99,7 +99,7 @@ func (r *regression) solve(prior *mat.Dense) (*leastSquares, *unexcited) {
 			g.Set(j, constant, 0)
 		}
 	}
-	centred := scaled(1/r.count, g)
+	centred := dense.Scaled(1/r.count, g)
 	ls := &leastSquares{inverse: mat.NewDense(target, target, nil)}
 	for j := range constant {
 		limit := maxInputInflation
@@ -120,7 +120,7 @@ func (r *regression) solve(prior *mat.Dense) (*leastSquares, *unexcited) {
 
 	ls.freedom = r.count - float64(len(swept))
 	ls.model = &model{
-		ab: mat.NewDense(n, target, nil), innovation: scaled(1/ls.freedom, g.Slice(target, target+n, target, target+n)),
+		ab: mat.NewDense(n, target, nil), innovation: dense.Scaled(1/ls.freedom, g.Slice(target, target+n, target, target+n)),
 		origin: origin, moments: mat.DenseCopyOf(centred.Slice(0, constant, 0, constant)),
 	}
 	ls.ab.Copy(prior)
@@ -153,7 +153,7 @@ func (ls *leastSquares) sampler() func(*rand.Rand, float64) *model {
 	rows, cols := ls.ab.Dims()
 	return func(random *rand.Rand, scale float64) *model {
 		normal := mat.NewDense(rows, cols, normals(random, rows*cols, scale))
-		return ls.with(plus(ls.ab, 1, dense.Product(left, normal, right.T())))
+		return ls.with(dense.Plus(ls.ab, 1, dense.Product(left, normal, right.T())))
 	}
 }
 

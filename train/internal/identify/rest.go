@@ -48,7 +48,7 @@ func (id *identifier) offsets() (seen *mat.Dense, entries []int) {
 	if id.hidden {
 		_, unseen := dense.Solutions(id.c, mat.NewDense(id.p, 1, nil), rankTolerance*mat.Norm(id.c, 2))
 		if unseen != nil {
-			shifts := dense.Product(unseen.T(), plus(seen, -1, columns(id.priors[block.Mean], 0, id.n)).T())
+			shifts := dense.Product(unseen.T(), dense.Plus(seen, -1, columns(id.priors[block.Mean], 0, id.n)).T())
 			rows, _ := shifts.Dims()
 			_, others := dense.Solutions(shifts, mat.NewDense(rows, 1, nil), rankTolerance*mat.Norm(shifts, 2))
 			if others != nil {
@@ -59,7 +59,7 @@ func (id *identifier) offsets() (seen *mat.Dense, entries []int) {
 	// Pivot on the entry that the others explain least.
 	g := dense.Product(seen.T(), seen)
 	for rows, _ := seen.Dims(); len(entries) < rows; {
-		sizes := diagonal(g) // negative once swept
+		sizes := dense.Diagonal(g) // negative once swept
 		entries = append(entries, floats.MaxIdx(sizes))
 		sweep(g, entries[len(entries)-1])
 	}
@@ -93,7 +93,7 @@ func (id *identifier) rest(e *estimate) (uRef []float64, none bool) {
 	}
 	seen, _ := id.offsets()
 	count, _ := seen.Dims()
-	faint := diagonal(congruent(dense.Product(seen, mean.k()), id.series[block.Mean].floored(mean.innovation)))
+	faint := dense.Diagonal(congruent(dense.Product(seen, mean.k()), id.series[block.Mean].floored(mean.innovation)))
 	// left returns the drift that a change of u_ref leaves, in units of what chance may bring.
 	left := func(change []float64) (drift *mat.VecDense, units []float64) {
 		of := func(m *model) *mat.VecDense {

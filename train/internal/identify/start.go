@@ -61,9 +61,9 @@ func newScan(data *series, pieces []piece, most int) *scan {
 		}
 		g := sums.total()
 		if s.all.intercept {
-			s.swept[k] = sweepIndependent(g, diagonal(g), 0, 1)
+			s.swept[k] = sweepIndependent(g, dense.Diagonal(g), 0, 1)
 		}
-		s.swept[k] = append(s.swept[k], sweepIndependent(g, diagonal(g), 1, s.target())...)
+		s.swept[k] = append(s.swept[k], sweepIndependent(g, dense.Diagonal(g), 1, s.target())...)
 		s.grams[k], s.count = g, sums.count
 	}
 	return s
@@ -90,11 +90,11 @@ func (s *scan) regress(prefilter int, delay float64) (g *mat.Dense, swept []int)
 			g.Set(i, j, mix(column, i))
 		}
 	}
-	return g, slices.Concat(s.swept[prefilter], sweepIndependent(g, diagonal(g), s.sent(), width))
+	return g, slices.Concat(s.swept[prefilter], sweepIndependent(g, dense.Diagonal(g), s.sent(), width))
 }
 
 func (s *scan) innovation(g *mat.Dense) *mat.Dense {
-	return scaled(1/s.count, g.Slice(s.target(), s.sent(), s.target(), s.sent()))
+	return dense.Scaled(1/s.count, g.Slice(s.target(), s.sent(), s.target(), s.sent()))
 }
 
 // best returns the prefilter that suits a delay best, and its negative log likelihood.
@@ -131,7 +131,7 @@ func (s *scan) start(prefilter int, delay float64, prior *mat.Dense) *model {
 		m.ab.SetCol(column, g.RawRowView(j)[s.target():s.sent()])
 	}
 	dense.AddAt(m.ab, 0, 0, 1, dense.Identity(s.n))
-	m.gain = plus(m.a(), -prefilters[prefilter], dense.Identity(s.n))
+	m.gain = dense.Plus(m.a(), -prefilters[prefilter], dense.Identity(s.n))
 	return m
 }
 
@@ -237,11 +237,11 @@ func (id *identifier) scanHidden(ctx context.Context, how cutting, free freedom)
 func (id *identifier) givenModel(s *series, sensor *mat.Dense) *model {
 	const share = 0.01
 	m := &model{ab: id.priors[s.block], origin: s.origin}
-	inputs := diagonal(s.regress().total())[id.p : id.p+id.m]
+	inputs := dense.Diagonal(s.regress().total())[id.p : id.p+id.m]
 	pushes := congruent(columns(m.ab, id.n, id.m), mat.NewDiagDense(id.m, inputs))
 	sensor = s.floored(sensor)
-	process := plus(plus(id.given.NoiseCov, 1, id.given.NoiseCovCommon), share/float64(transitions(s.pieces(cutting{}))), pushes)
-	process = plus(process, share, congruent(dense.PseudoInverse(id.c), sensor))
+	process := dense.Plus(dense.Plus(id.given.NoiseCov, 1, id.given.NoiseCovCommon), share/float64(transitions(s.pieces(cutting{}))), pushes)
+	process = dense.Plus(process, share, congruent(dense.PseudoInverse(id.c), sensor))
 	m.gain, m.innovation = noises{process, sensor}.kalman(m.a(), id.c)
 	if m.gain == nil {
 		m.gain, m.innovation = mat.NewDense(id.n, id.p, nil), sensor

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -66,7 +67,7 @@ func (id *identifier) judge(ctx context.Context, e *estimate) (*trial, error) {
 		cautious := best.models
 		for b, m := range cautious {
 			if m != nil {
-				cautious[b] = m.with(plus(m.ab, cautionShare, plus(best.worse[b], -1, e.models[b].ab)))
+				cautious[b] = m.with(dense.Plus(m.ab, cautionShare, dense.Plus(best.worse[b], -1, e.models[b].ab)))
 			}
 		}
 		t, err := id.try(e, cautious, best.noise)
@@ -122,7 +123,7 @@ func (id *identifier) shareLost(t *trial, count int, scale float64) (share float
 		}
 		lost++
 		for b, m := range drawn {
-			mean[b] = plus(scaled(1-1/lost, cmp.Or(mean[b], m.ab)), 1/lost, m.ab)
+			mean[b] = dense.Plus(dense.Scaled(1-1/lost, cmp.Or(mean[b], m.ab)), 1/lost, m.ab)
 		}
 	}
 	return lost / float64(count), mean

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/internal/identify"
@@ -120,9 +121,7 @@ func GainError(got, want *control.Policy) (size float64, name string) {
 		if pair[1] == nil {
 			continue
 		}
-		var difference mat.Dense
-		difference.Sub(pair[0], pair[1])
-		if own := mat.Norm(&difference, 2) / mat.Norm(pair[1], 2); own > size {
+		if own := dense.RelativeError(pair[0], pair[1]); own > size {
 			size, name = own, [...]string{"K1", "L1", "K2", "L2"}[i]
 		}
 	}

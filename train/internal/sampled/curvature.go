@@ -66,20 +66,11 @@ func (t curvature) slowest(method string) float64 {
 func (s *sampler) firstGuess(index int, p block.Player) curvature {
 	const lengthScale = 0.3 // where a unit of input costs as much as one of state
 	b := s.Pair.Blocks[index]
-	t := curvature{weights: normalised(diagonal(b.R[p])), lengthScale: lengthScale}
+	t := curvature{weights: normalised(dense.Diagonal(b.R[p])), lengthScale: lengthScale}
 	if ratio := (b.Q.Trace() / float64(s.n)) / (b.R[p].Trace() / float64(s.inputs[p])); ratio > 0 && check.IsFinite(ratio) {
 		t.lengthScale *= math.Sqrt(ratio)
 	}
 	return t
-}
-
-func diagonal(m *fastmat.Matrix) []float64 {
-	n, _ := m.Dims()
-	entries := make([]float64, n)
-	for i := range entries {
-		entries[i] = m.At(i, i)
-	}
-	return entries
 }
 
 // normalised scales weights to a mean of 1, once any that is not positive has been raised to the largest.
@@ -147,7 +138,7 @@ func (s *sampler) curvatureOf(index int, p block.Player, d *differences) (curvat
 	h.Scale(-p.Sign()/d.variance, h)
 
 	// H₁ is at least R₁, and H₂ at most R₂, but only moments put H in R's units.
-	t.weights = diagonal(r)
+	t.weights = dense.Diagonal(r)
 	for i := 0; p == block.Player1 && i < m; i++ {
 		if measured := math.Abs(h.At(i, i)); d.sigma == nil || measured > t.weights[i] {
 			t.weights[i] = measured

@@ -169,15 +169,13 @@ func (l *Learner) solve(readings [2]reading, v *validation) (e estimate) {
 		derivative.Sub(derivative, reference)
 		derivative.Scale(float64(horizon)/extraDiscount, derivative)
 		// The mean over the second half stands for Σₑ. Under steady noise it is Σₑ, and for a dying transient it errs on the safe side.
-		var end mat.Dense
-		end.Sub(r[referenceSigma], r[firstHalfSigma])
-		end.Scale(1/float64(horizon-horizon/2), &end)
+		end := dense.Scaled(1/float64(horizon-horizon/2), dense.Plus(r[referenceSigma], -1, r[firstHalfSigma]))
 
 		e.hessian[b], newton[b], settingBias[b] = h, l.split(b, reference), l.split(b, training)
-		horizonBias[b] = l.split(b, divide(dense.Product(derivative, &end), r[referenceSigma]))
+		horizonBias[b] = l.split(b, divide(dense.Product(derivative, end), r[referenceSigma]))
 		longer := mat.DenseCopyOf(r[referenceSigma])
-		dense.AddAt(longer, 0, 0, float64(max(v.trained-horizon, 0)), &end)
-		trainedBias[b] = l.split(b, divide(dense.Product(derivative, &end), longer))
+		dense.AddAt(longer, 0, 0, float64(max(v.trained-horizon, 0)), end)
+		trainedBias[b] = l.split(b, divide(dense.Product(derivative, end), longer))
 	}
 	e.newton, e.settingBias = block.Flatten(nil, newton), block.Flatten(nil, settingBias)
 	e.horizonBias, e.trainedBias = block.Flatten(nil, horizonBias), block.Flatten(nil, trainedBias)
