@@ -211,6 +211,12 @@ func (b Bundle) Gather(stack []float64, count int) {
 		kernel.Transpose(b.set, b.first(), &stack[0], BundleSize/simd.NarrowLen, blocks, kernel.LanesBytes, size*simd.EntryBytes)
 	}
 	for e := blocks * simd.NarrowLen; e < size; e++ {
+		if count == BundleSize {
+			to, from := &entries[e], stack[e:]
+			to[0], to[1], to[2], to[3] = from[0], from[size], from[2*size], from[3*size]
+			to[4], to[5], to[6], to[7] = from[4*size], from[5*size], from[6*size], from[7*size]
+			continue
+		}
 		lanes, from := entries[e][:min(count, BundleSize)], e
 		for lane := range lanes {
 			lanes[lane], from = stack[from], from+size

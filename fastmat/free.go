@@ -212,9 +212,6 @@ func (r *Riccati) weighsAll(cost *Matrix, span, forZero float64) bool {
 	return d.sweep(d.w, 0, positivePivots) == cost.rows
 }
 
-// fastSpan is a number of steps in which only a loop with poles under 0.87 ends.
-const fastSpan = 128
-
 // heldByCost reports whether the x of a plain solve shows that a real cost, not round-off, made its loop stable.
 // An error ε in Q moves a chain of k costless poles by ε^(1/2k), which from k = 4 lets plain doubling converge.
 func (r *Riccati) heldByCost(x *Matrix) bool {

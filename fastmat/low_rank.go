@@ -1,6 +1,6 @@
 package fastmat
 
-// A lowRankStep is one of the first doublings, while G = B E has a rank well under its size.
+// A lowRankStep is one of the first doublings, while G = B E has a rank of at most two thirds of its size.
 // By Woodbury's identity W G = B (I + E H B)⁻¹E, so only a small matrix is inverted.
 type lowRankStep struct {
 	// bT is Bᵀ. The other matrices are scratch space.
@@ -14,8 +14,9 @@ const smallestLowRank = 12
 
 // newLowRankSteps returns the steps that are worth taking. Each doubles the rank.
 func newLowRankSteps(n, m int) (steps []*lowRankStep) {
-	for rank := m; n >= smallestLowRank && rank > 0 && 2*rank <= n; rank *= 2 {
+	for rank := m; n >= smallestLowRank && rank > 0 && 3*rank <= 2*n; rank *= 2 {
 		s := &lowRankStep{inverter: newInverter(rank)}
+		s.unpivoted = newUnpivoted(rank)
 		allocate(shape{&s.bT, rank, n}, shape{&s.e, rank, n}, shape{&s.b, n, rank},
 			shape{&s.core, rank, rank}, shape{&s.solved, rank, n}, shape{&s.eh, rank, n})
 		steps = append(steps, s)
@@ -48,8 +49,8 @@ func (s *lowRankStep) take(d *doubling, next *lowRankStep) bool {
 		next.bT.stack(s.bT, s.solved)
 		next.e.stack(s.e, s.eh)
 	}
-	d.t1.Mul(d.a, d.wa)
-	d.a.swap(d.t1)
+	d.w.Mul(d.a, d.wa)
+	d.a.swap(d.w)
 	return true
 }
 
@@ -80,12 +81,4 @@ func (r *Riccati) doubleInGeneral() bool {
 	converged := d.run(roundOff, plainDoublings-len(r.lowRank))
 	d.unpivoted, d.span = nil, d.span*float64(int(1)<<len(r.lowRank))
 	return converged
-}
-
-// provesStable reports whether a run that converged shows by itself that the closed loop of an accurate H is stable.
-// The last W A is a power of that loop, and has vanished. Only rounding could fake that: an error in H
-// that G magnifies until it seems to control a mode, or that many steps add up.
-func (d *doubling) provesStable() bool {
-	const mostMagnified = 1e6
-	return d.span <= fastSpan && Dot(d.g, d.g)*Dot(d.h, d.h) <= mostMagnified*mostMagnified
 }

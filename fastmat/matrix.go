@@ -123,6 +123,12 @@ func copyRow(dst, src []float64) {
 		return
 	}
 	dst = dst[:len(src)]
+	if last := len(src) - simd.NarrowLen; last >= 0 {
+		type vector = [simd.NarrowLen]float64
+		head, tail := vector(src), vector(src[last:])
+		*(*vector)(dst), *(*vector)(dst[last:]) = head, tail
+		return
+	}
 	for j, v := range src { //nolint:staticcheck // copy is what this avoids
 		dst[j] = v
 	}

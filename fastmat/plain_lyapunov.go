@@ -36,7 +36,7 @@ func (l *plainLyapunov) sum(x *Matrix, tolerance float64) (ended, complete trace
 	var size trace.Scalar
 	loop := trace.Repeat(maxDoublings, x, l.power)
 	for loop.Next() {
-		l.carried.Mul(x, l.power)
+		l.carried.mulFresh(x, l.power)
 		size = Dot(l.power, l.power)
 		x.symmetricProduct(x, 1, l.power, l.carried, transposed)
 		if loop.Leave(decided(size, tolerance)) || l.power.provesUnstable(size) {
@@ -78,19 +78,25 @@ func (m *Matrix) negligible(remainder trace.Scalar) trace.Truth {
 }
 
 // stable reports whether ρ(A) < 1.
-func (l *plainLyapunov) stable(a *Matrix) trace.Truth {
+func (l *plainLyapunov) stable(a *Matrix) trace.Truth { return l.stableGiven(trace.AtMost(1, 0), a) }
+
+// stableGiven is stable, but takes no power if that is proved already.
+func (l *plainLyapunov) stableGiven(proved trace.Truth, a *Matrix) trace.Truth {
+	if trace.Surely(proved) {
+		return proved
+	}
 	var size trace.Scalar
 	l.power.Copy(a)
 	loop := trace.Repeat(maxDoublings, l.power)
 	for loop.Next() {
 		size = Dot(l.power, l.power)
-		if loop.Leave(decided(size, contracting)) {
+		if loop.Leave(trace.Either(proved, decided(size, contracting))) {
 			break
 		}
 		l.square()
 	}
 	l.span = loop.Span()
-	return trace.AtMost(size, contracting)
+	return trace.Either(proved, trace.AtMost(size, contracting))
 }
 
 // findResidual leaves Q + FᵀX F − X in next. It reports whether the last sum was short

@@ -7,6 +7,9 @@ import "github.com/mflq/mflq/internal/trace"
 // plainDoublings is as far as plain doubling goes. It follows a pole 1e-6 inside the unit circle.
 const plainDoublings = 24
 
+// fastSpan is a number of steps in which only a loop with poles under 0.87 ends.
+const fastSpan = 128
+
 // An equation is the data of a Riccati equation. s may be nil.
 type equation struct{ a, b, q, r, s *Matrix }
 
@@ -27,6 +30,17 @@ func newPlainRiccati(n, m int) *plainRiccati {
 		shape{&r.closed, n, n}, shape{&r.curvature, m, m}, shape{&r.residual, n, n}, shape{&r.xf, n, n}, shape{&r.xb, n, m},
 		shape{&r.bT, m, n}, shape{&r.sT, m, n}, shape{&r.slope, m, n}, shape{&r.weighed, m, n})
 	return r
+}
+
+// conclude takes x from a doubling that has converged, and finds its gain. It reports whether
+// the closed loop is stable, so that x is near the solution, and whether x and k are accurate.
+func (r *plainRiccati) conclude(x, k *Matrix, e equation) (near, accurate trace.Truth) {
+	proved, regular := r.doubling.provesStable(), r.takeDoubled(x, k, e)
+	if trace.Surely(trace.Not(regular)) {
+		return regular, regular
+	}
+	accurate = trace.Both(regular, r.accurate(x, k, e, r.doubling.span))
+	return r.powers.stableGiven(trace.Both(proved, accurate), r.closed), accurate
 }
 
 // accurate judges x and its gain k by their residual, once the loop is closed.
@@ -100,6 +114,8 @@ type doubling struct {
 	inverter
 	// span is the number of stages that the last run covered.
 	span trace.Scalar
+	// reach is the squared norm of its last G.
+	reach trace.Scalar
 }
 
 func newDoubling(n int) *doubling {
@@ -118,11 +134,14 @@ func (d *doubling) run(tolerance float64, limit int) (converged trace.Truth) {
 	loop := trace.Repeat(limit, d.a, d.g, d.h)
 	for loop.Next() {
 		// W = (I + GH)⁻¹
-		d.w.MulAdd(d.identity, 1, d.g, d.h)
 		if early {
-			d.t1.Transpose(d.a)
-			d.ga.Mul(d.g, d.t1)
+			d.w.MulAdd(d.identity, 1, d.g, d.h)
+			d.ha.Transpose(d.a)
+			d.ga.Mul(d.g, d.ha)
 			d.ha.Mul(d.h, d.a)
+		} else {
+			d.w.Mul(d.g, d.h)
+			d.w.AddDiagonal(1)
 		}
 		size := Dot(d.a, d.a)
 		regular := d.invert(d.w)
@@ -141,33 +160,48 @@ func (d *doubling) run(tolerance float64, limit int) (converged trace.Truth) {
 		if loop.Leave(decided(third, tolerance)) {
 			break
 		}
-		// G += A W G Aᵀ, H += AᵀH W A and A = A W A
-		if early {
-			d.t1.Mul(d.w, d.ga)
-		} else {
-			d.ga.symmetricProduct(nil, 1, d.w, d.g, 0)
-			d.w.Transpose(d.a)
-			d.t1.Mul(d.ga, d.w)
-		}
-		d.g.symmetricProduct(d.g, 1, d.a, d.t1, 0)
-		d.h.symmetricProduct(d.h, 1, d.ha, d.wa, transposed)
-		d.t1.Mul(d.a, d.wa)
-		d.a.swap(d.t1)
+		d.advance(early)
 	}
-	d.span = trace.Times(loop.Span(), trace.Choose(ended, 1, 2))
+	d.span, d.reach = trace.Times(loop.Span(), trace.Choose(ended, 1, 2)), Dot(d.g, d.g)
 	trace.Share(d.a.rows >= smallestShared, func() { d.finish(trace.Surely(ended) || trace.Surely(trace.Not(converged))) }, d.h, d.ha, d.wa)
 	return converged
 }
 
+// advance sets G += A W G Aᵀ, H += AᵀH W A and A = A W A. If early, G Aᵀ was taken while W was awaited.
+// Otherwise there is less arithmetic, on few enough matrices to stay in the cache.
+func (d *doubling) advance(early bool) {
+	if early {
+		d.t1.Mul(d.w, d.ga)
+		d.g.symmetricProduct(d.g, 1, d.a, d.t1, 0)
+	}
+	d.h.symmetricProduct(d.h, 1, d.ha, d.wa, transposed)
+	if !early {
+		d.ha.symmetricProduct(nil, 1, d.w, d.g, 0)
+		d.w.Mul(d.a, d.ha)
+		d.ha.Transpose(d.a)
+		d.g.symmetricProduct(d.g, 1, d.w, d.ha, 0)
+	}
+	d.w.Mul(d.a, d.wa)
+	d.a.swap(d.w)
+}
+
 // finish adds to H the last step's cost D = AᵀH W A and, unless that is all, the next term (W A)ᵀD W A.
 func (d *doubling) finish(all bool) {
-	d.t1.symmetricProduct(nil, 1, d.ha, d.wa, transposed)
+	d.w.symmetricProduct(nil, 1, d.ha, d.wa, transposed)
 	if !all {
-		d.ga.Mul(d.t1, d.wa)
-		d.t1.symmetricProduct(d.t1, 1, d.wa, d.ga, transposed)
+		d.ha.Mul(d.w, d.wa)
+		d.w.symmetricProduct(d.w, 1, d.wa, d.ha, transposed)
 	}
-	d.h.AddScaled(d.h, 1, d.t1)
+	d.h.AddScaled(d.h, 1, d.w)
 	d.h.Symmetrize()
+}
+
+// provesStable reports whether a run that converged shows by itself that the closed loop of an accurate H is stable.
+// The last W A is a power of that loop, and has vanished. Only rounding could fake that: an error in H
+// that G magnifies until it seems to control a mode, or that many steps add up.
+func (d *doubling) provesStable() trace.Truth {
+	const mostMagnified = 1e6
+	return trace.Both(trace.AtMost(d.span, fastSpan), trace.AtMost(trace.Times(d.reach, Dot(d.h, d.h)), mostMagnified*mostMagnified))
 }
 
 // smallestShared is the size from which kernels share a part, since copying its operands then costs little beside it.

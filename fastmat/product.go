@@ -25,6 +25,9 @@ func (m *Matrix) TMul(a, b *Matrix) { m.product(nil, 1, a, b, transposed) }
 // MulAdd sets m = c + α a b.
 func (m *Matrix) MulAdd(c *Matrix, alpha float64, a, b *Matrix) { m.product(c, alpha, a, b, 0) }
 
+// mulFresh is Mul, and tells a kernel that a has only just been computed.
+func (m *Matrix) mulFresh(a, b *Matrix) { m.Mul(a, b) }
+
 // TMulAdd sets m = c + α aᵀb.
 func (m *Matrix) TMulAdd(c *Matrix, alpha float64, a, b *Matrix) {
 	m.product(c, alpha, a, b, transposed)

@@ -95,9 +95,7 @@ func (r *Riccati) solvePlain(x, k *Matrix, e equation) (near, accurate bool) {
 			x.Copy(r.doubling.h)
 			return converged, false
 		}
-		regular := r.takeDoubled(x, k, e)
-		accurate = regular && r.accurate(x, k, e, r.doubling.span)
-		return accurate && r.doubles == nil && r.doubling.provesStable() || regular && r.powers.stable(r.closed), accurate
+		return r.conclude(x, k, e)
 	}
 	if e.s == nil {
 		e.s = r.noCross
@@ -129,6 +127,6 @@ func (r *Riccati) double(e equation) bool {
 		return regular && r.doubleInGeneral()
 	}
 	failures := r.doubles(d.a.first(), d.g.first(), d.h.first(), d.h.first(), &r.scratch[0])
-	d.span = r.scratch[0]
+	d.span, d.reach = r.scratch[0], r.scratch[1]
 	return failures == 0
 }

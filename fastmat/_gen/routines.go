@@ -24,7 +24,7 @@ func init() {
 		name: "RiccatiLanes", doc: "is Riccati, in closed form where it can be, on one vector of a Bundle's lanes, with both tests in one.", byLane: true,
 		sizes: sizesUpTo(mostStatesByLane, mostInputsByLane), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], s[0] == 2) },
 	}, routine{
-		name: "Doubling", doc: "is the doubling of Riccati alone. It reports the span, and tests that it converged.",
+		name: "Doubling", doc: "is the doubling of Riccati alone. It reports the span and the reach, and tests that it converged.",
 		sizes: squares, trace: func(s []int) { fastmat.TraceDoubling(s[0]) },
 	}, routine{
 		name: "Lyapunov", doc: "sums X = Q + A X Aᵀ. It reports the span, and tests that the sum ended and that it is complete.",
@@ -37,7 +37,7 @@ func init() {
 		sizes: sizesUpTo(mostStatesByLane), trace: func(s []int) { fastmat.TraceCheckedLyapunov(s[0]) },
 	}, routine{
 		name: "Invert", doc: "inverts a without pivoting, into dst, which may be a. Its rows must have no padding.", narrowOnly: true,
-		sizes: [][]int{{12}, {16}}, trace: func(s []int) { fastmat.TraceInverse(s[0]) },
+		sizes: [][]int{{4}, {8}, {12}, {16}}, trace: func(s []int) { fastmat.TraceInverse(s[0]) },
 	}, routine{
 		name: "Factor", doc: "inverts a, and tests that it is positive definite and far from singular.", narrowOnly: true, inRows: true,
 		sizes: squares[1:], trace: func(s []int) { fastmat.TraceFactor(s[0]) },

@@ -57,6 +57,27 @@ func (m *Matrix) product(c *Matrix, alpha float64, a, b *Matrix, how productForm
 	m.Copy(sums)
 }
 
+// mulFresh spares a 4×4 product the wait for a's entries to come through memory. They stay in their halves
+// of a vector, and each half sums its own two terms: once for its own columns, and once for those of the other half.
+func (m *Matrix) mulFresh(a, b *Matrix) {
+	if m.across > 1 || b.rows != narrowLen || vectorLen() != narrowLen {
+		m.Mul(a, b)
+		return
+	}
+	own, other := New(m.Dims()), New(m.Dims())
+	for p, pick := range []string{"EVENLANES", "ODDLANES"} {
+		outer, inner := trace.Do("OUTERHALVES", b.values[p], b.values[p+2]), trace.Do("INNERHALVES", b.values[p], b.values[p+2])
+		for i, row := range a.values {
+			entries := trace.Do(pick, row, row)
+			other.values[i] = trace.AddProduct(other.values[i], 1, entries, inner)
+			own.values[i] = trace.AddProduct(own.values[i], 1, entries, outer)
+		}
+	}
+	m.fill(func(i, _ int) value {
+		return trace.Add(own.values[i], trace.Do("INNERHALVES", other.values[i], other.values[i]))
+	})
+}
+
 // symmetricProduct takes the blocks above the diagonal from those below, so nothing needs their own sums.
 func (m *Matrix) symmetricProduct(c *Matrix, alpha float64, a, b *Matrix, how productForm) {
 	m.product(c, alpha, a, b, how)

@@ -8,20 +8,21 @@ import "github.com/mflq/mflq/internal/trace"
 func TraceRiccati(n, m int, closedForm bool) {
 	r, x, k := newPlainRiccati(n, m), New(n, n), New(m, n)
 	e := equation{Input("a", n, n), Input("b", n, m), Input("q", n, n), Input("r", m, m), Input("cross", n, m)}
+	if n == 3 && trace.CurrentLayout() == trace.Rows {
+		trace.Interleave()
+	}
 	r.reduce(e)
-	var regular, near, accurate trace.Truth
+	var near, accurate trace.Truth
 	if closedForm {
 		r.doubling.factorSpectrum()
-		regular = r.takeDoubled(x, k, e)
+		regular := r.takeDoubled(x, k, e)
 		r.doubling.span, near = r.powers.spanOfPowers(r.closed)
-		accurate = r.accurate(x, k, e, r.doubling.span)
+		accurate = trace.Both(regular, r.accurate(x, k, e, r.doubling.span))
 	} else {
 		converged := r.doubling.run(roundOff, plainDoublings)
-		regular = r.takeDoubled(x, k, e)
-		accurate = r.accurate(x, k, e, r.doubling.span)
-		near = trace.Both(converged, r.powers.stable(r.closed))
+		near, accurate = r.conclude(x, k, e)
+		near = trace.Both(converged, near)
 	}
-	accurate = trace.Both(regular, accurate)
 	Output("x", x)
 	Output("k", k)
 	Output("curvature", r.curvature)
@@ -43,6 +44,7 @@ func TraceDoubling(n int) {
 	converged := d.run(roundOff, plainDoublings)
 	Output("x", d.h)
 	trace.Report(d.span)
+	trace.Report(d.reach)
 	trace.Return(converged)
 }
 
@@ -50,6 +52,9 @@ func TraceDoubling(n int) {
 func TraceLyapunov(n int, start func(power, a *Matrix)) {
 	l, a, x := newPlainLyapunov(n), Input("a", n, n), Input("q", n, n)
 	start(l.power, a)
+	if x.across > 1 {
+		trace.Interleave()
+	}
 	ended, complete := l.sum(x, rootRoundOff)
 	Output("x", x)
 	Output("power", l.power)

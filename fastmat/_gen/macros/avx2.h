@@ -10,3 +10,6 @@
 #define ODDLANES(d, a, b) VUNPCKHPD b, a, d
 #define LOWHALVES(d, a, b) VPERM2F128 $0x20, b, a, d
 #define HIGHHALVES(d, a, b) VPERM2F128 $0x31, b, a, d
+// These take the low half of a and the high half of b, or else the other two.
+#define OUTERHALVES(d, a, b) VPBLENDD $0xf0, b, a, d
+#define INNERHALVES(d, a, b) VPERM2F128 $0x21, b, a, d

@@ -62,3 +62,5 @@
 #define ODDLANES(d, a, b) BOTH(0x4ec07800, d, a, b)
 #define LOWHALVES(d, a, b) COPY(2*d+1, 2*b); COPY(2*d, 2*a)
 #define HIGHHALVES(d, a, b) COPY(2*d, 2*a+1); COPY(2*d+1, 2*b+1)
+#define OUTERHALVES(d, a, b) COPY(2*d, 2*a); COPY(2*d+1, 2*b+1)
+#define INNERHALVES(d, a, b) COPY(30, 2*b); COPY(2*d, 2*a+1); COPY(2*d+1, 30)

@@ -22,7 +22,7 @@ type RiccatiLanesFunc = func(a, b, q, r, cross, x, k, curvature, scratch *float6
 // RiccatiLanes has its kernels by size.
 var RiccatiLanes = simd.Traced[RiccatiLanesFunc]{}
 
-// DoublingFunc is the doubling of Riccati alone. It reports the span, and tests that it converged.
+// DoublingFunc is the doubling of Riccati alone. It reports the span and the reach, and tests that it converged.
 type DoublingFunc = func(a, reach, h, x, scratch *float64) simd.Failures
 
 // Doubling has its kernels by size.

@@ -78,6 +78,9 @@
 #define ODDLANES(d, a, b) VUNPCKHPD b, a, d
 #define LOWHALVES(d, a, b) VPERM2F128 $0x20, b, a, d
 #define HIGHHALVES(d, a, b) VPERM2F128 $0x31, b, a, d
+// These take the low half of a and the high half of b, or else the other two.
+#define OUTERHALVES(d, a, b) VPBLENDD $0xf0, b, a, d
+#define INNERHALVES(d, a, b) VPERM2F128 $0x21, b, a, d
 
 // These load one number into x, and use it twice.
 #define FMUL2(x, d, a, e, b, o, p) SPLAT(x, o, p); FMUL(d, x, a); FMUL(e, x, b)

@@ -15,10 +15,12 @@ DATA constants<>+112(SB)/8, $0xffffffffffffffff
 DATA constants<>+120(SB)/8, $0xffffffffffffffff
 DATA constants<>+128(SB)/8, $0x3ca0000000000000
 DATA constants<>+136(SB)/8, $0x7fefffffffffffff
-DATA constants<>+144(SB)/8, $0x4050000000000000
-DATA constants<>+152(SB)/8, $0x3db19799812dea11
-DATA constants<>+160(SB)/8, $0x40d0000000000000
-DATA constants<>+168(SB)/8, $0x3fe0000000000000
+DATA constants<>+144(SB)/8, $0x4060000000000000
+DATA constants<>+152(SB)/8, $0x426d1a94a2000000
+DATA constants<>+160(SB)/8, $0x4050000000000000
+DATA constants<>+168(SB)/8, $0x3db19799812dea11
+DATA constants<>+176(SB)/8, $0x40d0000000000000
+DATA constants<>+184(SB)/8, $0x3fe0000000000000
 DATA constants<>+192(SB)/8, $0x3ff0000000000000
 DATA constants<>+264(SB)/8, $0x3ff0000000000000
 DATA constants<>+336(SB)/8, $0x3ff0000000000000

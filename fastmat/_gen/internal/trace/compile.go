@@ -26,6 +26,9 @@ func Compile(layout Layout, table *Constants, routine func()) Kernel {
 	current = &graph{layout: layout, table: table, fetches: map[fetch]Value{}}
 	routine()
 	steps := schedule(current.steps)
+	if current.interleaved {
+		steps = interleave(steps)
+	}
 	// The loops' slots come first, so that they do not depend on the code between them. A first pass counts them.
 	c := compile(steps, compile(steps, 0).slots[inLoop].end)
 	return Kernel{current.pointers, c.parts, c.slots[outside].end / wordBytes, current.verdicts}

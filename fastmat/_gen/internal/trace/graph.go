@@ -63,6 +63,8 @@ type graph struct {
 	reports  int
 	verdicts int
 	table    *Constants
+
+	interleaved bool
 }
 
 type fetch struct {
