@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/mflq/mflq/internal/simd"
 	"github.com/mflq/mflq/internal/simd/simdtest"
 )
@@ -52,4 +54,36 @@ func TestBackupStaysSymmetricOnAnUnstablePlant(t *testing.T) {
 			})
 		}
 	})
+}
+
+func TestBackupRepeatsOnlyASettledGain(t *testing.T) {
+	const steps = 701
+	for _, c := range []struct {
+		name    string
+		a, q    [4]float64
+		settles bool
+	}{
+		{"a quick loop", [4]float64{1.1, 0.3, 0.2, 0.5}, [4]float64{1, 0, 0, 1}, true},
+		{"a slow state in small units", [4]float64{0.5, 0, 0, 0.999}, [4]float64{1, 0, 0, 1e-30}, false},
+		// The cost (x₁ − x₂)² is blind to the mode that grows, but for Q's last digits.
+		{"growth hidden by a larger cost", [4]float64{0, 1.03125, 0, 1.03125}, [4]float64{1, -1, -1, 1 + 0x1p-48}, false},
+	} {
+		a, b, q, r, sT := New(2, 2), New(2, 1), New(2, 2), New(1, 1), New(1, 2)
+		a.loadRows(c.a[:], 2)
+		q.loadRows(c.q[:], 2)
+		b.Set(0, 0, 1)
+		r.Set(0, 0, 1)
+		w, p, every := NewBackup(2, 1), From(q), From(q)
+		got, want := make([]float64, 2*steps), make([]float64, 2*steps)
+		if !w.Run(got, p, a, b, q, r, sT) || !NewBackup(2, 1).stepThrough(want, every, a, b, q, r, sT) {
+			t.Fatalf("%s is refused", c.name)
+		}
+		every.Sub(every, p)
+		if !floats.EqualApprox(got, want, 1e-13) || !every.smallBeside(p, 1e-13) {
+			t.Errorf("%s differs from the recursion in full", c.name)
+		}
+		if c.settles && !w.change.smallBeside(p, settledChange) {
+			t.Errorf("%s did not settle", c.name)
+		}
+	}
 }

@@ -1,5 +1,6 @@
 // Command finite times a certified solve over 1,000 steps beside the bare recursion on
 // fixed-size Eigen, and beside a tenth of its own time and memory over 10,000.
+// mflq stops working once the recursion settles, so a plant too slow for that is timed too.
 // Arguments give the numbers of states.
 package main
 
@@ -35,14 +36,26 @@ func main() {
 	}
 	native.Build(libraries...)
 	for i, n := range sizes {
-		compare(rand.New(rand.NewPCG(*seed, uint64(n))), n, libraries[i])
+		for _, slow := range []bool{false, true} {
+			compare(rand.New(rand.NewPCG(*seed, uint64(n))), n, libraries[i], slow)
+		}
 	}
 }
 
-func compare(random *rand.Rand, n int, library string) {
+func compare(random *rand.Rand, n int, library string, slow bool) {
 	m := measure.Inputs(n)
 	a, b, q, r := gametest.Normal(random, n, n, 1), gametest.Normal(random, n, m, 1), gametest.Positive(random, n, 1), gametest.Positive(random, m, 1)
 	a.Scale(1.05/gametest.SpectralRadius(a), a)
+	work := "finite solve of 1,000 steps"
+	if slow {
+		const dt = 1.0 / steps
+		work += " that never settle"
+		a.Scale(dt, a)
+		b.Scale(dt, b)
+		for i := range n {
+			a.Set(i, i, 1+a.At(i, i))
+		}
+	}
 	var solution *game.Solution
 	solver := func(horizon int) measure.Work {
 		g := gametest.Must(game.New(game.Spec{A: a, B1: b, Q: q, R1: r, QFinal: q, Horizon: horizon}))
@@ -65,7 +78,7 @@ func compare(random *rand.Rand, n int, library string) {
 	}
 	times, size := measure.Best(append(ways, ours, longer)...), strconv.Itoa(n)
 	own, long := times[len(ways)], times[len(ways)+1]
-	measure.Measurement{Work: "finite solve of 1,000 steps", Size: size, Peer: "Eigen", Ours: own, Theirs: slices.Min(times[:len(ways)]), Target: 1, MeanTarget: 1.5}.Report()
+	measure.Measurement{Work: work, Size: size, Peer: "Eigen", Ours: own, Theirs: slices.Min(times[:len(ways)]), Target: 1, MeanTarget: 1.5}.Report()
 	log.Printf("%d states, at ten times the steps: %.1f times the time and %.1f times the memory", n, long/own, allocated(longer)/allocated(ours))
 }
 
