@@ -144,7 +144,7 @@ func (f *Fleet) step(u []float64, r *Reading) (err error) {
 	switch {
 	case f.screen != nil:
 		f.markUnreadable(r.Y)
-	case f.observer != nil && !f.observer.Correct(r.Y, orElse(r.XRef, f.setpoint.XRef), from):
+	case f.observer != nil && !f.observer.Correct(r.Y, law.Or(r.XRef, f.setpoint.XRef), from):
 		f.markUnmeasured()
 	}
 

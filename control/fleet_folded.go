@@ -75,7 +75,7 @@ func oneOrEach(given, fallback []float64) law.Rows {
 	if len(given) > len(fallback) {
 		return law.Each(given, len(fallback))
 	}
-	return law.Same(orElse(given, fallback))
+	return law.Same(law.Or(given, fallback))
 }
 
 func (f *Fleet) newFoldedLaw(w *observer.Law, agents int) foldedLaw {
@@ -112,7 +112,7 @@ func (f *Fleet) serveFolded(u []float64, r *Reading) (outcome law.Outcome, commi
 		start = d.offset
 	case r.XRef != nil || r.URef != nil:
 		start = d.moved
-		d.common.Apply(1, law.Same(start), law.Same(d.offset), law.Same(orElse(r.XRef, f.setpoint.XRef)), law.Same(orElse(r.URef, f.setpoint.URef)))
+		d.common.Apply(1, law.Same(start), law.Same(d.offset), law.Same(law.Or(r.XRef, f.setpoint.XRef)), law.Same(law.Or(r.URef, f.setpoint.URef)))
 	}
 	if d.ofMean != nil && !separate && f.observer.CanShift() {
 		return f.observer.Shift(d.ofMean, u, start), true

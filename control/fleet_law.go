@@ -81,9 +81,9 @@ func (f *Fleet) setReference(r *Reading) {
 }
 
 func (f *Fleet) moveReference(r *Reading) {
-	s, uRef := &f.sizes, orElse(r.URef, f.setpoint.URef)
+	s, uRef := &f.sizes, law.Or(r.URef, f.setpoint.URef)
 	reference := f.reference[:s.Aimed()]
-	copy(reference, orElse(r.XRef, f.setpoint.XRef))
+	copy(reference, law.Or(r.XRef, f.setpoint.XRef))
 	copy(reference[s.States:s.Fed()], uRef)
 	f.common.feedback.SetReference(reference, uRef)
 	f.common.moved = r.XRef != nil || r.URef != nil
@@ -92,7 +92,7 @@ func (f *Fleet) moveReference(r *Reading) {
 // lessReferences returns each agent's error from its own references, followed by its own input at no
 // error. A given mean gets the same, with the mean of the references that are finite.
 func (f *Fleet) lessReferences(aims, mean []float64, r *Reading) (rows, meanRow []float64) {
-	s, xRefs, uRefs := &f.sizes, orElse(r.XRef, f.setpoint.XRef), orElse(r.URef, f.setpoint.URef)
+	s, xRefs, uRefs := &f.sizes, law.Or(r.XRef, f.setpoint.XRef), law.Or(r.URef, f.setpoint.URef)
 	width, counted := len(f.meanAim), 0.0
 	if mean != nil {
 		meanRow = f.meanAim
@@ -101,8 +101,8 @@ func (f *Fleet) lessReferences(aims, mean []float64, r *Reading) (rows, meanRow 
 	sum := f.scratch[:width]
 	clear(sum)
 	for i := range f.roster.count {
-		row := rowOf(f.errors, i, width)
-		xRef, uRef := rowOf(xRefs, i%(len(xRefs)/s.States), s.States), rowOf(uRefs, i%(len(uRefs)/s.Inputs), s.Inputs)
+		row := law.Row(f.errors, i, width)
+		xRef, uRef := law.RowFor(xRefs, i, s.States), law.RowFor(uRefs, i, s.Inputs)
 		floats.ScaleTo(row[:s.States], -1, xRef)
 		floats.ScaleTo(row[s.States:s.Fed()], -1, uRef[:s.Fed()-s.States])
 		copy(row[s.Fed():], uRef)
@@ -110,7 +110,7 @@ func (f *Fleet) lessReferences(aims, mean []float64, r *Reading) (rows, meanRow 
 			floats.Add(sum, row)
 			counted++
 		}
-		floats.Add(row[:s.Aimed()], rowOf(aims, i, s.Aimed()))
+		floats.Add(row[:s.Aimed()], law.Row(aims, i, s.Aimed()))
 	}
 	if counted > 0 {
 		floats.AddScaled(meanRow, 1/counted, sum)
@@ -132,14 +132,14 @@ func (f *Fleet) serveSound(u, given, mean []float64, by *feedback) aimed {
 	}
 	for i, status := range f.status[:f.roster.count] {
 		if status == Failsafe {
-			copy(rowOf(rows, i, width), mean)
+			copy(law.Row(rows, i, width), mean)
 		}
 	}
 	overflowed := mean == nil || !by.apply(u, rows, mean)
 	for i := range f.status[:f.roster.count] {
 		if overflowed || f.status[i] == Failsafe {
 			f.status[i] = Failsafe
-			copy(rowOf(u, i, len(f.safe)), f.safe)
+			copy(law.Row(u, i, len(f.safe)), f.safe)
 		}
 	}
 	if overflowed {
@@ -157,7 +157,7 @@ func (f *Fleet) markUnbounded(rows []float64, by *feedback) {
 			continue
 		}
 		for i := first; i < first+count; i++ {
-			if !bounded(rowOf(rows, i, by.states)) {
+			if !bounded(law.Row(rows, i, by.states)) {
 				f.status[i] = Failsafe
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mflq/mflq/internal/fault"
+	"github.com/mflq/mflq/internal/law"
 	"github.com/mflq/mflq/internal/lookahead"
 	"github.com/mflq/mflq/internal/observer"
 )
@@ -131,7 +132,7 @@ func (f *Fleet) plan(u []float64, given *aimed, r *Reading, from []int) bool {
 		reference = p.zeros
 	} else if r.XRef != nil || r.URef != nil {
 		reference = p.moved
-		p.setReference(reference, orElse(r.XRef, f.setpoint.XRef), orElse(r.URef, f.setpoint.URef))
+		p.setReference(reference, law.Or(r.XRef, f.setpoint.XRef), law.Or(r.URef, f.setpoint.URef))
 	}
 	t.Rows, t.Mean, t.Roles, t.Reference = given.rows, given.centre, f.roles(r.Mean != nil), reference
 	if p.Limited != nil && len(t.Mean) > p.Fed {
@@ -179,13 +180,13 @@ func (f *Fleet) roles(meanGiven bool) []lookahead.Role {
 // addRestPoints widens each row by what its own reference and its target add to the limited states.
 func (f *Fleet) addRestPoints(t *lookahead.Tick, by *feedback, r *Reading) {
 	p, states := f.planner, f.sizes.States
-	given, width, xRefs := len(t.Mean), len(p.mean), orElse(r.XRef, f.setpoint.XRef)
+	given, width, xRefs := len(t.Mean), len(p.mean), law.Or(r.XRef, f.setpoint.XRef)
 	f.averageBias()
 	clear(p.mean[copy(p.mean, t.Mean):])
 	members := 0.0
 	for i, status := range f.Status() {
-		row := rowOf(p.rows, i, width)
-		offsets := row[copy(row, rowOf(t.Rows, i, given)):]
+		row := law.Row(p.rows, i, width)
+		offsets := row[copy(row, law.Row(t.Rows, i, given)):]
 		clear(offsets)
 		if status == Failsafe {
 			continue
@@ -196,7 +197,7 @@ func (f *Fleet) addRestPoints(t *lookahead.Tick, by *feedback, r *Reading) {
 		}
 		for j, state := range p.Limited {
 			if by == f.separate {
-				offsets[j] = rowOf(xRefs, i%(len(xRefs)/states), states)[state]
+				offsets[j] = law.RowFor(xRefs, i, states)[state]
 			}
 			if bias != nil {
 				own, shared := p.blocks[0].Target.RawRowView(state), p.blocks[1].Target.RawRowView(state)

@@ -49,7 +49,7 @@ func (f *Fleet) Check(r Reading) error {
 		if changed {
 			before = f.roster.from[i]
 		}
-		if observer.Within(rowOf(r.Y, i, f.sizes.Sensors), f.limit) || f.observer != nil && before >= 0 && f.observer.CanCoast(before) {
+		if observer.Within(law.Row(r.Y, i, f.sizes.Sensors), f.limit) || f.observer != nil && before >= 0 && f.observer.CanCoast(before) {
 			return nil
 		}
 	}
@@ -112,15 +112,6 @@ func checkRows(name string, v []float64, width, agents int) error {
 		return fault.Input("%s has %d entries, but must have %d, in one row or in each of %d", name, len(v), width, agents)
 	}
 	return nil
-}
-
-func rowOf(rows []float64, i, width int) []float64 { return rows[i*width:][:width] }
-
-func orElse(v, fallback []float64) []float64 {
-	if v == nil {
-		return fallback
-	}
-	return v
 }
 
 // bounded reports whether v is finite, and small enough that the law cannot overflow on it.

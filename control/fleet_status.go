@@ -45,7 +45,7 @@ func (f *Fleet) markUnreadable(y []float64) {
 		return
 	}
 	for i := range f.roster.count {
-		if !observer.Within(rowOf(y, i, f.sizes.Sensors), f.limit) {
+		if !observer.Within(law.Row(y, i, f.sizes.Sensors), f.limit) {
 			f.status[i], f.allOK = Failsafe, false
 		}
 	}
@@ -65,7 +65,7 @@ func (f *Fleet) markClamped() {
 	for i := range len(f.unmarked) / len(low) {
 		// Which inputs are at a limit is hard to predict, so the loop has no branch on it.
 		held := OK
-		for j, v := range rowOf(f.unmarked, i, len(low)) {
+		for j, v := range law.Row(f.unmarked, i, len(low)) {
 			held |= clampedIf(v == low[j]) | clampedIf(v == high[j])
 		}
 		f.status[i] = max(f.status[i], held)

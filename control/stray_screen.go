@@ -68,7 +68,7 @@ func (t *strayTest) sample(room []float64, count, agents int, zeros law.Rows, so
 	width := t.demands.Width
 	if agents <= largeSample {
 		for i := range count {
-			copy(rowOf(room, i, width), rowOf(t.large, i*agents/count, width))
+			copy(law.Row(room, i, width), law.Row(t.large, i*agents/count, width))
 		}
 		return room[:count*width]
 	}

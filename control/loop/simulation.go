@@ -58,7 +58,7 @@ func newSimulation(p *control.Policy, sizes shape, config *Config) *simulation {
 	}
 	s.draw(plant.Error)
 	if config.Start != nil {
-		xRef := orElse(p.XRef, make([]float64, sizes.states))
+		xRef := law.Or(p.XRef, make([]float64, sizes.states))
 		for i := range plant.Error {
 			plant.Error[i] = config.Start[i%len(config.Start)] - xRef[i%sizes.states]
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mflq/mflq/control"
 	"github.com/mflq/mflq/control/wire"
+	"github.com/mflq/mflq/internal/law"
 )
 
 // answer sends each member the inputs for its held frame, or the safe output once that is stale.
@@ -177,14 +178,7 @@ func (s *server) record(l *activeLaw, reading *control.Reading, u []float64, sta
 			follows = follows && stride == m.stride
 		}
 	}
-	reading.XRef, reading.URef = orElse(reading.XRef, l.xRef), orElse(reading.URef, l.uRef)
+	reading.XRef, reading.URef = law.Or(reading.XRef, l.xRef), law.Or(reading.URef, l.uRef)
 	s.recorder.add(now, reading, u, statuses, follows)
 	s.gap = false
-}
-
-func orElse(v, fallback []float64) []float64 {
-	if v == nil {
-		return fallback
-	}
-	return v
 }

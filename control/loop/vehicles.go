@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/law"
 )
 
 // vehicles is what a server needs when each peer is one agent.
@@ -116,8 +117,8 @@ func (s *server) gatherVehicles(l *activeLaw, reading *control.Reading) []float6
 		own := &m.held.reading
 		v.ids[i] = m.id
 		copy(rowOf(v.y, i, s.sensors), s.unfiltered(l, m))
-		copy(rowOf(v.xRef, i, s.states), orElse(own.XRef, l.xRef))
-		copy(rowOf(v.uRef, i, s.inputs), orElse(own.URef, l.uRef))
+		copy(rowOf(v.xRef, i, s.states), law.Or(own.XRef, l.xRef))
+		copy(rowOf(v.uRef, i, s.inputs), law.Or(own.URef, l.uRef))
 		if own.XRef != nil {
 			reading.XRef = v.xRef[:count*s.states]
 		}

@@ -17,6 +17,22 @@ func Each(data []float64, stride int) Rows { return Rows{Data: data, Stride: str
 // Same returns one row that stands for every agent's.
 func Same(row []float64) Rows { return Rows{Data: row} }
 
+// Row returns row i of rows that lie end to end.
+func Row[T any](rows []T, i, width int) []T { return rows[i*width:][:width] }
+
+// RowFor returns an agent's row, given one for all or one for each.
+func RowFor(rows []float64, agent, width int) []float64 {
+	return Row(rows, agent%(len(rows)/width), width)
+}
+
+// Or returns v, or fallback if v is nil.
+func Or(v, fallback []float64) []float64 {
+	if v == nil {
+		return fallback
+	}
+	return v
+}
+
 const tooFewRows = "law: too few rows"
 
 // mustHold panics unless there are count rows, at least one, of some width. The kernels check nothing.

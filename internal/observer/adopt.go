@@ -1,6 +1,10 @@
 package observer
 
-import "gonum.org/v1/gonum/floats"
+import (
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/mflq/mflq/internal/law"
+)
 
 // reorder gives each row the memory of the row that from names, or none if that is negative.
 func (o *Observer) reorder(from []int) {
@@ -12,8 +16,8 @@ func (o *Observer) reorder(from []int) {
 			fill(o.sent(i), o.Safe)
 			continue
 		}
-		copy(o.estimate(i), row(old.estimates, source, o.width))
-		copy(row(o.now.sent, i, remembered), row(old.sent, source, remembered))
+		copy(o.estimate(i), law.Row(old.estimates, source, o.width))
+		copy(law.Row(o.now.sent, i, remembered), law.Row(old.sent, source, remembered))
 		o.now.knowledge[i], o.now.missed[i], o.now.settled[i] = old.knowledge[source], old.missed[source], old.settled[source]
 	}
 	o.IncludeAll()

@@ -125,7 +125,7 @@ func (o *Observer) correctFrom(first int, y, xRef []float64) (allMeasured bool) 
 		o.correctBatch(y[next*o.Sensors:], next, first+count-next)
 		for _, i := range o.uncorrected {
 			o.total = nil
-			allMeasured = o.replace(next+i, row(o.spare.estimates, i, o.width), row(y, next+i, o.Sensors), xRef) && allMeasured
+			allMeasured = o.replace(next+i, law.Row(o.spare.estimates, i, o.width), law.Row(y, next+i, o.Sensors), xRef) && allMeasured
 		}
 		floats.AddScaled(o.sum, float64(count), o.gain.Mean)
 	}
@@ -172,8 +172,8 @@ func (o *Observer) correctBatch(y []float64, first, count int) {
 // screen judges a batch's readings one by one.
 func (o *Observer) screen(y []float64, first, count int) {
 	for i := range count {
-		reading, innovation := row(y, i, o.Sensors), row(o.innovations, i, o.Sensors)
-		for j, expected := range row(o.spare.estimates, i, o.width)[:o.Sensors] {
+		reading, innovation := law.Row(y, i, o.Sensors), law.Row(o.innovations, i, o.Sensors)
+		for j, expected := range law.Row(o.spare.estimates, i, o.width)[:o.Sensors] {
 			innovation[j] = reading[j] - expected
 		}
 		o.heard[i] = o.now.knowledge[first+i] != Lost && Within(reading, o.Limit) && o.passesGate(first+i, innovation)
@@ -182,7 +182,7 @@ func (o *Observer) screen(y []float64, first, count int) {
 			continue
 		}
 		if o.now.knowledge[first+i] == Coasting {
-			o.clip(innovation, row(o.spare.estimates, i, o.width))
+			o.clip(innovation, law.Row(o.spare.estimates, i, o.width))
 		}
 		o.now.knowledge[first+i], o.now.missed[first+i] = Measured, 0
 	}
@@ -230,7 +230,7 @@ func (o *Observer) replace(agent int, predicted, reading, xRef []float64) bool {
 		o.now.missed[agent]++
 		copy(o.estimate(agent), predicted)
 	case Within(reading, o.Limit):
-		o.start(agent, reading, row(xRef, agent%(len(xRef)/o.States), o.States))
+		o.start(agent, reading, law.RowFor(xRef, agent, o.States))
 		return true
 	default:
 		o.now.knowledge[agent] = Lost

@@ -83,8 +83,6 @@ func (s Sizes) Footprint() int {
 	return 8 * (2*(law.Padded(s.Inputs+s.Sensors+s.Estimated())+s.Remembered()+3) + s.Sensors + s.Aimed())
 }
 
-func row[T any](rows []T, i, width int) []T { return rows[i*width:][:width] }
-
 // Parts turns a gain on the memory w into gains on the two [Observer.Rows].
 func (o *Observer) Parts(gain *mat.Dense) []law.Part {
 	rows, _ := gain.Dims()
@@ -102,9 +100,9 @@ func (o *Observer) rowsFrom(agent int) (estimates, sent law.Rows) {
 	return law.Each(o.now.estimates[agent*o.width:], o.width), law.Each(o.now.sent[agent*remembered:], remembered)
 }
 
-func (o *Observer) estimate(agent int) []float64 { return row(o.now.estimates, agent, o.width) }
+func (o *Observer) estimate(agent int) []float64 { return law.Row(o.now.estimates, agent, o.width) }
 
-func (o *Observer) sent(agent int) []float64 { return row(o.now.sent, agent, o.Remembered()) }
+func (o *Observer) sent(agent int) []float64 { return law.Row(o.now.sent, agent, o.Remembered()) }
 
 // convert applies enter or leave to one row.
 func (o *Observer) convert(by *law.Map, dst, from []float64) {
@@ -113,7 +111,7 @@ func (o *Observer) convert(by *law.Map, dst, from []float64) {
 
 // Estimate returns an agent's [x; b], which holds until the next step. It has no meaning for one that is lost.
 func (o *Observer) Estimate(agent int) []float64 {
-	x := row(o.spare.estimates, agent, o.width)
+	x := law.Row(o.spare.estimates, agent, o.width)
 	o.convert(o.leave, x, o.estimate(agent))
 	return x[:o.Estimated()]
 }
