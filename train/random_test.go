@@ -35,7 +35,8 @@ func TestDefaultsReachTheEquilibrium(t *testing.T) {
 				continue
 			}
 			distance := GainError(result.Policy, want)
-			if worst = max(worst, distance); !(distance <= 1e-6) {
+			worst = max(worst, distance)
+			if !(distance <= 1e-6) {
 				t.Errorf("seed %d, leader %d, %+v: off by %g", seed, leader, recipe, distance)
 			}
 		}
@@ -60,7 +61,8 @@ func combinations() (all []Options) {
 	for _, method := range []Method{Gradient, Natural, GaussNewton, QuasiNewton} {
 		for _, scheme := range []Scheme{Nested, Alternating, Simultaneous} {
 			for _, side := range []Options{{Leader: 1}, {Leader: 2}, {Leader: 2, Project: true}} {
-				if side.Method, side.Scheme = method, scheme; side.Validate() == nil {
+				side.Method, side.Scheme = method, scheme
+				if side.Validate() == nil {
 					all = append(all, side)
 				}
 			}

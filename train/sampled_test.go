@@ -112,11 +112,13 @@ func TestDefaultsLearnToOnePercent(t *testing.T) {
 	for seed := range uint64(7) {
 		g, exact := sampledGame(seed, 4, 2, 0.9)
 		result := checkLearned(t, "defaults", g, Options{Oracle: MKV, Seed: seed}, exact, 0.05)
-		if errs = append(errs, GainError(result.Policy, exact)); result.Samples > DefaultSamples {
+		errs = append(errs, GainError(result.Policy, exact))
+		if result.Samples > DefaultSamples {
 			t.Errorf("spent %d samples", result.Samples)
 		}
 	}
-	if slices.Sort(errs); errs[len(errs)/2] > 0.01 {
+	slices.Sort(errs)
+	if errs[len(errs)/2] > 0.01 {
 		t.Errorf("the median of the errors %.4f is above 1%%", errs)
 	}
 }
@@ -215,7 +217,8 @@ func TestAUsersSimulator(t *testing.T) {
 	for _, failAt := range []int{1, 60, 61, 62, 63, 64} {
 		calls = 0
 		_, err := Train(t.Context(), g, Options{Simulator: simulatorFunc(func(batch *sim.Batch) (*sim.Outcome, error) {
-			if calls++; calls == failAt {
+			calls++
+			if calls == failAt {
 				return nil, broken
 			}
 			return working.Rollouts(t.Context(), batch)
@@ -323,7 +326,8 @@ func TestAFailureOnASingularCovarianceNamesIt(t *testing.T) {
 		s := Recipe{States: 3, Inputs1: 2, Radius: 0.9, Gamma: 0.9}.Random(rand.New(rand.NewPCG(seed, 9))).Spec()
 		s.InitCovCommon, s.NoiseCovCommon, s.InitMean = game.Diag(0, 0, 0), nil, []float64{1, 2, 3}
 		if result := Must(Train(t.Context(), Must(game.New(s)), Options{Oracle: MKV, Samples: 3e5})); !result.Converged {
-			if failures++; !strings.Contains(result.Reason, "make init_cov_common or") {
+			failures++
+			if !strings.Contains(result.Reason, "make init_cov_common or") {
 				t.Errorf("seed %d: %s", seed, result.Reason)
 			}
 		}

@@ -25,8 +25,9 @@ func historyFigure(result *train.Result) chart.Figure {
 	if result.Samples > 0 {
 		across = "samples"
 	}
+	const mostMarked = 30 // records; more marks would hide the line
 	line := func(label string, color int, value func(train.Record) (float64, bool)) chart.Line {
-		l := chart.Line{Label: label, Color: color, Points: len(records) <= 30}
+		l := chart.Line{Label: label, Color: color, Points: len(records) <= mostMarked}
 		for _, record := range records {
 			x := float64(record.Iteration)
 			if result.Samples > 0 {

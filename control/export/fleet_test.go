@@ -109,7 +109,8 @@ func (v *vehicle) measure(random *rand.Rand, p *control.Policy, sound bool) []fl
 	if p.C != nil {
 		y = dense.Product(p.C, y)
 	}
-	if v.spell--; v.spell <= 0 && random.IntN(20) == 0 {
+	v.spell--
+	if v.spell <= 0 && random.IntN(20) == 0 {
 		v.spell, v.fault = 1+random.IntN(9), []float64{math.NaN(), math.Inf(-1), 300, 60, 6, -3}[random.IntN(6)]
 	}
 	if v.spell > 0 && !sound {

@@ -138,7 +138,8 @@ func (s *script) compare(t *testing.T, single bool, tolerance float64) {
 		if len(got) == len(s.want[i]) && !floats.HasNaN(got) {
 			off = floats.Distance(got, s.want[i], math.Inf(1)) / max(1, floats.Norm(s.want[i], math.Inf(1)))
 		}
-		if worst = max(worst, off); !(off <= tolerance) {
+		worst = max(worst, off)
+		if !(off <= tolerance) {
 			t.Fatalf("float %t, call %d is off by %.2g:\n got %.6g\nwant %.6g", single, i, off, got, s.want[i])
 		}
 	}

@@ -81,6 +81,10 @@ const (
 	sharedSpin = 2 * time.Millisecond
 	// maxValues bounds the states, or the inputs, of one frame.
 	maxValues = shm.MaxRegion / 16
+	// maxPriority is the highest of Linux's SCHED_FIFO.
+	maxPriority = 99
+	// These stand for a Config.Agents of zero.
+	defaultSimulated, defaultVehicles, defaultSharedRows = 10, 1000, 10_000
 )
 
 // Validate reports a setting that is wrong whatever the policy.
@@ -113,8 +117,8 @@ func (c *Config) Validate() error {
 		return fault.Input("the budget of %v is not shorter than the period of %v, so looking ahead could cost ticks", c.Budget, c.period())
 	case c.Timeout != 0 && c.Timeout < c.period():
 		return fault.Input("the timeout of %v is shorter than the period of %v, so states would go stale between ticks", c.Timeout, c.period())
-	case c.Priority < 0 || c.Priority > 99:
-		return fault.Input("the priority is %d, but must be from 1 to 99", c.Priority)
+	case c.Priority < 0 || c.Priority > maxPriority:
+		return fault.Input("the priority is %d, but must be from 1 to %d", c.Priority, maxPriority)
 	case slices.ContainsFunc(c.CPUs, func(cpu int) bool { return cpu < 0 }):
 		return fault.Input("processors count from 0, but %v is given", c.CPUs)
 	case slices.ContainsFunc(c.Dither, func(v float64) bool { return !(v >= 0 && v <= maxDither) }):
@@ -150,11 +154,11 @@ func (c *Config) complete(p *control.Policy, scheme addr.Scheme) (err error) {
 	}
 	switch {
 	case c.Simulate:
-		c.Agents = cmp.Or(c.Agents, 10)
+		c.Agents = cmp.Or(c.Agents, defaultSimulated)
 	case c.Vehicles:
-		c.Agents = cmp.Or(c.Agents, 1000)
+		c.Agents = cmp.Or(c.Agents, defaultVehicles)
 	case scheme == addr.Shared:
-		c.Agents = cmp.Or(c.Agents, 10_000)
+		c.Agents = cmp.Or(c.Agents, defaultSharedRows)
 		if c.Rate == 0 {
 			c.Spin = cmp.Or(c.Spin, sharedSpin)
 		}

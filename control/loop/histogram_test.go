@@ -17,7 +17,8 @@ func TestHistogramQuantilesAreCloseAndNeverLow(t *testing.T) {
 	}
 	below := uint64(0)
 	for _, bucket := range l.Buckets {
-		if below += bucket.Count; below != min(uint64(bucket.Below), 1000) {
+		below += bucket.Count
+		if below != min(uint64(bucket.Below), 1000) {
 			t.Errorf("%d durations below %v µs", below, bucket.Below)
 		}
 	}

@@ -60,7 +60,8 @@ func TestStackGrowsPinnedWhileTheCollectorWaits(t *testing.T) {
 	var descend func(depth int) int
 	descend = func(depth int) int {
 		var frame [128]int
-		if frame[depth%len(frame)] = 1; depth == 0 {
+		frame[depth%len(frame)] = 1
+		if depth == 0 {
 			return 0
 		}
 		return descend(depth-1) + frame[depth%len(frame)]

@@ -139,7 +139,8 @@ func TestWholeTickAllocatesNothing(t *testing.T) {
 				l.server.law.Store(laws[0])
 				l.skip(1)
 				for _, x := range [...]float64{math.NaN(), 2} {
-					if send(x); rate == 0 {
+					send(x)
+					if rate == 0 {
 						l.answerNext(0)
 					} else if deadline := l.clock.now() + config.period(); l.await(deadline) {
 						l.tick(deadline, config.period())

@@ -16,7 +16,8 @@ func dialUDP(address string) (*udpLink, error) {
 
 // poll must wait a moment: past its deadline, a net.Conn does not even take what has queued.
 func (l *udpLink) poll(dst []byte) (int, bool) {
-	if l.setTimeout(100*time.Microsecond) != nil {
+	const moment = 100 * time.Microsecond
+	if l.setTimeout(moment) != nil {
 		return 0, false
 	}
 	length, err := l.Read(dst)

@@ -51,13 +51,15 @@ func PseudoInverse(a mat.Matrix) *mat.Dense {
 	return inverse
 }
 
+// ZeroEigenvalue is one that is round-off, relative to a symmetric matrix's greatest.
+const ZeroEigenvalue = 1e-14
+
 // Root returns a C with CᵀC = m, for a positive semi-definite m. Eigenvalues at round-off count as zero.
 func Root(m mat.Matrix) *mat.Dense {
-	const roundOff = 1e-14
 	values, vectors := SymmetricEigen(m)
 	root := mat.DenseCopyOf(vectors.T())
 	root.Apply(func(i, _ int, v float64) float64 {
-		if values[i] <= roundOff*values[len(values)-1] {
+		if values[i] <= ZeroEigenvalue*values[len(values)-1] {
 			return 0
 		}
 		return v * math.Sqrt(values[i])

@@ -49,7 +49,8 @@ func Schur(a mat.Matrix) (u, t *mat.Dense) {
 		return nil, nil
 	}
 	n, _ := t.Dims()
-	lapack64, reflectors, work := gonum.Implementation{}, make([]float64, n-1), make([]float64, 64*n)
+	const blockSize = 64 // the most columns that LAPACK reduces at once
+	lapack64, reflectors, work := gonum.Implementation{}, make([]float64, n-1), make([]float64, blockSize*n)
 	lapack64.Dgehrd(n, 0, n-1, t.RawMatrix().Data, n, reflectors, work, len(work))
 	u = mat.DenseCopyOf(t)
 	lapack64.Dorghr(n, 0, n-1, u.RawMatrix().Data, n, reflectors, work, len(work))

@@ -16,9 +16,9 @@ type Variates func(dst []float64)
 // The root is nil if the entries are uncorrelated.
 func CovarianceRoot(cov mat.Matrix) (deviations []float64, root *mat.Dense) {
 	n, _ := cov.Dims()
-	deviations = make([]float64, n)
-	for i := range n {
-		deviations[i] = math.Sqrt(max(cov.At(i, i), 0))
+	deviations = dense.Diagonal(cov)
+	for i, variance := range deviations {
+		deviations[i] = math.Sqrt(max(variance, 0))
 	}
 	// The root is taken of the correlations, so that units do not matter.
 	correlation, mixed := mat.NewSymDense(n, nil), false
@@ -36,7 +36,7 @@ func CovarianceRoot(cov mat.Matrix) (deviations []float64, root *mat.Dense) {
 	var scaled mat.Dense
 	values, vectors := dense.SymmetricEigen(correlation)
 	scaled.Apply(func(_, j int, v float64) float64 {
-		if values[j] < 1e-14*values[n-1] { // round-off must not excite a silent direction
+		if values[j] < dense.ZeroEigenvalue*values[n-1] { // round-off must not excite a silent direction
 			return 0
 		}
 		return v * math.Sqrt(values[j])

@@ -219,7 +219,8 @@ func TestPlansFollowTheirAgents(t *testing.T) {
 	}
 	moved.Reorder([]int{1, 2, 3, 4, 0})
 	got := step(moved, slices.Concat(x[2:], x[:2]))
-	if want = slices.Concat(want[1:5], want[:1], want[5:]); !floats.EqualApprox(got, want, 1e-12) {
+	want = slices.Concat(want[1:5], want[:1], want[5:])
+	if !floats.EqualApprox(got, want, 1e-12) {
 		t.Errorf("after reordering the inputs are %v, not %v", got, want)
 	}
 	moved.Reset()
@@ -258,13 +259,15 @@ func TestOverflowLeavesTheClampedLawAndNoTrace(t *testing.T) {
 	huge := slices.Concat([]float64{1e305, 0}, x[2:])
 	u, tick := p.tick(huge, meanOf(huge, 2))
 	law := slices.Clone(u)
-	if planner.Step(u, tick); !slices.Equal(u, law) {
+	planner.Step(u, tick)
+	if !slices.Equal(u, law) {
 		t.Errorf("the inputs are %v, not %v", u, law)
 	}
 	got, tick := p.tick(x, mean)
 	want := slices.Clone(got)
 	planner.Step(got, tick)
-	if New(d, 5).Step(want, tick); !slices.Equal(got, want) {
+	New(d, 5).Step(want, tick)
+	if !slices.Equal(got, want) {
 		t.Errorf("the next inputs are %v, not %v", got, want)
 	}
 }
@@ -285,7 +288,8 @@ func TestUnitsDoNotMatter(t *testing.T) {
 	x = apply(both(to), x, mean)
 	got, tick := other.tick(x, meanOf(x, 2))
 	New(other.design(t), 5).Step(got, tick)
-	if floats.Scale(1/input, got); !floats.EqualApprox(got, want, 1e-9) {
+	floats.Scale(1/input, got)
+	if !floats.EqualApprox(got, want, 1e-9) {
 		t.Errorf("in other units the inputs are %v, not %v", got, want)
 	}
 }

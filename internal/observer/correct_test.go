@@ -75,7 +75,8 @@ func TestCorrectMatchesTheEquations(t *testing.T) {
 				mean, heard := make([]float64, sensors), 0.0
 				for i := range agents {
 					innovation, returned := e.RawRowView(i), coasting[i]
-					if coasting[i] = !Within(innovation, rules.Gate); coasting[i] {
+					coasting[i] = !Within(innovation, rules.Gate)
+					if coasting[i] {
 						continue
 					}
 					for j, v := range innovation {

@@ -281,7 +281,8 @@ func TestABlackoutDoesNotKickTheEstimate(t *testing.T) {
 	if f.Status()[0] != control.OK || math.Abs(x[0]-position) > 0.01 || math.Abs(x[1]-0.1) > 0.1 || math.Abs(bias[0]) > 0.1 {
 		t.Errorf("at %v with a speed of 0.1 and no load, the cart is put at %v and %v, and is %v", position, x, bias, f.Status())
 	}
-	if w.fly(t, f, 500, nil); !(mat.Norm(w.x, 2) <= 1e-9) {
+	w.fly(t, f, 500, nil)
+	if !(mat.Norm(w.x, 2) <= 1e-9) {
 		t.Errorf("the state settles at %v", w.x.RawRowView(0))
 	}
 }
@@ -391,7 +392,8 @@ func TestNoDelayGivesAnUnstableLoop(t *testing.T) {
 	for trial := range 200 {
 		n := 1 + random.IntN(5)
 		s := Recipe{States: n, Inputs1: 1 + random.IntN(2), Radius: 0.8 + 0.5*random.Float64(), Gamma: 1}.Random(random).Spec()
-		if s.Delay = 3 * random.Float64(); trial%2 == 0 {
+		s.Delay = 3 * random.Float64()
+		if trial%2 == 0 {
 			s.C, s.SensorCov, s.NoiseCov = Normal(random, 2, n, 1), game.Diag(1, 1), dense.Identity(n)
 		}
 		g := Must(game.New(s))
@@ -402,7 +404,8 @@ func TestNoDelayGivesAnUnstableLoop(t *testing.T) {
 			t.Errorf("trial %d: the whole loop's radius is %v, and its parts' %v and %v", trial, radius, deviation, mean)
 		}
 		w := newWorld(g, Normal(random, 3, n, 1))
-		if w.fly(t, fleetOf(g, 3), int(40/(1-max(deviation, mean))), nil); !(mat.Norm(w.x, 2) <= 1e-6) {
+		w.fly(t, fleetOf(g, 3), int(40/(1-max(deviation, mean))), nil)
+		if !(mat.Norm(w.x, 2) <= 1e-6) {
 			t.Errorf("trial %d: the states end at %v", trial, mat.Norm(w.x, 2))
 		}
 	}

@@ -141,7 +141,8 @@ func TestAStrayIsLeftOutAsInTheDaemon(t *testing.T) {
 	if run.Status[3] != control.Stray || math.Abs(run.X[len(run.X)-8]) > 1e-9 || run.Clamped != 0.25 {
 		t.Errorf("the statuses are %v, the first agent ends at %v, and %v is clamped", run.Status[:4], run.X[len(run.X)-8], run.Clamped)
 	}
-	if run = Must(Simulate(t.Context(), Parse(limited+"}"), optimum(limited+", stray: .inf}"), sc)); run.Clamped != 1 {
+	run = Must(Simulate(t.Context(), Parse(limited+"}"), optimum(limited+", stray: .inf}"), sc))
+	if run.Clamped != 1 {
 		t.Errorf("without strays, %v is clamped", run.Clamped)
 	}
 }

@@ -83,7 +83,8 @@ func TestIdentifyIsExactWithoutNoiseAndFitsB2WhenItMoves(t *testing.T) {
 	// A signal that is common to all agents reveals only the mean block's B2.
 	for _, rows := range []int{1, 4} {
 		spec = guess.Spec()
-		if spec.B2Bar = nil; rows > 1 {
+		spec.B2Bar = nil
+		if rows > 1 {
 			spec.B2 = mat.NewDense(4, 2, nil)
 		}
 		run := record(t, plant, 4, sim.Scenario{Steps: 40, Dither: 1, Signal: Normal(rng, 40*rows, 2, 1).RawMatrix().Data})
