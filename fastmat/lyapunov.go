@@ -30,6 +30,9 @@ func NewLyapunov(n int) *Lyapunov {
 
 // Solve finds X = Q + A X Aᵀ for a symmetric Q. It reports whether ρ(A) < 1 and X is finite.
 func (l *Lyapunov) Solve(x, a, q *Matrix) bool {
+	if x.rows == 2 && l.solveTwoStates(x, a, q, 0) {
+		return true
+	}
 	if l.kernel != nil {
 		return l.solveBy(l.kernel, x, a, q)
 	}
@@ -39,6 +42,9 @@ func (l *Lyapunov) Solve(x, a, q *Matrix) bool {
 
 // SolveT finds X = Q + AᵀX A, as Solve does.
 func (l *Lyapunov) SolveT(x, a, q *Matrix) bool {
+	if x.rows == 2 && l.solveTwoStates(x, a, q, transposed) {
+		return true
+	}
 	if l.kernelT != nil {
 		return l.solveBy(l.kernelT, x, a, q)
 	}

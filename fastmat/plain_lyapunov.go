@@ -15,6 +15,8 @@ const (
 	contracting = 0.5
 	// quickSpan is the longest span of doubling that a residual in working precision can vouch for. A slower loop magnifies rounding too much.
 	quickSpan = 1 << 14
+	// livesPerSpan is about how many times a doubling's span exceeds the life of its loop, 1/(1 − ρ²).
+	livesPerSpan = 16
 )
 
 // A plainLyapunov sums X = Q + FᵀX F by doubling, where F is its power at the start.
@@ -116,7 +118,7 @@ func (l *plainLyapunov) accurate(x, f, q *Matrix) trace.Truth {
 }
 
 // residualTolerance aims at an error of 1e-12 in X. That error is the residual
-// summed over the closed loop's life, which is about a sixteenth of the doubling's span.
+// summed over the closed loop's life, which is a small part of the doubling's span.
 func residualTolerance(span trace.Scalar) trace.Scalar {
-	return trace.Over(1e-12*16, trace.Max(span, 64))
+	return trace.Over(1e-12*livesPerSpan, trace.Max(span, 64))
 }

@@ -143,7 +143,6 @@ func (d *doubling) run(tolerance float64, limit int) (converged trace.Truth) {
 			d.w.Mul(d.g, d.h)
 			d.w.AddDiagonal(1)
 		}
-		size := Dot(d.a, d.a)
 		regular := d.invert(d.w)
 		if trace.Surely(trace.Not(regular)) {
 			return regular
@@ -152,10 +151,14 @@ func (d *doubling) run(tolerance float64, limit int) (converged trace.Truth) {
 			d.ha.Mul(d.h, d.a)
 		}
 		d.wa.Mul(d.w, d.a)
-		// W A is nearly a power of the closed loop. What finish adds is of the second order in these squared norms, and what it omits of the third.
+		// W A is nearly a power of the closed loop. What finish adds is of the second order in the
+		// squared norms of it and of A, and what finish omits is of the third.
 		power := Dot(d.wa, d.wa)
-		second := trace.Times(trace.Max(size, power), power)
-		third := trace.Times(second, power)
+		square, size := trace.Times(power, power), power
+		if !trace.Surely(trace.Not(trace.AtMost(trace.Times(square, power), tolerance))) {
+			size = trace.Max(Dot(d.a, d.a), power)
+		}
+		second, third := trace.Times(size, power), trace.Times(size, square)
 		ended, converged = trace.AtMost(second, tolerance), trace.AtMost(third, tolerance)
 		if loop.Leave(decided(third, tolerance)) {
 			break

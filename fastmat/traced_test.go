@@ -126,6 +126,9 @@ func TestLyapunovKernelsMatchTheirSource(t *testing.T) {
 			simdtest.Agree(t, fmt.Sprint(n), n, func(g *simdtest.Guards) (all []float64) {
 				l, e, x := NewLyapunov(n), easyEquation(g, n, 1), guarded(g, n, n)
 				l.power, l.scratch = guarded(g, n, n), guardedScratch(g, l.scratch)
+				if n == 2 {
+					e.a.Load(square(0.97, 0.01, 0.002, 0.96)) // too slow for the closed form
+				}
 				if traced := simd.Active != simd.Generic && n <= 8; (l.kernel != nil) != traced || (l.kernelT != nil) != traced {
 					t.Fatalf("size %d has the wrong kernel", n)
 				}
@@ -139,6 +142,32 @@ func TestLyapunovKernelsMatchTheirSource(t *testing.T) {
 			})
 		}
 	})
+}
+
+func TestLyapunovInClosedFormMatchesDoubling(t *testing.T) {
+	rng, l, x, want := rand.New(rand.NewPCG(1, 2)), NewLyapunov(2), New(2, 2), New(2, 2)
+	solved := 0
+	for trial := range 2000 {
+		rho := []float64{0.1, 0.6, 0.95, 0.99, 1, 1.01, 5}[trial%7]
+		a, q, units := From(withRadius(rng, 2, rho)), New(2, 2), math.Pow(10, float64(trial%9))
+		root := From(randomDense(rng, 2, 2))
+		q.TMul(root, root)
+		a.Row(0)[1] *= units
+		a.Row(1)[0] /= units
+		if !l.solveTwoStates(x, a, q, transposed) {
+			continue
+		}
+		solved++
+		l.power.Copy(a)
+		stable := l.solveFromPower(want, q)
+		x.Sub(x, want)
+		if !stable || rho >= 1 || !x.smallBeside(want, 1e-12) {
+			t.Errorf("trial %d, of radius %v, is off by %v", trial, rho, x.MaxAbs())
+		}
+	}
+	if solved < 1000 {
+		t.Errorf("it solved only %d", solved)
+	}
 }
 
 func TestLaneKernelsMatchSingleSolves(t *testing.T) {
