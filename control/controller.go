@@ -37,9 +37,9 @@ func NewController(p *Policy) (*Controller, error) {
 		return nil, err
 	}
 	if p.Horizon > 0 {
-		return newTimedController(p.Horizon, p.K1, p.L1, p.Offset1, p.Setpoint), nil
+		return newTimedController(p.Horizon, p.K1, p.MeanGain(), p.Offset1, p.Setpoint), nil
 	}
-	return newController(p.K1, p.L1, p.atRest().Setpoint), nil
+	return newController(p.K1, p.MeanGain(), p.atRest().Setpoint), nil
 }
 
 // NewAdversary returns player 2's controller, which shares x_ref, has offset2 for its u_ref, and has no limits.
@@ -172,9 +172,9 @@ func (c *Controller) notFinite(x, xbar []float64) error {
 		name := [...]string{"x", "xbar"}[which]
 		switch i := slices.IndexFunc(v, func(entry float64) bool { return !check.IsFinite(entry) }); {
 		case i >= 0 && len(v) > c.states:
-			return fault.Input("%s is not finite: row %d, column %d is %v", name, i/c.states+1, i%c.states+1, v[i])
+			return fault.Input("%s is not finite: %v, %v is %v", name, fault.Nth("row", i/c.states), fault.Nth("column", i%c.states), v[i])
 		case i >= 0:
-			return fault.Input("%s is not finite: entry %d is %v", name, i+1, v[i])
+			return fault.Input("%s is not finite: %v is %v", name, fault.Entry("states", i), v[i])
 		}
 	}
 	return errOverflow

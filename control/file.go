@@ -3,6 +3,8 @@ package control
 import (
 	"strings"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/fault"
 )
@@ -42,6 +44,9 @@ func decodePolicy(file *document.File, err error) (*Policy, error) {
 	if err != nil {
 		return nil, file.Locate(err)
 	}
+	if content.L1 == nil {
+		content.L1 = mat.DenseCopyOf(content.K1)
+	}
 	return &content.Policy, nil
 }
 
@@ -62,7 +67,9 @@ func (p *Policy) MarshalJSON() ([]byte, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	return fileKeys.JSON(&policyFile{format, *p}), nil
+	content := policyFile{format, *p}
+	content.L1 = p.MeanGain()
+	return fileKeys.JSON(&content), nil
 }
 
 // UnmarshalJSON sets p from the content of a policy file.

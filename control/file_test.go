@@ -64,7 +64,7 @@ func TestBadFilesNameTheirFault(t *testing.T) {
 		{"K1: 1\nL1: 1", "f: not a policy"},
 		{"A: [[1]]\nB1: [1]", `f:1: unknown key "A"`},
 		{"format: mflq-policy/2", `f:1: format is "mflq-policy/2"`},
-		{start, "f: L1 is missing"},
+		{start + "K2: [1, 2]", "f: L1 is missing"},
 		{start + "L1: [1]", "f:3: L1 has 1 columns, but K1 has 2 columns"},
 		{start + "L1: [1, .nan]", "f:3: L1 is not finite: row 1, column 2"},
 		{start + "L1: [1, 2]\ndt: -1", "f:4: dt is -1"},

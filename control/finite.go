@@ -9,7 +9,7 @@ import (
 	"github.com/mflq/mflq/internal/fault"
 )
 
-var finiteKeys = []string{"horizon", "K1", "L1", "K2", "L2", "offset1", "offset2", "dt", "x_ref", "u_ref", "u_min", "u_max"}
+var finiteKeys = []string{"horizon", "K1", "L1", "K2", "L2", "offset1", "offset2", "dt", "x_ref", "u_ref", "u_min", "u_max", "states", "inputs"}
 
 // validateFinite refuses the keys that only a stationary policy can honour.
 func (p *Policy) validateFinite() error {

@@ -37,7 +37,7 @@ type Curvature struct {
 func (s *Planning) CheckPlanning(inputs int) error {
 	for i := range min(len(s.XMin), len(s.XMax)) {
 		if s.XMin[i] > s.XMax[i] {
-			return fault.Key("x_min", "is above x_max: entry %d is %v against %v", i+1, s.XMin[i], s.XMax[i])
+			return fault.Key("x_min", "is above x_max: %v is %v against %v", fault.Entry("states", i), s.XMin[i], s.XMax[i])
 		}
 	}
 	if s.Lookahead == 0 {

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/internal/fault"
 )
@@ -18,13 +19,14 @@ type Policy struct {
 	Horizon int `key:"horizon"`
 
 	K1 *mat.Dense `key:"K1,required,stepwise" shape:"inputs,states"` // player 1's gain on x − x̄
-	L1 *mat.Dense `key:"L1,required,stepwise" shape:"inputs,states"` // and on x̄
+	L1 *mat.Dense `key:"L1,stepwise" shape:"inputs,states"`          // and on x̄; nil is K1, if the policy is [Policy.Plain]
 	K2 *mat.Dense `key:"K2,stepwise" shape:"inputs2,states"`         // player 2's; nil counts as zero
 	L2 *mat.Dense `key:"L2,stepwise" shape:"inputs2,states"`
 	// Offset1 and Offset2 add to each player's input. Nil is zero.
 	Offset1 []float64 `key:"offset1,stepwise" shape:"inputs"`
 	Offset2 []float64 `key:"offset2,stepwise" shape:"inputs2" needs:"K2"`
 	Dt      float64   `key:"dt,zero"` // the step, in seconds, that the gains assume; zero if unknown
+	Names
 	Setpoint
 	Sensing
 	Planning
@@ -49,17 +51,37 @@ func (p *Policy) Dims() (states, inputs1, inputs2 int) {
 	return states, inputs1, inputs2
 }
 
+// MeanGain returns L1, or K1 if that is nil.
+func (p *Policy) MeanGain() *mat.Dense {
+	if p.L1 == nil {
+		return p.K1
+	}
+	return p.L1
+}
+
+// Plain reports whether a valid policy is that of LQR: it has one gain, no player 2, and no barred terms in its plant.
+func (p *Policy) Plain() bool {
+	return p.K2 == nil && p.L2 == nil && mat.Equal(p.K1, p.MeanGain()) &&
+		(p.Plant == nil || p.Plant.B2 == nil && check.Largest(p.Plant.ABar, p.Plant.B1Bar) == 0)
+}
+
 // Validate reports the first part of p that is missing, misshapen or not finite.
 func (p *Policy) Validate() error {
-	if p.K1 != nil && p.L1 == nil {
-		return fault.Key("L1", "is missing; for plain feedback u = -K1 x, set it equal to K1")
-	}
 	if err := policyKeys.Validate(p, math.MaxFloat64); err != nil {
 		return err
 	}
+	if p.L1 == nil && (!p.Plain() || p.LastInput != LastInput{}) {
+		return fault.Key("L1", "is missing; for plain feedback u = -K1 x, set it equal to K1")
+	}
+	if err := p.CheckNames(); err != nil {
+		return err
+	}
 	states, inputs, _ := p.Dims()
-	return cmp.Or(p.validateFinite(), p.Setpoint.Validate(states, inputs), p.FreeModes.validate(), p.validateDesign(states, inputs), p.validatePlanning(inputs))
+	return p.reword(cmp.Or(p.validateFinite(), p.Setpoint.Validate(states, inputs), p.FreeModes.validate(), p.validateDesign(states, inputs), p.validatePlanning(inputs)))
 }
+
+// CheckLimits is [Setpoint.CheckLimits], with the policy's names.
+func (p *Policy) CheckLimits() error { return p.reword(p.Setpoint.CheckLimits()) }
 
 func dims(m *mat.Dense) (rows, cols int) {
 	if m == nil {

@@ -47,7 +47,7 @@ func (p *Policy) pushed() bool {
 func (p *Policy) findRest(move []float64) bool {
 	states, inputs, _ := p.Dims()
 	a, b := p.Plant.mean()
-	law := dense.Beside(inputs, states+inputs, states, p.L1, p.LastInput.L1)
+	law := dense.Beside(inputs, states+inputs, states, p.MeanGain(), p.LastInput.L1)
 	system, push := dense.Identity(len(move)), mat.NewDense(len(move), 1, slices.Clone(move))
 	dense.AddAt(system, 0, 0, -1, dense.Beside(states, states+inputs, states, a, b))
 	dense.AddAt(system, states, 0, 1, law)

@@ -182,7 +182,7 @@ func (p *Policy) law() *observer.Law {
 	if p.Target != nil {
 		w.Blocks[0].Target, w.Blocks[1].Target = p.Target.Deviation, p.Target.Mean
 	}
-	for i, parts := range [2][2]*mat.Dense{{p.K1, p.LastInput.K1}, {p.L1, p.LastInput.L1}} {
+	for i, parts := range [2][2]*mat.Dense{{p.K1, p.LastInput.K1}, {p.MeanGain(), p.LastInput.L1}} {
 		w.Gains[i] = dense.Beside(inputs, s.Fed(), states, parts[0], parts[1])
 	}
 	w.Safe = slices.Clone(w.URest)

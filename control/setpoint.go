@@ -31,7 +31,7 @@ func (s Setpoint) Validate(states, inputs int) error {
 	}
 	for i := range min(len(s.UMin), len(s.UMax)) {
 		if s.UMin[i] > s.UMax[i] {
-			return fault.Key("u_min", "is above u_max: entry %d is %v against %v", i+1, s.UMin[i], s.UMax[i])
+			return fault.Key("u_min", "is above u_max: %v is %v against %v", fault.Entry("inputs", i), s.UMin[i], s.UMax[i])
 		}
 	}
 	return nil
@@ -42,10 +42,10 @@ func (s Setpoint) Validate(states, inputs int) error {
 func (s Setpoint) CheckLimits() error {
 	for i, u := range s.URef {
 		if s.UMin != nil && u < s.UMin[i] {
-			return fault.Key("u_ref", "is below u_min: entry %d is %v against %v, so the input could never hold x_ref", i+1, u, s.UMin[i])
+			return fault.Key("u_ref", "is below u_min: %v is %v against %v, so the input could never hold x_ref", fault.Entry("inputs", i), u, s.UMin[i])
 		}
 		if s.UMax != nil && u > s.UMax[i] {
-			return fault.Key("u_ref", "is above u_max: entry %d is %v against %v, so the input could never hold x_ref", i+1, u, s.UMax[i])
+			return fault.Key("u_ref", "is above u_max: %v is %v against %v, so the input could never hold x_ref", fault.Entry("inputs", i), u, s.UMax[i])
 		}
 	}
 	return nil

@@ -63,13 +63,13 @@ func (p *Policy) Check(allow Allow) error {
 		return err
 	}
 	loops := p.judge()
-	if err := instability(loops); err != nil && !allow.Unstable {
+	if err := p.instability(loops); err != nil && !allow.Unstable {
 		return err
 	}
 	if allow.FreeModes {
 		return nil
 	}
-	return drift(loops)
+	return p.drift(loops)
 }
 
 // CheckStable is [Policy.Check] with nothing allowed, for a policy that must have a plant.
@@ -112,7 +112,7 @@ func (p *Policy) FreeStates() []int {
 // [ErrUnstable], [ErrFreeModes] and [ErrNoRestPoint].
 func (p *Policy) Warnings() []error {
 	loops := p.judge()
-	return slices.DeleteFunc([]error{instability(loops), drift(loops), p.CheckRest()}, func(err error) bool { return err == nil })
+	return slices.DeleteFunc([]error{p.instability(loops), p.drift(loops), p.CheckRest()}, func(err error) bool { return err == nil })
 }
 
 // judge takes the whole loop: the gains on the predicted state, and the filter's error.
@@ -138,29 +138,32 @@ func (p *Policy) judge() (loops [2]dense.Loop) {
 	return loops
 }
 
-func instability(loops [2]dense.Loop) error {
+func (p *Policy) instability(loops [2]dense.Loop) error {
 	for i, block := range []string{"the agents' deviations from their mean have", "the population's mean has"} {
 		if !loops[i].Settles() {
+			if p.Plain() {
+				block = "the closed loop has"
+			}
 			return fmt.Errorf("%w: %s a pole of magnitude %.6g", ErrUnstable, block, loops[i].Radius)
 		}
 	}
 	return nil
 }
 
-func drift(loops [2]dense.Loop) error {
+func (p *Policy) drift(loops [2]dense.Loop) error {
 	deviation, mean := loops[0].FreeStates, loops[1].FreeStates
-	var where string
+	var where error
 	switch {
 	case deviation == nil && mean == nil:
 		return nil
 	case slices.Equal(deviation, mean):
 		where = fault.States(mean)
 	case deviation == nil:
-		where = fault.States(mean) + " of the population's mean"
+		where = fault.Errorf("%v of the population's mean", fault.States(mean))
 	case mean == nil:
-		where = fault.States(deviation) + " of the agents' deviations from their mean"
+		where = fault.Errorf("%v of the agents' deviations from their mean", fault.States(deviation))
 	default:
-		where = fault.States(deviation) + " of the agents' deviations, or " + fault.States(mean) + " of their mean"
+		where = fault.Errorf("%v of the agents' deviations, or %v of their mean", fault.States(deviation), fault.States(mean))
 	}
-	return fmt.Errorf("%w: %s", ErrFreeModes, fault.Drift(where))
+	return p.reword(fmt.Errorf("%w: %w", ErrFreeModes, fault.Drift(where)))
 }

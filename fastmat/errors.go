@@ -26,15 +26,17 @@ type ModeError struct {
 }
 
 func (e *ModeError) Error() string {
-	mode := fmt.Sprintf("the mode at %s (mostly state %d)", formatMode(e.Mode), e.State+1)
+	mode := fmt.Sprintf("the mode at %s (mostly %v)", formatMode(e.Mode), fault.State(e.State))
 	if e.Unreached {
 		return "cannot stabilise: " + mode + " is not reached by any input"
 	}
 	return "no stabilising solution: " + mode + " is on the edge of stability and carries no cost, so the optimal control leaves it there; give it weight in Q"
 }
 
-// Unwrap returns ErrNoSolution.
-func (e *ModeError) Unwrap() error { return ErrNoSolution }
+// Unwrap returns an error that matches ErrNoSolution, and carries the state.
+func (e *ModeError) Unwrap() error {
+	return fault.NoSolution("no solution, through %v", fault.State(e.State))
+}
 
 func formatMode(mode complex128) string {
 	if math.Abs(imag(mode)) <= 1e-6*math.Abs(real(mode)) {

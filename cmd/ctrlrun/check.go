@@ -183,7 +183,7 @@ func (r *checkResult) addTheory(g *game.Game, policy *control.Policy) (err error
 func (r *checkResult) verdict(allow control.Allow) error {
 	c := r.Certificate
 	if !c.Saddle {
-		return fmt.Errorf("not a saddle point: %s", c.Reason)
+		return fmt.Errorf("not %s: %s", optimum(c), c.Reason)
 	}
 	if r.Horizon > 0 {
 		return r.onGame.CheckLimits()
@@ -195,15 +195,15 @@ func (r *checkResult) verdict(allow control.Allow) error {
 		}
 	}
 	if errors.Is(err, control.ErrUnstable) {
-		return fmt.Errorf("a saddle point, but %w; raise gamma or Q, if an input reaches that mode", err)
+		return fmt.Errorf("%s, but %w; raise gamma or Q, if an input reaches that mode", optimum(c), err)
 	}
 	switch {
 	case err != nil:
 		return withAllowFlag(err)
 	case r.Margins == nil:
-		return fmt.Errorf("a saddle point under state feedback, but the whole loop cannot be judged: %s", r.MarginsReason)
+		return fmt.Errorf("%s under state feedback, but the whole loop cannot be judged: %s", optimum(c), r.MarginsReason)
 	case !r.Margins.Stable:
-		return fmt.Errorf("a saddle point under state feedback, but with this game's sensors and delay the whole loop has a pole of magnitude %.6g; solve this game for a policy that knows them", r.Margins.SpectralRadius)
+		return fmt.Errorf("%s under state feedback, but with this game's sensors and delay the whole loop has a pole of magnitude %.6g; solve this game for a policy that knows them", optimum(c), r.Margins.SpectralRadius)
 	}
 	return nil
 }
@@ -225,25 +225,35 @@ func (r *checkResult) print(w io.Writer, g *game.Game) {
 		fmt.Fprintf(w, "look-ahead\t%d steps%s; these figures hold while no limit would bind\n", r.Lookahead, inSeconds(float64(r.Lookahead), g.Spec().Dt))
 	}
 	printCertificate(w, r.Certificate)
+	t, gap := blockTable{w, r.Certificate.Plain}, "player 1's gap"
+	if t.plain {
+		gap = "gap"
+	}
 	if r.PL != nil {
 		y, z := r.PL.Deviation, r.PL.Mean
-		printRow(w, "player 1's gap", "%.3g", y.Player1.Gap, z.Player1.Gap)
-		printRow(w, "its PL bound", "%.3g", y.Player1.Bound, z.Player1.Bound)
-		printRow(w, "player 2's gap", "%.3g", y.Player2.Gap, z.Player2.Gap)
-		printRow(w, "its PL bound", "%.3g", y.Player2.Bound, z.Player2.Bound)
+		t.figures(gap, "%.3g", y.Player1.Gap, z.Player1.Gap)
+		t.figures("its PL bound", "%.3g", y.Player1.Bound, z.Player1.Bound)
+		if !t.plain {
+			t.figures("player 2's gap", "%.3g", y.Player2.Gap, z.Player2.Gap)
+			t.figures("its PL bound", "%.3g", y.Player2.Bound, z.Player2.Bound)
+		}
 	}
 	if r.Assumptions != nil {
 		y, z := r.Assumptions.Deviation, r.Assumptions.Mean
-		fmt.Fprintln(w, "\nleast eigenvalues at the equilibrium\tdeviation\tmean")
-		fmt.Fprintf(w, "A1 holds\t%s\t%s\n", yesNo(y.A1), yesNo(z.A1))
-		printRow(w, "  P", "%.4g", y.P, z.P)
-		printRow(w, "  Q - K2'R2 K2", "%.4g", y.NetQ, z.NetQ)
-		fmt.Fprintf(w, "A2 holds\t%s\t%s\n", yesNo(y.A2), yesNo(z.A2))
-		printRow(w, "  W", "%.4g", y.W, z.W)
-		printRow(w, "  H1", "%.4g", y.H1, z.H1)
-		printRow(w, "  H2", "%.4g", y.H2, z.H2)
-		printRow(w, "  O1", "%.4g", y.O1, z.O1)
-		printRow(w, "  O2", "%.4g", y.O2, z.O2)
+		if t.plain {
+			fmt.Fprintln(w, "\nleast eigenvalues at the optimum")
+		} else {
+			fmt.Fprintln(w, "\nleast eigenvalues at the equilibrium\tdeviation\tmean")
+		}
+		t.row("A1 holds", "%s", yesNo(y.A1), yesNo(z.A1))
+		t.figures("  P", "%.4g", y.P, z.P)
+		t.figures("  Q - K2'R2 K2", "%.4g", y.NetQ, z.NetQ)
+		t.row("A2 holds", "%s", yesNo(y.A2), yesNo(z.A2))
+		t.figures("  W", "%.4g", y.W, z.W)
+		t.figures("  H1", "%.4g", y.H1, z.H1)
+		t.figures("  H2", "%.4g", y.H2, z.H2)
+		t.figures("  O1", "%.4g", y.O1, z.O1)
+		t.figures("  O2", "%.4g", y.O2, z.O2)
 	}
 	if r.Horizon == 0 {
 		r.printMargins(w, g.Spec().Dt)
@@ -251,8 +261,12 @@ func (r *checkResult) print(w io.Writer, g *game.Game) {
 }
 
 func (r *checkResult) printMargins(w io.Writer, dt float64) {
-	fmt.Fprintln(w, "\nThe figures above, and the saddle certificate, are about state feedback alone.")
-	fmt.Fprintln(w, "The whole loop has the sensors, filter and delay too, and player 2 silent:")
+	certificate, silent := "saddle certificate", ", and player 2 silent"
+	if r.Certificate.Plain {
+		certificate, silent = "certificate", ""
+	}
+	fmt.Fprintf(w, "\nThe figures above, and the %s, are about state feedback alone.\n", certificate)
+	fmt.Fprintf(w, "The whole loop has the sensors, filter and delay too%s:\n", silent)
 	m := r.Margins
 	if m == nil {
 		fmt.Fprintf(w, "whole loop\tunknown: %s\n", r.MarginsReason)

@@ -72,7 +72,7 @@ func readPath(g *game.Game, name string) (*wantedPath, error) {
 	}
 	defer file.Close()
 	states, _, _ := g.Sizes()
-	reader, err := recording.NewReader(name, file, recording.Sizes{States: states, Dt: g.Spec().Dt})
+	reader, err := recording.NewReader(name, file, recording.Sizes{States: states, Dt: g.Spec().Dt, StateNames: g.Names().StateNames})
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func readPath(g *game.Game, name string) (*wantedPath, error) {
 func (p *wantedPath) write(w io.Writer, g *game.Game, r *game.References) error {
 	n, m, _ := g.Sizes()
 	out, rows, dt := bufio.NewWriter(w), len(p.agents), cmp.Or(g.Spec().Dt, 1)
-	csv := recording.Writer{Out: out, States: n, Inputs: m}
+	csv := recording.Writer{Out: out, States: n, Inputs: m, StateNames: g.Names().StateNames, InputNames: g.Names().InputNames}
 	err := csv.WriteHeader()
 	for t := 0; t < p.steps && err == nil; t++ {
 		step := max(p.first, 0) + int64(t)

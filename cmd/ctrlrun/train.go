@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/chart"
 	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/train"
@@ -111,7 +112,11 @@ func (c *trainCall) learn(cmd *cobra.Command, g *game.Game) (*train.Result, erro
 		}
 		_ = bar.Set64(done)
 	}
-	return train.Train(cmd.Context(), g, c.opts)
+	result, err := train.Train(cmd.Context(), g, c.opts)
+	if result != nil {
+		result.Reason = block.Of(g).Terms.Phrase(result.Reason)
+	}
+	return result, block.Of(g).Terms.Reword(err)
 }
 
 func (c *trainCall) saveHistory(result *train.Result) error {

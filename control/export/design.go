@@ -33,6 +33,7 @@ type design struct {
 	Plan     *plan // nil without a look-ahead
 	Run      *run  // nil without a self-test
 	Hash     string
+	Names    []nameList
 
 	law *observer.Law
 	dt  float64
@@ -50,7 +51,7 @@ func newDesign(p *control.Policy, o *Options) (*design, error) {
 	d := &design{
 		Sizes: w.Sizes(), FleetKey: p.FleetKey(), Memory: w.Memory, Filter: p.Filter != nil, Sensing: p.Filter != nil && p.C != nil,
 		Screened: slices.ContainsFunc(p.SensorLimit, check.IsFinite), Strays: check.IsFinite(w.Stray), law: w, dt: p.Dt,
-		Hash: fmt.Sprintf("%x", sha256.Sum256(file)),
+		Hash: fmt.Sprintf("%x", sha256.Sum256(file)), Names: nameLists(p.StateNames, p.InputNames),
 	}
 	if d.Plan, err = newPlan(w.Plan, o); err != nil {
 		return nil, err
@@ -122,7 +123,7 @@ func (d *design) values(f *formatter) (*values, error) {
 	low, high := f.limits(w.Low, -1), f.limits(w.High, 1)
 	for i := range low {
 		if low[i] > high[i] {
-			return nil, fault.Input("no float lies between u_min and u_max in entry %d", i+1)
+			return nil, fault.Input("no float lies between u_min and u_max in %v", fault.Entry("inputs", i))
 		}
 	}
 	v := &values{Bound: f.number("", f.bound)}

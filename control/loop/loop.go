@@ -68,7 +68,7 @@ func New(policy *control.Policy, config Config) (*Loop, error) {
 		return nil, err
 	}
 	if config.Record != "" {
-		s.recorder, err = newRecorder(config.Record, s.shape, policy.C != nil, config.Logger)
+		s.recorder, err = newRecorder(config.Record, s.shape, policy.C != nil, policy.Names, config.Logger)
 		if err != nil {
 			s.transport.Close()
 			return nil, err

@@ -58,7 +58,7 @@ type recorder struct {
 	failing        bool
 }
 
-func newRecorder(path string, s shape, sensed bool, log *slog.Logger) (*recorder, error) {
+func newRecorder(path string, s shape, sensed bool, names control.Names, log *slog.Logger) (*recorder, error) {
 	file, err := document.OpenNew(path)
 	if errors.Is(err, fs.ErrExist) {
 		return nil, fault.Input("%s exists, and a recording is never overwritten; remove it or choose another name", path)
@@ -71,7 +71,7 @@ func newRecorder(path string, s shape, sensed bool, log *slog.Logger) (*recorder
 		shape: s, ring: newRing[float64](max(ringValues, ringSteps*(leadValues+largest))), marks: make([]float64, 0, 2*s.agents),
 		file: file, onDisk: err == nil && info.Mode().IsRegular(), log: log, values: make([]float64, largest), averager: law.NewAverager(s.sensors),
 	}
-	r.csv = recording.Writer{Out: &r.text, States: s.states, Inputs: s.inputs, Measured: true, Served: true}
+	r.csv = recording.Writer{Out: &r.text, States: s.states, Inputs: s.inputs, Measured: true, Served: true, StateNames: names.StateNames, InputNames: names.InputNames}
 	if sensed {
 		r.csv.Sensors = s.sensors
 	}

@@ -1,6 +1,7 @@
 package block
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -15,8 +16,9 @@ import (
 
 // A Pair is a mean-field game as its two blocks. It never changes.
 type Pair struct {
-	Blocks [2]*Block // by [Deviation] and [Mean]
-	Finite *Finite   // nil without a horizon; Blocks are then its first step's
+	Blocks [2]*Block   // by [Deviation] and [Mean]
+	Finite *Finite     // nil without a horizon; Blocks are then its first step's
+	Terms  fault.Terms // for messages about the game
 
 	source
 	reduce  sync.Once
@@ -121,7 +123,7 @@ func (g *Pair) Runnable() error {
 	}
 	if err == nil && g.Affine() && g.Blocks[Mean].Gamma == 1 {
 		if state := g.Reduced()[Mean].pricedFree(); state >= 0 {
-			err = fault.NoSolution("no equilibrium in the mean block: Q_lin prices state %d, which is free to drift, so without a discount the cost has no bound; give it weight in Q, or lower gamma", state+1)
+			err = fault.NoSolution("no equilibrium in the mean block: Q_lin prices %v, which is free to drift, so without a discount the cost has no bound; give it weight in Q, or lower gamma", fault.State(state))
 		}
 	}
 	return err
@@ -164,14 +166,28 @@ func (g *Pair) fitsSizes(policy *control.Policy) error {
 	case pm2 != 0 && pm2 != m2:
 		return fault.Input("the policy gives player 2 %d inputs, but the game gives it %d", pm2, m2)
 	}
+	return cmp.Or(sameNames("states", policy.StateNames, g.template.StateNames), sameNames("inputs", policy.InputNames, g.template.InputNames))
+}
+
+// sameNames refuses a policy whose names, of which it has as many as the game or none, are not the game's.
+func sameNames(key string, policy, game []string) error {
+	for i := range min(len(policy), len(game)) {
+		if policy[i] != game[i] {
+			return fault.Input("the policy's %s have %q where the game's have %q; give both the same names, in the same order", key, policy[i], game[i])
+		}
+	}
 	return nil
 }
 
 // gainsOf lists a policy's gains by block and player: on the state, and on the last input.
 func gainsOf(p *control.Policy) [2][2][2]**mat.Dense {
+	l1 := &p.L1
+	if p.L1 == nil && p.K1 != nil {
+		l1 = &p.K1
+	}
 	return [2][2][2]**mat.Dense{
 		{{&p.K1, &p.LastInput.K1}, {&p.K2, &p.LastInput.K2}},
-		{{&p.L1, &p.LastInput.L1}, {&p.L2, &p.LastInput.L2}},
+		{{l1, &p.LastInput.L1}, {&p.L2, &p.LastInput.L2}},
 	}
 }
 

@@ -65,7 +65,7 @@ func Entries(name string, m *mat.Dense, limit float64) error {
 			case IsFinite(v):
 				return fault.Key(name, "is too large: it has an entry of size %g, but the limit is %g", math.Abs(v), limit)
 			default:
-				return fault.Key(name, "is not finite: row %d, column %d is %v", i+1, j+1, v)
+				return fault.Key(name, "is not finite: %v, %v is %v", fault.Nth("row", i), fault.Nth("column", j), v)
 			}
 		}
 	}
@@ -87,7 +87,7 @@ func Vector(name string, entries []float64, size int, of string, unbounded float
 	}
 	for i, v := range entries {
 		if !IsFinite(v) && v != unbounded {
-			return fault.Key(name, "is not finite: entry %d is %v", i+1, v)
+			return fault.Key(name, "is not finite: %v is %v", fault.Entry(of, i), v)
 		}
 	}
 	return Length(name, len(entries), size, of)
@@ -112,8 +112,8 @@ func Largest(matrices ...*mat.Dense) (size float64) {
 // Symmetric refuses a square m whose asymmetry is more than round-off, in float32 if it may have been formed so.
 func Symmetric(name string, m *mat.Dense) error {
 	if i, j, found := Asymmetry(m, SingleRounding(m)); found {
-		return fault.Key(name, "is not symmetric: row %d, column %d is %v, but row %d, column %d is %v; its symmetric part, (%s + %s')/2, has the same quadratic form",
-			j+1, i+1, m.At(j, i), i+1, j+1, m.At(i, j), name, name)
+		return fault.Key(name, "is not symmetric: %v, %v is %v, but %v, %v is %v; its symmetric part, (%s + %s')/2, has the same quadratic form",
+			fault.Nth("row", j), fault.Nth("column", i), m.At(j, i), fault.Nth("row", i), fault.Nth("column", j), m.At(i, j), name, name)
 	}
 	return nil
 }

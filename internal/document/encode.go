@@ -64,7 +64,8 @@ func (k *Key) format(field reflect.Value, indent string) string {
 		return k.Members.object(members(field), indent)
 	}
 	text, _ := json.Marshal(field.Interface()) // the other kinds cannot fail
-	return string(text)
+	// The reader takes \/ for an escaped slash, even after another backslash.
+	return strings.ReplaceAll(string(text), `\/`, `\\u002f`)
 }
 
 // formatNumber gives the shortest text that reads back as exactly v. An

@@ -66,6 +66,7 @@ func (f *File) Locate(err error) error {
 	if err == nil {
 		return nil
 	}
+	err = fault.Verbatim(err)
 	key := fault.KeyOf(err)
 	group, _, _ := strings.Cut(key, ".")
 	if at, given := f.places[key]; given {

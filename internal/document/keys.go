@@ -93,7 +93,7 @@ func tableOf(structure reflect.Type, prefix string) (t Table) {
 			path: prefix + words[0], index: field.Index, options: words[1:],
 			needs: field.Tag.Get("needs"), byDefault: field.Tag.Get("default"),
 		}
-		k.owner, k.leadingWord = structure, field.Type.Size() == unsafe.Sizeof(k.offset) || k.Kind == Text || k.Kind == Vector
+		k.owner, k.leadingWord = structure, field.Type.Size() == unsafe.Sizeof(k.offset) || k.Kind == Text || k.Kind == Vector || k.Kind == Names
 		for depth := range field.Index {
 			k.offset += structure.FieldByIndex(field.Index[:depth+1]).Offset
 		}

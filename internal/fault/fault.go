@@ -27,22 +27,21 @@ func (e kinded) Unwrap() []error { return []error{e.kind, e.error} }
 
 // Input formats an error that matches ErrInput.
 func Input(format string, args ...any) error {
-	return kinded{fmt.Errorf(format, args...), ErrInput}
+	return kinded{Errorf(format, args...), ErrInput}
 }
 
 // keyed is an error about one key of a file, or one argument.
 type keyed struct {
 	error
-	key  string
-	fact string // the message after the key, if it starts with the key
+	key   string
+	leads bool // the message starts with the key
 }
 
 func (e keyed) Unwrap() error { return e.error }
 
 // Key formats an error that matches ErrInput, and that starts with and carries a key.
 func Key(key, format string, args ...any) error {
-	fact := fmt.Sprintf(format, args...)
-	return keyed{Input("%s %s", key, fact), key, fact}
+	return keyed{Input("%s %v", key, Errorf(format, args...)), key, true}
 }
 
 // At makes err carry a key that its message does not start with. It passes nil on.
@@ -61,34 +60,20 @@ func KeyOf(err error) string {
 
 // Rename words an error from [Key] with another name of its key, and leaves any other as it is.
 func Rename(err error, name string) error {
-	if e, _ := errors.AsType[keyed](err); e.fact != "" && e.key != name {
-		return Key(name, "%s", e.fact)
+	if e, _ := errors.AsType[keyed](err); e.leads && e.key != name {
+		return Key(name, "%s", strings.TrimPrefix(err.Error(), e.key+" "))
 	}
 	return err
 }
 
 // NoSolution formats an error that matches ErrNoSolution.
 func NoSolution(format string, args ...any) error {
-	return kinded{fmt.Errorf(format, args...), ErrNoSolution}
+	return kinded{Errorf(format, args...), ErrNoSolution}
 }
 
 // NotConverged formats an error that matches ErrNotConverged.
 func NotConverged(format string, args ...any) error {
-	return kinded{fmt.Errorf(format, args...), ErrNotConverged}
-}
-
-// States words a list of states that count from 0, as "state 1 or state 3".
-func States(states []int) string {
-	words := make([]string, len(states))
-	for i, state := range states {
-		words[i] = fmt.Sprint("state ", state+1)
-	}
-	return strings.Join(words, " or ")
-}
-
-// Drift words the warning that goes with free modes.
-func Drift(states string) string {
-	return "no cost sees " + states + ", so nothing stops its drift; if that is not meant, give it weight in Q"
+	return kinded{Errorf(format, args...), ErrNotConverged}
 }
 
 // AtStep says at which step of a horizon err arose, and keeps its kind and key.

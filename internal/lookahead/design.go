@@ -181,7 +181,7 @@ func (d *Design) scale(p *Problem, g [2]*mat.Dense) ([]float64, error) {
 		}
 	}
 	if j := slices.Index(reach, 0); j >= d.Inputs {
-		return nil, fault.Key("lookahead", "is %d steps, in which no input moves state %d; lengthen it, or take that state's limits away", p.Steps, d.Limited[j-d.Inputs]+1)
+		return nil, fault.Key("lookahead", "is %d steps, in which no input moves %v; lengthen it, or take that state's limits away", p.Steps, fault.State(d.Limited[j-d.Inputs]))
 	}
 	// A state is smooth, so a point's penalty is shared among the steps of an average span.
 	perStep := float64(len(d.Spans)) / float64(p.Steps)

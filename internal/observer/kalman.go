@@ -2,7 +2,6 @@ package observer
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -103,7 +102,7 @@ func (m *Model) solveFilter(block int, noise Noise) (*mat.Dense, error) {
 	}
 	if free, _ := fastmat.FreeModes(fT, hT, w, noise.Sensors, nil); free != nil && m.unseen(block) == nil {
 		if state := free[0].State; state >= s.States {
-			return nil, fault.NoSolution("the filter has no noise to drive bias %d, so its estimate would never move; give it some in bias_cov, or leave bias_cov out", state-s.States+1)
+			return nil, fault.NoSolution("the filter has no noise to drive %v, so its estimate would never move; give it some in bias_cov, or leave bias_cov out", fault.Unnamed("bias", state-s.States))
 		}
 		return nil, undriven(free[0].State)
 	}
@@ -113,7 +112,7 @@ func (m *Model) solveFilter(block int, noise Noise) (*mat.Dense, error) {
 var errRepeatedSensors = fault.NoSolution("the filter has no gain: some sensors without noise repeat each other; make sensor_cov positive definite")
 
 func undriven(state int) error {
-	return fault.NoSolution("the filter has no noise to drive state %d, so it would come to ignore the sensors; give noise_cov, the covariance of what the model misses in a step", state+1)
+	return fault.NoSolution("the filter has no noise to drive %v, so it would come to ignore the sensors; give noise_cov, the covariance of what the model misses in a step", fault.State(state))
 }
 
 // blindness explains why a block has no filter.
@@ -174,11 +173,11 @@ func (m *Model) unseen(block int) error {
 // hidden words a mode that the sensors miss, given the places in [x; b] that it involves, the bias first.
 func (m *Model) hidden(block int, places []int) error {
 	states := m.Sizes().States
-	name := func(place int) string {
+	name := func(place int) fault.Place {
 		if place >= states {
-			return fmt.Sprint("bias ", place-states+1)
+			return fault.Unnamed("bias", place-states)
 		}
-		return fmt.Sprint("state ", place+1)
+		return fault.State(place)
 	}
 	switch {
 	case places[0] < states:

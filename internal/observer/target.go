@@ -29,8 +29,8 @@ func (m *Model) DesignTarget(block int, q, r *mat.Dense, units []float64) error 
 	miss.Sub(miss, load)
 	for j := range s.Biases {
 		if column := mat.Col(nil, j, miss); !(mat.Norm(miss.ColView(j), 2) <= math.Sqrt(dense.ModelError)*mat.Norm(load.ColView(j), 2)) {
-			return fault.NoSolution("bias %d leaves no rest point%s: it pushes state %d, and no steady input can push back; drop that column of bias",
-				j+1, m.where(block), dense.LargestEntry(column)+1)
+			return fault.NoSolution("%v leaves no rest point%s: it pushes %v, and no steady input can push back; drop that column of bias",
+				fault.Unnamed("bias", j), m.where(block), fault.State(dense.LargestEntry(column)))
 		}
 	}
 	for _, weight := range weights {

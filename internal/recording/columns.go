@@ -8,6 +8,7 @@
 package recording
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 )
@@ -37,6 +38,9 @@ const (
 	Adversary = "w"    // player 2's, where it is known; the daemon never knows it
 	Mean      = "xbar" // what the controller took for the population's mean
 )
+
+// formula matches the start of a name that a spreadsheet would work out. A header has an apostrophe before it.
+var formula = regexp.MustCompile(`^'*[-=+@]`)
 
 // Column names entry i of a vector: Column(State, 0) is "x1".
 func Column(stem string, i int) string { return stem + strconv.Itoa(i+1) }

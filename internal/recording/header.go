@@ -78,7 +78,10 @@ func (r *Reader) noHeader(names Columns) error {
 func (r *Reader) findColumns(names Columns) (err error) {
 	r.unclaimed = make([]string, len(r.header))
 	for i, cell := range r.header {
-		r.unclaimed[i] = strings.ToLower(cell)
+		if formula.MatchString(cell) {
+			r.header[i] = strings.TrimPrefix(cell, "'")
+		}
+		r.unclaimed[i] = strings.ToLower(r.header[i])
 	}
 	vectors := r.vectors(names)
 	for _, v := range vectors {

@@ -2,9 +2,9 @@ package recording
 
 import (
 	"cmp"
+	"encoding/csv"
 	"io"
 	"strconv"
-	"strings"
 )
 
 // A Writer writes a recording with one call to Out for each row, so Out should buffer.
@@ -12,6 +12,8 @@ type Writer struct {
 	Out                       io.Writer
 	States, Inputs, Adversary int
 	Sensors                   int // unless it is zero, a row holds so many measurements in place of its state
+	// StateNames and InputNames head their columns, which are numbered if they are nil.
+	StateNames, InputNames []string
 	// Served adds the daemon's columns: the references and the status.
 	Served bool
 	// Measured says that times are a clock's, and are written to the microsecond.
@@ -36,17 +38,21 @@ type Rows struct {
 // WriteHeader writes the columns' names.
 func (w *Writer) WriteHeader() error {
 	header := []string{Step, Time, Agent}
-	add := func(stem string, count int) {
+	add := func(stem string, count int, names ...string) {
 		for i := range count {
-			header = append(header, Column(stem, i))
+			if names == nil {
+				header = append(header, Column(stem, i))
+			} else {
+				header = append(header, formula.ReplaceAllString(names[i], "'$0"))
+			}
 		}
 	}
 	if w.Sensors > 0 {
 		add(Sensor, w.Sensors)
 	} else {
-		add(State, w.States)
+		add(State, w.States, w.StateNames...)
 	}
-	add(Input, w.Inputs)
+	add(Input, w.Inputs, w.InputNames...)
 	add(Mean, w.States)
 	add(Adversary, w.Adversary)
 	if w.Served {
@@ -54,8 +60,7 @@ func (w *Writer) WriteHeader() error {
 		add(URef, w.Inputs)
 		header = append(header, Status)
 	}
-	_, err := io.WriteString(w.Out, strings.Join(header, ",")+"\n")
-	return err
+	return csv.NewWriter(w.Out).WriteAll([][]string{header})
 }
 
 // WriteStep writes a row for each agent in x. The cells of inputs that u1 or u2 lacks are blank.

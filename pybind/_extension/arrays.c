@@ -10,7 +10,7 @@ int mflq_init_arrays(void) {
     import_array1(-1);
     PyObject *arrays = PyImport_ImportModule("mflq._arrays");
     if (!arrays) return -1;
-    as_array = PyObject_GetAttrString(arrays, "as_array");
+    as_array = PyObject_GetAttrString(arrays, "as_argument");
     as_ids = as_array ? PyObject_GetAttrString(arrays, "as_ids") : NULL;
     Py_DECREF(arrays);
     return as_ids ? PyType_Ready(&ArgsType) : -1;
@@ -21,6 +21,11 @@ static PyObject *describe_list(Value *value, PyObject *list);
 static int is_plain(PyObject *object) {
     PyArrayObject *array = (PyArrayObject *)object;
     return PyArray_CheckExact(object) && PyArray_TYPE(array) == NPY_DOUBLE && PyArray_ISCARRAY_RO(array);
+}
+
+int mflq_is_unlabelled(PyObject *object) {
+    return PyArray_CheckExact(object) || object == Py_None || PyLong_Check(object) || PyFloat_Check(object) ||
+           PyList_Check(object) || PyTuple_Check(object);
 }
 
 static int is_array_of(int type, PyObject *object) {

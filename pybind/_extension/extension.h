@@ -47,6 +47,7 @@ int mflq_check_signals(void);
 // arrays.c
 extern PyTypeObject ArgsType;
 int mflq_init_arrays(void);
+int mflq_is_unlabelled(PyObject *object);
 PyObject *mflq_args(PyObject *names, PyObject *const *values);
 Values *mflq_values(PyObject *args);
 PyObject *mflq_describe(Value *value, PyObject *object);

@@ -108,7 +108,7 @@ func toPython(value any) *C.PyObject {
 	case error:
 		name := C.CString(exceptionName(value))
 		defer C.free(unsafe.Pointer(name))
-		return C.mflq_error(name, toPython(value.Error()))
+		return C.mflq_error(name, toPython(fault.FromZero(value)))
 	case bridge.Opaque:
 		return C.mflq_handle(C.int64_t(bridge.Keep(value.Value)))
 	case []uint64:

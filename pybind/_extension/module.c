@@ -113,6 +113,20 @@ static PyObject *given_keys(PyObject *module, PyObject *keywords) {
     return args;
 }
 
+// Calls pair[0] if no argument can have labels, and otherwise pair[1].
+static PyObject *dispatch(PyObject *pair, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    int plain = 1;
+    for (Py_ssize_t i = count + (names ? PyTuple_GET_SIZE(names) : 0); i-- && plain;) plain = mflq_is_unlabelled(args[i]);
+    return PyObject_Vectorcall(PyTuple_GET_ITEM(pair, !plain), args, count, names);
+}
+
+// unless_labelled(plain, labelled) joins two functions, so that plain arrays meet no Python code on their way.
+static PyObject *unless_labelled(PyObject *module, PyObject *pair) {
+    static PyMethodDef joined = {"step", (PyCFunction)dispatch, METH_FASTCALL | METH_KEYWORDS};
+    if (PyTuple_GET_SIZE(pair) != 2) return PyErr_Format(PyExc_TypeError, "unless_labelled() needs two functions");
+    return PyCFunction_New(&joined, pair);
+}
+
 // args(**keywords) makes Args, to nest in a call or to return from a callback.
 static PyObject *group(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return count ? PyErr_Format(PyExc_TypeError, "args() takes keywords only") : mflq_args(names, args);
@@ -159,6 +173,7 @@ static PyObject *start_thread(PyObject *module, PyObject *function) {
 
 static PyMethodDef functions[] = {
     {"args", (PyCFunction)group, METH_FASTCALL | METH_KEYWORDS},
+    {"unless_labelled", unless_labelled, METH_VARARGS},
     {"given", given_keys, METH_O},
     {"call", (PyCFunction)call, METH_FASTCALL | METH_KEYWORDS},
     {"direct", (PyCFunction)direct, METH_FASTCALL | METH_KEYWORDS},

@@ -113,7 +113,7 @@ func freeWarnings(free []fastmat.FreeMode, count int) []any {
 		}
 	}
 	slices.Sort(states)
-	message := "the optimal gain leaves a free mode on the unit circle: " + fault.Drift(fault.States(states))
+	message := "the optimal gain leaves a free mode on the unit circle: " + fault.FromZero(fault.Drift(fault.States(states)))
 	if count > 1 {
 		message = fmt.Sprintf("problem %d: %s (%d of %d have free modes)", free[0].Problem, message, len(problems), count)
 	}

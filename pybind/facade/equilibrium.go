@@ -81,6 +81,8 @@ func (e evaluation) Part(name string) any {
 	switch name {
 	case "certificate":
 		return bridge.Aside(brief(e.game), func() (any, error) { return game.Certify(e.game, e.policy) })
+	case "states", "inputs":
+		return heldGame{e.game}.Part(name)
 	case "gradient":
 		return e.slopes("K1", "L1", "K2", "L2")
 	case "offset_gradient":

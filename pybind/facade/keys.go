@@ -12,6 +12,7 @@ import (
 var (
 	gameKeys      = document.TableOf[game.Spec]()
 	policyKeys    = document.TableOf[control.Policy]()
+	nameKeys      = document.TableOf[control.Names]()
 	trainKeys     = document.TableOf[train.Options]()
 	scenarioKeys  = document.TableOf[sim.Scenario]()
 	simulatorKeys = document.TableOf[sim.Options]()
@@ -21,5 +22,12 @@ var (
 func Keys(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(bridge.Args) (any, error) {
 		return bridge.Record{"Game": gameKeys, "Policy": policyKeys, "train": trainKeys, "simulate": scenarioKeys, "Simulator": simulatorKeys}, nil
+	})
+}
+
+// CheckNames refuses names that no game or policy could have.
+func CheckNames(args bridge.Address) (bridge.Handle, error) {
+	return bridge.With(args, func(a bridge.Args) (any, error) {
+		return true, bridge.Decode[control.Names](nameKeys, a).CheckNames()
 	})
 }

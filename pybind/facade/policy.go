@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/pybind/internal/bridge"
 )
 
@@ -34,7 +35,7 @@ func (p heldPolicy) Part(name string) any {
 func worded(warnings ...error) (pairs []any) {
 	for _, w := range warnings {
 		if w != nil {
-			pairs = append(pairs, []any{warningClass(w), w.Error()})
+			pairs = append(pairs, []any{warningClass(w), fault.FromZero(w)})
 		}
 	}
 	return pairs
@@ -55,10 +56,11 @@ func warningClass(warning error) string {
 // NewPolicy makes a policy from the keys of its file.
 func NewPolicy(args bridge.Address) (bridge.Handle, error) {
 	return bridge.With(args, func(a bridge.Args) (any, error) {
-		p := bridge.Decode[control.Policy](policyKeys, a)
+		p := bridge.Decode[control.Policy](policyKeys, a.Get("keys").Members())
 		if err := p.Validate(); err != nil {
 			return nil, err
 		}
+		p.L1 = p.MeanGain()
 		return heldPolicy{p}, p.CheckLimits()
 	})
 }

@@ -58,6 +58,8 @@ func (r run) Part(name string) any {
 			codes[i] = float64(status)
 		}
 		return shaped(codes, r.Steps, r.Agents)
+	case "states", "inputs":
+		return heldGame{r.game}.Part(name)
 	case "divergence":
 		return r.divergence
 	}

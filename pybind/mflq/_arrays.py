@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import InputError
+from ._labels import axes_of, is_labelled
 
 Array = NDArray[np.float64]
 Path = str | os.PathLike[str]
@@ -20,11 +21,23 @@ _MOST_SPARSE_ENTRIES = 2**24  # 128 MiB once filled in
 _UNMASKABLE = (float, int, np.generic, str, bytes, range, memoryview)
 
 
-def as_array(name: str, value: Any) -> Array:
-    """Return value as an aligned, C-ordered float64 array, refusing what would lose meaning.
+# These keys are also arguments of a step or a run, which goes by position if there are no names.
+_POSITIONAL = frozenset({"x_ref", "u_ref", "bias", "xbar"})
 
-    The extension calls this for every argument that is not such an array already.
-    """
+
+class Labelled(InputError):
+    """A key has labels. Callers align it when they catch this, so plain arrays pay nothing."""
+
+
+def as_argument(name: str, value: Any) -> Array:
+    """The extension calls this for every argument that is not an array as Go reads it."""
+    if is_labelled(value) and axes_of(name) and name not in _POSITIONAL:
+        raise Labelled(f"{name} has labels, which mean nothing here; pass {name}.to_numpy()")
+    return as_array(name, value)
+
+
+def as_array(name: str, value: Any) -> Array:
+    """Return value as an aligned, C-ordered float64 array, refusing what would lose meaning."""
     try:
         refuse_masked(name, value)
         array = np.asarray(_dense(name, value) if hasattr(value, "toarray") else value)

@@ -5,28 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._labels import Axis, labels
+from ._labels import Axis, axes_of, labels
 from ._tables import Table, as_html, as_text, cell, grid
-
-# The axes of each array, which a barred or final term shares. Others are numbered.
-_SHAPES: dict[tuple[Axis, ...], str] = {
-    ("states",): "x_ref x_min x_max drift Q_lin init_mean Pz_lin xbar",
-    ("inputs",): "u_ref u_min u_max R1_lin offset1",
-    ("inputs2",): "offset2",
-    ("sensors",): "sensor_limit sensor_noise",
-    ("states", "states"): "A Q Py Pz Sy Sz init_cov init_cov_common noise_cov noise_cov_common",
-    ("states", "inputs"): "B1 S1",
-    ("states", "inputs2"): "B2 S2",
-    ("states", "loads"): "bias",
-    ("inputs", "inputs"): "R1",
-    ("inputs", "states"): "K1 L1",
-    ("inputs2", "inputs2"): "R2",
-    ("inputs2", "states"): "K2 L2",
-    ("sensors", "sensors"): "sensor_cov",
-    ("sensors", "states"): "C",
-    ("loads", "loads"): "bias_cov",
-}
-_AXES = {name: axes for axes, names in _SHAPES.items() for name in names.split()}
 
 
 class Shown:
@@ -58,7 +38,7 @@ def _tables(owner: Shown, prefix: str = "") -> list[Table]:
         blocks = {name: _flat(values.pop(name)) for name in ("deviation", "mean")}
         inner.append(_side_by_side(prefix.rstrip("."), blocks, facts))
     for name, value in _spread(values).items():
-        axes = _AXES.get(name.rpartition(".")[2].replace("_bar", "").replace("_final", ""), ())
+        axes = axes_of(name.rpartition(".")[2])
         title = prefix + name
         if isinstance(value, Table):
             inner.append(value)
@@ -101,13 +81,23 @@ def _flat(report: Shown, prefix: str = "") -> dict[str, Any]:
 def _side_by_side(title: str, blocks: dict[str, dict[str, Any]], facts: list[list[str]]) -> Table:
     """Return a column for each block. Their sentences, too wide for one, join the facts."""
     rows = []
-    for name in blocks["mean"]:
+    if _alike(*blocks.values()):
+        residuals = [each["residual"] for each in blocks.values() if "residual" in each]
+        one = blocks["mean"] | ({"residual": max(residuals)} if residuals else {})
+        blocks = {"": {name: each for name, each in one.items() if cell(each) != "nan"}}
+    last = list(blocks)[-1]
+    for name in blocks[last]:
         values = {block: each[name] for block, each in blocks.items()}
-        if isinstance(values["mean"], str):
-            facts += [[f"{block}.{name}", cell(text)] for block, text in values.items() if text]
+        if isinstance(values[last], str):
+            facts += [[f"{b}.{name}".lstrip("."), cell(text)] for b, text in values.items() if text]
         elif not all(map(_is_absent, values.values())):
             rows.append([name, *map(cell, values.values())])
     return Table([title, *blocks], rows)
+
+
+def _alike(deviation: dict[str, Any], mean: dict[str, Any]) -> bool:
+    """Whether one column serves both blocks, as in LQR. Only the mean's residual has offsets."""
+    return all(cell(deviation[name]) == cell(mean[name]) for name in mean.keys() - {"residual"})
 
 
 def _matrix(owner: Shown, title: str, array: Any, axes: tuple[Axis, ...]) -> Table:

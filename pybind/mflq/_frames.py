@@ -46,7 +46,10 @@ def run_frame(run: "Run") -> Any:
     ]
     for array, axis, suffix in series:
         for i, label in enumerate([] if array is None else labels(run, axis, array.shape[2])):
-            columns[label + suffix] = array[..., i].ravel()
+            title = label + suffix
+            while title in columns:  # a state may be named as another's estimate is
+                title += "_"
+            columns[title] = array[..., i].ravel()
     if run.status is not None:
         columns["status"] = run.status.ravel()
     # As series, the columns that lack the last step are filled out with NaN.

@@ -1,13 +1,17 @@
 """A game's keys, from the forms in which other tools keep models."""
 
+import re
 from typing import Any
 
 import numpy as np
 
+from ._alignment import adopt
 from ._arrays import as_array
 from ._errors import InputError
+from ._labels import Axis
 
 _MAT_HEADERS = ("__header__", "__version__", "__globals__")
+_DEFAULT_LABEL = re.compile(r"(^|_)[xu]\[\d+\]$")  # a joined system prefixes its parts' names
 
 
 def keys_as_loaded(keys: dict[str, Any]) -> dict[str, Any]:
@@ -34,6 +38,9 @@ def _from_matlab(name: str, value: Any, timed: bool) -> Any:
         raise InputError(
             f"{name} is a MATLAB struct or object; save its matrices as variables of their own"
         )
+    if name in ("states", "inputs") and value.size:
+        # A cell array holds an array for each name, and a char matrix pads its rows.
+        return ["".join(map(str, np.ravel(each))).rstrip() for each in value.flat]
     if value.size <= 1:
         return value.flat[0] if value.size else None
     # Under a horizon a column may be one entry at each step.
@@ -73,7 +80,21 @@ def keys_of_system(system: Any, adversary_inputs: int, keys: dict[str, Any]) -> 
                     "noise_cov for a filter on its outputs"
                 )
             found["C"] = C
-    return keys | found | _time_base(system, keys.get("dt"), keys.get("continuous"))
+    names = system_labels(system, m1)
+    keys = keys | found | _time_base(system, keys.get("dt"), keys.get("continuous"))
+    for axis in names:
+        if axis not in keys:
+            adopt(keys, axis, names[axis], "the system")
+    return keys
+
+
+def system_labels(system: Any, inputs: int | None = None) -> dict[Axis, list[str]]:
+    """Return python-control's labels of the states and first inputs, unless they are defaults."""
+    found: dict[Axis, list[str]] = {
+        "states": list(getattr(system, "state_labels", ())),
+        "inputs": list(getattr(system, "input_labels", ()))[:inputs],
+    }
+    return {axis: each for axis, each in found.items() if not all(map(_DEFAULT_LABEL.search, each))}
 
 
 def _time_base(system: Any, dt: Any, continuous: Any) -> dict[str, Any]:

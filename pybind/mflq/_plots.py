@@ -103,7 +103,8 @@ def plot_run(run: "Run", path: Path | None) -> Figure:
     figure = plt.figure(figsize=(4 + 3 * columns, 1 + 1.4 * rows), layout="constrained")
     time = np.arange(len(run.x)) * (run.dt or 1)
     for index, (name, agents, mean) in enumerate(panels):
-        axes = figure.add_subplot(rows, columns, index + 1, ylabel=name, xlim=(0, time[-1]))
+        axes = figure.add_subplot(rows, columns, index + 1, xlim=(0, time[-1]))
+        axes.set_ylabel(name, parse_math=False)
         at = time[: len(agents)]
         faint = 0.3 if agents.shape[1] > 3 else 1
         lines = axes.plot(at, agents[:, :MOST_AGENTS], color="C0", alpha=faint, linewidth=0.7)

@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _mflq as go
-from ._arrays import Array, as_array
+from ._alignment import aligned
+from ._arrays import Array, Labelled, as_array
 from ._errors import InputError, stack_error
+from ._labels import is_labelled
+from ._models import system_labels
 from ._progress import Progress, long_call
 from ._warnings import warn
 
@@ -32,6 +35,8 @@ def dare(
     singular or indefinite; a number means that multiple of the identity. The answer is
     checked by its residual and its closed loop. The cross term is a keyword: S, or SciPy's s.
 
+    DataFrames and Series are put in the order of A's and B's labels, as the answer is.
+
     A mode on the unit circle that no cost sees is left there, with a `FreeModeWarning`.
 
     Leading dimensions make a stack of problems, and broadcast. A stack is solved on
@@ -51,7 +56,11 @@ def dare(
         if S is not None:
             raise InputError("S and s are both given, but they name the same matrix")
         S = s
-    X = go.direct("dare", A=A, B=B, Q=Q, R=R, S=S)
+    try:
+        X = go.direct("dare", A=A, B=B, Q=Q, R=R, S=S)
+    except Labelled:
+        A, B, Q, R, S = aligned(dict(A=A, B=B, Q=Q, R=R, S=S)).values()
+        X = go.direct("dare", A=A, B=B, Q=Q, R=R, S=S)
     if X is None:
         return _stack(go.facade_DareStack, workers, progress, A=A, B=B, Q=Q, R=R, S=S)
     if type(X) is list:
@@ -70,7 +79,11 @@ def dlyap(
     Raises:
         NoSolution: A has an eigenvalue on or outside the unit circle.
     """
-    X = go.direct("dlyap", A=A, Q=Q)
+    try:
+        X = go.direct("dlyap", A=A, Q=Q)
+    except Labelled:
+        A, Q = aligned(dict(A=A, Q=Q)).values()
+        X = go.direct("dlyap", A=A, Q=Q)
     return _stack(go.facade_DlyapStack, workers, progress, A=A, Q=Q) if X is None else X
 
 
@@ -92,7 +105,9 @@ def dlqr(
     Raises:
         NoSolution: No stabilising gain minimises the cost.
     """
-    if type(A) is not np.ndarray and hasattr(A, "A") and hasattr(A, "B"):
+    system = None
+    # A DataFrame may have columns called A and B.
+    if type(A) is not np.ndarray and hasattr(A, "A") and hasattr(A, "B") and not is_labelled(A):
         if not _is_discrete(A):
             raise InputError("the system is continuous; discretise it first, as system.sample(dt)")
         # The weights that were given by position are each one place early.
@@ -102,8 +117,13 @@ def dlqr(
             if R is not None and N is not None:
                 raise InputError("a system is followed by Q, R and N only")
             Q, R, N = B, Q, N if R is None else R
-        A, B = A.A, A.B
-    K, S, closed_loop, found = go.direct("dlqr", A=A, B=B, Q=Q, R=R, N=N)
+        system, A, B = A, A.A, A.B
+    try:
+        K, S, closed_loop, found = go.direct("dlqr", A=A, B=B, Q=Q, R=R, N=N)
+    except Labelled:
+        given: dict[str, Any] = dict(A=A, B=B, Q=Q, R=R, N=N)
+        ordered = aligned(given | system_labels(system))
+        K, S, closed_loop, found = go.direct("dlqr", **{key: ordered[key] for key in given})
     warn(found)
     return K, S, np.linalg.eigvals(closed_loop).astype(complex)
 

@@ -7,6 +7,7 @@ from . import _mflq as go
 from ._arrays import Array
 from ._errors import InputError, stack_error
 from ._held import Held, handle_of, part
+from ._labels import names_or_none
 from ._progress import Progress, long_call
 from ._warnings import warn
 from .game import Game
@@ -64,6 +65,7 @@ class Evaluation(Held):
             It is zero at a saddle point, and inf, with a `reason`, if either is unbounded.
         Py, Pz, Sy, Sz: Each block's value matrix and discounted second moment, (n, n).
         certificate: Whether the policy is a saddle point.
+        states, inputs: The game's names, or None.
     """
 
     cost = part(float)
@@ -77,8 +79,10 @@ class Evaluation(Held):
     Sy = part[Array]()
     Sz = part[Array]()
     certificate = part(certificate_of)
+    states = part(names_or_none)
+    inputs = part(names_or_none)
 
-    _UNSHOWN = ("offset_gradient", "Py", "Pz", "Pz_lin", "Sy", "Sz")
+    _UNSHOWN = ("states", "inputs", "offset_gradient", "Py", "Pz", "Pz_lin", "Sy", "Sz")
 
     def __repr__(self) -> str:
         return f"<mflq.Evaluation: cost={self.cost:.6g}, exploitability={self.exploitability:.3g}>"

@@ -6,9 +6,11 @@ from typing import Any, Literal, cast, get_args
 from numpy.typing import ArrayLike
 
 from . import _mflq as go
+from ._alignment import aligning
 from ._arrays import Array, frozen
 from ._errors import Error, InputError
 from ._held import handle_of
+from ._labels import Axis
 from .policy import Policy
 
 Status = Literal["ok", "clamped", "coasting", "stray", "failsafe"]
@@ -54,6 +56,14 @@ class Fleet(go.FleetStepper):
             iterations=iterations,
         )
         super().__init__(handle, handle.read("inputs"))
+        if policy.states or policy.inputs:
+            axes: dict[str, Axis] = {"x_ref": "states", "u_ref": "inputs", "xbar": "states"}
+            if policy.C is None:
+                axes["Y"] = "states"
+            vars(self).update(
+                step=aligning(self.step, policy, **axes),
+                sent=aligning(self.sent, policy, U="inputs"),
+            )
         self._arguments = (
             policy,
             agents,

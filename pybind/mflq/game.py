@@ -1,17 +1,33 @@
 """The game: its dynamics, costs and noise."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from . import _mflq as go
-from ._arrays import Path, frozen, frozen_or_none, path_text
+from ._alignment import aligned, listed
+from ._arrays import Labelled, Path, frozen, frozen_or_none, path_text
 from ._held import Compared, part
+from ._labels import is_labelled, names_or_none
 from ._models import keys_as_loaded, keys_of_system
 
 # Keys that say the same thing another way.
 _DISPLACES = {"B": "B1", "R": "R1", "S": "S1", "gamma": "discount_rate", "discount_rate": "gamma"}
+
+
+def keys_for_go(keys: dict[str, Any]) -> go.Args:
+    """Return the keys of a game or a policy, with any labelled ones in order."""
+    if keys["states"] is not None or keys["inputs"] is not None:
+        listed(keys)
+    x_ref, u_ref, bias = keys["x_ref"], keys["u_ref"], keys["bias"]
+    if x_ref is u_ref is bias is None or not any(map(is_labelled, (x_ref, u_ref, bias))):
+        try:
+            return go.given(keys)
+        except Labelled:
+            pass
+    return go.given(aligned(keys, name=True))
 
 
 class SharedKeys(Compared):
@@ -19,6 +35,8 @@ class SharedKeys(Compared):
 
     horizon = part[int | None]()
     dt = part[float | None]()
+    states = part(names_or_none)
+    inputs = part(names_or_none)
     x_ref = part(frozen_or_none)
     u_ref = part(frozen_or_none)
     u_min = part(frozen_or_none)
@@ -74,6 +92,8 @@ class Game(SharedKeys):
         noise_cov, noise_cov_common: The covariance of each step's own and common noise (zero).
         dt, continuous: The step in seconds, and whether A, B and drift are in continuous
             time, to be held over that step. Weights, noise and discount are per step.
+        states, inputs: Names for the states and for player 1's inputs. DataFrames and Series
+            are put in their order; without them, the labels of A and B1 become the names.
         x_ref, u_ref, u_min, u_max: Player 1's setpoint and limits, passed on to policies.
         C, sensor_cov: An agent measures y = C x + noise of this covariance. With either
             sensor_cov or bias, policies get a Kalman filter and need a `Fleet`.
@@ -166,6 +186,8 @@ class Game(SharedKeys):
         noise_cov_common: ArrayLike | None = None,
         dt: float | None = None,
         continuous: bool | None = None,
+        states: Sequence[str] | None = None,
+        inputs: Sequence[str] | None = None,
         x_ref: ArrayLike | None = None,
         u_ref: ArrayLike | None = None,
         u_min: ArrayLike | None = None,
@@ -186,7 +208,9 @@ class Game(SharedKeys):
     ) -> None:
         keys = locals() | aliases
         del keys["self"], keys["aliases"]
-        self.__dict__["_handle"] = go.call(go.facade_NewGame, keys=go.given(keys_as_loaded(keys)))
+        if "__header__" in aliases or lookahead is not None:
+            keys = keys_as_loaded(keys)
+        self.__dict__["_handle"] = go.call(go.facade_NewGame, keys=keys_for_go(keys))
 
     @cached_property
     def _handle(self) -> go.Handle:  # type: ignore[override]
@@ -219,7 +243,8 @@ class Game(SharedKeys):
         return self._of(self._handle.read("discrete")) if self.continuous else self
 
     def _shown(self) -> dict[str, Any]:
-        return {name: self._keys[name] for name in self._parts() if name in self._keys}
+        given = self._keys.keys() - {"states", "inputs"}  # which label the others
+        return {name: self._keys[name] for name in self._parts() if name in given}
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_keys": self._keys}

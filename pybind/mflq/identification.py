@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _mflq as go
+from ._alignment import by_names
 from ._arrays import Array, Path, frozen_or_none, path_text
 from ._errors import InputError, NoSolution
 from ._held import Held, handle_of, part
@@ -154,7 +155,7 @@ def _fit(game: Game, x: Any, u1: Any, u2: Any, columns: dict[str, object]) -> Fi
         for key, value in columns.items():
             if value is not None:
                 raise InputError(f"{key} describes a recording or a DataFrame, but x is neither")
-        episodes = {str(i): _arrays(e) for i, e in enumerate(_episodes(x, u1, u2))}
+        episodes = {str(i): _arrays(game, e) for i, e in enumerate(_episodes(x, u1, u2))}
         handle = go.call(go.facade_Identify, game=given, episodes=go.args(**episodes))
     fitted = Fit._of(handle)
     if fitted.refusal is not None:
@@ -201,11 +202,12 @@ def _episodes(x: Any, u1: Any, u2: Any) -> Sequence[Any]:
     return [(x, u1, u2)]
 
 
-def _arrays(episode: object) -> object:
+def _arrays(game: Game, episode: object) -> object:
     if isinstance(episode, Run):
         return go.args(x=episode.x, u1=episode.u1, u2=episode.u2)
     if isinstance(episode, (list, tuple)) and len(episode) in (2, 3):
         x, u1, u2 = (*episode, None)[:3]
+        x, u1 = by_names(game, "states", "x", x), by_names(game, "inputs", "u1", u1)
         return go.args(x=x, u1=u1, u2=u2)
     raise InputError(
         "without u1, x must be a recording's path, a DataFrame, or episodes that are each a Run, "

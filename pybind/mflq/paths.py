@@ -3,6 +3,7 @@
 from numpy.typing import ArrayLike
 
 from . import _mflq as go
+from ._alignment import by_names
 from ._arrays import Array
 from ._held import handle_of
 from ._warnings import warn
@@ -21,7 +22,8 @@ def feedforward(game: Game, path: ArrayLike) -> tuple[Array, Array]:
     Warns:
         SetpointWarning: The inputs pass the game's limits.
     """
-    found = go.call(go.facade_Feedforward, game=handle_of("game", game, Game), path=path)
+    handle = handle_of("game", game, Game)
+    found = go.call(go.facade_Feedforward, game=handle, path=by_names(game, "states", "path", path))
     x_ref, u_ref, warnings = found.read("")
     warn(warnings)
     return x_ref, u_ref

@@ -1,6 +1,7 @@
 """A feedback law, and the controller that runs it."""
 
 import inspect
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -9,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _mflq as go
+from ._alignment import aligning, by_names
 from ._arrays import Array, Path, frozen, frozen_or_none, path_text
 from ._errors import Error, InputError
 from ._held import handle_of, part
 from ._warnings import warn
-from .game import SharedKeys
+from .game import SharedKeys, keys_for_go
 
 
 class Policy(SharedKeys):
@@ -23,7 +25,7 @@ class Policy(SharedKeys):
         u2 =               offset2 + K2 (x - xbar) + L2 (xbar - x_ref)     player 2 maximises
 
     Attributes:
-        K1, L1: Player 1's gains, (m1, n). For plain feedback u = -K x, both are K.
+        K1, L1: Player 1's gains, (m1, n). For plain feedback u = -K x, K1=K is enough.
         K2, L2: Player 2's gains, (m2, n). None counts as zero.
         offset1, offset2: What a drift or a linear cost adds to each player's input, or None.
         horizon: The steps of a finite game, or None. With one, each gain and offset has a leading
@@ -31,6 +33,7 @@ class Policy(SharedKeys):
         rest_point: The state and input at which the mean rests, with player 2 silent: x_ref and
             u_ref, moved by offset1 and the plant's drift. None if those push it without end.
         dt: The step in seconds that the gains assume, or None.
+        states, inputs: Their names, or None. The labels of K1 become them.
         x_ref, u_ref, u_min, u_max: Player 1's setpoint and limits, or None. A number
             given for one of them stands for every entry.
         C, sensor_cov, sensor_limit, bias, bias_bar, bias_cov, delay, coast, stray, lookahead,
@@ -55,19 +58,21 @@ class Policy(SharedKeys):
     _plant = part[dict[str, Array | None] | None]()
 
     _DERIVED = ("rest_point", "free_states")
-    _UNSHOWN = ("rest_point",)
+    _UNSHOWN = ("rest_point", "states", "inputs")
 
     def __init__(
         self,
         *,
         K1: ArrayLike,
-        L1: ArrayLike,
+        L1: ArrayLike | None = None,
         K2: ArrayLike | None = None,
         L2: ArrayLike | None = None,
         offset1: ArrayLike | None = None,
         offset2: ArrayLike | None = None,
         horizon: int | None = None,
         dt: float | None = None,
+        states: Sequence[str] | None = None,
+        inputs: Sequence[str] | None = None,
         x_ref: ArrayLike | None = None,
         u_ref: ArrayLike | None = None,
         u_min: ArrayLike | None = None,
@@ -87,7 +92,7 @@ class Policy(SharedKeys):
     ) -> None:
         keys = locals().copy()
         del keys["self"]
-        self.__dict__["_handle"] = go.call(go.facade_NewPolicy, **keys)
+        self.__dict__["_handle"] = go.call(go.facade_NewPolicy, keys=keys_for_go(keys))
 
     @cached_property
     def _handle(self) -> go.Handle:  # type: ignore[override]
@@ -98,7 +103,7 @@ class Policy(SharedKeys):
         """Read a policy file."""
         return cls._of(go.call(go.facade_LoadPolicy, path=path_text(path)))
 
-    def replace(self, **changes: ArrayLike | None) -> "Policy":
+    def replace(self, **changes: Any) -> "Policy":
         """Return a copy with some of the constructor's arguments changed.
 
         It keeps the plant, filter and free modes that a solved policy carries.
@@ -118,7 +123,13 @@ class Policy(SharedKeys):
         for name in _GROUPS:
             members = getattr(self, f"_{name}")
             kept[name] = members and go.args(**members)
-        return go.call(go.facade_NewPolicy, **kept | changes)
+        return go.call(go.facade_NewPolicy, keys=keys_for_go(kept | changes))
+
+    def _shown(self) -> dict[str, Any]:
+        shown = super()._shown()
+        if self.K2 is None and self.L2 is None and np.array_equal(self.K1, self.L1):
+            del shown["L1"]
+        return shown
 
     def __setstate__(self, parts: dict[str, Any]) -> None:
         absent = dict.fromkeys([*_KEYWORDS, *(f"_{name}" for name in _GROUPS)])
@@ -151,6 +162,12 @@ class Controller(go.Stepper):
         handle = go.call(go.facade_NewController, policy=law, player=player)
         super().__init__(handle, handle.read("inputs"))
         self._policy, self._player = policy, player
+        self._named = bool(policy.states or policy.inputs)
+        if policy.states:
+            vars(self).update(
+                step=aligning(self.step, policy, x="states", xbar="states"),
+                step_all=aligning(self.step_all, policy, X="states", xbar="states"),
+            )
 
     @property
     def policy(self) -> Policy:
@@ -164,6 +181,9 @@ class Controller(go.Stepper):
 
     def set_reference(self, x_ref: ArrayLike | None = None, u_ref: ArrayLike | None = None) -> None:
         """Move the setpoint, as often as every tick. None means the policy's `rest_point`."""
+        if self._named:
+            x_ref = by_names(self._policy, "states", "x_ref", x_ref)
+            u_ref = by_names(self._policy, "inputs", "u_ref", u_ref)
         go.direct("set_reference", controller=self._handle, x_ref=x_ref, u_ref=u_ref)
 
     def __reduce__(self) -> tuple[Any, ...]:

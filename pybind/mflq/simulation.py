@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _mflq as go
+from ._alignment import by_names
 from ._arrays import Array, Path, refuse_masked
 from ._errors import InputError, NoSolution
 from ._frames import run_frame
 from ._held import Held, handle_of, part
+from ._labels import is_labelled, names_or_none
 from ._progress import Progress, long_call
 from .equilibrium import pair
 from .fleet import Status
@@ -45,7 +47,7 @@ class Run(Held):
         costs: Each run's cost, (rollouts,), averaged over the agents; None past a million
             rollouts, or if one diverges.
         per_step: Whether the cost is an average per step, as with noise and no discount.
-        dt: The game's time step, or None.
+        dt, states, inputs: The game's time step and names, or None.
     """
 
     x = part[Array]()
@@ -64,8 +66,10 @@ class Run(Held):
     rollouts = part(int)
     per_step = part(bool)
     dt = part[float | None](lambda dt: dt or None)
+    states = part(names_or_none)
+    inputs = part(names_or_none)
 
-    _UNSHOWN = ("y", "bias", "x_hat", "bias_hat", "status", "costs")
+    _UNSHOWN = ("states", "inputs", "y", "bias", "x_hat", "bias_hat", "status", "costs")
 
     def to_frame(self) -> Any:
         """Return a pandas DataFrame with a row for each agent at each step, as `identify` reads."""
@@ -130,10 +134,13 @@ def simulate(
     """
     options = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
     options["dither"] = dither or None
+    handles = pair(game, policy)
+    if is_labelled(start):
+        start = by_names(game if game.states else policy, "states", "start", start)
     given = dict(
         options=go.args(**options), adversary=adversary, start=start, bias=bias, agent_Q=agent_Q
     )
-    handle = long_call("simulating", progress, go.facade_Simulate, **pair(game, policy), **given)
+    handle = long_call("simulating", progress, go.facade_Simulate, **handles, **given)
     run, divergence = Run._of(handle), handle.read("divergence")
     if divergence is not None:
         error = NoSolution(f"{divergence}; this exception's .result holds the trajectory")

@@ -92,7 +92,7 @@ def test_numbers_and_flat_lists_stand_for_matrices():
 @pytest.mark.parametrize(
     ("Q", "cause"),
     [
-        ([[1, 0], [0, np.nan]], "Q is not finite: row 2, column 2"),
+        ([[1, 0], [0, np.nan]], "Q is not finite: row 1, column 1"),
         ([[1, 2], [0, 1]], "Q is not symmetric"),
         (np.eye(3), "Q .*3"),
         ([[1, 0], [1]], "Q must be real numbers in rows of equal length"),

@@ -16,8 +16,8 @@ CART = dict(A=[[1, 0.1], [0, 1]], B=[0, 0.1], R=1)
     ("keys", "kind", "says"),
     [
         (dict(A=1.2, B=1, Q=1, R=100, gamma=0.5), mflq.UnstableWarning, "magnitude 1.1"),
-        (dict(CART, Q=[0, 1]), mflq.FreeModeWarning, "no cost sees state 1,"),
-        (dict(CART, Q=1, Q_bar=[-1, 0]), mflq.FreeModeWarning, "state 1 of the population's mean"),
+        (dict(CART, Q=[0, 1]), mflq.FreeModeWarning, "no cost sees state 0,"),
+        (dict(CART, Q=1, Q_bar=[-1, 0]), mflq.FreeModeWarning, "state 0 of the population's mean"),
         (dict(A=0.9, B=0.05, Q=1, R=1, x_ref=45), mflq.SetpointWarning, r"u_ref: \[90\]"),
     ],
 )
@@ -40,7 +40,7 @@ def test_a_sound_policy_is_quiet():
 def test_equations_warn_of_free_modes(states):
     eye, weights = np.eye(states), np.arange(states, dtype=float)
     for call in (mflq.dare, lambda *args: mflq.dlqr(*args)[1]):
-        with pytest.warns(mflq.FreeModeWarning, match="state 1,") as caught:
+        with pytest.warns(mflq.FreeModeWarning, match="state 0,") as caught:
             X = call(eye, eye, weights, 1)
         assert caught[0].filename == __file__
         assert np.allclose(X, np.diag(weights / 2 + np.sqrt(weights**2 / 4 + weights)))

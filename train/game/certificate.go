@@ -37,6 +37,8 @@ type Certificate struct {
 	AdmissibleOnly bool             `json:"admissible_only"`
 	Deviation      BlockCertificate `json:"deviation"`
 	Mean           BlockCertificate `json:"mean"`
+	// Plain says that the game and the policy are those of LQR, so that the two blocks are one.
+	Plain bool `json:"-"`
 }
 
 // A BlockCertificate holds one block's conditions. A saddle point is admissible,
@@ -106,9 +108,19 @@ func (g *Game) stability(i int, k block.Gains) BlockStability {
 
 // Certify tests whether policy is the game's saddle point.
 func Certify(g *Game, policy *control.Policy) (Certificate, error) {
+	certify := g.certify
 	if g.Horizon() > 0 {
-		return g.certifyFinite(policy)
+		certify = g.certifyFinite
 	}
+	c, err := certify(policy)
+	if err == nil {
+		terms := g.termsWith(policy)
+		c.Plain, c.Reason = terms.Plain, terms.Phrase(c.Reason)
+	}
+	return c, err
+}
+
+func (g *Game) certify(policy *control.Policy) (Certificate, error) {
 	gains, err := block.Of(g).Gains(policy)
 	if err != nil {
 		return Certificate{}, err

@@ -52,7 +52,7 @@ func Evaluate(g *Game, policy *control.Policy) (*Evaluation, error) {
 	exploitability, unbounded := g.exploitability(gains, offsets, inadmissible == nil)
 	result.Exploitability = exploitability
 	if reason := cmp.Or(inadmissible, unbounded); reason != nil {
-		result.Reason = reason.Error()
+		result.Reason = g.termsWith(policy).Phrase(reason.Error())
 	}
 	if inadmissible != nil {
 		result.Cost = math.Inf(1)
@@ -171,7 +171,7 @@ func BestResponse(g *Game, policy *control.Policy, player int) (*control.Policy,
 	for i, offsets := range block.Of(g).Offsets(policy) {
 		gains[i], best[i], err = block.Of(g).Respond(i, block.Player(player-1), gains[i], offsets)
 		if err != nil {
-			return nil, err
+			return nil, g.reword(err)
 		}
 	}
 	response := block.Of(g).PolicyWith(gains, best[block.Mean].Offsets)

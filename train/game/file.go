@@ -23,7 +23,7 @@ func decode(file *document.File, err error) (*Game, error) {
 		return nil, file.Locate(err)
 	}
 	g, err := build(s)
-	return g, file.Locate(err)
+	return g, file.Locate(s.terms().Reword(err))
 }
 
 // Save writes the game to path, atomically and in numbers that read back

@@ -53,6 +53,7 @@ func buildFinite(spec Spec) (*Game, error) {
 	}
 	g.discrete.Gamma, g.discrete.DiscountRate, g.discrete.Continuous = given.discount(), 0, false
 	finite.MeanField, block.Of(g).Finite = g.meanField, finite
+	block.Of(g).Terms = given.terms()
 	return g, given.addFinalCost(finite)
 }
 
@@ -113,7 +114,7 @@ func (g *Game) solveFinite() (*Solution, error) {
 	finite := block.Of(g).Finite
 	laws, values, err := finite.Solve()
 	if err != nil {
-		return nil, err
+		return nil, g.reword(err)
 	}
 	solution := &Solution{game: g, Policy: g.finitePolicy(laws, g.given.Setpoint), Cost: block.TotalCost(values, 0)}
 	solution.Py, solution.Pz, solution.PzLin = finiteValues(values, laws)
@@ -131,7 +132,7 @@ func finiteValues(values [2]block.Total, laws [2]block.Laws) (py, pz *mat.Dense,
 func (g *Game) finitePolicy(laws [2]block.Laws, setpoint control.Setpoint) *control.Policy {
 	y, z := laws[block.Deviation], laws[block.Mean]
 	return &control.Policy{
-		Horizon: g.Horizon(), Dt: g.given.Dt,
+		Horizon: g.Horizon(), Dt: g.given.Dt, Names: g.Names(),
 		K1: y.Gains[block.Player1], L1: z.Gains[block.Player1], K2: y.Gains[block.Player2], L2: z.Gains[block.Player2],
 		Offset1: z.Offsets[block.Player1], Offset2: z.Offsets[block.Player2],
 		Setpoint: control.Setpoint{XRef: slices.Clone(setpoint.XRef), URef: slices.Clone(setpoint.URef), UMin: slices.Clone(setpoint.UMin), UMax: slices.Clone(setpoint.UMax)},
@@ -144,7 +145,7 @@ func (g *Game) finiteResponse(policy *control.Policy, p block.Player) (*control.
 		laws[i], _, err = block.Of(g).Finite.Respond(i, p, laws[i])
 	}
 	if err != nil {
-		return nil, err
+		return nil, g.reword(err)
 	}
 	return g.finitePolicy(laws, policy.Setpoint), nil
 }

@@ -48,7 +48,7 @@ func (g *Game) evaluateFinite(policy *control.Policy) (*Evaluation, error) {
 		for i := range values {
 			_, values[i], err = finite.Respond(i, p, laws[i])
 			if err != nil {
-				result.Reason = err.Error()
+				result.Reason = g.termsWith(policy).Phrase(err.Error())
 				return result, nil //nolint:nilerr // no best response is a finding about the policy
 			}
 		}

@@ -2,6 +2,7 @@ package game
 
 import (
 	"math"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/mat"
@@ -29,11 +30,11 @@ type blocks = block.Holder
 // New checks spec and copies it into a game. Its errors match [ErrInput].
 func New(spec Spec) (*Game, error) {
 	g, err := build(spec)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = spec.CheckLimits()
 	}
-	if err := spec.CheckLimits(); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, spec.terms().Reword(err)
 	}
 	return g, nil
 }
@@ -92,7 +93,24 @@ func (g *Game) MeanField() bool { return g.meanField }
 func (g *Game) PerStep() bool { return g.perStep }
 
 // CheckLimits is [control.Setpoint.CheckLimits] for the game's setpoint. Only a game from a file's keys can fail it.
-func (g *Game) CheckLimits() error { return g.given.CheckLimits() }
+func (g *Game) CheckLimits() error { return g.reword(g.given.CheckLimits()) }
+
+// Names returns a copy of the names of the states and of player 1's inputs.
+func (g *Game) Names() control.Names {
+	return control.Names{StateNames: slices.Clone(g.given.StateNames), InputNames: slices.Clone(g.given.InputNames)}
+}
+
+// reword puts err in the game's own terms.
+func (g *Game) reword(err error) error {
+	return block.Of(g).Terms.Reword(err)
+}
+
+// termsWith returns the words for messages about a valid policy in the game. Two gains make two blocks of any game.
+func (g *Game) termsWith(policy *control.Policy) fault.Terms {
+	terms := block.Of(g).Terms
+	terms.Plain = terms.Plain && policy.Plain()
+	return terms
+}
 
 // split builds the two blocks.
 func (g *Game) split() (err error) {
@@ -194,7 +212,8 @@ func (g *Game) split() (err error) {
 	if z.Affine != nil {
 		plant.Drift = s.Drift
 	}
-	g.blocks = block.Hold([2]*block.Block{y, z}, g.perStep, control.Policy{Dt: s.Dt, Setpoint: s.Setpoint, Sensing: s.Sensing, Planning: s.Planning, Plant: plant}, design)
+	g.blocks = block.Hold([2]*block.Block{y, z}, g.perStep, control.Policy{Dt: s.Dt, Names: s.Names, Setpoint: s.Setpoint, Sensing: s.Sensing, Planning: s.Planning, Plant: plant}, design)
+	block.Of(g).Terms = s.terms()
 	return err
 }
 

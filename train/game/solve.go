@@ -56,19 +56,19 @@ func Solve(g *Game) (*Solution, error) {
 // equilibrium assembles the solution from what solveBlock leaves in s.
 func equilibrium(s *block.Solver, g *Game, solveBlock func(i int) error) (*Solution, error) {
 	if err := block.Of(g).Runnable(); err != nil {
-		return nil, err
+		return nil, g.reword(err)
 	}
 	solution := &Solution{game: g}
 	var values [2]*mat.Dense
 	for i, b := range block.Of(g).Reduced() {
 		if i == block.Deviation || g.meanField {
 			if err := solveBlock(i); err != nil {
-				return nil, s.Explain(b, err)
+				return nil, g.reword(s.Explain(b, err))
 			}
 		}
 		s.Unstack(s.Gains[i])
 		if err := s.Confirm(block.Of(g), i, s.Gains[i]); err != nil {
-			return nil, err
+			return nil, g.reword(err)
 		}
 		values[i] = s.P.Dense()
 		solution.Cost += fastmat.Dot(s.P, b.W)
@@ -77,7 +77,7 @@ func equilibrium(s *block.Solver, g *Game, solveBlock func(i int) error) (*Solut
 	if block.Of(g).Affine() {
 		mean := block.Of(g).Settle(s.Gains[block.Mean])
 		if err := mean.OffsetFlaw(); err != nil {
-			return nil, fault.NoSolution("no certified saddle point: %w", err)
+			return nil, g.reword(fault.NoSolution("no certified saddle point: %w", err))
 		}
 		offsets, solution.PzLin = mean.Offsets, mean.Linear()
 		solution.Cost += mean.AffineCost()

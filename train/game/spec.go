@@ -76,6 +76,8 @@ type Spec struct {
 	// Weights, noise and discount are per step either way.
 	Continuous bool `key:"continuous"`
 
+	// Names pass to the policies made for the game, and into its messages.
+	control.Names
 	// Setpoint passes to the policies made for the game, and affects no gain.
 	control.Setpoint
 	// Sensing passes to them too, with the filter and targets that it asks for. Under Continuous, Bias is
@@ -105,6 +107,12 @@ func (s *Spec) discount() float64 {
 	return cmp.Or(s.Gamma, 1)
 }
 
+// terms returns the words for messages about s, which need not be valid.
+func (s *Spec) terms() fault.Terms {
+	plain := s.B2 == nil && check.Largest(s.ABar, s.B1Bar, s.QBar, s.R1Bar, s.S1Bar, s.QFinalBar, s.BiasBar) == 0
+	return fault.Terms{States: s.StateNames, Inputs: s.InputNames, Plain: plain}
+}
+
 // column views v as a matrix, which is nil if v is.
 func column(v []float64) *mat.Dense {
 	if v == nil {
@@ -117,6 +125,9 @@ func column(v []float64) *mat.Dense {
 func (s *Spec) validate() error {
 	if err := keys.Validate(s, check.MaxEntry); err != nil {
 		return s.withShockHint(err)
+	}
+	if err := s.CheckNames(); err != nil {
+		return err
 	}
 	n, m1 := s.A.RawMatrix().Cols, s.B1.RawMatrix().Cols
 	for i, v := range [...][]float64{s.InitMean, s.Drift, s.QLin, s.R1Lin, s.QFinalLin} {

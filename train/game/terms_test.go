@@ -279,7 +279,7 @@ func TestASmallNegativeWeightIsNotRoundOff(t *testing.T) {
 
 func TestWideKeysAreCheckedAndHinted(t *testing.T) {
 	for text, want := range map[string]string{
-		"S: 2":                            "g:5: S makes the cost indefinite in x and u1: the deviation block's [Q S1; S1' R1] has the eigenvalue -1; if that is meant, set indefinite",
+		"S: 2":                            "g:5: S makes the cost indefinite in x and u1: [Q S1; S1' R1] has the eigenvalue -1; if that is meant, set indefinite",
 		"S1_bar: 2":                       "g:5: S1_bar makes the cost indefinite",
 		"R1_bar: -2":                      "g:5: R1_bar + R1 is not positive semi-definite: its least eigenvalue is -1; if that is meant, set indefinite",
 		"S2: 1":                           "S2 is given, but B2 is not",

@@ -37,7 +37,7 @@ func (r *Run) WriteCosts(w io.Writer) error {
 func (r *Run) WriteCSV(w io.Writer) error {
 	n, m1, m2 := r.Dims()
 	out := bufio.NewWriterSize(w, csvBuffer)
-	csv := recording.Writer{Out: out, States: n, Inputs: m1, Adversary: m2}
+	csv := recording.Writer{Out: out, States: n, Inputs: m1, Adversary: m2, StateNames: r.StateNames, InputNames: r.InputNames}
 	read, width, means := r.X, n, r.Mean
 	if r.Y != nil {
 		csv.Sensors = len(r.Y) / ((r.Steps + 1) * r.Agents)

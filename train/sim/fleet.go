@@ -41,7 +41,7 @@ func newFleetSetup(g *game.Game, policy *control.Policy, last control.LastInput,
 	}
 	f := &fleetSetup{key: cmp.Or(policy.FleetKey(), block.Of(g).FleetKey()), policy: policy, law: observer.LawOf(policy), bias: sc.Bias, uniform: sc.Noise == Uniform}
 	// It takes three agents to have a stray, and under K1 = L1 no input depends on the mean.
-	straysMatter := check.IsFinite(f.law.Stray) && sc.Agents >= 3 && !mat.Equal(policy.K1, policy.L1) && policy.CheckLimits() == nil
+	straysMatter := check.IsFinite(f.law.Stray) && sc.Agents >= 3 && !mat.Equal(policy.K1, policy.MeanGain()) && policy.CheckLimits() == nil
 	if f.key == "" && !straysMatter {
 		return nil, nil
 	}

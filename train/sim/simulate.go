@@ -127,6 +127,8 @@ type Run struct {
 	PerStep bool
 	// Dt is the game's time step, or zero.
 	Dt float64
+	// Names are the game's.
+	control.Names
 }
 
 // Simulate runs a policy on a game's dynamics. The policy's setpoint is taken
@@ -151,7 +153,7 @@ func Simulate(ctx context.Context, g *game.Game, policy *control.Policy, sc Scen
 	if err != nil {
 		return nil, err
 	}
-	run := &Run{Rollouts: sc.Rollouts, PerStep: g.PerStep(), Dt: g.Discrete().Dt}
+	run := &Run{Rollouts: sc.Rollouts, PerStep: g.PerStep(), Dt: g.Discrete().Dt, Names: g.Names()}
 	worst, err := p.estimate(ctx, sc, run)
 	if err != nil {
 		return nil, err

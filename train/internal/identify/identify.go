@@ -94,7 +94,7 @@ func Recording(ctx context.Context, g *game.Game, name string, csv io.Reader, co
 		return nil, fault.Finite("game")
 	}
 	id := newIdentifier(g)
-	sizes := recording.Sizes{States: id.n, Inputs: id.m1, Adversary: id.m - id.m1, Apart: !id.barred, Dt: id.given.Dt}
+	sizes := recording.Sizes{States: id.n, Inputs: id.m1, Adversary: id.m - id.m1, Apart: !id.barred, Dt: id.given.Dt, StateNames: id.given.StateNames, InputNames: id.given.InputNames}
 	if id.given.C != nil {
 		sizes.Sensors = id.sensors
 	}

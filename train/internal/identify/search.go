@@ -3,7 +3,6 @@ package identify
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 
@@ -177,13 +176,14 @@ func (id *identifier) refuse(s *series, problem *unexcited) error {
 		return fault.NoSolution("the run is too short: it has %d usable transitions of %s, and a fit of this size needs at least %d; record for longer", transitions(s.pieces(cutting{})), blockSubject[s.block], id.p+id.m+minFreedom)
 	}
 	differing := [2]string{block.Deviation: "differs between agents", block.Mean: "is common to all agents"}[s.block]
-	name, remedy := fmt.Sprintf("%s %d", id.reading(), problem.regressor+1), "record for longer, with more random dither (--dither) that "+differing
+	name, remedy := fault.Errorf("%v", fault.Nth(id.reading(), problem.regressor)), "record for longer, with more random dither (--dither) that "+differing
 	if input := problem.regressor - id.p; input >= id.m1 {
-		name, remedy = fmt.Sprintf("input %d of player 2", input-id.m1+1), "record with player 2 silent, or give it a random signal that "+differing
+		name, remedy = fault.Errorf("%v of player 2", fault.Unnamed("input", input-id.m1)), "record with player 2 silent, or give it a random signal that "+differing
 	} else if input >= 0 {
-		name = fmt.Sprintf("input %d of player 1", input+1)
+		name = fault.Errorf("%v of player 1", fault.Nth("input", input))
 	}
-	return fault.NoSolution("the data does not excite the system: in %s, %s %s; %s", blockSubject[s.block], name, problem.fact, remedy)
+	terms := fault.Terms{States: id.given.StateNames, Inputs: id.given.InputNames}
+	return terms.Reword(fault.NoSolution("the data does not excite the system: in %s, %v %s; %s", blockSubject[s.block], name, problem.fact, remedy))
 }
 
 // reading is the word for an entry of y.

@@ -80,7 +80,7 @@ func newProblem(spec game.Spec, o *Options) (*problem, error) {
 	for j := range p.m {
 		a.UMin[j], a.UMax[j] = max(a.UMin[j], low[j]), min(a.UMax[j], high[j])
 		if a.UMin[j] >= a.UMax[j] {
-			return nil, fault.Input("input %d must be at least %v and at most %v, which leaves no room to explore; widen u_min and u_max, or the action's bounds", j+1, a.UMin[j], a.UMax[j])
+			return nil, fault.Input("%v must be at least %v and at most %v, which leaves no room to explore; widen u_min and u_max, or the action's bounds", fault.Nth("input", j), a.UMin[j], a.UMax[j])
 		}
 	}
 	if slices.ContainsFunc(slices.Concat(a.UMin[:p.m1], a.UMax[:p.m1]), check.IsFinite) {
@@ -130,7 +130,7 @@ func stabiliser(fitted *game.Game) *control.Policy {
 	}
 	alone, err := game.New(game.Spec{
 		A: s.A, ABar: s.ABar, B1: s.B1, B1Bar: s.B1Bar, Q: s.Q, QBar: s.QBar, R1: s.R1, R1Bar: s.R1Bar,
-		NoiseCov: s.NoiseCov, NoiseCovCommon: s.NoiseCovCommon, Dt: s.Dt, Setpoint: s.Setpoint, Sensing: s.Sensing,
+		NoiseCov: s.NoiseCov, NoiseCovCommon: s.NoiseCovCommon, Dt: s.Dt, Names: s.Names, Setpoint: s.Setpoint, Sensing: s.Sensing,
 	})
 	if err != nil {
 		return nil

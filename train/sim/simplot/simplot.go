@@ -24,12 +24,21 @@ func Save(path string, run *sim.Run) error {
 	n, m1, m2 := run.Dims()
 	figure := chart.Figure{Title: fmt.Sprintf("cost %.4g ± %.2g", run.Cost, run.StdErr)}
 	for i := range min(n, mostStates) {
-		figure.Panels = append(figure.Panels, panel(run, fmt.Sprintf("state %d of %d", i+1, n), run.X, run.Mean, i, n))
+		title := fmt.Sprintf("state %d of %d", i+1, n)
+		if run.StateNames != nil {
+			title = run.StateNames[i]
+		}
+		figure.Panels = append(figure.Panels, panel(run, title, run.X, run.Mean, i, n))
 	}
 	for player, inputs := range [][]float64{run.U1, run.U2} {
 		width := []int{m1, m2}[player]
 		for i := range min(width, mostInputs) {
-			title := fmt.Sprintf("player %d, input %d of %d", player+1, i+1, width)
+			title := fmt.Sprintf("input %d of %d", i+1, width)
+			if player == 0 && run.InputNames != nil {
+				title = run.InputNames[i]
+			} else if m2 > 0 {
+				title = fmt.Sprintf("player %d, %s", player+1, title)
+			}
 			figure.Panels = append(figure.Panels, panel(run, title, inputs, nil, i, width))
 		}
 	}
