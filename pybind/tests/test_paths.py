@@ -63,6 +63,19 @@ def test_the_references_allow_for_a_fractional_delay():
     np.testing.assert_allclose(x_ref[2:], x_ref[1:-1] @ A.T + acting @ B.T, atol=1e-9)
 
 
+@pytest.mark.parametrize("delay", [0, 0.4])
+@pytest.mark.parametrize("units", [[1e-4, 1e4], [1e4, 1e-4]])
+def test_the_references_do_not_depend_on_the_units(units, delay):
+    path = np.random.default_rng(0).normal(size=(20, 2))
+    results = []
+    for scale in np.ones(2), np.array(units):
+        A, B1 = np.outer(scale, 1 / scale) * [[1, 0.1], [0, 1]], scale * [0.005, 0.1]
+        game = mflq.Game(A=A, B1=B1, Q=[1, 0] / scale**2, R1=1, delay=delay)
+        x_ref, u_ref = mflq.feedforward(game, path * scale)
+        results.append(np.hstack([x_ref / scale, u_ref]))
+    np.testing.assert_allclose(*results, atol=1e-7)
+
+
 def test_inputs_past_a_limit_draw_a_warning():
     game = mflq.Game(A=1, B1=1, Q=100, R1=1, u_max=1)
     with pytest.warns(mflq.SetpointWarning, match="at step 2 "):

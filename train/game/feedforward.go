@@ -2,6 +2,7 @@ package game
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/blas"
@@ -91,6 +92,7 @@ func (pastLimits) Is(target error) bool { return target == control.ErrNoRestPoin
 // A tracker is one block's regulator without player 2 or a discount.
 type tracker struct {
 	a, b, p, k *mat.Dense
+	pInverse   *mat.Dense
 	drift      []float64  // nil is none
 	f          *mat.Dense // the closed loop, less its free modes
 	push, sum  mat.Dense  // H⁻¹Bᵀ, and (I − F)⁻¹
@@ -120,6 +122,7 @@ func newTrackers(g *Game) (trackers [2]tracker, err error) {
 	for i, p := range [2]*mat.Dense{solution.Py, solution.Pz} {
 		b := block.Of(lone).Blocks[i]
 		t := tracker{a: b.A.Dense(), b: b.B[block.Player1].Dense(), p: p, k: gains[i][block.Player1].Dense()}
+		t.pInverse = valueInverse(p, b.Q, t.a)
 		t.f, _ = block.Of(lone).Reduced()[i].ClosedLoops(gains[i])
 		h := dense.Plus(dense.Product(t.b.T(), p, t.b), 1, b.R[block.Player1])
 		steady := dense.Plus(dense.Identity(p.RawMatrix().Rows), -1, t.f)
@@ -131,6 +134,37 @@ func newTrackers(g *Game) (trackers [2]tracker, err error) {
 		trackers[i] = t
 	}
 	return trackers, nil
+}
+
+// valueInverse returns a pseudo-inverse of the value p, taken where each state costs about 1, so that one in small
+// units is not lost. Only a state that leads through a to no weight in q can have a cost that is all round-off.
+func valueInverse(p, q, a mat.Matrix) *mat.Dense {
+	const roundOff = 1e-13
+	scales := dense.Diagonal(p)
+	priced := make([]bool, len(scales))
+	var price func(state int)
+	price = func(state int) {
+		priced[state] = true
+		for j := range priced {
+			if !priced[j] && a.At(state, j) != 0 {
+				price(j)
+			}
+		}
+	}
+	for i, weight := range dense.Diagonal(q) {
+		if weight > 0 {
+			price(i)
+		}
+	}
+	noise := roundOff * slices.Max(scales)
+	for i, value := range scales {
+		scales[i] = 0
+		if value > noise || priced[i] && value > 0 {
+			scales[i] = 1 / math.Sqrt(value+q.At(i, i))
+		}
+	}
+	d := mat.NewDiagDense(len(scales), scales)
+	return dense.Product(d, dense.PseudoInverse(dense.Product(d, p, d)), d)
 }
 
 // track returns the errors from a path w, and the inputs, each with a row for each agent at each step:
@@ -162,7 +196,7 @@ func (t *tracker) track(w *mat.Dense, agents int) (e, v *mat.Dense) {
 
 	// The cost from the start is eᵀPe + 2eᵀFᵀh and a constant.
 	e = mat.NewDense(rows, n, nil)
-	addProduct(at(e, 0), -1, at(h, 0), dense.Product(t.f, dense.PseudoInverse(t.p)))
+	addProduct(at(e, 0), -1, at(h, 0), dense.Product(t.f, t.pInverse))
 	a, b, k := mat.DenseCopyOf(t.a.T()), mat.DenseCopyOf(t.b.T()), mat.DenseCopyOf(t.k.T())
 	for step := range last + 1 {
 		addProduct(at(v, step), -1, at(e, step), k)
