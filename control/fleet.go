@@ -35,6 +35,7 @@ type Fleet struct {
 	safe             []float64   // one agent's safe output
 	limit            []float64   // of each sensor
 	screen           *law.Limits // the same, or nil unless the policy has limits of its own and no memory
+	refusesMean      bool        // the loop would diverge under a given mean
 
 	status []Status
 	allOK  bool // of the whole of status, so that a step need not clear it
@@ -78,6 +79,7 @@ func NewFleet(p *Policy, o FleetOptions) (*Fleet, error) {
 		errors: make([]float64, agents*width), scratch: make([]float64, max(width, s.Sensors)),
 		meanAim: make([]float64, width), meanInput: make([]float64, s.Inputs), reference: make([]float64, width),
 	}
+	f.refusesMean = !o.Unstable && w.DivergesGivenMean()
 	var err error
 	f.planner, err = newPlanner(w, agents, o.Effort)
 	if err != nil {

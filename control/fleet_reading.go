@@ -31,6 +31,8 @@ var (
 	ErrNoGoodRow = fault.Input("no row is finite or can coast")
 	// ErrNotFinite is the error of a reading whose mean, or reference for all, is not finite.
 	ErrNotFinite = fault.Input("xbar, or an x_ref or u_ref for all agents, is not finite")
+	// ErrUnstableMean is the error of a reading with a mean, under a policy that is stable only on its rows' own.
+	ErrUnstableMean = fault.Input("xbar is given, but agents that each guess the mean's bias would diverge under this policy's barred dynamics; step the whole population together, without xbar")
 )
 
 // Check returns the error that [Fleet.Step] would, or [ErrNoGoodRow]. It changes nothing, and allocates
@@ -97,6 +99,8 @@ func (f *Fleet) validate(r *Reading) (int, error) {
 		return 0, fault.Input("y has %d rows, but the fleet was made for at most %d agents", agents, len(f.status))
 	case r.IDs == nil && r.XRef == nil && r.URef == nil && r.Mean == nil:
 		return agents, nil
+	case r.Mean != nil && f.refusesMean:
+		return 0, ErrUnstableMean
 	case r.IDs != nil && len(r.IDs) != agents:
 		return 0, fault.Input("ids has %d entries, but y has %d rows", len(r.IDs), agents)
 	}

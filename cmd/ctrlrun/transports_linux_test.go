@@ -71,7 +71,7 @@ func TestBadFramesOverUDP(t *testing.T) {
 	peer.send([]byte("noise")).send(frameOf(10, -4)).expect("10 clamped [1]")
 	stats := daemon.stop()
 	peer.expect("10 failsafe [1]")
-	const want = "map[not_a_frame:1 not_allowed:0 not_finite:1 other_peer:1 out_of_order:2 repeated_id:0 wrong_size:2]"
+	const want = "map[not_a_frame:1 not_allowed:0 not_finite:1 other_peer:1 out_of_order:2 repeated_id:0 unstable_mean:0 wrong_size:2]"
 	if fmt.Sprint(stats.Rejected) != want || stats.Ticks != 2 || stats.Response.Count != 2 {
 		t.Errorf("%+v", stats)
 	}

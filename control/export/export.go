@@ -69,6 +69,12 @@ type header struct {
 	// Narrow stands in for Values where double has 32 bits, unless there is a NarrowError.
 	Values, Narrow *values
 	NarrowError    error
+	// RefusesMean says that a Fleet would refuse an xbar.
+	RefusesMean bool
+}
+
+func (d *design) refusesMean(allow control.Allow) bool {
+	return !allow.Unstable && d.law.DivergesGivenMean()
 }
 
 // render returns a header. o.Name must be an identifier.
@@ -77,7 +83,7 @@ func render(p *control.Policy, o Options) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := header{design: d, Type: "float", Limits: "FLT"}
+	h := header{design: d, Type: "float", Limits: "FLT", RefusesMean: d.refusesMean(o.Allow)}
 	if o.Float {
 		h.Values, err = d.values(floatFormat("f"))
 	} else {

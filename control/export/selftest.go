@@ -65,7 +65,11 @@ func (d *design) newRun(p *control.Policy, o control.FleetOptions) (*run, error)
 	if d.Memory {
 		lingering = 20
 	}
-	for _, each := range []phase{{small, false, steps + lingering}, {1, false, steps}, {large, false, steps}, {small, true, steps}, {large, true, steps}} {
+	phases := []phase{{small, false, steps + lingering}, {1, false, steps}, {large, false, steps}}
+	if !d.refusesMean(o.Allow) {
+		phases = append(phases, phase{small, true, steps}, phase{large, true, steps})
+	}
+	for _, each := range phases {
 		if err := r.fly(each); err != nil {
 			return nil, err
 		}

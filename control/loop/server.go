@@ -165,6 +165,8 @@ func (s *server) judge(m *member, e *inbound, length int, from peer, now time.Du
 		return noReason
 	case control.ErrRepeatedID:
 		return repeatedID
+	case control.ErrUnstableMean:
+		return unstableMean
 	}
 	return notFinite
 }

@@ -30,16 +30,18 @@ const (
 	otherPeer
 	repeatedID
 	notAllowed
+	unstableMean
 )
 
 var reasons = [...]struct{ name, meaning string }{
-	notFrame:   {"not_a_frame", "it has no MFLQ header; bare doubles need a raw: address"},
-	wrongSize:  {"wrong_size", "its version, flags, widths, rows or length does not fit the policy; a vehicle sends one row, and no xbar"},
-	notFinite:  {"not_finite", "no row is finite or can coast, or xbar or a reference for all rows is not finite"},
-	outOfOrder: {"out_of_order", "its sequence number does not rise"},
-	otherPeer:  {"other_peer", "another peer is being served, or has this vehicle's id, or there is no room for one more vehicle"},
-	repeatedID: {"repeated_id", "two of its rows have the same id"},
-	notAllowed: {"not_allowed", "its sender is not among the allowed addresses"},
+	notFrame:     {"not_a_frame", "it has no MFLQ header; bare doubles need a raw: address"},
+	wrongSize:    {"wrong_size", "its version, flags, widths, rows or length does not fit the policy; a vehicle sends one row, and no xbar"},
+	notFinite:    {"not_finite", "no row is finite or can coast, or xbar or a reference for all rows is not finite"},
+	outOfOrder:   {"out_of_order", "its sequence number does not rise"},
+	otherPeer:    {"other_peer", "another peer is being served, or has this vehicle's id, or there is no room for one more vehicle"},
+	repeatedID:   {"repeated_id", "two of its rows have the same id"},
+	notAllowed:   {"not_allowed", "its sender is not among the allowed addresses"},
+	unstableMean: {"unstable_mean", "it has an xbar, under which this policy's bias and barred dynamics would diverge"},
 }
 
 // counters are written by the loop, and read by anyone.
