@@ -120,7 +120,7 @@ func TestASpeedLimitHoldsUnderAFilterAndAFractionalDelay(t *testing.T) {
 		drive(x, last, nil)
 		last, slowest, fastest = u, min(slowest, x[1]), max(fastest, x[3])
 	}
-	if math.Abs(slowest+0.8) > 0.1 || math.Abs(fastest-0.6) > 0.1 || floats.Norm(x, 2) > 0.01 {
+	if !(math.Abs(slowest+0.8) <= 0.1) || !(math.Abs(fastest-0.6) <= 0.1) || !(floats.Norm(x, 2) <= 0.01) {
 		t.Errorf("the speeds reached %v and %v, and the carts end at %v", slowest, fastest, x)
 	}
 }

@@ -16,7 +16,7 @@ func TestGainErrorsAreMeasuredFromTheEquilibrium(t *testing.T) {
 		t.Fatalf("got %+v", e)
 	}
 	for i, record := range r.History() {
-		if want := math.Abs(record.Gains[0]*math.Phi - 1); math.Abs(relative[i]-want) > 1e-12 {
+		if want := math.Abs(record.Gains[0]*math.Phi - 1); !(math.Abs(relative[i]-want) <= 1e-12) {
 			t.Errorf("record %d: got %v, want %v", i, relative[i], want)
 		}
 	}

@@ -36,7 +36,7 @@ func TestLearnComesWithinOnePercentOnRandomGames(t *testing.T) {
 		}
 		report := fmt.Sprintf("%+v: error %.2g, bound %.2g, in %v", recipe, learnedError(g, l), l.ErrorBound, time.Since(start))
 		t.Log(report)
-		if !l.Converged || learnedError(g, l) > 0.01 || l.Samples != 100_000 {
+		if !l.Converged || !(learnedError(g, l) <= 0.01) || l.Samples != 100_000 {
 			t.Errorf("%s from %d samples: %s", report, l.Samples, l.Reason)
 		}
 	}
@@ -47,7 +47,7 @@ func TestLearnComesWithinOnePercentOnTheSwarm(t *testing.T) {
 	for seed := range uint64(max(*environments/10, 1)) {
 		l := gametest.Must(learnGame(g, 10, train.LearnOptions{Samples: 500_000, Seed: seed}))
 		t.Logf("error %.2g, bound %.2g", learnedError(g, l), l.ErrorBound)
-		if !l.Converged || learnedError(g, l) > 0.01 {
+		if !l.Converged || !(learnedError(g, l) <= 0.01) {
 			t.Errorf("seed %d ends %.2g off: %s", seed, learnedError(g, l), l.Reason)
 		}
 	}
@@ -141,7 +141,7 @@ func TestLearnsVerdictIsTruthful(t *testing.T) {
 		}
 		if l.Converged {
 			converged++
-			if miss := learnedError(g, l); miss > 0.1 {
+			if miss := learnedError(g, l); !(miss <= 0.1) {
 				t.Errorf("%d, %s: converged at an error of %.2g", i, kind, miss)
 			}
 		}

@@ -96,7 +96,7 @@ func TestOnePointStepIsExactlyAsStated(t *testing.T) {
 		want := slices.Clone(centre)
 		for rollout, cost := range costs {
 			v := floats.SubTo(make([]float64, 6), [][]float64{seen.K2, seen.L2}[i][6*rollout:][:6], centre)
-			if math.Abs(floats.Norm(v, 2)-tau) > 1e-14 {
+			if !(math.Abs(floats.Norm(v, 2)-tau) <= 1e-14) {
 				t.Fatalf("a perturbation has the norm %v", floats.Norm(v, 2))
 			}
 			floats.AddScaled(want, eta*6/(tau*tau)*cost/count, v)
@@ -118,7 +118,7 @@ func TestDefaultsLearnToOnePercent(t *testing.T) {
 		}
 	}
 	slices.Sort(errs)
-	if errs[len(errs)/2] > 0.01 {
+	if !(errs[len(errs)/2] <= 0.01) {
 		t.Errorf("the median of the errors %.4f is above 1%%", errs)
 	}
 }

@@ -30,7 +30,7 @@ func TestTrainingOnTheModelTakesFurtherTerms(t *testing.T) {
 				continue
 			}
 			if GainError(got.Policy, want.Policy) > 1e-6 || !floats.EqualApprox(got.Policy.Offset1, want.Policy.Offset1, 1e-6) ||
-				math.Abs(got.Cost/want.Cost-1) > 1e-8 || !got.Certificate().Saddle {
+				!(math.Abs(got.Cost/want.Cost-1) <= 1e-8) || !got.Certificate().Saddle {
 				t.Errorf("game %d, %+v: the cost is %v, want %v; %+v", seed, terms, got.Cost, want.Cost, got.Certificate())
 			}
 		}
@@ -45,7 +45,7 @@ func TestTrainingOnSamplesTakesFurtherTerms(t *testing.T) {
 		const budget = 5_000_000
 		got := Must(Train(t.Context(), g, Options{Oracle: MKV, Samples: budget}))
 		miss := floats.Distance(got.Policy.Offset1, want.Policy.Offset1, 2)
-		if GainError(got.Policy, want.Policy) > 0.1 || miss > 0.1*floats.Norm(want.Policy.Offset1, 2) || math.Abs(got.Cost/want.Cost-1) > 0.01 || got.Samples > budget {
+		if GainError(got.Policy, want.Policy) > 0.1 || !(miss <= 0.1*floats.Norm(want.Policy.Offset1, 2)) || !(math.Abs(got.Cost/want.Cost-1) <= 0.01) || got.Samples > budget {
 			t.Errorf("%+v: after %d samples the policy is %+v at a cost of %v, want %+v at %v", terms, got.Samples, got.Policy, got.Cost, want.Policy, want.Cost)
 		}
 	}

@@ -166,7 +166,7 @@ func TestAFreePlanIsTheLawAndAHugeOneStaysWithinTheLimits(t *testing.T) {
 	planned, law := inC(t, p, 2, true), inC(t, &plain, 2, true)
 	for _, size := range []float64{1e3, 1e12, 9e17, math.NaN()} {
 		u := planned([]float64{size, size, 0.1, 0})
-		if floats.HasNaN(u) || floats.Min(u) < -1 || floats.Max(u) > 1.3 {
+		if floats.HasNaN(u) || floats.Min(u) < -1 || !(floats.Max(u) <= 1.3) {
 			t.Errorf("at %v the inputs are %v", size, u)
 		}
 		x := []float64{0.03, 0.01, -0.02, 0.04}

@@ -95,7 +95,7 @@ func TestDitherHasACommonAndAnOwnPartWithinTheLimits(t *testing.T) {
 		d.add(u, make([]control.Status, 2), &control.Setpoint{}, true)
 		first[i], second[i] = u[0], u[1]
 	}
-	if variance, common := stat.Variance(first, nil), stat.Covariance(first, second, nil); math.Abs(variance-8) > 0.3 || math.Abs(common-4) > 0.3 {
+	if variance, common := stat.Variance(first, nil), stat.Covariance(first, second, nil); !(math.Abs(variance-8) <= 0.3) || !(math.Abs(common-4) <= 0.3) {
 		t.Errorf("variance %v, of which %v is common", variance, common)
 	}
 	u, statuses := []float64{0, 7}, []control.Status{control.OK, control.Failsafe}

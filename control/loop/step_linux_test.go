@@ -211,7 +211,7 @@ func TestVehiclesKeepTheirOwnEstimates(t *testing.T) {
 			}
 		}
 		w.runUntil(w.time + 10*ms)
-		if u := w.step(y...); math.Abs(u[0]-w.inputs[0]) > 1e-12 {
+		if u := w.step(y...); !(math.Abs(u[0]-w.inputs[0]) <= 1e-12) {
 			t.Fatalf("sent %q, but the fleet gives %v", w.sent, u)
 		}
 	}

@@ -2,6 +2,7 @@
 package gametest
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"math/cmplx"
@@ -121,16 +122,16 @@ func Near(random *rand.Rand, g *game.Game, policy *control.Policy, deviation flo
 }
 
 // Distance returns ‖got − want‖/‖want‖, or ‖got‖ if want is zero. Two nil matrices agree.
+// A NaN is infinitely far, as it would pass a test for too great a distance.
 func Distance(got, want *mat.Dense) float64 {
 	if got == nil && want == nil {
 		return 0
 	}
-	var difference mat.Dense
-	difference.Sub(got, want)
-	if size := mat.Norm(want, 2); size > 0 {
-		return mat.Norm(&difference, 2) / size
+	distance := mat.Norm(dense.Plus(got, -1, want), 2) / cmp.Or(mat.Norm(want, 2), 1)
+	if math.IsNaN(distance) {
+		return math.Inf(1)
 	}
-	return mat.Norm(got, 2)
+	return distance
 }
 
 // GainError returns the largest Distance between like gains.
@@ -142,16 +143,7 @@ func GainError(got, want *control.Policy) float64 {
 type Rows [][]float64
 
 // Dense returns the matrix, or nil if it is absent.
-func (r Rows) Dense() *mat.Dense {
-	if r == nil {
-		return nil
-	}
-	m := mat.NewDense(len(r), len(r[0]), nil)
-	for i, row := range r {
-		m.SetRow(i, row)
-	}
-	return m
-}
+func (r Rows) Dense() *mat.Dense { return dense.FromRows(r) }
 
 // Outside decodes a file from the folder that MFLQ_CASES names, and skips the test if that is unset.
 func Outside(t *testing.T, name string, into any) {

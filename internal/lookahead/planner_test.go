@@ -44,7 +44,7 @@ func TestDefaultsCostWhatExactPlansDo(t *testing.T) {
 			cost := func(d *Design) float64 { return c.plant.fly(New(d, c.agents), c.agents, steps, seed+1).cost }
 			best, own, clamped := cost(exact), cost(defaults), c.plant.fly(nil, c.agents, steps, seed+1).cost
 			t.Logf("%s: %.4f of exact, and clamping %.4g", c.name, own/best, clamped/best)
-			if math.Abs(own/best-1) > 0.005 {
+			if !(math.Abs(own/best-1) <= 0.005) {
 				t.Errorf("%s: costs %v, and exact plans %v", c.name, own, best)
 			}
 			// Clamping ignores the states' limits, and noise may favour it by a little.
@@ -80,7 +80,7 @@ func TestEveryKernelSetPlansAlike(t *testing.T) {
 	simdtest.EachSet(t, func(t *testing.T) {
 		f := p.fly(New(p.converging(t, 1e-8), 5), 5, 5, 1)
 		costs = append(costs, f.cost)
-		if f.outcomes[Converged] != 5 || math.Abs(f.cost/costs[0]-1) > 1e-7 {
+		if f.outcomes[Converged] != 5 || !(math.Abs(f.cost/costs[0]-1) <= 1e-7) {
 			t.Errorf("the outcomes are %v, and the costs %v", f.outcomes, costs)
 		}
 	})
@@ -92,7 +92,7 @@ func TestSpansCostWhatEveryStepDoes(t *testing.T) {
 	if len(each.Spans) != usualRows || slices.Max(spanned.Spans) < 20 || spanned.Spans[0] != 1 {
 		t.Fatalf("the spans are %v and %v", each.Spans, spanned.Spans)
 	}
-	if a, b := p.fly(New(each, 3), 3, 200, 1).cost, p.fly(New(spanned, 3), 3, 200, 1).cost; math.Abs(b/a-1) > 0.002 {
+	if a, b := p.fly(New(each, 3), 3, 200, 1).cost, p.fly(New(spanned, 3), 3, 200, 1).cost; !(math.Abs(b/a-1) <= 0.002) {
 		t.Errorf("costs %v in spans, and %v without", b, a)
 	}
 }
@@ -158,7 +158,7 @@ func TestScreenBoundsEveryPlanClosely(t *testing.T) {
 				}
 			}
 			slices.Sort(ratios)
-			if median := ratios[len(ratios)/2]; median > 1.3 {
+			if median := ratios[len(ratios)/2]; !(median <= 1.3) {
 				t.Errorf("%d rows: the median bound is %.2f times the plan's peak", d.Rows(), median)
 			}
 		}

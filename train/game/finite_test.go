@@ -61,7 +61,7 @@ func TestFiniteGradientMatchesDifferences(t *testing.T) {
 			parts[i][e] = v - h
 			want := (above - gametest.Must(game.Cost(g, p))) / (2 * h)
 			parts[i][e] = v
-			if math.Abs(exact[e]-want) > 1e-7*(1+math.Abs(want)) {
+			if !(math.Abs(exact[e]-want) <= 1e-7*(1+math.Abs(want))) {
 				t.Errorf("part %d, entry %d: the slope is %v, want %v", i, e, exact[e], want)
 			}
 		}
@@ -73,7 +73,7 @@ func TestFiniteSolutionIsCertifiedAndCostsWhatItSimulates(t *testing.T) {
 		g := varyingGame(2, inputs2, 7)
 		s := gametest.Must(game.Solve(g))
 		e := gametest.Must(game.Evaluate(g, s.Policy))
-		if c := s.Certificate(); !c.Saddle || math.Abs(e.Cost-s.Cost) > 1e-10*math.Abs(s.Cost) || e.Exploitability > 1e-9 {
+		if c := s.Certificate(); !c.Saddle || !(math.Abs(e.Cost-s.Cost) <= 1e-10*math.Abs(s.Cost)) || !(e.Exploitability <= 1e-9) {
 			t.Errorf("%d: %+v, costs %v and %v, exploitability %v", inputs2, c, s.Cost, e.Cost, e.Exploitability)
 		}
 		s.Policy.Offset1[5] += 0.3
@@ -86,7 +86,7 @@ func TestFiniteSolutionIsCertifiedAndCostsWhatItSimulates(t *testing.T) {
 				want = gametest.Must(game.PopulationCost(g, s.Policy, agents))
 			}
 			run := gametest.Must(sim.Simulate(context.Background(), g, s.Policy, sim.Scenario{Options: sim.Options{Agents: agents}, Rollouts: 4000}))
-			if math.Abs(run.Cost-want) > 4*run.StdErr || run.Steps != 7 {
+			if !(math.Abs(run.Cost-want) <= 4*run.StdErr) || run.Steps != 7 {
 				t.Errorf("%d, %d agents: simulated %v ± %v, want %v", inputs2, agents, run.Cost, run.StdErr, want)
 			}
 		}

@@ -188,17 +188,17 @@ func TestALongSaturationCausesNoWindUp(t *testing.T) {
 		w, f := newWorld(g, game.Diag(0)), fleetOf(g, 1)
 		w.load = game.Diag(3)
 		w.fly(t, f, steps, nil)
-		if _, bias := f.Estimate(0); math.Abs(bias[0]-3) > 1e-6 || f.Status()[0] != control.Clamped {
+		if _, bias := f.Estimate(0); !(math.Abs(bias[0]-3) <= 1e-6) || f.Status()[0] != control.Clamped {
 			t.Errorf("a load of 3 is put at %v, with the status %v", bias, f.Status())
 		}
 		w.load = game.Diag(0.5)
 		w.fly(t, f, 100, func(int, *control.Reading) { least = min(least, w.x.At(0, 0)) })
-		if math.Abs(w.x.At(0, 0)) > 1e-6 {
+		if !(math.Abs(w.x.At(0, 0)) <= 1e-6) {
 			t.Errorf("100 steps after the load eased, the state is %v", w.x.At(0, 0))
 		}
 		return least
 	}
-	if brief, long := undershoot(200), undershoot(20000); math.Abs(brief-long) > 1e-6 {
+	if brief, long := undershoot(200), undershoot(20000); !(math.Abs(brief-long) <= 1e-6) {
 		t.Errorf("the undershoot is %v after a brief saturation, and %v after a long one", brief, long)
 	}
 }
@@ -278,7 +278,7 @@ func TestABlackoutDoesNotKickTheEstimate(t *testing.T) {
 	position := w.x.At(0, 0)
 	w.fly(t, f, 1, nil)
 	x, bias := f.Estimate(0)
-	if f.Status()[0] != control.OK || math.Abs(x[0]-position) > 0.01 || math.Abs(x[1]-0.1) > 0.1 || math.Abs(bias[0]) > 0.1 {
+	if f.Status()[0] != control.OK || !(math.Abs(x[0]-position) <= 0.01) || !(math.Abs(x[1]-0.1) <= 0.1) || !(math.Abs(bias[0]) <= 0.1) {
 		t.Errorf("at %v with a speed of 0.1 and no load, the cart is put at %v and %v, and is %v", position, x, bias, f.Status())
 	}
 	w.fly(t, f, 500, nil)
@@ -303,7 +303,7 @@ func TestIDsCarryTheMemory(t *testing.T) {
 			t.Fatal(err)
 		}
 		for row, agent := range order {
-			if math.Abs(got[row]-want[agent]) > 1e-12 {
+			if !(math.Abs(got[row]-want[agent]) <= 1e-12) {
 				t.Fatalf("got %v in the order %v, want %v", got, order, want)
 			}
 		}
@@ -315,7 +315,7 @@ func TestIDsCarryTheMemory(t *testing.T) {
 	if x, bias := shuffled.Estimate(0); !slices.Equal(x, []float64{50, 0}) || bias[0] != 0 || !shuffled.AllOK() {
 		t.Errorf("one that joins starts at %v and %v", x, bias)
 	}
-	if x, _ := shuffled.Estimate(1); math.Abs(x[0]) > 0.1 {
+	if x, _ := shuffled.Estimate(1); !(math.Abs(x[0]) <= 0.1) {
 		t.Errorf("its neighbour is now put at %v", x)
 	}
 }
@@ -400,7 +400,7 @@ func TestNoDelayGivesAnUnstableLoop(t *testing.T) {
 		solution := Must(game.Solve(g))
 		deviation, mean, _ := solution.Policy.SpectralRadii()
 		// A pole at zero, repeated for each step of delay, is computed far from it.
-		if radius := float64(Must(game.LoopStability(g, solution.Policy)).SpectralRadius); !(radius < 1) || math.Abs(max(radius, 0.2)-max(deviation, mean, 0.2)) > 1e-3 || !solution.Certificate().Saddle {
+		if radius := float64(Must(game.LoopStability(g, solution.Policy)).SpectralRadius); !(radius < 1) || !(math.Abs(max(radius, 0.2)-max(deviation, mean, 0.2)) <= 1e-3) || !solution.Certificate().Saddle {
 			t.Errorf("trial %d: the whole loop's radius is %v, and its parts' %v and %v", trial, radius, deviation, mean)
 		}
 		w := newWorld(g, Normal(random, 3, n, 1))
@@ -420,7 +420,7 @@ func TestMarginsOfAScalarLoop(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	f := float64(got.Delay) - 1
-	if edge := dense.Radius(mat.NewDense(3, 3, []float64{1.2, -0.7 * (1 - f), -0.7 * f, 1, 0, 0, 0, 1, 0})); math.Abs(edge-1) > 1e-3 {
+	if edge := dense.Radius(mat.NewDense(3, 3, []float64{1.2, -0.7 * (1 - f), -0.7 * f, 1, 0, 0, 0, 1, 0})); !(math.Abs(edge-1) <= 1e-3) {
 		t.Errorf("at the delay margin of %v the radius is %v", got.Delay, edge)
 	}
 	if late := Must(game.Margins(Parse("{A: 1.2, B: 1, Q: 1, R: 1, delay: 3}"), policy)); late.Stable || !math.IsNaN(float64(late.Delay)) {

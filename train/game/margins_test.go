@@ -47,7 +47,7 @@ func TestMarginsSeeANarrowBandOfUnstableDelays(t *testing.T) {
 func TestMarginsTellBlocksThatCloseAlike(t *testing.T) {
 	// Both close to 0.5, but the mean's x′ = (2 − 1.5g)x needs g from 2/3 to 2.
 	m := Must(game.Margins(Parse("{A: 1, A_bar: 1, B: 1, Q: 1, R: 1}"), &control.Policy{K1: game.Diag(0.5), L1: game.Diag(1.5)}))
-	if math.Abs(float64(m.GainLow)-2.0/3) > 1e-3 || math.Abs(float64(m.GainHigh)-2) > 1e-3 {
+	if !(math.Abs(float64(m.GainLow)-2.0/3) <= 1e-3) || !(math.Abs(float64(m.GainHigh)-2) <= 1e-3) {
 		t.Errorf("got %+v", m)
 	}
 }

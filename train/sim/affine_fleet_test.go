@@ -21,11 +21,11 @@ func TestAFleetSettlesAtTheRestPoint(t *testing.T) {
 		run := Must(Simulate(t.Context(), g, solution.Policy, Scenario{Options: Options{Agents: 1}, Rollouts: 2, Start: x}))
 		// Had the predictor or the filter missed the drift, the first step would have left that point.
 		for step := range run.Steps {
-			if !floats.EqualApprox(run.X[2*step:][:2], x, 1e-7) || math.Abs(run.U1[step]-u[0]) > 1e-7 {
+			if !floats.EqualApprox(run.X[2*step:][:2], x, 1e-7) || !(math.Abs(run.U1[step]-u[0]) <= 1e-7) {
 				t.Fatalf("with %q, step %d is at %v under %v, want %v under %v", keys, step, run.X[2*step:][:2], run.U1[step], x, u)
 			}
 		}
-		if math.Abs(run.Cost/solution.Cost-1) > 1e-7 {
+		if !(math.Abs(run.Cost/solution.Cost-1) <= 1e-7) {
 			t.Errorf("with %q the cost is %v, want %v", keys, run.Cost, solution.Cost)
 		}
 	}
@@ -38,7 +38,7 @@ func TestAPredictorThatKnowsTheRestPointGivesTheUndelayedLaw(t *testing.T) {
 	run := Must(Simulate(t.Context(), g, p, Scenario{Options: Options{Agents: 1}, Rollouts: 2, Steps: 20, Start: []float64{8, -2}}))
 	for step := range run.Steps - delay {
 		ahead := floats.SubTo(make([]float64, 2), run.X[2*(step+delay):][:2], p.XRef)
-		if want := p.URef[0] + p.Offset1[0] - floats.Dot(p.L1.RawRowView(0), ahead); math.Abs(run.U1[step]-want) > 1e-11 {
+		if want := p.URef[0] + p.Offset1[0] - floats.Dot(p.L1.RawRowView(0), ahead); !(math.Abs(run.U1[step]-want) <= 1e-11) {
 			t.Fatalf("the input of step %d is %v, want %v", step, run.U1[step], want)
 		}
 	}

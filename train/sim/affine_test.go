@@ -31,11 +31,11 @@ func TestWideCostsMatchTheExactOnes(t *testing.T) {
 				want = Must(game.PopulationCost(g, policy, c.agents))
 			}
 			run := Must(Simulate(t.Context(), g, c.policy, Scenario{Options: Options{Agents: c.agents}, Steps: 150, Rollouts: 1003}))
-			if math.Abs(run.Cost-want) > 4*run.StdErr || run.StdErr > 0.05*math.Abs(want) {
+			if !(math.Abs(run.Cost-want) <= 4*run.StdErr) || !(run.StdErr <= 0.05*math.Abs(want)) {
 				t.Errorf("game %d, %s: the cost is %v ± %v, want %v", seed, name, run.Cost, run.StdErr, want)
 			}
 			mean, deviation := stat.MeanStdDev(run.Costs, nil)
-			if len(run.Costs) != 1003 || math.Abs(mean-run.Cost) > 1e-9 || math.Abs(stat.StdErr(deviation, 1003)-run.StdErr) > 1e-9 {
+			if len(run.Costs) != 1003 || !(math.Abs(mean-run.Cost) <= 1e-9) || !(math.Abs(stat.StdErr(deviation, 1003)-run.StdErr) <= 1e-9) {
 				t.Errorf("game %d, %s: %d costs have the mean %v, want %v", seed, name, len(run.Costs), mean, run.Cost)
 			}
 		}
@@ -48,13 +48,13 @@ func TestWithoutNoiseAnAffineRunIsExact(t *testing.T) {
 	solution := Must(game.Solve(g))
 	for _, sc := range []Scenario{{}, {Start: []float64{1, 2}}, {Adversary: WorstCase}} {
 		sc.Rollouts = 2
-		if run := Must(Simulate(t.Context(), g, solution.Policy, sc)); math.Abs(run.Cost/solution.Cost-1) > 1e-11 {
+		if run := Must(Simulate(t.Context(), g, solution.Policy, sc)); !(math.Abs(run.Cost/solution.Cost-1) <= 1e-11) {
 			t.Errorf("under %+v the cost is %v, want %v", sc, run.Cost, solution.Cost)
 		}
 	}
 	run := Must(Simulate(t.Context(), g, solution.Policy, Scenario{Adversary: Silent, Rollouts: 2}))
 	x, u, _ := solution.Policy.RestPoint()
-	if math.Abs(run.X[2*run.Steps]-x[0]) > 1e-11 || math.Abs(run.U1[run.Steps-1]-u[0]) > 1e-11 {
+	if !(math.Abs(run.X[2*run.Steps]-x[0]) <= 1e-11) || !(math.Abs(run.U1[run.Steps-1]-u[0]) <= 1e-11) {
 		t.Errorf("the run ends at %v under %v, want %v under %v", run.X[2*run.Steps:], run.U1[run.Steps-1], x, u)
 	}
 }

@@ -82,7 +82,7 @@ func TestALargePopulationNeedsLittleBeyondItsRecord(t *testing.T) {
 		run := Must(Simulate(t.Context(), g, p, Scenario{Options: Options{Agents: 50_000, Workers: 1}, Steps: 1, Rollouts: 2}))
 		runtime.ReadMemStats(&after)
 		record := 8 * (len(run.X) + len(run.U1) + len(run.U2))
-		if ratio := float64(after.TotalAlloc-before.TotalAlloc) / float64(record); ratio > 1.7 {
+		if ratio := float64(after.TotalAlloc-before.TotalAlloc) / float64(record); !(ratio <= 1.7) {
 			t.Errorf("it allocated %.2f times the record", ratio)
 		}
 	}

@@ -129,7 +129,7 @@ func TestAFleetLeavesTheNoiseOfASeedAlone(t *testing.T) {
 	sc := Scenario{Options: Options{Agents: 9}, Steps: 40, Rollouts: 4}
 	plain := Must(Simulate(t.Context(), Parse(limited+"}"), optimum(limited+"}"), sc))
 	served := Must(Simulate(t.Context(), Parse(limited+"}"), optimum(limited+", sensor_limit: 1e6}"), sc))
-	if plain.Status != nil || served.Status == nil || !floats.EqualApprox(plain.X, served.X, 1e-12) || math.Abs(plain.Cost/served.Cost-1) > 1e-12 || plain.Clamped != served.Clamped {
+	if plain.Status != nil || served.Status == nil || !floats.EqualApprox(plain.X, served.X, 1e-12) || !(math.Abs(plain.Cost/served.Cost-1) <= 1e-12) || plain.Clamped != served.Clamped {
 		t.Errorf("costs %v and %v, clamping %v and %v", plain.Cost, served.Cost, plain.Clamped, served.Clamped)
 	}
 }
@@ -138,7 +138,7 @@ func TestAStrayIsLeftOutAsInTheDaemon(t *testing.T) {
 	const limited = carts + "u_min: -1, u_max: 1"
 	sc := Scenario{Options: Options{Agents: 4}, Steps: 10, Rollouts: 2, Start: []float64{0, 0, 0, 0, 0, 0, 1000, 0}}
 	run := Must(Simulate(t.Context(), Parse(limited+"}"), optimum(limited+"}"), sc))
-	if run.Status[3] != control.Stray || math.Abs(run.X[len(run.X)-8]) > 1e-9 || run.Clamped != 0.25 {
+	if run.Status[3] != control.Stray || !(math.Abs(run.X[len(run.X)-8]) <= 1e-9) || run.Clamped != 0.25 {
 		t.Errorf("the statuses are %v, the first agent ends at %v, and %v is clamped", run.Status[:4], run.X[len(run.X)-8], run.Clamped)
 	}
 	run = Must(Simulate(t.Context(), Parse(limited+"}"), optimum(limited+", stray: .inf}"), sc))

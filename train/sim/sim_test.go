@@ -166,7 +166,7 @@ func TestTrajectoryObeysTheModel(t *testing.T) {
 			law := make([]float64, 2*agents)
 			err := controller.StepAll(law, run.X[step*agents*n:][:agents*n])
 			if err != nil || !(mat.Norm(residual, 1) < 1e-11) || !floats.EqualApprox(law, run.U1[step*agents*2:][:agents*2], 1e-11) ||
-				math.Abs(u2.At(agents-1, 0)-signal.At(step, rows-1)) > 1e-12 || math.Abs(run.Mean[step*n]-100-xbar.At(0, 0)) > 1e-11 {
+				!(math.Abs(u2.At(agents-1, 0)-signal.At(step, rows-1)) <= 1e-12) || !(math.Abs(run.Mean[step*n]-100-xbar.At(0, 0)) <= 1e-11) {
 				t.Fatalf("a signal of %d rows: step %d is off the model, the law or the signal (%v)", rows, step, err)
 			}
 		}

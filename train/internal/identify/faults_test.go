@@ -71,7 +71,7 @@ func TestAnOutlierOfAnySizeAndPlaceIsLeftOut(t *testing.T) {
 func TestBothNoisesAreToldApart(t *testing.T) {
 	f := flight{plant: Parse("{A: [[0.9,0.2],[-0.1,0.8]], B: [0,1], Q: 1, R: 10}"), agents: 4, steps: 8000, dither: 0.2, process: 0.05, sensor: 0.1, oneSensor: true, units: []float64{1, 1}}
 	spec := Must(fitGame(f.blank(), f.record(seeded(1)))).Discrete()
-	if !mat.EqualApprox(spec.NoiseCov, game.Diag(0.0025, 0.0025), 3e-4) || !mat.EqualApprox(spec.SensorCov, game.Diag(0, 0.01), 5e-4) || mat.Norm(spec.NoiseCovCommon, 1) > 3e-4 {
+	if !mat.EqualApprox(spec.NoiseCov, game.Diag(0.0025, 0.0025), 3e-4) || !mat.EqualApprox(spec.SensorCov, game.Diag(0, 0.01), 5e-4) || !(mat.Norm(spec.NoiseCovCommon, 1) <= 3e-4) {
 		t.Errorf("got %v, %v and %v", spec.NoiseCov, spec.NoiseCovCommon, spec.SensorCov)
 	}
 }
@@ -92,7 +92,7 @@ func TestNoiseAndDelayShowThroughGaps(t *testing.T) {
 	f := pendulumFlight()
 	f.sensor, f.delay, f.steps = 1e-3, 1.5, 12000
 	fit := Must(fitCSV(f.blank(), "log", writeCSV(f.record(seeded(1)), func(step int) (int, bool) { return step, step%70 > 2 })))
-	if held, gainError := f.outcome(fit.Game); !held || gainError > 0.05 || math.Abs(fit.Delay-1.5) > 0.1 || fit.Gaps != 171 {
+	if held, gainError := f.outcome(fit.Game); !held || !(gainError <= 0.05) || !(math.Abs(fit.Delay-1.5) <= 0.1) || fit.Gaps != 171 {
 		t.Errorf("the gains are off by %.2g in %+v", gainError, fit)
 	}
 }
@@ -125,7 +125,7 @@ func tank(hold, delay int, noise float64) *sim.Trajectory {
 func TestStepsOfTheInputShowTheirDelay(t *testing.T) {
 	for _, noise := range []float64{0, 0.01} {
 		fit := Must(fitRun(Parse("{A: [[1]], B: [[0]], Q: 1, R: 1}"), tank(100, 4, noise)))
-		if spec := fit.Game.Discrete(); fit.Delay != 4 || math.Abs(spec.B1.At(0, 0)-0.05) > 1e-3 || fit.Outliers > 0 {
+		if spec := fit.Game.Discrete(); fit.Delay != 4 || !(math.Abs(spec.B1.At(0, 0)-0.05) <= 1e-3) || fit.Outliers > 0 {
 			t.Errorf("noise of %v gave %+v\n%s", noise, fit, fit.Game.Marshal())
 		}
 	}
@@ -206,7 +206,7 @@ func TestTheFitOfAGameWithSensorsFliesBetter(t *testing.T) {
 		if name == "hidden" && !mat.Equal(spec.A, guess.Discrete().A) {
 			t.Errorf("A changed to %v", spec.A)
 		}
-		if Distance(spec.B1, plant.Discrete().B1) > 0.03 || fit.Delay != 2 || math.Abs(fit.URef[0]-0.5) > 0.01 || fit.NoRest || math.Abs(fit.SensorNoise[0]/0.01-1) > 0.05 && name != "spare" {
+		if Distance(spec.B1, plant.Discrete().B1) > 0.03 || fit.Delay != 2 || !(math.Abs(fit.URef[0]-0.5) <= 0.01) || fit.NoRest || math.Abs(fit.SensorNoise[0]/0.01-1) > 0.05 && name != "spare" {
 			t.Errorf("%s: got %+v\n%s", name, fit, fit.Game.Marshal())
 		}
 		_, before := fly(plant, Must(game.Solve(guess)).Policy, 0.5, 0)
@@ -220,7 +220,7 @@ func TestBarredDynamicsShowThroughNoiseAndDelay(t *testing.T) {
 	f := pendulumFlight()
 	f.agents, f.pull, f.sensor, f.delay, f.outliers, f.outlier = 4, 0.02, 5e-4, 1, 10, 1
 	fit := Must(fitRun(f.blank(), f.record(seeded(1))))
-	if spec := fit.Game.Discrete(); math.Abs(spec.ABar.At(1, 0)-f.pull) > 2e-3 || fit.Delay != 1 || Distance(spec.A, f.plant.Discrete().A) > 2e-3 {
+	if spec := fit.Game.Discrete(); !(math.Abs(spec.ABar.At(1, 0)-f.pull) <= 2e-3) || fit.Delay != 1 || Distance(spec.A, f.plant.Discrete().A) > 2e-3 {
 		t.Errorf("got\n%s", fit.Game.Marshal())
 	}
 }
@@ -245,7 +245,7 @@ func TestDrawsHaveTheFitsOwnError(t *testing.T) {
 			entry := fit.Game.Spec().A.At(1, 0)
 			fitted, drawn = append(fitted, entry+0.1), append(drawn, Must(fit.Draw(random)).Spec().A.At(1, 0)-entry)
 		}
-		if mean, spread := stat.MeanStdDev(fitted, nil); math.Abs(mean) > spread/2 || math.Abs(math.Log(stat.StdDev(drawn, nil)/spread)) > 0.4 {
+		if mean, spread := stat.MeanStdDev(fitted, nil); !(math.Abs(mean) <= spread/2) || !(math.Abs(math.Log(stat.StdDev(drawn, nil)/spread)) <= 0.4) {
 			t.Errorf("noise of %v: the fits err by %.2g ± %.2g, and the draws by %.2g", sensor, mean, spread, stat.StdDev(drawn, nil))
 		}
 	}
@@ -259,7 +259,7 @@ func TestShortEpisodesAddUp(t *testing.T) {
 		runs = append(runs, f.record(random))
 	}
 	fit := Must(fitRun(f.blank(), runs...))
-	if held, gainError := f.outcome(fit.Game); !held || gainError > 0.05 || fit.Gaps != 199 {
+	if held, gainError := f.outcome(fit.Game); !held || !(gainError <= 0.05) || fit.Gaps != 199 {
 		t.Errorf("the gains are off by %.2g in %+v", gainError, fit)
 	}
 }
@@ -307,7 +307,7 @@ func TestMemoryIsBoundedHoweverLongOrWideTheRun(t *testing.T) {
 		if held := float64(after.HeapAlloc) - float64(before.HeapAlloc); held > 2*12*maxStored {
 			t.Errorf("%d agents took %v bytes", agents, held)
 		}
-		if fit := Must(id.fit(t.Context())); math.Abs(fit.Game.Spec().A.At(0, 0)-0.5) > 1e-9 {
+		if fit := Must(id.fit(t.Context())); !(math.Abs(fit.Game.Spec().A.At(0, 0)-0.5) <= 1e-9) {
 			t.Errorf("%d agents gave\n%s", agents, fit.Game.Marshal())
 		}
 	}
@@ -318,7 +318,7 @@ func TestGapsDoNotBiasAStateThatHardlyMoves(t *testing.T) {
 	f := flight{plant: Parse("{A: [[0.5,0],[0.01,0.8]], B: [1,0], Q: 1, R: 10}"), agents: 1, steps: 20000, dither: 1, sensor: 0.1, process: 1e-3, units: []float64{1, 1}}
 	random := seeded(1)
 	fit, err := fitRun(f.blank(), withGaps(random, f.record(random), 400)...)
-	if err != nil || math.Abs(fit.Game.Spec().A.At(1, 1)-0.8) > 0.02 {
+	if err != nil || !(math.Abs(fit.Game.Spec().A.At(1, 1)-0.8) <= 0.02) {
 		t.Errorf("got %+v, %v", fit, err)
 	}
 }

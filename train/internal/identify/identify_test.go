@@ -61,7 +61,7 @@ func TestIdentifyRecoversBothBlocks(t *testing.T) {
 	fit := Must(fitGame(guess, &run.Trajectory))
 	checkFit(t, fit, plant, 0.015)
 	got, want := Must(game.Solve(fit)).Policy, Must(game.Solve(plant)).Policy
-	if e := GainError(got, want); e > 0.01 || got.XRef[0] != 1e6 || got.UMax[0] != 12 || got.Dt != 0.1 {
+	if e := GainError(got, want); !(e <= 0.01) || got.XRef[0] != 1e6 || got.UMax[0] != 12 || got.Dt != 0.1 {
 		t.Errorf("the gains are off by %v, or the setpoint %v or time step %v is lost", e, got.Setpoint, got.Dt)
 	}
 
@@ -109,7 +109,7 @@ func TestGapsAreNotTransitions(t *testing.T) {
 	// x' = x/2 + 2u, but for a jump after step 5.
 	fit := Must(fitCSV(g, "log", strings.NewReader(
 		"step,x1,u1\n0,0,1\n1,2,0\n2,1,3\n3,6.5,-1\n4,1.25,0\n5,0.625,1\n7,64,2\n8,36,-4\n9,10,1\n10,7,0\n")))
-	if spec := fit.Game.Discrete(); fit.Gaps != 1 || math.Abs(spec.A.At(0, 0)-0.5) > 1e-12 || math.Abs(spec.B1.At(0, 0)-2) > 1e-12 {
+	if spec := fit.Game.Discrete(); fit.Gaps != 1 || !(math.Abs(spec.A.At(0, 0)-0.5) <= 1e-12) || !(math.Abs(spec.B1.At(0, 0)-2) <= 1e-12) {
 		t.Errorf("got %+v\n%s", fit, fit.Game.Marshal())
 	}
 }
@@ -163,7 +163,7 @@ func TestBarredDynamicsThatTheDataShowsAreKept(t *testing.T) {
 		f := pendulumFlight()
 		f.agents, f.pull = 3, 0.005
 		spoil(&f)
-		if got := Must(fitGame(f.plant, f.record(rand.New(rand.NewPCG(1, 2))))).Discrete().ABar.At(1, 0); math.Abs(got-f.pull) > 5e-4 {
+		if got := Must(fitGame(f.plant, f.record(rand.New(rand.NewPCG(1, 2))))).Discrete().ABar.At(1, 0); !(math.Abs(got-f.pull) <= 5e-4) {
 			t.Errorf("case %d: A_bar has %v, want %v", i, got, f.pull)
 		}
 	}
@@ -203,7 +203,7 @@ func TestAPlainGameStaysPlainAndOneAgentRefitsIt(t *testing.T) {
 	first := Must(fitGame(f.plant, f.record(random)))
 	f.agents, f.plant = 1, Parse(strings.Replace(pendulum, "9.81", "20", 1))
 	second := Must(fitGame(first, f.record(random)))
-	if e := GainError(Must(game.Solve(second)).Policy, Must(game.Solve(f.plant)).Policy); first.MeanField() || e > 0.05 {
+	if e := GainError(Must(game.Solve(second)).Policy, Must(game.Solve(f.plant)).Policy); first.MeanField() || !(e <= 0.05) {
 		t.Errorf("the gains are off by %v after\n%s", e, first.Marshal())
 	}
 }

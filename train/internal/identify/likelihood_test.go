@@ -44,7 +44,7 @@ func TestDerivativesMatchFiniteDifferences(t *testing.T) {
 			cost := func(times float64) float64 {
 				return l.at(t.Context(), l.moved(centre, floats.ScaleTo(make([]float64, l.count), times, direction)), costOnly).cost
 			}
-			if got, want := floats.Dot(descent, direction), (cost(-1)-cost(1))/2; math.Abs(got-want) > 1e-5 {
+			if got, want := floats.Dot(descent, direction), (cost(-1)-cost(1))/2; !(math.Abs(got-want) <= 1e-5) {
 				t.Errorf("%d sensors: the slope is %v, want %v", p, got, want)
 			}
 			for entry, at := range l.places[block.Mean] {
@@ -53,7 +53,7 @@ func TestDerivativesMatchFiniteDifferences(t *testing.T) {
 				}
 			}
 			v := mat.NewVecDense(l.count, direction)
-			if got, want := mat.Inner(v, h, v), cost(1)+cost(-1)-2*cost(0); math.Abs(got/want-1) > 1e-3 {
+			if got, want := mat.Inner(v, h, v), cost(1)+cost(-1)-2*cost(0); !(math.Abs(got/want-1) <= 1e-3) {
 				t.Errorf("%d sensors: the curvature is %v, want %v", p, got, want)
 			}
 		}

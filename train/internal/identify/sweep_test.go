@@ -168,7 +168,7 @@ func TestNoisyDelayedRecordingsWithOutliersGiveTheGains(t *testing.T) {
 
 // This delay of 2.04 has a second optimum at 1.92, where the search starts.
 func TestADelayIsFoundBeyondAWholeStep(t *testing.T) {
-	if f, fit, err := fitFaulty(700031); err != nil || math.Abs(fit.Delay-f.delay) > 0.01 {
+	if f, fit, err := fitFaulty(700031); err != nil || !(math.Abs(fit.Delay-f.delay) <= 0.01) {
 		t.Errorf("got %+v, %v for %v", fit, err, f)
 	}
 }
