@@ -40,7 +40,9 @@ func (d *doubling) factorSpectrum() {
 	d.w.fill(func(i, j int) value {
 		return sumOfProducts(zero(), roots[0], unit(i, j), slope, e.At(i, j), s, hg.At(i, j), sDelta, e2.At(i, j))
 	})
-	d.t1.fill(func(i, j int) value { return trace.AddProduct(trace.Times(s, d.ha.At(i, j)), -1, sDelta, d.ha.At(j, i)) })
+	d.t1.fill(func(i, j int) value {
+		return trace.AddProduct(trace.Times(s, d.ha.At(i, j)), -1, sDelta, d.ha.At(j, i))
+	})
 	scale := trace.Over(1, d.w.determinant())
 	d.w.adjugate()
 	d.wa.Mul(d.w, d.t1)
