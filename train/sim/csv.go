@@ -40,8 +40,10 @@ func (r *Run) WriteCSV(w io.Writer) error {
 	csv := recording.Writer{Out: out, States: n, Inputs: m1, Adversary: m2, StateNames: r.StateNames, InputNames: r.InputNames}
 	read, width, means := r.X, n, r.Mean
 	if r.Y != nil {
-		csv.Sensors = len(r.Y) / ((r.Steps + 1) * r.Agents)
-		read, width, means = r.Y, csv.Sensors, nil
+		read, width, means = r.Y, len(r.Y)/((r.Steps+1)*r.Agents), nil
+		if r.throughC {
+			csv.Sensors = width
+		}
 	}
 	err := csv.WriteHeader()
 	for t := 0; t <= r.Steps && err == nil; t++ {

@@ -101,7 +101,7 @@ func (f *fleetSetup) reserve(into *Run) {
 	y, bias, xHat, biasHat := f.widths()
 	into.Y, into.Bias = table(into.Steps+1, y), table(into.Steps, bias)
 	into.XHat, into.BiasHat = table(into.Steps, xHat), table(into.Steps, biasHat)
-	into.Status = make([]control.Status, into.Steps*into.Agents)
+	into.Status, into.throughC = make([]control.Status, into.Steps*into.Agents), f.model.C != nil
 }
 
 // tooLongForPoles reports whether the inputs on their way would make the loop's eigenvalues take seconds.

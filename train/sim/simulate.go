@@ -108,6 +108,8 @@ type Run struct {
 	// The next five are by (step, agent), and nil where there are none. Y is what the game's
 	// sensors read, with as many steps as X. The others have as many as the inputs.
 	Y []float64
+	// throughC says that Y is not a reading of the states themselves.
+	throughC bool
 	// Bias is the true load.
 	Bias []float64
 	// XHat and BiasHat are the policy's estimates, and NaN for an agent that it has lost.
