@@ -65,7 +65,7 @@ func NewFleet(p *Policy, o FleetOptions) (*Fleet, error) {
 	}
 	if o.SafeOutput != nil {
 		w.Safe = slices.Clone(o.SafeOutput)
-		if len(w.Safe) != s.Inputs || !bounded(w.Safe) {
+		if len(w.Safe) != s.Inputs || !check.Bounded(w.Safe) {
 			return nil, fault.Input("the safe output is %v, but must be %d finite numbers", o.SafeOutput, s.Inputs)
 		}
 		if p.Clamp(slices.Clone(w.Safe)) {
@@ -204,7 +204,7 @@ func (f *Fleet) finish(u []float64, r *Reading, from []int, centre []float64, ou
 
 // Sent replaces the last step's inputs with those that were really sent, such as after dither.
 func (f *Fleet) Sent(u []float64) error {
-	if want := f.roster.count * f.sizes.Inputs; len(u) != want || !bounded(u) {
+	if want := f.roster.count * f.sizes.Inputs; len(u) != want || !check.Bounded(u) {
 		return fault.Input("u must be %d finite numbers, a row for each agent of the last step", want)
 	}
 	if f.observer != nil {

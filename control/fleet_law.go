@@ -106,7 +106,7 @@ func (f *Fleet) lessReferences(aims, mean []float64, r *Reading) (rows, meanRow 
 		floats.ScaleTo(row[:s.States], -1, xRef)
 		floats.ScaleTo(row[s.States:s.Fed()], -1, uRef[:s.Fed()-s.States])
 		copy(row[s.Fed():], uRef)
-		if mean != nil && bounded(row) {
+		if mean != nil && check.Bounded(row) {
 			floats.Add(sum, row)
 			counted++
 		}
@@ -157,7 +157,7 @@ func (f *Fleet) markUnbounded(rows []float64, by *feedback) {
 			continue
 		}
 		for i := first; i < first+count; i++ {
-			if !bounded(law.Row(rows, i, by.states)) {
+			if !check.Bounded(law.Row(rows, i, by.states)) {
 				f.status[i] = Failsafe
 			}
 		}
@@ -173,7 +173,7 @@ func (f *Fleet) meanOf(wanted Status, rows []float64, by *feedback) []float64 {
 type feedback struct {
 	*Controller
 	*law.Averager
-	bounds *law.Limits // those of [bounded]
+	bounds *law.Limits // those of [check.Bounded]
 	zeros  []float64
 	moved  bool // it holds a step's reference, not the policy's
 }

@@ -2,7 +2,6 @@ package control
 
 import (
 	"cmp"
-	"math"
 
 	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
@@ -110,20 +109,10 @@ func (f *Fleet) validate(r *Reading) (int, error) {
 // checkRows accepts nil, one finite row, or a row for each agent.
 func checkRows(name string, v []float64, width, agents int) error {
 	switch {
-	case len(v) == width && !bounded(v):
+	case len(v) == width && !check.Bounded(v):
 		return ErrNotFinite
 	case v != nil && len(v) != width && len(v) != agents*width:
 		return fault.Input("%s has %d entries, but must have %d, in one row or in each of %d", name, len(v), width, agents)
 	}
 	return nil
-}
-
-// bounded reports whether v is finite, and small enough that the law cannot overflow on it.
-func bounded(v []float64) bool {
-	for _, entry := range v {
-		if !(math.Abs(entry) <= check.MaxEntry) {
-			return false
-		}
-	}
-	return true
 }

@@ -60,8 +60,7 @@ func (p *Policy) findRest(move []float64) bool {
 	} else {
 		_ = rest.Solve(system, push) // mixed units draw a warning of the condition, and the miss is checked
 	}
-	miss := dense.Product(system, rest)
-	miss.Sub(miss, push)
+	miss := dense.Plus(dense.Product(system, rest), -1, push)
 	if !(miss.Norm(2) <= dense.ModelError*push.Norm(2)) {
 		return false
 	}

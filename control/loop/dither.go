@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/law"
 )
 
 // A dither excites the plant for identification. Its common part moves the mean,
@@ -37,7 +38,7 @@ func (d *dither) add(u []float64, statuses []control.Status, limits *control.Set
 		if status == control.Failsafe {
 			continue
 		}
-		row := rowOf(u, agent, len(d.common))
+		row := law.Row(u, agent, len(d.common))
 		for i := range row {
 			row[i] += d.deviation[i] * (d.common[i] + d.draw())
 		}

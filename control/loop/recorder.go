@@ -157,7 +157,7 @@ func (r *recorder) format() {
 		status := control.Status(marks[2*row+1]).String()
 		rows.IDs, rows.Statuses = append(rows.IDs, int64(math.Float64bits(marks[2*row]))), append(rows.Statuses, status)
 		if !recording.Unread(status) {
-			r.read = append(r.read, rowOf(rows.X, row, r.sensors)...)
+			r.read = append(r.read, law.Row(rows.X, row, r.sensors)...)
 		}
 	}
 	if len(rows.Mean) == 0 && r.csv.Sensors == 0 && len(r.read) > 0 {

@@ -50,8 +50,6 @@ func (s shape) request() int { return s.agents*(s.sensors+s.states+s.inputs+1) +
 // reply is the most values in one, with a byte for each status.
 func (s shape) reply() int { return s.agents*s.inputs + s.agents/8 + 1 }
 
-func rowOf[T any](rows []T, i, width int) []T { return rows[i*width:][:width] }
-
 func idOf(ids []int64, row int) int64 {
 	if ids == nil {
 		return int64(row)

@@ -98,7 +98,7 @@ func (s *server) unfiltered(l *activeLaw, m *member) []float64 {
 func (s *server) reply(l *activeLaw, u []float64, statuses []control.Status, allOK bool) (answered, unsent bool) {
 	rows := len(statuses) / len(s.served)
 	for i, m := range s.served {
-		inputs, own := rowOf(u, i, rows*s.inputs), rowOf(statuses, i, rows)
+		inputs, own := law.Row(u, i, rows*s.inputs), law.Row(statuses, i, rows)
 		status, told := wire.OK, own[:0]
 		switch {
 		case allOK || all(own, control.OK):
@@ -167,7 +167,7 @@ func (s *server) record(l *activeLaw, reading *control.Reading, u []float64, sta
 		switch {
 		case !m.fresh:
 			// Without memory the law was given this vehicle's old reading again, which is none of this step.
-			copy(rowOf(reading.Y, i, s.sensors), s.unread)
+			copy(law.Row(reading.Y, i, s.sensors), s.unread)
 			if statuses[i] != control.Failsafe {
 				statuses[i] = control.Coasting
 			}

@@ -116,9 +116,9 @@ func (s *server) gatherVehicles(l *activeLaw, reading *control.Reading) []float6
 	for i, m := range s.served {
 		own := &m.held.reading
 		v.ids[i] = m.id
-		copy(rowOf(v.y, i, s.sensors), s.unfiltered(l, m))
-		copy(rowOf(v.xRef, i, s.states), law.Or(own.XRef, l.xRef))
-		copy(rowOf(v.uRef, i, s.inputs), law.Or(own.URef, l.uRef))
+		copy(law.Row(v.y, i, s.sensors), s.unfiltered(l, m))
+		copy(law.Row(v.xRef, i, s.states), law.Or(own.XRef, l.xRef))
+		copy(law.Row(v.uRef, i, s.inputs), law.Or(own.URef, l.uRef))
 		if own.XRef != nil {
 			reading.XRef = v.xRef[:count*s.states]
 		}

@@ -52,6 +52,21 @@ func Size(name string, count int, of string) error {
 // IsFinite reports whether v is neither NaN nor infinite. For those, v − v is NaN.
 func IsFinite(v float64) bool { return v-v == 0 }
 
+// AllFinite reports whether every value [IsFinite].
+func AllFinite(values ...float64) bool { return within(values, math.MaxFloat64) }
+
+// Bounded reports whether every value is finite, and at most MaxEntry in magnitude.
+func Bounded(values []float64) bool { return within(values, MaxEntry) }
+
+func within(values []float64, limit float64) bool {
+	for _, v := range values {
+		if !(math.Abs(v) <= limit) {
+			return false
+		}
+	}
+	return true
+}
+
 // Finite names the first entry of m that is NaN or infinite.
 func Finite(name string, m *mat.Dense) error { return Entries(name, m, math.MaxFloat64) }
 

@@ -90,8 +90,7 @@ func (m *Model) solveFilter(block int, noise Noise) (*mat.Dense, error) {
 	if err != nil {
 		return nil, m.blindness(block, err)
 	}
-	innovation := dense.Product(h, p, hT)
-	innovation.Add(innovation, noise.Sensors)
+	innovation := dense.Plus(dense.Product(h, p, hT), 1, noise.Sensors)
 	gainT := fastmat.New(s.Sensors, s.Estimated())
 	if !fastmat.NewSolver(s.Sensors, s.Estimated()).Solve(gainT, fastmat.From(innovation), fastmat.From(dense.Product(h, p))) {
 		return nil, errRepeatedSensors
@@ -137,8 +136,9 @@ func (m *Model) where(block int) string {
 func (m *Model) unseen(block int) error {
 	s, b := m.Sizes(), m.Blocks[block]
 	h := m.Sensing()
+	const leastNorm = math.SmallestNonzeroFloat64 * 1e30 // has a finite reciprocal, so a zero row stays zero
 	for _, row := range dense.Rows(h) {
-		floats.Scale(1/max(floats.Norm(row, 2), math.SmallestNonzeroFloat64*1e30), row)
+		floats.Scale(1/max(floats.Norm(row, 2), leastNorm), row)
 	}
 	if own := dense.Unseen(b.A, dense.Part(h, 0, 0, s.Sensors, s.States), dense.ModelError); own.Directions != nil {
 		return m.hidden(block, dense.LeadingStates(own.Directions)[:1])
@@ -209,8 +209,7 @@ func (m *Model) settlingBiasCov(noise Noise) (*mat.Dense, error) {
 		if _, err := m.solveFilter(0, noise); err != nil {
 			return nil, err
 		}
-		loop, sums := m.ErrorLoop(0), fastmat.New(s.Estimated(), s.Estimated())
-		loop.Sub(dense.Identity(s.Estimated()), loop)
+		loop, sums := dense.Plus(dense.Identity(s.Estimated()), -1, m.ErrorLoop(0)), fastmat.New(s.Estimated(), s.Estimated())
 		fastmat.NewSolver(s.Estimated(), s.Estimated()).Solve(sums, fastmat.From(loop), fastmat.From(dense.Identity(s.Estimated())))
 		settled := true
 		for j := range variances {
@@ -246,10 +245,11 @@ func (m *Model) firstBiasVariances(noise Noise) []float64 {
 		}
 	}
 	variances := make([]float64, s.Biases)
+	const leastPush = math.SmallestNonzeroFloat64 * 1e200 // keeps the variance of a bias without effect finite
 	for j := range variances {
 		push := mat.Col(nil, j, m.Blocks[0].Bias)
 		floats.Div(push, noise.Units)
-		variances[j] = level / (max(floats.Dot(push, push), math.SmallestNonzeroFloat64*1e200) * noise.Settling * noise.Settling)
+		variances[j] = level / (max(floats.Dot(push, push), leastPush) * noise.Settling * noise.Settling)
 	}
 	return variances
 }

@@ -25,8 +25,7 @@ func (m *Model) DesignTarget(block int, q, r *mat.Dense, units []float64) error 
 	dense.AddAt(weights[1], n, n, 1, r)
 
 	target, freedom := dense.Solutions(rest, load, dense.ModelError*min(1, mat.Norm(rest, 2)))
-	miss := dense.Product(rest, target)
-	miss.Sub(miss, load)
+	miss := dense.Plus(dense.Product(rest, target), -1, load)
 	for j := range s.Biases {
 		if column := mat.Col(nil, j, miss); !(mat.Norm(miss.ColView(j), 2) <= math.Sqrt(dense.ModelError)*mat.Norm(load.ColView(j), 2)) {
 			return fault.NoSolution("%v leaves no rest point%s: it pushes %v, and no steady input can push back; drop that column of bias",

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/fault"
 )
 
@@ -67,7 +68,7 @@ func (p *population) record(ctx context.Context, seed uint64, worst saturatedRol
 	if pole, unstable := p.growingPole(); endless && unstable && (p.lateDemand == 0 || !p.limited) {
 		return unstablePole(pole)
 	}
-	if !allFinite(run.Cost, run.StdErr) || !allFinite(run.X[len(run.X)-p.members*p.n:]...) {
+	if !check.AllFinite(run.Cost, run.StdErr) || !check.AllFinite(run.X[len(run.X)-p.members*p.n:]...) {
 		return fault.NoSolution("the run diverges until its numbers overflow: the policy does not stabilise the plant")
 	}
 	return nil
@@ -111,7 +112,7 @@ func (p *population) growingPole() (magnitude float64, found bool) {
 			continue
 		}
 		var eigen mat.Eigen
-		factorized := allFinite(f.RawMatrix().Data...) && eigen.Factorize(f, mat.EigenLeft)
+		factorized := check.AllFinite(f.RawMatrix().Data...) && eigen.Factorize(f, mat.EigenLeft)
 		if !factorized {
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/check"
 	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
 )
@@ -67,7 +68,7 @@ func TestDivergenceIsToldFromWandering(t *testing.T) {
 		default:
 			n, _, _ := run.Dims()
 			start, end := mat.NewVecDense(10*n, run.X[:10*n]), mat.NewVecDense(10*n, run.X[run.Steps*10*n:])
-			if !math.IsNaN(run.Cost) || !allFinite(slices.Concat(run.X, run.U1, run.Mean)...) || end.Norm(2) < 2*start.Norm(2) {
+			if !math.IsNaN(run.Cost) || !check.AllFinite(slices.Concat(run.X, run.U1, run.Mean)...) || end.Norm(2) < 2*start.Norm(2) {
 				t.Errorf("%s: the run of %d steps costs %v, and goes from %v to %v", name, run.Steps, run.Cost, start.Norm(2), end.Norm(2))
 			}
 		}

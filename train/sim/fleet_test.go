@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/dense"
 	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
@@ -165,7 +166,7 @@ func TestAFleetsDivergenceIsExplained(t *testing.T) {
 		run, err := Simulate(t.Context(), Parse(c.game), optimum(c.policy), Scenario{Options: Options{Agents: 3}, Steps: 600, Rollouts: 2})
 		if c.want == "" && err != nil || c.want != "" && (!errors.Is(err, ErrNoSolution) || !strings.Contains(err.Error(), c.want)) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
-		} else if len(run.Status) != 3*run.Steps || run.Y != nil && len(run.Y) != len(run.X) || !allFinite(run.X...) {
+		} else if len(run.Status) != 3*run.Steps || run.Y != nil && len(run.Y) != len(run.X) || !check.AllFinite(run.X...) {
 			t.Errorf("%s: the run of %d steps has %d statuses and %d readings", name, run.Steps, len(run.Status), len(run.Y))
 		}
 	}

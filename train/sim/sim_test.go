@@ -16,6 +16,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/mflq/mflq/control"
+	"github.com/mflq/mflq/internal/check"
 	. "github.com/mflq/mflq/internal/gametest"
 	"github.com/mflq/mflq/train/game"
 )
@@ -208,7 +209,7 @@ func TestARolloutDependsOnItsOwnSeedAndGainsAlone(t *testing.T) {
 		batch.K1[0] = 1e200
 		many := Must(Must(New(g, Options{Agents: agents})).Rollouts(t.Context(), batch))
 		slices.Reverse(many.Cost)
-		if allFinite(many.Cost[1000]) || !slices.Equal(one.Cost[:1000], many.Cost[:1000]) {
+		if check.AllFinite(many.Cost[1000]) || !slices.Equal(one.Cost[:1000], many.Cost[:1000]) {
 			t.Errorf("%d agents: the order, the workers or a diverging neighbour changed a result", agents)
 		}
 	}

@@ -76,11 +76,11 @@ func (sc Scenario) Validate() error {
 		return fault.Input("adversary is %q, but must be %q, %q or %q", sc.Adversary, AsPolicy, Silent, WorstCase)
 	case sc.Signal != nil && sc.Adversary != "" && sc.Adversary != AsPolicy:
 		return fault.Input("player 2 cannot both follow a signal and be %s", sc.Adversary)
-	case !allFinite(sc.Signal...):
+	case !check.AllFinite(sc.Signal...):
 		return fault.Input("the signal is not finite")
-	case !bounded(sc.Start):
+	case !check.Bounded(sc.Start):
 		return fault.Input("start must be finite, and at most %g in magnitude", check.MaxEntry)
-	case !bounded(sc.Bias):
+	case !check.Bounded(sc.Bias):
 		return fault.Input("bias must be finite, and at most %g in magnitude", check.MaxEntry)
 	case sc.Start != nil && sc.Init != "":
 		return fault.Input("the initial state cannot be both a given start and %s; leave init out", sc.Init)
@@ -169,14 +169,6 @@ func Simulate(ctx context.Context, g *game.Game, policy *control.Policy, sc Scen
 		run.cutAtOverflow()
 	}
 	return run, divergence
-}
-
-func allFinite(values ...float64) bool {
-	return !slices.ContainsFunc(values, func(v float64) bool { return !check.IsFinite(v) })
-}
-
-func bounded(values []float64) bool {
-	return !slices.ContainsFunc(values, func(v float64) bool { return !(math.Abs(v) <= check.MaxEntry) })
 }
 
 // prepare completes the scenario, and returns what its runs share.
