@@ -35,6 +35,9 @@ type activeLaw struct {
 	swaps uint32
 }
 
+// renamed reports whether two lists of names are both given, and differ.
+func renamed(old, now []string) bool { return old != nil && now != nil && !slices.Equal(old, now) }
+
 // dims returns the length of one agent's reading, state and input.
 func dims(p *control.Policy) (sensors, states, inputs int) {
 	states, inputs, _ = p.Dims()
@@ -109,6 +112,8 @@ func (l *activeLaw) successor(p control.Policy, config *Config) (*activeLaw, err
 		return nil, fault.Input("it has %d states and %d inputs, but the running policy has %d and %d", states, inputs, oldStates, oldInputs)
 	case (p.C == nil) != (old.C == nil) || p.C != nil && !mat.Equal(p.C, old.C):
 		return nil, fault.Input("it changes the sensors, C, and with them what a frame means; restart the daemon for that")
+	case renamed(old.StateNames, p.StateNames) || renamed(old.InputNames, p.InputNames):
+		return nil, fault.Input("it changes the names or the order of the states or inputs")
 	case math.Abs(p.Dt-old.Dt) > dtRoundOff*old.Dt:
 		return nil, fault.Input("it changes dt from %v to %v", old.Dt, p.Dt)
 	case old.Lookahead != 0 && p.Lookahead == 0:

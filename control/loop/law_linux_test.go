@@ -34,3 +34,13 @@ func TestReloadRefusesSurprises(t *testing.T) {
 		}
 	}
 }
+
+func TestReloadKeepsTheOrderOfNames(t *testing.T) {
+	l, err := New(parse(t, "K1: [1, 2]\nplant: {A: [[0.5, 0], [0, 0.5]], B1: [0.1, 0.1]}\nstates: [a, b]"), Config{Simulate: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := l.Reload(parse(t, "K1: [2, 1]\nstates: [b, a]")); err == nil || !strings.Contains(err.Error(), "names") {
+		t.Errorf("got %v", err)
+	}
+}

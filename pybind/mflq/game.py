@@ -21,8 +21,10 @@ def keys_for_go(keys: dict[str, Any]) -> go.Args:
     """Return the keys of a game or a policy, with any labelled ones in order."""
     if keys["states"] is not None or keys["inputs"] is not None:
         listed(keys)
-    x_ref, u_ref, bias = keys["x_ref"], keys["u_ref"], keys["bias"]
-    if x_ref is u_ref is bias is None or not any(map(is_labelled, (x_ref, u_ref, bias))):
+    for key in ("x_ref", "u_ref", "bias"):  # these do not raise Labelled
+        if keys[key] is not None and is_labelled(keys[key]):
+            break
+    else:
         try:
             return go.given(keys)
         except Labelled:

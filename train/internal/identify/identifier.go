@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/mflq/mflq/internal/block"
+	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
 )
 
@@ -18,10 +19,11 @@ type identifier struct {
 	series      [2]*series
 	rows, spare []float64 // the last step's mean and contrasts, and room for the next
 	shares      float64   // Σ 1/agents over the steps
+	terms       fault.Terms
 }
 
 func newIdentifier(g *game.Game) *identifier {
-	id := &identifier{layout: newLayout(g)}
+	id := &identifier{layout: newLayout(g), terms: block.Of(g).Terms}
 	for b := range id.series {
 		id.series[b] = newSeries(id.shape, b)
 	}

@@ -172,18 +172,21 @@ var blockSubject = [2]string{block.Deviation: "the agents' differences", block.M
 
 // refuse words why a block cannot be fitted, and the remedy.
 func (id *identifier) refuse(s *series, problem *unexcited) error {
-	if problem.fact == tooShort {
-		return fault.NoSolution("the run is too short: it has %d usable transitions of %s, and a fit of this size needs at least %d; record for longer", transitions(s.pieces(cutting{})), blockSubject[s.block], id.p+id.m+minFreedom)
+	subject := blockSubject[s.block]
+	differing := [2]string{block.Deviation: " that differs between agents", block.Mean: " that is common to all agents"}[s.block]
+	if id.terms.Plain && id.single() {
+		subject, differing = "the plant", ""
 	}
-	differing := [2]string{block.Deviation: "differs between agents", block.Mean: "is common to all agents"}[s.block]
-	name, remedy := fault.Errorf("%v", fault.Nth(id.reading(), problem.regressor)), "record for longer, with more random dither (--dither) that "+differing
+	if problem.fact == tooShort {
+		return fault.NoSolution("the run is too short: it has %d usable transitions of %s, and a fit of this size needs at least %d; record for longer", transitions(s.pieces(cutting{})), subject, id.p+id.m+minFreedom)
+	}
+	name, remedy := fault.Errorf("%v", fault.Nth(id.reading(), problem.regressor)), "record for longer, with more random dither (--dither)"+differing
 	if input := problem.regressor - id.p; input >= id.m1 {
-		name, remedy = fault.Errorf("%v of player 2", fault.Unnamed("input", input-id.m1)), "record with player 2 silent, or give it a random signal that "+differing
+		name, remedy = fault.Errorf("%v of player 2", fault.Unnamed("input", input-id.m1)), "record with player 2 silent, or give it a random signal"+differing
 	} else if input >= 0 {
 		name = fault.Errorf("%v of player 1", fault.Nth("input", input))
 	}
-	terms := fault.Terms{States: id.given.StateNames, Inputs: id.given.InputNames}
-	return terms.Reword(fault.NoSolution("the data does not excite the system: in %s, %v %s; %s", blockSubject[s.block], name, problem.fact, remedy))
+	return id.terms.Reword(fault.NoSolution("the data does not excite the system: in %s, %v %s; %s", subject, name, problem.fact, remedy))
 }
 
 // reading is the word for an entry of y.
