@@ -35,13 +35,15 @@ type Record struct {
 }
 
 const (
-	keptEntries  = 8 << 20 // of gains, before a history thins them out: 64 MiB
-	firstRecords = 6       // enough for most runs of the default rule
+	keptEntries   = 8 << 20 // of gains, before a history thins them out: 64 MiB
+	firstRecords  = 6       // enough for most runs of the default rule
+	sharedEntries = 128     // records with fewer gains share an allocation, which costs more than their copy
 )
 
 type history struct {
 	records []Record
 	kept    int
+	room    []float64 // for the gains of the next records
 }
 
 // record adds the run's iterate to the history, with its gains if there is room.
@@ -64,7 +66,10 @@ func (r *Result) record(run *step.Run, seen step.Observation, final bool) *Recor
 	}
 	n, m1, m2 := block.Of(r.game).Blocks[block.Deviation].Sizes()
 	size := 2 * n * (m1 + m2)
-	record.Gains, h.kept = block.Flatten(make([]float64, 0, size), run.Gains), h.kept+size
+	if len(h.room) < size {
+		h.room = make([]float64, size*min(firstRecords, 1+sharedEntries/size))
+	}
+	record.Gains, h.room, h.kept = block.Flatten(h.room[:0:size], run.Gains), h.room[size:], h.kept+size
 	return record
 }
 

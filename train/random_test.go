@@ -3,6 +3,7 @@ package train
 import (
 	"errors"
 	"flag"
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -42,6 +43,30 @@ func TestDefaultsReachTheEquilibrium(t *testing.T) {
 		}
 	}
 	t.Logf("the worst of %d games is off by %.2g", *games, worst)
+}
+
+func TestEachNestedIterateHoldsABestResponse(t *testing.T) {
+	var worst [3]float64
+	for seed := range uint64(*games / 4) {
+		random := rand.New(rand.NewPCG(seed, 3))
+		g := hard(random, []float64{1.1, 2}[seed%2]).Random(random)
+		result := Must(Train(t.Context(), g, Options{}))
+		for i, record := range result.History() {
+			policy := result.PolicyAt(i)
+			certificate := Must(game.Certify(g, policy))
+			for j, gap := range []float64{
+				GainError(policy, Must(game.BestResponse(g, policy, 1))),
+				record.Cost/Must(game.Cost(g, policy)) - 1,
+				(record.Residual - float64(max(certificate.Deviation.Residual, certificate.Mean.Residual))) / (1 + record.Residual),
+			} {
+				worst[j] = max(worst[j], math.Abs(gap))
+			}
+		}
+	}
+	t.Logf("the follower's gains, the cost and the residual are off by %.2g", worst)
+	if !(max(worst[0], worst[1], worst[2]) <= 1e-9) {
+		t.Error("that is more than ten times the tolerance")
+	}
 }
 
 func TestDefaultsRefuseGamesPastBreakdown(t *testing.T) {

@@ -1,5 +1,6 @@
 // Command training times nested quasi-Newton training, from no start to a
-// residual of 1e-8, beside the same algorithm on fixed-size Eigen. Arguments
+// residual of 1e-8, beside the same steps on fixed-size Eigen. The peer evaluates
+// every gain, while mflq spares most responses their last evaluation. Arguments
 // give the numbers of states; the default is 2 to 32.
 package main
 

@@ -35,6 +35,7 @@ type Evaluator struct {
 	fHeld, costHeld *fastmat.Matrix
 	sigma, scratch  *fastmat.Matrix
 	held            Player
+	concluded       bool // the gains have moved since P was found
 	lyapunov        *fastmat.Lyapunov
 	cholesky        *fastmat.Cholesky
 	sides           [2]side
@@ -125,12 +126,25 @@ func (e *Evaluator) Hold(p Player, k *fastmat.Matrix) {
 // Vary is Evaluate for p's gain against the opponent's held one.
 func (e *Evaluator) Vary(p Player, k *fastmat.Matrix) bool {
 	e.include(e.f, e.cost, e.fHeld, e.costHeld, p, k)
-	e.sides[Player1].differentiated, e.sides[Player2].differentiated = false, false
+	e.sides[Player1].differentiated, e.sides[Player2].differentiated, e.concluded = false, false, false
 	if e.Careful {
 		e.scratch.Transpose(e.f)
 		return solveCarefully(e.P, e.scratch, e.cost)
 	}
 	return e.lyapunov.SolveT(e.P, e.f, e.cost)
+}
+
+// Conclude takes p's last step of policy iteration, on the gain that Vary was given, and keeps P.
+// The step would change P only by the square of p's residual, so what follows is good to that
+// order. That proves nothing, so Flaw evaluates such gains again.
+func (e *Evaluator) Conclude(p Player) {
+	s := &e.sides[p]
+	e.Improve(s.k, p)
+	e.include(e.f, e.cost, e.fHeld, e.costHeld, p, s.k)
+	s.e.Zero()
+	s.newton.Zero()
+	s.residual *= s.residual
+	e.sides[p.Other()].differentiated, e.concluded = false, true
 }
 
 // solveCarefully finds X = Q + AXAᵀ, and reports whether A is stable.

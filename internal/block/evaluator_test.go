@@ -89,3 +89,24 @@ func TestKernelsLeaveDoubtfulCurvatureToTheProducts(t *testing.T) {
 		}
 	})
 }
+
+func TestConcludeErrsByTheResidualSquared(t *testing.T) {
+	for n := 2; n <= 12; n++ {
+		b, k := easyBlock(simdtest.NewGuards(n), n, 2, 2, n%2 == 0)
+		e, full := NewEvaluator(b), NewEvaluator(b)
+		for e.Evaluate(k) && e.Residual(Player1) > 1e-3 {
+			e.Improve(k[Player1], Player1)
+		}
+		bound := 10*math.Pow(e.Residual(Player1), 2) + 1e-14
+		e.Conclude(Player1)
+		full.Evaluate(k)
+		for _, p := range Players {
+			if !mat.EqualApprox(e.E(p), full.E(p), bound) {
+				t.Errorf("at %d states, player %d's E is off by more than %g", n, p+1, bound)
+			}
+		}
+		if e.Flaw() == nil || !mat.Equal(e.P, full.P) {
+			t.Errorf("at %d states, the certificate did not evaluate the gains again", n)
+		}
+	}
+}

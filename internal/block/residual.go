@@ -24,6 +24,19 @@ func (e *Evaluator) Within(p Player, tolerance float64) bool {
 	return e.worstGap(e.differentiate(p), 1) <= tolerance*tolerance && e.Residual(p) <= tolerance
 }
 
+// WellConditioned reports whether no state's value is so far above its cost for one step
+// that the round-off in P, which grows as the square of that ratio, could pass for a residual.
+func (e *Evaluator) WellConditioned() bool {
+	const mostRatio = 1e3
+	value, stride := e.P.Raw()
+	for i, unit := range e.block.unitCost {
+		if math.Abs(value[i*(stride+1)]) > mostRatio*unit {
+			return false
+		}
+	}
+	return true
+}
+
 // valueShare is the part of a state's value that counts towards its scale.
 // It keeps the scale above the round-off in P.
 const valueShare = 1e-4

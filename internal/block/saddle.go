@@ -49,6 +49,10 @@ func (e *Evaluator) Certify(k Gains) (admissible bool, flaw error) {
 // Flaw returns the first condition of a saddle point that the admissible gains
 // last evaluated fail, or nil if they are one.
 func (e *Evaluator) Flaw() error {
+	if e.concluded {
+		_, flaw := e.Certify(Gains{e.sides[Player1].k, e.sides[Player2].k})
+		return flaw
+	}
 	var flaw error
 	switch residual := max(e.Residual(Player1), e.Residual(Player2)); {
 	case !e.convex():

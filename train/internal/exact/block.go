@@ -149,14 +149,35 @@ func (l *blockLearner) keepResponding(p block.Player, limit int) bool {
 		if _, definite := l.H(p); !definite || l.Ctx.Err() != nil {
 			break
 		}
-		l.responded = l.Within(p, l.tolerance) || (steps == limit && limit > 0) || (steps > usualResponseSteps && stalled())
+		near := l.Within(p, math.Sqrt(l.tolerance)/2) // the next step squares the residual
+		l.responded = (near && l.Residual(p) <= l.tolerance) || (steps == limit && limit > 0) || (steps > usualResponseSteps && stalled())
 		if l.responded {
 			break
 		}
-		l.Improve(l.k[p], p)
+		if near && l.mayConclude(p) {
+			l.Conclude(p)
+			l.responded = l.leaderHasStep()
+			if l.responded {
+				break
+			}
+		} else {
+			l.Improve(l.k[p], p)
+		}
 		l.admissible = l.Vary(p, l.k[p])
 	}
 	return l.responded
+}
+
+// mayConclude reports whether the last step of p's response can go without an evaluation.
+// The other rules, and player 1's lead, judge each step by P; and only evaluations show a stall at round-off.
+func (l *blockLearner) mayConclude(p block.Player) bool {
+	return p == block.Player1 && l.Opts.Leader == block.Player2 && l.Opts.Method == step.QuasiNewton && !l.Careful && l.WellConditioned()
+}
+
+// leaderHasStep reports whether the leader will move again, so that these gains are not the last.
+func (l *blockLearner) leaderHasStep() bool {
+	residual := l.Residual(l.Opts.Leader)
+	return residual > l.tolerance && !math.IsInf(residual, 1)
 }
 
 // shortfall says why the learner's gains are not a saddle point, or is empty if they are.
