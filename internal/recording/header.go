@@ -109,6 +109,7 @@ func (r *Reader) findColumns(names Columns) (err error) {
 	}
 	r.agent, err = r.optional(names.Agent, Agent)
 	r.status = slices.Index(r.unclaimed, Status)
+	r.simulated = countAmong(append([]string{Column(State, 0)}, r.sizes.StateNames...), r.header) > 0
 	return cmp.Or(err, r.findClock(names))
 }
 

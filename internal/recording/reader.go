@@ -62,6 +62,8 @@ type Reader struct {
 	frames        [2]Frame
 	returned      int  // frames
 	started       bool // a step has been read
+	// simulated says that the states are there beside any sensors, as in no recording of the daemon's.
+	simulated bool
 }
 
 // NewReader reads the header of a recording whose columns have the usual names. Name is for its messages.
@@ -196,7 +198,7 @@ func (r *Reader) addRow(f *Frame) (err error) {
 	case !first || !slices.ContainsFunc(r.mean, r.filled):
 	case r.sizes.Sensors == 0:
 		read(&f.Mean, r.mean)
-	case r.status >= 0:
+	case r.status >= 0 && !r.simulated:
 		// Beside sensors the daemon writes xbar only where it was given that of a wider population.
 		f.incomplete = !r.sizes.Apart
 	}

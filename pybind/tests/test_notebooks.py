@@ -101,6 +101,18 @@ def test_identify_reads_a_runs_frame(game, policy):
     assert_allclose(mflq.identify(game, run.to_frame()).A, mflq.identify(game, run).A)
 
 
+@pytest.mark.parametrize("C", [[[1, 0]], [[0, 2], [1, 1]]])
+def test_identify_reads_the_sensors_of_a_run_and_of_its_frame(C):
+    plain = mflq.Game(A=[[0.9, 0.1], [0, 0.8]], B1=[0.2, 1], B1_bar=[0, 0.3], Q=1, R1=1)
+    sensed = plain.replace(C=C, sensor_cov=1e-4, noise_cov=1e-4)
+    options = dict(agents=3, dither=1, rollouts=2)
+    run = mflq.simulate(sensed, mflq.solve(sensed).policy, **options)
+    for data in run, run.to_frame():
+        assert_allclose(mflq.identify(sensed, data).B1, sensed.B1, atol=0.02)
+    with pytest.raises(mflq.InputError, match="no readings"):
+        mflq.identify(sensed, mflq.simulate(plain, mflq.solve(plain).policy, **options))
+
+
 def test_a_frame_without_pandas_says_how_to_get_it(game, monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     history = mflq.train(game).history
