@@ -96,8 +96,8 @@ def identify(
         x: The states, or the readings if the game has a C: (steps + 1, agents, n), or
             (steps + 1, n) for one agent. Without u1 it is the path of a recording, a pandas
             DataFrame with a recording's columns, a `Run`, or a list of episodes, each of which
-            is a `Run`, `(x, u1)` or `(x, u1, u2)`. A run, or its frame, gives its `y` to a game
-            with a C, and otherwise its exact `x`.
+            is a `Run`, `(x, u1)` or `(x, u1, u2)`. A `Run` gives its `y` to a game with
+            a `sensor_cov`, and otherwise its exact `x`.
         u1, u2: The inputs that were sent, (steps, agents, m); or (steps, m).
         states, inputs, adversary_inputs: The columns of a recording or DataFrame that stand for
             x1, x2, ..., for u1, u2, ... and for w1, w2, ..., in the game's order.
@@ -205,11 +205,9 @@ def _episodes(x: Any, u1: Any, u2: Any) -> Sequence[Any]:
 
 def _arrays(game: Game, episode: object) -> object:
     if isinstance(episode, Run):
-        read = episode.x
-        if game.C is not None:
-            if episode.y is None:
-                raise InputError("the game has a C, but the Run has no readings; leave C out")
-            read = episode.y
+        if game.C is not None and episode.y is None:
+            raise InputError("the game has a C, but the Run has no readings; leave C out")
+        read = episode.x if game.sensor_cov is None or episode.y is None else episode.y
         return go.args(x=read, u1=episode.u1, u2=episode.u2)
     if isinstance(episode, (list, tuple)) and len(episode) in (2, 3):
         x, u1, u2 = (*episode, None)[:3]

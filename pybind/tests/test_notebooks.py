@@ -113,6 +113,12 @@ def test_identify_reads_the_sensors_of_a_run_and_of_its_frame(C):
         mflq.identify(sensed, mflq.simulate(plain, mflq.solve(plain).policy, **options))
 
 
+def test_identify_finds_the_sensor_noise_of_a_run():
+    noisy = mflq.Game(A=0.9, B1=1, Q=1, R1=1, sensor_cov=1e-2, noise_cov=1e-3)
+    run = mflq.simulate(noisy, mflq.solve(noisy).policy, agents=4, dither=1, rollouts=2)
+    assert_allclose(mflq.identify(noisy, run).sensor_cov, 1e-2, rtol=0.2)
+
+
 def test_a_frame_without_pandas_says_how_to_get_it(game, monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     history = mflq.train(game).history
