@@ -26,10 +26,7 @@ const steps = 1000
 func main() {
 	seed := flag.Uint64("seed", rand.Uint64(), "seed of the plants; fresh by default")
 	flag.Parse()
-	sizes := measure.Judged
-	if flag.NArg() > 0 {
-		sizes = measure.Sizes(flag.Args())
-	}
+	sizes := measure.Sizes(flag.Args())
 	var libraries []string
 	for _, n := range sizes {
 		libraries = append(libraries, "finite_"+strconv.Itoa(n)+".so")

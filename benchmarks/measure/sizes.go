@@ -8,8 +8,7 @@ import (
 // Judged has the numbers of states that people use most, on which the targets are set.
 var Judged = []int{2, 3, 4, 5, 6, 8, 12, 16, 24, 32}
 
-// Sizes reads numbers of states from a suite's arguments. With none, it
-// returns every size from 1 to 32, and then 64 and 256.
+// Sizes reads numbers of states from a suite's arguments. With none, it returns the Judged ones.
 func Sizes(args []string) (sizes []int) {
 	for _, arg := range args {
 		n, err := strconv.Atoi(arg)
@@ -18,13 +17,10 @@ func Sizes(args []string) (sizes []int) {
 		}
 		sizes = append(sizes, n)
 	}
-	if sizes != nil {
-		return sizes
+	if sizes == nil {
+		return Judged
 	}
-	for n := 1; n <= 32; n++ {
-		sizes = append(sizes, n)
-	}
-	return append(sizes, 64, 256)
+	return sizes
 }
 
 // Inputs returns the number of inputs that goes with a size. The Eigen peers' m agrees with it.
