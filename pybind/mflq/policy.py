@@ -56,6 +56,7 @@ class Policy(SharedKeys):
     _last_input = part[dict[str, Array | None] | None]()
     _curvature = part[dict[str, Any] | None]()
     _plant = part[dict[str, Array | None] | None]()
+    _one_gain = False  # L1 was left out, and so follows K1
 
     _DERIVED = ("rest_point", "free_states")
     _UNSHOWN = ("rest_point", "states", "inputs")
@@ -93,6 +94,7 @@ class Policy(SharedKeys):
         keys = locals().copy()
         del keys["self"]
         self.__dict__["_handle"] = go.call(go.facade_NewPolicy, keys=keys_for_go(keys))
+        self.__dict__["_one_gain"] = L1 is None
 
     @cached_property
     def _handle(self) -> go.Handle:  # type: ignore[override]
@@ -106,17 +108,21 @@ class Policy(SharedKeys):
     def replace(self, **changes: Any) -> "Policy":
         """Return a copy with some of the constructor's arguments changed.
 
-        It keeps the plant, filter and free modes that a solved policy carries.
+        It keeps the plant, filter and free modes that a solved policy carries. An L1 that
+        was left out follows K1.
         """
         unknown = changes.keys() - _KEYWORDS
         if unknown:
             raise InputError(f"a policy has no {min(unknown)}; it has {', '.join(_KEYWORDS)}")
         if designed := changes.keys() & _DESIGNED_FROM:
             raise InputError(f"the filter follows from {min(designed)}; change it in the game")
-        handle = self._make(changes)
+        if self._one_gain and not changes.keys() & {"K2", "L2"}:
+            changes.setdefault("L1", None)
+        changed = self._of(self._make(changes))
+        changed.__dict__["_one_gain"] = "L1" in changes and changes["L1"] is None
         if changes.keys() & {"x_ref", "u_ref", "offset1"}:
-            warn(handle.read("rest"))
-        return self._of(handle)
+            warn(changed._handle.read("rest"))
+        return changed
 
     def _make(self, changes: dict[str, Any]) -> go.Handle:
         kept = {name: getattr(self, name) for name in _KEYWORDS}
@@ -130,6 +136,9 @@ class Policy(SharedKeys):
         if self.K2 is None and self.L2 is None and np.array_equal(self.K1, self.L1):
             del shown["L1"]
         return shown
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_one_gain": self._one_gain}
 
     def __setstate__(self, parts: dict[str, Any]) -> None:
         absent = dict.fromkeys([*_KEYWORDS, *(f"_{name}" for name in _GROUPS)])

@@ -3,6 +3,7 @@
 import pickle
 import re
 import subprocess
+from copy import deepcopy
 
 import control
 import numpy as np
@@ -103,6 +104,13 @@ def test_awkward_names_stay_text(tmp_path):
     )
     subprocess.run(["cc", "-std=c99", "-pedantic-errors", "main.c"], cwd=tmp_path, check=True)
     assert subprocess.check_output(tmp_path / "a.out").decode() == "|".join([*states, "1"])
+
+
+def test_a_gain_that_was_left_out_follows_the_other():
+    lone = deepcopy(mflq.Policy(K1=1).replace(u_max=9))
+    assert lone.replace(K1=2).L1 == 2
+    assert lone.replace(L1=3).replace(K1=2).L1 == 3
+    assert lone == mflq.Policy(K1=1, L1=1, u_max=9)
 
 
 def test_tables_of_lqr():
