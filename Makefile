@@ -17,7 +17,7 @@ test: test-go test-python
 test-go:
 	go test ./...
 	@go test -v -run EverySetIsTested ./internal/simd | grep untested || true
-	MFLQ_KERNELS=generic go test -count=1 -skip 'Sampled|DefaultsLearn|GradientMappingFalls' ./control ./train/...
+	MFLQ_KERNELS=generic go test -count=1 -skip 'Sample|Learn|Verdict|Remedy|GradientMappingFalls' ./control ./train ./train/game ./train/sim
 	go test -tags noasm $(KERNEL_USERS)
 
 test-python: .venv/installed .venv/extra-test

@@ -248,7 +248,7 @@ func TestTheVerdictOnAUsersSimulatorIsTruthful(t *testing.T) {
 		plant, exact := sampledGame(seed, 2+int(seed%2), 1, 0.9)
 		g, simulator := withoutDynamics(plant), Must(sim.New(plant, sim.Options{}))
 		for _, opts := range []Options{
-			{Samples: 1e5}, {Samples: 2e5}, {Samples: 4e5}, {Samples: 2e6},
+			{Samples: 1e5}, {Samples: 2e5}, {Samples: 4e5}, {Samples: 2e6}, {Samples: 5e6},
 			{Samples: 1e6, Step: 1e-4}, {Samples: 1e6, Estimator: OnePoint},
 		} {
 			opts.Simulator, opts.Seed = simulator, seed
