@@ -68,14 +68,21 @@ func (f *flight) resize(agents int) { f.agents, f.ticks = agents, episodeTicks*m
 // work is a whole flight for each call.
 func (f *flight) work(s solver) measure.Work { return func(calls int) { s.answer(calls * f.ticks) } }
 
-// fastest returns the fastest of the settings that reach the exact cost. They come in the order of their most iterations.
+// fastest returns the fastest of the settings that reach the exact cost, or else the one that comes
+// nearest. They come in the order of their most iterations.
 func (f *flight) fastest(peer func(settings) solver, all []settings, exact float64) (best settings) {
 	// Once so many have reached it, more iterations are pointless.
 	const enough = 12
-	least, reached := time.Duration(math.MaxInt64), 0
+	least, reached, nearest := time.Duration(math.MaxInt64), 0, math.Inf(1)
 	for _, s := range all {
+		if reached == enough {
+			break
+		}
 		solver := peer(s)
-		if reached == enough || f.fly(solver) > (1+*equalCost)*exact {
+		if cost := f.fly(solver); cost > (1+*equalCost)*exact {
+			if reached == 0 && cost < nearest {
+				nearest, best = cost, s
+			}
 			continue
 		}
 		reached++
@@ -88,7 +95,7 @@ func (f *flight) fastest(peer func(settings) solver, all []settings, exact float
 		}
 	}
 	if reached == 0 {
-		log.Fatal("no settings bring a peer to the exact cost; raise -within")
+		log.Printf("no settings bring a peer to the exact cost; its nearest is %.4f of that", nearest/exact)
 	}
 	return best
 }
