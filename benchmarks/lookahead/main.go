@@ -46,10 +46,11 @@ func main() {
 			f.resize(8)
 			exact := f.fly(f.daqp(settings{}))
 			tiny, daqp := f.fastest(f.tinyMPC, tinySettings(), exact), f.fastest(f.daqp, daqpSettings, exact)
+			own := f.fastest(f.tunedFleet, fleetSettings(), exact)
 			for _, agents := range []int{1, 8, 1000} {
 				if agents <= *most {
 					f.resize(agents)
-					f.compare(tiny, daqp)
+					f.compare(own, tiny, daqp)
 				}
 			}
 		}
@@ -100,7 +101,7 @@ func (f *flight) fastest(peer func(settings) solver, all []settings, exact float
 	return best
 }
 
-func (f *flight) compare(tiny, daqp settings) {
+func (f *flight) compare(own, tiny, daqp settings) {
 	clamping, coupled := f.Spec, f.Spec
 	clamping.Lookahead, coupled.QBar = 0, document.Diagonal(triples(-15, 0, 0, 0))
 	var defaults control.Effort
@@ -129,6 +130,9 @@ func (f *flight) compare(tiny, daqp settings) {
 	report(work, "TinyMPC", times[0], times[3], 10, f.offset == saturated)
 	if f.offset == saturated {
 		report(work, "DAQP", times[0], times[4], 2, f.Lookahead == 10 && f.agents >= 8)
+		tuned := f.tunedFleet(own)
+		log.Printf("with the settings %v, ours is %.4f", own, f.fly(tuned)/exact)
+		report(work+", tuned as the peer is", "TinyMPC", measure.Best(f.work(tuned))[0], times[3], 10, true)
 		report(work+", coupled by Q_bar", "the same uncoupled", times[2], times[0], 0, false)
 		// This is as exact as DAQP's own default.
 		converging := f.fleet(f.Spec, control.Effort{Tolerance: 1e-6, Iterations: math.MaxInt32})

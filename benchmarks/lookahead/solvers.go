@@ -70,6 +70,20 @@ func tinySettings() (all []settings) {
 	return all
 }
 
+func (f *flight) tunedFleet(s settings) solver {
+	return f.fleet(f.Spec, control.Effort{Tolerance: s[0], Iterations: int(s[1])})
+}
+
+// fleetSettings returns the tolerance, where zero is the default, and the most iterations.
+func fleetSettings() (all []settings) {
+	for _, iterations := range []float64{1, 2, 3, 5, 8, 12, 20, 40, 100} {
+		for _, tolerance := range []float64{1, 0.3, 0} {
+			all = append(all, settings{tolerance, iterations})
+		}
+	}
+	return all
+}
+
 const daqpLibrary = "lookahead_daqp.so"
 
 var daqpSettings = []settings{{0, 0}, {0, 1}, {1, 0}, {1, 1}, {1, 0, 1}}
