@@ -25,7 +25,7 @@ const (
 	episodes = 48
 )
 
-// Clamping costs only some 7% more than the exact solution here, so equal has to be much closer than that.
+// Clamping costs only some 6% more than the exact solution here, so equal has to be much closer than that.
 var equalCost = flag.Float64("within", 0.001, "the share by which a closed-loop cost may pass the exact solution's")
 
 func main() {
