@@ -61,3 +61,10 @@ func TestOffsetsAreRefusedOrReportedMissingOnSamples(t *testing.T) {
 		t.Errorf("300 samples give the offset %v: %s", got.Policy.Offset1, got.Reason)
 	}
 }
+
+func TestTrainingSpeaksInTheGamesTerms(t *testing.T) {
+	_, err := Train(t.Context(), Parse("{A: [[0.5, 0], [0, 2]], B: [1, 0], Q: 1, R: 1, states: [height, pitch rate]}"), Options{})
+	if err == nil || !strings.Contains(err.Error(), "pitch rate") || strings.Contains(err.Error(), "block") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -79,6 +79,15 @@ func (r *Result) Certificate() *game.Certificate {
 // it returns what it reached instead, with Converged false. With
 // ErrNotConverged, and when ctx ends, the Result holds the history so far.
 func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
+	result, err := runToVerdict(ctx, g, opts)
+	terms := block.Of(g).Terms
+	if result != nil {
+		result.Reason = terms.Phrase(result.Reason)
+	}
+	return result, terms.Reword(err)
+}
+
+func runToVerdict(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
 	if err := cmp.Or(opts.resolve(), checkKeys(g, &opts)); err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mflq/mflq/control"
-	"github.com/mflq/mflq/internal/block"
 	"github.com/mflq/mflq/internal/chart"
 	"github.com/mflq/mflq/internal/document"
 	"github.com/mflq/mflq/train"
@@ -112,11 +111,7 @@ func (c *trainCall) learn(cmd *cobra.Command, g *game.Game) (*train.Result, erro
 		}
 		_ = bar.Set64(done)
 	}
-	result, err := train.Train(cmd.Context(), g, c.opts)
-	if result != nil {
-		result.Reason = block.Of(g).Terms.Phrase(result.Reason)
-	}
-	return result, block.Of(g).Terms.Reword(err)
+	return train.Train(cmd.Context(), g, c.opts)
 }
 
 func (c *trainCall) saveHistory(result *train.Result) error {

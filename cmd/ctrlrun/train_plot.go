@@ -42,7 +42,7 @@ func historyFigure(result *train.Result) chart.Figure {
 	column := func(label string, color int, value func(train.Record) float64) chart.Line {
 		return line(label, color, func(r train.Record) (float64, bool) { return value(r), true })
 	}
-	meanStep := column("mean block", 1, func(r train.Record) float64 { return r.Step[1] })
+	meanStep := column("in L", 1, func(r train.Record) float64 { return r.Step[1] })
 	meanStep.Dashed = true
 
 	relative := result.GainErrors()
@@ -87,7 +87,7 @@ func historyFigure(result *train.Result) chart.Figure {
 			column("residual", 2, func(r train.Record) float64 { return r.Residual }),
 		}},
 		{Title: "The leader's step size", XLabel: across, LogY: true, Lines: []chart.Line{
-			column("deviation block", 0, func(r train.Record) float64 { return r.Step[0] }), meanStep,
+			column("in K", 0, func(r train.Record) float64 { return r.Step[0] }), meanStep,
 		}},
 		{Title: "Entries of the gains", XLabel: across, Lines: gains},
 	}}

@@ -41,9 +41,7 @@ func Train(args bridge.Address) (bridge.Handle, error) {
 				}
 			}
 			r, err := train.Train(c, g, o)
-			err = block.Of(g).Terms.Reword(err)
 			if r != nil && (err == nil || errors.Is(err, fault.ErrNotConverged)) {
-				r.Reason = block.Of(g).Terms.Phrase(r.Reason)
 				return result{r, g, err, worded(r.Warnings()...)}, nil
 			}
 			return nil, err

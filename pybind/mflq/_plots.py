@@ -36,7 +36,7 @@ def plot_result(result: "Result", path: Path | None) -> Figure:
         error.legend()
     named = {"gradient": history.gradient_norm, "gradient mapping": history.mapping_norm}
     _logarithmic(norms, "Norms", at, named | {"residual": history.residual}, marker)
-    named = {"deviation block": history.step[:, 0], "mean block": history.step[:, 1]}
+    named = {"in K": history.step[:, 0], "in L": history.step[:, 1]}
     _logarithmic(steps, "Step", at, named, marker)
 
     _gains(gains, at, history)
