@@ -1,6 +1,6 @@
 // Command fleet times a Fleet's step beside the same filter and law in C++ on fixed-size Eigen,
 // a Fleet under other keys and readings beside itself or a Controller, and a small Controller beside an empty call.
-// Arguments are numbers of states. With MFLQ_KERNELS=avx2, the peer is built for AVX2 alone too.
+// Arguments are numbers of states.
 package main
 
 import (
@@ -9,7 +9,6 @@ import (
 	"log"
 	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -41,9 +40,6 @@ func main() {
 	}
 	for _, n := range sizes {
 		library := fmt.Sprintf("fleet_%d.so", n)
-		if os.Getenv("MFLQ_KERNELS") == "avx2" {
-			library = fmt.Sprintf("haswell_fleet_%d.so", n)
-		}
 		native.Build(library)
 		compare(rng, "fleet step", randomPlant(rng, n), library)
 		if n == targetStates {

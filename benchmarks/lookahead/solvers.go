@@ -34,7 +34,7 @@ func (f *flight) fleet(s game.Spec, effort control.Effort) solver {
 }
 
 func build(library string) {
-	command := exec.Command("make", "-s", "-C", "lookahead/peer", "../../../build/peers/"+library)
+	command := exec.Command("make", "-s", "-C", "lookahead/peer", "../../../"+native.Folder+library)
 	command.Stderr = os.Stderr
 	if err := command.Run(); err != nil {
 		log.Fatalf("building %s needs make, g++ and pip: %v", library, err)

@@ -1,10 +1,9 @@
 # Builds the peers into the repository's build folder. An Eigen peer takes 10 to 20 seconds a size.
-OUT := ../../build/peers
+include flags.mk
+OUT := ../../build/peers/$(KERNELS)
 EIGEN ?= /usr/include/eigen3
 # The folder that holds BLASFEO's include and lib.
 BLASFEO ?= ../../build/blasfeo
-ARCH := native
-FLAGS = -O3 -march=$(ARCH) -fno-math-errno -DNDEBUG -shared -fPIC -fno-semantic-interposition -w
 WITH_EIGEN = mkdir -p $(OUT) && $(CXX) -std=c++17 $(FLAGS) -fvisibility-inlines-hidden -I$(EIGEN) -DSTATES=$* $< -o $@
 
 $(OUT)/eigen_%.so: ../solvers/peer/eigen.cpp
@@ -29,10 +28,6 @@ $(OUT)/rollouts_%.so: ../rollouts/peer/rollouts.cpp ../rollouts/peer/normals.h
 	$(WITH_EIGEN)
 
 $(OUT)/fleet_%.so: ../fleet/peer/fleet.cpp
-	$(WITH_EIGEN)
-
-$(OUT)/haswell_%.so: ARCH := haswell
-$(OUT)/haswell_fleet_%.so: ../fleet/peer/fleet.cpp
 	$(WITH_EIGEN)
 
 $(OUT)/peak_%.so: ../solvers/peer/peak.c

@@ -13,6 +13,7 @@ static void call(way f, long calls, const double *in, double *out) { f(calls, in
 import "C"
 
 import (
+	"cmp"
 	"fmt"
 	"log"
 	"os"
@@ -25,12 +26,15 @@ import (
 	"github.com/mflq/mflq/benchmarks/measure"
 )
 
+// Folder has the peers that match the kernels in use, from the repository's root.
+var Folder = "build/peers/" + cmp.Or(os.Getenv("MFLQ_KERNELS"), "native") + "/"
+
 // Build brings libraries up to date with this folder's Makefile. Suites
 // run in the benchmarks folder.
 func Build(libraries ...string) {
 	args := []string{"-s", "-C", "native", fmt.Sprint("-j", runtime.NumCPU())}
 	for _, library := range libraries {
-		args = append(args, "../../build/peers/"+library)
+		args = append(args, "../../"+Folder+library)
 	}
 	build := exec.Command("make", args...)
 	build.Stderr = os.Stderr
@@ -41,7 +45,7 @@ func Build(libraries ...string) {
 
 // Ways returns each way that a library has of doing the work. They all write to out.
 func Ways(library, work string, out []float64, inputs ...*mat.Dense) (ways []measure.Work) {
-	path, symbol := C.CString("../build/peers/"+library), C.CString(work+"_ways")
+	path, symbol := C.CString("../"+Folder+library), C.CString(work+"_ways")
 	defer C.free(unsafe.Pointer(path))
 	defer C.free(unsafe.Pointer(symbol))
 	handle := C.dlopen(path, C.RTLD_NOW)

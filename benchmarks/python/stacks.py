@@ -28,7 +28,7 @@ def plants(problems: int, n: int, radius: float) -> np.ndarray:
 
 def eigen_ways(n: int) -> list[Callable[..., None]]:
     """Build the peer, and return its ways of solving a stack."""
-    library = f"../../build/peers/eigen_{n}.so"
+    library = f"../../build/peers/{timing.KERNELS}/eigen_{n}.so"
     folder = ROOT / "benchmarks/native"
     subprocess.run(["make", "--silent", "-C", folder, library], check=True)
     table = ctypes.pointer(ctypes.c_void_p.in_dll(ctypes.CDLL(folder / library), "stack_ways"))

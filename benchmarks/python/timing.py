@@ -1,7 +1,7 @@
 """Times our call beside a peer's and prints the JSON lines that the driver reads.
 
 Import this before NumPy: it gives the numerical libraries one thread, and lets
-OpenBLAS pick its own kernels.
+OpenBLAS pick its own kernels. With MFLQ_KERNELS=avx2 it holds them all to AVX2.
 """
 
 import json
@@ -14,6 +14,16 @@ for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(name, None)
 for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"):
     os.environ[name] = "1"
+
+KERNELS = os.environ.get("MFLQ_KERNELS") or "native"
+if KERNELS == "avx2":
+    os.environ.update(
+        OPENBLAS_CORETYPE="Haswell",
+        NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR",
+        NUMBA_CPU_NAME="x86-64-v3",
+        NUMBA_CPU_FEATURES="",
+        XLA_FLAGS="--xla_cpu_max_isa=AVX2",
+    )
 
 Work = Callable[[], object] | timeit.Timer
 """A function to call, or a Timer for a statement so brief that a call would distort it."""

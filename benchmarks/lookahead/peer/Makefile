@@ -1,10 +1,10 @@
 # Fetches the peers' sources with pip, and builds them into the repository's build folder.
-OUT := ../../../build/peers
+include ../../native/flags.mk
+OUT := ../../../build/peers/$(KERNELS)
 PYTHON ?= python3
 DAQP := $(OUT)/daqp-0.12.1
 TINYMPC := $(OUT)/tinympc-0.0.8
 TINY := $(TINYMPC)/tinympc/TinyMPC
-FLAGS := -O3 -march=native -fno-math-errno -DNDEBUG -shared -fPIC -fno-semantic-interposition -w
 
 .PRECIOUS: $(OUT)/%/PKG-INFO
 
