@@ -44,7 +44,7 @@ func tileAcross(m machine, inputs int) {
 		m.prefetch(at(crowdAhead, tileAgents*wordBytes))
 		take(2)
 		m.add(crowdGains, imm(2*vecBytes))
-		passStates(m, 2, tileAgents)
+		passStates(m, 2)
 		m.sub(crowdCount, imm(2))
 	})
 	summed := newLabel("summed")
@@ -63,12 +63,12 @@ func tileAcross(m machine, inputs int) {
 	m.set(crowdCount, imm(lanes))
 	for half := range 2 {
 		if inputs == 1 {
-			storeInputs(m, m, crowdU, crowdCount, sum(half, 0))
+			storeInputs(m, crowdU, crowdCount, sum(half, 0))
 			continue
 		}
 		for _, shuffle := range []binary{evenLanes, oddLanes} {
 			m.do(shuffle, a, sum(half, 0), sum(half, 1))
-			storeInputs(m, m, crowdU, crowdCount, a)
+			storeInputs(m, crowdU, crowdCount, a)
 		}
 	}
 }

@@ -16,19 +16,21 @@ func init() {
 }
 
 type terms struct {
-	Gains     []float64 `doc:"in the order in which the kernel reads them"`
-	Base      []float64 `doc:"the input at the reference"`
-	Limits    []float64 `doc:"for each group, lower and then upper; all finite, so that clamping changes an input that is not"`
-	Reference []float64 `doc:"the state's, padded to whole vectors"`
-	States    int       `doc:"without padding"`
-	Inputs    int       `doc:"without padding"`
-	Group     int       `doc:"inputs that are computed together, a power of two"`
+	Gains      []float64 `doc:"in the order in which the kernel reads them"`
+	Base       []float64 `doc:"the input at the reference"`
+	Limits     []float64 `doc:"for each group, lower and then upper; all finite, so that clamping changes an input that is not"`
+	Reference  []float64 `doc:"the state's, padded to whole vectors"`
+	Deviations []float64 `doc:"room for a tile's states less the center"`
+	States     int       `doc:"without padding"`
+	Inputs     int       `doc:"without padding"`
+	Group      int       `doc:"inputs that are computed together, a power of two"`
 }
 
 var (
 	lawGains, lawBase       = offsetOf[terms]("Gains"), offsetOf[terms]("Base")
 	lawLimits, lawReference = offsetOf[terms]("Limits"), offsetOf[terms]("Reference")
 	lawStates, lawInputs    = offsetOf[terms]("States"), offsetOf[terms]("Inputs")
+	lawDeviations           = offsetOf[terms]("Deviations")
 )
 
 const (

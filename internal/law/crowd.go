@@ -17,7 +17,7 @@ const (
 // the columns of K, for each group of inputs from the last to the first.
 type crowdLaw struct {
 	terms
-	// order is set where a wide vector holds two states' shares of up to four
+	// order is set where a wide vector holds two states' shares of three or four
 	// inputs. It picks, from two agents' inputs interleaved, those to store.
 	order []int64
 	// ending takes a tile whose stores would spill past the end of the caller's u.
@@ -30,7 +30,7 @@ func newCrowdLaw(k mat.Matrix, uMin, uMax []float64) crowdLaw {
 	inputs, states := k.Dims()
 	c := crowdLaw{terms: newTerms(states, inputs, simd.For(inputs).Len(), uMin, uMax), ending: make([]float64, agentsPerTile*inputs+simd.WideLen)}
 	c.most = max(1, valuesPerCall/(agentsPerTile*states))
-	if simd.Active == simd.Wide && inputs <= simd.NarrowLen && states > 1 {
+	if simd.Active == simd.Wide && inputs > kernel.AcrossInputs && inputs <= simd.NarrowLen && states > 1 {
 		c.packPairs(k)
 		c.spilling = simd.Parts(simd.WideLen-2*inputs, inputs)
 		return c
@@ -38,6 +38,9 @@ func newCrowdLaw(k mat.Matrix, uMin, uMax []float64) crowdLaw {
 	c.set, c.Gains = simd.For(inputs), simd.Floats(len(c.Base)*states)
 	if inputs > kernel.AcrossInputs {
 		c.spilling = simd.Parts(len(c.Base)-inputs, inputs)
+	}
+	if inputs > c.Group {
+		c.Reference, c.Deviations = simd.Floats(simd.NarrowLen*states), simd.Floats(agentsPerTile*states)
 	}
 	for i := range inputs {
 		for j := range states {
@@ -60,10 +63,11 @@ func (c *crowdLaw) packPairs(k mat.Matrix) {
 
 // apply sets a row of u for each of the agents, who fill at least one tile.
 func (c *crowdLaw) apply(u, x, center []float64, agents int) (worst Outcome) {
+	tile(c.Reference, center)
 	inPlace := (agents - c.spilling) / agentsPerTile
-	for tile := 0; tile < inPlace; tile += c.most {
-		agent := tile * agentsPerTile
-		worst = max(worst, c.applyTiles(u[agent*c.Inputs:], x[agent*c.States:], center, min(c.most, inPlace-tile)))
+	for done := 0; done < inPlace; done += c.most {
+		agent := done * agentsPerTile
+		worst = max(worst, c.applyTiles(u[agent*c.Inputs:], x[agent*c.States:], center, min(c.most, inPlace-done)))
 	}
 	for next := inPlace * agentsPerTile; next < agents; next += agentsPerTile {
 		agent := min(next, agents-agentsPerTile)

@@ -46,15 +46,20 @@ func (a *Averager) Mean(x []float64) []float64 {
 func (a *Averager) addBlocks(x []float64) (rest []float64) {
 	n := len(a.mean)
 	clear(a.sums)
-	for i := range simd.NarrowLen {
-		copy(a.origin[i*n:], x[:n])
-	}
+	tile(a.origin, x[:n])
 	for block := blockRows * n; len(x) >= block; {
 		blocks := max(1, min(len(x), valuesPerCall)/block)
 		kernel.AddDeviations(simd.Active, first(a.sums), first(x), first(a.origin), n, blocks)
 		x = x[blocks*block:]
 	}
 	return x
+}
+
+// tile fills dst with copies of a row.
+func tile(dst, row []float64) {
+	for len(dst) > 0 {
+		dst = dst[copy(dst, row):]
+	}
 }
 
 // MeanOf is Mean for the chosen among count rows, and nil if there are none.

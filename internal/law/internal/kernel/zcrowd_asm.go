@@ -7,14 +7,14 @@ package kernel
 import "github.com/mflq/mflq/internal/simd"
 
 // Crowd sets u = clamp(base − K(x − center)) for tiles of agents, and returns the outcome.
-// It writes up to a vector past the end of u.
+// It writes up to a vector past the end of u. With more than one group of inputs, the terms' reference must be the center four times over.
 //
 //go:noescape
 func Crowd(set simd.Set, terms *Terms, u, x, center *float64, tiles int) int
 
 var _ func(set simd.Set, terms *Terms, u, x, center *float64, tiles int) int = crowdGo
 
-// CrowdPaired is Crowd for up to four inputs, with the gains of two states in a vector.
+// CrowdPaired is Crowd for three or four inputs, with the gains of two states in a vector.
 //
 //go:noescape
 func CrowdPaired(set simd.Set, terms *Terms, u, x, center *float64, order *int64, tiles int) int

@@ -7,12 +7,12 @@ package kernel
 import "github.com/mflq/mflq/internal/simd"
 
 // Crowd sets u = clamp(base − K(x − center)) for tiles of agents, and returns the outcome.
-// It writes up to a vector past the end of u.
+// It writes up to a vector past the end of u. With more than one group of inputs, the terms' reference must be the center four times over.
 func Crowd(set simd.Set, terms *Terms, u, x, center *float64, tiles int) int {
 	return crowdGo(set, terms, u, x, center, tiles)
 }
 
-// CrowdPaired is Crowd for up to four inputs, with the gains of two states in a vector.
+// CrowdPaired is Crowd for three or four inputs, with the gains of two states in a vector.
 func CrowdPaired(set simd.Set, terms *Terms, u, x, center *float64, order *int64, tiles int) int {
 	panic("kernel: CrowdPaired has no form for this set")
 }

@@ -4,13 +4,14 @@ package kernel
 
 // Terms are the parts of a feedback law, packed for a kernel.
 type Terms struct {
-	Gains     []float64 // in the order in which the kernel reads them
-	Base      []float64 // the input at the reference
-	Limits    []float64 // for each group, lower and then upper; all finite, so that clamping changes an input that is not
-	Reference []float64 // the state's, padded to whole vectors
-	States    int       // without padding
-	Inputs    int       // without padding
-	Group     int       // inputs that are computed together, a power of two
+	Gains      []float64 // in the order in which the kernel reads them
+	Base       []float64 // the input at the reference
+	Limits     []float64 // for each group, lower and then upper; all finite, so that clamping changes an input that is not
+	Reference  []float64 // the state's, padded to whole vectors
+	Deviations []float64 // room for a tile's states less the center
+	States     int       // without padding
+	Inputs     int       // without padding
+	Group      int       // inputs that are computed together, a power of two
 }
 
 // The outcomes of a kernel, from best to worst.
