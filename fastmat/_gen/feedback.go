@@ -87,10 +87,9 @@ func law(m machine) {
 		noteChange(m, "straightChanged", "stored")
 	}
 	m.label("few")
-	zeroSums(m, lanes)
 	eachShortState(m, "few", func(states int) {
-		weighStates(m, firstOf, states, lanes)
-		m.add(oneGains, imm(2*lanes*bytesOf(m)))
+		weighStates(m, firstOf, 0, states, lanes)
+		m.sub(oneGains, imm(blockBytes(m))) // as if this were a second block
 		m.jump("summed")
 	})
 }
@@ -110,22 +109,23 @@ func eachShortState(m machine, name string, arm func(states int)) {
 
 func firstOf(p gpr) mem { return at(p, 0) }
 
-func zeroSums(m machine, count vec) {
-	for i := range count {
-		m.zero(oneSums + i)
-	}
-}
+// blockBytes is the size of the gains on one vector of states.
+func blockBytes(m machine) int { return 2 * lanes * bytesOf(m) }
 
 // weighStates adds the share of count states, from some offset on, to the sums of so many inputs.
-func weighStates(m machine, from func(gpr) mem, count, inputs int) {
+// Their gains are the first or second block from oneGains, and the first starts the sums.
+func weighStates(m machine, from func(gpr) mem, block, count, inputs int) {
 	m.loadFirst(oneDeviation, from(oneX), count, oneSpare)
 	m.loadFirst(oneMean, from(oneCenter), count, oneSpare)
 	m.do(fsub, oneDeviation, oneDeviation, oneMean)
-	m.load(oneTerm, from(oneReference))
-	m.do(fsub, oneMean, oneMean, oneTerm)
-	for block, by := range []vec{oneDeviation, oneMean} {
+	m.doLoad(fsub, oneMean, oneMean, from(oneReference), oneTerm)
+	for gain, by := range []vec{oneDeviation, oneMean} {
+		op := fma
+		if block == 0 && gain == 0 {
+			op = fmul
+		}
 		for i := range inputs {
-			m.fmaLoad(oneSums+vec(i), by, at(oneGains, (block*lanes+i)*bytesOf(m)), oneTerm)
+			m.doLoad(op, oneSums+vec(i), by, at(oneGains, block*blockBytes(m)+(gain*lanes+i)*bytesOf(m)), oneTerm)
 		}
 	}
 }
@@ -142,16 +142,13 @@ func addShuffles(m machine, first, second binary, a, b vec) {
 func clampTotals(m machine) {
 	m.load(oneTerm, at(oneBase, 0))
 	m.do(fsub, oneFree, oneTerm, oneSums)
-	m.load(oneTerm, at(oneLimits, 0))
-	m.do(fmax, oneClamped, oneFree, oneTerm)
-	m.load(oneTerm, at(oneLimits, vecBytes))
-	m.do(fmin, oneClamped, oneClamped, oneTerm)
+	m.doLoad(fmax, oneClamped, oneFree, at(oneLimits, 0), oneTerm)
+	m.doLoad(fmin, oneClamped, oneClamped, at(oneLimits, vecBytes), oneTerm)
 }
 
 // straightLaw computes two inputs. If there is only one, its store replaces the other's.
 func straightLaw(m machine, states int) {
-	zeroSums(m, straightInputs)
-	weighStates(m, firstOf, states, straightInputs)
+	weighStates(m, firstOf, 0, states, straightInputs)
 	addShuffles(m, evenLanes, oddLanes, oneSums, oneSums+1)
 	if states > lanes/2 {
 		m.do(highHalves, oneTerm, oneSums, oneSums)
@@ -189,16 +186,12 @@ func noteChange(m machine, label, resume string) {
 func loopedLaw(m machine) {
 	narrow := m.narrow()
 	accumulate := func(offset gpr) {
-		weighStates(m, func(p gpr) mem { return indexed(p, offset, wordBytes) }, m.vectorLen(), lanes)
-		m.add(oneGains, imm(2*lanes*bytesOf(m)))
+		weighStates(m, func(p gpr) mem { return indexed(p, offset, wordBytes) }, 1, m.vectorLen(), lanes)
 	}
 	m.label("group")
-	zeroSums(m, lanes)
-	m.set(oneOffset, imm(0))
-	m.label("vector")
-	accumulate(oneOffset)
-	m.add(oneOffset, imm(m.vectorLen()))
-	m.jumpIf(oneOffset, less, oneLast, "vector")
+	weighStates(m, firstOf, 0, m.vectorLen(), lanes)
+	m.jumpIf(oneLast, atLeast, imm(m.vectorLen()+1), "middle")
+	m.label("last")
 	accumulate(oneLast)
 	m.label("summed")
 	addShuffles(m, evenLanes, oddLanes, oneSums, oneSums+1)
@@ -213,9 +206,20 @@ func loopedLaw(m machine) {
 	m.result(oneOutcome)
 	m.ret()
 
+	// The vectors between the first and the last are out of line, so that a state of two takes no jump.
+	m.label("middle")
+	m.set(oneOffset, imm(m.vectorLen()))
+	m.label("vector")
+	accumulate(oneOffset)
+	m.add(oneGains, imm(blockBytes(m)))
+	m.add(oneOffset, imm(m.vectorLen()))
+	m.jumpIf(oneOffset, less, oneLast, "vector")
+	m.jump("last")
+
 	m.label("notFour")
 	m.jumpIf(oneInputs, less, imm(lanes), "short")
 	narrow.store(at(oneU, 0), oneClamped)
+	m.add(oneGains, imm(2*blockBytes(m)))
 	m.add(oneU, imm(vecBytes))
 	m.add(oneBase, imm(vecBytes))
 	m.add(oneLimits, imm(2*vecBytes))

@@ -63,6 +63,8 @@ type machine interface {
 	zero(dst vec)
 	move(dst, src vec)
 	do(op binary, dst, a, b vec)
+	// doLoad is do, for arithmetic whose b is what load would read. It may overwrite spare.
+	doLoad(op binary, dst, a vec, b mem, spare vec)
 	sqrt(dst, src vec)
 	shiftLeft(dst, src vec, bits int)
 	shiftRight(dst, src vec, bits int)

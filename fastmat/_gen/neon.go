@@ -70,9 +70,11 @@ func (m *neon) scaleAndAdd(v, factor vec, term mem, spare vec) {
 
 func (m *neon) prefetch(src mem) { m.emit("PRFM (%s), PLDL1KEEP", m.resolve(src, armScratch)) }
 
-func (m *neon) fmaLoad(sum, a vec, b mem, spare vec) {
+func (m *neon) fmaLoad(sum, a vec, b mem, spare vec) { m.doLoad(fma, sum, a, b, spare) }
+
+func (m *neon) doLoad(op binary, dst, a vec, b mem, spare vec) {
 	m.load(spare, b)
-	m.do(fma, sum, a, spare)
+	m.do(op, dst, a, spare)
 }
 
 func (m *neon) ret()                     { m.emit("RET") }

@@ -274,7 +274,13 @@ func (m *x86) do(o binary, dst, a, b vec) {
 	case highHalves:
 		m.VPERM2F128(op.U8(0x31), m.full(b), m.full(a), m.full(dst))
 	default:
-		operands := []op.Op{m.full(b), m.full(a), m.full(dst)}
-		m.Instruction(&ir.Instruction{Opcode: x86Opcodes[o], Operands: operands, Inputs: operands, Outputs: operands[2:]})
+		m.arithmetic(o, dst, a, m.full(b))
 	}
+}
+
+func (m *x86) doLoad(o binary, dst, a vec, b mem, _ vec) { m.arithmetic(o, dst, a, x86Operand(b)) }
+
+func (m *x86) arithmetic(o binary, dst, a vec, b op.Op) {
+	operands := []op.Op{b, m.full(a), m.full(dst)}
+	m.Instruction(&ir.Instruction{Opcode: x86Opcodes[o], Operands: operands, Inputs: operands, Outputs: operands[2:]})
 }
