@@ -58,9 +58,12 @@ func AllFinite(values ...float64) bool { return within(values, math.MaxFloat64) 
 // Bounded reports whether every value is finite, and at most MaxEntry in magnitude.
 func Bounded(values []float64) bool { return within(values, MaxEntry) }
 
+// magnitude returns the bits of |v|. They order as it does, with NaN last, and compare faster.
+func magnitude(v float64) uint64 { return math.Float64bits(v) & math.MaxInt64 }
+
 func within(values []float64, limit float64) bool {
 	for _, v := range values {
-		if !(math.Abs(v) <= limit) {
+		if magnitude(v) > magnitude(limit) {
 			return false
 		}
 	}
@@ -73,6 +76,9 @@ func Finite(name string, m *mat.Dense) error { return Entries(name, m, math.MaxF
 // Entries refuses the first entry of m that is not finite, or is greater in magnitude than limit.
 func Entries(name string, m *mat.Dense, limit float64) error {
 	raw := m.RawMatrix()
+	if raw.Stride == raw.Cols && within(raw.Data[:raw.Rows*raw.Cols], limit) {
+		return nil
+	}
 	for i := range raw.Rows {
 		for j, v := range raw.Data[i*raw.Stride:][:raw.Cols] {
 			switch {
@@ -109,7 +115,8 @@ func Vector(name string, entries []float64, size int, of string, unbounded float
 }
 
 // Largest returns the greatest magnitude of an entry. A nil matrix counts as zero.
-func Largest(matrices ...*mat.Dense) (size float64) {
+func Largest(matrices ...*mat.Dense) float64 {
+	var bits uint64
 	for _, m := range matrices {
 		if m == nil {
 			continue
@@ -117,15 +124,18 @@ func Largest(matrices ...*mat.Dense) (size float64) {
 		raw := m.RawMatrix()
 		for i := range raw.Rows {
 			for _, v := range raw.Data[i*raw.Stride:][:raw.Cols] {
-				size = max(size, math.Abs(v))
+				bits = max(bits, magnitude(v))
 			}
 		}
 	}
-	return size
+	return math.Float64frombits(bits)
 }
 
 // Symmetric refuses a square m whose asymmetry is more than round-off, in float32 if it may have been formed so.
 func Symmetric(name string, m *mat.Dense) error {
+	if _, _, found := Asymmetry(m, 0); !found {
+		return nil
+	}
 	if i, j, found := Asymmetry(m, SingleRounding(m)); found {
 		return fault.Key(name, "is not symmetric: %v, %v is %v, but %v, %v is %v; its symmetric part, (%s + %s')/2, has the same quadratic form",
 			fault.Nth("row", j), fault.Nth("column", i), m.At(j, i), fault.Nth("row", i), fault.Nth("column", j), m.At(i, j), name, name)

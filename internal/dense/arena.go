@@ -40,6 +40,20 @@ func (a *Arena) New(rows, cols int) *mat.Dense {
 	return m
 }
 
+// CloneEach replaces each matrix by a copy. The small ones share an arena of just their size.
+func CloneEach(matrices ...**mat.Dense) {
+	count, entries := 0, 0
+	for _, m := range matrices {
+		if rows, cols := (*m).Dims(); rows*cols < arenaEntries {
+			count, entries = count+1, entries+rows*cols
+		}
+	}
+	arena := Arena{make([]mat.Dense, count), make([]float64, entries)}
+	for _, m := range matrices {
+		*m = arena.Clone(*m)
+	}
+}
+
 // Clone returns a copy of m, or nil for nil.
 func (a *Arena) Clone(m *mat.Dense) *mat.Dense {
 	if m == nil {

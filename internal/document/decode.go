@@ -6,7 +6,9 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"unique"
 
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/fault"
@@ -19,10 +21,12 @@ type Value struct {
 	Data    []float64 // row by row; a flag is 0 or 1
 	Whole   any       // the value itself, for the kinds Text, Seed and Names
 	Members []Value   // of a group
+	// Room, unless it is nil, takes the header of a matrix, which saves allocating one.
+	Room *mat.Dense
 }
 
 // states is the size along which a flat list runs.
-const states = "states"
+var states = unique.Make("states")
 
 // maxCount is the limit on a whole number, below which it converts to an int64 safely.
 const maxCount = 1 << 62
@@ -35,31 +39,31 @@ type decoder struct {
 // Decode expands the shorthands of values, and sets their fields, which keep their storage.
 // It leaves to [Table.Validate] whatever the fields can show.
 func (t Table) Decode(pointer any, values []Value) error {
-	d := decoder{all: values, known: make(sizes, 0, usualSizes)}
+	d := decoder{all: values}
 	return d.decode(t, pointer, values)
 }
 
 // decode goes in the table's order, as earlier keys set the sizes of later shorthands.
 func (d *decoder) decode(t Table, pointer any, values []Value) error {
-	for _, k := range t {
-		var given *Value
-		for i := range values {
-			switch {
-			case values[i].Key != k:
-			case given != nil:
-				return fault.At(k.path, fault.Input("%s and %s are both given, but they name the same matrix", k.Alias, k.Name))
-			default:
-				given = &values[i]
-			}
+	r, order := t.recordAt(pointer), make([]int, 0, usualKeys)
+	for i := range values {
+		at := len(order)
+		order = append(order, i)
+		for ; at > 0 && values[order[at-1]].Key.position > values[i].Key.position; at-- {
+			order[at] = order[at-1]
 		}
-		if given == nil {
-			continue
+		order[at] = i
+	}
+	for i, at := range order {
+		k := values[at].Key
+		if i+1 < len(order) && values[order[i+1]].Key == k {
+			return fault.At(k.path, fault.Input("%s and %s are both given, but they name the same matrix", k.Alias, k.Name))
 		}
-		if err := d.set(k.Field(pointer), *given); err != nil {
+		if err := d.set(&r, &values[at]); err != nil {
 			return err
 		}
 		if k.Name == horizon {
-			d.known = d.known.withHorizon(k, k.Field(pointer))
+			d.known.addHorizon(k, r.field(k))
 		}
 	}
 	return nil
@@ -67,36 +71,40 @@ func (d *decoder) decode(t Table, pointer any, values []Value) error {
 
 // Fill gives each absent key its default, if it has one and its sizes are known.
 func (t Table) Fill(pointer any) {
-	d := decoder{known: make(sizes, 0, usualSizes)}
+	var d decoder
 	for k, field := range t.Given(pointer) {
 		if k.Kind == Matrix {
-			d.known = d.known.with(k, as[*mat.Dense](field))
+			d.known.addMatrix(k, as[*mat.Dense](field))
 		} else if k.Name == horizon {
-			d.known = d.known.withHorizon(k, field)
+			d.known.addHorizon(k, field)
 		}
 	}
-	unknown := func(axis []string) bool { return d.known.of(axis...).key == nil }
+	unknown := func(axis []sizeName) bool { return d.known.of(axis...).key == nil }
+	r := t.recordAt(pointer)
 	for _, k := range t {
-		field := k.Field(pointer)
-		if k.byDefault == "" || !field.IsZero() || slices.ContainsFunc(k.shape, unknown) {
+		if k.byDefault == "" || r.has(k) || slices.ContainsFunc(k.shape, unknown) {
 			continue
 		}
 		number, err := strconv.ParseFloat(k.byDefault, 64)
-		if err != nil || d.set(field, Value{Key: k, Data: []float64{number}}) != nil {
+		if err != nil || d.set(&r, &Value{Key: k, Data: []float64{number}}) != nil {
 			panic("the default of " + k.path + " is no value of it")
 		}
 	}
 }
 
-func (d *decoder) set(field reflect.Value, v Value) error {
+func (d *decoder) set(r *record, v *Value) error {
 	k := v.Key
 	if k.varying {
-		timed, err := d.setSteps(field, v)
+		timed, err := d.setSteps(r, v)
 		if timed || err != nil {
 			return err
 		}
 	}
-	if k.Kind != Matrix && field.Kind() == reflect.Pointer {
+	var field reflect.Value
+	if k.Kind != Matrix {
+		field = r.field(k)
+	}
+	if field.Kind() == reflect.Pointer {
 		field.Set(reflect.New(field.Type().Elem()))
 		field = field.Elem()
 	}
@@ -114,15 +122,16 @@ func (d *decoder) set(field reflect.Value, v Value) error {
 		if err != nil {
 			return err
 		}
-		d.known = d.known.with(k, m)
-		field.Set(reflect.ValueOf(m))
+		d.known.addMatrix(k, m)
+		*r.matrix(k) = m
 	case k.Kind == Vector && len(v.Shape) == 2 && min(v.Shape[0], v.Shape[1]) > 1:
 		return fault.Key(k.path, "must be a flat list, but is a %d×%d matrix", v.Shape[0], v.Shape[1])
 	case k.Kind == Vector:
-		if len(v.Shape) == 0 || len(v.Data) == 1 && k.unbounded != 0 {
-			v.Data = slices.Repeat(v.Data, d.known.of(k.shape[0]...).length)
+		entries := v.Data
+		if len(v.Shape) == 0 || len(entries) == 1 && k.unbounded != 0 {
+			entries = slices.Repeat(entries, d.known.of(k.shape[0]...).length)
 		}
-		field.Set(reflect.ValueOf(v.Data))
+		*as[*[]float64](field.Addr()) = entries
 	case len(v.Data) > 1:
 		return fault.Key(k.path, "must be one number, but has %d", len(v.Data))
 	default:
@@ -154,12 +163,15 @@ func (k *Key) setNumber(field reflect.Value, x float64) error {
 	return nil
 }
 
-func (d *decoder) matrix(v Value) (*mat.Dense, error) {
+func (d *decoder) matrix(v *Value) (*mat.Dense, error) {
 	k, entries := v.Key, len(v.Data)
+	if len(v.Shape) == 2 {
+		return v.view(v.Shape[0], v.Shape[1]), nil
+	}
 	rows, cols := d.known.of(k.shape[0]...).length, d.known.of(k.shape[1]...).length
 	switch rank := len(v.Shape); {
-	case rank == 2:
-		return mat.NewDense(v.Shape[0], v.Shape[1], v.Data), nil
+	case k.symmetric && entries == 1 && rows <= 1:
+		return v.view(1, 1), nil
 	case k.symmetric && rank == 0:
 		return Diagonal(slices.Repeat(v.Data, max(rows, 1))), nil
 	case k.symmetric && rows > 0 && entries != rows:
@@ -174,13 +186,23 @@ func (d *decoder) matrix(v Value) (*mat.Dense, error) {
 		return nil, fault.Key(k.path, "is a flat list, but must be a list of rows, such as [[1, 2], [3, 4]]")
 	case (k.shape[0][0] == states) == d.oneState(v):
 		// A flat list runs along the states, or across them if there is only one.
-		return mat.NewDense(1, entries, v.Data), nil
+		return v.view(1, entries), nil
 	}
-	return mat.NewDense(entries, 1, v.Data), nil
+	return v.view(entries, 1), nil
+}
+
+// view returns the value's own entries as a matrix.
+func (v *Value) view(rows, cols int) *mat.Dense {
+	m := v.Room
+	if m == nil {
+		m = new(mat.Dense)
+	}
+	m.SetRawMatrix(blas64.General{Rows: rows, Cols: cols, Stride: cols, Data: v.Data})
+	return m
 }
 
 // oneState reports whether the keys show that there is one state, for a matrix written flat.
-func (d *decoder) oneState(flat Value) bool {
+func (d *decoder) oneState(flat *Value) bool {
 	if n := cmp.Or(d.known.of(states).length, statesShown(d.all)); n > 0 {
 		return n == 1
 	}
@@ -194,7 +216,7 @@ func (d *decoder) oneState(flat Value) bool {
 func statesShown(values []Value) int {
 	for _, v := range values {
 		k := v.Key
-		axis := slices.IndexFunc(k.shape, func(names []string) bool { return names[0] == states })
+		axis := slices.IndexFunc(k.shape, func(names []sizeName) bool { return names[0] == states })
 		switch {
 		case k.Kind == Group && statesShown(v.Members) > 0:
 			return statesShown(v.Members)

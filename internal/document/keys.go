@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unique"
 	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
@@ -60,28 +61,36 @@ const Automatic = -1
 
 // A Key is one field of a [Table].
 type Key struct {
-	Name, Alias, Help string
+	// What a pass over the table reads comes first, to share a cache line.
+	offset              uintptr
+	leadingWord         bool // the field is zero if its first word is
+	required, symmetric bool
+	varying             bool // or stepwise
+
 	Kind              Kind
+	Name, Alias, Help string
 	Choices           []string
 	Members           Table // of a group
 
-	path                string // "plant.A"
-	index               []int
-	owner               reflect.Type // the table's struct
-	offset              uintptr
-	leadingWord         bool // the field is zero if its first word is
-	options             []string
-	shape               [][]string // for each axis, the names of its size
-	needs, byDefault    string
-	required, symmetric bool
-	varying             bool    // or stepwise
-	unbounded           float64 // the entry that means no limit; zero unless this is a limit
+	path      string // "plant.A"
+	position  int    // in its table
+	index     []int
+	owner     reflect.Type // the table's struct
+	options   []string
+	shape     [][]sizeName // for each axis, the names of its size
+	needs     *Key
+	byDefault string
+	unbounded float64 // the entry that means no limit; zero unless this is a limit
 }
+
+// usualKeys is room on the stack for the keys that a struct is given.
+const usualKeys = 16
 
 // TableOf reads the tags of T.
 func TableOf[T any]() Table { return tableOf(reflect.TypeFor[T](), "") }
 
 func tableOf(structure reflect.Type, prefix string) (t Table) {
+	var needs []string
 	for _, field := range reflect.VisibleFields(structure) {
 		words := split(field.Tag.Get("key"))
 		if words == nil {
@@ -90,8 +99,8 @@ func tableOf(structure reflect.Type, prefix string) (t Table) {
 		k := &Key{
 			Name: words[0], Alias: field.Tag.Get("alias"), Help: field.Tag.Get("help"),
 			Kind: kindOf(field.Type), Choices: split(field.Tag.Get("choices")),
-			path: prefix + words[0], index: field.Index, options: words[1:],
-			needs: field.Tag.Get("needs"), byDefault: field.Tag.Get("default"),
+			path: prefix + words[0], position: len(t), index: field.Index, options: words[1:],
+			byDefault: field.Tag.Get("default"),
 		}
 		k.owner, k.leadingWord = structure, field.Type.Size() == unsafe.Sizeof(k.offset) || k.Kind == Text || k.Kind == Vector || k.Kind == Names
 		for depth := range field.Index {
@@ -100,7 +109,11 @@ func tableOf(structure reflect.Type, prefix string) (t Table) {
 		k.required, k.symmetric = k.Has("required"), k.Has("symmetric")
 		k.varying = k.Has("varying") || k.Has("stepwise")
 		for _, axis := range split(field.Tag.Get("shape")) {
-			k.shape = append(k.shape, strings.Split(axis, "|"))
+			var names []sizeName
+			for name := range strings.SplitSeq(axis, "|") {
+				names = append(names, unique.Make(name))
+			}
+			k.shape = append(k.shape, names)
 		}
 		switch {
 		case k.Has("lower"):
@@ -112,7 +125,10 @@ func tableOf(structure reflect.Type, prefix string) (t Table) {
 		case k.Kind == Group:
 			k.Members = tableOf(field.Type, k.path+".")
 		}
-		t = append(t, k)
+		t, needs = append(t, k), append(needs, field.Tag.Get("needs"))
+	}
+	for i, name := range needs {
+		t[i].needs = t.Lookup(name)
 	}
 	return t
 }
@@ -175,8 +191,13 @@ func (k *Key) Field(pointer any) reflect.Value {
 
 // Lookup returns the key with a name or alias, or nil.
 func (t Table) Lookup(name string) *Key {
+	if name == "" {
+		return nil
+	}
+	// Many names have one length, and their first letters tell most apart without a call.
+	matches := func(own string) bool { return len(own) == len(name) && own[0] == name[0] && own == name }
 	for _, k := range t {
-		if k.Name == name || k.Alias == name && name != "" {
+		if matches(k.Name) || matches(k.Alias) {
 			return k
 		}
 	}
@@ -196,18 +217,9 @@ func (t Table) names() (names []string) {
 // Given yields each key that is not absent, with its field.
 func (t Table) Given(pointer any) iter.Seq2[*Key, reflect.Value] {
 	return func(yield func(*Key, reflect.Value) bool) {
-		address := reflect.ValueOf(pointer)
-		structure, base := address.Elem(), address.UnsafePointer()
-		if len(t) > 0 && structure.Type() != t[0].owner {
-			panic(fmt.Sprintf("the keys of %v cannot read a %T", t[0].owner, pointer))
-		}
+		r := t.recordAt(pointer)
 		for _, k := range t {
-			// Most keys are absent, and reflecting on each would take as long as a small solve.
-			if k.leadingWord && *(*uintptr)(unsafe.Add(base, k.offset)) == 0 {
-				continue
-			}
-			field := structure.FieldByIndex(k.index)
-			if !field.IsZero() && !yield(k, field) {
+			if !r.blank(k) && r.has(k) && !yield(k, r.field(k)) {
 				return
 			}
 		}
@@ -216,24 +228,33 @@ func (t Table) Given(pointer any) iter.Seq2[*Key, reflect.Value] {
 
 // Unshare gives every key storage of its own, which makes a shallow copy a deep one.
 func (t Table) Unshare(pointer any) {
-	var arena dense.Arena
-	for k, field := range t.Given(pointer) {
+	r, matrices := t.recordAt(pointer), make([]**mat.Dense, 0, usualKeys)
+	for _, k := range t {
 		switch {
+		case r.blank(k) || !r.has(k):
 		case k.Kind == Matrix:
-			field.Set(reflect.ValueOf(arena.Clone(as[*mat.Dense](field))))
-		case k.Kind == Vector:
-			vector := as[*[]float64](field.Addr())
-			*vector = slices.Clone(*vector)
-		case field.Kind() == reflect.Slice:
-			field.Set(reflect.AppendSlice(reflect.MakeSlice(field.Type(), 0, field.Len()), field))
-		case field.Kind() == reflect.Pointer:
-			own := reflect.New(field.Type().Elem())
-			own.Elem().Set(field.Elem())
-			field.Set(own)
+			matrices = append(matrices, r.matrix(k))
+		default:
+			k.unshare(r.field(k))
 		}
-		if k.Kind == Group {
-			k.Members.Unshare(members(field))
-		}
+	}
+	dense.CloneEach(matrices...)
+}
+
+func (k *Key) unshare(field reflect.Value) {
+	switch {
+	case k.Kind == Vector:
+		vector := as[*[]float64](field.Addr())
+		*vector = slices.Clone(*vector)
+	case field.Kind() == reflect.Slice:
+		field.Set(reflect.AppendSlice(reflect.MakeSlice(field.Type(), 0, field.Len()), field))
+	case field.Kind() == reflect.Pointer:
+		own := reflect.New(field.Type().Elem())
+		own.Elem().Set(field.Elem())
+		field.Set(own)
+	}
+	if k.Kind == Group {
+		k.Members.Unshare(members(field))
 	}
 }
 

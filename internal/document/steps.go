@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"reflect"
 	"slices"
+	"unique"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -14,13 +15,15 @@ import (
 // horizon is the key, and the size, that counts the steps of a time axis. It comes first in its table.
 const horizon = "horizon"
 
+var horizonSize = unique.Make(horizon)
+
 // perStep returns how many of a matrix's rows, or of a vector's entries, belong to one step,
 // and whether it has a time axis. A vector passes no columns.
-func (s sizes) perStep(k *Key, rows, cols int) (each int, timed bool) {
+func (s *sizes) perStep(k *Key, rows, cols int) (each int, timed bool) {
 	if !k.varying {
 		return rows, false
 	}
-	steps := s.of(horizon).length
+	steps := s.of(horizonSize).length
 	if steps == 0 || rows%steps != 0 {
 		return rows, false
 	}
@@ -35,12 +38,12 @@ func (s sizes) perStep(k *Key, rows, cols int) (each int, timed bool) {
 }
 
 // validateSteps checks a value's time axis, and returns its first step. A vector is a column.
-func (s sizes) validateSteps(k *Key, m *mat.Dense, maxEntry float64) (*mat.Dense, error) {
+func (s *sizes) validateSteps(k *Key, m *mat.Dense, maxEntry float64) (*mat.Dense, error) {
 	rows, cols := m.Dims()
 	each, timed := s.perStep(k, rows, cols)
 	switch {
 	case !timed && k.Has("stepwise"):
-		return nil, fault.Key(k.path, "has %d rows, but must have as many for each of the horizon's %d steps", rows, s.of(horizon).length)
+		return nil, fault.Key(k.path, "has %d rows, but must have as many for each of the horizon's %d steps", rows, s.of(horizonSize).length)
 	case !timed || rows == 0:
 		return m, nil
 	}
@@ -61,9 +64,13 @@ func StepOf(m *mat.Dense, rows, t int) *mat.Dense {
 
 // setSteps takes a value that may have a time axis, and reports whether it has one. An axis
 // must be written in full, so that no misshapen value passes for one.
-func (d *decoder) setSteps(field reflect.Value, v Value) (timed bool, err error) {
-	k, steps, rank := v.Key, d.known.of(horizon).length, len(v.Shape)
-	each, axes := d.known.of(k.shape[0]...).length, len(k.shape)+1
+func (d *decoder) setSteps(r *record, v *Value) (timed bool, err error) {
+	k, steps, rank := v.Key, d.known.of(horizonSize).length, len(v.Shape)
+	axes := len(k.shape) + 1
+	if steps == 0 && rank != axes {
+		return false, nil
+	}
+	each := d.known.of(k.shape[0]...).length
 	timed = rank == axes && (k.Kind == Matrix || v.Shape[1] == each && v.Shape[0] > 1 && (each > 1 || steps > 0) || k.Has("stepwise") && steps > 0)
 	if !timed {
 		rows, cols := len(v.Data), 0
@@ -89,12 +96,12 @@ func (d *decoder) setSteps(field reflect.Value, v Value) (timed bool, err error)
 	case each > 0 && v.Shape[1] != each:
 		return true, fault.Key(k.path, "has %d rows at each step, but needs %d", v.Shape[1], each)
 	case k.Kind == Vector:
-		field.Set(reflect.ValueOf(v.Data))
+		r.field(k).Set(reflect.ValueOf(v.Data))
 		return true, nil
 	}
 	m := mat.NewDense(steps*v.Shape[1], v.Shape[2], v.Data)
-	d.known = d.known.with(k, m)
-	field.Set(reflect.ValueOf(m))
+	d.known.addMatrix(k, m)
+	*r.matrix(k) = m
 	return true, nil
 }
 
@@ -108,10 +115,10 @@ type Axis struct {
 func (t Table) Axes(pointer any) (axes []Axis) {
 	var known sizes
 	for k, field := range t.Given(pointer) {
-		steps := known.of(horizon).length
+		steps := known.of(horizonSize).length
 		switch {
 		case k.Name == horizon:
-			known = known.withHorizon(k, field)
+			known.addHorizon(k, field)
 		case steps == 0 && t[0].Name == horizon:
 			return nil
 		case steps == 0:
@@ -121,7 +128,7 @@ func (t Table) Axes(pointer any) (axes []Axis) {
 			if each, timed := known.perStep(k, rows, cols); timed {
 				axes = append(axes, Axis{k, []int{steps, each, cols}})
 			}
-			known = known.with(k, m)
+			known.addMatrix(k, m)
 		case k.Kind == Vector:
 			if each, timed := known.perStep(k, field.Len(), 0); timed {
 				axes = append(axes, Axis{k, []int{steps, each}})
@@ -131,9 +138,7 @@ func (t Table) Axes(pointer any) (axes []Axis) {
 	return axes
 }
 
-func (s sizes) withHorizon(k *Key, field reflect.Value) sizes {
-	return append(s, size{name: horizon, length: int(field.Int()), key: k})
-}
+func (s *sizes) addHorizon(k *Key, field reflect.Value) { s.add(horizonSize, int(field.Int()), 0, k) }
 
 // Select points the key's field in dst at step t of its field in src.
 func (a Axis) Select(dst, src any, t int) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unique"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -14,42 +15,57 @@ import (
 	"github.com/mflq/mflq/internal/fault"
 )
 
+// A sizeName is interned, so that two compare in one step.
+type sizeName = unique.Handle[string]
+
 // A size is one that the shapes of keys share, with the axis of the key that set it.
 type size struct {
-	name         string
+	name         sizeName
 	length, axis int
 	key          *Key
 }
 
-type sizes []size
+// sizes lists those that have been set. It is an array so that it stays on the stack.
+type sizes struct {
+	list  [mostSizes]size
+	count int
+}
 
-// usualSizes is room for the sizes of a game or policy, so that they stay on the stack.
-const usualSizes = 8
+// mostSizes is more than any table names.
+const mostSizes = 12
 
 var axes = [2]string{"rows", "columns"}
 
+// unset is a size that no key has set.
+var unset size
+
 // of returns the first of the named sizes that has been set, or one of length zero.
-func (s sizes) of(names ...string) size {
+func (s *sizes) of(names ...sizeName) *size {
 	for _, name := range names {
-		for i := range s {
-			if s[i].name == name {
-				return s[i]
+		for i := range s.list[:s.count] {
+			if s.list[i].name == name {
+				return &s.list[i]
 			}
 		}
 	}
-	return size{}
+	return &unset
 }
 
-// with adds the sizes that a matrix is the first to have.
-func (s sizes) with(k *Key, m *mat.Dense) sizes {
+func (s *sizes) add(name sizeName, length, axis int, k *Key) {
+	s.list[s.count] = size{name, length, axis, k}
+	s.count++
+}
+
+// addMatrix sets the sizes that a matrix is the first to have.
+func (s *sizes) addMatrix(k *Key, m *mat.Dense) {
 	rows, cols := m.Dims()
-	rows, _ = s.perStep(k, rows, cols)
-	for axis, length := range [2]int{rows, cols} {
-		if s.of(k.shape[axis]...).key == nil {
-			s = append(s, size{k.shape[axis][0], length, axis, k})
-		}
+	if s.of(k.shape[0]...).key == nil {
+		rows, _ = s.perStep(k, rows, cols)
+		s.add(k.shape[0][0], rows, 0, k)
 	}
-	return s
+	if s.of(k.shape[1]...).key == nil {
+		s.add(k.shape[1][0], cols, 1, k)
+	}
 }
 
 func (k *Key) square() bool { return k.Kind == Matrix && k.shape[0][0] == k.shape[1][0] }
@@ -57,20 +73,26 @@ func (k *Key) square() bool { return k.Kind == Matrix && k.shape[0][0] == k.shap
 // Validate reports the first key that is missing, misshapen or out of range.
 // No entry of a matrix may be greater in magnitude than maxEntry.
 func (t Table) Validate(pointer any, maxEntry float64) error {
-	_, err := t.validate(pointer, make(sizes, 0, usualSizes), maxEntry)
-	return err
+	return t.validate(pointer, new(sizes), maxEntry)
 }
 
-func (t Table) validate(pointer any, known sizes, maxEntry float64) (_ sizes, err error) {
+func (t Table) validate(pointer any, known *sizes, maxEntry float64) (err error) {
+	r, given := t.recordAt(pointer), make([]*Key, 0, usualKeys)
 	for _, k := range t {
-		if k.required && k.Field(pointer).IsZero() {
-			return nil, t.missing(k)
+		if !r.blank(k) && r.has(k) {
+			given = append(given, k)
+		} else if k.required {
+			return t.missing(k)
 		}
 	}
 	finite := false
-	for k, field := range t.Given(pointer) {
-		if k.needs != "" && t.Lookup(k.needs).Field(pointer).IsZero() {
-			return nil, fault.Key(k.path, "is given, but %s is not; add that, or leave %s out", k.needs, k.Name)
+	for _, k := range given {
+		if k.needs != nil && !r.has(k.needs) {
+			return fault.Key(k.path, "is given, but %s is not; add that, or leave %s out", k.needs.Name, k.Name)
+		}
+		var field reflect.Value
+		if k.Kind != Matrix {
+			field = r.field(k)
 		}
 		switch k.Kind {
 		case Text:
@@ -84,40 +106,41 @@ func (t Table) validate(pointer any, known sizes, maxEntry float64) (_ sizes, er
 			}
 			err = cmp.Or(err, k.validateNumber(float64(field.Int())))
 			if err == nil && k.Name == horizon && t.timed() {
-				known, finite, err = known.withHorizon(k, field), true, check.Deadline(int(field.Int()), 0)
+				known.addHorizon(k, field)
+				finite, err = true, check.Deadline(int(field.Int()), 0)
 			}
 		case Number:
 			err = k.validateNumber(reflect.Indirect(field).Float())
 		case Names:
-			err = check.Length(k.path, field.Len(), known.of(k.shape[0]...).length, k.shape[0][0])
+			err = check.Length(k.path, field.Len(), known.of(k.shape[0]...).length, k.shape[0][0].Value())
 		case Vector:
 			entries := as[[]float64](field)
 			if finite && k.varying && len(entries) > 0 {
 				first, err := known.validateSteps(k, mat.NewDense(len(entries), 1, entries), maxEntry)
 				if err != nil {
-					return nil, err
+					return err
 				}
 				entries = entries[:first.RawMatrix().Rows]
 			}
-			err = check.Vector(k.path, entries, known.of(k.shape[0]...).length, k.shape[0][0], k.unbounded)
+			err = check.Vector(k.path, entries, known.of(k.shape[0]...).length, k.shape[0][0].Value(), k.unbounded)
 		case Matrix:
-			m := as[*mat.Dense](field)
+			m := *r.matrix(k)
 			first := m
 			if finite && k.varying {
 				first, err = known.validateSteps(k, m, maxEntry)
 			}
 			if err == nil {
-				known = known.with(k, m)
+				known.addMatrix(k, m)
 				err = k.validateMatrix(first, known, maxEntry)
 			}
 		case Group:
-			known, err = k.Members.validate(members(field), known, maxEntry)
+			err = k.Members.validate(members(field), known, maxEntry)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return known, nil
+	return nil
 }
 
 func (t Table) missing(absent *Key) error {
@@ -151,7 +174,7 @@ func (k *Key) validateNumber(x float64) error {
 	return fault.Key(k.path, "is %v, but must be %s", x, must)
 }
 
-func (k *Key) validateMatrix(m *mat.Dense, known sizes, maxEntry float64) error {
+func (k *Key) validateMatrix(m *mat.Dense, known *sizes, maxEntry float64) error {
 	rows, cols := m.Dims()
 	if m.IsEmpty() {
 		return fault.Key(k.path, "is empty")
