@@ -55,12 +55,12 @@ func (s *laneSolver) solve() (open laneSet) {
 	return open
 }
 
-// A RiccatiBundle solves a small equation of [Riccati] in each lane, without a cross term.
+// A RiccatiBundle solves a small equation of [Riccati] in each lane.
 // It takes those that plain doubling can solve, and leaves the rest to a [Riccati].
 type RiccatiBundle struct {
-	// A, B, Q and R take the equations. X and K then hold the solutions and their gains.
-	A, B, Q, R, X, K Bundle
-	lanes            *laneSolver
+	// A, B, Q, R and the cross term S take the equations, and start out zero. X and K then hold the solutions and their gains.
+	A, B, Q, R, S, X, K Bundle
+	lanes               *laneSolver
 	// single takes the lanes in turn, at the sizes where that is as fast.
 	single *workspace
 }
@@ -68,7 +68,7 @@ type RiccatiBundle struct {
 // NewRiccatiBundle returns a solver for n states and m inputs, each at least 1.
 func NewRiccatiBundle(n, m int) *RiccatiBundle {
 	s := newLaneSolver(n, m)
-	r := &RiccatiBundle{A: s.arguments[0], B: s.arguments[1], Q: s.arguments[2], R: s.arguments[3], X: s.x, K: s.k, lanes: s}
+	r := &RiccatiBundle{A: s.arguments[0], B: s.arguments[1], Q: s.arguments[2], R: s.arguments[3], S: s.arguments[4], X: s.x, K: s.k, lanes: s}
 	if s.riccati == nil {
 		r.single = newWorkspace(n, m)
 	}
@@ -86,10 +86,14 @@ func (r *RiccatiBundle) Solve() (solved [BundleSize]bool) {
 	}
 	w, a := r.single, &r.single.arguments
 	for lane := range solved {
-		for i, given := range r.lanes.arguments[:4] {
+		for i, given := range r.lanes.arguments {
 			given.Lane(a[i], lane)
 		}
-		near, accurate := w.solvePlain(equation{a[0], a[1], a[2], a[3], nil})
+		e := equation{a[0], a[1], a[2], a[3], a[4]}
+		if e.s.MaxAbs() == 0 {
+			e.s = nil
+		}
+		near, accurate := w.solvePlain(e)
 		solved[lane] = near && accurate
 		r.X.SetLane(lane, w.x)
 		r.K.SetLane(lane, w.k)

@@ -60,17 +60,17 @@ func (s *Solver) Evaluator(b *Block) *Evaluator {
 	return s.careful
 }
 
-// Pose returns the matrices of b's Riccati equation but for any cross term. They hold until the next call.
-func (s *Solver) Pose(b *Block) (a, inputs, q, r *fastmat.Matrix) {
+// Pose returns the matrices of b's Riccati equation, of which cross may be nil. They hold until the next call.
+func (s *Solver) Pose(b *Block) (a, inputs, q, r, cross *fastmat.Matrix) {
 	s.stage.Set(b, b.Gamma)
 	joined := s.stage.Joined()
-	return s.stage.A, joined.B, s.stage.Q, joined.R
+	return s.stage.A, joined.B, s.stage.Q, joined.R, s.stage.joined.s
 }
 
 // Root finds the stabilising root of b's equation.
 func (s *Solver) Root(b *Block) error {
-	a, inputs, q, r := s.Pose(b)
-	return s.riccati.Solve(s.P, s.K, a, inputs, q, r, s.stage.joined.s)
+	a, inputs, q, r, cross := s.Pose(b)
+	return s.riccati.Solve(s.P, s.K, a, inputs, q, r, cross)
 }
 
 // Solve is Root, checked for a saddle point. A stabilising root alone is not one.
@@ -86,7 +86,7 @@ func (s *Solver) solvesByDoubling(b *Block) bool {
 	if b.Crossed() {
 		return s.Solve(b) == nil
 	}
-	a, inputs, q, r := s.Pose(b)
+	a, inputs, q, r, _ := s.Pose(b)
 	return s.riccati.Estimate(s.P, s.K, a, inputs, q, r) && s.flaw(b) == nil
 }
 

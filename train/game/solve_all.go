@@ -15,7 +15,7 @@ import (
 // if that is zero. Solutions and errors come back by index, and a game that
 // fails spoils no other. Once ctx ends, the games not yet begun get its error.
 //
-// Small games of one size, without cross terms or a horizon, that follow each other are solved together, one in each vector lane.
+// Small games of one size, without a horizon, that follow each other are solved together, one in each vector lane.
 func SolveAll(ctx context.Context, games []*Game, workers int) ([]*Solution, []error) {
 	solutions, errs, _ := solveAll(ctx, games, workers)
 	return solutions, errs
@@ -48,7 +48,7 @@ func cutIntoGroups(games []*Game) []int {
 		n, m1, m2 := block.Of(games[from]).Blocks[block.Deviation].Sizes()
 		differs := func(g *Game) bool {
 			states, inputs1, inputs2 := block.Of(g).Blocks[block.Deviation].Sizes()
-			return states != n || inputs1 != m1 || inputs2 != m2 || block.Of(g).Blocks[block.Mean].Crossed() || g.Horizon() > 0
+			return states != n || inputs1 != m1 || inputs2 != m2 || g.Horizon() > 0
 		}
 		size := fastmat.BundleSize
 		if max(n, m1+m2) > simd.LargestByLane || from+size > len(games) || slices.ContainsFunc(games[from:from+size], differs) {
@@ -73,12 +73,16 @@ func solveGroup(solutions []*Solution, errs []error, games []*Game) (inLanes int
 			s.Groups[i] = fastmat.NewRiccatiBundle(n, m1+m2)
 		}
 		group := s.Groups[i]
+		group.S.Zero()
 		for lane, g := range games {
-			a, b, q, r := s.Pose(block.Of(g).Reduced()[i])
+			a, b, q, r, cross := s.Pose(block.Of(g).Reduced()[i])
 			group.A.SetLane(lane, a)
 			group.B.SetLane(lane, b)
 			group.Q.SetLane(lane, q)
 			group.R.SetLane(lane, r)
+			if cross != nil {
+				group.S.SetLane(lane, cross)
+			}
 		}
 		solved[i] = group.Solve()
 	}

@@ -31,6 +31,11 @@ func TestGamesSolvedInLanesMatchThoseSolvedAlone(t *testing.T) {
 	if want := 4*(3*8-1) + 2*8; inLanes != want {
 		t.Errorf("%d games were solved in lanes, want %d", inLanes, want)
 	}
+	requireAsAlone(t, games, solutions, errs)
+}
+
+func requireAsAlone(t *testing.T, games []*game.Game, solutions []*game.Solution, errs []error) {
+	t.Helper()
 	for i, g := range games {
 		want, err := game.Solve(g)
 		if fmt.Sprint(err) != fmt.Sprint(errs[i]) {
@@ -41,4 +46,27 @@ func TestGamesSolvedInLanesMatchThoseSolvedAlone(t *testing.T) {
 			t.Fatalf("game %d differs", i)
 		}
 	}
+}
+
+func TestGamesWithCrossTermsAreSolvedInLanes(t *testing.T) {
+	random := rand.New(rand.NewPCG(12, 0))
+	var games []*game.Game
+	for _, n := range []int{1, 2, 4, 8} {
+		for i := range 24 {
+			spec := gametest.Recipe{States: n, Inputs1: 1 + n/4, Inputs2: 1, Radius: 0.9, Gamma: 0.95, Level: 10}.Random(random).Spec()
+			// A lane that has had a cross term is next given a game without one.
+			if i%3 != 0 {
+				spec.S1, spec.S2 = gametest.Normal(random, n, 1+n/4, 0.02), gametest.Normal(random, n, 1, 0.02)
+			}
+			if i%3 == 2 {
+				spec.S1Bar = gametest.Normal(random, n, 1+n/4, 0.02)
+			}
+			games = append(games, gametest.Must(game.New(spec)))
+		}
+	}
+	solutions, errs, inLanes := game.SolveAllAndCount(t.Context(), games, 1)
+	if inLanes != len(games) {
+		t.Errorf("%d games were solved in lanes, want %d", inLanes, len(games))
+	}
+	requireAsAlone(t, games, solutions, errs)
 }
