@@ -8,10 +8,7 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/mat"
-
 	"github.com/mflq/mflq/fastmat"
-	"github.com/mflq/mflq/internal/dense"
 )
 
 // The blocks of a game, as indices.
@@ -100,14 +97,20 @@ func (b *Block) Excitation() *fastmat.Matrix { return b.excitationW }
 func (b *Block) Crossed() bool { return b.S[Player1] != nil }
 
 // Weights returns [Q S₁; S₁ᵀ R₁], the cost's form in x and u₁.
-func (b *Block) Weights() *mat.Dense {
+func (b *Block) Weights() *fastmat.Matrix {
 	n, m1, _ := b.Sizes()
-	w := mat.NewDense(n+m1, n+m1, nil)
-	w.Copy(b.Q)
-	dense.AddAt(w, n, n, 1, b.R[Player1])
-	if b.Crossed() {
-		dense.AddAt(w, 0, n, 1, b.S[Player1])
-		dense.AddAt(w, n, 0, 1, b.S[Player1].T())
+	w := fastmat.New(n+m1, n+m1)
+	data, stride := w.Raw()
+	for i := range n {
+		copy(w.Row(i), b.Q.Row(i))
+		if b.Crossed() {
+			for j, v := range b.S[Player1].Row(i) {
+				data[i*stride+n+j], data[(n+j)*stride+i] = v, v
+			}
+		}
+	}
+	for j := range m1 {
+		copy(w.Row(n + j)[n:], b.R[Player1].Row(j))
 	}
 	return w
 }
@@ -167,19 +170,42 @@ func (b *Block) Facing(p Player, k Gains) *Block {
 }
 
 // Prepare derives what depends on the dynamics and weights.
-func (b *Block) Prepare() {
-	negated := fastmat.New(b.R[Player2].Dims())
-	negated.Scale(-1, b.R[Player2])
-	b.signedR = Gains{b.R[Player1], negated}
-	b.singularR1 = !Definite(b.R[Player1])
-	b.degenerate = b.singularR1 || !definiteBy(b.Q, b.RoundOff)
-	if b.Crossed() && !b.degenerate {
-		b.degenerate = !definiteBy(fastmat.From(b.Weights()), b.RoundOff)
+func (b *Block) Prepare() { b.prepare(new(Block), new(Verdicts)) }
+
+// PrepareBoth is [Block.Prepare] for a game's two blocks, and does once what they have in common.
+func PrepareBoth(y, z *Block, known *Verdicts) {
+	y.prepare(new(Block), known)
+	z.prepare(y, known)
+}
+
+// prepare takes from another block whatever follows from the matrices that they share.
+func (b *Block) prepare(other *Block, known *Verdicts) {
+	b.signedR = Gains{b.R[Player1], other.signedR[Player2]}
+	if m2, _ := b.R[Player2].Dims(); m2 == 0 {
+		b.signedR[Player2] = b.R[Player2]
+	} else if b.R[Player2] != other.R[Player2] {
+		b.signedR[Player2] = fastmat.New(m2, m2)
+		b.signedR[Player2].Scale(-1, b.R[Player2])
 	}
-	b.unitCost = b.unitCosts()
-	b.terms = nil
-	if b.Crossed() || b.Affine != nil {
+	b.singularR1 = !known.Definite(b.R[Player1])
+	if b.RoundOff == DefiniteMargin {
+		b.degenerate = b.singularR1 || !known.Definite(b.Q) || b.Crossed() && !known.CostDefinite(b)
+	} else {
+		b.degenerate = b.singularR1 || !definiteBy(b.Q, b.RoundOff) || b.Crossed() && !definiteBy(b.Weights(), b.RoundOff)
+	}
+	// The dynamics matter only to a state without cost, which makes a block degenerate.
+	if b.Q == other.Q && (!other.degenerate || b.A == other.A && b.B == other.B && b.R == other.R) {
+		b.unitCost = other.unitCost
+	} else {
+		b.unitCost = b.unitCosts()
+	}
+	switch {
+	case b.S == other.S && b.Affine == other.Affine:
+		b.terms = other.terms
+	case b.Crossed() || b.Affine != nil:
 		b.signTerms()
+	default:
+		b.terms = nil
 	}
 }
 
@@ -237,8 +263,7 @@ func (b *Block) excite(perStep bool) {
 		b.W.AddScaled(b.Init, b.Gamma/(1-b.Gamma), b.Noise)
 	}
 	b.excitationW = b.W
-	if !Definite(b.W) {
-		b.excitationW = fastmat.New(n, n)
-		b.excitationW.AddDiagonal(1)
+	if !isIdentity(b.W) && !Definite(b.W) {
+		b.excitationW = ConstantsOf(n).Identity
 	}
 }

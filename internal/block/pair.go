@@ -48,16 +48,16 @@ type Design struct {
 	BiasCov *mat.Dense
 }
 
+var ungroupedKeys = slices.DeleteFunc(slices.Clone(policyKeys), func(k *document.Key) bool { return k.Kind == document.Group })
+
 // Hold pairs two prepared blocks. Their policies copy template, and what design returns unless it is nil.
 func Hold(blocks [2]*Block, perStep bool, template control.Policy, design func() (Design, error)) Holder {
 	for _, b := range blocks {
 		b.excite(perStep)
 	}
 	g := &Pair{Blocks: blocks, source: source{template: template, design: design}}
-	for k := range policyKeys.Given(&g.template) {
-		if k.Kind != document.Group {
-			g.stored = append(g.stored, k)
-		}
+	for k := range ungroupedKeys.Given(&g.template) {
+		g.stored = append(g.stored, k)
 	}
 	if design != nil {
 		g.stored = policyKeys

@@ -13,7 +13,7 @@ import (
 
 // model returns the game's plant, sensors and delay.
 func (g *Game) model() observer.Model {
-	s := &g.discrete
+	s := g.discrete
 	n, m1, _ := g.Sizes()
 	m := observer.Model{C: s.C, Delay: s.Delay}
 	m.Blocks[block.Deviation] = observer.Block{A: s.A, B: s.B1, Bias: s.Bias}
@@ -27,7 +27,7 @@ func (g *Game) model() observer.Model {
 
 // design finds the filter and the targets. Neither depends on the gains, so every policy of the game has the same.
 func (g *Game) design() (d block.Design, err error) {
-	s, model := &g.discrete, g.model()
+	s, model := g.discrete, g.model()
 	n, m1, _ := g.Sizes()
 	blocks := block.Of(g).Reduced()
 	units := blocks[block.Deviation].Units(n)
@@ -81,5 +81,4 @@ func withLastInput(b *block.Block, fraction float64) {
 	a, b1 := observer.WithLastInput(b.A.Dense(), b.B[block.Player1].Dense(), fraction)
 	b.A, b.B = fastmat.From(a), [2]*fastmat.Matrix{fastmat.From(b1), padded(b.B[block.Player2], m2)}
 	b.Q, b.Init, b.Noise = padded(b.Q, n+m1), padded(b.Init, n+m1), padded(b.Noise, n+m1)
-	b.Prepare()
 }

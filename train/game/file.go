@@ -22,7 +22,7 @@ func decode(file *document.File, err error) (*Game, error) {
 	if err := keys.Decode(&s, file.Values); err != nil {
 		return nil, file.Locate(err)
 	}
-	g, err := build(s)
+	g, err := build(&s)
 	return g, file.Locate(s.terms().Reword(err))
 }
 

@@ -18,24 +18,25 @@ const MaxHorizon = check.MaxDeadline
 
 var sensingKeys, planningKeys = document.TableOf[control.Sensing](), document.TableOf[control.Planning]()
 
-// buildFinite is [build] for a valid spec with a horizon. Each step is checked and split as a stationary game is.
-func buildFinite(spec Spec) (*Game, error) {
-	if err := spec.checkFinite(); err != nil {
+// buildFinite is [build] for a game whose given spec is valid, and has a horizon. Each step is checked and split as a stationary game is.
+func buildFinite(g *Game) (*Game, error) {
+	given := &g.given
+	if err := given.checkFinite(); err != nil {
 		return nil, err
 	}
-	given := spec.clone()
-	axes, step, count := keys.Axes(&given), given, 1
+	keys.Unshare(given)
+	axes, step, count := keys.Axes(given), *given, 1
 	if axes != nil {
 		count = given.Horizon
 	}
 	step.Horizon, step.QFinal, step.QFinalBar, step.QFinalLin = 0, nil, nil, nil
-	g := &Game{given: given, discrete: given, meanField: check.Largest(given.QFinalBar) > 0}
+	g.discrete, g.meanField = new(*given), check.Largest(given.QFinalBar) > 0
 	finite := &block.Finite{Horizon: given.Horizon}
 	for t := range count {
 		for _, axis := range axes {
-			axis.Select(&step, &given, t)
+			axis.Select(&step, given, t)
 		}
-		stationary, err := build(step)
+		stationary, err := build(&step)
 		if err != nil && axes != nil {
 			err = fault.AtStep(t, err)
 		}
@@ -46,12 +47,12 @@ func buildFinite(spec Spec) (*Game, error) {
 			g.blocks = stationary.blocks
 		}
 		if given.Continuous {
-			g.discrete.holdStep(&stationary.discrete, t, count)
+			g.discrete.holdStep(stationary.discrete, t, count)
 		}
 		g.meanField = g.meanField || stationary.meanField
 		finite.Append(block.Of(stationary).Blocks)
 	}
-	g.discrete.Gamma, g.discrete.DiscountRate, g.discrete.Continuous = given.discount(), 0, false
+	g.discrete.Continuous = false
 	finite.MeanField, block.Of(g).Finite = g.meanField, finite
 	block.Of(g).Terms = given.terms()
 	return g, given.addFinalCost(finite)

@@ -16,29 +16,29 @@ func (s *Spec) affine() bool {
 }
 
 // addTerms gives the blocks their cross and affine terms, and marks those whose cost is indefinite.
-func (s *Spec) addTerms(y, z *block.Block) error {
+func (s *Spec) addTerms(y, z *block.Block, known *block.Verdicts) error {
 	n, m1, m2 := y.Sizes()
 	if s.InitMean != nil {
 		z.InitMean = sum(n, 1, column(s.InitMean))
 	}
 	crossed := check.Largest(s.S1, s.S2, s.S1Bar, s.S2Bar) > 0
-	if !crossed && !s.Indefinite && !s.affine() {
-		return nil
-	}
 	if crossed {
 		y.S = [2]*fastmat.Matrix{sum(n, m1, s.S1), sum(n, m2, s.S2)}
-		z.S = [2]*fastmat.Matrix{sum(n, m1, s.S1, s.S1Bar), sum(n, m2, s.S2, s.S2Bar)}
+		z.S = [2]*fastmat.Matrix{withBar(y.S[block.Player1], s.S1, s.S1Bar), withBar(y.S[block.Player2], s.S2, s.S2Bar)}
 	}
 	if s.affine() {
 		z.Affine = &block.Affine{Drift: sum(n, 1, column(s.Drift)), QLin: sum(n, 1, column(s.QLin)), R1Lin: sum(m1, 1, column(s.R1Lin))}
 	}
+	if !crossed && !s.Indefinite {
+		return nil
+	}
 	for _, b := range [...]*block.Block{y, z} {
-		if crossed || s.Indefinite {
-			if err := s.checkCost(b); err != nil {
-				return err
-			}
+		if known.CostDefinite(b) {
+			continue
 		}
-		b.Prepare()
+		if err := s.checkCost(b); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -49,14 +49,13 @@ func (s *Spec) checkCost(b *block.Block) error {
 	if s.Indefinite {
 		// Beside a large weight, a negative one in small units must not pass for round-off.
 		const aboveZero = 1e-300 // lets a row of zeros through
-		b.Indefinite = !block.FactorsWith(fastmat.From(weights), func(_ int, d float64) float64 { return d*(1+block.DefiniteMargin) + aboveZero })
-		b.RoundOff = max(b.RoundOff, block.DefiniteMargin)
+		b.Indefinite = !block.FactorsWith(weights, func(_ int, d float64) float64 { return d*(1+block.DefiniteMargin) + aboveZero })
 		if b.Indefinite && s.Bias != nil {
 			return fault.Key("bias", "aims at the rest point of least cost, which an indefinite cost need not have; give a known load as drift")
 		}
 		return nil
 	}
-	roundOff, err := requireSemidefinite("", fastmat.From(weights), weights)
+	roundOff, err := requireSemidefinite("", weights, weights.Dense())
 	if err == nil {
 		b.RoundOff = max(b.RoundOff, roundOff)
 		return nil
