@@ -28,6 +28,18 @@ int mflq_is_unlabelled(PyObject *object) {
            PyList_Check(object) || PyTuple_Check(object);
 }
 
+// Whether object is a bare array of integers or of floats that float64 can hold, in any order.
+static int is_real_array(PyObject *object) {
+    if (!PyArray_CheckExact(object)) return 0;
+    int type = PyArray_TYPE((PyArrayObject *)object);
+    return type == NPY_DOUBLE || type == NPY_FLOAT || PyTypeNum_ISSIGNED(type);
+}
+
+// An array of names or of bools is unlabelled, but as a game's key it needs Python's attention.
+int mflq_needs_no_preparing(PyObject *object) {
+    return PyArray_CheckExact(object) ? is_real_array(object) : mflq_is_unlabelled(object);
+}
+
 static int is_array_of(int type, PyObject *object) {
     PyArrayObject *array = (PyArrayObject *)object;
     return PyArray_CheckExact(object) && PyArray_EquivTypenums(PyArray_TYPE(array), type) && PyArray_ISCARRAY_RO(array);
@@ -69,6 +81,36 @@ static PyObject *describe_number(Value *value, double number) {
     value->data = &((PyFloatObject *)owner)->ob_fval;
     value->size = 1;
     return owner;
+}
+
+static int is_bare_list(PyObject *object) { return PyList_CheckExact(object) || PyTuple_CheckExact(object); }
+
+// Whether object is floats and ints of 64 bits, in lists of the given shape.
+static int has_numbers(PyObject *object, int rank, const npy_intp *shape) {
+    if (rank == 0) {
+        int overflow = 0;
+        if (PyLong_CheckExact(object)) PyLong_AsLongLongAndOverflow(object, &overflow);
+        return PyFloat_CheckExact(object) || (PyLong_CheckExact(object) && !overflow);
+    }
+    if (!is_bare_list(object) || PySequence_Fast_GET_SIZE(object) != shape[0]) return 0;
+    for (npy_intp i = 0; i < shape[0]; i++) {
+        if (!has_numbers(PySequence_Fast_GET_ITEM(object, i), rank - 1, shape + 1)) return 0;
+    }
+    return 1;
+}
+
+// Returns an array as Go reads it. Python takes whatever might have a mask or labels, or be refused.
+static PyObject *converted(const char *name, PyObject *object) {
+    npy_intp shape[2];
+    int rank = 0;
+    for (PyObject *first = object; rank < 2 && is_bare_list(first) && PySequence_Fast_GET_SIZE(first);) {
+        shape[rank++] = PySequence_Fast_GET_SIZE(first);
+        first = PySequence_Fast_GET_ITEM(first, 0);
+    }
+    if (is_real_array(object) || has_numbers(object, rank, shape)) {
+        return PyArray_FROM_OTF(object, NPY_DOUBLE, NPY_ARRAY_IN_ARRAY | NPY_ARRAY_FORCECAST);
+    }
+    return PyObject_CallFunction(as_array, "sO", name, object);
 }
 
 // Fills value, which is zero but for its name, and returns the owner of its memory.
@@ -113,9 +155,15 @@ PyObject *mflq_describe(Value *value, PyObject *object) {
         return Py_NewRef(object);
     }
     value->is_unsigned = is_array_of(NPY_UINT64, object);
-    PyObject *array = value->is_unsigned ? Py_NewRef(object) : PyObject_CallFunction(as_array, "sO", value->name, object);
+    PyObject *array = value->is_unsigned ? Py_NewRef(object) : converted(value->name, object);
     if (array) describe_array(value, (PyArrayObject *)array);
     return array;
+}
+
+// As mflq_describe, and sets the name too.
+PyObject *mflq_describe_named(Value *value, PyObject *name, PyObject *object) {
+    value->name = PyUnicode_AsUTF8AndSize(name, &value->name_size);
+    return value->name ? mflq_describe(value, object) : NULL;
 }
 
 // As mflq_describe for None, or for whole numbers, whose entries are then int64.
@@ -170,9 +218,7 @@ PyObject *mflq_args(PyObject *names, PyObject *const *values) {
     self->values = (Values){self->items, count, count};
     if (!(self->owners = PyTuple_New(count))) goto fail;
     for (Py_ssize_t i = 0; i < count; i++) {
-        Value *value = &self->items[i];
-        value->name = PyUnicode_AsUTF8AndSize(PyTuple_GET_ITEM(names, i), &value->name_size);
-        PyObject *owner = value->name ? mflq_describe(value, values[i]) : NULL;
+        PyObject *owner = mflq_describe_named(&self->items[i], PyTuple_GET_ITEM(names, i), values[i]);
         if (!owner) goto fail;
         PyTuple_SET_ITEM(self->owners, i, owner);
     }

@@ -39,6 +39,7 @@ PyObject *mflq_error(const char *kind, PyObject *message);
 void mflq_raise(PyObject *error);
 PyObject *mflq_refuse(const char *format, ...);
 PyObject *mflq_handle(int64_t id);
+PyObject *mflq_read(PyObject *handle, PyObject *name);
 PyObject *mflq_none(void);
 PyObject *mflq_list_add(PyObject *list, PyObject *item);
 PyObject *mflq_dict_add(PyObject *dict, PyObject *key, PyObject *item);
@@ -48,13 +49,18 @@ int mflq_check_signals(void);
 extern PyTypeObject ArgsType;
 int mflq_init_arrays(void);
 int mflq_is_unlabelled(PyObject *object);
+int mflq_needs_no_preparing(PyObject *object);
 PyObject *mflq_args(PyObject *names, PyObject *const *values);
 Values *mflq_values(PyObject *args);
 PyObject *mflq_describe(Value *value, PyObject *object);
+PyObject *mflq_describe_named(Value *value, PyObject *name, PyObject *object);
 PyObject *mflq_describe_ids(Value *value, PyObject *ids);
 PyObject *mflq_describe_output(Value *value, PyObject *out, int rank, const Py_ssize_t *shape);
 PyObject *mflq_array(int rank, const Py_ssize_t *shape, const void *data, char code);
 void *mflq_entries(PyObject *array);
+
+// held.c
+int mflq_init_held(PyObject *module);
 
 // stepper.c
 extern PyTypeObject StepperType, FleetStepperType;

@@ -79,10 +79,11 @@ static void handle_dealloc(Handle *self) {
 
 static PyObject *handle_id(Handle *self) { return PyLong_FromLongLong(self->id); }
 
-static PyObject *handle_read(Handle *self, PyObject *name) {
+PyObject *mflq_read(PyObject *handle, PyObject *name) {
+    if (!Py_IS_TYPE(handle, &HandleType)) return PyErr_Format(PyExc_TypeError, "expected a handle");
     Py_ssize_t size;
     const char *text = PyUnicode_AsUTF8AndSize(name, &size);
-    return text && mflq_usable() ? goRead(self->id, (char *)text, size) : NULL;
+    return text && mflq_usable() ? goRead(((Handle *)handle)->id, (char *)text, size) : NULL;
 }
 
 PyTypeObject HandleType = {
@@ -92,7 +93,7 @@ PyTypeObject HandleType = {
     .tp_dealloc = (destructor)handle_dealloc,
     .tp_as_number = &(PyNumberMethods){.nb_index = (unaryfunc)handle_id},
     .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_methods = (PyMethodDef[]){{"read", (PyCFunction)handle_read, METH_O}, {NULL}},
+    .tp_methods = (PyMethodDef[]){{"read", mflq_read, METH_O}, {NULL}},
 };
 
 // given(keywords) is args(**keywords) for the many keys of a table, and leaves out those that are None.
@@ -192,7 +193,7 @@ int mflq_init(PyObject *module) {
     setrlimit(RLIMIT_NOFILE, &open_files);
     pthread_atfork(NULL, NULL, mark_forked);
     errors = PyImport_ImportModule("mflq._errors");
-    int failed = !errors || mflq_init_arrays() || PyModule_AddFunctions(module, functions) ||
+    int failed = !errors || mflq_init_arrays() || mflq_init_held(module) || PyModule_AddFunctions(module, functions) ||
                  PyModule_AddType(module, &ArgsType) || PyModule_AddType(module, &HandleType) ||
                  PyModule_AddType(module, &StepperType) || PyModule_AddType(module, &FleetStepperType);
     return -failed;

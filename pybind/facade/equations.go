@@ -15,7 +15,10 @@ import (
 )
 
 func init() {
-	bridge.Direct = map[string]func(bridge.Args) any{"dare": dare, "dlqr": dlqr, "dlyap": dlyap, "set_reference": setReference, "reset": resetFleet, "sent": sent}
+	bridge.Direct = map[string]func(bridge.Args) any{
+		"game": newGame, "dare": dare, "dlqr": dlqr, "dlyap": dlyap,
+		"set_reference": setReference, "reset": resetFleet, "sent": sent,
+	}
 }
 
 // An equation is the matrices of a Riccati equation, or of a Lyapunov equation,

@@ -19,6 +19,12 @@ func (s solution) Part(name string) any {
 	switch name {
 	case "policy":
 		return bridge.Opaque{Value: heldPolicy{s.Policy}}
+	case "Py": // a sweep reads these of every solution, which reflection would slow
+		return s.Py
+	case "Pz":
+		return s.Pz
+	case "cost":
+		return s.Cost
 	case "warnings":
 		return s.warnings
 	case "certificate":
@@ -48,7 +54,7 @@ func SolveAll(args bridge.Address) (bridge.Handle, error) {
 			size = max(size, n, m1, m2)
 			quick = quick && brief(games[i])
 		}
-		return bridge.Run(false, a.Get("progress").Callable(), func(c *bridge.Call) (any, error) {
+		return bridge.Run(quick, a.Get("progress").Callable(), func(c *bridge.Call) (any, error) {
 			answers := make([]any, len(games))
 			var warnings []error
 			err := c.InParts(len(games), 3*size, func(from, to int) error {

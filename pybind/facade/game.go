@@ -37,16 +37,19 @@ func (g heldGame) Part(name string) any {
 	return bridge.Timed(gameKeys, &s, name)
 }
 
-// NewGame makes a game from the keys of its file.
-func NewGame(args bridge.Address) (bridge.Handle, error) {
-	return bridge.With(args, func(a bridge.Args) (any, error) {
-		a = a.Get("keys").Members()
-		spec, largest := bridge.Decode[game.Spec](gameKeys, a), 0
-		for i := range a {
-			largest = max(largest, a[i].Size())
-		}
-		return bridge.Finish(bridge.Brief(int(math.Sqrt(float64(largest)))), func() (any, error) { return holdGame(game.New(*spec)) })
-	})
+var gameViewer = bridge.Viewer[game.Spec]{Keys: gameKeys}
+
+// newGame makes a game from the keys of its file.
+func newGame(args bridge.Args) any {
+	keys, largest := args.Get("keys").Members(), 0
+	for i := range keys {
+		largest = max(largest, keys[i].Size())
+	}
+	if bridge.Brief(int(math.Sqrt(float64(largest)))) {
+		return gameViewer.With(keys, func(spec *game.Spec) any { return bridge.Opaque{Value: bridge.Must(holdGame(game.New(*spec)))} })
+	}
+	spec := bridge.Decode[game.Spec](gameKeys, keys)
+	return bridge.Opaque{Value: bridge.Aside(false, func() (any, error) { return holdGame(game.New(*spec)) })}
 }
 
 // LoadGame reads a game file.

@@ -1,10 +1,11 @@
 """The base of the objects whose contents Go holds."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NoReturn, TypeVar
 
 import numpy as np
 
+from . import _mflq as go
 from ._display import Shown
 from ._errors import InputError
 from ._mflq import Handle
@@ -13,24 +14,18 @@ T = TypeVar("T")
 H = TypeVar("H", bound="Held")
 
 
-def _as_is(value: Any) -> Any:
-    return value
-
-
-class part(Generic[T]):
+class part(go.Part, Generic[T]):
     """An attribute that is fetched from Go, by its name, when it is first read."""
 
-    def __init__(self, convert: Callable[[Any], T] = _as_is) -> None:
+    def __init__(self, convert: Callable[[Any], T] | None = None) -> None:
         self._convert = convert
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
+        self._name, self._key = name, name.lstrip("_")
 
-    def __get__(self, held: "Held | None", owner: type | None = None) -> T:
-        if held is None:
-            return self  # type: ignore[return-value]
-        value = self._convert(held._handle.read(self._name.lstrip("_")))
-        return vars(held).setdefault(self._name, value)
+    if TYPE_CHECKING:
+
+        def __get__(self, held: "Held | None", owner: type | None = None) -> T: ...
 
 
 class Held(Shown):
@@ -46,9 +41,7 @@ class Held(Shown):
 
     @classmethod
     def _of(cls: type[H], handle: Handle) -> H:
-        held = object.__new__(cls)
-        held.__dict__["_handle"] = handle
-        return held
+        return go.held(cls, handle)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         way_out = "; replace() makes a changed copy" if hasattr(self, "replace") else ""

@@ -1,11 +1,13 @@
 """The extension: gopy's bindings of pybind/facade, and the C of pybind/_extension."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
 from ._arrays import Array
+
+T = TypeVar("T")
 
 class Args:
     def __index__(self) -> int: ...
@@ -13,6 +15,11 @@ class Args:
 class Handle:
     def __index__(self) -> int: ...
     def read(self, name: str, /) -> Any: ...
+
+class Part:
+    _name: str
+    _key: str
+    _convert: Callable[[Any], Any] | None
 
 class Stepper:
     _handle: Handle
@@ -50,6 +57,8 @@ def direct(name: str, /, **keywords: object) -> Any: ...
 def unless_labelled(
     plain: Callable[..., Any], labelled: Callable[..., Any], /
 ) -> Callable[..., Any]: ...
+def held(cls: type[T], handle: Handle, /) -> T: ...
+def bypass_init(cls: type, /) -> None: ...
 def start_thread(function: Callable[[], None], /) -> None: ...
 
 # facade_X is the Go function facade.X, to be called through call().

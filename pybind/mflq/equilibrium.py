@@ -111,19 +111,22 @@ def solve(
         found = handle.read("warnings")
         if found:
             warn(found)
-        return Solution._of(handle)
+        return go.held(Solution, handle)
     if isinstance(game, str) or not isinstance(game, Iterable):
         raise InputError(f"game must be an mflq.Game or a list of them, not {type(game).__name__}")
-    handles = [handle_of(f"game {i}", each, Game) for i, each in enumerate(game)]
+    handles = [
+        each._handle if type(each) is Game else handle_of(f"game {i}", each, Game)
+        for i, each in enumerate(game)
+    ]
     if not handles:
         return []
     answers, found = long_call(
         "solving", progress, go.facade_SolveAll, games=handles, workers=workers
     ).read("")
     warn(found)
-    solutions = [Solution._of(each) if type(each) is go.Handle else None for each in answers]
-    failures = {i: each for i, each in enumerate(answers) if solutions[i] is None}
-    if failures:
+    solutions = [go.held(Solution, each) if type(each) is go.Handle else None for each in answers]
+    if not all(solutions):
+        failures = {i: each for i, each in enumerate(answers) if solutions[i] is None}
         raise stack_error(failures, len(solutions), solutions)
     return solutions  # type: ignore[return-value]
 

@@ -212,7 +212,7 @@ class Game(SharedKeys):
         del keys["self"], keys["aliases"]
         if "__header__" in aliases or lookahead is not None:
             keys = keys_as_loaded(keys)
-        self.__dict__["_handle"] = go.call(go.facade_NewGame, keys=keys_for_go(keys))
+        self.__dict__["_handle"] = go.direct("game", keys=keys_for_go(keys))
 
     @cached_property
     def _handle(self) -> go.Handle:  # type: ignore[override]
@@ -257,3 +257,6 @@ class Game(SharedKeys):
         step = f", dt={self.dt:g}" if self.dt else ""
         step += f", horizon={self.horizon}" if self.horizon else ""
         return f"<mflq.Game: states={states}, inputs={inputs}, gamma={self.gamma:g}{step}>"
+
+
+go.bypass_init(Game)

@@ -12,28 +12,32 @@ import (
 // Handle stands for a Go value that Python holds. Zero stands for none.
 type Handle int64
 
-// handles is the values that Python holds. gopy's own registry counts references,
-// which Python does already, and takes a tenth of a small solve's time to do so.
-var handles = struct {
+// handles is the values that Python holds, each at its handle less one. gopy's own registry counts
+// references, which Python does already, and takes a tenth of a small solve's time to do so.
+var handles struct {
 	sync.RWMutex
-	values map[Handle]any
-	last   Handle
-}{values: map[Handle]any{}}
+	values   []any
+	released []Handle
+}
 
 // Keep returns a handle that keeps value alive until it is released.
 func Keep(value any) Handle {
 	handles.Lock()
 	defer handles.Unlock()
-	handles.last++
-	handles.values[handles.last] = value
-	return handles.last
+	if last := len(handles.released) - 1; last >= 0 {
+		h := handles.released[last]
+		handles.values[h-1], handles.released = value, handles.released[:last]
+		return h
+	}
+	handles.values = append(handles.values, value)
+	return Handle(len(handles.values))
 }
 
-// Release ends the handle.
+// Release ends the handle, whose number may then serve again.
 func (h Handle) Release() {
 	handles.Lock()
 	defer handles.Unlock()
-	delete(handles.values, h)
+	handles.values[h-1], handles.released = nil, append(handles.released, h)
 }
 
 // As returns the value behind h, or the zero T for the zero handle.
@@ -43,7 +47,7 @@ func As[T any](h Handle) (value T) {
 	}
 	handles.RLock()
 	defer handles.RUnlock()
-	return handles.values[h].(T)
+	return handles.values[h-1].(T)
 }
 
 // With runs the whole of a call from Python, and keeps its result for Python.
