@@ -1,11 +1,13 @@
-"""Stacks of Riccati equations beside fixed-size Eigen in a loop, and lists of games."""
+"""Stacks of Riccati equations beside fixed-size Eigen in a loop; lists of games, and making one."""
 
 import ctypes
 import subprocess
+import timeit
 from collections.abc import Callable
 from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
 
 import timing
 
@@ -79,8 +81,29 @@ def games(n: int) -> None:
     timing.report("list of games from Python", n, "SciPy", our_time / GAMES, their_time / GAMES)
 
 
+def making(n: int) -> None:
+    """Making a game beside solving it: a regulator, and a mean-field game of two players."""
+    m = max(1, n // 4)
+    A, A_bar = plants(2, n, 0.4)
+    B1, B2 = rng.standard_normal((2, n, m)) / np.sqrt(n)
+    Q, R = np.eye(n), np.eye(m)
+    players = dict(A=A, A_bar=A_bar, B1=B1, B2=B2, Q=Q, Q_bar=Q / 2, R1=R, R2=100 * R, gamma=0.95)
+    kinds: dict[str, dict[str, Any]] = {
+        "an LQR game": dict(A=plants(1, n, 1.05)[0], B1=B1, Q=Q, R1=R),
+        "a mean-field game": players,
+    }
+    for kind, keys in kinds.items():
+        names = keys | {"mflq": mflq, "game": mflq.Game(**keys)}
+        keywords = ", ".join(f"{key}={key}" for key in keys)
+        make = timeit.Timer(f"mflq.Game({keywords})", globals=names)
+        solve = timeit.Timer("mflq.solve(game)", globals=names)
+        timing.compare(f"making {kind} from Python", n, "solving it", make, solve, target=1)
+
+
 if __name__ == "__main__":
     for n in range(2, 9):
         riccati(n)
     for n in (2, 4, 12):
         games(n)
+    for n in (2, 4, 12, 32):
+        making(n)
