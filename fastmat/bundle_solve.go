@@ -75,9 +75,13 @@ func NewRiccatiBundle(n, m int) *RiccatiBundle {
 	return r
 }
 
+// Simultaneous reports whether the lanes are solved at once. At other sizes, and without vector
+// kernels, they take turns, and a [Riccati] is quicker by the copies that it saves.
+func (r *RiccatiBundle) Simultaneous() bool { return r.single == nil }
+
 // Solve reports which lanes passed the checks of [Riccati.Solve]. An equation that fails does not fail the others.
 func (r *RiccatiBundle) Solve() (solved [BundleSize]bool) {
-	if r.single == nil {
+	if r.Simultaneous() {
 		open := r.lanes.solve()
 		for lane := range solved {
 			solved[lane] = !open.has(lane)

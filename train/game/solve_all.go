@@ -73,6 +73,9 @@ func solveGroup(solutions []*Solution, errs []error, games []*Game) (inLanes int
 			s.Groups[i] = fastmat.NewRiccatiBundle(n, m1+m2)
 		}
 		group := s.Groups[i]
+		if !group.Simultaneous() {
+			break
+		}
 		group.S.Zero()
 		for lane, g := range games {
 			a, b, q, r, cross := s.Pose(block.Of(g).Reduced()[i])
@@ -90,10 +93,12 @@ func solveGroup(solutions []*Solution, errs []error, games []*Game) (inLanes int
 		alone := false
 		solutions[lane], errs[lane] = equilibrium(s, g, func(i int) error {
 			b := block.Of(g).Reduced()[i]
-			s.Groups[i].X.Lane(s.P, lane)
-			s.Groups[i].K.Lane(s.K, lane)
-			if solved[i][lane] && s.IsSaddle(b) {
-				return nil
+			if solved[i][lane] {
+				s.Groups[i].X.Lane(s.P, lane)
+				s.Groups[i].K.Lane(s.K, lane)
+				if s.IsSaddle(b) {
+					return nil
+				}
 			}
 			alone = true
 			return s.Solve(b)
