@@ -89,7 +89,7 @@ func NewFleet(p *Policy, o FleetOptions) (*Fleet, error) {
 		if !(check.Largest(w.Aim(0), w.Aim(1)) <= check.MaxEntry) {
 			return nil, fault.Key("delay", "is %v steps, over which the plant's prediction overflows", p.Delay)
 		}
-		f.observer = observer.New(w.Model, w.Rules, carriedInputs(w), agents)
+		f.observer = observer.New(w.Model, w.Rules, carriedLaw(w, agents), agents)
 	} else if p.SensorLimit != nil {
 		f.screen = law.NewMagnitudeLimits(w.Limit)
 	}
@@ -135,13 +135,21 @@ func (f *Fleet) Step(u []float64, r Reading) error {
 
 func (f *Fleet) step(u []float64, r *Reading) (err error) {
 	var from []int
-	if !f.asBefore(u, r) {
+	if !r.bare() || !f.asBefore(u, r.Y) || law.Overlap(u, r.Y) {
 		if from, err = f.admit(u, r); err != nil {
 			return err
 		}
 	}
 	if !f.allOK {
 		f.clearStatus()
+	}
+	if f.observer != nil && f.observer.CanStep() && from == nil && r.Mean == nil && !f.separateReferences(r) {
+		if outcome, done := f.observer.Step(&u[0], &r.Y[0], &f.start(r)[0]); done {
+			if outcome != law.Free || f.planner != nil {
+				f.finish(u, r, nil, nil, outcome, true)
+			}
+			return nil
+		}
 	}
 	switch {
 	case f.screen != nil:

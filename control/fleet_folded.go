@@ -18,21 +18,32 @@ import (
 type foldedLaw struct {
 	// both gives [shift; own] from the sources, and common what references for all add to the shift.
 	both, common *law.Map
-	// ofMean takes the shift from the mean estimate. It is nil unless each estimate carries own.
-	ofMean *law.Shift
-	limits *law.Limits
+	limits       *law.Limits
 	// Each of these starts a row of both: with no references, with the policy's, and with a step's.
 	offset, atRest, moved []float64
 	rows, zeros           []float64
 }
 
-// carriedInputs returns −K·Ay, or nil if that depends on the inputs already sent.
-func carriedInputs(w *observer.Law) *mat.Dense {
+// onMemory returns the gains of own and of shift on w.
+func onMemory(w *observer.Law) (own, shift *mat.Dense) {
+	aimed := w.Sizes().Aimed()
+	own = dense.Scaled(-1, dense.Product(w.Gain(0, aimed), w.Aim(0)))
+	return own, dense.Plus(own, 1, dense.Product(w.Gain(1, aimed), w.Aim(1)))
+}
+
+// carriedLaw is nil if the law depends on the inputs already sent.
+func carriedLaw(w *observer.Law, agents int) *observer.Carried {
 	s := w.Sizes()
 	if s.Delay() > 0 {
 		return nil
 	}
-	return dense.Scaled(-1, dense.Product(w.Gain(0, s.Aimed()), dense.Part(w.Aim(0), 0, 0, s.Aimed(), s.Estimated())))
+	own, shift := onMemory(w)
+	if agents == 1 { // which is its own mean
+		own, shift = dense.Scaled(-1, dense.Product(w.Gain(1, s.Aimed()), w.Aim(1))), dense.Scaled(0, shift)
+	}
+	return &observer.Carried{
+		Own: dense.Part(own, 0, 0, s.Inputs, s.Estimated()), OnMean: dense.Part(shift, 0, 0, s.Inputs, s.Estimated()), Low: w.Low, High: w.High,
+	}
 }
 
 // parts splits a gain on the memory, and one on the references as an aim, among a step's sources.
@@ -81,10 +92,9 @@ func oneOrEach(given, fallback []float64) law.Rows {
 func (f *Fleet) newFoldedLaw(w *observer.Law, agents int) foldedLaw {
 	s, m := f.sizes, f.sizes.Inputs
 	k, l := w.Gain(0, s.Aimed()), w.Gain(1, s.Aimed())
-	own, none := dense.Scaled(-1, dense.Product(k, w.Aim(0))), mat.NewDense(m, s.Aimed(), nil)
-	shift := dense.Plus(own, 1, dense.Product(l, w.Aim(1)))
-	onMemory := dense.Stacked(shift, own)
-	each, common := f.parts(onMemory, dense.Stacked(dense.Plus(k, -1, l), k)), f.parts(onMemory, dense.Stacked(dense.Scaled(-1, l), none))
+	own, shift := onMemory(w)
+	both, none := dense.Stacked(shift, own), mat.NewDense(m, s.Aimed(), nil)
+	each, common := f.parts(both, dense.Stacked(dense.Plus(k, -1, l), k)), f.parts(both, dense.Stacked(dense.Scaled(-1, l), none))
 	dense.AddAt(each[uRefSource].Gain, m, 0, 1, dense.Identity(m))
 	dense.AddAt(common[uRefSource].Gain, 0, 0, -1, dense.Identity(m))
 	d := foldedLaw{
@@ -97,25 +107,32 @@ func (f *Fleet) newFoldedLaw(w *observer.Law, agents int) foldedLaw {
 	offset := observer.NewAffine(w.Aim(0), w.Aim(1), w.Rest(), w.RestAim()).Offset
 	mat.NewVecDense(m, d.offset[:m]).MulVec(l, mat.NewVecDense(len(offset), offset))
 	d.common.Apply(1, law.Same(d.atRest), law.Same(d.offset), law.Same(w.XRest), law.Same(w.URest))
-	if f.observer != nil && s.Delay() == 0 {
-		d.ofMean = law.NewShift(f.observer.Parts(shift)[estimateSource].Gain, w.Low, w.High)
-	}
 	return d
+}
+
+// start returns what starts a row of both, under references that are for all.
+func (f *Fleet) start(r *Reading) []float64 {
+	if r.XRef == nil && r.URef == nil {
+		return f.folded.atRest
+	}
+	return f.moveStart(r)
+}
+
+func (f *Fleet) moveStart(r *Reading) []float64 {
+	d := &f.folded
+	d.common.Apply(1, law.Same(d.moved), law.Same(d.offset), law.Same(law.Or(r.XRef, f.setpoint.XRef)), law.Same(law.Or(r.URef, f.setpoint.URef)))
+	return d.moved
 }
 
 // serveFolded also reports whether it has committed the inputs.
 func (f *Fleet) serveFolded(u []float64, r *Reading) (outcome law.Outcome, committed bool) {
 	d, agents, inputs := &f.folded, f.roster.count, f.sizes.Inputs
-	start, separate := d.atRest, f.separateReferences(r)
-	switch {
-	case separate:
-		start = d.offset
-	case r.XRef != nil || r.URef != nil:
-		start = d.moved
-		d.common.Apply(1, law.Same(start), law.Same(d.offset), law.Same(law.Or(r.XRef, f.setpoint.XRef)), law.Same(law.Or(r.URef, f.setpoint.URef)))
-	}
-	if d.ofMean != nil && !separate && f.observer.CanShift() {
-		return f.observer.Shift(d.ofMean, u, start), true
+	start := d.offset
+	if !f.separateReferences(r) {
+		start = f.start(r)
+		if f.observer.CanShift() {
+			return f.observer.Shift(u, start), true
+		}
 	}
 	var all [allSources]law.Rows
 	d.both.Apply(agents, law.Each(d.rows, d.both.Width), law.Same(start), f.sources(&all, r)...)

@@ -57,10 +57,12 @@ func (f *Fleet) Check(r Reading) error {
 	return ErrNoGoodRow
 }
 
-// asBefore reports whether a step is of the last one's agents by their places, with readings alone. It then needs no other check.
-func (f *Fleet) asBefore(u []float64, r *Reading) bool {
-	return r.IDs == nil && r.XRef == nil && r.URef == nil && r.Mean == nil && f.roster.places &&
-		len(r.Y) == f.roster.count*f.sizes.Sensors && len(u) == f.roster.count*f.sizes.Inputs && !law.Overlap(u, r.Y)
+// bare reports whether r has the readings alone.
+func (r *Reading) bare() bool { return r.IDs == nil && r.XRef == nil && r.URef == nil && r.Mean == nil }
+
+// asBefore reports whether a step has the last one's agents, by their places.
+func (f *Fleet) asBefore(u, y []float64) bool {
+	return f.roster.places && len(y) == f.roster.count*f.sizes.Sensors && len(u) == f.roster.count*f.sizes.Inputs
 }
 
 // admit checks a step, and seats its agents. If they have changed, it returns each one's row in the last step, or −1.
@@ -96,7 +98,7 @@ func (f *Fleet) validate(r *Reading) (int, error) {
 		return 0, fault.Input("y has %d entries, but must have a row of %d sensors for each agent", len(r.Y), s.Sensors)
 	case agents > len(f.status):
 		return 0, fault.Input("y has %d rows, but the fleet was made for at most %d agents", agents, len(f.status))
-	case r.IDs == nil && r.XRef == nil && r.URef == nil && r.Mean == nil:
+	case r.bare():
 		return agents, nil
 	case r.Mean != nil && f.refusesMean:
 		return 0, ErrUnstableMean

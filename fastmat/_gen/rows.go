@@ -11,7 +11,7 @@ func init() {
 		owner: "internal/law", name: "rows",
 		shared: structSource[rows]("Rows", "locates a row for each agent.") +
 			structSource[panel]("Panel", "is a few vectors' worth of a linear map's outputs.") +
-			structSource[filter]("Filter", "is what a steady Kalman filter needs besides a panel of gains.") +
+			structSource[filter]("Filter", "is what a steady Kalman filter needs besides a panel of gains.") + shortSource() +
 			fmt.Sprintf("// PanelVectors is the most vectors in a panel.\nconst PanelVectors = %d\n\n", panelVectors) +
 			fmt.Sprintf("// PanelAgents is how many rows a kernel takes at once.\nconst PanelAgents = %d\n\n", panelAgents) +
 			fmt.Sprintf("// What MapRows gathers over the rows.\nconst (\nNoSummary = %d\nMean = %d\nExtremes = %d\n)\n", summaryNone, summaryMean, summaryExtremes),
@@ -27,8 +27,12 @@ func init() {
 			body: filterRows, forms: narrowOnly,
 		}, {
 			name: "ShiftRows", params: "terms *Terms, u, sent, own, start, sum *float64, stride, count int, weight float64", returns: "int",
-			doc:  "sets count rows of u and of sent to clamp(own − start − weight·gains·sum), and returns the outcome.\nThe rows of own lie stride apart. Each of the three points to its last row.",
+			doc:  "sets count rows of u and of sent to clamp(own − start − weight·gains·sum), and returns the outcome.\nIt leaves what it took from own in the terms' base. The rows of own lie stride apart. Each of the three points to its last row.",
 			body: shiftRows, forms: narrowOnly,
+		}, {
+			name: "StepShort", params: "terms *Short, u, x, sent, y, start *float64, count int, weight float64", returns: "int",
+			doc:  "is FilterRows and then ShiftRows, whose outcome it returns. If the first stops, it returns minus the rows that are left.",
+			body: stepShort, forms: narrowOnly, fused: true,
 		}, {
 			name: "ClampRows", params: "terms *Terms, dst, a, b *Rows, count int", returns: "int",
 			doc:  "sets count rows of dst, each of terms.Inputs entries, to clamp(a − b), and returns the outcome.",

@@ -110,6 +110,9 @@ func shiftRows(m machine) {
 		m.arg(sum, "start")
 		m.argSplat(sweepFree, "weight")
 		m.scaleAndAdd(sweepShift, sweepFree, indexed(sum, sweepColumn, 1), sweepSpare)
+		m.arg(sum, "terms")
+		m.loadInt(sum, at(sum, lawBase))
+		m.store(indexed(sum, sweepColumn, 1), sweepShift)
 		for p, name := range []string{"u", "sent", "own"} {
 			m.arg(gpr(p), name)
 			m.add(gpr(p), sweepColumn)

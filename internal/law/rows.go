@@ -74,11 +74,12 @@ type Shift struct{ terms }
 
 // NewShift copies the gain and the limits.
 func NewShift(gain *mat.Dense, low, high []float64) *Shift {
-	inputs, states := gain.Dims()
+	inputs, _ := gain.Dims()
+	states := Trimmed(gain).End
 	s := &Shift{newTerms(simd.Parts(states, simd.NarrowLen)*simd.NarrowLen, inputs, simd.NarrowLen, low, high)}
 	s.Gains = simd.Floats(len(s.Base) * s.States)
 	for i := range inputs {
-		for j, v := range gain.RawRowView(i) {
+		for j, v := range gain.RawRowView(i)[:states] {
 			s.Gains[i&-s.Group*s.States+j*s.Group+i%s.Group] = v
 		}
 	}
@@ -94,6 +95,9 @@ func (s *Shift) Apply(count int, u, sent, own, start, sum []float64) Outcome {
 	}
 	return Outcome(kernel.ShiftRows(simd.Active, &s.Terms, &u[last], &sent[last], &own[lastOwn], first(start), first(sum), len(sum), count, 1/float64(count)))
 }
+
+// Last returns start + gain·mean, as the last Apply found it.
+func (s *Shift) Last() []float64 { return s.Base }
 
 // SortColumns sorts each column of a few finite rows, at a cost that grows as their number squared.
 // They must be at least two, with a width from [Padded].

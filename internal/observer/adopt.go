@@ -12,7 +12,7 @@ func (o *Observer) reorder(from []int) {
 	old, remembered := &o.spare, o.Remembered()
 	for i, source := range from {
 		if source < 0 {
-			o.now.knowledge[i], o.now.missed[i], o.allMeasured = Lost, 0, false
+			o.now.knowledge[i], o.now.missed[i], o.allMeasured, o.free = Lost, 0, false, false
 			fill(o.sent(i), o.Safe)
 			continue
 		}
@@ -33,7 +33,7 @@ func fill(dst, pattern []float64) {
 // Adopt takes over the agents of an observer with the same states and inputs. Each bias is set so
 // that the new model expects of the next step what the old one did, as nearly as a bias can.
 func (o *Observer) Adopt(old *Observer) {
-	o.agents, o.given, o.allMeasured, o.noneOutside = old.agents, false, false, false
+	o.agents, o.given, o.allMeasured, o.noneOutside, o.free = old.agents, false, false, false, false
 	copy(o.outside, old.outside)
 	copy(o.now.knowledge, old.Knowledge())
 	copy(o.now.missed, old.now.missed[:old.agents])
@@ -60,7 +60,7 @@ func (o *Observer) Adopt(old *Observer) {
 	}
 	for i := range o.agents {
 		for _, each := range [...]*Observer{o, old} {
-			each.predict(each.other, i, 1)
+			each.predict(&each.open, each.other, i, 1)
 			each.convert(each.leave, each.scratch, each.other)
 		}
 		unexpected := floats.SubTo(o.scratch[:o.States], old.scratch[:o.States], o.scratch[:o.States])

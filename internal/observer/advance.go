@@ -15,15 +15,6 @@ func (o *Observer) Commit(u, meanInput []float64) {
 	}
 }
 
-// CanShift reports whether the last Correct has corrected every agent, and found their mean on its way.
-func (o *Observer) CanShift() bool { return o.total != nil }
-
-// Shift sets u from [New]'s carried·[x; b], and commits it. It needs CanShift, and no delay. A Commit may replace it.
-func (o *Observer) Shift(by *law.Shift, u, start []float64) law.Outcome {
-	o.given = false
-	return by.Apply(o.agents, u, o.now.sent, o.now.estimates[o.carriedAt:], start, o.total)
-}
-
 func push(history, newest []float64) {
 	copy(history[len(newest):], history)
 	copy(history, newest)
@@ -31,6 +22,7 @@ func push(history, newest []float64) {
 
 // Amend replaces the inputs of the last Commit.
 func (o *Observer) Amend(u []float64) {
+	o.free = false
 	if remembered := len(o.mean) - o.Estimated(); remembered > o.Inputs && o.agents > 0 {
 		o.unlimited.Difference(o.agents, law.Each(o.now.sent, remembered), law.Each(u, o.Inputs), law.Same(o.zeros))
 	} else {
@@ -47,9 +39,9 @@ func (o *Observer) centreAdvance() {
 }
 
 // predict sets rows of dst to some agents' estimates a step on, under the inputs that are due.
-func (o *Observer) predict(dst []float64, first, count int) {
+func (o *Observer) predict(by *predictor, dst []float64, first, count int) {
 	estimates, sent := o.rowsFrom(first)
-	o.advance.own.Apply(count, law.Each(dst, o.width), law.Same(o.advance.base), estimates, sent)
+	by.own.Apply(count, law.Each(dst, o.width), law.Same(by.base), estimates, sent)
 }
 
 // Hold lets a step pass without a reading, in which each agent's last input is sent again.
@@ -58,8 +50,8 @@ func (o *Observer) Hold() {
 		return
 	}
 	o.centreAdvance()
-	o.predict(o.spare.estimates, 0, o.agents)
-	o.now.estimates, o.spare.estimates, o.allMeasured = o.spare.estimates, o.now.estimates, false
+	o.predict(&o.open, o.spare.estimates, 0, o.agents)
+	o.now.estimates, o.spare.estimates, o.allMeasured, o.free = o.spare.estimates, o.now.estimates, false, false
 	for i := range o.agents {
 		push(o.sent(i), o.sent(i)[:o.Inputs])
 		if o.CanCoast(i) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/dense"
@@ -14,8 +15,9 @@ import (
 
 // A corrector is the part of an observer that takes readings in.
 type corrector struct {
-	// fused is the whole step for a sound population. It is nil if an estimate is too long, or there is not just one gain.
-	fused *law.Filter
+	// open holds whatever inputs were sent, and predictor is the one for this correction.
+	open      predictor
+	predictor *predictor
 	// gain is M, or without a filter takes a reading for the state. barredGain is M − M̄, or nil.
 	gain, barredGain *law.Map
 	// direct is C⁺, which moves the state by the part of an innovation that the gain is spared.
@@ -42,11 +44,22 @@ const batchEntries = 1024
 // gatePerClip puts the clip at 10 standard deviations, which no sound sensor's noise reaches, for a gate of 1,000.
 const gatePerClip = 100
 
-func (o *Observer) newCorrector(capacity int) corrector {
-	c := corrector{batch: max(16, batchEntries/o.width&^3), ofInnovations: law.NewAverager(o.Sensors), sum: simd.Floats(o.width)}
-	gain := o.To
+// gainAndGates returns M in o's coordinates, and gates that are finite.
+func (o *Observer) gainAndGates() (gain *mat.Dense, gates []float64) {
+	gain, gates = o.To, slices.Clone(o.Gate)
 	if deviation := o.model.Blocks[0].Gain; deviation != nil {
 		gain = dense.Product(o.To, deviation)
+	}
+	for j := range gates {
+		gates[j] = min(gates[j], check.MaxEntry/2)
+	}
+	return gain, gates
+}
+
+func (o *Observer) newCorrector(gain *mat.Dense, gates []float64, capacity int) corrector {
+	c := corrector{batch: max(16, batchEntries/o.width&^3), ofInnovations: law.NewAverager(o.Sensors), sum: simd.Floats(o.width)}
+	c.open = predictor{own: o.advance.own, base: o.advance.base}
+	if deviation := o.model.Blocks[0].Gain; deviation != nil {
 		if shared := NewAffine(deviation, o.model.Blocks[1].Gain, nil, nil).Shared; shared != nil {
 			shared.Scale(-1, shared)
 			// The mean innovation comes before any correction.
@@ -58,17 +71,13 @@ func (o *Observer) newCorrector(capacity int) corrector {
 	c.innovations, c.uncorrected, c.heard = simd.Floats(c.batch*o.Sensors), make([]int, 0, c.batch), make([]bool, c.batch)
 	inverse := cmp.Or(o.inverse, dense.Identity(o.States))
 	c.direct = law.NewMap(law.NoSummary, law.Whole(dense.Product(dense.Part(o.To, 0, 0, o.To.RawMatrix().Rows, o.States), inverse)))
-	gates := slices.Clone(o.Gate)
-	for j := range gates {
-		gates[j] = min(gates[j], check.MaxEntry/2)
-	}
 	c.wideGate = slices.Clone(gates)
 	floats.Scale(settlingGate, c.wideGate)
 	first, again := o.model.Settling()
 	c.settling, c.resettling = int64(first), int64(again)
 	c.gates = law.NewMagnitudeLimits(gates)
 	if o.model.Blocks[0].Gain != nil && c.barredGain == nil {
-		c.fused = law.NewFilter(o.advance.base, o.advance.parts[0], o.advance.parts[1], gain, gates)
+		c.open.fused = law.NewFilter(o.advance.base, o.advance.parts[0], o.advance.parts[1], gain, gates)
 	}
 	if slices.Min(o.Limit) < check.MaxEntry {
 		c.limits = law.NewMagnitudeLimits(o.Limit)
@@ -87,9 +96,10 @@ func (o *Observer) Correct(y, xRef []float64, from []int) (allMeasured bool) {
 		o.reorder(from)
 	}
 	o.corrections++
-	corrected := 0
-	if o.fused != nil && o.allMeasured && (o.limits == nil || o.withinLimits(y, o.agents)) {
-		corrected, o.total = o.fused.Correct(o.agents, o.now.estimates, o.now.sent, y), o.fused.Sum
+	corrected := o.begun
+	o.begun, o.predictor = 0, o.choosePredictor()
+	if fused := o.predictor.fused; corrected == 0 && fused != nil && o.allMeasured && (o.limits == nil || o.withinLimits(y, o.agents)) {
+		corrected, o.total = fused.Correct(o.agents, o.now.estimates, o.now.sent, y), fused.Sum
 	}
 	switch {
 	case corrected < o.agents:
@@ -134,11 +144,11 @@ func (o *Observer) correctFrom(first int, y, xRef []float64) (allMeasured bool) 
 
 // fuseBatch returns how many of a batch's first agents the fused filter has corrected.
 func (o *Observer) fuseBatch(y []float64, first, count int) int {
-	if o.fused == nil || !o.wereMeasured(first, count) || o.limits != nil && !o.withinLimits(y, count) {
+	if o.predictor.fused == nil || !o.wereMeasured(first, count) || o.limits != nil && !o.withinLimits(y, count) {
 		return 0
 	}
 	estimates, sent := o.rowsFrom(first)
-	return o.fused.Correct(count, estimates.Data, sent.Data, y)
+	return o.predictor.fused.Correct(count, estimates.Data, sent.Data, y)
 }
 
 func (o *Observer) wereMeasured(first, count int) bool {
@@ -147,7 +157,7 @@ func (o *Observer) wereMeasured(first, count int) bool {
 
 // correctBatch leaves the predictions at the start of the spare estimates. The rows that it lists as uncorrected are spoiled.
 func (o *Observer) correctBatch(y []float64, first, count int) {
-	o.predict(o.spare.estimates, first, count)
+	o.predict(o.predictor, o.spare.estimates, first, count)
 	predicted, estimates := law.Each(o.spare.estimates, o.width), law.Each(o.now.estimates[first*o.width:], o.width)
 	readings, innovations := law.Each(y, o.Sensors), law.Each(o.innovations, o.Sensors)
 	// e = y − Hx

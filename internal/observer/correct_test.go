@@ -39,7 +39,7 @@ func TestCorrectMatchesTheEquations(t *testing.T) {
 			const gate, clip = 1000, 10
 			rules := Rules{Limit: slices.Repeat([]float64{check.MaxEntry}, sensors), Gate: slices.Repeat([]float64{gate}, sensors), Coast: 100, Safe: make([]float64, inputs)}
 			carried := normal(inputs, n)
-			o, inverse := New(m, rules, carried, agents), dense.PseudoInverse(m.C)
+			o, inverse := New(m, rules, &Carried{Own: carried, OnMean: mat.NewDense(inputs, n, nil)}, agents), dense.PseudoInverse(m.C)
 			y := normal(agents, sensors)
 			o.Correct(y.RawMatrix().Data, m.XRest, slices.Repeat([]int{-1}, agents))
 			x, coasting := dense.Product(y, inverse.T()), make([]bool, agents)
@@ -62,14 +62,14 @@ func TestCorrectMatchesTheEquations(t *testing.T) {
 				}
 				y.Add(e, dense.Product(x, m.C.T()))
 				// After a dropout, only a later batch can call the fused kernel, which then sets its sum.
-				afterDropout := o.fused != nil && !o.allMeasured
+				afterDropout := o.open.fused != nil && !o.allMeasured
 				if afterDropout {
-					o.fused.Sum[0] = math.NaN()
+					o.open.fused.Sum[0] = math.NaN()
 				}
-				if o.Correct(y.RawMatrix().Data, m.XRest, nil) && o.CanShift() && o.fused != nil && &o.total[0] == &o.fused.Sum[0] {
+				if o.Correct(y.RawMatrix().Data, m.XRest, nil) && o.CanShift() && o.open.fused != nil && &o.total[0] == &o.open.fused.Sum[0] {
 					fused++
 				}
-				if afterDropout && !math.IsNaN(o.fused.Sum[0]) {
+				if afterDropout && !math.IsNaN(o.open.fused.Sum[0]) {
 					resumed++
 				}
 				mean, heard := make([]float64, sensors), 0.0
@@ -101,7 +101,7 @@ func TestCorrectMatchesTheEquations(t *testing.T) {
 					}
 				}
 				if o.CanShift() {
-					o.Shift(law.NewShift(mat.NewDense(inputs, 1, nil), nil, nil), u.RawMatrix().Data, make([]float64, law.Padded(inputs)))
+					o.Shift(u.RawMatrix().Data, make([]float64, law.Padded(inputs)))
 					if !mat.EqualApprox(u, dense.Product(x, carried.T()), 1e-9) {
 						t.Fatalf("seed %d, step %d: the carried inputs are wrong", seed, step)
 					}

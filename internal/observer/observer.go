@@ -11,6 +11,7 @@ import (
 // An Observer holds a row of memory for each agent. It allocates only when it is made.
 //
 // A step is Correct, and then either Shift, or Aim or a map of the [Observer.Rows] followed by Commit.
+// Step does the first two at once, where it can.
 type Observer struct {
 	Sizes
 	Rules
@@ -23,6 +24,7 @@ type Observer struct {
 	// enter and leave change a row into and out of the coordinates.
 	enter, leave *law.Map
 	corrector
+	carrier
 	inverse, biasInverse *mat.Dense // of C, and of the bias's columns
 
 	agents     int
@@ -48,12 +50,12 @@ type memory struct {
 	settled         []int64 // the last correction at which its gate is wider
 }
 
-// New returns an observer for up to capacity agents. It keeps carried·[x; b] with each estimate, unless that is nil.
-func New(m Model, rules Rules, carried *mat.Dense, capacity int) *Observer {
+// New returns an observer for up to capacity agents. carried may be nil.
+func New(m Model, rules Rules, carried *Carried, capacity int) *Observer {
 	s, rest, outputs := m.Sizes(), m.Rest(), m.Sensing()
 	o := &Observer{Sizes: s, Rules: rules, model: m, mean: rest, outside: make([]bool, capacity), noneOutside: true}
 	if carried != nil {
-		outputs = dense.FromRows(append(dense.Rows(outputs), dense.Rows(carried)...))
+		outputs = dense.FromRows(append(dense.Rows(outputs), dense.Rows(carried.Own)...))
 	}
 	o.coordinates = newCoordinates(outputs, s.Sensors, typicalSizes(m.Blocks[0].Gain, rules.Gate, s.Estimated()))
 	o.width, o.carriedAt = o.coordinates.width(), o.To.RawMatrix().Rows-(outputs.RawMatrix().Rows-s.Sensors)
@@ -64,7 +66,11 @@ func New(m Model, rules Rules, carried *mat.Dense, capacity int) *Observer {
 	if m.C != nil {
 		o.inverse = dense.PseudoInverse(m.C)
 	}
-	o.corrector = o.newCorrector(capacity)
+	gain, gates := o.gainAndGates()
+	o.corrector = o.newCorrector(gain, gates, capacity)
+	if carried != nil {
+		o.carrier = o.newCarrier(carried, gain, gates)
+	}
 	for _, rows := range []*memory{&o.now, &o.spare} {
 		*rows = memory{simd.Floats(capacity * o.width), simd.Floats(capacity * s.Remembered()), make([]Knowledge, capacity), make([]int, capacity), make([]int64, capacity)}
 	}

@@ -166,12 +166,13 @@ func shiftRowsGo(_ simd.Set, t *Terms, u, sent, own, start, sum *float64, stride
 	}
 	inputs, rows := upTo(u, t.Inputs), upTo(own, stride)
 	for i, offset := range unsafe.Slice(start, t.Inputs) {
-		gains, total := t.Gains[i&-simd.NarrowLen*t.States+i%simd.NarrowLen:], 0.0
+		first, total := i&-simd.NarrowLen*t.States+i%simd.NarrowLen, 0.0
 		for j, v := range unsafe.Slice(sum, t.States) {
-			total += gains[j*simd.NarrowLen] * v
+			total += t.Gains[first+j*simd.NarrowLen] * v
 		}
+		t.Base[i] = offset + weight*total
 		for agent := range count {
-			clamped, outcome := t.Clamp(rows[agent*stride+i]-(offset+weight*total), i)
+			clamped, outcome := t.Clamp(rows[agent*stride+i]-t.Base[i], i)
 			inputs[agent*t.Inputs+i], worst = clamped, max(worst, outcome)
 		}
 	}

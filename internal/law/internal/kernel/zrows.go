@@ -29,6 +29,31 @@ type Filter struct {
 	Sensors     int       // the length of a reading
 }
 
+// Short is a filter and a law for estimates of one vector. What concerns the inputs is repeated to fill a vector.
+type Short struct {
+	Start     [4]float64    // the prediction's constant term
+	OnState   [4][4]float64 // the prediction's columns, from entry First on
+	OnSent    [2][4]float64 // and those on the inputs
+	Gain      [2][4]float64 // a column for each sensor
+	OnMean    [2][4]float64 // the shift's rows
+	Low       [4]float64    // finite
+	High      [4]float64    // finite
+	Bounds    [2]float64    // the square of each gate
+	First     int           // the first entry of an estimate that the prediction reads
+	CarriedAt int           // the place of the agent's own input in its estimate
+	Shape     int           // a place in ShortShapes
+}
+
+// Shape has the sizes of a Short.
+type Shape struct {
+	States  int // that the prediction reads
+	Inputs  int // one or two
+	Sensors int // one or two
+}
+
+// ShortShapes has those that StepShort takes, with the fewest states first.
+var ShortShapes = []Shape{{2, 1, 1}, {2, 1, 2}, {4, 1, 1}, {4, 1, 2}, {4, 2, 2}}
+
 // PanelVectors is the most vectors in a panel.
 const PanelVectors = 3
 

@@ -1895,7 +1895,7 @@ narrow_skip6:
 	CMPQ DI,$+4
 	JGE narrow_whole9
 	CMPQ DI,$+2
-	JGE narrow_upper10
+	JGE narrow_upper11
 	VMOVSD (SI),X12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
@@ -1912,18 +1912,11 @@ narrow_skip6:
 	VSUBPD Y3,Y12,Y12
 	VMOVUPD Y12,288(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated8
+	JMP narrow_taken10
 
-narrow_upper10:
+narrow_upper11:
 	CMPQ DI,$+3
-	JGE narrow_upper11
+	JGE narrow_upper12
 	VMOVUPD (SI),X12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
@@ -1940,16 +1933,9 @@ narrow_upper10:
 	VSUBPD Y3,Y12,Y12
 	VMOVUPD Y12,288(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated8
+	JMP narrow_taken10
 
-narrow_upper11:
+narrow_upper12:
 	VMOVUPD (SI),X12
 	VMOVSD 16(SI),X15
 	VINSERTF128 $0x01,X15,Y12,Y12
@@ -1974,14 +1960,7 @@ narrow_upper11:
 	VSUBPD Y3,Y12,Y12
 	VMOVUPD Y12,288(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated8
+	JMP narrow_taken10
 
 narrow_whole9:
 	VMOVUPD (SI),Y12
@@ -2000,6 +1979,8 @@ narrow_whole9:
 	VSUBPD Y3,Y12,Y12
 	VMOVUPD Y12,288(R13)
 	VFMADD231PD Y12,Y12,Y13
+
+narrow_taken10:
 	MOVQ 24(DX),R13
 	VMOVUPD (R13),Y12
 	VCMPPD $0x11,Y12,Y13,Y13
@@ -2007,8 +1988,8 @@ narrow_whole9:
 	VXORPD Y12,Y13,Y13
 	VTESTPD Y13,Y13
 	JNE narrow_stop
-	CMPQ DI,$+4
-	JEQ narrow_innovated8
+	CMPQ DI,$+5
+	JLT narrow_innovated8
 
 narrow_innovated8:
 	LEAQ (R14)(R8*8),R14
@@ -2016,9 +1997,9 @@ narrow_innovated8:
 	MOVQ 48(DX),SI
 	MOVQ DI,R13
 	CMPQ R13,$+0
-	JEQ narrow_skip12
+	JEQ narrow_skip13
 
-narrow_loop13:
+narrow_loop14:
 	VMOVUPD (R10),Y12
 	VBROADCASTSD (SI),Y15
 	VFMADD231PD Y15,Y12,Y0
@@ -2031,9 +2012,9 @@ narrow_loop13:
 	ADDQ $+32,R10
 	ADDQ $+8,SI
 	DECQ R13
-	JNE narrow_loop13
+	JNE narrow_loop14
 
-narrow_skip12:
+narrow_skip13:
 	MOVQ BX,SI
 	MOVQ 72(DX),DI
 	LEAQ (DI)(DI*1),R8
@@ -2057,9 +2038,9 @@ narrow_skip12:
 
 narrow_done3:
 	CMPQ CX,$+1
-	JLT narrow_done15
+	JLT narrow_done16
 
-narrow_while14:
+narrow_while15:
 	MOVQ (DX),SI
 	VMOVUPD (SI),Y0
 	MOVQ (AX),R10
@@ -2070,9 +2051,9 @@ narrow_while14:
 	MOVQ 8(R11),R13
 	VXORPD X1,X1,X1
 	CMPQ R13,$+2
-	JLT narrow_done17
+	JLT narrow_done18
 
-narrow_while16:
+narrow_while17:
 	VBROADCASTSD (SI),Y15
 	VFMADD231PD (R10),Y15,Y0
 	VBROADCASTSD 8(SI),Y15
@@ -2081,23 +2062,23 @@ narrow_while16:
 	ADDQ $+16,SI
 	SUBQ $+2,R13
 	CMPQ R13,$+2
-	JGE narrow_while16
+	JGE narrow_while17
 
-narrow_done17:
+narrow_done18:
 	VADDPD Y1,Y0,Y0
 	CMPQ R13,$+0
-	JEQ narrow_skip18
+	JEQ narrow_skip19
 
-narrow_loop19:
+narrow_loop20:
 	VMOVUPD (R10),Y12
 	VBROADCASTSD (SI),Y15
 	VFMADD231PD Y15,Y12,Y0
 	ADDQ $+32,R10
 	ADDQ $+8,SI
 	DECQ R13
-	JNE narrow_loop19
+	JNE narrow_loop20
 
-narrow_skip18:
+narrow_skip19:
 	MOVQ R12,SI
 	MOVQ 80(DX),DI
 	MOVQ 16(R11),R13
@@ -2105,9 +2086,9 @@ narrow_skip18:
 	MOVQ 24(R11),R13
 	VXORPD X1,X1,X1
 	CMPQ R13,$+2
-	JLT narrow_done21
+	JLT narrow_done22
 
-narrow_while20:
+narrow_while21:
 	VBROADCASTSD (SI),Y15
 	VFMADD231PD (R10),Y15,Y0
 	VBROADCASTSD 8(SI),Y15
@@ -2116,82 +2097,63 @@ narrow_while20:
 	ADDQ $+16,SI
 	SUBQ $+2,R13
 	CMPQ R13,$+2
-	JGE narrow_while20
+	JGE narrow_while21
 
-narrow_done21:
+narrow_done22:
 	VADDPD Y1,Y0,Y0
 	CMPQ R13,$+0
-	JEQ narrow_skip22
+	JEQ narrow_skip23
 
-narrow_loop23:
+narrow_loop24:
 	VMOVUPD (R10),Y12
 	VBROADCASTSD (SI),Y15
 	VFMADD231PD Y15,Y12,Y0
 	ADDQ $+32,R10
 	ADDQ $+8,SI
 	DECQ R13
-	JNE narrow_loop23
+	JNE narrow_loop24
 
-narrow_skip22:
+narrow_skip23:
 	LEAQ (R12)(DI*8),R12
 	MOVQ R14,SI
 	MOVQ 88(DX),DI
 	VXORPD X13,X13,X13
 	MOVQ 48(DX),R13
 	CMPQ DI,$+4
-	JGE narrow_whole25
+	JGE narrow_whole26
 	CMPQ DI,$+2
-	JGE narrow_upper26
+	JGE narrow_upper28
 	VMOVSD (SI),X12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated24
+	JMP narrow_taken27
 
-narrow_upper26:
+narrow_upper28:
 	CMPQ DI,$+3
-	JGE narrow_upper27
+	JGE narrow_upper29
 	VMOVUPD (SI),X12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated24
+	JMP narrow_taken27
 
-narrow_upper27:
+narrow_upper29:
 	VMOVUPD (SI),X12
 	VMOVSD 16(SI),X15
 	VINSERTF128 $0x01,X15,Y12,Y12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated24
+	JMP narrow_taken27
 
-narrow_whole25:
+narrow_whole26:
 	VMOVUPD (SI),Y12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
 	VFMADD231PD Y12,Y12,Y13
+
+narrow_taken27:
 	MOVQ 24(DX),R13
 	VMOVUPD (R13),Y12
 	VCMPPD $0x11,Y12,Y13,Y13
@@ -2199,18 +2161,18 @@ narrow_whole25:
 	VXORPD Y12,Y13,Y13
 	VTESTPD Y13,Y13
 	JNE narrow_stop
-	CMPQ DI,$+4
-	JEQ narrow_innovated24
+	CMPQ DI,$+5
+	JLT narrow_innovated25
 
-narrow_innovated24:
+narrow_innovated25:
 	LEAQ (R14)(DI*8),R14
 	MOVQ 48(DX),SI
 	MOVQ DI,R13
 	VXORPD X1,X1,X1
 	CMPQ R13,$+2
-	JLT narrow_done29
+	JLT narrow_done31
 
-narrow_while28:
+narrow_while30:
 	VBROADCASTSD (SI),Y15
 	VFMADD231PD (R10),Y15,Y0
 	VBROADCASTSD 8(SI),Y15
@@ -2219,23 +2181,23 @@ narrow_while28:
 	ADDQ $+16,SI
 	SUBQ $+2,R13
 	CMPQ R13,$+2
-	JGE narrow_while28
+	JGE narrow_while30
 
-narrow_done29:
+narrow_done31:
 	VADDPD Y1,Y0,Y0
 	CMPQ R13,$+0
-	JEQ narrow_skip30
+	JEQ narrow_skip32
 
-narrow_loop31:
+narrow_loop33:
 	VMOVUPD (R10),Y12
 	VBROADCASTSD (SI),Y15
 	VFMADD231PD Y15,Y12,Y0
 	ADDQ $+32,R10
 	ADDQ $+8,SI
 	DECQ R13
-	JNE narrow_loop31
+	JNE narrow_loop33
 
-narrow_skip30:
+narrow_skip32:
 	MOVQ BX,SI
 	MOVQ 72(DX),DI
 	VMOVUPD Y0,(SI)
@@ -2246,22 +2208,22 @@ narrow_skip30:
 	VMOVUPD Y12,(SI)
 	SUBQ $+1,CX
 	CMPQ CX,$+1
-	JGE narrow_while14
+	JGE narrow_while15
 
-narrow_done15:
+narrow_done16:
 	JMP narrow_stop
 
 narrow_upper1:
 	CMPQ R13,$+3
-	JGE narrow_upper32
+	JGE narrow_upper34
 	VBROADCASTSD bits0000000000000000<>+0(SB),Y15
 	MOVQ 48(AX),SI
 	VMOVUPD Y15,(SI)
 	VMOVUPD Y15,32(SI)
 	CMPQ CX,$+4
-	JLT narrow_done34
+	JLT narrow_done36
 
-narrow_while33:
+narrow_while35:
 	MOVQ (DX),SI
 	VMOVUPD (SI),Y0
 	VMOVAPD Y0,Y2
@@ -2288,37 +2250,6 @@ narrow_while33:
 	LEAQ (SI)(R13*8),SI
 	MOVQ 8(R11),R13
 	CMPQ R13,$+0
-	JEQ narrow_skip35
-
-narrow_loop36:
-	VMOVUPD (R10),Y12
-	VMOVUPD 32(R10),Y13
-	VBROADCASTSD (SI),Y15
-	VFMADD231PD Y15,Y12,Y0
-	VFMADD231PD Y15,Y13,Y1
-	VBROADCASTSD (SI)(DI*8),Y15
-	VFMADD231PD Y15,Y12,Y2
-	VFMADD231PD Y15,Y13,Y3
-	VBROADCASTSD (SI)(R8*8),Y15
-	VFMADD231PD Y15,Y12,Y4
-	VFMADD231PD Y15,Y13,Y5
-	VBROADCASTSD (SI)(R9*8),Y15
-	VFMADD231PD Y15,Y12,Y6
-	VFMADD231PD Y15,Y13,Y7
-	ADDQ $+64,R10
-	ADDQ $+8,SI
-	DECQ R13
-	JNE narrow_loop36
-
-narrow_skip35:
-	MOVQ R12,SI
-	MOVQ 80(DX),DI
-	LEAQ (DI)(DI*1),R8
-	LEAQ (DI)(DI*2),R9
-	MOVQ 16(R11),R13
-	LEAQ (SI)(R13*8),SI
-	MOVQ 24(R11),R13
-	CMPQ R13,$+0
 	JEQ narrow_skip37
 
 narrow_loop38:
@@ -2342,6 +2273,37 @@ narrow_loop38:
 	JNE narrow_loop38
 
 narrow_skip37:
+	MOVQ R12,SI
+	MOVQ 80(DX),DI
+	LEAQ (DI)(DI*1),R8
+	LEAQ (DI)(DI*2),R9
+	MOVQ 16(R11),R13
+	LEAQ (SI)(R13*8),SI
+	MOVQ 24(R11),R13
+	CMPQ R13,$+0
+	JEQ narrow_skip39
+
+narrow_loop40:
+	VMOVUPD (R10),Y12
+	VMOVUPD 32(R10),Y13
+	VBROADCASTSD (SI),Y15
+	VFMADD231PD Y15,Y12,Y0
+	VFMADD231PD Y15,Y13,Y1
+	VBROADCASTSD (SI)(DI*8),Y15
+	VFMADD231PD Y15,Y12,Y2
+	VFMADD231PD Y15,Y13,Y3
+	VBROADCASTSD (SI)(R8*8),Y15
+	VFMADD231PD Y15,Y12,Y4
+	VFMADD231PD Y15,Y13,Y5
+	VBROADCASTSD (SI)(R9*8),Y15
+	VFMADD231PD Y15,Y12,Y6
+	VFMADD231PD Y15,Y13,Y7
+	ADDQ $+64,R10
+	ADDQ $+8,SI
+	DECQ R13
+	JNE narrow_loop40
+
+narrow_skip39:
 	LEAQ (R12)(R8*8),R12
 	LEAQ (R12)(R8*8),R12
 	MOVQ R14,SI
@@ -2351,9 +2313,9 @@ narrow_skip37:
 	VXORPD X13,X13,X13
 	MOVQ 48(DX),R13
 	CMPQ DI,$+4
-	JGE narrow_whole40
+	JGE narrow_whole42
 	CMPQ DI,$+2
-	JGE narrow_upper41
+	JGE narrow_upper44
 	VMOVSD (SI),X12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
@@ -2370,18 +2332,11 @@ narrow_skip37:
 	VSUBPD Y6,Y12,Y12
 	VMOVUPD Y12,288(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated39
+	JMP narrow_taken43
 
-narrow_upper41:
+narrow_upper44:
 	CMPQ DI,$+3
-	JGE narrow_upper42
+	JGE narrow_upper45
 	VMOVUPD (SI),X12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
@@ -2398,16 +2353,9 @@ narrow_upper41:
 	VSUBPD Y6,Y12,Y12
 	VMOVUPD Y12,288(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated39
+	JMP narrow_taken43
 
-narrow_upper42:
+narrow_upper45:
 	VMOVUPD (SI),X12
 	VMOVSD 16(SI),X15
 	VINSERTF128 $0x01,X15,Y12,Y12
@@ -2432,16 +2380,9 @@ narrow_upper42:
 	VSUBPD Y6,Y12,Y12
 	VMOVUPD Y12,288(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated39
+	JMP narrow_taken43
 
-narrow_whole40:
+narrow_whole42:
 	VMOVUPD (SI),Y12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
@@ -2458,6 +2399,8 @@ narrow_whole40:
 	VSUBPD Y6,Y12,Y12
 	VMOVUPD Y12,288(R13)
 	VFMADD231PD Y12,Y12,Y13
+
+narrow_taken43:
 	MOVQ 24(DX),R13
 	VMOVUPD (R13),Y12
 	VCMPPD $0x11,Y12,Y13,Y13
@@ -2465,14 +2408,14 @@ narrow_whole40:
 	VXORPD Y12,Y13,Y13
 	VTESTPD Y13,Y13
 	JNE narrow_stop
-	CMPQ DI,$+4
-	JEQ narrow_innovated39
+	CMPQ DI,$+5
+	JLT narrow_innovated41
 	VXORPD X13,X13,X13
 	MOVQ 48(DX),R13
 	CMPQ DI,$+8
-	JGE narrow_whole43
+	JGE narrow_whole46
 	CMPQ DI,$+6
-	JGE narrow_upper44
+	JGE narrow_upper48
 	VMOVSD 32(SI),X12
 	VSUBPD Y1,Y12,Y12
 	VMOVUPD Y12,32(R13)
@@ -2489,18 +2432,11 @@ narrow_whole40:
 	VSUBPD Y7,Y12,Y12
 	VMOVUPD Y12,320(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 32(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated39
+	JMP narrow_taken47
 
-narrow_upper44:
+narrow_upper48:
 	CMPQ DI,$+7
-	JGE narrow_upper45
+	JGE narrow_upper49
 	VMOVUPD 32(SI),X12
 	VSUBPD Y1,Y12,Y12
 	VMOVUPD Y12,32(R13)
@@ -2517,16 +2453,9 @@ narrow_upper44:
 	VSUBPD Y7,Y12,Y12
 	VMOVUPD Y12,320(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 32(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated39
+	JMP narrow_taken47
 
-narrow_upper45:
+narrow_upper49:
 	VMOVUPD 32(SI),X12
 	VMOVSD 48(SI),X15
 	VINSERTF128 $0x01,X15,Y12,Y12
@@ -2551,16 +2480,9 @@ narrow_upper45:
 	VSUBPD Y7,Y12,Y12
 	VMOVUPD Y12,320(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 32(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated39
+	JMP narrow_taken47
 
-narrow_whole43:
+narrow_whole46:
 	VMOVUPD 32(SI),Y12
 	VSUBPD Y1,Y12,Y12
 	VMOVUPD Y12,32(R13)
@@ -2577,6 +2499,8 @@ narrow_whole43:
 	VSUBPD Y7,Y12,Y12
 	VMOVUPD Y12,320(R13)
 	VFMADD231PD Y12,Y12,Y13
+
+narrow_taken47:
 	MOVQ 24(DX),R13
 	VMOVUPD 32(R13),Y12
 	VCMPPD $0x11,Y12,Y13,Y13
@@ -2584,18 +2508,18 @@ narrow_whole43:
 	VXORPD Y12,Y13,Y13
 	VTESTPD Y13,Y13
 	JNE narrow_stop
-	CMPQ DI,$+8
-	JEQ narrow_innovated39
+	CMPQ DI,$+9
+	JLT narrow_innovated41
 
-narrow_innovated39:
+narrow_innovated41:
 	LEAQ (R14)(R8*8),R14
 	LEAQ (R14)(R8*8),R14
 	MOVQ 48(DX),SI
 	MOVQ DI,R13
 	CMPQ R13,$+0
-	JEQ narrow_skip46
+	JEQ narrow_skip50
 
-narrow_loop47:
+narrow_loop51:
 	VMOVUPD (R10),Y12
 	VMOVUPD 32(R10),Y13
 	VBROADCASTSD (SI),Y15
@@ -2613,9 +2537,9 @@ narrow_loop47:
 	ADDQ $+64,R10
 	ADDQ $+8,SI
 	DECQ R13
-	JNE narrow_loop47
+	JNE narrow_loop51
 
-narrow_skip46:
+narrow_skip50:
 	MOVQ BX,SI
 	MOVQ 72(DX),DI
 	LEAQ (DI)(DI*1),R8
@@ -2645,13 +2569,13 @@ narrow_skip46:
 	VMOVUPD Y12,32(SI)
 	SUBQ $+4,CX
 	CMPQ CX,$+4
-	JGE narrow_while33
+	JGE narrow_while35
 
-narrow_done34:
+narrow_done36:
 	CMPQ CX,$+1
-	JLT narrow_done49
+	JLT narrow_done53
 
-narrow_while48:
+narrow_while52:
 	MOVQ (DX),SI
 	VMOVUPD (SI),Y0
 	VMOVUPD 32(SI),Y1
@@ -2661,47 +2585,6 @@ narrow_while48:
 	MOVQ (R11),R13
 	LEAQ (SI)(R13*8),SI
 	MOVQ 8(R11),R13
-	VXORPD X2,X2,X2
-	VXORPD X3,X3,X3
-	CMPQ R13,$+2
-	JLT narrow_done51
-
-narrow_while50:
-	VBROADCASTSD (SI),Y15
-	VFMADD231PD (R10),Y15,Y0
-	VFMADD231PD 32(R10),Y15,Y1
-	VBROADCASTSD 8(SI),Y15
-	VFMADD231PD 64(R10),Y15,Y2
-	VFMADD231PD 96(R10),Y15,Y3
-	ADDQ $+128,R10
-	ADDQ $+16,SI
-	SUBQ $+2,R13
-	CMPQ R13,$+2
-	JGE narrow_while50
-
-narrow_done51:
-	VADDPD Y2,Y0,Y0
-	VADDPD Y3,Y1,Y1
-	CMPQ R13,$+0
-	JEQ narrow_skip52
-
-narrow_loop53:
-	VMOVUPD (R10),Y12
-	VMOVUPD 32(R10),Y13
-	VBROADCASTSD (SI),Y15
-	VFMADD231PD Y15,Y12,Y0
-	VFMADD231PD Y15,Y13,Y1
-	ADDQ $+64,R10
-	ADDQ $+8,SI
-	DECQ R13
-	JNE narrow_loop53
-
-narrow_skip52:
-	MOVQ R12,SI
-	MOVQ 80(DX),DI
-	MOVQ 16(R11),R13
-	LEAQ (SI)(R13*8),SI
-	MOVQ 24(R11),R13
 	VXORPD X2,X2,X2
 	VXORPD X3,X3,X3
 	CMPQ R13,$+2
@@ -2738,150 +2621,17 @@ narrow_loop57:
 	JNE narrow_loop57
 
 narrow_skip56:
-	LEAQ (R12)(DI*8),R12
-	MOVQ R14,SI
-	MOVQ 88(DX),DI
-	VXORPD X13,X13,X13
-	MOVQ 48(DX),R13
-	CMPQ DI,$+4
-	JGE narrow_whole59
-	CMPQ DI,$+2
-	JGE narrow_upper60
-	VMOVSD (SI),X12
-	VSUBPD Y0,Y12,Y12
-	VMOVUPD Y12,(R13)
-	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated58
-
-narrow_upper60:
-	CMPQ DI,$+3
-	JGE narrow_upper61
-	VMOVUPD (SI),X12
-	VSUBPD Y0,Y12,Y12
-	VMOVUPD Y12,(R13)
-	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated58
-
-narrow_upper61:
-	VMOVUPD (SI),X12
-	VMOVSD 16(SI),X15
-	VINSERTF128 $0x01,X15,Y12,Y12
-	VSUBPD Y0,Y12,Y12
-	VMOVUPD Y12,(R13)
-	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated58
-
-narrow_whole59:
-	VMOVUPD (SI),Y12
-	VSUBPD Y0,Y12,Y12
-	VMOVUPD Y12,(R13)
-	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	CMPQ DI,$+4
-	JEQ narrow_innovated58
-	VXORPD X13,X13,X13
-	MOVQ 48(DX),R13
-	CMPQ DI,$+8
-	JGE narrow_whole62
-	CMPQ DI,$+6
-	JGE narrow_upper63
-	VMOVSD 32(SI),X12
-	VSUBPD Y1,Y12,Y12
-	VMOVUPD Y12,32(R13)
-	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 32(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated58
-
-narrow_upper63:
-	CMPQ DI,$+7
-	JGE narrow_upper64
-	VMOVUPD 32(SI),X12
-	VSUBPD Y1,Y12,Y12
-	VMOVUPD Y12,32(R13)
-	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 32(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated58
-
-narrow_upper64:
-	VMOVUPD 32(SI),X12
-	VMOVSD 48(SI),X15
-	VINSERTF128 $0x01,X15,Y12,Y12
-	VSUBPD Y1,Y12,Y12
-	VMOVUPD Y12,32(R13)
-	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 32(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated58
-
-narrow_whole62:
-	VMOVUPD 32(SI),Y12
-	VSUBPD Y1,Y12,Y12
-	VMOVUPD Y12,32(R13)
-	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 32(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	CMPQ DI,$+8
-	JEQ narrow_innovated58
-
-narrow_innovated58:
-	LEAQ (R14)(DI*8),R14
-	MOVQ 48(DX),SI
-	MOVQ DI,R13
+	MOVQ R12,SI
+	MOVQ 80(DX),DI
+	MOVQ 16(R11),R13
+	LEAQ (SI)(R13*8),SI
+	MOVQ 24(R11),R13
 	VXORPD X2,X2,X2
 	VXORPD X3,X3,X3
 	CMPQ R13,$+2
-	JLT narrow_done66
+	JLT narrow_done59
 
-narrow_while65:
+narrow_while58:
 	VBROADCASTSD (SI),Y15
 	VFMADD231PD (R10),Y15,Y0
 	VFMADD231PD 32(R10),Y15,Y1
@@ -2892,15 +2642,15 @@ narrow_while65:
 	ADDQ $+16,SI
 	SUBQ $+2,R13
 	CMPQ R13,$+2
-	JGE narrow_while65
+	JGE narrow_while58
 
-narrow_done66:
+narrow_done59:
 	VADDPD Y2,Y0,Y0
 	VADDPD Y3,Y1,Y1
 	CMPQ R13,$+0
-	JEQ narrow_skip67
+	JEQ narrow_skip60
 
-narrow_loop68:
+narrow_loop61:
 	VMOVUPD (R10),Y12
 	VMOVUPD 32(R10),Y13
 	VBROADCASTSD (SI),Y15
@@ -2909,9 +2659,145 @@ narrow_loop68:
 	ADDQ $+64,R10
 	ADDQ $+8,SI
 	DECQ R13
-	JNE narrow_loop68
+	JNE narrow_loop61
 
-narrow_skip67:
+narrow_skip60:
+	LEAQ (R12)(DI*8),R12
+	MOVQ R14,SI
+	MOVQ 88(DX),DI
+	VXORPD X13,X13,X13
+	MOVQ 48(DX),R13
+	CMPQ DI,$+4
+	JGE narrow_whole63
+	CMPQ DI,$+2
+	JGE narrow_upper65
+	VMOVSD (SI),X12
+	VSUBPD Y0,Y12,Y12
+	VMOVUPD Y12,(R13)
+	VFMADD231PD Y12,Y12,Y13
+	JMP narrow_taken64
+
+narrow_upper65:
+	CMPQ DI,$+3
+	JGE narrow_upper66
+	VMOVUPD (SI),X12
+	VSUBPD Y0,Y12,Y12
+	VMOVUPD Y12,(R13)
+	VFMADD231PD Y12,Y12,Y13
+	JMP narrow_taken64
+
+narrow_upper66:
+	VMOVUPD (SI),X12
+	VMOVSD 16(SI),X15
+	VINSERTF128 $0x01,X15,Y12,Y12
+	VSUBPD Y0,Y12,Y12
+	VMOVUPD Y12,(R13)
+	VFMADD231PD Y12,Y12,Y13
+	JMP narrow_taken64
+
+narrow_whole63:
+	VMOVUPD (SI),Y12
+	VSUBPD Y0,Y12,Y12
+	VMOVUPD Y12,(R13)
+	VFMADD231PD Y12,Y12,Y13
+
+narrow_taken64:
+	MOVQ 24(DX),R13
+	VMOVUPD (R13),Y12
+	VCMPPD $0x11,Y12,Y13,Y13
+	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
+	VXORPD Y12,Y13,Y13
+	VTESTPD Y13,Y13
+	JNE narrow_stop
+	CMPQ DI,$+5
+	JLT narrow_innovated62
+	VXORPD X13,X13,X13
+	MOVQ 48(DX),R13
+	CMPQ DI,$+8
+	JGE narrow_whole67
+	CMPQ DI,$+6
+	JGE narrow_upper69
+	VMOVSD 32(SI),X12
+	VSUBPD Y1,Y12,Y12
+	VMOVUPD Y12,32(R13)
+	VFMADD231PD Y12,Y12,Y13
+	JMP narrow_taken68
+
+narrow_upper69:
+	CMPQ DI,$+7
+	JGE narrow_upper70
+	VMOVUPD 32(SI),X12
+	VSUBPD Y1,Y12,Y12
+	VMOVUPD Y12,32(R13)
+	VFMADD231PD Y12,Y12,Y13
+	JMP narrow_taken68
+
+narrow_upper70:
+	VMOVUPD 32(SI),X12
+	VMOVSD 48(SI),X15
+	VINSERTF128 $0x01,X15,Y12,Y12
+	VSUBPD Y1,Y12,Y12
+	VMOVUPD Y12,32(R13)
+	VFMADD231PD Y12,Y12,Y13
+	JMP narrow_taken68
+
+narrow_whole67:
+	VMOVUPD 32(SI),Y12
+	VSUBPD Y1,Y12,Y12
+	VMOVUPD Y12,32(R13)
+	VFMADD231PD Y12,Y12,Y13
+
+narrow_taken68:
+	MOVQ 24(DX),R13
+	VMOVUPD 32(R13),Y12
+	VCMPPD $0x11,Y12,Y13,Y13
+	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
+	VXORPD Y12,Y13,Y13
+	VTESTPD Y13,Y13
+	JNE narrow_stop
+	CMPQ DI,$+9
+	JLT narrow_innovated62
+
+narrow_innovated62:
+	LEAQ (R14)(DI*8),R14
+	MOVQ 48(DX),SI
+	MOVQ DI,R13
+	VXORPD X2,X2,X2
+	VXORPD X3,X3,X3
+	CMPQ R13,$+2
+	JLT narrow_done72
+
+narrow_while71:
+	VBROADCASTSD (SI),Y15
+	VFMADD231PD (R10),Y15,Y0
+	VFMADD231PD 32(R10),Y15,Y1
+	VBROADCASTSD 8(SI),Y15
+	VFMADD231PD 64(R10),Y15,Y2
+	VFMADD231PD 96(R10),Y15,Y3
+	ADDQ $+128,R10
+	ADDQ $+16,SI
+	SUBQ $+2,R13
+	CMPQ R13,$+2
+	JGE narrow_while71
+
+narrow_done72:
+	VADDPD Y2,Y0,Y0
+	VADDPD Y3,Y1,Y1
+	CMPQ R13,$+0
+	JEQ narrow_skip73
+
+narrow_loop74:
+	VMOVUPD (R10),Y12
+	VMOVUPD 32(R10),Y13
+	VBROADCASTSD (SI),Y15
+	VFMADD231PD Y15,Y12,Y0
+	VFMADD231PD Y15,Y13,Y1
+	ADDQ $+64,R10
+	ADDQ $+8,SI
+	DECQ R13
+	JNE narrow_loop74
+
+narrow_skip73:
 	MOVQ BX,SI
 	MOVQ 72(DX),DI
 	VMOVUPD Y0,(SI)
@@ -2926,21 +2812,21 @@ narrow_skip67:
 	VMOVUPD Y12,32(SI)
 	SUBQ $+1,CX
 	CMPQ CX,$+1
-	JGE narrow_while48
+	JGE narrow_while52
 
-narrow_done49:
+narrow_done53:
 	JMP narrow_stop
 
-narrow_upper32:
+narrow_upper34:
 	VBROADCASTSD bits0000000000000000<>+0(SB),Y15
 	MOVQ 48(AX),SI
 	VMOVUPD Y15,(SI)
 	VMOVUPD Y15,32(SI)
 	VMOVUPD Y15,64(SI)
 	CMPQ CX,$+4
-	JLT narrow_done70
+	JLT narrow_done76
 
-narrow_while69:
+narrow_while75:
 	MOVQ (DX),SI
 	VMOVUPD (SI),Y0
 	VMOVAPD Y0,Y3
@@ -2975,9 +2861,9 @@ narrow_while69:
 	LEAQ (SI)(R13*8),SI
 	MOVQ 8(R11),R13
 	CMPQ R13,$+0
-	JEQ narrow_skip71
+	JEQ narrow_skip77
 
-narrow_loop72:
+narrow_loop78:
 	VMOVUPD (R10),Y12
 	VMOVUPD 32(R10),Y13
 	VMOVUPD 64(R10),Y14
@@ -3000,9 +2886,9 @@ narrow_loop72:
 	ADDQ $+96,R10
 	ADDQ $+8,SI
 	DECQ R13
-	JNE narrow_loop72
+	JNE narrow_loop78
 
-narrow_skip71:
+narrow_skip77:
 	MOVQ R12,SI
 	MOVQ 80(DX),DI
 	LEAQ (DI)(DI*1),R8
@@ -3011,9 +2897,9 @@ narrow_skip71:
 	LEAQ (SI)(R13*8),SI
 	MOVQ 24(R11),R13
 	CMPQ R13,$+0
-	JEQ narrow_skip73
+	JEQ narrow_skip79
 
-narrow_loop74:
+narrow_loop80:
 	VMOVUPD (R10),Y12
 	VMOVUPD 32(R10),Y13
 	VMOVUPD 64(R10),Y14
@@ -3036,9 +2922,9 @@ narrow_loop74:
 	ADDQ $+96,R10
 	ADDQ $+8,SI
 	DECQ R13
-	JNE narrow_loop74
+	JNE narrow_loop80
 
-narrow_skip73:
+narrow_skip79:
 	LEAQ (R12)(R8*8),R12
 	LEAQ (R12)(R8*8),R12
 	MOVQ R14,SI
@@ -3048,9 +2934,9 @@ narrow_skip73:
 	VXORPD X13,X13,X13
 	MOVQ 48(DX),R13
 	CMPQ DI,$+4
-	JGE narrow_whole76
+	JGE narrow_whole82
 	CMPQ DI,$+2
-	JGE narrow_upper77
+	JGE narrow_upper84
 	VMOVSD (SI),X12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
@@ -3067,18 +2953,11 @@ narrow_skip73:
 	VSUBPD Y9,Y12,Y12
 	VMOVUPD Y12,288(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated75
+	JMP narrow_taken83
 
-narrow_upper77:
+narrow_upper84:
 	CMPQ DI,$+3
-	JGE narrow_upper78
+	JGE narrow_upper85
 	VMOVUPD (SI),X12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
@@ -3095,16 +2974,9 @@ narrow_upper77:
 	VSUBPD Y9,Y12,Y12
 	VMOVUPD Y12,288(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated75
+	JMP narrow_taken83
 
-narrow_upper78:
+narrow_upper85:
 	VMOVUPD (SI),X12
 	VMOVSD 16(SI),X15
 	VINSERTF128 $0x01,X15,Y12,Y12
@@ -3129,16 +3001,9 @@ narrow_upper78:
 	VSUBPD Y9,Y12,Y12
 	VMOVUPD Y12,288(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated75
+	JMP narrow_taken83
 
-narrow_whole76:
+narrow_whole82:
 	VMOVUPD (SI),Y12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
@@ -3155,6 +3020,8 @@ narrow_whole76:
 	VSUBPD Y9,Y12,Y12
 	VMOVUPD Y12,288(R13)
 	VFMADD231PD Y12,Y12,Y13
+
+narrow_taken83:
 	MOVQ 24(DX),R13
 	VMOVUPD (R13),Y12
 	VCMPPD $0x11,Y12,Y13,Y13
@@ -3162,14 +3029,14 @@ narrow_whole76:
 	VXORPD Y12,Y13,Y13
 	VTESTPD Y13,Y13
 	JNE narrow_stop
-	CMPQ DI,$+4
-	JEQ narrow_innovated75
+	CMPQ DI,$+5
+	JLT narrow_innovated81
 	VXORPD X13,X13,X13
 	MOVQ 48(DX),R13
 	CMPQ DI,$+8
-	JGE narrow_whole79
+	JGE narrow_whole86
 	CMPQ DI,$+6
-	JGE narrow_upper80
+	JGE narrow_upper88
 	VMOVSD 32(SI),X12
 	VSUBPD Y1,Y12,Y12
 	VMOVUPD Y12,32(R13)
@@ -3186,18 +3053,11 @@ narrow_whole76:
 	VSUBPD Y10,Y12,Y12
 	VMOVUPD Y12,320(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 32(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated75
+	JMP narrow_taken87
 
-narrow_upper80:
+narrow_upper88:
 	CMPQ DI,$+7
-	JGE narrow_upper81
+	JGE narrow_upper89
 	VMOVUPD 32(SI),X12
 	VSUBPD Y1,Y12,Y12
 	VMOVUPD Y12,32(R13)
@@ -3214,16 +3074,9 @@ narrow_upper80:
 	VSUBPD Y10,Y12,Y12
 	VMOVUPD Y12,320(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 32(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated75
+	JMP narrow_taken87
 
-narrow_upper81:
+narrow_upper89:
 	VMOVUPD 32(SI),X12
 	VMOVSD 48(SI),X15
 	VINSERTF128 $0x01,X15,Y12,Y12
@@ -3248,16 +3101,9 @@ narrow_upper81:
 	VSUBPD Y10,Y12,Y12
 	VMOVUPD Y12,320(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 32(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated75
+	JMP narrow_taken87
 
-narrow_whole79:
+narrow_whole86:
 	VMOVUPD 32(SI),Y12
 	VSUBPD Y1,Y12,Y12
 	VMOVUPD Y12,32(R13)
@@ -3274,6 +3120,8 @@ narrow_whole79:
 	VSUBPD Y10,Y12,Y12
 	VMOVUPD Y12,320(R13)
 	VFMADD231PD Y12,Y12,Y13
+
+narrow_taken87:
 	MOVQ 24(DX),R13
 	VMOVUPD 32(R13),Y12
 	VCMPPD $0x11,Y12,Y13,Y13
@@ -3281,14 +3129,14 @@ narrow_whole79:
 	VXORPD Y12,Y13,Y13
 	VTESTPD Y13,Y13
 	JNE narrow_stop
-	CMPQ DI,$+8
-	JEQ narrow_innovated75
+	CMPQ DI,$+9
+	JLT narrow_innovated81
 	VXORPD X13,X13,X13
 	MOVQ 48(DX),R13
 	CMPQ DI,$+12
-	JGE narrow_whole82
+	JGE narrow_whole90
 	CMPQ DI,$+10
-	JGE narrow_upper83
+	JGE narrow_upper92
 	VMOVSD 64(SI),X12
 	VSUBPD Y2,Y12,Y12
 	VMOVUPD Y12,64(R13)
@@ -3305,18 +3153,11 @@ narrow_whole79:
 	VSUBPD Y11,Y12,Y12
 	VMOVUPD Y12,352(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 64(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated75
+	JMP narrow_taken91
 
-narrow_upper83:
+narrow_upper92:
 	CMPQ DI,$+11
-	JGE narrow_upper84
+	JGE narrow_upper93
 	VMOVUPD 64(SI),X12
 	VSUBPD Y2,Y12,Y12
 	VMOVUPD Y12,64(R13)
@@ -3333,16 +3174,9 @@ narrow_upper83:
 	VSUBPD Y11,Y12,Y12
 	VMOVUPD Y12,352(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 64(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated75
+	JMP narrow_taken91
 
-narrow_upper84:
+narrow_upper93:
 	VMOVUPD 64(SI),X12
 	VMOVSD 80(SI),X15
 	VINSERTF128 $0x01,X15,Y12,Y12
@@ -3367,16 +3201,9 @@ narrow_upper84:
 	VSUBPD Y11,Y12,Y12
 	VMOVUPD Y12,352(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 64(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated75
+	JMP narrow_taken91
 
-narrow_whole82:
+narrow_whole90:
 	VMOVUPD 64(SI),Y12
 	VSUBPD Y2,Y12,Y12
 	VMOVUPD Y12,64(R13)
@@ -3393,6 +3220,8 @@ narrow_whole82:
 	VSUBPD Y11,Y12,Y12
 	VMOVUPD Y12,352(R13)
 	VFMADD231PD Y12,Y12,Y13
+
+narrow_taken91:
 	MOVQ 24(DX),R13
 	VMOVUPD 64(R13),Y12
 	VCMPPD $0x11,Y12,Y13,Y13
@@ -3400,18 +3229,18 @@ narrow_whole82:
 	VXORPD Y12,Y13,Y13
 	VTESTPD Y13,Y13
 	JNE narrow_stop
-	CMPQ DI,$+12
-	JEQ narrow_innovated75
+	CMPQ DI,$+13
+	JLT narrow_innovated81
 
-narrow_innovated75:
+narrow_innovated81:
 	LEAQ (R14)(R8*8),R14
 	LEAQ (R14)(R8*8),R14
 	MOVQ 48(DX),SI
 	MOVQ DI,R13
 	CMPQ R13,$+0
-	JEQ narrow_skip85
+	JEQ narrow_skip94
 
-narrow_loop86:
+narrow_loop95:
 	VMOVUPD (R10),Y12
 	VMOVUPD 32(R10),Y13
 	VMOVUPD 64(R10),Y14
@@ -3434,9 +3263,9 @@ narrow_loop86:
 	ADDQ $+96,R10
 	ADDQ $+8,SI
 	DECQ R13
-	JNE narrow_loop86
+	JNE narrow_loop95
 
-narrow_skip85:
+narrow_skip94:
 	MOVQ BX,SI
 	MOVQ 72(DX),DI
 	LEAQ (DI)(DI*1),R8
@@ -3476,13 +3305,13 @@ narrow_skip85:
 	VMOVUPD Y12,64(SI)
 	SUBQ $+4,CX
 	CMPQ CX,$+4
-	JGE narrow_while69
+	JGE narrow_while75
 
-narrow_done70:
+narrow_done76:
 	CMPQ CX,$+1
-	JLT narrow_done88
+	JLT narrow_done97
 
-narrow_while87:
+narrow_while96:
 	MOVQ (DX),SI
 	VMOVUPD (SI),Y0
 	VMOVUPD 32(SI),Y1
@@ -3497,9 +3326,9 @@ narrow_while87:
 	VXORPD X4,X4,X4
 	VXORPD X5,X5,X5
 	CMPQ R13,$+2
-	JLT narrow_done90
+	JLT narrow_done99
 
-narrow_while89:
+narrow_while98:
 	VBROADCASTSD (SI),Y15
 	VFMADD231PD (R10),Y15,Y0
 	VFMADD231PD 32(R10),Y15,Y1
@@ -3512,16 +3341,16 @@ narrow_while89:
 	ADDQ $+16,SI
 	SUBQ $+2,R13
 	CMPQ R13,$+2
-	JGE narrow_while89
+	JGE narrow_while98
 
-narrow_done90:
+narrow_done99:
 	VADDPD Y3,Y0,Y0
 	VADDPD Y4,Y1,Y1
 	VADDPD Y5,Y2,Y2
 	CMPQ R13,$+0
-	JEQ narrow_skip91
+	JEQ narrow_skip100
 
-narrow_loop92:
+narrow_loop101:
 	VMOVUPD (R10),Y12
 	VMOVUPD 32(R10),Y13
 	VMOVUPD 64(R10),Y14
@@ -3532,9 +3361,9 @@ narrow_loop92:
 	ADDQ $+96,R10
 	ADDQ $+8,SI
 	DECQ R13
-	JNE narrow_loop92
+	JNE narrow_loop101
 
-narrow_skip91:
+narrow_skip100:
 	MOVQ R12,SI
 	MOVQ 80(DX),DI
 	MOVQ 16(R11),R13
@@ -3544,9 +3373,9 @@ narrow_skip91:
 	VXORPD X4,X4,X4
 	VXORPD X5,X5,X5
 	CMPQ R13,$+2
-	JLT narrow_done94
+	JLT narrow_done103
 
-narrow_while93:
+narrow_while102:
 	VBROADCASTSD (SI),Y15
 	VFMADD231PD (R10),Y15,Y0
 	VFMADD231PD 32(R10),Y15,Y1
@@ -3559,16 +3388,16 @@ narrow_while93:
 	ADDQ $+16,SI
 	SUBQ $+2,R13
 	CMPQ R13,$+2
-	JGE narrow_while93
+	JGE narrow_while102
 
-narrow_done94:
+narrow_done103:
 	VADDPD Y3,Y0,Y0
 	VADDPD Y4,Y1,Y1
 	VADDPD Y5,Y2,Y2
 	CMPQ R13,$+0
-	JEQ narrow_skip95
+	JEQ narrow_skip104
 
-narrow_loop96:
+narrow_loop105:
 	VMOVUPD (R10),Y12
 	VMOVUPD 32(R10),Y13
 	VMOVUPD 64(R10),Y14
@@ -3579,68 +3408,49 @@ narrow_loop96:
 	ADDQ $+96,R10
 	ADDQ $+8,SI
 	DECQ R13
-	JNE narrow_loop96
+	JNE narrow_loop105
 
-narrow_skip95:
+narrow_skip104:
 	LEAQ (R12)(DI*8),R12
 	MOVQ R14,SI
 	MOVQ 88(DX),DI
 	VXORPD X13,X13,X13
 	MOVQ 48(DX),R13
 	CMPQ DI,$+4
-	JGE narrow_whole98
+	JGE narrow_whole107
 	CMPQ DI,$+2
-	JGE narrow_upper99
+	JGE narrow_upper109
 	VMOVSD (SI),X12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated97
+	JMP narrow_taken108
 
-narrow_upper99:
+narrow_upper109:
 	CMPQ DI,$+3
-	JGE narrow_upper100
+	JGE narrow_upper110
 	VMOVUPD (SI),X12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated97
+	JMP narrow_taken108
 
-narrow_upper100:
+narrow_upper110:
 	VMOVUPD (SI),X12
 	VMOVSD 16(SI),X15
 	VINSERTF128 $0x01,X15,Y12,Y12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD (R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated97
+	JMP narrow_taken108
 
-narrow_whole98:
+narrow_whole107:
 	VMOVUPD (SI),Y12
 	VSUBPD Y0,Y12,Y12
 	VMOVUPD Y12,(R13)
 	VFMADD231PD Y12,Y12,Y13
+
+narrow_taken108:
 	MOVQ 24(DX),R13
 	VMOVUPD (R13),Y12
 	VCMPPD $0x11,Y12,Y13,Y13
@@ -3648,64 +3458,45 @@ narrow_whole98:
 	VXORPD Y12,Y13,Y13
 	VTESTPD Y13,Y13
 	JNE narrow_stop
-	CMPQ DI,$+4
-	JEQ narrow_innovated97
+	CMPQ DI,$+5
+	JLT narrow_innovated106
 	VXORPD X13,X13,X13
 	MOVQ 48(DX),R13
 	CMPQ DI,$+8
-	JGE narrow_whole101
+	JGE narrow_whole111
 	CMPQ DI,$+6
-	JGE narrow_upper102
+	JGE narrow_upper113
 	VMOVSD 32(SI),X12
 	VSUBPD Y1,Y12,Y12
 	VMOVUPD Y12,32(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 32(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated97
+	JMP narrow_taken112
 
-narrow_upper102:
+narrow_upper113:
 	CMPQ DI,$+7
-	JGE narrow_upper103
+	JGE narrow_upper114
 	VMOVUPD 32(SI),X12
 	VSUBPD Y1,Y12,Y12
 	VMOVUPD Y12,32(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 32(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated97
+	JMP narrow_taken112
 
-narrow_upper103:
+narrow_upper114:
 	VMOVUPD 32(SI),X12
 	VMOVSD 48(SI),X15
 	VINSERTF128 $0x01,X15,Y12,Y12
 	VSUBPD Y1,Y12,Y12
 	VMOVUPD Y12,32(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 32(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated97
+	JMP narrow_taken112
 
-narrow_whole101:
+narrow_whole111:
 	VMOVUPD 32(SI),Y12
 	VSUBPD Y1,Y12,Y12
 	VMOVUPD Y12,32(R13)
 	VFMADD231PD Y12,Y12,Y13
+
+narrow_taken112:
 	MOVQ 24(DX),R13
 	VMOVUPD 32(R13),Y12
 	VCMPPD $0x11,Y12,Y13,Y13
@@ -3713,64 +3504,45 @@ narrow_whole101:
 	VXORPD Y12,Y13,Y13
 	VTESTPD Y13,Y13
 	JNE narrow_stop
-	CMPQ DI,$+8
-	JEQ narrow_innovated97
+	CMPQ DI,$+9
+	JLT narrow_innovated106
 	VXORPD X13,X13,X13
 	MOVQ 48(DX),R13
 	CMPQ DI,$+12
-	JGE narrow_whole104
+	JGE narrow_whole115
 	CMPQ DI,$+10
-	JGE narrow_upper105
+	JGE narrow_upper117
 	VMOVSD 64(SI),X12
 	VSUBPD Y2,Y12,Y12
 	VMOVUPD Y12,64(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 64(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated97
+	JMP narrow_taken116
 
-narrow_upper105:
+narrow_upper117:
 	CMPQ DI,$+11
-	JGE narrow_upper106
+	JGE narrow_upper118
 	VMOVUPD 64(SI),X12
 	VSUBPD Y2,Y12,Y12
 	VMOVUPD Y12,64(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 64(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated97
+	JMP narrow_taken116
 
-narrow_upper106:
+narrow_upper118:
 	VMOVUPD 64(SI),X12
 	VMOVSD 80(SI),X15
 	VINSERTF128 $0x01,X15,Y12,Y12
 	VSUBPD Y2,Y12,Y12
 	VMOVUPD Y12,64(R13)
 	VFMADD231PD Y12,Y12,Y13
-	MOVQ 24(DX),R13
-	VMOVUPD 64(R13),Y12
-	VCMPPD $0x11,Y12,Y13,Y13
-	VBROADCASTSD bitsffffffffffffffff<>+0(SB),Y12
-	VXORPD Y12,Y13,Y13
-	VTESTPD Y13,Y13
-	JNE narrow_stop
-	JMP narrow_innovated97
+	JMP narrow_taken116
 
-narrow_whole104:
+narrow_whole115:
 	VMOVUPD 64(SI),Y12
 	VSUBPD Y2,Y12,Y12
 	VMOVUPD Y12,64(R13)
 	VFMADD231PD Y12,Y12,Y13
+
+narrow_taken116:
 	MOVQ 24(DX),R13
 	VMOVUPD 64(R13),Y12
 	VCMPPD $0x11,Y12,Y13,Y13
@@ -3778,10 +3550,10 @@ narrow_whole104:
 	VXORPD Y12,Y13,Y13
 	VTESTPD Y13,Y13
 	JNE narrow_stop
-	CMPQ DI,$+12
-	JEQ narrow_innovated97
+	CMPQ DI,$+13
+	JLT narrow_innovated106
 
-narrow_innovated97:
+narrow_innovated106:
 	LEAQ (R14)(DI*8),R14
 	MOVQ 48(DX),SI
 	MOVQ DI,R13
@@ -3789,9 +3561,9 @@ narrow_innovated97:
 	VXORPD X4,X4,X4
 	VXORPD X5,X5,X5
 	CMPQ R13,$+2
-	JLT narrow_done108
+	JLT narrow_done120
 
-narrow_while107:
+narrow_while119:
 	VBROADCASTSD (SI),Y15
 	VFMADD231PD (R10),Y15,Y0
 	VFMADD231PD 32(R10),Y15,Y1
@@ -3804,16 +3576,16 @@ narrow_while107:
 	ADDQ $+16,SI
 	SUBQ $+2,R13
 	CMPQ R13,$+2
-	JGE narrow_while107
+	JGE narrow_while119
 
-narrow_done108:
+narrow_done120:
 	VADDPD Y3,Y0,Y0
 	VADDPD Y4,Y1,Y1
 	VADDPD Y5,Y2,Y2
 	CMPQ R13,$+0
-	JEQ narrow_skip109
+	JEQ narrow_skip121
 
-narrow_loop110:
+narrow_loop122:
 	VMOVUPD (R10),Y12
 	VMOVUPD 32(R10),Y13
 	VMOVUPD 64(R10),Y14
@@ -3824,9 +3596,9 @@ narrow_loop110:
 	ADDQ $+96,R10
 	ADDQ $+8,SI
 	DECQ R13
-	JNE narrow_loop110
+	JNE narrow_loop122
 
-narrow_skip109:
+narrow_skip121:
 	MOVQ BX,SI
 	MOVQ 72(DX),DI
 	VMOVUPD Y0,(SI)
@@ -3845,9 +3617,9 @@ narrow_skip109:
 	VMOVUPD Y12,64(SI)
 	SUBQ $+1,CX
 	CMPQ CX,$+1
-	JGE narrow_while87
+	JGE narrow_while96
 
-narrow_done88:
+narrow_done97:
 narrow_stop:
 	MOVQ CX, ret+56(FP)
 	VZEROUPPER
@@ -3913,6 +3685,9 @@ narrow_done2:
 	MOVQ start+40(FP),R12
 	VBROADCASTSD weight+72(FP),Y0
 	VFMADD213PD (R12)(R9*1),Y0,Y5
+	MOVQ terms+8(FP),R12
+	MOVQ 24(R12),R12
+	VMOVUPD Y5,(R12)(R9*1)
 	MOVQ u+16(FP),AX
 	ADDQ R9,AX
 	MOVQ sent+24(FP),BX
@@ -4046,6 +3821,423 @@ narrow_loop8:
 
 narrow_otherSet:
 	JMP ·shiftRowsGo(SB)
+
+// func StepShort(set int, terms uintptr, u uintptr, x uintptr, sent uintptr, y uintptr, start uintptr, count int, weight float64) int
+// Requires: AVX,AVX2
+TEXT ·StepShort(SB),NOSPLIT,$0-80
+	MOVQ set+0(FP),AX
+	CMPQ AX,$+0
+	JEQ narrow_otherSet
+	MOVQ terms+8(FP),AX
+	MOVQ x+24(FP),BX
+	MOVQ sent+32(FP),CX
+	MOVQ y+40(FP),DX
+	MOVQ count+56(FP),SI
+	VXORPD X0,X0,X0
+	MOVQ 448(AX),DI
+	CMPQ DI,$+2
+	JGE narrow_upper1
+	CMPQ DI,$+1
+	JGE narrow_upper2
+	VMOVUPD 32(AX),Y8
+	VMOVUPD 64(AX),Y9
+	VMOVUPD 160(AX),Y10
+	VMOVUPD 224(AX),Y11
+	VBROADCASTSD 416(AX),Y6
+	VMOVUPD (AX),Y3
+	MOVQ 432(AX),DI
+
+narrow_loop3:
+	VMOVAPD Y3,Y2
+	VBROADCASTSD (BX)(DI*8),Y1
+	VFMADD231PD Y1,Y8,Y2
+	VBROADCASTSD 8(BX)(DI*8),Y1
+	VFMADD231PD Y1,Y9,Y2
+	VBROADCASTSD (CX),Y1
+	VFMADD231PD Y1,Y10,Y2
+	VBROADCASTSD (DX),Y4
+	VPERMPD $0x00,Y2,Y1
+	VSUBPD Y1,Y4,Y4
+	VMULPD Y4,Y4,Y1
+	VUCOMISD X1,X6
+	JLS narrow_stop
+	VFMADD231PD Y11,Y4,Y2
+	VMOVUPD Y2,(BX)
+	VADDPD Y2,Y0,Y0
+	ADDQ $+32,BX
+	ADDQ $+8,CX
+	ADDQ $+8,DX
+	DECQ SI
+	JNE narrow_loop3
+	JMP narrow_shift1
+
+narrow_upper2:
+	VMOVUPD 32(AX),Y8
+	VMOVUPD 64(AX),Y9
+	VMOVUPD 160(AX),Y10
+	VMOVUPD 224(AX),Y11
+	VMOVUPD 256(AX),Y12
+	VBROADCASTSD 416(AX),Y6
+	VBROADCASTSD 424(AX),Y7
+	VMOVUPD (AX),Y3
+	MOVQ 432(AX),DI
+
+narrow_loop4:
+	VMOVAPD Y3,Y2
+	VBROADCASTSD (BX)(DI*8),Y1
+	VFMADD231PD Y1,Y8,Y2
+	VBROADCASTSD 8(BX)(DI*8),Y1
+	VFMADD231PD Y1,Y9,Y2
+	VBROADCASTSD (CX),Y1
+	VFMADD231PD Y1,Y10,Y2
+	VBROADCASTSD (DX),Y4
+	VPERMPD $0x00,Y2,Y1
+	VSUBPD Y1,Y4,Y4
+	VMULPD Y4,Y4,Y1
+	VUCOMISD X1,X6
+	JLS narrow_stop
+	VBROADCASTSD 8(DX),Y5
+	VPERMPD $0x55,Y2,Y1
+	VSUBPD Y1,Y5,Y5
+	VMULPD Y5,Y5,Y1
+	VUCOMISD X1,X7
+	JLS narrow_stop
+	VFMADD231PD Y11,Y4,Y2
+	VFMADD231PD Y12,Y5,Y2
+	VMOVUPD Y2,(BX)
+	VADDPD Y2,Y0,Y0
+	ADDQ $+32,BX
+	ADDQ $+8,CX
+	ADDQ $+16,DX
+	DECQ SI
+	JNE narrow_loop4
+	JMP narrow_shift1
+
+narrow_upper1:
+	CMPQ DI,$+3
+	JGE narrow_upper5
+	VMOVUPD 32(AX),Y8
+	VMOVUPD 64(AX),Y9
+	VMOVUPD 96(AX),Y10
+	VMOVUPD 128(AX),Y11
+	VMOVUPD 160(AX),Y12
+	VMOVUPD 224(AX),Y13
+	VBROADCASTSD 416(AX),Y6
+	VMOVUPD (AX),Y3
+	MOVQ 432(AX),DI
+
+narrow_loop6:
+	VMOVAPD Y3,Y2
+	VBROADCASTSD (BX)(DI*8),Y1
+	VFMADD231PD Y1,Y8,Y2
+	VBROADCASTSD 8(BX)(DI*8),Y1
+	VFMADD231PD Y1,Y9,Y2
+	VBROADCASTSD 16(BX)(DI*8),Y1
+	VFMADD231PD Y1,Y10,Y2
+	VBROADCASTSD 24(BX)(DI*8),Y1
+	VFMADD231PD Y1,Y11,Y2
+	VBROADCASTSD (CX),Y1
+	VFMADD231PD Y1,Y12,Y2
+	VBROADCASTSD (DX),Y4
+	VPERMPD $0x00,Y2,Y1
+	VSUBPD Y1,Y4,Y4
+	VMULPD Y4,Y4,Y1
+	VUCOMISD X1,X6
+	JLS narrow_stop
+	VFMADD231PD Y13,Y4,Y2
+	VMOVUPD Y2,(BX)
+	VADDPD Y2,Y0,Y0
+	ADDQ $+32,BX
+	ADDQ $+8,CX
+	ADDQ $+8,DX
+	DECQ SI
+	JNE narrow_loop6
+	JMP narrow_shift1
+
+narrow_upper5:
+	CMPQ DI,$+4
+	JGE narrow_upper7
+	VMOVUPD 32(AX),Y8
+	VMOVUPD 64(AX),Y9
+	VMOVUPD 96(AX),Y10
+	VMOVUPD 128(AX),Y11
+	VMOVUPD 160(AX),Y12
+	VMOVUPD 224(AX),Y13
+	VMOVUPD 256(AX),Y14
+	VBROADCASTSD 416(AX),Y6
+	VBROADCASTSD 424(AX),Y7
+	VMOVUPD (AX),Y3
+	MOVQ 432(AX),DI
+
+narrow_loop8:
+	VMOVAPD Y3,Y2
+	VBROADCASTSD (BX)(DI*8),Y1
+	VFMADD231PD Y1,Y8,Y2
+	VBROADCASTSD 8(BX)(DI*8),Y1
+	VFMADD231PD Y1,Y9,Y2
+	VBROADCASTSD 16(BX)(DI*8),Y1
+	VFMADD231PD Y1,Y10,Y2
+	VBROADCASTSD 24(BX)(DI*8),Y1
+	VFMADD231PD Y1,Y11,Y2
+	VBROADCASTSD (CX),Y1
+	VFMADD231PD Y1,Y12,Y2
+	VBROADCASTSD (DX),Y4
+	VPERMPD $0x00,Y2,Y1
+	VSUBPD Y1,Y4,Y4
+	VMULPD Y4,Y4,Y1
+	VUCOMISD X1,X6
+	JLS narrow_stop
+	VBROADCASTSD 8(DX),Y5
+	VPERMPD $0x55,Y2,Y1
+	VSUBPD Y1,Y5,Y5
+	VMULPD Y5,Y5,Y1
+	VUCOMISD X1,X7
+	JLS narrow_stop
+	VFMADD231PD Y13,Y4,Y2
+	VFMADD231PD Y14,Y5,Y2
+	VMOVUPD Y2,(BX)
+	VADDPD Y2,Y0,Y0
+	ADDQ $+32,BX
+	ADDQ $+8,CX
+	ADDQ $+16,DX
+	DECQ SI
+	JNE narrow_loop8
+	JMP narrow_shift1
+
+narrow_upper7:
+	VMOVUPD 32(AX),Y8
+	VMOVUPD 64(AX),Y9
+	VMOVUPD 96(AX),Y10
+	VMOVUPD 128(AX),Y11
+	VMOVUPD 160(AX),Y12
+	VMOVUPD 192(AX),Y13
+	VMOVUPD 224(AX),Y14
+	VMOVUPD 256(AX),Y15
+	VBROADCASTSD 416(AX),Y6
+	VBROADCASTSD 424(AX),Y7
+	VMOVUPD (AX),Y3
+	MOVQ 432(AX),DI
+
+narrow_loop9:
+	VMOVAPD Y3,Y2
+	VBROADCASTSD (BX)(DI*8),Y1
+	VFMADD231PD Y1,Y8,Y2
+	VBROADCASTSD 8(BX)(DI*8),Y1
+	VFMADD231PD Y1,Y9,Y2
+	VBROADCASTSD 16(BX)(DI*8),Y1
+	VFMADD231PD Y1,Y10,Y2
+	VBROADCASTSD 24(BX)(DI*8),Y1
+	VFMADD231PD Y1,Y11,Y2
+	VBROADCASTSD (CX),Y1
+	VFMADD231PD Y1,Y12,Y2
+	VBROADCASTSD 8(CX),Y1
+	VFMADD231PD Y1,Y13,Y2
+	VBROADCASTSD (DX),Y4
+	VPERMPD $0x00,Y2,Y1
+	VSUBPD Y1,Y4,Y4
+	VMULPD Y4,Y4,Y1
+	VUCOMISD X1,X6
+	JLS narrow_stop
+	VBROADCASTSD 8(DX),Y5
+	VPERMPD $0x55,Y2,Y1
+	VSUBPD Y1,Y5,Y5
+	VMULPD Y5,Y5,Y1
+	VUCOMISD X1,X7
+	JLS narrow_stop
+	VFMADD231PD Y14,Y4,Y2
+	VFMADD231PD Y15,Y5,Y2
+	VMOVUPD Y2,(BX)
+	VADDPD Y2,Y0,Y0
+	ADDQ $+32,BX
+	ADDQ $+16,CX
+	ADDQ $+16,DX
+	DECQ SI
+	JNE narrow_loop9
+	JMP narrow_shift2
+
+narrow_stop:
+	MOVQ $+0,DI
+	SUBQ SI,DI
+	MOVQ DI, ret+72(FP)
+	VZEROUPPER
+	RET
+
+narrow_shift2:
+	MOVQ start+48(FP),BX
+	VBROADCASTSD weight+64(FP),Y3
+	VMOVSD (BX),X2
+	VMULPD 288(AX),Y3,Y5
+	VFMADD231PD Y0,Y5,Y2
+	VMOVSD 8(BX),X4
+	VMULPD 320(AX),Y3,Y5
+	VFMADD231PD Y0,Y5,Y4
+	VUNPCKLPD Y4,Y2,Y6
+	VUNPCKHPD Y4,Y2,Y2
+	VADDPD Y6,Y2,Y2
+	VINSERTF128 $0x01,X2,Y2,Y6
+	VPERM2F128 $0x31,Y2,Y2,Y2
+	VADDPD Y6,Y2,Y2
+	VMOVUPD 352(AX),Y6
+	VMOVUPD 384(AX),Y7
+	MOVQ x+24(FP),BX
+	MOVQ sent+32(FP),CX
+	MOVQ u+16(FP),DX
+	MOVQ count+56(FP),SI
+	MOVQ 440(AX),DI
+	LEAQ (BX)(DI*8),BX
+	VXORPD X14,X14,X14
+	VXORPD X15,X15,X15
+	CMPQ SI,$+2
+	JLT narrow_done11
+
+narrow_while10:
+	VMOVUPD (BX),X3
+	VMOVUPD 32(BX),X4
+	VINSERTF128 $0x01,X4,Y3,Y3
+	VSUBPD Y2,Y3,Y3
+	VMAXPD Y6,Y3,Y5
+	VMINPD Y7,Y5,Y5
+	VSUBPD Y3,Y3,Y1
+	VORPD Y1,Y14,Y14
+	VSUBPD Y5,Y3,Y1
+	VORPD Y1,Y15,Y15
+	VMOVUPD Y5,(CX)
+	ADDQ $+32,CX
+	VMOVUPD Y5,(DX)
+	ADDQ $+32,DX
+	ADDQ $+64,BX
+	SUBQ $+2,SI
+	CMPQ SI,$+2
+	JGE narrow_while10
+
+narrow_done11:
+	CMPQ SI,$+1
+	JLT narrow_done13
+
+narrow_while12:
+	VMOVUPD (BX),X3
+	VINSERTF128 $0x01,X3,Y3,Y3
+	VSUBPD Y2,Y3,Y3
+	VMAXPD Y6,Y3,Y5
+	VMINPD Y7,Y5,Y5
+	VSUBPD Y3,Y3,Y1
+	VORPD Y1,Y14,Y14
+	VSUBPD Y5,Y3,Y1
+	VORPD Y1,Y15,Y15
+	VMOVUPD X5,(CX)
+	ADDQ $+16,CX
+	VMOVUPD X5,(DX)
+	ADDQ $+16,DX
+	ADDQ $+32,BX
+	SUBQ $+1,SI
+	CMPQ SI,$+1
+	JGE narrow_while12
+
+narrow_done13:
+	JMP narrow_shifted
+
+narrow_shift1:
+	MOVQ start+48(FP),BX
+	VBROADCASTSD weight+64(FP),Y3
+	VMOVSD (BX),X2
+	VMULPD 288(AX),Y3,Y5
+	VFMADD231PD Y0,Y5,Y2
+	VMOVSD (BX),X4
+	VMULPD 320(AX),Y3,Y5
+	VFMADD231PD Y0,Y5,Y4
+	VUNPCKLPD Y4,Y2,Y6
+	VUNPCKHPD Y4,Y2,Y2
+	VADDPD Y6,Y2,Y2
+	VINSERTF128 $0x01,X2,Y2,Y6
+	VPERM2F128 $0x31,Y2,Y2,Y2
+	VADDPD Y6,Y2,Y2
+	VMOVUPD 352(AX),Y6
+	VMOVUPD 384(AX),Y7
+	MOVQ x+24(FP),BX
+	MOVQ sent+32(FP),CX
+	MOVQ u+16(FP),DX
+	MOVQ count+56(FP),SI
+	MOVQ 440(AX),DI
+	LEAQ (BX)(DI*8),BX
+	VXORPD X14,X14,X14
+	VXORPD X15,X15,X15
+	CMPQ SI,$+4
+	JLT narrow_done15
+
+narrow_while14:
+	VMOVSD (BX),X3
+	VMOVSD 32(BX),X5
+	VUNPCKLPD Y5,Y3,Y3
+	VMOVSD 64(BX),X4
+	VMOVSD 96(BX),X5
+	VUNPCKLPD Y5,Y4,Y4
+	VINSERTF128 $0x01,X4,Y3,Y3
+	VSUBPD Y2,Y3,Y3
+	VMAXPD Y6,Y3,Y5
+	VMINPD Y7,Y5,Y5
+	VSUBPD Y3,Y3,Y1
+	VORPD Y1,Y14,Y14
+	VSUBPD Y5,Y3,Y1
+	VORPD Y1,Y15,Y15
+	VMOVUPD Y5,(CX)
+	ADDQ $+32,CX
+	VMOVUPD Y5,(DX)
+	ADDQ $+32,DX
+	ADDQ $+128,BX
+	SUBQ $+4,SI
+	CMPQ SI,$+4
+	JGE narrow_while14
+
+narrow_done15:
+	CMPQ SI,$+1
+	JLT narrow_done17
+
+narrow_while16:
+	VBROADCASTSD (BX),Y3
+	VSUBPD Y2,Y3,Y3
+	VMAXPD Y6,Y3,Y5
+	VMINPD Y7,Y5,Y5
+	VSUBPD Y3,Y3,Y1
+	VORPD Y1,Y14,Y14
+	VSUBPD Y5,Y3,Y1
+	VORPD Y1,Y15,Y15
+	VMOVSD X5,(CX)
+	ADDQ $+8,CX
+	VMOVSD X5,(DX)
+	ADDQ $+8,DX
+	ADDQ $+32,BX
+	SUBQ $+1,SI
+	CMPQ SI,$+1
+	JGE narrow_while16
+
+narrow_done17:
+narrow_shifted:
+	VXORPD X0,X0,X0
+	VCMPPD $0x04,Y0,Y15,Y15
+	VTESTPD Y15,Y15
+	JNE narrow_changed
+	MOVQ $+0,DI
+	MOVQ DI, ret+72(FP)
+	VZEROUPPER
+	RET
+
+narrow_changed:
+	VCMPPD $0x04,Y14,Y14,Y14
+	VTESTPD Y14,Y14
+	JNE narrow_spoiled
+	MOVQ $+1,DI
+	MOVQ DI, ret+72(FP)
+	VZEROUPPER
+	RET
+
+narrow_spoiled:
+	MOVQ $+2,DI
+	MOVQ DI, ret+72(FP)
+	VZEROUPPER
+	RET
+
+narrow_otherSet:
+	JMP ·stepShortGo(SB)
 
 // func ClampRows(set int, terms uintptr, dst uintptr, a uintptr, b uintptr, count int) int
 // Requires: AVX

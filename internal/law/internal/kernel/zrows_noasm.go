@@ -20,9 +20,14 @@ func FilterRows(set simd.Set, filter *Filter, panel *Panel, x, sent, y *float64,
 }
 
 // ShiftRows sets count rows of u and of sent to clamp(own − start − weight·gains·sum), and returns the outcome.
-// The rows of own lie stride apart. Each of the three points to its last row.
+// It leaves what it took from own in the terms' base. The rows of own lie stride apart. Each of the three points to its last row.
 func ShiftRows(set simd.Set, terms *Terms, u, sent, own, start, sum *float64, stride, count int, weight float64) int {
 	return shiftRowsGo(set, terms, u, sent, own, start, sum, stride, count, weight)
+}
+
+// StepShort is FilterRows and then ShiftRows, whose outcome it returns. If the first stops, it returns minus the rows that are left.
+func StepShort(set simd.Set, terms *Short, u, x, sent, y, start *float64, count int, weight float64) int {
+	panic("kernel: StepShort has no form for this set")
 }
 
 // ClampRows sets count rows of dst, each of terms.Inputs entries, to clamp(a − b), and returns the outcome.
