@@ -3903,8 +3903,37 @@ loop3:
 	ADD R3<<3,R0,R0
 	ADD R3<<3,R1,R1
 	ADD R4<<3,R2,R2
+	SUB $1,R9
+	CMP $0,R9
+	BEQ odd
+	FMOVQ 0(R2),F0
+	FMOVQ 16(R2),F1
+	WORD $0x4eead400 // fsub v0, v0, v10
+	WORD $0x4eebd421 // fsub v1, v1, v11
+	WORD $0x4e64f402 // fmax v2, v0, v4
+	WORD $0x4e65f423 // fmax v3, v1, v5
+	WORD $0x4ee6f442 // fmin v2, v2, v6
+	WORD $0x4ee7f463 // fmin v3, v3, v7
+	WORD $0x4ee0d408 // fsub v8, v0, v0
+	WORD $0x4ee1d429 // fsub v9, v1, v1
+	VORR V8.B16,V28.B16,V28.B16
+	VORR V9.B16,V29.B16,V29.B16
+	WORD $0x4ee2d408 // fsub v8, v0, v2
+	WORD $0x4ee3d429 // fsub v9, v1, v3
+	VORR V8.B16,V30.B16,V30.B16
+	VORR V9.B16,V31.B16,V31.B16
+	VMOV V2.B16,V0.B16
+	VMOV V3.B16,V1.B16
+	FMOVQ F0,0(R1)
+	FMOVQ F1,16(R1)
+	FMOVQ F2,0(R0)
+	FMOVQ F3,16(R0)
+	ADD R3<<3,R0,R0
+	ADD R3<<3,R1,R1
+	ADD R4<<3,R2,R2
 	SUBS $1,R9
 	BNE loop3
+odd:
 	ADD $32,R7
 	SUB $4,R8
 	CMP $0,R8
@@ -4717,8 +4746,35 @@ loop1:
 	ADD R3<<3,R0,R0
 	ADD R4<<3,R1,R1
 	ADD R5<<3,R2,R2
+	SUB $1,R9
+	CMP $0,R9
+	BEQ odd
+	FMOVQ 0(R2),F10
+	FMOVQ 16(R2),F11
+	FMOVQ 0(R1),F0
+	FMOVQ 16(R1),F1
+	WORD $0x4eead400 // fsub v0, v0, v10
+	WORD $0x4eebd421 // fsub v1, v1, v11
+	WORD $0x4e64f402 // fmax v2, v0, v4
+	WORD $0x4e65f423 // fmax v3, v1, v5
+	WORD $0x4ee6f442 // fmin v2, v2, v6
+	WORD $0x4ee7f463 // fmin v3, v3, v7
+	WORD $0x4ee0d408 // fsub v8, v0, v0
+	WORD $0x4ee1d429 // fsub v9, v1, v1
+	VORR V8.B16,V28.B16,V28.B16
+	VORR V9.B16,V29.B16,V29.B16
+	WORD $0x4ee2d408 // fsub v8, v0, v2
+	WORD $0x4ee3d429 // fsub v9, v1, v3
+	VORR V8.B16,V30.B16,V30.B16
+	VORR V9.B16,V31.B16,V31.B16
+	FMOVQ F2,0(R0)
+	FMOVQ F3,16(R0)
+	ADD R3<<3,R0,R0
+	ADD R4<<3,R1,R1
+	ADD R5<<3,R2,R2
 	SUBS $1,R9
 	BNE loop1
+odd:
 	ADD $32,R7
 	SUB $4,R8
 	CMP $0,R8
