@@ -8,9 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/dense"
-	"github.com/mflq/mflq/internal/law"
 	"github.com/mflq/mflq/internal/observer"
-	"github.com/mflq/mflq/internal/simd"
 )
 
 // A strayTest finds the agents that would drag the others off. With d an agent's error less the population's median,
@@ -21,11 +19,7 @@ type strayTest struct {
 	own, pull *mat.Dense // −K, and K − L
 	// below and above are the room from u_ref to each limit.
 	below, above, ranges []float64
-
-	// demands gives [own; pull] from a step's sources, up to a term that is common to all.
-	demands *law.Map
-	// small and large hold the demands of two samples, sorted each column of the small one in order, and centre its median.
-	small, large, sorted, centre, extremes []float64
+	strayScreen
 
 	median, difference []float64
 	sizes, scratch     []float64
@@ -47,11 +41,7 @@ func (f *Fleet) newStrayTest(w *observer.Law, agents int) *strayTest {
 		sizes: make([]float64, agents), scratch: make([]float64, agents), beyond: make([]bool, agents), tested: make([]int, agents),
 	}
 	t.ranges = inputRanges(t.below, t.above)
-	gain, aim := dense.Stacked(t.own, t.pull), w.Aim(0)
-	t.demands = law.NewMap(law.Extremes, f.parts(dense.Product(gain, dense.Part(aim, 0, 0, fed, aim.RawMatrix().Cols)), dense.Scaled(-1, gain))...)
-	width := t.demands.Width
-	t.small, t.large, t.sorted = simd.Floats(smallSample*width), simd.Floats(min(agents, largeSample)*width), simd.Floats(smallSample*width)
-	t.centre, t.extremes = make([]float64, 2*inputs), make([]float64, 2*width)
+	t.strayScreen = f.newStrayScreen(t, w.Aim(0), agents)
 	return t
 }
 

@@ -3,6 +3,9 @@ package control
 import (
 	"math"
 
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/law"
 	"github.com/mflq/mflq/internal/simd"
 )
@@ -16,6 +19,34 @@ const (
 	// largeSampleShare of the factor leaves room for that error, and is above the 6 that 10,000 normal errors reach.
 	largeSampleShare = 0.7
 )
+
+// A strayScreen clears most populations without the rule itself. Its demands are shares of each input's range.
+type strayScreen struct {
+	// demands gives [own; pull] from a step's sources, up to a term that is common to all. spaced is the same for a sample.
+	demands, spaced *law.Map
+	// room is the least from u_ref to a limit of each input.
+	room []float64
+	// small and large hold the demands of two samples, sorted columns of the small one in order, and centre its median.
+	small, large, sorted, centre []float64
+}
+
+func (f *Fleet) newStrayScreen(t *strayTest, aim *mat.Dense, agents int) strayScreen {
+	inputs, fed := t.own.Dims()
+	gain := dense.Stacked(t.own, t.pull)
+	gain.Apply(func(i, _ int, v float64) float64 { return v / t.ranges[i%inputs] }, gain)
+	parts := f.parts(dense.Product(gain, dense.Part(aim, 0, 0, fed, aim.RawMatrix().Cols)), dense.Scaled(-1, gain))
+	s := strayScreen{demands: law.NewMap(law.Extremes, parts...), spaced: law.NewMap(law.NoSummary, parts...), centre: make([]float64, inputs)}
+	for j, span := range t.ranges {
+		room := min(t.above[j], -t.below[j])
+		if !math.IsInf(room, 1) {
+			room /= span
+		}
+		s.room = append(s.room, room)
+	}
+	width := s.demands.Width
+	s.small, s.large, s.sorted = simd.Floats(smallSample*width), simd.Floats(min(agents, largeSample)*width), simd.Floats(smallSample*width)
+	return s
+}
 
 // rulesOut reports whether a sound population clearly has no stray. That takes
 // one product for each agent, where the rule itself takes a median for each state.
@@ -36,41 +67,41 @@ func (t *strayTest) rulesOut(f *Fleet, r *Reading) bool {
 		kept = law.Same(t.large)
 	}
 	t.demands.Apply(agents, kept, zeros, sources...)
-	low, high := t.extremes[:width], t.extremes[width:]
-	copy(low, t.demands.Low)
-	copy(high, t.demands.High)
 	var small []float64
 	for which, share := range [...]float64{1, 1 / float64(agents)} {
 		first := which * inputs
-		if t.withinLimits(low[first:], high[first:], share) {
+		low, high := t.demands.Low[first:][:inputs], t.demands.High[first:][:inputs]
+		if t.withinLimits(low, high, share) {
 			continue
 		}
 		if small == nil {
-			small = t.sample(t.small, min(agents, smallSample), agents, zeros, sources)
-			t.centreOn(small)
+			small = t.sample(t.small, smallSample, agents, zeros, sources)
 		}
-		greatest := max(t.size(low, first), t.size(high, first))
+		greatest := t.centreOn(small, first, low, high)
 		if t.mostExceed(small, first, greatest/((t.factor-1)/2)) {
 			continue
 		}
 		if agents <= smallSample {
 			return false
 		}
-		if large := t.sample(t.large, min(agents, largeSample), agents, zeros, sources); !t.mostExceed(large, first, greatest/(largeSampleShare*t.factor)) {
+		if large := t.sample(t.large, largeSample, agents, zeros, sources); !t.mostExceed(large, first, greatest/(largeSampleShare*t.factor)) {
 			return false
 		}
 	}
 	return true
 }
 
-// sample returns the demands of count agents, spread over the whole population.
-func (t *strayTest) sample(room []float64, count, agents int, zeros law.Rows, sources []law.Rows) []float64 {
-	width := t.demands.Width
+// sample returns the demands of up to count agents, spread over the whole population.
+func (s *strayScreen) sample(room []float64, count, agents int, zeros law.Rows, sources []law.Rows) []float64 {
+	width := s.demands.Width
+	if agents <= count {
+		return s.large[:agents*width]
+	}
 	if agents <= largeSample {
-		for i := range count {
-			copy(law.Row(room, i, width), law.Row(t.large, i*agents/count, width))
+		for i := range smallSample {
+			copy(law.Row(room, i, width), law.Row(s.large, i*agents/smallSample, width))
 		}
-		return room[:count*width]
+		return room
 	}
 	step := simd.Parts(agents, count)
 	count = simd.Parts(agents, step)
@@ -78,7 +109,7 @@ func (t *strayTest) sample(room []float64, count, agents int, zeros law.Rows, so
 	for i, source := range sources {
 		spaced[i] = law.Each(source.Data, source.Stride*step)
 	}
-	t.demands.Apply(count, law.Each(room, width), zeros, spaced[:len(sources)]...)
+	s.spaced.Apply(count, law.Each(room, width), zeros, spaced[:len(sources)]...)
 	return room[:count*width]
 }
 
@@ -86,42 +117,53 @@ func (t *strayTest) sample(room []float64, count, agents int, zeros law.Rows, so
 // Such a demand is within r of some agent's, and (factor − 1)·r is less than the widest spread.
 func (t *strayTest) withinLimits(low, high []float64, share float64) bool {
 	widest := 0.0
-	for j, span := range t.ranges {
-		widest = max(widest, (high[j]-low[j])/span)
+	for j, room := range t.room {
+		spread := high[j] - low[j]
+		if !(share*spread <= room) {
+			return false
+		}
+		widest = larger(widest, spread)
 	}
-	for j, span := range t.ranges {
-		if reach := share * (high[j] - low[j] + span*widest/(t.factor-1)); !(reach <= t.above[j] && -reach >= t.below[j]) {
+	beyond := widest / (t.factor - 1)
+	for j, room := range t.room {
+		if !(share*(high[j]-low[j]+beyond) <= room) {
 			return false
 		}
 	}
 	return true
 }
 
-func (t *strayTest) centreOn(sample []float64) {
-	width := t.demands.Width
-	sorted, count := append(t.sorted[:0], sample...), len(sample)/width
-	law.SortColumns(sorted, width)
-	for j := range t.centre {
-		t.centre[j] = (sorted[(count-1)/2*width+j] + sorted[count/2*width+j]) / 2
-	}
+// larger is max, unless both are negative. Comparing the bits spares max's slow care for NaN and −0.
+func larger(a, b float64) float64 {
+	return math.Float64frombits(uint64(max(int64(math.Float64bits(a)), int64(math.Float64bits(b)))))
 }
 
-// size is the greatest share of its range that any input, from the first on, lies from the centre.
-func (t *strayTest) size(demand []float64, first int) (size float64) {
-	for j, span := range t.ranges {
-		size = max(size, math.Abs(demand[first+j]-t.centre[first+j])/span)
+// centreOn takes a sample's median of each input, from the first on, and returns how far the extremes lie from it.
+func (s *strayScreen) centreOn(sample []float64, first int, low, high []float64) (greatest float64) {
+	width := s.demands.Width
+	count := len(sample) / width
+	copy(s.sorted, sample)
+	law.SortColumns(s.sorted[:len(sample)], width, first, first+len(s.centre))
+	lower, upper := s.sorted[(count-1)/2*width+first:], s.sorted[count/2*width+first:]
+	for j := range s.centre {
+		centre := (lower[j] + upper[j]) / 2
+		s.centre[j], greatest = centre, larger(greatest, larger(centre-low[j], high[j]-centre))
 	}
-	return size
+	return greatest
 }
 
-// mostExceed reports whether more than half of a sample is larger than a size.
-func (t *strayTest) mostExceed(sample []float64, first int, size float64) bool {
-	width := t.demands.Width
+// mostExceed reports whether more than half of a sample has an input, from the first on, farther than a size from the centre.
+func (s *strayScreen) mostExceed(sample []float64, first int, size float64) bool {
+	width, centre := s.demands.Width, s.centre
 	lacking := len(sample)/width/2 + 1
-	for ; len(sample) > 0 && lacking > 0; sample = sample[width:] {
-		if t.size(sample, first) > size {
-			lacking--
+	for at := first; at < len(sample) && lacking > 0; at += width {
+		far := 0
+		for j, demand := range sample[at:][:len(centre)] {
+			if math.Abs(demand-centre[j]) > size {
+				far = 1
+			}
 		}
+		lacking -= far
 	}
 	return lacking == 0
 }

@@ -99,10 +99,10 @@ func (s *Shift) Apply(count int, u, sent, own, start, sum []float64) Outcome {
 // Last returns start + gain·mean, as the last Apply found it.
 func (s *Shift) Last() []float64 { return s.Base }
 
-// SortColumns sorts each column of a few finite rows, at a cost that grows as their number squared.
-// They must be at least two, with a width from [Padded].
-func SortColumns(rows []float64, width int) {
-	for column := 0; column < width; column += simd.NarrowLen {
+// SortColumns sorts the columns of a few finite rows from first to before end, and any that share a vector with those.
+// Its cost grows as the number of rows squared. They must be at least two, with a width from [Padded].
+func SortColumns(rows []float64, width, first, end int) {
+	for column := first &^ (simd.NarrowLen - 1); column < end; column += simd.NarrowLen {
 		kernel.SortColumns(simd.Active, &rows[column], width, len(rows)/width)
 	}
 }

@@ -146,7 +146,9 @@ func TestSortColumns(t *testing.T) {
 		for j := range width {
 			want.SetCol(j, slices.Sorted(slices.Values(mat.Col(nil, j, rows))))
 		}
-		SortColumns(rows.RawMatrix().Data, width)
-		wantClose(t, "columns", rows, want)
+		first := g.IntN(width)
+		count := 1 + g.IntN(width-first)
+		SortColumns(rows.RawMatrix().Data, width, first, first+count)
+		wantClose(t, "columns", dense.Part(rows, 0, first, agents+1, count), dense.Part(want, 0, first, agents+1, count))
 	})
 }
