@@ -32,7 +32,7 @@ func addDeviations(m machine) {
 	m.mul(stretch, count)
 	m.address(triple, indexed(stretch, stretch, 2))
 	repeat(m, blocks, func() {
-		m.address(ahead, at(x, prefetchBytes))
+		m.address(ahead, indexed(x, stretch, 4).plus(2*prefetchBytes))
 		m.arg(sums, "sums")
 		m.arg(origin, "origin")
 		m.arg(count, "vectors")

@@ -18,7 +18,7 @@ TEXT ·AddDeviations(SB),NOSPLIT,$0-48
 	LEAQ (DI)(DI*2),R8
 
 narrow_loop1:
-	LEAQ 2048(BX),R9
+	LEAQ 4096(BX)(DI*4),R9
 	MOVQ sums+8(FP),AX
 	MOVQ origin+24(FP),CX
 	MOVQ vectors+32(FP),SI

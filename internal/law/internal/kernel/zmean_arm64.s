@@ -16,7 +16,8 @@ TEXT ·AddDeviations(SB),NOSPLIT,$0-48
 	MUL R4,R5
 	ADD R5<<1,R5,R6
 loop1:
-	ADD $2048,R1,R7
+	ADD R5<<2,R1,R7
+	ADD $4096,R7,R7
 	MOVD sums+8(FP),R0
 	MOVD origin+24(FP),R2
 	MOVD vectors+32(FP),R4
