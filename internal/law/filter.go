@@ -10,8 +10,8 @@ import (
 	"github.com/mflq/mflq/internal/simd"
 )
 
-// longestFiltered is the longest estimate that a [Filter] can keep in registers.
-const longestFiltered = kernel.PanelVectors * simd.NarrowLen
+// LongestFiltered is the longest estimate that a [Filter] can keep in registers.
+const LongestFiltered = kernel.PanelVectors * simd.NarrowLen
 
 // A Filter is a whole step of a steady Kalman filter, for short estimates that start with their expected reading:
 //
@@ -27,13 +27,13 @@ type Filter struct {
 // NewFilter returns nil if an estimate is too long. It copies all but start. An estimate's row is [Padded].
 func NewFilter(start []float64, a, b Part, m *mat.Dense, gates []float64) *Filter {
 	estimated, sensors := m.Dims()
-	if estimated > longestFiltered {
+	if estimated > LongestFiltered {
 		return nil
 	}
 	f := &Filter{Sum: simd.Floats(Padded(estimated)), panel: newMap(simd.For(simd.NarrowLen), Mean, []Part{a, b, Whole(m)}).panels[0]}
 	f.panel.Totals = f.Sum
 	f.terms = kernel.Filter{
-		Start: start[:len(f.Sum)], Bounds: slices.Repeat([]float64{math.Inf(1)}, longestFiltered), Innovations: simd.Floats(kernel.PanelAgents * longestFiltered),
+		Start: start[:len(f.Sum)], Bounds: slices.Repeat([]float64{math.Inf(1)}, LongestFiltered), Innovations: simd.Floats(kernel.PanelAgents * LongestFiltered),
 		Stride: len(f.Sum), SentStride: b.Gain.RawMatrix().Cols, Sensors: sensors,
 	}
 	for j, gate := range gates {

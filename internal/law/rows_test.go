@@ -78,7 +78,7 @@ func TestMapMatchesGonum(t *testing.T) {
 func TestFilterMatchesGonumAndStopsAtABadReading(t *testing.T) {
 	eachCase(t, func(t *testing.T, g *simdtest.Guards, agents int) {
 		const gate = 1000
-		n, m := 1+g.IntN(longestFiltered), 1+g.IntN(9)
+		n, m := 1+g.IntN(LongestFiltered), 1+g.IntN(9)
 		sensors := 1 + g.IntN(n)
 		a, b, gain, sent, y := normal(g, n, n), normal(g, n, m), normal(g, n, sensors), normal(g, agents, m), normal(g, agents, sensors)
 		_, start := normalRows(g, 1, n, Padded(n))

@@ -21,15 +21,18 @@ const leastPivot = 1e-3
 
 // newCoordinates takes outputs that start with the sensors, and a typical size for each entry of x, so that units do not matter.
 func newCoordinates(outputs *mat.Dense, sensors int, sizes []float64) coordinates {
-	// Outputs that select a state replace it exactly. Others do only if that saves a vector.
+	// Outputs that select a state replace it exactly. Others do only if that saves a vector, or admits the fused filter.
 	exact, short := exchange(outputs, sensors, sizes, 1), exchange(outputs, sensors, sizes, leastPivot)
-	if short.width() < exact.width() {
+	if short.width() < exact.width() || short.filtered() && !exact.filtered() {
 		return short
 	}
 	return exact
 }
 
 func (c coordinates) width() int { return law.Padded(c.To.RawMatrix().Rows) }
+
+// filtered reports whether an estimate is short enough for the fused filter.
+func (c coordinates) filtered() bool { return c.To.RawMatrix().Rows <= law.LongestFiltered }
 
 // exchange is Gauss-Jordan elimination, from the first output to the last.
 func exchange(outputs *mat.Dense, sensors int, sizes []float64, threshold float64) coordinates {
