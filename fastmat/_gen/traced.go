@@ -65,7 +65,7 @@ func (r routine) layouts(states int) []trace.Layout {
 // A listing is kernels, and the loops that they call.
 type listing struct {
 	name  string
-	text  strings.Builder
+	text  string
 	loops []string
 }
 
@@ -78,21 +78,21 @@ func (l *listing) add(name string, k trace.Kernel) {
 			continue
 		}
 		if !slices.Contains(l.loops, part) {
-			fmt.Fprintf(&l.text, "\nTEXT %sLoop%d<>(SB), NOSPLIT|NOFRAME, $0\nagain:\n%sJMP again\ndone:\nRET\n", l.name, len(l.loops), part)
+			l.text += fmt.Sprintf("\nTEXT %sLoop%d<>(SB), NOSPLIT|NOFRAME, $0\nagain:\n%sJMP again\ndone:\nRET\n", l.name, len(l.loops), part)
 			l.loops = append(l.loops, part)
 		}
 		body += fmt.Sprintf("CALL %sLoop%d<>(SB)\n", l.name, slices.Index(l.loops, part))
 	}
 	words := len(k.Pointers) + 1
-	fmt.Fprintf(&l.text, "\nTEXT KERNEL(·%s, ·%[1]sWide), NOSPLIT, $0-%d\n", name, (words+min(k.Verdicts, 1))*wordBytes)
+	l.text += fmt.Sprintf("\nTEXT KERNEL(·%s, ·%[1]sWide), NOSPLIT, $0-%d\n", name, (words+min(k.Verdicts, 1))*wordBytes)
 	for i := range k.Pointers {
-		fmt.Fprintf(&l.text, "ARG(arg+%d(FP),p%d)\n", i*wordBytes, i)
+		l.text += fmt.Sprintf("ARG(arg+%d(FP),p%d)\n", i*wordBytes, i)
 	}
-	fmt.Fprintf(&l.text, "ARG(arg+%d(FP),s)\nCONSTANTS(constants<>(SB))\n%s", len(k.Pointers)*wordBytes, body)
+	l.text += fmt.Sprintf("ARG(arg+%d(FP),s)\nCONSTANTS(constants<>(SB))\n%s", len(k.Pointers)*wordBytes, body)
 	if k.Verdicts > 0 {
-		fmt.Fprintf(&l.text, "RESULT(ret+%d(FP))\n", words*wordBytes)
+		l.text += fmt.Sprintf("RESULT(ret+%d(FP))\n", words*wordBytes)
 	}
-	l.text.WriteString("RETURN\n")
+	l.text += "RETURN\n"
 }
 
 // A catalogue is the Go source that declares one set's kernels, and enters them in their tables.
@@ -148,9 +148,10 @@ func writeTraced(owner string, routines []routine) {
 		"wide_amd64.s": instructionSet("Z", []string{"x86", "avx512"}, wide, byLane),
 		"_arm64.s":     instructionSet("", []string{"neon"}, narrow, byLane),
 		"_constants.h": constantsFile(table),
+		"_macros.h":    []byte(generatedHeader + "\n" + abbreviate(&narrow.text, &wide.text, &byLane.text)),
 	}
 	for _, l := range []*listing{narrow, wide, byLane} {
-		files["_"+l.name+".h"] = []byte(generatedHeader + l.text.String())
+		files["_"+l.name+".h"] = []byte(generatedHeader + l.text)
 	}
 	for suffix, text := range files {
 		must(os.WriteFile(filepath.Join(kernelFolder(owner), "ztraced"+suffix), text, 0o644))
@@ -163,12 +164,12 @@ func instructionSet(registerPrefix string, macroFiles []string, listings ...*lis
 	for number, name := range trace.Registers {
 		text += fmt.Sprintf("#define %c %s%d\n", name, registerPrefix, number)
 	}
-	for _, name := range append(macroFiles, "common") {
+	for _, name := range macroFiles {
 		definitions, err := macros.ReadFile("macros/" + name + ".h")
 		must(err)
 		text += "\n" + string(definitions)
 	}
-	text += "\n#include \"ztraced_constants.h\"\n"
+	text += "\n#include \"ztraced_constants.h\"\n#include \"ztraced_macros.h\"\n"
 	for _, l := range listings {
 		text += fmt.Sprintf("#include \"ztraced_%s.h\"\n", l.name)
 	}

@@ -133,7 +133,7 @@ func compile(steps []*node, loopBytes int) *compiler {
 }
 
 func (c *compiler) endPart() {
-	c.parts = append(c.parts, abbreviate(c.text.String()))
+	c.parts = append(c.parts, c.text.String())
 	c.text.Reset()
 }
 
