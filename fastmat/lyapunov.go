@@ -2,6 +2,7 @@ package fastmat
 
 import (
 	"math"
+	"slices"
 
 	"github.com/mflq/mflq/fastmat/internal/kernel"
 	"github.com/mflq/mflq/internal/check"
@@ -13,57 +14,70 @@ import (
 // Powers that vanish prove stability, so no eigenvalue is needed.
 type Lyapunov struct {
 	*plainLyapunov
-	// kernel and kernelT are nil unless the size has them.
-	kernel, kernelT kernel.LyapunovFunc
-	scratch         []float64
+	// kernels are for A and for its transpose.
+	kernels, kernelsT lyapunovKernels
+	scratch           []float64
+	tolerance         float64 // where a kernel can read it
+}
+
+// lyapunovKernels are each nil unless the size has one.
+type lyapunovKernels struct {
+	closedForm kernel.LyapunovClosedFormFunc
+	sum        kernel.LyapunovFunc
 }
 
 // NewLyapunov returns a solver for n×n equations.
 func NewLyapunov(n int) *Lyapunov {
 	l := &Lyapunov{plainLyapunov: newPlainLyapunov(n)}
-	var words, wordsT int
-	l.kernel, words = kernel.Lyapunov.For(n)
-	l.kernelT, wordsT = kernel.LyapunovT.For(n)
-	l.scratch = simd.Floats(max(words, wordsT))
+	var words [4]int
+	l.kernels.sum, words[0] = kernel.Lyapunov.For(n)
+	l.kernelsT.sum, words[1] = kernel.LyapunovT.For(n)
+	l.kernels.closedForm, words[2] = kernel.LyapunovClosedForm.For(n)
+	l.kernelsT.closedForm, words[3] = kernel.LyapunovClosedFormT.For(n)
+	l.scratch = simd.Floats(slices.Max(words[:]))
 	return l
 }
 
 // Solve finds X = Q + A X Aᵀ for a symmetric Q. It reports whether ρ(A) < 1 and X is finite.
 func (l *Lyapunov) Solve(x, a, q *Matrix) bool {
-	if x.rows == 2 && l.solveTwoStates(x, a, q, 0) {
-		return true
-	}
-	if l.kernel != nil {
-		return l.solveBy(l.kernel, x, a, q)
+	l.tolerance = rootRoundOff
+	if l.kernels.sum != nil {
+		return l.solveBy(&l.kernels, x, a, q)
 	}
 	l.power.Transpose(a)
 	return l.solveFromPower(x, q)
 }
 
 // SolveT finds X = Q + AᵀX A, as Solve does.
-func (l *Lyapunov) SolveT(x, a, q *Matrix) bool {
-	if x.rows == 2 && l.solveTwoStates(x, a, q, transposed) {
-		return true
-	}
-	if l.kernelT != nil {
-		return l.solveBy(l.kernelT, x, a, q)
+func (l *Lyapunov) SolveT(x, a, q *Matrix) bool { return l.EstimateT(x, a, q, 0) }
+
+// EstimateT is SolveT, but may stop at a power of A whose squared norm is under the tolerance.
+// X then has a relative error of about the tolerance squared. The tolerance must be under 1.
+func (l *Lyapunov) EstimateT(x, a, q *Matrix, tolerance float64) bool {
+	l.tolerance = max(tolerance, rootRoundOff)
+	if l.kernelsT.sum != nil {
+		return l.solveBy(&l.kernelsT, x, a, q)
 	}
 	l.power.Copy(a)
 	return l.solveFromPower(x, q)
 }
 
-func (l *Lyapunov) solveBy(sum kernel.LyapunovFunc, x, a, q *Matrix) bool {
+func (l *Lyapunov) solveBy(kernels *lyapunovKernels, x, a, q *Matrix) bool {
 	l.power.mustMatch(x)
 	l.power.mustMatch(a)
 	l.power.mustMatch(q)
-	failures := sum(a.first(), q.first(), x.first(), l.power.first(), &l.scratch[0])
+	var failures simd.Failures
+	// A closed form that fails has overwritten x.
+	if kernels.closedForm == nil || x == q || x == a || kernels.closedForm(a.first(), q.first(), x.first(), &l.scratch[0]) != 0 {
+		failures = kernels.sum(a.first(), q.first(), &l.tolerance, x.first(), l.power.first(), &l.scratch[0])
+	}
 	l.span = l.scratch[0]
 	return failures == 0 || failures.Passed(0) && l.goOn(x)
 }
 
 func (l *Lyapunov) solveFromPower(x, q *Matrix) bool {
 	x.Copy(q)
-	ended, complete := l.sum(x, rootRoundOff)
+	ended, complete := l.sum(x, l.tolerance, l.tolerance*l.tolerance)
 	return ended && (complete || l.goOn(x))
 }
 
@@ -71,7 +85,7 @@ func (l *Lyapunov) solveFromPower(x, q *Matrix) bool {
 func (l *Lyapunov) goOn(x *Matrix) bool {
 	span := l.span
 	l.next.Mul(l.power, l.power)
-	solved := l.SolveT(x, l.next, x)
+	solved := l.EstimateT(x, l.next, x, l.tolerance)
 	l.span *= span
 	return solved
 }
@@ -83,7 +97,7 @@ func (l *Lyapunov) solveGeneral(x, a, q *Matrix) bool {
 	for l.span = 2; l.span <= 1<<maxDoublings; l.span *= 2 {
 		l.carried.Mul(x, l.power)
 		x.TMulAdd(x, 1, l.power, l.carried)
-		if size := Dot(l.power, l.power); !check.IsFinite(size) || size*size <= roundOff && x.negligible(size*size) {
+		if size := Dot(l.power, l.power); !check.IsFinite(size) || size*size <= roundOff && x.negligible(size*size, roundOff) {
 			return check.IsFinite(size + x.MaxAbs())
 		}
 		l.square()
@@ -91,11 +105,11 @@ func (l *Lyapunov) solveGeneral(x, a, q *Matrix) bool {
 	return false
 }
 
-// provesUnstable looks at a power's trace once its squared norm is large. The trace
+// provesUnstable looks at a power's trace, if its squared norm allows a large one. The trace
 // sums the poles, so one of them is outside the circle if it exceeds their number.
 func (m *Matrix) provesUnstable(size float64) bool {
-	const large = 1e3
-	return size > large && math.Abs(m.Trace()) > 2*float64(m.cols)
+	const margin = 2
+	return size > margin*margin*float64(m.cols) && math.Abs(m.Trace()) > margin*float64(m.cols)
 }
 
 // Stable reports whether ρ(A) < 1.

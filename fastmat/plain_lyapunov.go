@@ -33,8 +33,8 @@ func newPlainLyapunov(n int) *plainLyapunov {
 }
 
 // sum grows x from its first term, until the last power's squared norm is under the tolerance.
-// It reports whether that happened with a finite x, and whether the terms that x lacks are round-off in every entry.
-func (l *plainLyapunov) sum(x *Matrix, tolerance float64) (ended, complete trace.Truth) {
+// It reports whether that happened with a finite x, and whether the terms that x lacks are within the accuracy in every entry.
+func (l *plainLyapunov) sum(x *Matrix, tolerance, accuracy trace.Scalar) (ended, complete trace.Truth) {
 	var size trace.Scalar
 	loop := trace.Repeat(maxDoublings, x, l.power)
 	for loop.Next() {
@@ -51,7 +51,7 @@ func (l *plainLyapunov) sum(x *Matrix, tolerance float64) (ended, complete trace
 	// A step spreads any entry that is not finite to the diagonal.
 	ended = trace.Both(trace.AtMost(size, tolerance), trace.Finite(x.Trace()))
 	// What is left is carried by the square of this power, whose norm is at most size.
-	return ended, x.negligible(trace.Times(size, size))
+	return ended, x.negligible(trace.Times(size, size), accuracy)
 }
 
 func (l *plainLyapunov) square() {
@@ -61,7 +61,7 @@ func (l *plainLyapunov) square() {
 
 // decided reports whether a squared norm has fallen under the tolerance, or has overflowed.
 // A kernel saves the second test, since an infinity soon gives a NaN.
-func decided(size trace.Scalar, tolerance float64) trace.Truth {
+func decided(size, tolerance trace.Scalar) trace.Truth {
 	if trace.Surely(trace.Not(trace.Finite(size))) {
 		return trace.Not(trace.Finite(size))
 	}
@@ -69,14 +69,14 @@ func decided(size trace.Scalar, tolerance float64) trace.Truth {
 }
 
 // negligible reports whether a remainder of the given size, relative to the
-// largest entry on m's diagonal, is round-off even beside the smallest.
-func (m *Matrix) negligible(remainder trace.Scalar) trace.Truth {
+// largest entry on m's diagonal, is within an accuracy even beside the smallest.
+func (m *Matrix) negligible(remainder, accuracy trace.Scalar) trace.Truth {
 	// A mild spread is no sign of bad scaling. The floor ends the sum for a state that carries no cost at all.
 	const mildSpread, floor = 64, 1e-76
 	least, greatest := m.diagonalRange()
 	return trace.Either(
 		trace.AtMost(remainder, floor),
-		trace.Not(trace.AtMost(trace.Times(least, mildSpread*roundOff), trace.Times(remainder, greatest))))
+		trace.Not(trace.AtMost(trace.Times(least, trace.Times(accuracy, mildSpread)), trace.Times(remainder, greatest))))
 }
 
 // stable reports whether ρ(A) < 1.
@@ -92,7 +92,7 @@ func (l *plainLyapunov) stableGiven(proved trace.Truth, a *Matrix) trace.Truth {
 	loop := trace.Repeat(maxDoublings, l.power)
 	for loop.Next() {
 		size = Dot(l.power, l.power)
-		if loop.Leave(trace.Either(proved, decided(size, contracting))) {
+		if loop.Leave(trace.Either(proved, decided(size, trace.Number(contracting)))) || l.power.provesUnstable(size) {
 			break
 		}
 		l.square()

@@ -160,7 +160,7 @@ func (d *doubling) run(tolerance float64, limit int) (converged trace.Truth) {
 		}
 		second, third := trace.Times(size, power), trace.Times(size, square)
 		ended, converged = trace.AtMost(second, tolerance), trace.AtMost(third, tolerance)
-		if loop.Leave(decided(third, tolerance)) {
+		if loop.Leave(decided(third, trace.Number(tolerance))) {
 			break
 		}
 		d.advance(early)

@@ -129,7 +129,7 @@ func TestLyapunovKernelsMatchTheirSource(t *testing.T) {
 				if n == 2 {
 					e.a.Load(square(0.97, 0.01, 0.002, 0.96)) // too slow for the closed form
 				}
-				if traced := simd.Active != simd.Generic && n <= 8; (l.kernel != nil) != traced || (l.kernelT != nil) != traced {
+				if traced := simd.Active != simd.Generic && n <= 8; (l.kernels.sum != nil) != traced || (l.kernelsT.sum != nil) != traced {
 					t.Fatalf("size %d has the wrong kernel", n)
 				}
 				for _, solve := range []func(x, a, q *Matrix) bool{l.Solve, l.SolveT} {
@@ -146,7 +146,11 @@ func TestLyapunovKernelsMatchTheirSource(t *testing.T) {
 
 func TestLyapunovInClosedFormMatchesDoubling(t *testing.T) {
 	rng, l, x, want := rand.New(rand.NewPCG(1, 2)), NewLyapunov(2), New(2, 2), New(2, 2)
+	if l.kernelsT.closedForm == nil {
+		t.Skip("the closed form is a kernel")
+	}
 	solved := 0
+	l.tolerance = rootRoundOff
 	for trial := range 2000 {
 		rho := []float64{0.1, 0.6, 0.95, 0.99, 1, 1.01, 5}[trial%7]
 		a, q, units := From(withRadius(rng, 2, rho)), New(2, 2), math.Pow(10, float64(trial%9))
@@ -154,7 +158,7 @@ func TestLyapunovInClosedFormMatchesDoubling(t *testing.T) {
 		q.TMul(root, root)
 		a.Row(0)[1] *= units
 		a.Row(1)[0] /= units
-		if !l.solveTwoStates(x, a, q, transposed) {
+		if l.kernelsT.closedForm(a.first(), q.first(), x.first(), &l.scratch[0]) != 0 {
 			continue
 		}
 		solved++

@@ -33,6 +33,12 @@ func init() {
 		name: "LyapunovT", doc: "is Lyapunov for X = Q + AᵀX A.",
 		sizes: squares, trace: func(s []int) { fastmat.TraceLyapunov(s[0], (*fastmat.Matrix).Copy) },
 	}, routine{
+		name: "LyapunovClosedForm", doc: "is Lyapunov without the doubling, and with one test.",
+		sizes: [][]int{{2}}, trace: func([]int) { fastmat.TraceLyapunovClosedForm((*fastmat.Matrix).Transpose) },
+	}, routine{
+		name: "LyapunovClosedFormT", doc: "is that for LyapunovT.",
+		sizes: [][]int{{2}}, trace: func([]int) { fastmat.TraceLyapunovClosedForm((*fastmat.Matrix).Copy) },
+	}, routine{
 		name: "LyapunovLanes", doc: "solves X = Q + A X Aᵀ on one vector of a Bundle's lanes, and tests the residual.", byLane: true,
 		sizes: sizesUpTo(mostStatesByLane), trace: func(s []int) { fastmat.TraceCheckedLyapunov(s[0]) },
 	}, routine{

@@ -28,6 +28,8 @@ type routine struct {
 	byLane, inRows bool
 	// narrowOnly leaves the wide set with the narrow kernels.
 	narrowOnly bool
+	// inStruct passes the matrices in the package's Operands, for a caller that has many and seldom changes them.
+	inStruct bool
 }
 
 var routinesByOwner = map[string][]routine{}
@@ -117,16 +119,20 @@ func joined(sizes []int, separator string) string {
 
 func writeTraced(owner string, routines []routine) {
 	var table trace.Constants
+	var operands trace.Operands
 	narrow, wide, byLane := &listing{name: "narrow"}, &listing{name: "wide"}, &listing{name: "lanes"}
 	narrowSet, wideSet := &catalogue{set: "Narrow"}, &catalogue{set: "Wide", suffix: "Wide"}
 	tables := "package kernel\n\n" + simdImport
 	for _, r := range routines {
-		signature := ""
+		signature, kind, fields := "", "", (*trace.Operands)(nil)
+		if r.inStruct {
+			kind, fields = " *Operands", &operands
+		}
 		for _, sizes := range r.sizes {
 			name := strings.ToLower(r.name[:1]) + r.name[1:] + joined(sizes, "x")
 			for _, layout := range r.layouts(sizes[0]) {
-				k := trace.Compile(layout, &table, func() { r.trace(sizes) })
-				signature = fmt.Sprintf("(%s, scratch *float64)", strings.Join(k.Pointers, ", "))
+				k := trace.Compile(layout, &table, fields, func() { r.trace(sizes) })
+				signature = fmt.Sprintf("(%s%s, scratch *float64)", strings.Join(k.Pointers, ", "), kind)
 				if k.Verdicts > 0 {
 					signature += " simd.Failures"
 				}
@@ -141,6 +147,9 @@ func writeTraced(owner string, routines []routine) {
 		}
 		tables += fmt.Sprintf("// %sFunc %s\ntype %[1]sFunc = func%[3]s\n\n// %[1]s has its kernels by size.\nvar %[1]s = simd.Traced[%[1]sFunc]{}\n\n",
 			r.name, strings.ReplaceAll(r.doc, "\n", "\n// "), signature)
+	}
+	if operands.Fields != nil {
+		tables += fmt.Sprintf("// Operands has the matrices' data, and the numbers, that the kernels read and write.\ntype Operands struct {\n%s\n}\n", strings.Join(operands.Fields, "\n"))
 	}
 	files := map[string][]byte{
 		".go": goFile(tables), "_asm.go": narrowSet.file("(amd64 || arm64) && !noasm"), "wide_amd64.go": wideSet.file("!noasm"),

@@ -3,7 +3,10 @@ package block
 import (
 	"math"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/block/internal/kernel"
 	"github.com/mflq/mflq/internal/dense"
 )
 
@@ -29,33 +32,25 @@ type Evaluator struct {
 
 	block *Block
 	stage *Stage
-	// f = √γF, and cost is the stage cost under the gains.
-	f, cost, ridged *fastmat.Matrix
-	// fHeld and costHeld lack the terms of the player that Vary moves.
-	fHeld, costHeld *fastmat.Matrix
-	sigma, scratch  *fastmat.Matrix
-	held            Player
-	concluded       bool // the gains have moved since P was found
-	lyapunov        *fastmat.Lyapunov
-	cholesky        *fastmat.Cholesky
-	sides           [2]side
+	// closedLoop has both players' gains, held lacks that which Vary moves, and open has neither.
+	closedLoop
+	held, open             closedLoop
+	ridged, sigma, scratch *fastmat.Matrix
+	rough                  bool // P is an estimate, or the gains have moved since it was found
+	unfused                bool // the block has cross terms, or was too hard for the kernel of Vary
+	lyapunov               *fastmat.Lyapunov
+	cholesky               *fastmat.Cholesky
+	sides                  [2]side
 }
 
-// A side is one player's part of an evaluation.
+// A side is a plainSide with its kernels.
 type side struct {
-	Backup
-	k              *fastmat.Matrix // the caller's gain
-	rk             *fastmat.Matrix // ±RK ∓ Sᵀ
-	e              *fastmat.Matrix
-	newton         *fastmat.Matrix // H⁻¹E
-	o              *fastmat.Matrix
-	cross          *fastmat.Matrix // BᵀPB between the opponent's inputs and this player's
-	reaction       *fastmat.Matrix // the opponent's H⁻¹ times cross
-	kernels        sideKernels
+	plainSide
 	inputs         int
-	differentiated bool    // Backup, e and newton are current
-	fused          bool    // but for BP, which a kernel does not keep
-	residual       float64 // NaN until it is asked for
+	differentiated bool // Backup, e, newton and gap are current
+	fused          bool // but for BP, which a kernel does not keep
+	gap            float64
+	kernels        sideKernels
 }
 
 // NewEvaluator returns an evaluator for b.
@@ -63,20 +58,17 @@ func NewEvaluator(b *Block) *Evaluator {
 	n, m1, m2 := b.Sizes()
 	square := func() *fastmat.Matrix { return fastmat.New(n, n) }
 	e := &Evaluator{
-		P: square(), f: square(), cost: square(), ridged: square(),
-		block: b, stage: NewStage(b, b.Gamma),
-		fHeld: square(), costHeld: square(), sigma: square(), scratch: square(),
+		P: square(), closedLoop: closedLoop{square(), square(), fastmat.New(1, n)}, held: closedLoop{square(), square(), fastmat.New(1, n)},
+		stage: NewStage(b, b.Gamma), ridged: square(), sigma: square(), scratch: square(),
 		lyapunov: fastmat.NewLyapunov(n), cholesky: fastmat.NewCholesky(n),
 	}
+	e.open = closedLoop{f: e.stage.A, sizes: fastmat.New(1, n)}
 	for p, m := range [2]int{m1, m2} {
-		others := m1 + m2 - m
-		e.sides[p] = side{
-			Backup: e.stage.Players[p].NewBackup(), inputs: m, rk: fastmat.New(m, n),
-			e: fastmat.New(m, n), newton: fastmat.New(m, n), o: fastmat.New(m, m),
-			cross: fastmat.New(others, m), reaction: fastmat.New(others, m), kernels: newSideKernels(n, m, others),
-		}
-		e.sides[p].kernels.use(&e.stage.Players[p])
+		e.sides[p] = side{plainSide: newPlainSide(&e.stage.Players[p], m1+m2-m), inputs: m}
 	}
+	e.findKernels(Player1)
+	e.findKernels(Player2)
+	e.Use(b)
 	return e
 }
 
@@ -89,26 +81,43 @@ func NewCarefulEvaluator(b *Block) *Evaluator {
 
 // Use turns the evaluator to another block of the same sizes.
 func (e *Evaluator) Use(b *Block) {
-	e.block = b
-	e.Relax(b.Gamma, nil)
+	e.block, e.unfused = b, b.Crossed()
+	e.stage.Set(b, b.Gamma)
+	e.useStateCost(b.Q)
 	for p := range e.sides {
-		e.sides[p].kernels.use(&e.stage.Players[p])
+		e.sides[p].kernels.useWeights(&e.stage.Players[p])
 	}
 }
 
 // Relax evaluates an easier block from now on: one with the given discount,
 // and with ridge, which may be nil, added to Q's diagonal.
 func (e *Evaluator) Relax(discount float64, ridge []float64) {
-	e.stage.Set(e.block, discount)
+	e.stage.discount(e.block, discount)
 	if ridge == nil {
+		if e.stage.Q != e.block.Q {
+			e.useStateCost(e.block.Q)
+		}
 		return
 	}
 	e.ridged.Copy(e.block.Q)
 	for i, v := range ridge {
 		e.ridged.Row(i)[i] += v
 	}
-	e.stage.Q = e.ridged
+	e.useStateCost(e.ridged)
 }
+
+func (e *Evaluator) useStateCost(q *fastmat.Matrix) {
+	e.stage.Q, e.open.cost = q, q
+	e.sides[Player1].kernels.holding.CostWithout, e.sides[Player2].kernels.holding.CostWithout = data(q), data(q)
+	entries, stride := q.Raw()
+	sizes := e.open.sizes.Row(0)
+	for i, unit := range e.block.unitCost {
+		sizes[i] = math.Abs(entries[i*(stride+1)]) + valueShare*unit
+	}
+}
+
+// OpenLoopStable reports whether zero gains are admissible. Where they are not, that takes far less than Evaluate.
+func (e *Evaluator) OpenLoopStable() bool { return e.lyapunov.Stable(e.open.f) }
 
 // Evaluate finds P for the gains k, and reports whether they are admissible:
 // γρ(F)² < 1. Later calls read k, so it must stay as it is until they are done.
@@ -119,20 +128,41 @@ func (e *Evaluator) Evaluate(k Gains) bool {
 
 // Hold fixes p's gain for the calls of Vary that follow.
 func (e *Evaluator) Hold(p Player, k *fastmat.Matrix) {
-	e.held = p
-	e.include(e.fHeld, e.costHeld, e.stage.A, e.stage.Q, p, k)
+	s := &e.sides[p]
+	s.setGain(k)
+	s.includeBy(&s.kernels.holding, &e.held, &e.open)
 }
 
 // Vary is Evaluate for p's gain against the opponent's held one.
-func (e *Evaluator) Vary(p Player, k *fastmat.Matrix) bool {
-	e.include(e.f, e.cost, e.fHeld, e.costHeld, p, k)
-	e.sides[Player1].differentiated, e.sides[Player2].differentiated, e.concluded = false, false, false
+func (e *Evaluator) Vary(p Player, k *fastmat.Matrix) bool { return e.Estimate(p, k, 0) }
+
+// Estimate is Vary, but P may lack terms of about the square of the tolerance, which must be under 1.
+// P is then exact for a stage cost that differs by so much, and the gains are no less surely admissible.
+func (e *Evaluator) Estimate(p Player, k *fastmat.Matrix, tolerance float64) (admissible bool) {
+	s := &e.sides[p]
+	s.setGain(k)
+	e.sides[p.Other()].differentiated, e.rough = false, tolerance > 0
+	kernels := &s.kernels
+	if kernels.vary != nil && !e.unfused && !e.Careful {
+		kernels.varying.Tolerance = tolerance
+		if kernels.vary(&kernels.varying, kernels.scratch) == 0 {
+			s.differentiated, s.Definite, s.fused, s.gap = true, true, true, *kernels.scratch
+			return true
+		}
+	}
+	s.differentiated = false
+	s.includeBy(&kernels.varying, &e.closedLoop, &e.held)
 	if e.Careful {
 		e.scratch.Transpose(e.f)
 		return solveCarefully(e.P, e.scratch, e.cost)
 	}
-	return e.lyapunov.SolveT(e.P, e.f, e.cost)
+	admissible = e.lyapunov.EstimateT(e.P, e.f, e.cost, tolerance)
+	e.unfused = e.unfused || admissible
+	return admissible
 }
+
+// Rough reports whether P is only near that of the gains, after Estimate or Conclude.
+func (e *Evaluator) Rough() bool { return e.rough }
 
 // Conclude takes p's last step of policy iteration, on the gain that Vary was given, and keeps P.
 // The step would change P only by the square of p's residual, so what follows is good to that
@@ -140,11 +170,11 @@ func (e *Evaluator) Vary(p Player, k *fastmat.Matrix) bool {
 func (e *Evaluator) Conclude(p Player) {
 	s := &e.sides[p]
 	e.Improve(s.k, p)
-	e.include(e.f, e.cost, e.fHeld, e.costHeld, p, s.k)
+	s.includeBy(&s.kernels.varying, &e.closedLoop, &e.held)
 	s.e.Zero()
 	s.newton.Zero()
-	s.residual *= s.residual
-	e.sides[p.Other()].differentiated, e.concluded = false, true
+	s.gap *= s.gap
+	e.sides[p.Other()].differentiated, e.rough = false, true
 }
 
 // solveCarefully finds X = Q + AXAᵀ, and reports whether A is stable.
@@ -158,18 +188,26 @@ func solveCarefully(x, a, q *fastmat.Matrix) bool {
 	return err == nil
 }
 
-// include adds p's terms to a closed loop and a stage cost.
-func (e *Evaluator) include(f, cost, fWithout, costWithout *fastmat.Matrix, p Player, k *fastmat.Matrix) {
-	s, in := &e.sides[p], &e.stage.Players[p]
-	s.k = k
-	if rows, cols := k.Dims(); s.kernels.include != nil && rows == s.inputs && cols == len(e.block.unitCost) {
-		s.kernels.include(data(fWithout), data(costWithout), data(in.B), data(in.R), data(k), data(f), data(cost), data(s.rk), s.kernels.scratch)
-	} else {
-		in.Close(f, fWithout, k)
-		in.Cost(cost, s.rk, costWithout, k)
+// setGain checks the shape of a new gain, as the kernels cannot.
+func (s *side) setGain(k *fastmat.Matrix) {
+	if k != s.k {
+		n, m := s.in.B.Dims()
+		if rows, cols := k.Dims(); rows != m || cols != n {
+			panic(mat.ErrShape)
+		}
+		s.k, s.kernels.holding.K, s.kernels.varying.K = k, data(k), data(k)
 	}
-	if in.s != nil {
-		in.addCross(cost, s.rk, k)
+}
+
+// includeBy adds the player's terms to a loop. The operands are for the same two loops.
+func (s *side) includeBy(operands *kernel.Operands, dst, without *closedLoop) {
+	if s.kernels.include != nil {
+		s.kernels.include(operands, s.kernels.scratch)
+	} else {
+		s.include(dst, without)
+	}
+	if s.in.s != nil {
+		s.in.addCross(dst.cost, s.rk, s.k)
 	}
 }
 
@@ -177,7 +215,7 @@ func (e *Evaluator) include(f, cost, fWithout, costWithout *fastmat.Matrix, p Pl
 func (e *Evaluator) Block() *Block { return e.block }
 
 // HeldCost returns the stage cost with only the held player's term: Q − K₂ᵀR₂K₂ after Evaluate.
-func (e *Evaluator) HeldCost() *fastmat.Matrix { return e.costHeld }
+func (e *Evaluator) HeldCost() *fastmat.Matrix { return e.held.cost }
 
 // Cost returns tr(Pw).
 func (e *Evaluator) Cost(w *fastmat.Matrix) float64 { return fastmat.Dot(e.P, w) }
@@ -225,45 +263,44 @@ func (e *Evaluator) Improve(dst *fastmat.Matrix, p Player) {
 // false if the opponent's H is singular.
 func (e *Evaluator) O(p Player) (o, reaction *fastmat.Matrix, ok bool) {
 	s, opponent := e.differentiate(p), e.differentiate(p.Other())
-	b, otherB := e.stage.Players[p].B, e.stage.Players[p.Other()].B
 	if s.kernels.react != nil && opponent.Definite {
-		s.kernels.react(data(b), data(s.H), data(e.P), data(otherB), data(opponent.cholesky.Inverse()), data(s.o), data(s.reaction), s.kernels.scratch)
+		s.kernels.react(&s.kernels.varying, s.kernels.scratch)
 		return s.o, s.reaction, true
 	}
 	if opponent.fused {
-		opponent.BP.TMul(otherB, e.P)
+		opponent.BP.TMul(opponent.in.B, e.P)
 	}
-	s.cross.Mul(opponent.BP, b)
-	if opponent.Definite {
-		opponent.cholesky.Solve(s.reaction, s.cross)
-	} else if !fastmat.NewSolver(opponent.inputs, s.inputs).Solve(s.reaction, opponent.H, s.cross) {
+	ok = true
+	s.react(opponent.BP, func(dst, b *fastmat.Matrix) {
+		if opponent.Definite {
+			opponent.cholesky.Solve(dst, b)
+		} else {
+			ok = fastmat.NewSolver(opponent.inputs, s.inputs).Solve(dst, opponent.H, b)
+		}
+	})
+	if !ok {
 		return nil, nil, false
 	}
-	s.o.TMulAdd(s.H, 1, s.cross, s.reaction)
 	return s.o, s.reaction, true
 }
 
 func (e *Evaluator) differentiate(p Player) *side {
-	if !e.sides[p].differentiated {
-		e.backUp(p)
+	s := &e.sides[p]
+	if !s.differentiated {
+		e.backUp(s)
 	}
-	return &e.sides[p]
+	return s
 }
 
-// backUp finds p's H, E and H⁻¹E. A kernel settles only an H that is far from singular.
-func (e *Evaluator) backUp(p Player) {
-	s, in := &e.sides[p], &e.stage.Players[p]
-	s.differentiated, s.Definite, s.residual = true, true, math.NaN()
+// backUp finds a side's H, E, H⁻¹E and gap. A kernel settles only an H that is far from singular.
+func (e *Evaluator) backUp(s *side) {
 	k := &s.kernels
-	s.fused = k.differentiate != nil && k.differentiate(
-		data(in.B), data(k.signed), data(e.P), data(e.f), data(s.rk), data(s.H), data(s.cholesky.Inverse()), data(s.e), data(s.newton), k.scratch) == 0
-	if s.fused || s.inputs == 0 {
-		return
-	}
-	in.Backup(&s.Backup, e.P)
-	s.Slope(s.e, s.rk, e.f)
-	if s.Definite {
-		s.cholesky.Solve(s.newton, s.e)
+	s.differentiated, s.Definite, s.gap = true, true, 0
+	s.fused = k.differentiate != nil && k.differentiate(&k.varying, k.scratch) == 0
+	if s.fused {
+		s.gap = *k.scratch
+	} else if s.inputs > 0 {
+		s.gap = s.differentiate(&e.closedLoop, e.P)
 	}
 }
 

@@ -12,33 +12,41 @@ import (
 type sideKernels struct {
 	include       kernel.IncludeFunc
 	differentiate kernel.DifferentiateFunc
+	vary          kernel.VaryFunc
 	react         kernel.ReactFunc
 	scratch       *float64
-	// signed is R over a row that starts with H's sign, since a kernel has no pointer to spare for that.
-	signed *fastmat.Matrix
+	// holding takes the open loop to the held one, and varying takes that to the closed one.
+	holding, varying kernel.Operands
 }
 
-func newSideKernels(n, m, others int) (k sideKernels) {
-	var words [3]int
+// findKernels follows the making of all e's matrices.
+func (e *Evaluator) findKernels(p Player) {
+	s, opponent := &e.sides[p], &e.sides[p.Other()]
+	k := &s.kernels
+	n, m := s.in.B.Dims()
+	var words [4]int
 	k.include, words[0] = kernel.Include.For(n, m)
 	if k.include == nil {
-		return k
-	}
-	k.differentiate, words[1] = kernel.Differentiate.For(n, m)
-	k.react, words[2] = kernel.React.For(n, m, others)
-	k.scratch, k.signed = &simd.Floats(max(words[0], words[1], words[2]))[0], fastmat.New(m+1, m)
-	return k
-}
-
-func (k *sideKernels) use(in *Inputs) {
-	if k.signed == nil {
 		return
 	}
-	m, _ := in.R.Dims()
-	for i := range m {
-		copy(k.signed.Row(i), in.R.Row(i))
+	k.differentiate, words[1] = kernel.Differentiate.For(n, m)
+	k.vary, words[2] = kernel.Vary.For(n, m)
+	k.react, words[3] = kernel.React.For(n, m, opponent.inputs)
+	k.scratch = &simd.Floats(max(words[0], words[1], words[2], words[3]))[0]
+	k.holding = kernel.Operands{
+		FWithout: data(e.open.f), SizesWithout: data(e.open.sizes), F: data(e.held.f), Cost: data(e.held.cost), Sizes: data(e.held.sizes),
+		B: data(s.in.B), Rk: data(s.rk),
 	}
-	k.signed.Set(m, 0, in.sign)
+	k.varying = kernel.Operands{
+		FWithout: data(e.held.f), CostWithout: data(e.held.cost), SizesWithout: data(e.held.sizes), F: data(e.f), Cost: data(e.cost), Sizes: data(e.sizes),
+		B: data(s.in.B), Rk: data(s.rk), Sign: s.in.sign, P: data(e.P), H: data(s.H), Inverse: data(s.cholesky.Inverse()), E: data(s.e), Newton: data(s.newton),
+		OtherB: data(opponent.in.B), OtherInverse: data(opponent.cholesky.Inverse()), O: data(s.o), Reaction: data(s.reaction),
+	}
+}
+
+// useWeights points the kernels at the matrices that belong to the block.
+func (k *sideKernels) useWeights(in *Inputs) {
+	k.holding.R, k.varying.R, k.varying.Weight = data(in.R), data(in.R), data(in.weight)
 }
 
 // data returns where a kernel finds m.

@@ -13,7 +13,7 @@ func (b *Block) respond(p Player, k Gains) (Gains, *Evaluator, error) {
 	response[p.Other()].Copy(k[p.Other()])
 	e.Hold(p.Other(), response[p.Other()])
 	if n, m := in.B.Dims(); m > 0 {
-		err := fastmat.NewRiccati(n, m).Solve(e.P, response[p], e.fHeld, in.B, e.costHeld, in.R, in.s)
+		err := fastmat.NewRiccati(n, m).Solve(e.P, response[p], e.held.f, in.B, e.held.cost, in.R, in.s)
 		if err != nil {
 			return Gains{}, nil, b.NoResponse(p)
 		}

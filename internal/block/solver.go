@@ -92,7 +92,8 @@ func (s *Solver) solvesByDoubling(b *Block) bool {
 
 // IsSaddle reports whether P and K, a root of b's equation that was found elsewhere, are a saddle point.
 func (s *Solver) IsSaddle(b *Block) bool {
-	s.stage.setInputs(b, b.Gamma)
+	s.stage.setWeights(b)
+	s.stage.discountInputs(b, b.Gamma)
 	return s.flaw(b) == nil
 }
 
@@ -128,7 +129,7 @@ func (s *Solver) admissibleAlone(b *Block) bool {
 func (s *Solver) determined(b *Block) bool {
 	k, e := b.NewGains(), s.Evaluator(b)
 	s.Unstack(k)
-	return e.Evaluate(k) && e.convex() && e.Within(Player1, CertifiedResidual)
+	return e.Evaluate(k) && e.convex() && e.Residual(Player1) <= CertifiedResidual
 }
 
 // Confirm puts the gains in k, from the last root, to the certificate's own test wherever

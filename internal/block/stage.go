@@ -16,7 +16,7 @@ import (
 //	B = √γ[−B₁ B₂]            R = diag(R₁, −R₂)      S = [−S₁ S₂]      r = (−r₁, 0)
 //
 // so the same formulas serve each player and both together. Whatever closes a
-// loop, prices a step or backs a value up does so through this file, step.go or lanes.go.
+// loop, prices a step or backs a value up does so through this file, plain_stage.go, step.go or lanes.go.
 type Stage struct {
 	A, Q    *fastmat.Matrix
 	Players [2]Inputs
@@ -26,19 +26,6 @@ type Stage struct {
 	joined  Inputs
 	places  [2]*fastmat.Matrix // [I 0] and [0 I], which put a player's inputs among the joined ones
 }
-
-// Inputs are the columns of B, and the block of R, of one player or of both.
-type Inputs struct {
-	B, R *fastmat.Matrix
-	signedTerms
-	// weight = sign·R is positive for a player, as its H is at a saddle point.
-	weight *fastmat.Matrix
-	sign   float64
-}
-
-// signedTerms are some inputs' columns of S, with their transpose, and their rows of r.
-// S is nil in a block without cross terms, and r in one that is not affine.
-type signedTerms struct{ s, st, r *fastmat.Matrix }
 
 // blockTerms are those of all a block's inputs.
 type blockTerms struct {
@@ -58,20 +45,30 @@ func NewStage(b *Block, discount float64) *Stage {
 
 // Set turns s to another block of the same sizes, or another discount.
 func (s *Stage) Set(b *Block, discount float64) {
-	s.A.Scale(math.Sqrt(discount), b.A)
 	s.Q = b.Q
-	s.setInputs(b, discount)
+	s.setWeights(b)
+	s.discount(b, discount)
 }
 
-func (s *Stage) setInputs(b *Block, discount float64) {
-	root := math.Sqrt(discount)
-	s.root = root
+// discount sets A and B.
+func (s *Stage) discount(b *Block, discount float64) {
+	s.discountInputs(b, discount)
+	s.A.Scale(s.root, b.A)
+}
+
+func (s *Stage) discountInputs(b *Block, discount float64) {
+	s.root = math.Sqrt(discount)
+	s.Players[Player1].B.Scale(-s.root, b.B[Player1])
+	s.Players[Player2].B.Scale(s.root, b.B[Player2])
+}
+
+// setWeights sets all that the inputs cost.
+func (s *Stage) setWeights(b *Block) {
 	if s.terms != b.terms {
 		s.setTerms(b)
 	}
 	for p := range Player(2) {
 		in := &s.Players[p]
-		in.B.Scale(p.Sign()*root, b.B[p])
 		in.R, in.weight, in.sign = b.signedR[p], b.R[p], -p.Sign()
 	}
 }
@@ -113,46 +110,12 @@ func (s *Stage) Joined() *Inputs {
 	return both
 }
 
-// Close sets f = a + BK, the loop a closed by the gain k.
-func (in *Inputs) Close(f, a, k *fastmat.Matrix) { f.MulAdd(a, 1, in.B, k) }
-
-// Cost sets dst = q + KᵀRK, the stage cost q with the gain k applied but no cross term, and rk = RK.
-func (in *Inputs) Cost(dst, rk, q, k *fastmat.Matrix) {
-	rk.Mul(in.R, k)
-	dst.TMulAdd(q, 1, k, rk)
-}
-
 // addCross adds the cross terms, which there must be, to what [Inputs.Cost] gave: SK + KᵀSᵀ to dst, and Sᵀ to rk.
 func (in *Inputs) addCross(dst, rk, k *fastmat.Matrix) {
 	dst.MulAdd(dst, 1, in.s, k)
 	dst.TMulAdd(dst, 1, k, in.st)
 	rk.Add(rk, in.st)
 }
-
-// A Backup is what the next step's value matrix P makes of some inputs: changing
-// their gain by D for one step adds DᵀE + EᵀD ± DᵀHD to the cost.
-type Backup struct {
-	BP       *fastmat.Matrix // BᵀP
-	H        *fastmat.Matrix // ±(R + BᵀPB), negated for player 2 alone
-	Definite bool            // H is positive definite
-	cholesky *fastmat.Cholesky
-}
-
-// NewBackup returns a backup of the inputs' sizes.
-func (in *Inputs) NewBackup() Backup {
-	n, m := in.B.Dims()
-	return Backup{BP: fastmat.New(m, n), H: fastmat.New(m, m), cholesky: fastmat.NewCholesky(m)}
-}
-
-// Backup takes the value matrix p one step back, into dst.
-func (in *Inputs) Backup(dst *Backup, p *fastmat.Matrix) {
-	dst.BP.TMul(in.B, p)
-	dst.H.MulAdd(in.weight, in.sign, dst.BP, in.B)
-	dst.Definite = dst.cholesky.Factor(dst.H)
-}
-
-// Slope sets e = RK + Sᵀ + BᵀPF, from what [Inputs.Cost], addCross and [Inputs.Close] gave for a gain.
-func (b *Backup) Slope(e, rk, f *fastmat.Matrix) { e.MulAdd(rk, 1, b.BP, f) }
 
 // ClosedLoops returns F without the discount: with player 2 silent, and with both players.
 func (b *Block) ClosedLoops(k Gains) (silent, closed *mat.Dense) {

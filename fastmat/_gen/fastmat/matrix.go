@@ -125,13 +125,6 @@ func (m *Matrix) Scale(alpha trace.Scalar, a *Matrix) {
 	m.fill(func(i, v int) value { return trace.Times(alpha, a.row(i)[v]) })
 }
 
-// Top returns the first rows of m.
-func (m *Matrix) Top(rows int) *Matrix {
-	top := New(rows, m.cols)
-	copy(top.values, m.values)
-	return top
-}
-
 func (m *Matrix) Sub(a, b *Matrix) { m.AddScaled(a, -1, b) }
 
 func (m *Matrix) AddScaled(a *Matrix, alpha float64, b *Matrix) {
@@ -194,9 +187,7 @@ func Dot(a, b *Matrix) trace.Scalar {
 	total := New(1, min(a.cols, vectorLen()))
 	total.values[0] = fold(sums, trace.Add)
 	if total.cols == narrowLen && vectorLen() == narrowLen {
-		sum := total.values[0]
-		sum = trace.Add(trace.Do("LOWHALVES", sum, sum), trace.Do("HIGHHALVES", sum, sum))
-		return trace.Add(trace.Do("EVENLANES", sum, sum), trace.Do("ODDLANES", sum, sum))
+		return acrossLanes(total.values[0], trace.Add)
 	}
 	columns := make([]value, total.cols)
 	for j := range columns {
@@ -244,15 +235,8 @@ func (m *Matrix) within(bound func(i, v int) value) trace.Truth {
 }
 
 func (m *Matrix) smallBeside(x *Matrix, tolerance trace.Scalar) trace.Truth {
-	scales, allowed := New(1, m.cols), New(1, m.cols)
-	for i := range m.rows {
-		v, own := i/vectorLen(), x.row(i)[i/vectorLen()]
-		if vectorLen() > 1 {
-			own = trace.Both(own, trace.Mask(i%vectorLen(), i%vectorLen()+1))
-		}
-		scales.values[v] = trace.Add(scales.values[v], own)
-	}
-	scales.fill(func(_, v int) value { return trace.Do("FSQRT", trace.Abs(scales.values[v])) })
+	scales, allowed := x.DiagonalSizes(), New(1, m.cols)
+	scales.fill(func(_, v int) value { return trace.Do("FSQRT", scales.values[v]) })
 	allowed.fill(func(_, v int) value { return trace.Times(tolerance, scales.values[v]) })
 	return m.within(func(i, v int) value { return trace.Times(scales.At(0, i), allowed.values[v]) })
 }

@@ -15,7 +15,19 @@ func (m *Matrix) Mul(a, b *Matrix) {
 
 func (m *Matrix) TMul(a, b *Matrix) { m.product(nil, 1, a, b, transposed) }
 
-func (m *Matrix) MulAdd(c *Matrix, alpha float64, a, b *Matrix) { m.product(c, alpha, a, b, 0) }
+// MulAdd takes a constant or a Scalar for alpha.
+func (m *Matrix) MulAdd(c *Matrix, alpha any, a, b *Matrix) {
+	switch alpha := alpha.(type) {
+	case int:
+		m.product(c, float64(alpha), a, b, 0)
+	case trace.Scalar:
+		scaled := New(b.Dims())
+		scaled.Scale(alpha, b)
+		m.product(c, 1, a, scaled, 0)
+	default:
+		panic("a factor is a whole number or a Scalar")
+	}
+}
 
 func (m *Matrix) TMulAdd(c *Matrix, alpha float64, a, b *Matrix) {
 	m.product(c, alpha, a, b, transposed)

@@ -50,16 +50,38 @@ func TraceDoubling(n int) {
 
 // TraceLyapunov is plainLyapunov.sum, from the power that start makes of a.
 func TraceLyapunov(n int, start func(power, a *Matrix)) {
-	l, a, x := newPlainLyapunov(n), Input("a", n, n), Input("q", n, n)
+	l, a, x, tolerance := newPlainLyapunov(n), Input("a", n, n), Input("q", n, n), trace.Splat(trace.NewPointer("tolerance").Load(0), 0)
 	start(l.power, a)
 	if x.across > 1 {
 		trace.Interleave()
 	}
-	ended, complete := l.sum(x, rootRoundOff)
+	ended, complete := l.sum(x, tolerance, trace.Times(tolerance, tolerance))
 	Output("x", x)
 	Output("power", l.power)
 	trace.Report(l.span)
 	trace.Return(ended, complete)
+}
+
+// TraceLyapunovClosedForm is solveTwoStates, likewise.
+func TraceLyapunovClosedForm(start func(power, a *Matrix)) {
+	l, a, x := newPlainLyapunov(2), Input("a", 2, 2), Input("q", 2, 2)
+	start(l.power, a)
+	solved := l.solveTwoStates(x)
+	Output("x", x)
+	trace.Report(l.span)
+	trace.Return(solved)
+}
+
+// EstimateT is that of Lyapunov, by its first method alone.
+func EstimateT(x, a, q *Matrix, tolerance trace.Scalar) trace.Truth {
+	l := newPlainLyapunov(a.rows)
+	l.power.Copy(a)
+	x.Copy(q)
+	if a.rows == 2 {
+		return l.solveTwoStates(x)
+	}
+	tolerance = trace.Max(tolerance, rootRoundOff)
+	return trace.Both(l.sum(x, tolerance, trace.Times(tolerance, tolerance)))
 }
 
 // TraceCheckedLyapunov sums X = Q + A X Aᵀ and checks it. A lane cannot
@@ -70,7 +92,7 @@ func TraceCheckedLyapunov(n int) {
 	l.power.Copy(aT)
 	x.Copy(q)
 	x.Symmetrize()
-	ended, complete := l.sum(x, roundOff)
+	ended, complete := l.sum(x, trace.Number(roundOff), trace.Number(roundOff))
 	l.span = trace.Times(l.span, 0.5)
 	Output("x", x)
 	trace.Return(trace.Both(trace.Both(ended, complete), l.accurate(x, aT, q)))

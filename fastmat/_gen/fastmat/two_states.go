@@ -79,3 +79,35 @@ func (l *plainLyapunov) spanOfPowers(closed *Matrix) (span trace.Scalar, stable 
 	stable = l.stable(closed)
 	return trace.Times(l.span, longer), stable
 }
+
+// solveTwoStates takes the place of sum, for X = Q + F X Fᵀ with Fᵀ the power and Q in x.
+// With P and M the adjugates of I − F and I + F, and p and m their determinants,
+//
+//	X = (m P Q Pᵀ + p M Q Mᵀ) / (2 p m (1 − det F))
+//
+// F is stable if and only if p, m and 1 − det F are positive (Jury). It reports whether they are so by far more than their rounding.
+func (l *plainLyapunov) solveTwoStates(x *Matrix) trace.Truth {
+	const leastMargin = 1.0 / 256
+	x.Symmetrize()
+	var determinants [2]value
+	var carried [2]*Matrix
+	for i, z := range []float64{1, -1} {
+		l.next.Copy(l.power)
+		l.next.AddDiagonal(-z)
+		determinants[i], carried[i] = l.next.determinant(), New(2, 2)
+		l.next.adjugate()
+		l.carried.Mul(x, l.next)
+		carried[i].symmetricProduct(nil, 1, l.next, l.carried, transposed)
+	}
+	ad, bc := trace.Times(l.power.At(0, 0), l.power.At(1, 1)), trace.Times(l.power.At(0, 1), l.power.At(1, 0))
+	p, m, loss := determinants[0], determinants[1], minus(trace.Number(1), minus(ad, bc))
+	scale, margin := trace.Over(0.5, trace.Times(trace.Times(p, m), loss)), trace.Min(trace.Min(p, m), loss)
+	x.fill(func(i, j int) value {
+		return trace.Times(sumOfProducts(zero(), m, carried[0].At(i, j), p, carried[1].At(i, j)), scale)
+	})
+	x.mirror()
+	// No pole is within half the margin of the circle, which bounds the loop's life.
+	l.span = trace.Over(livesPerSpan, margin)
+	rounding := trace.Add(trace.Add(trace.Abs(ad), trace.Abs(bc)), trace.Number(1))
+	return trace.Both(trace.AtMost(trace.Times(rounding, leastMargin), margin), trace.Finite(trace.Add(x.Trace(), x.At(1, 0))))
+}

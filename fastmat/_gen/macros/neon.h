@@ -24,6 +24,7 @@
 
 #define KERNEL(narrow, wide) narrow(SB)
 #define ARG(from, p) MOVD from, R13; ONE(0xaa0003e0, p, 0, 13)
+#define POINTER(p, o) ACCESS(0xf9400000, p, o, p0)
 #define CONSTANTS(table) MOVD $table, R10
 #define COUNT(n) MOVD $n, R11
 #define RESULT(to) MOVD R11, to

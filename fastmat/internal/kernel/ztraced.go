@@ -29,16 +29,28 @@ type DoublingFunc = func(a, reach, h, x, scratch *float64) simd.Failures
 var Doubling = simd.Traced[DoublingFunc]{}
 
 // LyapunovFunc sums X = Q + A X Aᵀ. It reports the span, and tests that the sum ended and that it is complete.
-type LyapunovFunc = func(a, q, x, power, scratch *float64) simd.Failures
+type LyapunovFunc = func(a, q, tolerance, x, power, scratch *float64) simd.Failures
 
 // Lyapunov has its kernels by size.
 var Lyapunov = simd.Traced[LyapunovFunc]{}
 
 // LyapunovTFunc is Lyapunov for X = Q + AᵀX A.
-type LyapunovTFunc = func(a, q, x, power, scratch *float64) simd.Failures
+type LyapunovTFunc = func(a, q, tolerance, x, power, scratch *float64) simd.Failures
 
 // LyapunovT has its kernels by size.
 var LyapunovT = simd.Traced[LyapunovTFunc]{}
+
+// LyapunovClosedFormFunc is Lyapunov without the doubling, and with one test.
+type LyapunovClosedFormFunc = func(a, q, x, scratch *float64) simd.Failures
+
+// LyapunovClosedForm has its kernels by size.
+var LyapunovClosedForm = simd.Traced[LyapunovClosedFormFunc]{}
+
+// LyapunovClosedFormTFunc is that for LyapunovT.
+type LyapunovClosedFormTFunc = func(a, q, x, scratch *float64) simd.Failures
+
+// LyapunovClosedFormT has its kernels by size.
+var LyapunovClosedFormT = simd.Traced[LyapunovClosedFormTFunc]{}
 
 // LyapunovLanesFunc solves X = Q + A X Aᵀ on one vector of a Bundle's lanes, and tests the residual.
 type LyapunovLanesFunc = func(a, q, x, scratch *float64) simd.Failures

@@ -51,22 +51,24 @@ func doubling5(a, reach, h, x, scratch *float64) simd.Failures
 func doubling6(a, reach, h, x, scratch *float64) simd.Failures
 func doubling7(a, reach, h, x, scratch *float64) simd.Failures
 func doubling8(a, reach, h, x, scratch *float64) simd.Failures
-func lyapunov1(a, q, x, power, scratch *float64) simd.Failures
-func lyapunov2(a, q, x, power, scratch *float64) simd.Failures
-func lyapunov3(a, q, x, power, scratch *float64) simd.Failures
-func lyapunov4(a, q, x, power, scratch *float64) simd.Failures
-func lyapunov5(a, q, x, power, scratch *float64) simd.Failures
-func lyapunov6(a, q, x, power, scratch *float64) simd.Failures
-func lyapunov7(a, q, x, power, scratch *float64) simd.Failures
-func lyapunov8(a, q, x, power, scratch *float64) simd.Failures
-func lyapunovT1(a, q, x, power, scratch *float64) simd.Failures
-func lyapunovT2(a, q, x, power, scratch *float64) simd.Failures
-func lyapunovT3(a, q, x, power, scratch *float64) simd.Failures
-func lyapunovT4(a, q, x, power, scratch *float64) simd.Failures
-func lyapunovT5(a, q, x, power, scratch *float64) simd.Failures
-func lyapunovT6(a, q, x, power, scratch *float64) simd.Failures
-func lyapunovT7(a, q, x, power, scratch *float64) simd.Failures
-func lyapunovT8(a, q, x, power, scratch *float64) simd.Failures
+func lyapunov1(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunov2(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunov3(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunov4(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunov5(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunov6(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunov7(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunov8(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunovT1(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunovT2(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunovT3(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunovT4(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunovT5(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunovT6(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunovT7(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunovT8(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunovClosedForm2(a, q, x, scratch *float64) simd.Failures
+func lyapunovClosedFormT2(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes1(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes2(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes3(a, q, x, scratch *float64) simd.Failures
@@ -163,26 +165,28 @@ func init() {
 	Doubling.Add(simd.Narrow, doubling6, 520, 6)
 	Doubling.Add(simd.Narrow, doubling7, 648, 7)
 	Doubling.Add(simd.Narrow, doubling8, 732, 8)
-	Lyapunov.Add(simd.Narrow, lyapunov1, 8, 1)
-	Lyapunov.Add(simd.Narrow, lyapunov2, 8, 2)
-	Lyapunov.Add(simd.Narrow, lyapunov3, 24, 3)
-	Lyapunov.Add(simd.Narrow, lyapunov4, 28, 4)
-	Lyapunov.Add(simd.Narrow, lyapunov5, 140, 5)
-	Lyapunov.Add(simd.Narrow, lyapunov6, 176, 6)
-	Lyapunov.Add(simd.Narrow, lyapunov7, 224, 7)
-	Lyapunov.Add(simd.Narrow, lyapunov8, 280, 8)
-	LyapunovT.Add(simd.Narrow, lyapunovT1, 8, 1)
-	LyapunovT.Add(simd.Narrow, lyapunovT2, 8, 2)
-	LyapunovT.Add(simd.Narrow, lyapunovT3, 24, 3)
-	LyapunovT.Add(simd.Narrow, lyapunovT4, 28, 4)
-	LyapunovT.Add(simd.Narrow, lyapunovT5, 136, 5)
-	LyapunovT.Add(simd.Narrow, lyapunovT6, 172, 6)
-	LyapunovT.Add(simd.Narrow, lyapunovT7, 212, 7)
-	LyapunovT.Add(simd.Narrow, lyapunovT8, 264, 8)
+	Lyapunov.Add(simd.Narrow, lyapunov1, 12, 1)
+	Lyapunov.Add(simd.Narrow, lyapunov2, 12, 2)
+	Lyapunov.Add(simd.Narrow, lyapunov3, 28, 3)
+	Lyapunov.Add(simd.Narrow, lyapunov4, 32, 4)
+	Lyapunov.Add(simd.Narrow, lyapunov5, 144, 5)
+	Lyapunov.Add(simd.Narrow, lyapunov6, 180, 6)
+	Lyapunov.Add(simd.Narrow, lyapunov7, 228, 7)
+	Lyapunov.Add(simd.Narrow, lyapunov8, 284, 8)
+	LyapunovT.Add(simd.Narrow, lyapunovT1, 12, 1)
+	LyapunovT.Add(simd.Narrow, lyapunovT2, 12, 2)
+	LyapunovT.Add(simd.Narrow, lyapunovT3, 28, 3)
+	LyapunovT.Add(simd.Narrow, lyapunovT4, 32, 4)
+	LyapunovT.Add(simd.Narrow, lyapunovT5, 140, 5)
+	LyapunovT.Add(simd.Narrow, lyapunovT6, 176, 6)
+	LyapunovT.Add(simd.Narrow, lyapunovT7, 216, 7)
+	LyapunovT.Add(simd.Narrow, lyapunovT8, 268, 8)
+	LyapunovClosedForm.Add(simd.Narrow, lyapunovClosedForm2, 32, 2)
+	LyapunovClosedFormT.Add(simd.Narrow, lyapunovClosedFormT2, 32, 2)
 	LyapunovLanes.Add(simd.Narrow, lyapunovLanes1, 8, 1)
 	LyapunovLanes.Add(simd.Narrow, lyapunovLanes2, 16, 2)
 	LyapunovLanes.Add(simd.Narrow, lyapunovLanes3, 256, 3)
-	LyapunovLanes.Add(simd.Narrow, lyapunovLanes4, 560, 4)
+	LyapunovLanes.Add(simd.Narrow, lyapunovLanes4, 568, 4)
 	LyapunovLanes.Add(simd.Narrow, lyapunovLanes5, 1000, 5)
 	LyapunovLanes.Add(simd.Narrow, lyapunovLanes6, 1424, 6)
 	Invert.Add(simd.Narrow, invert4, 16, 4)

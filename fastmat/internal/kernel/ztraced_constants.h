@@ -48,10 +48,9 @@ DATA constants<>+1328(SB)/8, $0xffffffffffffffff
 DATA constants<>+1400(SB)/8, $0x3ff0000000000000
 DATA constants<>+1456(SB)/8, $0xffffffffffffffff
 DATA constants<>+1464(SB)/8, $0xffffffffffffffff
-DATA constants<>+1472(SB)/8, $0x3e46a00000000000
-DATA constants<>+1480(SB)/8, $0x3027288e1271f513
-DATA constants<>+1488(SB)/8, $0x3d00000000000000
-DATA constants<>+1496(SB)/8, $0x20ca2fe76a3f9475
-DATA constants<>+1504(SB)/8, $0x5f138d352e5096af
-DATA constants<>+1512(SB)/8, $0x40c3880000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $1520
+DATA constants<>+1472(SB)/8, $0x3027288e1271f513
+DATA constants<>+1480(SB)/8, $0x3f70000000000000
+DATA constants<>+1488(SB)/8, $0x20ca2fe76a3f9475
+DATA constants<>+1496(SB)/8, $0x5f138d352e5096af
+DATA constants<>+1504(SB)/8, $0x40c3880000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $1512

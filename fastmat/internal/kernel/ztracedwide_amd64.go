@@ -22,14 +22,14 @@ func doubling5Wide(a, reach, h, x, scratch *float64) simd.Failures
 func doubling6Wide(a, reach, h, x, scratch *float64) simd.Failures
 func doubling7Wide(a, reach, h, x, scratch *float64) simd.Failures
 func doubling8Wide(a, reach, h, x, scratch *float64) simd.Failures
-func lyapunov5Wide(a, q, x, power, scratch *float64) simd.Failures
-func lyapunov6Wide(a, q, x, power, scratch *float64) simd.Failures
-func lyapunov7Wide(a, q, x, power, scratch *float64) simd.Failures
-func lyapunov8Wide(a, q, x, power, scratch *float64) simd.Failures
-func lyapunovT5Wide(a, q, x, power, scratch *float64) simd.Failures
-func lyapunovT6Wide(a, q, x, power, scratch *float64) simd.Failures
-func lyapunovT7Wide(a, q, x, power, scratch *float64) simd.Failures
-func lyapunovT8Wide(a, q, x, power, scratch *float64) simd.Failures
+func lyapunov5Wide(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunov6Wide(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunov7Wide(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunov8Wide(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunovT5Wide(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunovT6Wide(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunovT7Wide(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func lyapunovT8Wide(a, q, tolerance, x, power, scratch *float64) simd.Failures
 func lyapunovLanes1Wide(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes2Wide(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes3Wide(a, q, x, scratch *float64) simd.Failures
@@ -58,18 +58,18 @@ func init() {
 	Doubling.Add(simd.Wide, doubling6Wide, 512, 6)
 	Doubling.Add(simd.Wide, doubling7Wide, 632, 7)
 	Doubling.Add(simd.Wide, doubling8Wide, 712, 8)
-	Lyapunov.Add(simd.Wide, lyapunov5Wide, 128, 5)
-	Lyapunov.Add(simd.Wide, lyapunov6Wide, 144, 6)
-	Lyapunov.Add(simd.Wide, lyapunov7Wide, 200, 7)
-	Lyapunov.Add(simd.Wide, lyapunov8Wide, 224, 8)
-	LyapunovT.Add(simd.Wide, lyapunovT5Wide, 128, 5)
-	LyapunovT.Add(simd.Wide, lyapunovT6Wide, 144, 6)
-	LyapunovT.Add(simd.Wide, lyapunovT7Wide, 200, 7)
-	LyapunovT.Add(simd.Wide, lyapunovT8Wide, 224, 8)
+	Lyapunov.Add(simd.Wide, lyapunov5Wide, 136, 5)
+	Lyapunov.Add(simd.Wide, lyapunov6Wide, 152, 6)
+	Lyapunov.Add(simd.Wide, lyapunov7Wide, 208, 7)
+	Lyapunov.Add(simd.Wide, lyapunov8Wide, 232, 8)
+	LyapunovT.Add(simd.Wide, lyapunovT5Wide, 136, 5)
+	LyapunovT.Add(simd.Wide, lyapunovT6Wide, 152, 6)
+	LyapunovT.Add(simd.Wide, lyapunovT7Wide, 208, 7)
+	LyapunovT.Add(simd.Wide, lyapunovT8Wide, 232, 8)
 	LyapunovLanes.Add(simd.Wide, lyapunovLanes1Wide, 8, 1)
 	LyapunovLanes.Add(simd.Wide, lyapunovLanes2Wide, 16, 2)
 	LyapunovLanes.Add(simd.Wide, lyapunovLanes3Wide, 256, 3)
-	LyapunovLanes.Add(simd.Wide, lyapunovLanes4Wide, 560, 4)
+	LyapunovLanes.Add(simd.Wide, lyapunovLanes4Wide, 568, 4)
 	LyapunovLanes.Add(simd.Wide, lyapunovLanes5Wide, 1000, 5)
 	LyapunovLanes.Add(simd.Wide, lyapunovLanes6Wide, 1424, 6)
 	SquareProduct.Add(simd.Wide, squareProduct5Wide, 8, 5)

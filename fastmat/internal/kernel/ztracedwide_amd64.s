@@ -36,6 +36,7 @@
 #define t R12
 
 #define ARG(from, p) MOVQ from, p
+#define POINTER(p, o) MOVQ (8*o)(p0), p
 #define CONSTANTS(table) LEAQ table, t
 #define COUNT(n) MOVQ $n, R13
 #define RESULT(to) MOVQ R13, to

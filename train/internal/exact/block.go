@@ -33,6 +33,7 @@ type workspace struct {
 // progress is where a learner stands.
 type progress struct {
 	admissible, responded bool
+	estimates bool // gains that are far from a response are evaluated roughly
 	eta, mapping          float64 // of the leader's last step
 	best                  float64 // the least residual so far
 	sinceBest             int     // iterations since then
@@ -57,6 +58,8 @@ func borrowLearner(r *step.Run, index int, solved *reference, tolerance float64)
 		}}
 	}
 	l.Run, l.reference, l.tolerance, l.block, l.progress = r, solved, tolerance, b, progress{best: math.Inf(1)}
+	l.estimates = r.HasFollower() && r.Opts.Leader == block.Player2 && r.Opts.Method == step.QuasiNewton &&
+		r.Opts.Start == nil && r.Opts.InnerSteps == 0 && r.Opts.Step == 0 && !b.Degenerate()
 	for p, k := range l.k {
 		k.Zero()
 		if r.Opts.Start != nil {
@@ -126,31 +129,40 @@ const maxResponseSteps = 200
 // respond brings p to its best response by policy iteration (Hewer, 1971), or
 // takes limit steps towards it if that is not zero. From an admissible pair
 // this fails only if there is no best response.
-func (l *blockLearner) respond(p block.Player, limit int) bool {
+func (l *blockLearner) respond(p block.Player, limit int) bool { return l.respondAfter(0, p, limit) }
+
+// respondAfter is respond for gains that a Newton step has just brought from a residual, if that is not zero.
+func (l *blockLearner) respondAfter(residual float64, p block.Player, limit int) bool {
 	l.Hold(p.Other(), l.k[p.Other()])
-	l.admissible = l.Vary(p, l.k[p])
+	l.admissible = l.Estimate(p, l.k[p], l.toleranceAfter(residual))
 	return l.keepResponding(p, limit)
+}
+
+// toleranceAfter returns how roughly to evaluate gains that a Newton step has brought from a residual.
+// That step leaves about half its square, and the next a quarter of its fourth power. An error in P
+// that is well below this costs no further step.
+func (l *blockLearner) toleranceAfter(residual float64) float64 {
+	const (
+		share, roughest = 0.15, 0.03
+		farResidual     = 0.015 // from less, the step may come near enough to be the last that is evaluated
+	)
+	if !l.estimates || l.Careful || residual < farResidual {
+		return 0
+	}
+	return min(share*residual*residual, roughest)
 }
 
 // keepResponding is respond for gains that have been evaluated, with p's opponent held.
 func (l *blockLearner) keepResponding(p block.Player, limit int) bool {
 	l.responded = false
 	last := math.Inf(1)
-	// stalled reports a residual that round-off holds up, even in refined evaluations.
-	stalled := func() bool {
-		previous := last
-		last = l.Residual(p)
-		if last >= previous && !l.Careful {
-			l.Careful, last = true, math.Inf(1)
-		}
-		return last >= previous && last <= game.CertifiedResidual
-	}
 	for steps := 0; l.admissible && steps < maxResponseSteps; steps++ {
 		if _, definite := l.H(p); !definite || l.Ctx.Err() != nil {
 			break
 		}
-		near := l.Within(p, math.Sqrt(l.tolerance)/2) // the next step squares the residual
-		l.responded = (near && l.Residual(p) <= l.tolerance) || (steps == limit && limit > 0) || (steps > usualResponseSteps && stalled())
+		residual := l.Residual(p)
+		near := !l.Rough() && 4*residual*residual <= l.tolerance // the next step squares the residual
+		l.responded = (near && residual <= l.tolerance) || (steps == limit && limit > 0) || (steps > usualResponseSteps && !l.Rough() && l.stalled(residual, &last))
 		if l.responded {
 			break
 		}
@@ -163,9 +175,20 @@ func (l *blockLearner) keepResponding(p block.Player, limit int) bool {
 		} else {
 			l.Improve(l.k[p], p)
 		}
-		l.admissible = l.Vary(p, l.k[p])
+		l.admissible = l.Estimate(p, l.k[p], l.toleranceAfter(residual))
 	}
 	return l.responded
+}
+
+// stalled reports a residual that round-off holds up, even in refined evaluations. It keeps the one to beat in last.
+func (l *blockLearner) stalled(residual float64, last *float64) bool {
+	held := residual >= *last
+	*last = residual
+	if held && !l.Careful {
+		l.Careful, *last = true, math.Inf(1)
+		return false
+	}
+	return held && residual <= game.CertifiedResidual
 }
 
 // mayConclude reports whether the last step of p's response can go without an evaluation.

@@ -1,6 +1,7 @@
 package exact
 
 import (
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -40,8 +41,8 @@ func (l *blockLearner) start() bool {
 	if wasCareful || l.reasonToStop() != nil {
 		return false
 	}
-	// There is a saddle point, so round-off was to blame.
-	l.Careful = true
+	// There is a saddle point, so the estimates were to blame, or else round-off.
+	l.Careful, l.estimates = !l.estimates, false
 	l.k[block.Player1].Zero()
 	return l.start()
 }
@@ -61,7 +62,7 @@ func (l *blockLearner) startFollower() bool {
 // From there, each step of policy iteration makes room to raise the discount,
 // until it is back at the block's own.
 func (l *blockLearner) anneal() bool {
-	if l.admissibleAlone() {
+	if (l.Careful || l.OpenLoopStable()) && l.admissibleAlone() {
 		return true
 	}
 	for attempt := range ridges {
@@ -135,7 +136,8 @@ func (l *blockLearner) annealWith(ridge []float64) (reached, unsolvable bool) {
 // admissibleAlone reports whether player 1's gain is admissible with player 2 silent.
 func (l *blockLearner) admissibleAlone() bool {
 	l.k[block.Player2].Zero()
-	l.admissible = l.Evaluate(l.k)
+	l.Hold(block.Player2, l.k[block.Player2])
+	l.admissible = l.Estimate(block.Player1, l.k[block.Player1], l.toleranceAfter(math.Inf(1)))
 	return l.admissible
 }
 

@@ -109,9 +109,10 @@ func (l *blockLearner) evaluateProposal() bool {
 		return l.admissible
 	}
 	follower := l.Opts.Leader.Other()
-	if l.respond(follower, l.Opts.InnerSteps) {
+	if l.respondAfter(l.Residual(l.Opts.Leader), follower, l.Opts.InnerSteps) {
 		return true
 	}
+	l.estimates = false
 	l.k[follower].Copy(l.previous[follower])
 	return l.respond(follower, l.Opts.InnerSteps)
 }

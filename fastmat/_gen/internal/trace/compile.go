@@ -21,9 +21,12 @@ type Kernel struct {
 
 func pointerRegister(i int) string { return fmt.Sprint("p", i) }
 
-// Compile records what routine does, and compiles it.
-func Compile(layout Layout, table *Constants, routine func()) Kernel {
-	current = &graph{layout: layout, table: table, fetches: map[fetch]Value{}}
+// Compile records what routine does, and compiles it. Unless operands is nil, that is the kernel's only parameter.
+func Compile(layout Layout, table *Constants, operands *Operands, routine func()) Kernel {
+	current = &graph{layout: layout, table: table, operands: operands, fetches: map[fetch]Value{}}
+	if operands != nil {
+		current.pointers = []string{"operands"}
+	}
 	routine()
 	steps := schedule(current.steps)
 	if current.interleaved {
@@ -31,6 +34,7 @@ func Compile(layout Layout, table *Constants, routine func()) Kernel {
 	}
 	// The loops' slots come first, so that they do not depend on the code between them. A first pass counts them.
 	c := compile(steps, compile(steps, 0).slots[inLoop].end)
+	loadPointers(c.parts)
 	return Kernel{current.pointers, c.parts, c.slots[outside].end / wordBytes, current.verdicts}
 }
 

@@ -3,6 +3,7 @@
 package trace
 
 import (
+	"fmt"
 	"math"
 	"slices"
 )
@@ -63,6 +64,7 @@ type graph struct {
 	reports  int
 	verdicts int
 	table    *Constants
+	operands *Operands // nil if each matrix has a parameter
 
 	interleaved bool
 }
@@ -102,8 +104,11 @@ func fetched(op string, of Value, at place) Value {
 // A Pointer is one of the kernel's parameters.
 type Pointer string
 
-// NewPointer adds a parameter.
+// NewPointer adds a parameter, or a field of the operands.
 func NewPointer(name string) Pointer {
+	if current.operands != nil {
+		return Pointer(fmt.Sprint(fieldBase, current.operands.word(name, "*float64")))
+	}
 	current.pointers = append(current.pointers, name)
 	return Pointer(pointerRegister(len(current.pointers) - 1))
 }

@@ -4,21 +4,52 @@ package kernel
 
 import "github.com/mflq/mflq/internal/simd"
 
-// IncludeFunc is Inputs.Close and Inputs.Cost.
-type IncludeFunc = func(a, q, b, r, gain, closed, cost, rk, scratch *float64)
+// IncludeFunc is plainSide.include.
+type IncludeFunc = func(operands *Operands, scratch *float64)
 
 // Include has its kernels by size.
 var Include = simd.Traced[IncludeFunc]{}
 
-// DifferentiateFunc finds a player's H, H⁻¹, E and H⁻¹E, and tests that H is firmly definite.
-// Below its R, signed has a row that starts with the sign of H.
-type DifferentiateFunc = func(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
+// DifferentiateFunc is plainSide.differentiate. It reports the gap, and tests that this is finite and H firmly definite.
+type DifferentiateFunc = func(operands *Operands, scratch *float64) simd.Failures
 
 // Differentiate has its kernels by size.
 var Differentiate = simd.Traced[DifferentiateFunc]{}
 
-// ReactFunc is Evaluator.O, by the states, the player's inputs and its opponent's.
-type ReactFunc = func(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
+// VaryFunc is Include, Lyapunov.EstimateT and Differentiate.
+type VaryFunc = func(operands *Operands, scratch *float64) simd.Failures
+
+// Vary has its kernels by size.
+var Vary = simd.Traced[VaryFunc]{}
+
+// ReactFunc is plainSide.react, by the states, the player's inputs and its opponent's.
+type ReactFunc = func(operands *Operands, scratch *float64)
 
 // React has its kernels by size.
 var React = simd.Traced[ReactFunc]{}
+
+// Operands has the matrices' data, and the numbers, that the kernels read and write.
+type Operands struct {
+	FWithout     *float64
+	CostWithout  *float64
+	SizesWithout *float64
+	F            *float64
+	Cost         *float64
+	Sizes        *float64
+	P            *float64
+	B            *float64
+	R            *float64
+	Weight       *float64
+	Sign         float64
+	K            *float64
+	Rk           *float64
+	H            *float64
+	Inverse      *float64
+	E            *float64
+	Newton       *float64
+	Tolerance    float64
+	OtherB       *float64
+	OtherInverse *float64
+	O            *float64
+	Reaction     *float64
+}

@@ -6,91 +6,102 @@ package kernel
 
 import "github.com/mflq/mflq/internal/simd"
 
-func include1x1(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include1x2(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include2x1(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include2x2(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include3x1(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include3x2(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include3x3(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include4x1(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include4x2(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include4x3(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include4x4(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include5x1(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include5x2(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include6x1(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include6x2(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include6x3(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include6x4(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include7x1(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include7x2(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include8x1(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include8x2(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include8x3(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func include8x4(a, q, b, r, gain, closed, cost, rk, scratch *float64)
-func differentiate1x1(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate1x2(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate2x1(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate2x2(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate3x1(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate3x2(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate3x3(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate4x1(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate4x2(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate4x3(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate4x4(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate5x1(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate5x2(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate6x1(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate6x2(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate6x3(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate6x4(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate7x1(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate7x2(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate8x1(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate8x2(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate8x3(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func differentiate8x4(b, signed, value, closed, rk, curvature, inverse, slope, newton, scratch *float64) simd.Failures
-func react1x1x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react1x1x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react1x2x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react1x2x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react2x1x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react2x1x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react2x2x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react2x2x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react3x1x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react3x1x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react3x2x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react3x2x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react3x3x3(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react4x1x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react4x1x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react4x2x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react4x2x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react4x3x3(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react4x4x4(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react5x1x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react5x1x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react5x2x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react5x2x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react6x1x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react6x1x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react6x2x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react6x2x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react6x3x3(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react6x4x4(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react7x1x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react7x1x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react7x2x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react7x2x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react8x1x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react8x1x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react8x2x1(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react8x2x2(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react8x3x3(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
-func react8x4x4(b, curvature, value, otherB, otherInverse, dst, reaction, scratch *float64)
+func include1x1(operands *Operands, scratch *float64)
+func include1x2(operands *Operands, scratch *float64)
+func include2x1(operands *Operands, scratch *float64)
+func include2x2(operands *Operands, scratch *float64)
+func include3x1(operands *Operands, scratch *float64)
+func include3x2(operands *Operands, scratch *float64)
+func include3x3(operands *Operands, scratch *float64)
+func include4x1(operands *Operands, scratch *float64)
+func include4x2(operands *Operands, scratch *float64)
+func include4x3(operands *Operands, scratch *float64)
+func include4x4(operands *Operands, scratch *float64)
+func include5x1(operands *Operands, scratch *float64)
+func include5x2(operands *Operands, scratch *float64)
+func include6x1(operands *Operands, scratch *float64)
+func include6x2(operands *Operands, scratch *float64)
+func include6x3(operands *Operands, scratch *float64)
+func include6x4(operands *Operands, scratch *float64)
+func include7x1(operands *Operands, scratch *float64)
+func include7x2(operands *Operands, scratch *float64)
+func include8x1(operands *Operands, scratch *float64)
+func include8x2(operands *Operands, scratch *float64)
+func include8x3(operands *Operands, scratch *float64)
+func include8x4(operands *Operands, scratch *float64)
+func differentiate1x1(operands *Operands, scratch *float64) simd.Failures
+func differentiate1x2(operands *Operands, scratch *float64) simd.Failures
+func differentiate2x1(operands *Operands, scratch *float64) simd.Failures
+func differentiate2x2(operands *Operands, scratch *float64) simd.Failures
+func differentiate3x1(operands *Operands, scratch *float64) simd.Failures
+func differentiate3x2(operands *Operands, scratch *float64) simd.Failures
+func differentiate3x3(operands *Operands, scratch *float64) simd.Failures
+func differentiate4x1(operands *Operands, scratch *float64) simd.Failures
+func differentiate4x2(operands *Operands, scratch *float64) simd.Failures
+func differentiate4x3(operands *Operands, scratch *float64) simd.Failures
+func differentiate4x4(operands *Operands, scratch *float64) simd.Failures
+func differentiate5x1(operands *Operands, scratch *float64) simd.Failures
+func differentiate5x2(operands *Operands, scratch *float64) simd.Failures
+func differentiate6x1(operands *Operands, scratch *float64) simd.Failures
+func differentiate6x2(operands *Operands, scratch *float64) simd.Failures
+func differentiate6x3(operands *Operands, scratch *float64) simd.Failures
+func differentiate6x4(operands *Operands, scratch *float64) simd.Failures
+func differentiate7x1(operands *Operands, scratch *float64) simd.Failures
+func differentiate7x2(operands *Operands, scratch *float64) simd.Failures
+func differentiate8x1(operands *Operands, scratch *float64) simd.Failures
+func differentiate8x2(operands *Operands, scratch *float64) simd.Failures
+func differentiate8x3(operands *Operands, scratch *float64) simd.Failures
+func differentiate8x4(operands *Operands, scratch *float64) simd.Failures
+func vary1x1(operands *Operands, scratch *float64) simd.Failures
+func vary1x2(operands *Operands, scratch *float64) simd.Failures
+func vary2x1(operands *Operands, scratch *float64) simd.Failures
+func vary2x2(operands *Operands, scratch *float64) simd.Failures
+func vary3x1(operands *Operands, scratch *float64) simd.Failures
+func vary3x2(operands *Operands, scratch *float64) simd.Failures
+func vary3x3(operands *Operands, scratch *float64) simd.Failures
+func vary4x1(operands *Operands, scratch *float64) simd.Failures
+func vary4x2(operands *Operands, scratch *float64) simd.Failures
+func vary4x3(operands *Operands, scratch *float64) simd.Failures
+func vary4x4(operands *Operands, scratch *float64) simd.Failures
+func react1x1x1(operands *Operands, scratch *float64)
+func react1x1x2(operands *Operands, scratch *float64)
+func react1x2x1(operands *Operands, scratch *float64)
+func react1x2x2(operands *Operands, scratch *float64)
+func react2x1x1(operands *Operands, scratch *float64)
+func react2x1x2(operands *Operands, scratch *float64)
+func react2x2x1(operands *Operands, scratch *float64)
+func react2x2x2(operands *Operands, scratch *float64)
+func react3x1x1(operands *Operands, scratch *float64)
+func react3x1x2(operands *Operands, scratch *float64)
+func react3x2x1(operands *Operands, scratch *float64)
+func react3x2x2(operands *Operands, scratch *float64)
+func react3x3x3(operands *Operands, scratch *float64)
+func react4x1x1(operands *Operands, scratch *float64)
+func react4x1x2(operands *Operands, scratch *float64)
+func react4x2x1(operands *Operands, scratch *float64)
+func react4x2x2(operands *Operands, scratch *float64)
+func react4x3x3(operands *Operands, scratch *float64)
+func react4x4x4(operands *Operands, scratch *float64)
+func react5x1x1(operands *Operands, scratch *float64)
+func react5x1x2(operands *Operands, scratch *float64)
+func react5x2x1(operands *Operands, scratch *float64)
+func react5x2x2(operands *Operands, scratch *float64)
+func react6x1x1(operands *Operands, scratch *float64)
+func react6x1x2(operands *Operands, scratch *float64)
+func react6x2x1(operands *Operands, scratch *float64)
+func react6x2x2(operands *Operands, scratch *float64)
+func react6x3x3(operands *Operands, scratch *float64)
+func react6x4x4(operands *Operands, scratch *float64)
+func react7x1x1(operands *Operands, scratch *float64)
+func react7x1x2(operands *Operands, scratch *float64)
+func react7x2x1(operands *Operands, scratch *float64)
+func react7x2x2(operands *Operands, scratch *float64)
+func react8x1x1(operands *Operands, scratch *float64)
+func react8x1x2(operands *Operands, scratch *float64)
+func react8x2x1(operands *Operands, scratch *float64)
+func react8x2x2(operands *Operands, scratch *float64)
+func react8x3x3(operands *Operands, scratch *float64)
+func react8x4x4(operands *Operands, scratch *float64)
 
 func init() {
 	Include.Add(simd.Narrow, include1x1, 8, 1, 1)
@@ -130,15 +141,26 @@ func init() {
 	Differentiate.Add(simd.Narrow, differentiate5x1, 16, 5, 1)
 	Differentiate.Add(simd.Narrow, differentiate5x2, 24, 5, 2)
 	Differentiate.Add(simd.Narrow, differentiate6x1, 16, 6, 1)
-	Differentiate.Add(simd.Narrow, differentiate6x2, 24, 6, 2)
+	Differentiate.Add(simd.Narrow, differentiate6x2, 28, 6, 2)
 	Differentiate.Add(simd.Narrow, differentiate6x3, 40, 6, 3)
 	Differentiate.Add(simd.Narrow, differentiate6x4, 48, 6, 4)
 	Differentiate.Add(simd.Narrow, differentiate7x1, 16, 7, 1)
-	Differentiate.Add(simd.Narrow, differentiate7x2, 24, 7, 2)
+	Differentiate.Add(simd.Narrow, differentiate7x2, 28, 7, 2)
 	Differentiate.Add(simd.Narrow, differentiate8x1, 16, 8, 1)
 	Differentiate.Add(simd.Narrow, differentiate8x2, 24, 8, 2)
 	Differentiate.Add(simd.Narrow, differentiate8x3, 40, 8, 3)
 	Differentiate.Add(simd.Narrow, differentiate8x4, 48, 8, 4)
+	Vary.Add(simd.Narrow, vary1x1, 28, 1, 1)
+	Vary.Add(simd.Narrow, vary1x2, 32, 1, 2)
+	Vary.Add(simd.Narrow, vary2x1, 44, 2, 1)
+	Vary.Add(simd.Narrow, vary2x2, 60, 2, 2)
+	Vary.Add(simd.Narrow, vary3x1, 32, 3, 1)
+	Vary.Add(simd.Narrow, vary3x2, 36, 3, 2)
+	Vary.Add(simd.Narrow, vary3x3, 48, 3, 3)
+	Vary.Add(simd.Narrow, vary4x1, 32, 4, 1)
+	Vary.Add(simd.Narrow, vary4x2, 36, 4, 2)
+	Vary.Add(simd.Narrow, vary4x3, 48, 4, 3)
+	Vary.Add(simd.Narrow, vary4x4, 52, 4, 4)
 	React.Add(simd.Narrow, react1x1x1, 8, 1, 1, 1)
 	React.Add(simd.Narrow, react1x1x2, 8, 1, 1, 2)
 	React.Add(simd.Narrow, react1x2x1, 8, 1, 2, 1)

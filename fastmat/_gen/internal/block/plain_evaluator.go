@@ -1,0 +1,1 @@
+../../../../internal/block/plain_evaluator.go

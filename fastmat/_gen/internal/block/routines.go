@@ -1,0 +1,85 @@
+// Package block stands in for the project's package of that name, as far as its files plain_*.go need.
+package block
+
+import (
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/trace"
+)
+
+func addTermSizes(dst, sizes, k, rk *fastmat.Matrix) {
+	dst.AddScaled(sizes, 1, fastmat.ColumnDots(k, rk).Abs())
+}
+
+// worstGap also returns a test that it is finite.
+func worstGap(e, newton, sizes, p *fastmat.Matrix) trace.Scalar {
+	scales := fastmat.New(sizes.Dims())
+	scales.AddScaled(sizes, valueShare, p.DiagonalSizes())
+	gap, finite := fastmat.GreatestRatio(fastmat.ColumnDots(e, newton), scales)
+	trace.Return(finite)
+	return gap
+}
+
+// posed is a side whose matrices come from the operands, with those that it works on.
+type posed struct {
+	plainSide
+	in            Inputs
+	without, with closedLoop
+	p             *fastmat.Matrix
+}
+
+func pose(n, m int) *posed {
+	loop := func(suffix string) closedLoop {
+		return closedLoop{fastmat.Input("f"+suffix, n, n), fastmat.Input("cost"+suffix, n, n), fastmat.Input("sizes"+suffix, 1, n)}
+	}
+	s := &posed{without: loop("Without"), with: loop(""), p: fastmat.Input("p", n, n), in: Inputs{
+		B: fastmat.Input("b", n, m), R: fastmat.Input("r", m, m), weight: fastmat.Input("weight", m, m), sign: trace.Given("sign"),
+	}}
+	s.plainSide = newPlainSide(&s.in, 0)
+	s.k, s.rk = fastmat.Input("k", m, n), fastmat.Input("rk", m, n)
+	return s
+}
+
+func (s *posed) traceInclude() {
+	s.include(&s.with, &s.without)
+	fastmat.Output("f", s.with.f)
+	fastmat.Output("cost", s.with.cost)
+	fastmat.Output("sizes", s.with.sizes)
+	fastmat.Output("rk", s.rk)
+}
+
+func (s *posed) traceDifferentiate() {
+	trace.Report(s.differentiate(&s.with, s.p))
+	fastmat.Output("h", s.H)
+	fastmat.Output("inverse", s.cholesky.Inverse())
+	fastmat.Output("e", s.e)
+	fastmat.Output("newton", s.newton)
+	trace.Return(s.Definite)
+}
+
+// TraceInclude is plainSide.include.
+func TraceInclude(n, m int) { pose(n, m).traceInclude() }
+
+// TraceDifferentiate is plainSide.differentiate.
+func TraceDifferentiate(n, m int) { pose(n, m).traceDifferentiate() }
+
+// TraceVary is both, with the Lyapunov equation between them.
+func TraceVary(n, m int) {
+	s := pose(n, m)
+	s.traceInclude()
+	solved := fastmat.EstimateT(s.p, s.with.f, s.with.cost, trace.Given("tolerance"))
+	fastmat.Output("p", s.p)
+	s.traceDifferentiate()
+	trace.Return(solved)
+}
+
+// TraceReact is plainSide.react.
+func TraceReact(n, m, others int) {
+	s := pose(n, m)
+	s.plainSide = newPlainSide(&s.in, others)
+	s.H = fastmat.Input("h", m, m)
+	bp := fastmat.New(others, n)
+	bp.TMul(fastmat.Input("otherB", n, others), s.p)
+	s.react(bp, fastmat.InputCholesky("otherInverse", others).Solve)
+	fastmat.Output("o", s.o)
+	fastmat.Output("reaction", s.reaction)
+}

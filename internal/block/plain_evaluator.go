@@ -1,0 +1,66 @@
+package block
+
+import (
+	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/trace"
+)
+
+// This file is also traced into kernels, so it may use only what fastmat/_gen has too.
+
+// valueShare is the part of a state's value, and of its unit cost, that counts towards its scale in a residual.
+// It keeps the scale above the round-off in P.
+const valueShare = 1e-4
+
+// A closedLoop is the dynamics √γF and the stage cost, under the gains of some players.
+type closedLoop struct {
+	f, cost *fastmat.Matrix
+	// sizes is a row. It adds up the magnitudes on the diagonals of Q and each KᵀRK, and a share of the unit costs.
+	sizes *fastmat.Matrix
+}
+
+// A plainSide is one player's part of an evaluation.
+type plainSide struct {
+	Backup
+	in       *Inputs
+	k        *fastmat.Matrix // the caller's gain
+	rk       *fastmat.Matrix // ±RK ∓ Sᵀ
+	e        *fastmat.Matrix
+	newton   *fastmat.Matrix // H⁻¹E
+	o        *fastmat.Matrix
+	cross    *fastmat.Matrix // BᵀPB between the opponent's inputs and this player's
+	reaction *fastmat.Matrix // the opponent's H⁻¹ times cross
+}
+
+// newPlainSide is given the number of the opponent's inputs.
+func newPlainSide(in *Inputs, others int) plainSide {
+	n, m := in.B.Dims()
+	return plainSide{
+		Backup: in.NewBackup(), in: in, rk: fastmat.New(m, n), e: fastmat.New(m, n), newton: fastmat.New(m, n),
+		o: fastmat.New(m, m), cross: fastmat.New(others, m), reaction: fastmat.New(others, m),
+	}
+}
+
+// include adds the player's gain to a loop, but for its cross terms.
+func (s *plainSide) include(dst, without *closedLoop) {
+	s.in.Close(dst.f, without.f, s.k)
+	s.in.Cost(dst.cost, s.rk, without.cost, s.k)
+	addTermSizes(dst.sizes, without.sizes, s.k, s.rk)
+}
+
+// differentiate finds H, E and H⁻¹E for a loop whose value matrix is p. If H is positive definite, it returns the residual squared.
+func (s *plainSide) differentiate(loop *closedLoop, p *fastmat.Matrix) (gap trace.Scalar) {
+	s.in.Backup(&s.Backup, p)
+	s.Slope(s.e, s.rk, loop.f)
+	if trace.Surely(trace.Not(s.Definite)) {
+		return gap
+	}
+	s.cholesky.Solve(s.newton, s.e)
+	return worstGap(s.e, s.newton, loop.sizes, p)
+}
+
+// react finds O and the reaction, from the opponent's BᵀP and a way to divide by its H.
+func (s *plainSide) react(bp *fastmat.Matrix, solve func(dst, b *fastmat.Matrix)) {
+	s.cross.Mul(bp, s.in.B)
+	solve(s.reaction, s.cross)
+	s.o.TMulAdd(s.H, 1, s.cross, s.reaction)
+}
