@@ -1,7 +1,6 @@
 package fastmat
 
 import (
-	"math"
 	"slices"
 
 	"github.com/mflq/mflq/fastmat/internal/kernel"
@@ -16,6 +15,7 @@ type Lyapunov struct {
 	*plainLyapunov
 	// kernels are for A and for its transpose.
 	kernels, kernelsT lyapunovKernels
+	stableKernel      kernel.StableFunc
 	scratch           []float64
 	tolerance         float64 // where a kernel can read it
 }
@@ -29,11 +29,12 @@ type lyapunovKernels struct {
 // NewLyapunov returns a solver for n×n equations.
 func NewLyapunov(n int) *Lyapunov {
 	l := &Lyapunov{plainLyapunov: newPlainLyapunov(n)}
-	var words [4]int
+	var words [5]int
 	l.kernels.sum, words[0] = kernel.Lyapunov.For(n)
 	l.kernelsT.sum, words[1] = kernel.LyapunovT.For(n)
 	l.kernels.closedForm, words[2] = kernel.LyapunovClosedForm.For(n)
 	l.kernelsT.closedForm, words[3] = kernel.LyapunovClosedFormT.For(n)
+	l.stableKernel, words[4] = kernel.Stable.For(n)
 	l.scratch = simd.Floats(slices.Max(words[:]))
 	return l
 }
@@ -105,12 +106,11 @@ func (l *Lyapunov) solveGeneral(x, a, q *Matrix) bool {
 	return false
 }
 
-// provesUnstable looks at a power's trace, if its squared norm allows a large one. The trace
-// sums the poles, so one of them is outside the circle if it exceeds their number.
-func (m *Matrix) provesUnstable(size float64) bool {
-	const margin = 2
-	return size > margin*margin*float64(m.cols) && math.Abs(m.Trace()) > margin*float64(m.cols)
-}
-
 // Stable reports whether ρ(A) < 1.
-func (l *Lyapunov) Stable(a *Matrix) bool { return l.stable(a) }
+func (l *Lyapunov) Stable(a *Matrix) bool {
+	if l.stableKernel == nil {
+		return l.stable(a)
+	}
+	l.power.mustMatch(a)
+	return l.stableKernel(a.first(), &l.scratch[0]) == 0
+}

@@ -41,7 +41,7 @@ func (l *plainLyapunov) sum(x *Matrix, tolerance, accuracy trace.Scalar) (ended,
 		l.carried.mulFresh(x, l.power)
 		size = Dot(l.power, l.power)
 		x.symmetricProduct(x, 1, l.power, l.carried, transposed)
-		if loop.Leave(decided(size, tolerance)) || l.power.provesUnstable(size) {
+		if loop.Leave(decided(size, tolerance)) || trace.Surely(l.power.provesUnstable(size)) {
 			break
 		}
 		l.square()
@@ -79,26 +79,43 @@ func (m *Matrix) negligible(remainder, accuracy trace.Scalar) trace.Truth {
 		trace.Not(trace.AtMost(trace.Times(least, trace.Times(accuracy, mildSpread)), trace.Times(remainder, greatest))))
 }
 
-// stable reports whether ρ(A) < 1.
-func (l *plainLyapunov) stable(a *Matrix) trace.Truth { return l.stableGiven(trace.AtMost(1, 0), a) }
+// provesUnstable looks at a power's trace, if its squared norm allows a large one. The trace
+// sums the poles, so one of them is outside the circle if it exceeds their number.
+func (m *Matrix) provesUnstable(size trace.Scalar) trace.Truth {
+	const margin = 2
+	if small := trace.AtMost(size, margin*margin*float64(m.cols)); trace.Surely(small) {
+		return trace.Not(small)
+	}
+	return trace.AtMost(margin*float64(m.cols), trace.Abs(m.Trace()))
+}
 
-// stableGiven is stable, but takes no power if that is proved already.
+// stable reports whether ρ(A) < 1.
+func (l *plainLyapunov) stable(a *Matrix) trace.Truth {
+	return l.decays(a, l.power.provesUnstable)
+}
+
+// stableGiven is stable for an A that is likely to be. It takes no power if that is proved already.
 func (l *plainLyapunov) stableGiven(proved trace.Truth, a *Matrix) trace.Truth {
 	if trace.Surely(proved) {
 		return proved
 	}
+	return trace.Either(proved, l.decays(a, func(trace.Scalar) trace.Truth { return proved }))
+}
+
+// decays squares A until its powers contract or overflow, or until a test of their squared norm says that is enough.
+func (l *plainLyapunov) decays(a *Matrix, enough func(size trace.Scalar) trace.Truth) trace.Truth {
 	var size trace.Scalar
 	l.power.Copy(a)
 	loop := trace.Repeat(maxDoublings, l.power)
 	for loop.Next() {
 		size = Dot(l.power, l.power)
-		if loop.Leave(trace.Either(proved, decided(size, trace.Number(contracting)))) || l.power.provesUnstable(size) {
+		if loop.Leave(trace.Either(enough(size), decided(size, trace.Number(contracting)))) {
 			break
 		}
 		l.square()
 	}
 	l.span = loop.Span()
-	return trace.Either(proved, trace.AtMost(size, contracting))
+	return trace.AtMost(size, contracting)
 }
 
 // findResidual leaves Q + FᵀX F − X in next. It reports whether the last sum was short

@@ -16,6 +16,7 @@ func init() {
 	})
 	// Past one vector a row, the calls cost little beside the loop, which is faster with wide vectors.
 	small := slices.DeleteFunc(slices.Clone(shapes), func(s []int) bool { return s[0] > lanes })
+	const mostLeading = 6 // states, past which a leader's step is a small part of the work
 	routines := []routine{{
 		name: "Include", doc: "is plainSide.include.",
 		sizes: shapes, trace: func(s []int) { block.TraceInclude(s[0], s[1]) },
@@ -28,6 +29,9 @@ func init() {
 	}, {
 		name: "React", doc: "is plainSide.react, by the states, the player's inputs and its opponent's.",
 		sizes: pairs, trace: func(s []int) { block.TraceReact(s[0], s[1], s[2]) },
+	}, {
+		name: "Lead", doc: "is React and plainSide.lead.",
+		sizes: slices.DeleteFunc(slices.Clone(pairs), func(s []int) bool { return s[0] > mostLeading }), trace: func(s []int) { block.TraceLead(s[0], s[1], s[2]) },
 	}}
 	for _, r := range routines {
 		r.narrowOnly, r.inStruct = true, true

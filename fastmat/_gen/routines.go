@@ -39,6 +39,9 @@ func init() {
 		name: "LyapunovClosedFormT", doc: "is that for LyapunovT.",
 		sizes: [][]int{{2}}, trace: func([]int) { fastmat.TraceLyapunovClosedForm((*fastmat.Matrix).Copy) },
 	}, routine{
+		name: "Stable", doc: "tests that ρ(A) < 1.",
+		sizes: squares, trace: func(s []int) { fastmat.TraceStable(s[0]) },
+	}, routine{
 		name: "LyapunovLanes", doc: "solves X = Q + A X Aᵀ on one vector of a Bundle's lanes, and tests the residual.", byLane: true,
 		sizes: sizesUpTo(mostStatesByLane), trace: func(s []int) { fastmat.TraceCheckedLyapunov(s[0]) },
 	}, routine{

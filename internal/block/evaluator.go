@@ -7,6 +7,7 @@ import (
 
 	"github.com/mflq/mflq/fastmat"
 	"github.com/mflq/mflq/internal/block/internal/kernel"
+	"github.com/mflq/mflq/internal/check"
 	"github.com/mflq/mflq/internal/dense"
 )
 
@@ -282,6 +283,25 @@ func (e *Evaluator) O(p Player) (o, reaction *fastmat.Matrix, ok bool) {
 		return nil, nil, false
 	}
 	return s.o, s.reaction, true
+}
+
+// Lead takes Newton's step in p's gain, ∓O⁻¹E, and moves the opponent's to its response to first order.
+// It returns the length of p's step, and whether that is finite and H₁, H₂ and O are positive definite. If not, the gains are undefined.
+func (e *Evaluator) Lead(p Player) (length float64, ok bool) {
+	s, follower := e.differentiate(p), e.differentiate(p.Other())
+	if !s.Definite || !follower.Definite {
+		return 0, false
+	}
+	var square float64
+	if k := &s.kernels; k.lead != nil {
+		k.varying.OtherK = follower.kernels.varying.K
+		ok = k.lead(&k.varying, k.scratch) == 0
+		square = *k.scratch
+	} else {
+		e.O(p)
+		square, ok = s.lead(&follower.plainSide)
+	}
+	return math.Sqrt(square), ok && check.IsFinite(square)
 }
 
 func (e *Evaluator) differentiate(p Player) *side {

@@ -1,6 +1,7 @@
 package block
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/mflq/mflq/fastmat"
@@ -14,6 +15,7 @@ type sideKernels struct {
 	differentiate kernel.DifferentiateFunc
 	vary          kernel.VaryFunc
 	react         kernel.ReactFunc
+	lead          kernel.LeadFunc
 	scratch       *float64
 	// holding takes the open loop to the held one, and varying takes that to the closed one.
 	holding, varying kernel.Operands
@@ -24,7 +26,7 @@ func (e *Evaluator) findKernels(p Player) {
 	s, opponent := &e.sides[p], &e.sides[p.Other()]
 	k := &s.kernels
 	n, m := s.in.B.Dims()
-	var words [4]int
+	var words [5]int
 	k.include, words[0] = kernel.Include.For(n, m)
 	if k.include == nil {
 		return
@@ -32,7 +34,8 @@ func (e *Evaluator) findKernels(p Player) {
 	k.differentiate, words[1] = kernel.Differentiate.For(n, m)
 	k.vary, words[2] = kernel.Vary.For(n, m)
 	k.react, words[3] = kernel.React.For(n, m, opponent.inputs)
-	k.scratch = &simd.Floats(max(words[0], words[1], words[2], words[3]))[0]
+	k.lead, words[4] = kernel.Lead.For(n, m, opponent.inputs)
+	k.scratch = &simd.Floats(slices.Max(words[:]))[0]
 	k.holding = kernel.Operands{
 		FWithout: data(e.open.f), SizesWithout: data(e.open.sizes), F: data(e.held.f), Cost: data(e.held.cost), Sizes: data(e.held.sizes),
 		B: data(s.in.B), Rk: data(s.rk),
@@ -40,7 +43,7 @@ func (e *Evaluator) findKernels(p Player) {
 	k.varying = kernel.Operands{
 		FWithout: data(e.held.f), CostWithout: data(e.held.cost), SizesWithout: data(e.held.sizes), F: data(e.f), Cost: data(e.cost), Sizes: data(e.sizes),
 		B: data(s.in.B), Rk: data(s.rk), Sign: s.in.sign, P: data(e.P), H: data(s.H), Inverse: data(s.cholesky.Inverse()), E: data(s.e), Newton: data(s.newton),
-		OtherB: data(opponent.in.B), OtherInverse: data(opponent.cholesky.Inverse()), O: data(s.o), Reaction: data(s.reaction),
+		OtherB: data(opponent.in.B), OtherInverse: data(opponent.cholesky.Inverse()), OtherNewton: data(opponent.newton), O: data(s.o), Reaction: data(s.reaction),
 	}
 }
 

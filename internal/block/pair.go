@@ -226,8 +226,9 @@ func (g *Pair) PolicyWith(gains [2]Gains, offsets Offsets) *control.Policy {
 	made := &struct {
 		policy control.Policy
 		plant  control.Plant
-	}{policy: g.template} // one allocation for both
+	}{} // one allocation for both
 	policy := &made.policy
+	*policy = g.template
 	if g.design != nil {
 		design, _ := g.design() // Runnable reports it
 		policy.Filter, policy.Target, policy.BiasCov = design.Filter, design.Target, design.BiasCov
@@ -235,9 +236,11 @@ func (g *Pair) PolicyWith(gains [2]Gains, offsets Offsets) *control.Policy {
 	if g.stored != nil {
 		g.stored.Unshare(policy)
 	}
-	var arena dense.Arena
-	n, m1, _ := g.Sizes()
+	n, m1, m2 := g.Sizes()
 	fed, _, _ := g.Blocks[Deviation].Sizes()
+	s := policy.Plant
+	var arena dense.Arena
+	arena.Reserve(2+2*min(m2, 1), 2*(m1+m2)*fed, s.A, s.ABar, s.B1, s.B1Bar, s.B2, s.B2Bar)
 	for i, players := range gainsOf(policy) {
 		for p, parts := range players {
 			*parts[0] = columns(&arena, gains[i][p], 0, n)
@@ -246,7 +249,6 @@ func (g *Pair) PolicyWith(gains [2]Gains, offsets Offsets) *control.Policy {
 			}
 		}
 	}
-	s := policy.Plant
 	made.plant = control.Plant{
 		A: arena.Clone(s.A), ABar: arena.Clone(s.ABar), B1: arena.Clone(s.B1), B1Bar: arena.Clone(s.B1Bar),
 		B2: arena.Clone(s.B2), B2Bar: arena.Clone(s.B2Bar), Drift: slices.Clone(s.Drift),
@@ -265,33 +267,50 @@ func (g *Pair) PolicyWith(gains [2]Gains, offsets Offsets) *control.Policy {
 func columns(arena *dense.Arena, m *fastmat.Matrix, first, count int) *mat.Dense {
 	rows, _ := m.Dims()
 	part := arena.New(rows, count)
-	for i := range rows {
-		copy(part.RawMatrix().Data[i*count:][:count], m.Row(i)[first:])
+	if rows > 0 {
+		copyColumns(part.RawMatrix().Data, m, first, count)
 	}
 	return part
 }
 
+// copyColumns fills dst with them, row by row. Rows are short, so it makes no call for each.
+func copyColumns(dst []float64, m *fastmat.Matrix, first, count int) {
+	const longRow = 8
+	entries, stride := m.Raw()
+	for ; len(dst) > 0; dst, first = dst[count:], first+stride {
+		from, to := entries[first:][:count], dst[:count]
+		if count > longRow {
+			copy(to, from)
+			continue
+		}
+		for j := range to { //nolint:staticcheck // copy is what this avoids
+			to[j] = from[j]
+		}
+	}
+}
+
 // Flatten appends the entries of K1, L1, K2 and L2 to dst, row by row.
 func Flatten(dst []float64, gains [2]Gains) []float64 {
-	eachRow(gains, func(row []float64) { dst = append(dst, row...) })
+	for _, p := range Players {
+		for _, k := range gains {
+			rows, cols := k[p].Dims()
+			dst = slices.Grow(dst, rows*cols)[:len(dst)+rows*cols]
+			copyColumns(dst[len(dst)-rows*cols:], k[p], 0, cols)
+		}
+	}
 	return dst
 }
 
 // Unflatten undoes [Flatten].
 func (g *Pair) Unflatten(flat []float64) [2]Gains {
 	gains := g.NewGains()
-	eachRow(gains, func(row []float64) { flat = flat[copy(row, flat):] })
-	return gains
-}
-
-// eachRow visits the rows of K1, L1, K2 and L2.
-func eachRow(gains [2]Gains, visit func(row []float64)) {
 	for _, p := range Players {
 		for _, k := range gains {
 			rows, _ := k[p].Dims()
 			for i := range rows {
-				visit(k[p].Row(i))
+				flat = flat[copy(k[p].Row(i), flat):]
 			}
 		}
 	}
+	return gains
 }

@@ -29,6 +29,8 @@ type plainSide struct {
 	o        *fastmat.Matrix
 	cross    *fastmat.Matrix // BᵀPB between the opponent's inputs and this player's
 	reaction *fastmat.Matrix // the opponent's H⁻¹ times cross
+	oFactor  *fastmat.Cholesky
+	step     *fastmat.Matrix // O⁻¹E
 }
 
 // newPlainSide is given the number of the opponent's inputs.
@@ -37,6 +39,7 @@ func newPlainSide(in *Inputs, others int) plainSide {
 	return plainSide{
 		Backup: in.NewBackup(), in: in, rk: fastmat.New(m, n), e: fastmat.New(m, n), newton: fastmat.New(m, n),
 		o: fastmat.New(m, m), cross: fastmat.New(others, m), reaction: fastmat.New(others, m),
+		oFactor: fastmat.NewCholesky(m), step: fastmat.New(m, n),
 	}
 }
 
@@ -63,4 +66,15 @@ func (s *plainSide) react(bp *fastmat.Matrix, solve func(dst, b *fastmat.Matrix)
 	s.cross.Mul(bp, s.in.B)
 	solve(s.reaction, s.cross)
 	s.o.TMulAdd(s.H, 1, s.cross, s.reaction)
+}
+
+// lead follows react. It moves the player's gain by ∓O⁻¹E, and the follower's to its response to first order.
+// It returns the squared norm of the first move, and whether O is positive definite. If not, the gains are undefined.
+func (s *plainSide) lead(follower *plainSide) (square trace.Scalar, definite trace.Truth) {
+	definite = s.oFactor.Factor(s.o)
+	s.oFactor.Solve(s.step, s.e)
+	s.k.AddScaled(s.k, trace.Times(s.in.sign, -1), s.step)
+	follower.k.AddScaled(follower.k, s.in.sign, follower.newton)
+	follower.k.MulAdd(follower.k, -1, s.reaction, s.step)
+	return fastmat.Dot(s.step, s.step), definite
 }

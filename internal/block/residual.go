@@ -11,12 +11,15 @@ import (
 //
 // It is the largest √((EᵀH⁻¹E)ᵢᵢ / scaleᵢ). EᵀH⁻¹E is what the player's best move
 // would gain in a step, and its share of the Riccati equation's residual.
-func (e *Evaluator) Residual(p Player) float64 {
+func (e *Evaluator) Residual(p Player) float64 { return math.Sqrt(e.Gap(p)) }
+
+// Gap is the square of Residual, for a loop that cannot wait for a root.
+func (e *Evaluator) Gap(p Player) float64 {
 	s := e.differentiate(p)
 	if !s.Definite {
 		return math.Inf(1)
 	}
-	return math.Sqrt(s.gap)
+	return s.gap
 }
 
 // WellConditioned reports whether no state's value is so far above its cost for one step

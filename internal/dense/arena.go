@@ -19,6 +19,19 @@ const (
 	arenaEntries = 512
 )
 
+// Reserve makes room at once for some matrices of so many entries in all, and for clones of others, which may be nil.
+func (a *Arena) Reserve(matrices, entries int, others ...*mat.Dense) {
+	for _, m := range others {
+		if m != nil {
+			rows, cols := m.Dims()
+			matrices, entries = matrices+1, entries+rows*cols
+		}
+	}
+	if entries <= arenaEntries {
+		a.headers, a.data = make([]mat.Dense, matrices), make([]float64, entries)
+	}
+}
+
 // New returns a zero matrix, or nil if it would have no entries.
 func (a *Arena) New(rows, cols int) *mat.Dense {
 	size := rows * cols

@@ -23,6 +23,9 @@ func Times(a, b Scalar) Scalar { return a * b }
 // Over returns a/b.
 func Over(a, b Scalar) Scalar { return a / b }
 
+// Abs returns |a|.
+func Abs(a Scalar) Scalar { return math.Abs(a) }
+
 // Max returns the greater. A kernel may return either if one is NaN.
 func Max(a, b Scalar) Scalar { return max(a, b) }
 

@@ -127,14 +127,12 @@ func (m *Matrix) Scale(alpha trace.Scalar, a *Matrix) {
 
 func (m *Matrix) Sub(a, b *Matrix) { m.AddScaled(a, -1, b) }
 
-func (m *Matrix) AddScaled(a *Matrix, alpha float64, b *Matrix) {
+// AddScaled takes a constant or a Scalar for alpha.
+func (m *Matrix) AddScaled(a *Matrix, alpha any, b *Matrix) {
 	m.mustBe(a.Dims())
 	m.mustBe(b.Dims())
-	sign, factor := 1.0, trace.Number(max(alpha, -alpha))
-	if alpha < 0 {
-		sign = -1
-	}
-	m.fill(func(i, v int) value { return trace.AddProduct(a.row(i)[v], sign, b.row(i)[v], factor) })
+	factor := trace.Times(alpha, 1)
+	m.fill(func(i, v int) value { return trace.AddProduct(a.row(i)[v], 1, b.row(i)[v], factor) })
 }
 
 // unit returns vector v of row i of the identity.
@@ -240,6 +238,3 @@ func (m *Matrix) smallBeside(x *Matrix, tolerance trace.Scalar) trace.Truth {
 	allowed.fill(func(_, v int) value { return trace.Times(tolerance, scales.values[v]) })
 	return m.within(func(i, v int) value { return trace.Times(scales.At(0, i), allowed.values[v]) })
 }
-
-// provesUnstable is a shortcut. A kernel waits for the powers to overflow.
-func (*Matrix) provesUnstable(trace.Scalar) bool { return false }

@@ -98,6 +98,9 @@ func TraceCheckedLyapunov(n int) {
 	trace.Return(trace.Both(trace.Both(ended, complete), l.accurate(x, aT, q)))
 }
 
+// TraceStable is plainLyapunov.stable.
+func TraceStable(n int) { trace.Return(newPlainLyapunov(n).stable(Input("a", n, n))) }
+
 // TraceProduct is Matrix.Mul for squares.
 func TraceProduct(n int) {
 	product := New(n, n)

@@ -76,7 +76,7 @@ func (l *plainLyapunov) spanOfPowers(closed *Matrix) (span trace.Scalar, stable 
 	// The squared norm has at least halved in half of l.span steps. It takes 53 halvings to reach round-off,
 	// and the later ones come faster than the first.
 	const longer = 16
-	stable = l.stable(closed)
+	stable = l.stableGiven(trace.AtMost(1, 0), closed)
 	return trace.Times(l.span, longer), stable
 }
 

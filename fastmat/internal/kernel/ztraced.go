@@ -52,6 +52,12 @@ type LyapunovClosedFormTFunc = func(a, q, x, scratch *float64) simd.Failures
 // LyapunovClosedFormT has its kernels by size.
 var LyapunovClosedFormT = simd.Traced[LyapunovClosedFormTFunc]{}
 
+// StableFunc tests that ρ(A) < 1.
+type StableFunc = func(a, scratch *float64) simd.Failures
+
+// Stable has its kernels by size.
+var Stable = simd.Traced[StableFunc]{}
+
 // LyapunovLanesFunc solves X = Q + A X Aᵀ on one vector of a Bundle's lanes, and tests the residual.
 type LyapunovLanesFunc = func(a, q, x, scratch *float64) simd.Failures
 

@@ -69,6 +69,14 @@ func lyapunovT7(a, q, tolerance, x, power, scratch *float64) simd.Failures
 func lyapunovT8(a, q, tolerance, x, power, scratch *float64) simd.Failures
 func lyapunovClosedForm2(a, q, x, scratch *float64) simd.Failures
 func lyapunovClosedFormT2(a, q, x, scratch *float64) simd.Failures
+func stable1(a, scratch *float64) simd.Failures
+func stable2(a, scratch *float64) simd.Failures
+func stable3(a, scratch *float64) simd.Failures
+func stable4(a, scratch *float64) simd.Failures
+func stable5(a, scratch *float64) simd.Failures
+func stable6(a, scratch *float64) simd.Failures
+func stable7(a, scratch *float64) simd.Failures
+func stable8(a, scratch *float64) simd.Failures
 func lyapunovLanes1(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes2(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes3(a, q, x, scratch *float64) simd.Failures
@@ -183,6 +191,14 @@ func init() {
 	LyapunovT.Add(simd.Narrow, lyapunovT8, 268, 8)
 	LyapunovClosedForm.Add(simd.Narrow, lyapunovClosedForm2, 32, 2)
 	LyapunovClosedFormT.Add(simd.Narrow, lyapunovClosedFormT2, 32, 2)
+	Stable.Add(simd.Narrow, stable1, 8, 1)
+	Stable.Add(simd.Narrow, stable2, 8, 2)
+	Stable.Add(simd.Narrow, stable3, 20, 3)
+	Stable.Add(simd.Narrow, stable4, 24, 4)
+	Stable.Add(simd.Narrow, stable5, 48, 5)
+	Stable.Add(simd.Narrow, stable6, 56, 6)
+	Stable.Add(simd.Narrow, stable7, 92, 7)
+	Stable.Add(simd.Narrow, stable8, 104, 8)
 	LyapunovLanes.Add(simd.Narrow, lyapunovLanes1, 8, 1)
 	LyapunovLanes.Add(simd.Narrow, lyapunovLanes2, 16, 2)
 	LyapunovLanes.Add(simd.Narrow, lyapunovLanes3, 256, 3)

@@ -30,6 +30,10 @@ func lyapunovT5Wide(a, q, tolerance, x, power, scratch *float64) simd.Failures
 func lyapunovT6Wide(a, q, tolerance, x, power, scratch *float64) simd.Failures
 func lyapunovT7Wide(a, q, tolerance, x, power, scratch *float64) simd.Failures
 func lyapunovT8Wide(a, q, tolerance, x, power, scratch *float64) simd.Failures
+func stable5Wide(a, scratch *float64) simd.Failures
+func stable6Wide(a, scratch *float64) simd.Failures
+func stable7Wide(a, scratch *float64) simd.Failures
+func stable8Wide(a, scratch *float64) simd.Failures
 func lyapunovLanes1Wide(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes2Wide(a, q, x, scratch *float64) simd.Failures
 func lyapunovLanes3Wide(a, q, x, scratch *float64) simd.Failures
@@ -66,6 +70,10 @@ func init() {
 	LyapunovT.Add(simd.Wide, lyapunovT6Wide, 152, 6)
 	LyapunovT.Add(simd.Wide, lyapunovT7Wide, 208, 7)
 	LyapunovT.Add(simd.Wide, lyapunovT8Wide, 232, 8)
+	Stable.Add(simd.Wide, stable5Wide, 48, 5)
+	Stable.Add(simd.Wide, stable6Wide, 56, 6)
+	Stable.Add(simd.Wide, stable7Wide, 64, 7)
+	Stable.Add(simd.Wide, stable8Wide, 72, 8)
 	LyapunovLanes.Add(simd.Wide, lyapunovLanes1Wide, 8, 1)
 	LyapunovLanes.Add(simd.Wide, lyapunovLanes2Wide, 16, 2)
 	LyapunovLanes.Add(simd.Wide, lyapunovLanes3Wide, 256, 3)

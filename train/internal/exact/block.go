@@ -131,25 +131,28 @@ const maxResponseSteps = 200
 // this fails only if there is no best response.
 func (l *blockLearner) respond(p block.Player, limit int) bool { return l.respondAfter(0, p, limit) }
 
-// respondAfter is respond for gains that a Newton step has just brought from a residual, if that is not zero.
-func (l *blockLearner) respondAfter(residual float64, p block.Player, limit int) bool {
+// respondAfter is respond for gains that a Newton step has just brought from a gap, if that is not zero.
+func (l *blockLearner) respondAfter(gap float64, p block.Player, limit int) bool {
 	l.Hold(p.Other(), l.k[p.Other()])
-	l.admissible = l.Estimate(p, l.k[p], l.toleranceAfter(residual))
+	l.admissible = l.Estimate(p, l.k[p], l.toleranceAfter(gap))
 	return l.keepResponding(p, limit)
 }
 
-// toleranceAfter returns how roughly to evaluate gains that a Newton step has brought from a residual.
-// That step leaves about half its square, and the next a quarter of its fourth power. An error in P
-// that is well below this costs no further step.
-func (l *blockLearner) toleranceAfter(residual float64) float64 {
+// toleranceAfter returns how roughly to evaluate gains that a Newton step has brought from a gap.
+// That step leaves a residual of about half the gap, and the next of about an eighth of its square.
+// An error in P that is well below this costs no further step.
+func (l *blockLearner) toleranceAfter(gap float64) float64 {
 	const (
 		share, roughest = 0.15, 0.03
-		farResidual     = 0.015 // from less, the step may come near enough to be the last that is evaluated
+		farGap          = 2e-4 // from less, the step may come near enough to be the last that is evaluated
 	)
-	if !l.estimates || l.Careful || residual < farResidual {
+	switch {
+	case !l.estimates || l.Careful || gap < farGap:
 		return 0
+	case gap < roughest/share:
+		return share * gap
 	}
-	return min(share*residual*residual, roughest)
+	return roughest
 }
 
 // keepResponding is respond for gains that have been evaluated, with p's opponent held.
@@ -157,12 +160,13 @@ func (l *blockLearner) keepResponding(p block.Player, limit int) bool {
 	l.responded = false
 	last := math.Inf(1)
 	for steps := 0; l.admissible && steps < maxResponseSteps; steps++ {
+		gap := l.Gap(p)
 		if _, definite := l.H(p); !definite || l.Ctx.Err() != nil {
 			break
 		}
-		residual := l.Residual(p)
-		near := !l.Rough() && 4*residual*residual <= l.tolerance // the next step squares the residual
-		l.responded = (near && residual <= l.tolerance) || (steps == limit && limit > 0) || (steps > usualResponseSteps && !l.Rough() && l.stalled(residual, &last))
+		near := 4*gap <= l.tolerance && !l.Rough() // the next step squares the residual
+		l.responded = (near && gap <= l.tolerance*l.tolerance) || (steps == limit && limit > 0) ||
+			(steps > usualResponseSteps && !l.Rough() && l.stalled(l.Residual(p), &last))
 		if l.responded {
 			break
 		}
@@ -175,7 +179,7 @@ func (l *blockLearner) keepResponding(p block.Player, limit int) bool {
 		} else {
 			l.Improve(l.k[p], p)
 		}
-		l.admissible = l.Estimate(p, l.k[p], l.toleranceAfter(residual))
+		l.admissible = l.Estimate(p, l.k[p], l.toleranceAfter(gap))
 	}
 	return l.responded
 }
@@ -199,8 +203,8 @@ func (l *blockLearner) mayConclude(p block.Player) bool {
 
 // leaderHasStep reports whether the leader will move again, so that these gains are not the last.
 func (l *blockLearner) leaderHasStep() bool {
-	residual := l.Residual(l.Opts.Leader)
-	return residual > l.tolerance && !math.IsInf(residual, 1)
+	gap := l.Gap(l.Opts.Leader)
+	return gap > l.tolerance*l.tolerance && !math.IsInf(gap, 1)
 }
 
 // shortfall says why the learner's gains are not a saddle point, or is empty if they are.

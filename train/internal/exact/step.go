@@ -70,6 +70,14 @@ func (l *blockLearner) waits(p block.Player) bool {
 
 // move steps p's gain, and reports whether the rule has a step.
 func (l *blockLearner) move(p block.Player, shrink float64, sigma *fastmat.Matrix) bool {
+	if l.Opts.Method == step.QuasiNewton && l.HasFollower() && shrink == 1 {
+		length, ok := l.Lead(p)
+		if ok {
+			l.eta, l.mapping = step.NewtonStep, length/step.NewtonStep
+			return true
+		}
+		l.k.Copy(l.previous)
+	}
 	curvature, reaction := l.curvature(p)
 	if curvature == nil && l.Opts.Method != step.Gradient && l.Opts.Method != step.Natural {
 		return false
@@ -109,7 +117,7 @@ func (l *blockLearner) evaluateProposal() bool {
 		return l.admissible
 	}
 	follower := l.Opts.Leader.Other()
-	if l.respondAfter(l.Residual(l.Opts.Leader), follower, l.Opts.InnerSteps) {
+	if l.respondAfter(l.Gap(l.Opts.Leader), follower, l.Opts.InnerSteps) {
 		return true
 	}
 	l.estimates = false

@@ -10,7 +10,7 @@ func addTermSizes(dst, sizes, k, rk *fastmat.Matrix) {
 	dst.AddScaled(sizes, 1, fastmat.ColumnDots(k, rk).Abs())
 }
 
-// worstGap also returns a test that it is finite.
+// worstGap adds to the kernel's tests that it is finite.
 func worstGap(e, newton, sizes, p *fastmat.Matrix) trace.Scalar {
 	scales := fastmat.New(sizes.Dims())
 	scales.AddScaled(sizes, valueShare, p.DiagonalSizes())
@@ -27,14 +27,14 @@ type posed struct {
 	p             *fastmat.Matrix
 }
 
-func pose(n, m int) *posed {
+func pose(n, m, others int) *posed {
 	loop := func(suffix string) closedLoop {
 		return closedLoop{fastmat.Input("f"+suffix, n, n), fastmat.Input("cost"+suffix, n, n), fastmat.Input("sizes"+suffix, 1, n)}
 	}
 	s := &posed{without: loop("Without"), with: loop(""), p: fastmat.Input("p", n, n), in: Inputs{
 		B: fastmat.Input("b", n, m), R: fastmat.Input("r", m, m), weight: fastmat.Input("weight", m, m), sign: trace.Given("sign"),
 	}}
-	s.plainSide = newPlainSide(&s.in, 0)
+	s.plainSide = newPlainSide(&s.in, others)
 	s.k, s.rk = fastmat.Input("k", m, n), fastmat.Input("rk", m, n)
 	return s
 }
@@ -57,14 +57,14 @@ func (s *posed) traceDifferentiate() {
 }
 
 // TraceInclude is plainSide.include.
-func TraceInclude(n, m int) { pose(n, m).traceInclude() }
+func TraceInclude(n, m int) { pose(n, m, 0).traceInclude() }
 
 // TraceDifferentiate is plainSide.differentiate.
-func TraceDifferentiate(n, m int) { pose(n, m).traceDifferentiate() }
+func TraceDifferentiate(n, m int) { pose(n, m, 0).traceDifferentiate() }
 
 // TraceVary is both, with the Lyapunov equation between them.
 func TraceVary(n, m int) {
-	s := pose(n, m)
+	s := pose(n, m, 0)
 	s.traceInclude()
 	solved := fastmat.EstimateT(s.p, s.with.f, s.with.cost, trace.Given("tolerance"))
 	fastmat.Output("p", s.p)
@@ -72,14 +72,29 @@ func TraceVary(n, m int) {
 	trace.Return(solved)
 }
 
-// TraceReact is plainSide.react.
-func TraceReact(n, m, others int) {
-	s := pose(n, m)
-	s.plainSide = newPlainSide(&s.in, others)
+func poseReaction(n, m, others int) *posed {
+	s := pose(n, m, others)
 	s.H = fastmat.Input("h", m, m)
 	bp := fastmat.New(others, n)
 	bp.TMul(fastmat.Input("otherB", n, others), s.p)
 	s.react(bp, fastmat.InputCholesky("otherInverse", others).Solve)
+	return s
+}
+
+// TraceReact is plainSide.react.
+func TraceReact(n, m, others int) {
+	s := poseReaction(n, m, others)
 	fastmat.Output("o", s.o)
 	fastmat.Output("reaction", s.reaction)
+}
+
+// TraceLead is that and plainSide.lead. Each vector of a gain is read once, so it can be overwritten.
+func TraceLead(n, m, others int) {
+	s, follower := poseReaction(n, m, others), &plainSide{k: fastmat.Input("otherK", others, n), newton: fastmat.Input("otherNewton", others, n)}
+	s.e = fastmat.Input("e", m, n)
+	square, definite := s.lead(follower)
+	fastmat.Output("k", s.k)
+	fastmat.Output("otherK", follower.k)
+	trace.Report(square)
+	trace.Return(definite)
 }

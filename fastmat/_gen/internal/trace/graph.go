@@ -213,6 +213,8 @@ func AddProduct(sum Value, sign float64, a, b Value) Value {
 	switch {
 	case a.is(0) || b.is(0):
 		return sum
+	case b.constant && b.number < 0:
+		return AddProduct(sum, -sign, a, Number(-b.number))
 	case a.is(1) && !b.is(1):
 		return AddProduct(sum, sign, b, a)
 	case b.is(1) && sign > 0:

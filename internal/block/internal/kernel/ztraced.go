@@ -28,6 +28,12 @@ type ReactFunc = func(operands *Operands, scratch *float64)
 // React has its kernels by size.
 var React = simd.Traced[ReactFunc]{}
 
+// LeadFunc is React and plainSide.lead.
+type LeadFunc = func(operands *Operands, scratch *float64) simd.Failures
+
+// Lead has its kernels by size.
+var Lead = simd.Traced[LeadFunc]{}
+
 // Operands has the matrices' data, and the numbers, that the kernels read and write.
 type Operands struct {
 	FWithout     *float64
@@ -52,4 +58,6 @@ type Operands struct {
 	OtherInverse *float64
 	O            *float64
 	Reaction     *float64
+	OtherK       *float64
+	OtherNewton  *float64
 }

@@ -102,6 +102,35 @@ func react8x2x1(operands *Operands, scratch *float64)
 func react8x2x2(operands *Operands, scratch *float64)
 func react8x3x3(operands *Operands, scratch *float64)
 func react8x4x4(operands *Operands, scratch *float64)
+func lead1x1x1(operands *Operands, scratch *float64) simd.Failures
+func lead1x1x2(operands *Operands, scratch *float64) simd.Failures
+func lead1x2x1(operands *Operands, scratch *float64) simd.Failures
+func lead1x2x2(operands *Operands, scratch *float64) simd.Failures
+func lead2x1x1(operands *Operands, scratch *float64) simd.Failures
+func lead2x1x2(operands *Operands, scratch *float64) simd.Failures
+func lead2x2x1(operands *Operands, scratch *float64) simd.Failures
+func lead2x2x2(operands *Operands, scratch *float64) simd.Failures
+func lead3x1x1(operands *Operands, scratch *float64) simd.Failures
+func lead3x1x2(operands *Operands, scratch *float64) simd.Failures
+func lead3x2x1(operands *Operands, scratch *float64) simd.Failures
+func lead3x2x2(operands *Operands, scratch *float64) simd.Failures
+func lead3x3x3(operands *Operands, scratch *float64) simd.Failures
+func lead4x1x1(operands *Operands, scratch *float64) simd.Failures
+func lead4x1x2(operands *Operands, scratch *float64) simd.Failures
+func lead4x2x1(operands *Operands, scratch *float64) simd.Failures
+func lead4x2x2(operands *Operands, scratch *float64) simd.Failures
+func lead4x3x3(operands *Operands, scratch *float64) simd.Failures
+func lead4x4x4(operands *Operands, scratch *float64) simd.Failures
+func lead5x1x1(operands *Operands, scratch *float64) simd.Failures
+func lead5x1x2(operands *Operands, scratch *float64) simd.Failures
+func lead5x2x1(operands *Operands, scratch *float64) simd.Failures
+func lead5x2x2(operands *Operands, scratch *float64) simd.Failures
+func lead6x1x1(operands *Operands, scratch *float64) simd.Failures
+func lead6x1x2(operands *Operands, scratch *float64) simd.Failures
+func lead6x2x1(operands *Operands, scratch *float64) simd.Failures
+func lead6x2x2(operands *Operands, scratch *float64) simd.Failures
+func lead6x3x3(operands *Operands, scratch *float64) simd.Failures
+func lead6x4x4(operands *Operands, scratch *float64) simd.Failures
 
 func init() {
 	Include.Add(simd.Narrow, include1x1, 8, 1, 1)
@@ -200,4 +229,33 @@ func init() {
 	React.Add(simd.Narrow, react8x2x2, 24, 8, 2, 2)
 	React.Add(simd.Narrow, react8x3x3, 32, 8, 3, 3)
 	React.Add(simd.Narrow, react8x4x4, 40, 8, 4, 4)
+	Lead.Add(simd.Narrow, lead1x1x1, 8, 1, 1, 1)
+	Lead.Add(simd.Narrow, lead1x1x2, 8, 1, 1, 2)
+	Lead.Add(simd.Narrow, lead1x2x1, 8, 1, 2, 1)
+	Lead.Add(simd.Narrow, lead1x2x2, 8, 1, 2, 2)
+	Lead.Add(simd.Narrow, lead2x1x1, 8, 2, 1, 1)
+	Lead.Add(simd.Narrow, lead2x1x2, 8, 2, 1, 2)
+	Lead.Add(simd.Narrow, lead2x2x1, 8, 2, 2, 1)
+	Lead.Add(simd.Narrow, lead2x2x2, 8, 2, 2, 2)
+	Lead.Add(simd.Narrow, lead3x1x1, 16, 3, 1, 1)
+	Lead.Add(simd.Narrow, lead3x1x2, 20, 3, 1, 2)
+	Lead.Add(simd.Narrow, lead3x2x1, 28, 3, 2, 1)
+	Lead.Add(simd.Narrow, lead3x2x2, 32, 3, 2, 2)
+	Lead.Add(simd.Narrow, lead3x3x3, 44, 3, 3, 3)
+	Lead.Add(simd.Narrow, lead4x1x1, 16, 4, 1, 1)
+	Lead.Add(simd.Narrow, lead4x1x2, 20, 4, 1, 2)
+	Lead.Add(simd.Narrow, lead4x2x1, 28, 4, 2, 1)
+	Lead.Add(simd.Narrow, lead4x2x2, 32, 4, 2, 2)
+	Lead.Add(simd.Narrow, lead4x3x3, 44, 4, 3, 3)
+	Lead.Add(simd.Narrow, lead4x4x4, 56, 4, 4, 4)
+	Lead.Add(simd.Narrow, lead5x1x1, 16, 5, 1, 1)
+	Lead.Add(simd.Narrow, lead5x1x2, 24, 5, 1, 2)
+	Lead.Add(simd.Narrow, lead5x2x1, 28, 5, 2, 1)
+	Lead.Add(simd.Narrow, lead5x2x2, 32, 5, 2, 2)
+	Lead.Add(simd.Narrow, lead6x1x1, 16, 6, 1, 1)
+	Lead.Add(simd.Narrow, lead6x1x2, 24, 6, 1, 2)
+	Lead.Add(simd.Narrow, lead6x2x1, 28, 6, 2, 1)
+	Lead.Add(simd.Narrow, lead6x2x2, 32, 6, 2, 2)
+	Lead.Add(simd.Narrow, lead6x3x3, 44, 6, 3, 3)
+	Lead.Add(simd.Narrow, lead6x4x4, 56, 6, 4, 4)
 }

@@ -32,10 +32,14 @@ DATA constants<>+848(SB)/8, $0xffffffffffffffff
 DATA constants<>+856(SB)/8, $0xffffffffffffffff
 DATA constants<>+896(SB)/8, $0x3e46a00000000000
 DATA constants<>+904(SB)/8, $0x4000000000000000
-DATA constants<>+912(SB)/8, $0x3027288e1271f513
-DATA constants<>+920(SB)/8, $0x4050000000000000
-DATA constants<>+928(SB)/8, $0x3fe0000000000000
-DATA constants<>+936(SB)/8, $0xbff0000000000000
-DATA constants<>+944(SB)/8, $0x4030000000000000
-DATA constants<>+952(SB)/8, $0x3f70000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $960
+DATA constants<>+912(SB)/8, $0x4010000000000000
+DATA constants<>+920(SB)/8, $0x3027288e1271f513
+DATA constants<>+928(SB)/8, $0x4050000000000000
+DATA constants<>+936(SB)/8, $0x3fe0000000000000
+DATA constants<>+944(SB)/8, $0xbff0000000000000
+DATA constants<>+952(SB)/8, $0x4030000000000000
+DATA constants<>+960(SB)/8, $0x3f70000000000000
+DATA constants<>+968(SB)/8, $0x4028000000000000
+DATA constants<>+976(SB)/8, $0x4018000000000000
+DATA constants<>+984(SB)/8, $0x4020000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $992
