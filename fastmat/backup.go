@@ -22,7 +22,7 @@ func NewBackup(n, m int) *Backup {
 	w := new(Backup)
 	allocate(shape{&w.k, m, n}, shape{&w.spare, n, n}, shape{&w.change, n, n})
 	traced, words := kernel.Backup.For(n, m)
-	if traced != nil && w.spare.stride == simd.Parts(n, simd.NarrowLen)*simd.NarrowLen {
+	if traced != nil && w.spare.paddedNarrowly() {
 		w.traced, w.scratch = traced, simd.Floats(words+1)
 	} else {
 		w.plain = newPlainBackup(n, m)

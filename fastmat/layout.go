@@ -69,6 +69,11 @@ func stepMasks(stride int) []uint64 {
 	return step
 }
 
+// paddedNarrowly reports whether a kernel for the narrow set can read such rows.
+func (l *layout) paddedNarrowly() bool {
+	return l.stride == simd.Parts(l.cols, simd.NarrowLen)*simd.NarrowLen
+}
+
 // capacity returns how many values to allocate. The transposing kernels move four rows at a time.
 func (l *layout) capacity(rows int) int {
 	return simd.Parts(rows, simd.NarrowLen) * simd.NarrowLen * l.stride

@@ -32,14 +32,14 @@ func newPlainRiccati(n, m int) *plainRiccati {
 	return r
 }
 
-// conclude takes x from a doubling that has converged, and finds its gain. It reports whether
-// the closed loop is stable, so that x is near the solution, and whether x and k are accurate.
-func (r *plainRiccati) conclude(x, k *Matrix, e equation) (near, accurate trace.Truth) {
-	proved, regular := r.doubling.provesStable(), r.takeDoubled(x, k, e)
+// conclude finds the gain of an x that has converged in some span, and whose loop may be proved stable if it is accurate.
+// It reports whether that loop is stable, so that x is near the solution, and whether x and k are accurate.
+func (r *plainRiccati) conclude(x, k *Matrix, e equation, span trace.Scalar, proved trace.Truth) (near, accurate trace.Truth) {
+	regular := r.closeLoop(k, x, e)
 	if trace.Surely(trace.Not(regular)) {
 		return regular, regular
 	}
-	accurate = trace.Both(regular, r.accurate(x, k, e, r.doubling.span))
+	accurate = trace.Both(regular, r.accurate(x, k, e, span))
 	return r.powers.stableGiven(trace.Both(proved, accurate), r.closed), accurate
 }
 
@@ -61,12 +61,6 @@ func (r *plainRiccati) accurate(x, k *Matrix, e equation, span trace.Scalar) (ac
 		accurate = r.residual.smallBeside(x, tolerance)
 	}, r.residual, x, r.closed, &tolerance)
 	return trace.Both(quick, accurate)
-}
-
-// takeDoubled copies the doubling's result into x, and closes the loop on it.
-func (r *plainRiccati) takeDoubled(x, k *Matrix, e equation) trace.Truth {
-	x.Copy(r.doubling.h)
-	return r.closeLoop(k, x, e)
 }
 
 // reduce starts the doubling at G = B R⁻¹Bᵀ, A − B R⁻¹Sᵀ and Q − S R⁻¹Sᵀ.

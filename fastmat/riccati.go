@@ -1,8 +1,11 @@
 package fastmat
 
 import (
+	"slices"
+
 	"github.com/mflq/mflq/fastmat/internal/kernel"
 	"github.com/mflq/mflq/internal/simd"
+	"github.com/mflq/mflq/internal/trace"
 )
 
 // Riccati solves discrete algebraic Riccati equations of one size:
@@ -12,12 +15,16 @@ import (
 // Q and R are symmetric, and may be singular or indefinite.
 type Riccati struct {
 	*plainRiccati
-	// whole has the kernels for solvePlain, to try in turn, and doubles is its loop, for the shapes that have none. Either may be nil.
-	whole   []kernel.RiccatiFunc
-	doubles kernel.DoublingFunc
-	// unpivoted and lowRank speed up the general loop. Either may be nil.
+	// whole has the kernels for solvePlain, to try in turn. A shape without any may have some for its parts.
+	whole     []kernel.RiccatiFunc
+	reduces   kernel.ReduceFunc
+	doubles   kernel.DoublingFunc
+	concludes kernel.ConcludeFunc
+	// unpivoted and lowRank speed up the general loop, and cyclic takes its place where it can. Each may be nil.
 	unpivoted func(m *Matrix)
 	lowRank   []*lowRankStep
+	cyclic    *cyclicSolver
+	weight    *Cholesky // of R
 	scratch   []float64
 	noCross   *Matrix
 	// refiner is made when a problem first needs it.
@@ -26,20 +33,22 @@ type Riccati struct {
 
 // NewRiccati returns a solver for n states and m inputs.
 func NewRiccati(n, m int) *Riccati {
-	r := &Riccati{plainRiccati: newPlainRiccati(n, m), unpivoted: newUnpivoted(n), lowRank: newLowRankSteps(n, m)}
-	var words int
-	// whole is narrow. Where a row fills a wide vector, the wide loop saves more.
-	for _, kernels := range []simd.Traced[kernel.RiccatiFunc]{kernel.RiccatiClosedForm, kernel.Riccati} {
-		if solve, needed := kernels.For(n, m); solve != nil && simd.For(n) != simd.Wide {
-			r.whole, words = append(r.whole, solve), max(words, needed)
+	r := &Riccati{plainRiccati: newPlainRiccati(n, m), noCross: New(n, m)}
+	var words [3]int
+	for i, kernels := range []simd.Traced[kernel.RiccatiFunc]{kernel.RiccatiClosedForm, kernel.Riccati} {
+		if solve, needed := kernels.For(n, m); solve != nil {
+			r.whole, words[i] = append(r.whole, solve), needed
 		}
 	}
-	if r.whole != nil {
-		r.noCross = New(n, m)
-	} else {
-		r.doubles, words = kernel.Doubling.For(n)
+	if r.whole == nil {
+		r.unpivoted, r.lowRank, r.cyclic, r.weight = newUnpivoted(n), newLowRankSteps(n, m), newCyclicSolver(n), NewCholesky(m)
+		r.doubles, words[0] = kernel.Doubling.For(n)
+		if r.closed.paddedNarrowly() {
+			r.reduces, words[1] = kernel.Reduce.For(n, m)
+			r.concludes, words[2] = kernel.Conclude.For(n, m)
+		}
 	}
-	r.scratch = simd.Floats(words)
+	r.scratch = simd.Floats(slices.Max(words[:]))
 	return r
 }
 
@@ -67,7 +76,11 @@ func (r *Riccati) solve(x, k *Matrix, e equation) error {
 // checks only stability, and false proves nothing.
 func (r *Riccati) Estimate(x, k, a, b, q, weight *Matrix) bool {
 	e := equation{a, b, q, weight, nil}
-	return r.reduce(e) && r.doubling.run(roundOff, plainDoublings) && r.takeDoubled(x, k, e) && r.powers.stable(r.closed)
+	if !r.reduce(e) || !r.doubling.run(roundOff, plainDoublings) {
+		return false
+	}
+	x.Copy(r.doubling.h)
+	return r.closeLoop(k, x, e) && r.powers.stable(r.closed)
 }
 
 // refine takes over from plain doubling, and from its x if that was near.
@@ -88,28 +101,23 @@ func (r *Riccati) quick() bool { return r.doubling.span <= quickSpan }
 // solvePlain doubles from X = 0. It reports whether the closed loop is stable, so that x is near the solution,
 // and whether x and k are accurate. A kernel does not pivot, which the residual then shows if it mattered.
 func (r *Riccati) solvePlain(x, k *Matrix, e equation) (near, accurate bool) {
-	if r.whole == nil {
-		converged := r.double(e)
-		if !converged || !r.quick() {
-			// The refiner checks a slow loop, so that need not be done twice.
-			x.Copy(r.doubling.h)
-			return converged, false
-		}
-		return r.conclude(x, k, e)
-	}
-	if e.s == nil {
-		e.s = r.noCross
+	cross := e.s
+	if cross == nil {
+		cross = r.noCross
 	}
 	r.closed.mustMatch(e.a)
 	r.closed.mustMatch(e.q)
 	r.closed.mustMatch(x)
 	r.noCross.mustMatch(e.b)
-	r.noCross.mustMatch(e.s)
+	r.noCross.mustMatch(cross)
 	r.curvature.mustMatch(e.r)
 	r.slope.mustMatch(k)
+	if r.whole == nil {
+		return r.solveInParts(x, k, e, cross)
+	}
 	var failures simd.Failures
 	for _, solve := range r.whole {
-		failures = solve(e.a.first(), e.b.first(), e.q.first(), e.r.first(), e.s.first(),
+		failures = solve(e.a.first(), e.b.first(), e.q.first(), e.r.first(), cross.first(),
 			x.first(), k.first(), r.curvature.first(), r.closed.first(), &r.scratch[0])
 		if failures == 0 {
 			break
@@ -119,12 +127,51 @@ func (r *Riccati) solvePlain(x, k *Matrix, e equation) (near, accurate bool) {
 	return failures.Passed(0), failures.Passed(1)
 }
 
+// solveInParts is solvePlain for a shape that no one kernel solves. cross is S, or else zero.
+func (r *Riccati) solveInParts(x, k *Matrix, e equation, cross *Matrix) (near, accurate bool) {
+	d := r.doubling
+	if r.cyclic != nil && r.cyclic.suits(e) && r.reduceQuickly(e, cross) && r.cyclic.solve(x, d) {
+		// With R and H positive definite, and X not far above H, X is a Lyapunov function of its loop.
+		d.span = r.cyclic.span
+		if near, accurate = r.concludeQuickly(x, k, e, cross, r.weight.Factor(e.r)); near && accurate {
+			return true, true
+		}
+	}
+	converged := r.double(e, cross)
+	x.Copy(d.h)
+	if !converged || !r.quick() {
+		// The refiner checks a slow loop, so that need not be done twice.
+		return converged, false
+	}
+	return r.concludeQuickly(x, k, e, cross, d.provesStable())
+}
+
+// reduceQuickly is reduce, by a kernel if there is one. That leaves no factors of G.
+func (r *Riccati) reduceQuickly(e equation, cross *Matrix) bool {
+	d := r.doubling
+	return r.reduces != nil && r.reduces(e.a.first(), e.b.first(), e.q.first(), e.r.first(), cross.first(), d.a.first(), d.g.first(), d.h.first(), &r.scratch[0]) == 0 || r.reduce(e)
+}
+
+// concludeQuickly is conclude likewise, for the doubling's span.
+func (r *Riccati) concludeQuickly(x, k *Matrix, e equation, cross *Matrix, proved bool) (near, accurate bool) {
+	if r.concludes != nil {
+		r.scratch[0], r.scratch[1] = r.doubling.span, trace.Choose(proved, 1, 0)
+		if r.concludes(e.a.first(), e.b.first(), e.q.first(), e.r.first(), cross.first(), x.first(), k.first(), r.curvature.first(), r.closed.first(), &r.scratch[0]) == 0 {
+			return true, true
+		}
+	}
+	return r.conclude(x, k, e, r.doubling.span, proved)
+}
+
 // double reports whether plain doubling converged.
-func (r *Riccati) double(e equation) bool {
-	d, regular := r.doubling, r.reduce(e)
+func (r *Riccati) double(e equation, cross *Matrix) bool {
+	d := r.doubling
 	d.span = 0
-	if !regular || r.doubles == nil {
-		return regular && r.doubleInGeneral()
+	if r.doubles == nil {
+		return r.reduce(e) && r.doubleInGeneral()
+	}
+	if !r.reduceQuickly(e, cross) {
+		return false
 	}
 	failures := r.doubles(d.a.first(), d.g.first(), d.h.first(), d.h.first(), &r.scratch[0])
 	d.span, d.reach = r.scratch[0], r.scratch[1]

@@ -5,6 +5,9 @@ func init() {
 		name: "Combine", params: "dst, a, b *float64, length int, alpha, beta float64",
 		doc: "sets dst = α a + β b. The length is a number of values, in whole vectors.", body: combine,
 	}, {
+		name: "Times", params: "dst, a, b *float64, length int",
+		doc: "sets dst to the products of like values.", body: times,
+	}, {
 		name: "Dot", params: "a, b *float64, length int", returns: "float64",
 		doc: "returns the sum of the products of like values.", body: dot,
 	}, {
@@ -42,6 +45,21 @@ func combine(m machine) {
 		m.load(y, at(b, i*bytesOf(m)))
 		m.do(fmul, x, x, alpha)
 		m.do(fma, x, y, beta)
+		m.store(at(dst, i*bytesOf(m)), x)
+	})
+	m.ret()
+}
+
+func times(m machine) {
+	const dst, a, b, count, x, y = gpr(0), gpr(1), gpr(2), gpr(3), vec(0), vec(1)
+	m.arg(dst, "dst")
+	m.arg(a, "a")
+	m.arg(b, "b")
+	m.arg(count, "length")
+	stream(m, count, []gpr{dst, a, b}, func(i int) {
+		m.load(x, at(a, i*bytesOf(m)))
+		m.load(y, at(b, i*bytesOf(m)))
+		m.do(fmul, x, x, y)
 		m.store(at(dst, i*bytesOf(m)), x)
 	})
 	m.ret()

@@ -9,14 +9,35 @@ import (
 // Past these sizes a kernel outgrows the cache of decoded instructions, and the general solver is as fast.
 const mostStates, mostStatesByLane, mostInputsByLane = 8, 6, 2
 
+const mostStatesWhole = 6
+
+// quadrotor is the one larger shape that is common enough to have kernels.
+var quadrotor = []int{12, 4}
+
 // mostInputs is by states. A shape takes up to 30 kB of source, so the rare ones have only their loop as a kernel.
 var mostInputs = [mostStates + 1]int{1: 2, 2: 2, 3: 3, 4: 4, 5: 2, 6: 4, 7: 2, 8: 4}
 
 func init() {
 	squares := sizesUpTo(mostStates)
+	shapes := slices.DeleteFunc(sizesUpTo(mostStates, mostStates), func(s []int) bool { return s[1] > mostInputs[s[0]] })
+	// Larger equations have a choice of loops, so the work on either side has kernels of its own.
+	firstInParts := slices.IndexFunc(shapes, func(s []int) bool { return s[0] > mostStatesWhole })
+	inParts, inPanels := append(slices.Clone(shapes[firstInParts:]), quadrotor), [][]int{{8}, {12}}
 	registerTraced("fastmat", routine{
 		name: "Riccati", doc: "is Riccati.solvePlain. It reports the span, and tests that X is near and that it is accurate.", narrowOnly: true,
-		sizes: slices.DeleteFunc(sizesUpTo(mostStates, mostStates), func(s []int) bool { return s[1] > mostInputs[s[0]] }), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], false) },
+		sizes: shapes[:firstInParts], trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], false) },
+	}, routine{
+		name: "Reduce", doc: "is plainRiccati.reduce.", narrowOnly: true,
+		sizes: inParts, trace: func(s []int) { fastmat.TraceReduce(s[0], s[1]) },
+	}, routine{
+		name: "Conclude", doc: "is plainRiccati.conclude, given the span and then 1 for proved, at the start of the scratch space.", narrowOnly: true,
+		sizes: inParts, trace: func(s []int) { fastmat.TraceConclude(s[0], s[1]) },
+	}, routine{
+		name: "Cyclic", doc: "is plainCyclic.solve. It reports the span.", narrowOnly: true,
+		sizes: inPanels, trace: func(s []int) { fastmat.TraceCyclic(s[0], false) },
+	}, routine{
+		name: "CyclicDiagonal", doc: "is Cyclic for a diagonal H.", narrowOnly: true,
+		sizes: inPanels, trace: func(s []int) { fastmat.TraceCyclic(s[0], true) },
 	}, routine{
 		name: "RiccatiClosedForm", doc: "is Riccati without the doubling.",
 		sizes: [][]int{{2, 1}, {2, 2}}, trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], true) },

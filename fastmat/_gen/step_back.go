@@ -10,6 +10,6 @@ func init() {
 	sizes := slices.DeleteFunc(sizesUpTo(mostStates, mostStates), func(s []int) bool { return s[1] > mostInputs[s[0]] })
 	registerTraced("fastmat", routine{
 		name: "Backup", doc: "is plainBackup.step, from next into p, which may not be next.", narrowOnly: true,
-		sizes: append(sizes, []int{12, 4}), trace: func(s []int) { fastmat.TraceBackup(s[0], s[1]) },
+		sizes: append(sizes, quadrotor), trace: func(s []int) { fastmat.TraceBackup(s[0], s[1]) },
 	})
 }

@@ -40,7 +40,6 @@ func GreatestRatio(a, b *Matrix) (trace.Scalar, trace.Truth) {
 	for v := range ratios {
 		ratios[v] = without(trace.Over(a.values[v], b.values[v]), v, a.cols, a.across*vectorLen())
 	}
-	larger := func(a, b value) value { return trace.Max(a, b) }
 	greatest := fold(ratios, larger)
 	if vectorLen() > 1 {
 		greatest = acrossLanes(greatest, larger)
@@ -53,3 +52,5 @@ func acrossLanes(vector value, combine func(a, b value) value) value {
 	vector = combine(trace.Do("LOWHALVES", vector, vector), trace.Do("HIGHHALVES", vector, vector))
 	return combine(trace.Do("EVENLANES", vector, vector), trace.Do("ODDLANES", vector, vector))
 }
+
+func larger(a, b value) value { return trace.Max(a, b) }

@@ -125,6 +125,10 @@ func (m *Matrix) Scale(alpha trace.Scalar, a *Matrix) {
 	m.fill(func(i, v int) value { return trace.Times(alpha, a.row(i)[v]) })
 }
 
+func (m *Matrix) Zero() { m.Copy(New(m.Dims())) }
+
+func (m *Matrix) Add(a, b *Matrix) { m.AddScaled(a, 1, b) }
+
 func (m *Matrix) Sub(a, b *Matrix) { m.AddScaled(a, -1, b) }
 
 // AddScaled takes a constant or a Scalar for alpha.
@@ -208,7 +212,7 @@ func (m *Matrix) diagonalRange() (least, greatest trace.Scalar) {
 	for i, entry := range sizes {
 		sizes[i] = trace.Abs(entry)
 	}
-	return fold(sizes, func(a, b value) value { return trace.Min(a, b) }), fold(sizes, func(a, b value) value { return trace.Max(a, b) })
+	return fold(sizes, func(a, b value) value { return trace.Min(a, b) }), fold(sizes, larger)
 }
 
 // within reports whether no entry of m has a magnitude above its bound.

@@ -7,7 +7,7 @@ import "github.com/mflq/mflq/internal/trace"
 // TraceRiccati is Riccati.solvePlain, by doubling or else in closed form.
 func TraceRiccati(n, m int, closedForm bool) {
 	r, x, k := newPlainRiccati(n, m), New(n, n), New(m, n)
-	e := equation{Input("a", n, n), Input("b", n, m), Input("q", n, n), Input("r", m, m), Input("cross", n, m)}
+	e := inputEquation(n, m)
 	if n == 3 && trace.CurrentLayout() == trace.Rows {
 		trace.Interleave()
 	}
@@ -15,12 +15,14 @@ func TraceRiccati(n, m int, closedForm bool) {
 	var near, accurate trace.Truth
 	if closedForm {
 		r.doubling.factorSpectrum()
-		regular := r.takeDoubled(x, k, e)
+		x.Copy(r.doubling.h)
+		regular := r.closeLoop(k, x, e)
 		r.doubling.span, near = r.powers.spanOfPowers(r.closed)
 		accurate = trace.Both(regular, r.accurate(x, k, e, r.doubling.span))
 	} else {
 		converged := r.doubling.run(roundOff, plainDoublings)
-		near, accurate = r.conclude(x, k, e)
+		x.Copy(r.doubling.h)
+		near, accurate = r.conclude(x, k, e, r.doubling.span, r.doubling.provesStable())
 		near = trace.Both(converged, near)
 	}
 	Output("x", x)
@@ -32,6 +34,30 @@ func TraceRiccati(n, m int, closedForm bool) {
 	}
 	Output("closed", r.closed)
 	trace.Report(r.doubling.span)
+	trace.Return(near, accurate)
+}
+
+func inputEquation(n, m int) equation {
+	return equation{Input("a", n, n), Input("b", n, m), Input("q", n, n), Input("r", m, m), Input("cross", n, m)}
+}
+
+// TraceReduce is plainRiccati.reduce.
+func TraceReduce(n, m int) {
+	r := newPlainRiccati(n, m)
+	regular := r.reduce(inputEquation(n, m))
+	Output("reducedA", r.doubling.a)
+	Output("reach", r.doubling.g)
+	Output("h", r.doubling.h)
+	trace.Return(regular)
+}
+
+// TraceConclude is plainRiccati.conclude. The scratch space starts with the span, and then 1 if the loop is proved stable or else 0.
+func TraceConclude(n, m int) {
+	r, e, x, k := newPlainRiccati(n, m), inputEquation(n, m), Input("x", n, n), New(m, n)
+	near, accurate := r.conclude(x, k, e, trace.Left(0), trace.AtMost(1, trace.Left(1)))
+	Output("k", k)
+	Output("curvature", r.curvature)
+	Output("closed", r.closed)
 	trace.Return(near, accurate)
 }
 

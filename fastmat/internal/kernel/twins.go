@@ -27,6 +27,13 @@ func combineGo(_ simd.Set, dst, a, b *float64, length int, alpha, beta float64) 
 	}
 }
 
+func timesGo(_ simd.Set, dst, a, b *float64, length int) {
+	product, x, y := unsafe.Slice(dst, length), unsafe.Slice(a, length), unsafe.Slice(b, length)
+	for i := range product {
+		product[i] = x[i] * y[i]
+	}
+}
+
 func dotGo(_ simd.Set, a, b *float64, length int) (sum float64) {
 	for i := 0; i < length*simd.EntryBytes; i += vectorBytes {
 		x, y := at[vector](a, i), at[vector](b, i)
@@ -159,5 +166,55 @@ func addPreciseRowGo(_ simd.Set, high, low, a, b *float64, vectors, depth, aStep
 	}
 	for j := range totals {
 		totals[j], errors[j] = TwoSum(totals[j], errors[j])
+	}
+}
+
+func inverseRootGo(_ simd.Set, root, block, identity *float64, below, stride int) {
+	const size = simd.NarrowLen
+	var rows [size]vector
+	units := at[[size]vector](root, 0)
+	*units = *at[[size]vector](identity, 0)
+	for i := range rows {
+		rows[i] = reduced(block, block, i, below, stride)
+	}
+	for k := size - 1; k >= 0; k-- {
+		for i := range k {
+			for j := range size {
+				rows[i][j] -= rows[k][i] / rows[k][k] * rows[k][j]
+				units[i][j] -= rows[k][i] / rows[k][k] * units[k][j]
+			}
+		}
+		for j := range size {
+			units[k][j] /= math.Sqrt(rows[k][k])
+		}
+	}
+}
+
+// reduced returns one vector of row i of b − TᵀU, where T and U are so many rows below the four at block and at b.
+func reduced(b, block *float64, i, below, stride int) vector {
+	sum := *at[vector](b, i*stride)
+	for row := simd.NarrowLen; row < simd.NarrowLen+below; row++ {
+		for j, v := range at[vector](b, row*stride) {
+			sum[j] -= at[vector](block, row*stride)[i] * v
+		}
+	}
+	return sum
+}
+
+func substituteGo(_ simd.Set, b, block, root *float64, below, cols, stride int) {
+	for offset := 0; offset < cols*simd.EntryBytes; offset += vectorBytes {
+		var rows [simd.NarrowLen]vector
+		for i := range rows {
+			rows[i] = reduced(at[float64](b, offset), block, i, below, stride)
+		}
+		for i := range rows {
+			var sum vector
+			for k := i; k < len(rows); k++ {
+				for j, v := range rows[k] {
+					sum[j] += at[vector](root, i*vectorBytes)[k] * v
+				}
+			}
+			*at[vector](b, offset+i*stride) = sum
+		}
 	}
 }

@@ -132,6 +132,120 @@ narrow_done8:
 narrow_otherSet:
 	JMP ·combineGo(SB)
 
+// func Times(set int, dst uintptr, a uintptr, b uintptr, length int)
+// Requires: AVX,AVX512F
+TEXT ·Times(SB),NOSPLIT,$0-40
+	MOVQ set+0(FP),AX
+	CMPQ AX,$+2
+	JNE wide_otherSet
+	MOVQ dst+8(FP),AX
+	MOVQ a+16(FP),BX
+	MOVQ b+24(FP),CX
+	MOVQ length+32(FP),DX
+	CMPQ DX,$+32
+	JLT wide_done2
+
+wide_while1:
+	VMOVUPD (BX),Z0
+	VMOVUPD (CX),Z1
+	VMULPD Z1,Z0,Z0
+	VMOVUPD Z0,(AX)
+	VMOVUPD 64(BX),Z0
+	VMOVUPD 64(CX),Z1
+	VMULPD Z1,Z0,Z0
+	VMOVUPD Z0,64(AX)
+	VMOVUPD 128(BX),Z0
+	VMOVUPD 128(CX),Z1
+	VMULPD Z1,Z0,Z0
+	VMOVUPD Z0,128(AX)
+	VMOVUPD 192(BX),Z0
+	VMOVUPD 192(CX),Z1
+	VMULPD Z1,Z0,Z0
+	VMOVUPD Z0,192(AX)
+	ADDQ $+256,AX
+	ADDQ $+256,BX
+	ADDQ $+256,CX
+	SUBQ $+32,DX
+	CMPQ DX,$+32
+	JGE wide_while1
+
+wide_done2:
+	CMPQ DX,$+8
+	JLT wide_done4
+
+wide_while3:
+	VMOVUPD (BX),Z0
+	VMOVUPD (CX),Z1
+	VMULPD Z1,Z0,Z0
+	VMOVUPD Z0,(AX)
+	ADDQ $+64,AX
+	ADDQ $+64,BX
+	ADDQ $+64,CX
+	SUBQ $+8,DX
+	CMPQ DX,$+8
+	JGE wide_while3
+
+wide_done4:
+	VZEROUPPER
+	RET
+
+wide_otherSet:
+	CMPQ AX,$+0
+	JEQ narrow_otherSet
+	MOVQ dst+8(FP),AX
+	MOVQ a+16(FP),BX
+	MOVQ b+24(FP),CX
+	MOVQ length+32(FP),DX
+	CMPQ DX,$+16
+	JLT narrow_done6
+
+narrow_while5:
+	VMOVUPD (BX),Y0
+	VMOVUPD (CX),Y1
+	VMULPD Y1,Y0,Y0
+	VMOVUPD Y0,(AX)
+	VMOVUPD 32(BX),Y0
+	VMOVUPD 32(CX),Y1
+	VMULPD Y1,Y0,Y0
+	VMOVUPD Y0,32(AX)
+	VMOVUPD 64(BX),Y0
+	VMOVUPD 64(CX),Y1
+	VMULPD Y1,Y0,Y0
+	VMOVUPD Y0,64(AX)
+	VMOVUPD 96(BX),Y0
+	VMOVUPD 96(CX),Y1
+	VMULPD Y1,Y0,Y0
+	VMOVUPD Y0,96(AX)
+	ADDQ $+128,AX
+	ADDQ $+128,BX
+	ADDQ $+128,CX
+	SUBQ $+16,DX
+	CMPQ DX,$+16
+	JGE narrow_while5
+
+narrow_done6:
+	CMPQ DX,$+4
+	JLT narrow_done8
+
+narrow_while7:
+	VMOVUPD (BX),Y0
+	VMOVUPD (CX),Y1
+	VMULPD Y1,Y0,Y0
+	VMOVUPD Y0,(AX)
+	ADDQ $+32,AX
+	ADDQ $+32,BX
+	ADDQ $+32,CX
+	SUBQ $+4,DX
+	CMPQ DX,$+4
+	JGE narrow_while7
+
+narrow_done8:
+	VZEROUPPER
+	RET
+
+narrow_otherSet:
+	JMP ·timesGo(SB)
+
 // func Dot(set int, a uintptr, b uintptr, length int) float64
 // Requires: AVX,AVX512F
 TEXT ·Dot(SB),NOSPLIT,$0-40

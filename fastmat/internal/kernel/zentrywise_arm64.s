@@ -78,6 +78,64 @@ done4:
 otherSet:
 	B ·combineGo(SB)
 
+// func Times(set simd.Set, dst, a, b *float64, length int)
+TEXT ·Times(SB),NOSPLIT,$0-40
+	MOVD set+0(FP),R0
+	CMP $0,R0
+	BEQ otherSet
+	MOVD dst+8(FP),R0
+	MOVD a+16(FP),R1
+	MOVD b+24(FP),R2
+	MOVD length+32(FP),R3
+	CMP $16,R3
+	BLT done2
+while1:
+	FLDPQ 0(R1),(F0,F1)
+	FLDPQ 0(R2),(F2,F3)
+	WORD $0x6e62dc00 // fmul v0, v0, v2
+	WORD $0x6e63dc21 // fmul v1, v1, v3
+	FSTPQ (F0,F1),0(R0)
+	FLDPQ 32(R1),(F0,F1)
+	FLDPQ 32(R2),(F2,F3)
+	WORD $0x6e62dc00 // fmul v0, v0, v2
+	WORD $0x6e63dc21 // fmul v1, v1, v3
+	FSTPQ (F0,F1),32(R0)
+	FLDPQ 64(R1),(F0,F1)
+	FLDPQ 64(R2),(F2,F3)
+	WORD $0x6e62dc00 // fmul v0, v0, v2
+	WORD $0x6e63dc21 // fmul v1, v1, v3
+	FSTPQ (F0,F1),64(R0)
+	FLDPQ 96(R1),(F0,F1)
+	FLDPQ 96(R2),(F2,F3)
+	WORD $0x6e62dc00 // fmul v0, v0, v2
+	WORD $0x6e63dc21 // fmul v1, v1, v3
+	FSTPQ (F0,F1),96(R0)
+	ADD $128,R0
+	ADD $128,R1
+	ADD $128,R2
+	SUB $16,R3
+	CMP $16,R3
+	BGE while1
+done2:
+	CMP $4,R3
+	BLT done4
+while3:
+	FLDPQ 0(R1),(F0,F1)
+	FLDPQ 0(R2),(F2,F3)
+	WORD $0x6e62dc00 // fmul v0, v0, v2
+	WORD $0x6e63dc21 // fmul v1, v1, v3
+	FSTPQ (F0,F1),0(R0)
+	ADD $32,R0
+	ADD $32,R1
+	ADD $32,R2
+	SUB $4,R3
+	CMP $4,R3
+	BGE while3
+done4:
+	RET
+otherSet:
+	B ·timesGo(SB)
+
 // func Dot(set simd.Set, a, b *float64, length int) float64
 TEXT ·Dot(SB),NOSPLIT,$0-40
 	MOVD set+0(FP),R0

@@ -13,6 +13,13 @@ func Combine(set simd.Set, dst, a, b *float64, length int, alpha, beta float64)
 
 var _ func(set simd.Set, dst, a, b *float64, length int, alpha, beta float64) = combineGo
 
+// Times sets dst to the products of like values.
+//
+//go:noescape
+func Times(set simd.Set, dst, a, b *float64, length int)
+
+var _ func(set simd.Set, dst, a, b *float64, length int) = timesGo
+
 // Dot returns the sum of the products of like values.
 //
 //go:noescape

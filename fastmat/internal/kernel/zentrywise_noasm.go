@@ -11,6 +11,9 @@ func Combine(set simd.Set, dst, a, b *float64, length int, alpha, beta float64) 
 	combineGo(set, dst, a, b, length, alpha, beta)
 }
 
+// Times sets dst to the products of like values.
+func Times(set simd.Set, dst, a, b *float64, length int) { timesGo(set, dst, a, b, length) }
+
 // Dot returns the sum of the products of like values.
 func Dot(set simd.Set, a, b *float64, length int) float64 { return dotGo(set, a, b, length) }
 

@@ -10,6 +10,30 @@ type RiccatiFunc = func(a, b, q, r, cross, x, k, curvature, closed, scratch *flo
 // Riccati has its kernels by size.
 var Riccati = simd.Traced[RiccatiFunc]{}
 
+// ReduceFunc is plainRiccati.reduce.
+type ReduceFunc = func(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
+
+// Reduce has its kernels by size.
+var Reduce = simd.Traced[ReduceFunc]{}
+
+// ConcludeFunc is plainRiccati.conclude, given the span and then 1 for proved, at the start of the scratch space.
+type ConcludeFunc = func(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+
+// Conclude has its kernels by size.
+var Conclude = simd.Traced[ConcludeFunc]{}
+
+// CyclicFunc is plainCyclic.solve. It reports the span.
+type CyclicFunc = func(a, reach, h, x, scratch *float64) simd.Failures
+
+// Cyclic has its kernels by size.
+var Cyclic = simd.Traced[CyclicFunc]{}
+
+// CyclicDiagonalFunc is Cyclic for a diagonal H.
+type CyclicDiagonalFunc = func(a, reach, h, x, scratch *float64) simd.Failures
+
+// CyclicDiagonal has its kernels by size.
+var CyclicDiagonal = simd.Traced[CyclicDiagonalFunc]{}
+
 // RiccatiClosedFormFunc is Riccati without the doubling.
 type RiccatiClosedFormFunc = func(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 

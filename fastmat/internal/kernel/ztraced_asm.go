@@ -23,12 +23,24 @@ func riccati6x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) si
 func riccati6x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati6x3(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati6x4(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
-func riccati7x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
-func riccati7x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
-func riccati8x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
-func riccati8x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
-func riccati8x3(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
-func riccati8x4(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func reduce7x1(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
+func reduce7x2(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
+func reduce8x1(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
+func reduce8x2(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
+func reduce8x3(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
+func reduce8x4(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
+func reduce12x4(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
+func conclude7x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func conclude7x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func conclude8x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func conclude8x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func conclude8x3(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func conclude8x4(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func conclude12x4(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func cyclic8(a, reach, h, x, scratch *float64) simd.Failures
+func cyclic12(a, reach, h, x, scratch *float64) simd.Failures
+func cyclicDiagonal8(a, reach, h, x, scratch *float64) simd.Failures
+func cyclicDiagonal12(a, reach, h, x, scratch *float64) simd.Failures
 func riccatiClosedForm2x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccatiClosedForm2x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccatiLanes1x1(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
@@ -145,12 +157,24 @@ func init() {
 	Riccati.Add(simd.Narrow, riccati6x2, 968, 6, 2)
 	Riccati.Add(simd.Narrow, riccati6x3, 988, 6, 3)
 	Riccati.Add(simd.Narrow, riccati6x4, 1016, 6, 4)
-	Riccati.Add(simd.Narrow, riccati7x1, 1220, 7, 1)
-	Riccati.Add(simd.Narrow, riccati7x2, 1236, 7, 2)
-	Riccati.Add(simd.Narrow, riccati8x1, 1396, 8, 1)
-	Riccati.Add(simd.Narrow, riccati8x2, 1412, 8, 2)
-	Riccati.Add(simd.Narrow, riccati8x3, 1440, 8, 3)
-	Riccati.Add(simd.Narrow, riccati8x4, 1468, 8, 4)
+	Reduce.Add(simd.Narrow, reduce7x1, 12, 7, 1)
+	Reduce.Add(simd.Narrow, reduce7x2, 20, 7, 2)
+	Reduce.Add(simd.Narrow, reduce8x1, 12, 8, 1)
+	Reduce.Add(simd.Narrow, reduce8x2, 20, 8, 2)
+	Reduce.Add(simd.Narrow, reduce8x3, 24, 8, 3)
+	Reduce.Add(simd.Narrow, reduce8x4, 28, 8, 4)
+	Reduce.Add(simd.Narrow, reduce12x4, 68, 12, 4)
+	Conclude.Add(simd.Narrow, conclude7x1, 416, 7, 1)
+	Conclude.Add(simd.Narrow, conclude7x2, 436, 7, 2)
+	Conclude.Add(simd.Narrow, conclude8x1, 484, 8, 1)
+	Conclude.Add(simd.Narrow, conclude8x2, 504, 8, 2)
+	Conclude.Add(simd.Narrow, conclude8x3, 528, 8, 3)
+	Conclude.Add(simd.Narrow, conclude8x4, 552, 8, 4)
+	Conclude.Add(simd.Narrow, conclude12x4, 1328, 12, 4)
+	Cyclic.Add(simd.Narrow, cyclic8, 748, 8)
+	Cyclic.Add(simd.Narrow, cyclic12, 1616, 12)
+	CyclicDiagonal.Add(simd.Narrow, cyclicDiagonal8, 732, 8)
+	CyclicDiagonal.Add(simd.Narrow, cyclicDiagonal12, 1560, 12)
 	RiccatiClosedForm.Add(simd.Narrow, riccatiClosedForm2x1, 72, 2, 1)
 	RiccatiClosedForm.Add(simd.Narrow, riccatiClosedForm2x2, 80, 2, 2)
 	RiccatiLanes.Add(simd.Narrow, riccatiLanes1x1, 56, 1, 1)

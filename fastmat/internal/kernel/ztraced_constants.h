@@ -37,8 +37,10 @@ DATA constants<>+792(SB)/8, $0xffffffffffffffff
 DATA constants<>+848(SB)/8, $0xffffffffffffffff
 DATA constants<>+856(SB)/8, $0xffffffffffffffff
 DATA constants<>+920(SB)/8, $0x3ff0000000000000
-DATA constants<>+960(SB)/8, $0x4010000000000000
-DATA constants<>+968(SB)/8, $0x4030000000000000
+DATA constants<>+960(SB)/8, $0x408f400000000000
+DATA constants<>+968(SB)/8, $0x3cbcd2b297d889bc
+DATA constants<>+976(SB)/8, $0x4010000000000000
+DATA constants<>+984(SB)/8, $0x4030000000000000
 DATA constants<>+1056(SB)/8, $0x3ff0000000000000
 DATA constants<>+1120(SB)/8, $0xffffffffffffffff
 DATA constants<>+1192(SB)/8, $0x3ff0000000000000

@@ -137,6 +137,9 @@ func Report(v Scalar) {
 	current.reports++
 }
 
+// Left returns a number that the caller has left so many words into the scratch space, where reports go.
+func Left(word int) Scalar { return Splat(fetched(load, nil, place{scratchBase, word * wordBytes}), 0) }
+
 // Return gives each test the next byte of the kernel's result, in which it sets a bit for each lane that fails.
 func Return(tests ...Truth) {
 	for _, test := range tests {

@@ -1,0 +1,149 @@
+package fastmat
+
+import (
+	"math"
+
+	"github.com/mflq/mflq/fastmat/internal/kernel"
+	"github.com/mflq/mflq/internal/simd"
+)
+
+// A cyclicSolver is a plainCyclic for any size, with its kernels.
+type cyclicSolver struct {
+	*plainCyclic
+	// general and diagonal are by the kind of H. They are nil unless the size has them.
+	general, diagonal kernel.CyclicFunc
+	scratch           []float64
+	// padded has A, G, H and X in whole panels, with further states that die at once. It is nil if the size has whole panels already.
+	padded []*Matrix
+}
+
+// newCyclicSolver returns nil for a size at which doubling is as fast.
+func newCyclicSolver(states int) *cyclicSolver {
+	n := simd.Parts(states, panel) * panel
+	general, words := kernel.Cyclic.For(n)
+	diagonal, fewer := kernel.CyclicDiagonal.For(n)
+	// Padding may add a quarter.
+	if 4*n > 5*states || general == nil && n <= simd.LargestByLane {
+		return nil
+	}
+	c := &cyclicSolver{plainCyclic: newPlainCyclic(n), general: general, diagonal: diagonal, scratch: simd.Floats(max(words, fewer))}
+	l := layoutOf(n, n)
+	if general != nil {
+		l = &layout{cols: n, stride: n} // as the narrow kernels have it
+	}
+	for i := 0; i < 4 && (n != states || l.stride != c.m.stride); i++ {
+		c.padded = append(c.padded, &Matrix{simd.Floats(n * l.stride), n, l})
+	}
+	return c
+}
+
+// suits reports whether an equation is worth a try. A finely sampled plant has its poles near 1, and a slow loop.
+func (*cyclicSolver) suits(e equation) bool {
+	const mostMeanPole = 0.8
+	for i := 0; i < len(e.q.data); i += e.q.stride + 1 {
+		if !(e.q.data[i] > 0) {
+			return false
+		}
+	}
+	return math.Abs(e.a.Trace()) <= mostMeanPole*float64(e.a.rows)
+}
+
+// solve takes its data from d.
+func (c *cyclicSolver) solve(x *Matrix, d *doubling) (converged bool) {
+	a, g, h, result, diagonal := d.a, d.g, d.h, x, d.h.isPositiveDiagonal()
+	if c.padded != nil {
+		a, g, h, result = c.padded[0], c.padded[1], c.padded[2], c.padded[3]
+		a.copyCorner(d.a)
+		g.copyCorner(d.g)
+		h.copyCorner(d.h)
+		for i := x.rows; i < h.rows; i++ {
+			h.Set(i, i, 1)
+		}
+	}
+	if run := c.general; run != nil {
+		if diagonal {
+			run = c.diagonal
+		}
+		converged = run(a.first(), g.first(), h.first(), result.first(), &c.scratch[0]) == 0
+		c.span = c.scratch[0]
+	} else {
+		converged = c.plainCyclic.solve(result, a, g, h, diagonal)
+	}
+	if converged && result != x {
+		x.copyCorner(result)
+	}
+	return converged
+}
+
+// copyCorner copies the entries that both squares have.
+func (m *Matrix) copyCorner(a *Matrix) {
+	n := min(m.rows, a.rows)
+	for i := range n {
+		copyRow(m.data[i*m.stride:], a.data[i*a.stride:][:n])
+	}
+}
+
+// isPositiveDiagonal is for a symmetric m.
+func (m *Matrix) isPositiveDiagonal() bool {
+	var bits uint64
+	for i := range m.rows {
+		row := m.data[i*m.stride:][:i+1]
+		for _, v := range row[:i] {
+			bits |= math.Float64bits(v)
+		}
+		if bits<<1 != 0 || !(row[i] > 0) {
+			return false
+		}
+	}
+	return true
+}
+
+// What follows serves plainCyclic.
+
+func (t *triangularFactor) findRoot(row int) {
+	m := t.m
+	kernel.InverseRoot(m.set, &t.roots.data[row*panel], &m.data[row*(m.stride+1)], t.identity.first(), m.rows-panel-row, m.stride*simd.EntryBytes)
+}
+
+// substitute solves for a panel of b's first columns, given the panels below it.
+func (t *triangularFactor) substitute(b *Matrix, row, cols int) {
+	m := t.m
+	kernel.Substitute(m.set, &b.data[row*m.stride], &m.data[row*(m.stride+1)], &t.roots.data[row*panel], m.rows-panel-row, cols, m.stride*simd.EntryBytes)
+}
+
+// lowerProduct is TMulAdd for the blocks on and below the diagonal. The others are left undefined.
+func (m *Matrix) lowerProduct(c *Matrix, alpha float64, a, b *Matrix) {
+	m.product(c, alpha, a, b, transposed|triangular)
+}
+
+// setToDiagonal sets a row to the magnitudes on a's diagonal.
+func (m *Matrix) setToDiagonal(a *Matrix) {
+	for i := range m.data[:m.cols] {
+		m.data[i] = math.Abs(a.data[i*(a.stride+1)])
+	}
+}
+
+// invertDiagonal sets m = a⁻¹ for a diagonal a.
+func (m *Matrix) invertDiagonal(a *Matrix) {
+	clear(m.data)
+	for i := 0; i < len(m.data); i += m.stride + 1 {
+		m.data[i] = 1 / a.data[i]
+	}
+}
+
+// scaleColumns sets m to a, with each column times its entry in a row.
+func (m *Matrix) scaleColumns(a, row *Matrix) {
+	for i := 0; i < len(m.data); i += m.stride {
+		kernel.Times(m.set, &m.data[i], &a.data[i], row.first(), m.across*m.set.Len())
+	}
+}
+
+// greatestRatio returns that of like entries in two rows, or zero if it is less. It is NaN if one is.
+func greatestRatio(a, b *Matrix) (greatest float64) {
+	for i, v := range a.data[:a.cols] {
+		if !(v <= greatest*b.data[i]) {
+			greatest = max(greatest, v/b.data[i])
+		}
+	}
+	return greatest
+}
