@@ -17,7 +17,10 @@ type laneSolver struct {
 	x, k, curvature Bundle
 	riccati         kernel.RiccatiLanesFunc
 	lyapunov        kernel.LyapunovLanesFunc
-	scratch         []float64
+	// regulator is for equations that are each a fast regulator, and takes the place of riccati while fast is set.
+	regulator kernel.RegulatorLanesFunc
+	fast      bool
+	scratch   []float64
 }
 
 func newLaneSolver(n, m int) *laneSolver {
@@ -31,25 +34,35 @@ func newLaneSolver(n, m int) *laneSolver {
 	} else {
 		s.riccati, words = kernel.RiccatiLanes.For(n, m)
 	}
-	s.scratch = simd.Floats(words)
+	var more int
+	s.regulator, more = kernel.RegulatorLanes.For(n, m)
+	s.scratch = simd.Floats(max(words, more))
 	return s
 }
 
-// hasLaneKernel reports whether a laneSolver can solve equations of a size.
+// hasLaneKernel reports whether a laneSolver can solve some equations of a size.
 func hasLaneKernel(n, m int) bool {
 	riccati, _ := kernel.RiccatiLanes.For(n, m)
 	lyapunov, _ := kernel.LyapunovLanes.For(n)
-	return riccati != nil || m == 0 && lyapunov != nil
+	regulator, _ := kernel.RegulatorLanes.For(n, m)
+	return riccati != nil || regulator != nil || m == 0 && lyapunov != nil
 }
 
-// solve returns the lanes for which plain doubling was not enough.
+// ready reports whether solve has a kernel.
+func (s *laneSolver) ready() bool { return s.fast || s.riccati != nil || s.lyapunov != nil }
+
+// solve returns the lanes for which its kernel was not enough.
 func (s *laneSolver) solve() (open laneSet) {
 	a, b, q, r, cross := s.arguments[0].data, s.arguments[1].data, s.arguments[2].data, s.arguments[3].data, s.arguments[4].data
+	riccati := s.riccati
+	if s.fast {
+		riccati = s.regulator
+	}
 	for i := 0; i < BundleSize; i += s.x.set.Len() {
-		if s.riccati == nil {
+		if riccati == nil {
 			open |= laneSet(s.lyapunov(&a[i], &q[i], &s.x.data[i], &s.scratch[0])) << i
 		} else {
-			open |= laneSet(s.riccati(&a[i], &b[i], &q[i], &r[i], &cross[i], &s.x.data[i], &s.k.data[i], &s.curvature.data[i], &s.scratch[0])) << i
+			open |= laneSet(riccati(&a[i], &b[i], &q[i], &r[i], &cross[i], &s.x.data[i], &s.k.data[i], &s.curvature.data[i], &s.scratch[0])) << i
 		}
 	}
 	return open

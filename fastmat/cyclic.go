@@ -37,15 +37,24 @@ func newCyclicSolver(states int) *cyclicSolver {
 	return c
 }
 
-// suits reports whether an equation is worth a try. A finely sampled plant has its poles near 1, and a slow loop.
-func (*cyclicSolver) suits(e equation) bool {
+// seemsFast reports whether cyclic reduction is worth a try. A finely sampled plant has its poles near 1, and a slow loop.
+func (e *equation) seemsFast() bool {
 	const mostMeanPole = 0.8
-	for i := 0; i < len(e.q.data); i += e.q.stride + 1 {
-		if !(e.q.data[i] > 0) {
+	a, q, trace := e.a.data, e.q.data[:len(e.a.data)], 0.0
+	for i := 0; i < len(a); i += e.a.stride + 1 {
+		if !(q[i] > 0) {
 			return false
 		}
+		trace += a[i]
 	}
-	return math.Abs(e.a.Trace()) <= mostMeanPole*float64(e.a.rows)
+	return math.Abs(trace) <= mostMeanPole*float64(e.a.rows)
+}
+
+// isFastRegulator reports whether the equation has no cross term and, unless a closed form serves, seems fast, with a diagonal Q.
+// A game's last input has a negative weight.
+func (e *equation) isFastRegulator() bool {
+	last := e.r.rows - 1
+	return e.s == nil && (e.a.rows == 2 || e.r.data[last*(e.r.stride+1)] > 0 && e.seemsFast() && e.q.isPositiveDiagonal())
 }
 
 // solve takes its data from d.
@@ -99,6 +108,16 @@ func (m *Matrix) isPositiveDiagonal() bool {
 }
 
 // What follows serves plainCyclic.
+
+// A cyclicFactor solves U from B so that BᵀM⁻¹B = left(U)ᵀU. Kernels have other ways to.
+type cyclicFactor = triangularFactor
+
+func newCyclicFactor(n int) cyclicFactor { return newTriangularFactor(n) }
+
+func (*triangularFactor) left(u *Matrix) *Matrix { return u }
+
+// positive reports whether M is positive definite, unless a NaN says otherwise.
+func (*triangularFactor) positive() bool { return true }
 
 func (t *triangularFactor) findRoot(row int) {
 	m := t.m

@@ -10,9 +10,9 @@ import "github.com/mflq/mflq/internal/trace"
 //
 //	M = X⁻¹ + N      X⁻¹ ← X⁻¹ − CᵀM⁻¹C      N ← N − C M⁻¹Cᵀ      C ← C M⁻¹C
 //
-// The subtractions lose as many digits as X exceeds H, so it suits only a fast loop. Its size is in whole panels.
+// The subtractions lose as many digits as X exceeds H, so it suits only a fast loop.
 type plainCyclic struct {
-	triangularFactor
+	cyclicFactor
 	// Of inverse and n, only the blocks on and below the diagonal are kept.
 	inverse, n, c, cT, next *Matrix
 	// These are rows: the diagonal of X⁻¹ at the start, before a step and after it, and a spare.
@@ -21,7 +21,7 @@ type plainCyclic struct {
 }
 
 func newPlainCyclic(n int) *plainCyclic {
-	c := &plainCyclic{triangularFactor: newTriangularFactor(n)}
+	c := &plainCyclic{cyclicFactor: newCyclicFactor(n)}
 	allocate(shape{&c.inverse, n, n}, shape{&c.n, n, n}, shape{&c.c, n, n}, shape{&c.cT, n, n}, shape{&c.next, n, n},
 		shape{&c.first, 1, n}, shape{&c.last, 1, n}, shape{&c.now, 1, n}, shape{&c.spare, 1, n})
 	return c
@@ -29,6 +29,8 @@ func newPlainCyclic(n int) *plainCyclic {
 
 const (
 	cyclicSteps = 8 // for a span of 256, in which a loop with poles under 0.95 ends
+	// slowest bounds a step's change times its span squared. A loop that passes it would not end in those steps.
+	slowest = 400
 	// mostGrowth bounds the diagonals of N and of X by those of H⁻¹ and of H, and so the digits that are lost.
 	mostGrowth = 1e3
 	// cyclicRoundOff is a relative change in X⁻¹ that its rounding hides.
@@ -52,7 +54,7 @@ func (c *plainCyclic) solve(x, a, g, h *Matrix, diagonal bool) trace.Truth {
 		c.m.Add(c.inverse, c.n)
 		c.cT.Transpose(c.c)
 		c.factor(c.c, c.cT)
-		c.inverse.lowerProduct(c.inverse, -1, c.c, c.c)
+		c.inverse.lowerProduct(c.inverse, -1, c.left(c.c), c.c)
 		c.now.setToDiagonal(c.inverse)
 		c.spare.Sub(c.last, c.now)
 		// Each change is the one before times a ratio, which each step squares. A slow mode of little weight
@@ -67,24 +69,25 @@ func (c *plainCyclic) solve(x, a, g, h *Matrix, diagonal bool) trace.Truth {
 		}
 		converged = trace.AtMost(trace.Times(coming, trace.Max(change, trace.Times(ratio, ratio))), cyclicRoundOff)
 		if !trace.Surely(converged) {
-			c.n.lowerProduct(c.n, -1, c.cT, c.cT)
+			c.n.lowerProduct(c.n, -1, c.left(c.cT), c.cT)
 		}
 		// This comes last, to run while the next step waits for its first root.
-		c.next.TMul(c.cT, c.c)
-		if loop.Leave(trace.Either(converged, trace.Not(trace.AtMost(change, mostGrowth)))) {
+		c.next.TMul(c.left(c.cT), c.c)
+		tooSlow := trace.Not(trace.AtMost(trace.Times(change, trace.Times(loop.Span(), loop.Span())), slowest))
+		if loop.Leave(trace.Either(converged, tooSlow)) {
 			break
 		}
 		c.c.swap(c.next)
 		c.last.Copy(c.now)
-		before = change
+		before = trace.Max(change, rootRoundOff) // a lane that is done goes on with the others
 	}
 	if trace.Surely(trace.Not(converged)) {
 		return converged
 	}
 	// The coming change is so small that the same M serves for it.
 	c.span = loop.Span()
-	c.triangularFactor.solve(c.next)
-	c.inverse.lowerProduct(c.inverse, -1, c.next, c.next)
+	c.cyclicFactor.solve(c.next)
+	c.inverse.lowerProduct(c.inverse, -1, c.left(c.next), c.next)
 	return trace.Both(trace.Both(modest, converged), c.end(x, a, g, h))
 }
 
@@ -102,62 +105,19 @@ func (c *plainCyclic) begin(a, g, h *Matrix, diagonal bool) {
 	c.next.Zero()
 	c.next.AddDiagonal(1)
 	c.factor(c.next, c.cT)
-	c.inverse.lowerProduct(nil, 1, c.next, c.next)
-	c.n.lowerProduct(g, 1, c.cT, c.cT)
-	c.c.TMul(c.cT, c.next)
+	c.inverse.lowerProduct(nil, 1, c.left(c.next), c.next)
+	c.n.lowerProduct(g, 1, c.left(c.cT), c.cT)
+	c.c.TMul(c.left(c.cT), c.next)
 }
 
-// end sets X = H + Aᵀ(X⁻¹ + G)⁻¹A, which is one more stage, and reports whether that is within mostGrowth of H.
+// end sets X = H + Aᵀ(X⁻¹ + G)⁻¹A, which is one more stage, and reports whether that is positive definite and within mostGrowth of H.
 func (c *plainCyclic) end(x, a, g, h *Matrix) trace.Truth {
 	c.m.Add(c.inverse, g)
 	c.c.Copy(a)
 	c.factor(c.c)
-	x.symmetricProduct(h, 1, c.c, c.c, transposed)
+	x.symmetricProduct(h, 1, c.left(c.c), c.c, transposed)
+	x.Symmetrize()
 	c.spare.setToDiagonal(x)
 	c.spare.scaleColumns(c.spare, c.first)
-	return trace.AtMost(c.spare.MaxAbs(), mostGrowth)
-}
-
-// panel is the number of rows that a triangular solve takes at a time.
-const panel = 4
-
-// A triangularFactor is the T of M = TᵀT. It solves U = T⁻ᵀB, so that BᵀM⁻¹B = UᵀU, at half the cost of a product.
-// An M that is not positive definite gives NaN.
-//
-// T is lower triangular. So it is found from the last row up, out of the blocks that a symmetric product computes.
-type triangularFactor struct {
-	// m takes M, and then holds T below its diagonal blocks.
-	m *Matrix
-	// roots has the inverse transposes of those blocks, one under another.
-	roots, identity *Matrix
-}
-
-func newTriangularFactor(n int) triangularFactor {
-	var t triangularFactor
-	allocate(shape{&t.m, n, n}, shape{&t.roots, n, panel}, shape{&t.identity, panel, panel})
-	t.identity.AddDiagonal(1)
-	return t
-}
-
-// factor finds T, and overwrites each of some square matrices with its solution. Those fill the waits for the roots.
-func (t *triangularFactor) factor(sides ...*Matrix) {
-	n := t.m.rows
-	for row := n - panel; row >= -panel; row -= panel {
-		if row >= 0 {
-			t.findRoot(row)
-		}
-		for i := 0; i < len(sides) && row+panel < n; i++ {
-			t.substitute(sides[i], row+panel, n)
-		}
-		if row > 0 {
-			t.substitute(t.m, row, row)
-		}
-	}
-}
-
-// solve overwrites one more matrix with its solution.
-func (t *triangularFactor) solve(b *Matrix) {
-	for row := b.rows - panel; row >= 0; row -= panel {
-		t.substitute(b, row, b.cols)
-	}
+	return trace.Both(c.positive(), trace.AtMost(c.spare.MaxAbs(), mostGrowth))
 }

@@ -16,7 +16,9 @@ import (
 type Riccati struct {
 	*plainRiccati
 	// whole has the kernels for solvePlain, to try in turn. A shape without any may have some for its parts.
-	whole     []kernel.RiccatiFunc
+	whole []kernel.RiccatiFunc
+	// regulates is tried before them, on a fast regulator.
+	regulates kernel.RegulatorFunc
 	reduces   kernel.ReduceFunc
 	doubles   kernel.DoublingFunc
 	concludes kernel.ConcludeFunc
@@ -34,12 +36,13 @@ type Riccati struct {
 // NewRiccati returns a solver for n states and m inputs.
 func NewRiccati(n, m int) *Riccati {
 	r := &Riccati{plainRiccati: newPlainRiccati(n, m), noCross: New(n, m)}
-	var words [3]int
+	var words [4]int
 	for i, kernels := range []simd.Traced[kernel.RiccatiFunc]{kernel.RiccatiClosedForm, kernel.Riccati} {
 		if solve, needed := kernels.For(n, m); solve != nil {
 			r.whole, words[i] = append(r.whole, solve), needed
 		}
 	}
+	r.regulates, words[3] = kernel.Regulator.For(n, m)
 	if r.whole == nil {
 		r.unpivoted, r.lowRank, r.cyclic, r.weight = newUnpivoted(n), newLowRankSteps(n, m), newCyclicSolver(n), NewCholesky(m)
 		r.doubles, words[0] = kernel.Doubling.For(n)
@@ -115,13 +118,15 @@ func (r *Riccati) solvePlain(x, k *Matrix, e equation) (near, accurate bool) {
 	if r.whole == nil {
 		return r.solveInParts(x, k, e, cross)
 	}
-	var failures simd.Failures
-	for _, solve := range r.whole {
-		failures = solve(e.a.first(), e.b.first(), e.q.first(), e.r.first(), cross.first(),
-			x.first(), k.first(), r.curvature.first(), r.closed.first(), &r.scratch[0])
-		if failures == 0 {
-			break
-		}
+	run := func(solve kernel.RiccatiFunc) simd.Failures {
+		return solve(e.a.first(), e.b.first(), e.q.first(), e.r.first(), cross.first(), x.first(), k.first(), r.curvature.first(), r.closed.first(), &r.scratch[0])
+	}
+	failures := ^simd.Failures(0)
+	if r.regulates != nil && e.isFastRegulator() {
+		failures = run(r.regulates)
+	}
+	for i := 0; i < len(r.whole) && failures != 0; i++ {
+		failures = run(r.whole[i])
 	}
 	r.doubling.span = r.scratch[0]
 	return failures.Passed(0), failures.Passed(1)
@@ -130,7 +135,7 @@ func (r *Riccati) solvePlain(x, k *Matrix, e equation) (near, accurate bool) {
 // solveInParts is solvePlain for a shape that no one kernel solves. cross is S, or else zero.
 func (r *Riccati) solveInParts(x, k *Matrix, e equation, cross *Matrix) (near, accurate bool) {
 	d := r.doubling
-	if r.cyclic != nil && r.cyclic.suits(e) && r.reduceQuickly(e, cross) && r.cyclic.solve(x, d) {
+	if r.cyclic != nil && e.seemsFast() && r.reduceQuickly(e, cross) && r.cyclic.solve(x, d) {
 		// With R and H positive definite, and X not far above H, X is a Lyapunov function of its loop.
 		d.span = r.cyclic.span
 		if near, accurate = r.concludeQuickly(x, k, e, cross, r.weight.Factor(e.r)); near && accurate {

@@ -254,7 +254,8 @@ func (j *job) solveRange(from, to int) (found findings) {
 		}
 	}
 	if to-from >= BundleSize && hasLaneKernel(j.n, j.m) && j.sharesSymmetric() {
-		for fresh := true; from+BundleSize <= to; from, fresh = from+BundleSize, false {
+		w.prepareLanes(j)
+		for fresh := true; from+BundleSize <= to && w.lanes.ready(); from, fresh = from+BundleSize, false {
 			for open := w.solveBundle(j, from, fresh); open != 0; open &= open - 1 {
 				alone(from + bits.TrailingZeros8(uint8(open)))
 			}

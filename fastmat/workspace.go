@@ -1,6 +1,7 @@
 package fastmat
 
 import (
+	"math/bits"
 	"sync"
 
 	"github.com/mflq/mflq/internal/fault"
@@ -135,12 +136,18 @@ func (w *workspace) solveHardRiccati(e equation, index int, near bool) ([]FreeMo
 	return freeModesOf(found, index), r.solve(w.x, w.k, e)
 }
 
-// solveBundle solves a problem in each lane, from first on, and returns those that it leaves open.
-// Unless fresh, it keeps the matrices that all problems share.
-func (w *workspace) solveBundle(j *job, first int, fresh bool) (open laneSet) {
+// prepareLanes picks the lanes' kernel by the problem that is loaded.
+func (w *workspace) prepareLanes(j *job) {
 	if w.lanes == nil {
 		w.lanes = newLaneSolver(j.n, j.m)
 	}
+	e := w.equation(j)
+	w.lanes.fast = w.lanes.regulator != nil && j.arguments[2].shared() && e.isFastRegulator()
+}
+
+// solveBundle solves a problem in each lane, from first on, and returns those that it leaves open.
+// Unless fresh, it keeps the matrices that all problems share.
+func (w *workspace) solveBundle(j *job, first int, fresh bool) (open laneSet) {
 	s := w.lanes
 	for i := range j.arguments {
 		switch a := &j.arguments[i]; {
@@ -152,7 +159,15 @@ func (w *workspace) solveBundle(j *job, first int, fresh bool) (open laneSet) {
 			s.arguments[i].repeat(w.arguments[i])
 		}
 	}
-	open |= s.solve()
+	failed := s.solve()
+	// Up to a quarter of the lanes are solved sooner alone than by a second kernel.
+	if s.fast && bits.OnesCount8(uint8(failed)) > BundleSize/4 {
+		s.fast = false
+		if s.ready() {
+			failed = s.solve()
+		}
+	}
+	open |= failed
 	s.x.Scatter(j.x[first*j.n*j.n:], BundleSize)
 	if j.k == nil {
 		return open

@@ -74,7 +74,15 @@ func merged(relative bool, lines ...line) (body string, operands []string) {
 
 var separators = [2]string{");", ","}
 
-func parameter(i int) string { return "_" + strconv.Itoa(i) }
+const letters = 26
+
+func parameter(i int) string { return string(rune('A' + i)) }
+
+var parameterUse = regexp.MustCompile(`\b[A-Z]\b`)
+
+func parametersOf(body string) string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(parameterUse.FindAllString(body, -1)))), ",")
+}
 
 // eachMerge visits the ways to write the lines from the first on as one, until visit accepts one.
 func eachMerge(lines []line, visit func(body string, operands []string, count int) bool) {
@@ -83,30 +91,30 @@ func eachMerge(lines []line, visit func(body string, operands []string, count in
 			if lines[0].macro == "" || lines[count-1].macro == "" {
 				continue
 			}
-			if body, operands := merged(relative, lines[:count]...); visit(body, operands, count) {
+			if body, operands := merged(relative, lines[:count]...); len(operands) <= letters && visit(body, operands, count) {
 				return
 			}
 		}
 	}
 }
 
+// macroName returns a small letter and a capital, and then perhaps a number, which no instruction or register is.
+func macroName(i int) string {
+	return fmt.Sprintf("%c%c%.0d", 'a'+i/letters%letters, 'A'+i%letters, i/(letters*letters))
+}
+
 // abbreviate shortens some listings, and returns the definitions of the macros that they then use.
 func abbreviate(listings ...*string) (definitions string) {
-	// A name is a small letter and a capital, which no instruction or register is.
-	const letters, eachRound = 26, 16
+	const mostMacros, eachRound = 1600, 32
 	var all [][]line
 	for _, listing := range listings {
 		all = append(all, parseLines(*listing))
 	}
-	for defined := 0; defined+eachRound <= letters*letters; {
+	for defined := 0; defined < mostMacros; {
 		names := map[string]string{}
 		for _, body := range bestMerges(all, eachRound) {
-			names[body] = string([]byte{'a' + byte(defined/letters), 'A' + byte(defined%letters)})
-			var parameters []string
-			for strings.Contains(body, parameter(len(parameters))) {
-				parameters = append(parameters, parameter(len(parameters)))
-			}
-			definitions += fmt.Sprintf("#define %s(%s) %s\n", names[body], strings.Join(parameters, ","), body)
+			names[body] = macroName(defined)
+			definitions += fmt.Sprintf("#define %s(%s) %s\n", names[body], parametersOf(body), body)
 			defined++
 		}
 		if len(names) == 0 {
@@ -140,8 +148,7 @@ func bestMerges(listings [][]line, most int) (bodies []string) {
 			})
 		}
 	}
-	const worthwhile = 200 // bytes, which is several definitions
-	maps.DeleteFunc(savings, func(_ string, saved int) bool { return saved < worthwhile })
+	maps.DeleteFunc(savings, func(body string, saved int) bool { return saved < 3*len(body) }) // which its definition would cost
 	taken := map[string]bool{}
 	for _, body := range slices.SortedFunc(maps.Keys(savings), func(a, b string) int { return cmp.Or(savings[b]-savings[a], cmp.Compare(a, b)) }) {
 		if first, _, _ := strings.Cut(body, "("); !taken[first] && len(bodies) < most {

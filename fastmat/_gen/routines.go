@@ -25,7 +25,7 @@ func init() {
 	inParts, inPanels := append(slices.Clone(shapes[firstInParts:]), quadrotor), [][]int{{8}, {12}}
 	registerTraced("fastmat", routine{
 		name: "Riccati", doc: "is Riccati.solvePlain. It reports the span, and tests that X is near and that it is accurate.", narrowOnly: true,
-		sizes: shapes[:firstInParts], trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], false) },
+		sizes: shapes[:firstInParts], trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], false, true) },
 	}, routine{
 		name: "Reduce", doc: "is plainRiccati.reduce.", narrowOnly: true,
 		sizes: inParts, trace: func(s []int) { fastmat.TraceReduce(s[0], s[1]) },
@@ -40,10 +40,16 @@ func init() {
 		sizes: inPanels, trace: func(s []int) { fastmat.TraceCyclic(s[0], true) },
 	}, routine{
 		name: "RiccatiClosedForm", doc: "is Riccati without the doubling.",
-		sizes: [][]int{{2, 1}, {2, 2}}, trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], true) },
+		sizes: [][]int{{2, 1}, {2, 2}}, trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], true, true) },
 	}, routine{
 		name: "RiccatiLanes", doc: "is Riccati, in closed form where it can be, on one vector of a Bundle's lanes, with both tests in one.", byLane: true,
-		sizes: sizesUpTo(mostStatesByLane, mostInputsByLane), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], s[0] == 2) },
+		sizes: sizesUpTo(mostStatesByLane, mostInputsByLane), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], s[0] == 2, true) },
+	}, routine{
+		name: "Regulator", doc: "is Riccati for a diagonal Q, no cross term and a fast loop.", narrowOnly: true,
+		sizes: [][]int{{2, 1}, {2, 2}, {5, 1}, {5, 2}, {6, 1}, {6, 2}, {6, 3}}, trace: traceRegulator,
+	}, routine{
+		name: "RegulatorLanes", doc: "is that for RiccatiLanes.", byLane: true,
+		sizes: append(slices.DeleteFunc(sizesUpTo(mostStatesByLane, mostInputsByLane), oneState), []int{8, 4}), trace: traceRegulator,
 	}, routine{
 		name: "Doubling", doc: "is the doubling of Riccati alone. It reports the span and the reach, and tests that it converged.",
 		sizes: squares, trace: func(s []int) { fastmat.TraceDoubling(s[0]) },
@@ -75,4 +81,14 @@ func init() {
 		name: "SquareProduct", doc: "sets dst = a b. It needs no scratch space.", inRows: true,
 		sizes: squares, trace: func(s []int) { fastmat.TraceProduct(s[0]) },
 	})
+}
+
+func oneState(sizes []int) bool { return sizes[0] == 1 }
+
+func traceRegulator(sizes []int) {
+	if n, m := sizes[0], sizes[1]; n == 2 {
+		fastmat.TraceRiccati(n, m, true, false)
+	} else {
+		fastmat.TraceRegulator(n, m)
+	}
 }

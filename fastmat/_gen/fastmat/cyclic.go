@@ -68,9 +68,9 @@ func (t *triangularFactor) substitute(b *Matrix, row, cols int) {
 	}
 }
 
-// lowerProduct leaves out what nothing needs, as any product does.
+// lowerProduct mirrors only what is needed, as with any step.
 func (m *Matrix) lowerProduct(c *Matrix, alpha float64, a, b *Matrix) {
-	m.product(c, alpha, a, b, transposed)
+	m.symmetricProduct(c, alpha, a, b, transposed)
 }
 
 func (m *Matrix) setToDiagonal(a *Matrix) { m.Copy(a.DiagonalSizes()) }
@@ -78,7 +78,7 @@ func (m *Matrix) setToDiagonal(a *Matrix) { m.Copy(a.DiagonalSizes()) }
 func (m *Matrix) invertDiagonal(a *Matrix) {
 	reciprocals := a.DiagonalSizes()
 	reciprocals.fill(func(_, v int) value { return trace.Over(1, reciprocals.values[v]) })
-	m.fill(func(i, v int) value { return trace.Times(unit(i, v), reciprocals.values[v]) })
+	m.fill(func(i, v int) value { return diagonalPart(reciprocals.values[v], i, v) })
 }
 
 func (m *Matrix) scaleColumns(a, row *Matrix) {
@@ -91,8 +91,8 @@ func greatestRatio(a, b *Matrix) trace.Scalar {
 	return greatest
 }
 
-// MaxAbs is for a row of magnitudes in whole vectors, and may miss a NaN too.
-func (m *Matrix) MaxAbs() trace.Scalar { return acrossLanes(fold(m.values, larger), larger) }
+// MaxAbs is for a row of magnitudes, and may miss a NaN too.
+func (m *Matrix) MaxAbs() trace.Scalar { return m.greatest() }
 
 // TraceCyclic is plainCyclic.solve.
 func TraceCyclic(n int, diagonal bool) {
@@ -101,4 +101,23 @@ func TraceCyclic(n int, diagonal bool) {
 	Output("x", x)
 	trace.Report(c.span)
 	trace.Return(converged)
+}
+
+// TraceRegulator is Riccati.solvePlain by cyclic reduction, for a diagonal Q and no cross term.
+func TraceRegulator(n, m int) {
+	r, c, e, x, k := newPlainRiccati(n, m), newPlainCyclic(n), inputEquation(n, m), New(n, n), New(m, n)
+	e.s = nil
+	e.q.fill(func(i, v int) value {
+		if v != i/vectorLen() {
+			return zero()
+		}
+		return e.q.row(i)[v]
+	})
+	r.reduce(e)
+	solved := c.solve(x, e.a, r.doubling.g, e.q, true)
+	regular := r.closeLoop(k, x, e)
+	weight := New(m, m)
+	weight.Copy(e.r)
+	solved = trace.Both(trace.Both(solved, allPositive(weight.eliminate())), trace.Both(regular, r.accurate(x, k, e, c.span)))
+	r.output(x, k, c.span, solved, solved)
 }

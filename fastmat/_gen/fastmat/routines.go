@@ -4,10 +4,13 @@ import "github.com/mflq/mflq/internal/trace"
 
 // These pose the project's routines for tracing. A kernel's parameters are their Inputs and Outputs, in order.
 
-// TraceRiccati is Riccati.solvePlain, by doubling or else in closed form.
-func TraceRiccati(n, m int, closedForm bool) {
+// TraceRiccati is Riccati.solvePlain, by doubling or else in closed form. Unless crossed, it takes S for zero.
+func TraceRiccati(n, m int, closedForm, crossed bool) {
 	r, x, k := newPlainRiccati(n, m), New(n, n), New(m, n)
 	e := inputEquation(n, m)
+	if !crossed {
+		e.s = nil
+	}
 	if n == 3 && trace.CurrentLayout() == trace.Rows {
 		trace.Interleave()
 	}
@@ -25,6 +28,10 @@ func TraceRiccati(n, m int, closedForm bool) {
 		near, accurate = r.conclude(x, k, e, r.doubling.span, r.doubling.provesStable())
 		near = trace.Both(converged, near)
 	}
+	r.output(x, k, r.doubling.span, near, accurate)
+}
+
+func (r *plainRiccati) output(x, k *Matrix, span trace.Scalar, near, accurate trace.Truth) {
 	Output("x", x)
 	Output("k", k)
 	Output("curvature", r.curvature)
@@ -33,7 +40,7 @@ func TraceRiccati(n, m int, closedForm bool) {
 		return
 	}
 	Output("closed", r.closed)
-	trace.Report(r.doubling.span)
+	trace.Report(span)
 	trace.Return(near, accurate)
 }
 

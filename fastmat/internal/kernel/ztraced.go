@@ -46,6 +46,18 @@ type RiccatiLanesFunc = func(a, b, q, r, cross, x, k, curvature, scratch *float6
 // RiccatiLanes has its kernels by size.
 var RiccatiLanes = simd.Traced[RiccatiLanesFunc]{}
 
+// RegulatorFunc is Riccati for a diagonal Q, no cross term and a fast loop.
+type RegulatorFunc = func(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+
+// Regulator has its kernels by size.
+var Regulator = simd.Traced[RegulatorFunc]{}
+
+// RegulatorLanesFunc is that for RiccatiLanes.
+type RegulatorLanesFunc = func(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+
+// RegulatorLanes has its kernels by size.
+var RegulatorLanes = simd.Traced[RegulatorLanesFunc]{}
+
 // DoublingFunc is the doubling of Riccati alone. It reports the span and the reach, and tests that it converged.
 type DoublingFunc = func(a, reach, h, x, scratch *float64) simd.Failures
 

@@ -55,6 +55,24 @@ func riccatiLanes5x1(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.
 func riccatiLanes5x2(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
 func riccatiLanes6x1(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
 func riccatiLanes6x2(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulator2x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func regulator2x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func regulator5x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func regulator5x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func regulator6x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func regulator6x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func regulator6x3(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
+func regulatorLanes2x1(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes2x2(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes3x1(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes3x2(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes4x1(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes4x2(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes5x1(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes5x2(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes6x1(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes6x2(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes8x4(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
 func doubling1(a, reach, h, x, scratch *float64) simd.Failures
 func doubling2(a, reach, h, x, scratch *float64) simd.Failures
 func doubling3(a, reach, h, x, scratch *float64) simd.Failures
@@ -171,10 +189,10 @@ func init() {
 	Conclude.Add(simd.Narrow, conclude8x3, 528, 8, 3)
 	Conclude.Add(simd.Narrow, conclude8x4, 552, 8, 4)
 	Conclude.Add(simd.Narrow, conclude12x4, 1328, 12, 4)
-	Cyclic.Add(simd.Narrow, cyclic8, 748, 8)
-	Cyclic.Add(simd.Narrow, cyclic12, 1616, 12)
-	CyclicDiagonal.Add(simd.Narrow, cyclicDiagonal8, 732, 8)
-	CyclicDiagonal.Add(simd.Narrow, cyclicDiagonal12, 1560, 12)
+	Cyclic.Add(simd.Narrow, cyclic8, 768, 8)
+	Cyclic.Add(simd.Narrow, cyclic12, 1672, 12)
+	CyclicDiagonal.Add(simd.Narrow, cyclicDiagonal8, 752, 8)
+	CyclicDiagonal.Add(simd.Narrow, cyclicDiagonal12, 1616, 12)
 	RiccatiClosedForm.Add(simd.Narrow, riccatiClosedForm2x1, 72, 2, 1)
 	RiccatiClosedForm.Add(simd.Narrow, riccatiClosedForm2x2, 80, 2, 2)
 	RiccatiLanes.Add(simd.Narrow, riccatiLanes1x1, 56, 1, 1)
@@ -189,6 +207,24 @@ func init() {
 	RiccatiLanes.Add(simd.Narrow, riccatiLanes5x2, 4096, 5, 2)
 	RiccatiLanes.Add(simd.Narrow, riccatiLanes6x1, 5640, 6, 1)
 	RiccatiLanes.Add(simd.Narrow, riccatiLanes6x2, 5808, 6, 2)
+	Regulator.Add(simd.Narrow, regulator2x1, 56, 2, 1)
+	Regulator.Add(simd.Narrow, regulator2x2, 76, 2, 2)
+	Regulator.Add(simd.Narrow, regulator5x1, 724, 5, 1)
+	Regulator.Add(simd.Narrow, regulator5x2, 740, 5, 2)
+	Regulator.Add(simd.Narrow, regulator6x1, 888, 6, 1)
+	Regulator.Add(simd.Narrow, regulator6x2, 904, 6, 2)
+	Regulator.Add(simd.Narrow, regulator6x3, 924, 6, 3)
+	RegulatorLanes.Add(simd.Narrow, regulatorLanes2x1, 104, 2, 1)
+	RegulatorLanes.Add(simd.Narrow, regulatorLanes2x2, 144, 2, 2)
+	RegulatorLanes.Add(simd.Narrow, regulatorLanes3x1, 728, 3, 1)
+	RegulatorLanes.Add(simd.Narrow, regulatorLanes3x2, 752, 3, 2)
+	RegulatorLanes.Add(simd.Narrow, regulatorLanes4x1, 1400, 4, 1)
+	RegulatorLanes.Add(simd.Narrow, regulatorLanes4x2, 1416, 4, 2)
+	RegulatorLanes.Add(simd.Narrow, regulatorLanes5x1, 3064, 5, 1)
+	RegulatorLanes.Add(simd.Narrow, regulatorLanes5x2, 3232, 5, 2)
+	RegulatorLanes.Add(simd.Narrow, regulatorLanes6x1, 4368, 6, 1)
+	RegulatorLanes.Add(simd.Narrow, regulatorLanes6x2, 4536, 6, 2)
+	RegulatorLanes.Add(simd.Narrow, regulatorLanes8x4, 8184, 8, 4)
 	Doubling.Add(simd.Narrow, doubling1, 8, 1)
 	Doubling.Add(simd.Narrow, doubling2, 84, 2)
 	Doubling.Add(simd.Narrow, doubling3, 108, 3)

@@ -39,8 +39,11 @@ DATA constants<>+856(SB)/8, $0xffffffffffffffff
 DATA constants<>+920(SB)/8, $0x3ff0000000000000
 DATA constants<>+960(SB)/8, $0x408f400000000000
 DATA constants<>+968(SB)/8, $0x3cbcd2b297d889bc
-DATA constants<>+976(SB)/8, $0x4010000000000000
-DATA constants<>+984(SB)/8, $0x4030000000000000
+DATA constants<>+976(SB)/8, $0x4079000000000000
+DATA constants<>+984(SB)/8, $0x3e46a00000000000
+DATA constants<>+992(SB)/8, $0x4010000000000000
+DATA constants<>+1000(SB)/8, $0x4030000000000000
+DATA constants<>+1008(SB)/8, $0x1a56e1fc2f8f359
 DATA constants<>+1056(SB)/8, $0x3ff0000000000000
 DATA constants<>+1120(SB)/8, $0xffffffffffffffff
 DATA constants<>+1192(SB)/8, $0x3ff0000000000000

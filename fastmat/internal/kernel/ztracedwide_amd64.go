@@ -18,6 +18,17 @@ func riccatiLanes5x1Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) s
 func riccatiLanes5x2Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
 func riccatiLanes6x1Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
 func riccatiLanes6x2Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes2x1Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes2x2Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes3x1Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes3x2Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes4x1Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes4x2Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes5x1Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes5x2Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes6x1Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes6x2Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
+func regulatorLanes8x4Wide(a, b, q, r, cross, x, k, curvature, scratch *float64) simd.Failures
 func doubling5Wide(a, reach, h, x, scratch *float64) simd.Failures
 func doubling6Wide(a, reach, h, x, scratch *float64) simd.Failures
 func doubling7Wide(a, reach, h, x, scratch *float64) simd.Failures
@@ -58,6 +69,17 @@ func init() {
 	RiccatiLanes.Add(simd.Wide, riccatiLanes5x2Wide, 4096, 5, 2)
 	RiccatiLanes.Add(simd.Wide, riccatiLanes6x1Wide, 5640, 6, 1)
 	RiccatiLanes.Add(simd.Wide, riccatiLanes6x2Wide, 5808, 6, 2)
+	RegulatorLanes.Add(simd.Wide, regulatorLanes2x1Wide, 104, 2, 1)
+	RegulatorLanes.Add(simd.Wide, regulatorLanes2x2Wide, 144, 2, 2)
+	RegulatorLanes.Add(simd.Wide, regulatorLanes3x1Wide, 728, 3, 1)
+	RegulatorLanes.Add(simd.Wide, regulatorLanes3x2Wide, 752, 3, 2)
+	RegulatorLanes.Add(simd.Wide, regulatorLanes4x1Wide, 1400, 4, 1)
+	RegulatorLanes.Add(simd.Wide, regulatorLanes4x2Wide, 1416, 4, 2)
+	RegulatorLanes.Add(simd.Wide, regulatorLanes5x1Wide, 3064, 5, 1)
+	RegulatorLanes.Add(simd.Wide, regulatorLanes5x2Wide, 3232, 5, 2)
+	RegulatorLanes.Add(simd.Wide, regulatorLanes6x1Wide, 4368, 6, 1)
+	RegulatorLanes.Add(simd.Wide, regulatorLanes6x2Wide, 4536, 6, 2)
+	RegulatorLanes.Add(simd.Wide, regulatorLanes8x4Wide, 8184, 8, 4)
 	Doubling.Add(simd.Wide, doubling5Wide, 416, 5)
 	Doubling.Add(simd.Wide, doubling6Wide, 512, 6)
 	Doubling.Add(simd.Wide, doubling7Wide, 632, 7)
