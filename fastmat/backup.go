@@ -1,8 +1,6 @@
 package fastmat
 
 import (
-	"unsafe"
-
 	"github.com/mflq/mflq/fastmat/internal/kernel"
 	"github.com/mflq/mflq/internal/simd"
 )
@@ -95,58 +93,26 @@ func (w *Backup) stepThrough(gains []float64, p, a, b, q, r, sT *Matrix) bool {
 		if !w.plain.step(p, w.k, a, b, q, r, sT) {
 			return false
 		}
-		w.storeGain(gains[end-m*n : end])
+		w.k.storeRows(gains[end-m*n : end])
 	}
 	p.Symmetrize()
 	return true
 }
 
 func (w *Backup) runTraced(gains []float64, p *Matrix, a, b, q, r, sT *float64) bool {
-	size, padded := w.k.rows*w.k.cols, w.k.stride != w.k.cols
-	next, value, k, scratch := p.first(), w.spare.first(), w.k.first(), &w.scratch[0]
+	size := w.k.rows * w.k.cols
+	next, value, scratch := p.first(), w.spare.first(), &w.scratch[0]
 	for end := len(gains); end >= size; end -= size {
-		if !padded {
-			k = &gains[end-size]
-		}
-		if !w.traced(next, a, b, q, r, sT, value, k, scratch).Passed(0) {
+		if !w.traced(next, a, b, q, r, sT, value, &gains[end-size], scratch).Passed(0) {
 			return false
 		}
 		next, value = value, next
-		if padded {
-			w.storeGain(gains[end-size : end])
-		}
 	}
 	if next != p.first() {
 		p.Copy(w.spare)
 	}
 	p.Symmetrize()
 	return true
-}
-
-func (w *Backup) storeGain(dst []float64) {
-	switch k := w.k.data; w.k.cols {
-	case 2:
-		packRows[[2]float64](dst, k, w.k.stride)
-	case 3:
-		packRows[[3]float64](dst, k, w.k.stride)
-	case 5:
-		packRows[[5]float64](dst, k, w.k.stride)
-	case 6:
-		packRows[[6]float64](dst, k, w.k.stride)
-	default:
-		for i := range w.k.rows {
-			copyRow(dst[i*w.k.cols:], w.k.Row(i))
-		}
-	}
-}
-
-// packRows drops the padding of rows whose length is a constant, and so needs no loop.
-func packRows[Row [2]float64 | [3]float64 | [5]float64 | [6]float64](dst, src []float64, stride int) {
-	for ; len(src) > 0; src = src[stride:] {
-		row := Row(src)
-		*(*Row)(unsafe.Pointer(&dst[:len(row)][0])) = row
-		dst = dst[len(row):]
-	}
 }
 
 // A gainSolver solves HK = G for the symmetric part of H.

@@ -61,6 +61,6 @@ func TraceBackup(n, m int) {
 	}
 	sound := newPlainBackup(n, m).step(p, k, a, b, q, r, sT)
 	Output("p", p)
-	Output("k", k)
+	OutputPacked("k", k)
 	trace.Return(sound)
 }

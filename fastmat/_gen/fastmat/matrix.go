@@ -67,6 +67,20 @@ func Output(name string, m *Matrix) {
 	}
 }
 
+// OutputPacked is Output for rows that lie end to end, without padding.
+func OutputPacked(name string, m *Matrix) {
+	pointer := trace.NewPointer(name)
+	for i := range m.rows {
+		whole := m.cols / vectorLen()
+		for v, vector := range m.row(i)[:whole] {
+			pointer.Store(i*m.cols+v*vectorLen(), vector)
+		}
+		for j := whole * vectorLen(); j < m.cols; j++ {
+			pointer.StoreFirst(i*m.cols+j, m.At(i, j))
+		}
+	}
+}
+
 // stored returns the word at which memory has a vector. It pads as the narrow set does, and up to 8 columns the wide one too.
 func (m *Matrix) stored(i, v int) int {
 	if trace.CurrentLayout() == trace.ByLane {

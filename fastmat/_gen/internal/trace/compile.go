@@ -57,7 +57,7 @@ func schedule(recorded []*node) (steps []*node) {
 	}
 	for _, n := range recorded {
 		at := len(steps)
-		for n.isStore() && at > 0 && steps[at-1] != n.args[0] && steps[at-1].op != endLoop {
+		for n.isStore() && at > 0 && steps[at-1] != n.args[0].source() && steps[at-1].op != endLoop {
 			at--
 		}
 		if needed[n] {
@@ -83,6 +83,14 @@ func besideItsSplat(n *node, steps []*node) int {
 }
 
 func (n *node) isStore() bool { return n.op == store || n.op == storeFirst }
+
+// source returns the step that computes n, which for a splat is that of its vector.
+func (n *node) source() *node {
+	if n.op == splat {
+		return n.args[0]
+	}
+	return n
+}
 
 func (n *node) isFetched() bool { return n.op == load || n.op == splat }
 

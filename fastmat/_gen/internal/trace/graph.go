@@ -131,6 +131,11 @@ func (p Pointer) Store(word int, v Value) {
 	record(op, v).place = place{string(p), word * wordBytes}
 }
 
+// StoreFirst stores a Scalar.
+func (p Pointer) StoreFirst(word int, v Scalar) {
+	record(storeFirst, v).place = place{string(p), word * wordBytes}
+}
+
 // Report leaves a Scalar in the next word from the start of the scratch space.
 func Report(v Scalar) {
 	record(storeFirst, v).place = place{scratchBase, current.reports * wordBytes}
