@@ -5,7 +5,9 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/simd"
 	"github.com/mflq/mflq/internal/simd/simdtest"
 )
@@ -86,4 +88,88 @@ func TestBackupRepeatsOnlyASettledGain(t *testing.T) {
 			t.Errorf("%s did not settle", c.name)
 		}
 	}
+}
+
+// recursionByGonum returns the gains of some steps, and leaves the value matrix in p.
+func recursionByGonum(t *testing.T, p *mat.Dense, e problem, steps int) (gains []float64) {
+	for range steps {
+		var k mat.Dense
+		slope := sum(e.s.T(), 1, dense.Product(e.b.T(), p, e.a))
+		if err := k.Solve(sum(e.r, 1, dense.Product(e.b.T(), p, e.b)), slope); err != nil {
+			t.Fatal(err)
+		}
+		next := sum(sum(e.q, 1, dense.Product(e.a.T(), p, e.a)), -1, dense.Product(slope.T(), &k))
+		p.Scale(0.5, sum(next, 1, next.T()))
+		gains = append(k.RawMatrix().Data, gains...)
+	}
+	return gains
+}
+
+func TestBackupInSegmentsMatchesGonum(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for shape := range 6 * 2 {
+			n, m, g := 1+shape/2, 1+shape%2, simdtest.NewGuards(shape)
+			e, sT, steps := easyEquation(g, n, m), New(m, n), 450+137*shape
+			e.r.Set(m-1, m-1, 1)
+			e.a.Scale(1e-3, e.a)
+			e.a.AddDiagonal(1)
+			e.b.Scale(1e-3, e.b)
+			sT.Transpose(e.s)
+			p, gains, wantP := From(e.q), g.Zeros(steps*m*n), e.q.Dense()
+			if simd.Active != simd.Generic {
+				if rest, ok := stepInSegments(gains, From(e.q), e.a, e.b, e.q, e.r, sT); !ok || len(rest) >= len(gains) {
+					t.Fatalf("%d×%d took no segments", n, m)
+				}
+			}
+			if !NewBackup(n, m).Run(gains, p, e.a, e.b, e.q, e.r, sT) {
+				t.Fatalf("%d×%d is refused", n, m)
+			}
+			if want := recursionByGonum(t, wantP, e.problem(), steps); !floats.EqualApprox(gains, want, 1e-11) || !(distance(p, wantP) < 1e-12) {
+				t.Errorf("%d×%d is off by %g", n, m, distance(p, wantP))
+			}
+			g.Check(t)
+		}
+	})
+}
+
+// The map of a segment needs R⁻¹, and here loses every digit to it.
+func TestBackupLeavesSegmentsThatDoNotJoin(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		const steps = 600
+		a, b, q, r, sT := From(square(1, 1e-3, 0, 1)), From(mat.NewDense(2, 1, []float64{0.3, 1})), From(eye(2)), From(square(1e-12)), New(1, 2)
+		p, gains, wantP := From(q), make([]float64, 2*steps), q.Dense()
+		if simd.Active != simd.Generic {
+			if _, ok := stepInSegments(gains, p, a, b, q, r, sT); ok {
+				t.Fatal("the segments joined")
+			}
+		}
+		solved := NewBackup(2, 1).Run(gains, p, a, b, q, r, sT)
+		want := recursionByGonum(t, wantP, problem{a.Dense(), b.Dense(), q.Dense(), r.Dense(), mat.DenseCopyOf(sT.T())}, steps)
+		if !solved || !floats.EqualApprox(gains, want, 1e-11) {
+			t.Errorf("solved is %v, and P is off by %g", solved, distance(p, wantP))
+		}
+	})
+}
+
+func TestBackupTakesAGameOnlyAtASaddlePoint(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for _, shape := range [][3]int{{1, 1, 1}, {2, 1, 1}, {3, 2, 1}, {3, 1, 2}, {4, 2, 2}, {6, 1, 3}, {7, 1, 1}, {8, 3, 1}} {
+			n, m, maximisers := shape[0], shape[1]+shape[2], shape[2]
+			w, e, sT, gains := NewBackup(n, m), easyEquation(simdtest.NewGuards(n), n, m), New(m, n), make([]float64, 5*m*n)
+			sT.Transpose(e.s)
+			for i := m - maximisers; i < m; i++ {
+				e.r.Set(i, i, -20)
+			}
+			for w.Maximisers = range m + 1 {
+				p, wantP := From(e.q), e.q.Dense()
+				solved := w.Run(gains, p, e.a, e.b, e.q, e.r, sT)
+				if solved != (w.Maximisers == maximisers && simd.Active != simd.Generic) {
+					t.Fatalf("%v has the verdict %v for %d maximisers", shape, solved, w.Maximisers)
+				}
+				if solved && !(floats.EqualApprox(gains, recursionByGonum(t, wantP, e.problem(), 5), 1e-13) && distance(p, wantP) < 1e-14) {
+					t.Errorf("%v differs from the recursion", shape)
+				}
+			}
+		}
+	})
 }

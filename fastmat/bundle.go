@@ -63,14 +63,17 @@ func NewBundle(rows, cols int) Bundle {
 // Repeat returns a Bundle with m in every lane.
 func Repeat(m mat.Matrix) Bundle {
 	b := NewBundle(m.Dims())
-	b.repeat(m)
+	b.repeat(From(m))
 	return b
 }
 
-func (b Bundle) repeat(m mat.Matrix) {
-	for e := range b.Entries() {
-		v := m.At(e/b.cols, e%b.cols)
-		b.Entries()[e] = Lanes{v, v, v, v, v, v, v, v}
+func (b Bundle) repeat(m *Matrix) {
+	entries := b.Entries()
+	for i := range m.rows {
+		for j, v := range m.Row(i) {
+			lanes := &entries[i*m.cols+j]
+			lanes[0], lanes[1], lanes[2], lanes[3], lanes[4], lanes[5], lanes[6], lanes[7] = v, v, v, v, v, v, v, v
+		}
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 // A cyclicSolver is a plainCyclic for any size, with its kernels.
 type cyclicSolver struct {
 	*plainCyclic
-	// general and diagonal are by the kind of H. They are nil unless the size has them.
+	// general and diagonal are by the kind of H. Each is nil unless the size has it.
 	general, diagonal kernel.CyclicFunc
 	scratch           []float64
 	// padded has A, G, H and X in whole panels, with further states that die at once. It is nil if the size has whole panels already.
@@ -20,19 +20,19 @@ type cyclicSolver struct {
 // newCyclicSolver returns nil for a size at which doubling is as fast.
 func newCyclicSolver(states int) *cyclicSolver {
 	n := simd.Parts(states, panel) * panel
-	general, words := kernel.Cyclic.For(n)
-	diagonal, fewer := kernel.CyclicDiagonal.For(n)
 	// Padding may add a quarter.
-	if 4*n > 5*states || general == nil && n <= simd.LargestByLane {
+	if 4*n > 5*states || n < 2*panel {
 		return nil
 	}
-	c := &cyclicSolver{plainCyclic: newPlainCyclic(n), general: general, diagonal: diagonal, scratch: simd.Floats(max(words, fewer))}
-	l := layoutOf(n, n)
-	if general != nil {
-		l = &layout{cols: n, stride: n} // as the narrow kernels have it
+	c := &cyclicSolver{plainCyclic: newPlainCyclic(n)}
+	if c.m.paddedNarrowly() {
+		var words [2]int
+		c.general, words[0] = kernel.Cyclic.For(n)
+		c.diagonal, words[1] = kernel.CyclicDiagonal.For(n)
+		c.scratch = simd.Floats(max(words[0], words[1]))
 	}
-	for i := 0; i < 4 && (n != states || l.stride != c.m.stride); i++ {
-		c.padded = append(c.padded, &Matrix{simd.Floats(n * l.stride), n, l})
+	for i := 0; i < 4 && n != states; i++ {
+		c.padded = append(c.padded, New(n, n))
 	}
 	return c
 }
@@ -69,10 +69,11 @@ func (c *cyclicSolver) solve(x *Matrix, d *doubling) (converged bool) {
 			h.Set(i, i, 1)
 		}
 	}
-	if run := c.general; run != nil {
-		if diagonal {
-			run = c.diagonal
-		}
+	run := c.general
+	if diagonal {
+		run = c.diagonal
+	}
+	if run != nil {
 		converged = run(a.first(), g.first(), h.first(), result.first(), &c.scratch[0]) == 0
 		c.span = c.scratch[0]
 	} else {

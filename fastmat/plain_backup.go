@@ -23,15 +23,14 @@ func newPlainBackup(n, m int) *plainBackup {
 //
 //	H = R + BᵀP B      G = Sᵀ + BᵀP A      K = H⁻¹G      P ← Q + AᵀP A − GᵀK
 func (w *plainBackup) step(p, k, a, b, q, r, sT *Matrix) trace.Truth {
-	w.pb.Mul(p, b)
-	w.h.TMulAdd(r, 1, b, w.pb)
+	w.pb.urgentProduct(nil, p, b, 0)
+	w.h.urgentProduct(r, b, w.pb, transposed)
 	w.inputs.factor(w.h)
-	w.pa.Mul(p, a)
-	w.g.TMulAdd(sT, 1, b, w.pa)
+	w.pa.urgentProduct(nil, p, a, 0)
+	w.g.urgentProduct(sT, b, w.pa, transposed)
 	// This runs while H is factored. With H symmetric too, no asymmetry is carried from step to step.
-	p.symmetricProduct(q, 1, a, w.pa, transposed)
-	p.symmetrizeMirrored()
-	w.inputs.solve(k, w.g)
-	p.symmetricProduct(p, -1, w.g, k, transposed)
+	p.lowerProduct(q, 1, a, w.pa)
+	p.symmetrizeDiagonalBlocks()
+	w.inputs.solve(k, p, w.g)
 	return w.inputs.firm()
 }

@@ -47,10 +47,11 @@ func TestRiccatiKernelsMatchTheirSource(t *testing.T) {
 			simdtest.Agree(t, fmt.Sprint(n, m), shape, func(g *simdtest.Guards) (all []float64) {
 				r, e, x, k := NewRiccati(n, m), easyEquation(g, n, m), guarded(g, n, n), guarded(g, m, n)
 				r.closed, r.curvature, r.scratch = guarded(g, n, n), guarded(g, m, m), guardedScratch(g, r.scratch)
-				if traced, few := simd.Active != simd.Generic && n <= 8, m <= []int{1: 2, 2, 3, 4, 2, 4, 2, 4, 0}[n] && simd.For(n) != simd.Wide; (r.whole != nil) != (traced && few) || (r.doubles != nil) != (traced && !few) {
+				if traced, few := simd.Active != simd.Generic && n <= 8, m <= []int{1: 2, 2, 3, 4, 2, 4, 2, 4, 0}[n]; (r.whole != nil) != (traced && few && n <= 6) ||
+					(r.doubles != nil) != (traced && r.whole == nil) || (r.reduces != nil) != (traced && few && n > 6) {
 					t.Fatalf("%d×%d has the wrong kernel", n, m)
 				}
-				r.whole = r.whole[max(0, len(r.whole)-1):] // the closed form has no twin
+				r.whole, r.cyclic = r.whole[max(0, len(r.whole)-1):], nil // the closed form has no twin
 				if near, accurate := r.solvePlain(x, k, e); !near || !accurate {
 					t.Fatalf("%d×%d under %v: near is %v, and accurate is %v", n, m, simd.Active, near, accurate)
 				}
@@ -82,7 +83,7 @@ func TestTheClosedFormSolvesTwoStatesAlone(t *testing.T) {
 			if near, accurate := r.solvePlain(x, New(e.b.cols, 2), e); len(r.whole) != 1 || !near || !accurate {
 				t.Fatalf("equation %d: near is %v, and accurate is %v", i, near, accurate)
 			}
-			problem{e.a.Dense(), e.b.Dense(), e.q.Dense(), e.r.Dense(), e.s.Dense()}.verify(t, x.Dense(), 1e-14)
+			e.problem().verify(t, x.Dense(), 1e-14)
 		}
 	})
 }
@@ -91,6 +92,7 @@ func TestTheClosedFormSolvesTwoStatesAlone(t *testing.T) {
 func TestDoublingProvesNoUnstableLoopStable(t *testing.T) {
 	const n, m = 12, 4
 	rng, r, x, k := rand.New(rand.NewPCG(1, 2)), NewRiccati(n, m), New(n, n), New(m, n)
+	r.cyclic = nil
 	proofs := 0
 	for trial := range 600 {
 		a, q, weight := withRadius(rng, n, 0.9), eye(n), eye(m)
@@ -174,6 +176,38 @@ func TestLyapunovInClosedFormMatchesDoubling(t *testing.T) {
 	}
 }
 
+func TestEstimateErrsByItsToleranceSquared(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		for n := 3; n <= 13; n++ {
+			l, a, q, x, want := NewLyapunov(n), From(withRadius(rand.New(rand.NewPCG(1, 2)), n, 0.9)), From(eye(n)), New(n, n), New(n, n)
+			l.SolveT(want, a, q)
+			span := l.span
+			const tolerance = 0.01
+			solved := l.EstimateT(x, a, q, tolerance)
+			if x.Sub(x, want); !solved || l.span >= span || !x.smallBeside(want, tolerance*tolerance) {
+				t.Errorf("size %d is off by %g after a span of %v, where %v is exact", n, x.MaxAbs(), l.span, span)
+			}
+		}
+	})
+}
+
+func TestStableFollowsTheSpectralRadius(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		rng := rand.New(rand.NewPCG(1, 2))
+		for n := 1; n <= 10; n++ {
+			l := NewLyapunov(n)
+			if (l.stableKernel != nil) != (simd.Active != simd.Generic && n <= 8) {
+				t.Fatalf("size %d has the wrong kernel", n)
+			}
+			for _, rho := range []float64{0.1, 0.9, 1 - 1e-9, 1 + 1e-9, 1.02, 1e100} {
+				if l.Stable(From(withRadius(rng, n, rho))) != (rho < 1) {
+					t.Errorf("size %d has the wrong verdict on a radius of %v", n, rho)
+				}
+			}
+		}
+	})
+}
+
 func TestLaneKernelsMatchSingleSolves(t *testing.T) {
 	simdtest.EachSet(t, func(t *testing.T) {
 		for shape := 0; shape < 6*3 && simd.Active != simd.Generic; shape++ {
@@ -245,13 +279,14 @@ func TestLargerSizesPassPlainDoubling(t *testing.T) {
 	simdtest.EachSet(t, func(t *testing.T) {
 		for _, n := range []int{12, 16, 24, 32, 48} {
 			e, r, x := easyEquation(simdtest.NewGuards(n), n, 3), NewRiccati(n, 3), New(n, n)
+			r.cyclic = nil
 			if len(r.lowRank) < 2 || r.unpivoted == nil && simd.Active == simd.Narrow {
 				t.Errorf("size %d lacks a shortcut", n)
 			}
 			if near, accurate := r.solvePlain(x, New(3, n), e); !near || !accurate {
 				t.Fatalf("size %d: near is %v, and accurate is %v", n, near, accurate)
 			}
-			problem{e.a.Dense(), e.b.Dense(), e.q.Dense(), e.r.Dense(), e.s.Dense()}.verify(t, x.Dense(), 1e-14)
+			e.problem().verify(t, x.Dense(), 1e-14)
 		}
 	})
 }

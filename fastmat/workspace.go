@@ -19,7 +19,9 @@ type workspace struct {
 	lyapunov  *checkedLyapunov
 	// lanes is made when a stack first needs it.
 	lanes *laneSolver
-	pool  *sync.Pool
+	// segments is made likewise, for a long backup.
+	segments *segmentedBackup
+	pool     *sync.Pool
 }
 
 type workspaceKey struct{ n, m, set int32 }

@@ -73,8 +73,8 @@ func compare(random *rand.Rand, n int, library string, slow bool) {
 			log.Fatalf("the finite solve at %d states: the results differ", n)
 		}
 	}
-	times, size := measure.Best(append(ways, ours, longer)...), strconv.Itoa(n)
-	own, long := times[len(ways)], times[len(ways)+1]
+	times, size := measure.Best(append(ways, ours)...), strconv.Itoa(n)
+	own, long := times[len(ways)], measure.Best(longer)[0]
 	measure.Measurement{Work: work, Size: size, Peer: "Eigen", Ours: own, Theirs: slices.Min(times[:len(ways)]), Target: 1, MeanTarget: 1.5}.Report()
 	log.Printf("%d states, at ten times the steps: %.1f times the time and %.1f times the memory", n, long/own, allocated(longer)/allocated(ours))
 }

@@ -22,7 +22,7 @@ func init() {
 	shapes := slices.DeleteFunc(sizesUpTo(mostStates, mostStates), func(s []int) bool { return s[1] > mostInputs[s[0]] })
 	// Larger equations have a choice of loops, so the work on either side has kernels of its own.
 	firstInParts := slices.IndexFunc(shapes, func(s []int) bool { return s[0] > mostStatesWhole })
-	inParts, inPanels := append(slices.Clone(shapes[firstInParts:]), quadrotor), [][]int{{8}, {12}}
+	inParts := append(slices.Clone(shapes[firstInParts:]), quadrotor)
 	registerTraced("fastmat", routine{
 		name: "Riccati", doc: "is Riccati.solvePlain. It reports the span, and tests that X is near and that it is accurate.", narrowOnly: true,
 		sizes: shapes[:firstInParts], trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], false, true) },
@@ -34,10 +34,10 @@ func init() {
 		sizes: inParts, trace: func(s []int) { fastmat.TraceConclude(s[0], s[1]) },
 	}, routine{
 		name: "Cyclic", doc: "is plainCyclic.solve. It reports the span.", narrowOnly: true,
-		sizes: inPanels, trace: func(s []int) { fastmat.TraceCyclic(s[0], false) },
+		sizes: [][]int{{8}}, trace: func(s []int) { fastmat.TraceCyclic(s[0], false) },
 	}, routine{
 		name: "CyclicDiagonal", doc: "is Cyclic for a diagonal H.", narrowOnly: true,
-		sizes: inPanels, trace: func(s []int) { fastmat.TraceCyclic(s[0], true) },
+		sizes: [][]int{{8}, {12}}, trace: func(s []int) { fastmat.TraceCyclic(s[0], true) },
 	}, routine{
 		name: "RiccatiClosedForm", doc: "is Riccati without the doubling.",
 		sizes: [][]int{{2, 1}, {2, 2}}, trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], true, true) },

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/fastmat"
+	"github.com/mflq/mflq/internal/dense"
 	"github.com/mflq/mflq/internal/simd"
 	"github.com/mflq/mflq/internal/simd/simdtest"
 )
@@ -51,8 +52,9 @@ func TestKernelsMatchTheProducts(t *testing.T) {
 					h, definite := e.H(p)
 					o, reaction, ok := e.O(p)
 					s := &e.sides[p]
-					if traced := simd.Active != simd.Generic && n <= 8 && simd.For(n) != simd.Wide; !definite || !ok ||
-						traced && max(m1, m2) <= 2 && (!s.fused || s.kernels.include == nil || m2 > 0 && s.kernels.react == nil) {
+					if traced := simd.Active != simd.Generic && n <= 8; !definite || !ok ||
+						traced && max(m1, m2) <= 2 && (!s.fused || s.kernels.include == nil || m2 > 0 && s.kernels.react == nil ||
+							n <= 4 && (s.kernels.vary == nil || e.unfused != b.Crossed()) || n <= 6 && m2 > 0 && s.kernels.lead == nil) {
 						t.Fatalf("%d×%d×%d: player %d was refused, or missed a kernel", n, m1, m2, p+1)
 					}
 					for _, result := range []*fastmat.Matrix{e.P, h, e.E(p), s.newton, o, reaction} {
@@ -61,6 +63,13 @@ func TestKernelsMatchTheProducts(t *testing.T) {
 						}
 					}
 					all = append(all, e.Residual(p))
+				}
+				if m2 > 0 {
+					length, ok := e.Lead(Player(shape / 2 % 2))
+					if !ok {
+						t.Fatalf("%d×%d×%d has no Newton step", n, m1, m2)
+					}
+					all = append(Flatten(all, [2]Gains{k, k}), length)
 				}
 				return all
 			})
@@ -104,6 +113,43 @@ func TestConcludeErrsByTheResidualSquared(t *testing.T) {
 			if !mat.EqualApprox(e.E(p), full.E(p), bound) {
 				t.Errorf("at %d states, player %d's E is off by more than %g", n, p+1, bound)
 			}
+		}
+		if e.Flaw() == nil || !mat.Equal(e.P, full.P) {
+			t.Errorf("at %d states, the certificate did not evaluate the gains again", n)
+		}
+	}
+}
+
+func TestLeadIsNewtonsStepWithItsReaction(t *testing.T) {
+	for shape := range 10 * 2 {
+		n, p := 1+shape/2, Player(shape%2)
+		b, k := easyBlock(simdtest.NewGuards(n), n, 2, 2, n%2 == 0)
+		e, follower := NewEvaluator(b), fastmat.New(2, n)
+		e.Evaluate(k)
+		o, reaction, _ := e.O(p)
+		var step mat.Dense
+		if err := step.Solve(o, e.E(p)); err != nil {
+			t.Fatal(err)
+		}
+		step.Scale(p.Sign(), &step)
+		want := dense.Plus(k[p].Dense(), 1, &step)
+		e.Improve(follower, p.Other())
+		follower.MulAdd(follower, p.Other().Sign(), reaction, fastmat.From(&step))
+		length, ok := e.Lead(p)
+		if !ok || math.Abs(length-mat.Norm(&step, 2)) > 1e-14 || !mat.EqualApprox(k[p], want, 1e-14) || !mat.EqualApprox(k[p.Other()], follower, 1e-14) {
+			t.Errorf("at %d states, player %d leads wrongly", n, p+1)
+		}
+	}
+}
+
+func TestTheCertificateRestsOnNoEstimate(t *testing.T) {
+	for n := 3; n <= 12; n++ {
+		b, k := easyBlock(simdtest.NewGuards(n), n, 2, 2, false)
+		e, full := NewEvaluator(b), NewEvaluator(b)
+		full.Evaluate(k)
+		e.Hold(Player2, k[Player2])
+		if !e.Estimate(Player1, k[Player1], 0.1) || !e.Rough() || mat.Equal(e.P, full.P) || !mat.EqualApprox(e.P, full.P, 0.01) {
+			t.Errorf("at %d states, the estimate is not one", n)
 		}
 		if e.Flaw() == nil || !mat.Equal(e.P, full.P) {
 			t.Errorf("at %d states, the certificate did not evaluate the gains again", n)

@@ -99,33 +99,50 @@ func (f *Finite) addStart(total *Total) error {
 	return nil
 }
 
-// regulate solves block i of one player, with nothing affine, by the fused backup. It reports
-// false if the block is not of that kind, or if a step needs the care or the words of [Stage.Back].
-func (f *Finite) regulate(i int, laws Laws) (total Total, solved bool) {
-	n, m, m2 := f.Final[i].Sizes()
-	if m2 > 0 || laws.affine() {
+// backUpFused solves block i, with nothing affine, by the fused backup. It reports false if the
+// block is not of that kind, or if a step needs the care or the words of [Stage.Back].
+func (f *Finite) backUpFused(i int, laws Laws) (total Total, solved bool) {
+	n, m1, m2 := f.Final[i].Sizes()
+	if laws.affine() {
 		return total, false
 	}
 	total.P, total.Lin = fastmat.From(f.Final[i].Q), fastmat.New(n, 1)
-	backup, a, b, sT := fastmat.NewBackup(n, m), fastmat.New(n, n), fastmat.New(n, m), fastmat.New(m, n)
-	gains, stride := laws.Gains[Player1].RawMatrix().Data, 1
+	m, stride := m1+m2, 1
+	backup, stage, b, sT := fastmat.NewBackup(n, m), NewStage(f.Final[i], 1), fastmat.New(n, m), fastmat.New(m, n)
+	backup.Maximisers = m2
 	if len(f.Steps) == 1 && f.noisy == [2]bool{} {
 		stride = f.Horizon
 	}
+	var joined []float64 // both players' gains, for the steps of one run
+	if m2 > 0 {
+		joined = make([]float64, stride*m*n)
+	}
 	var own *Block
+	var in *Inputs
 	for t := f.Horizon - stride; t >= 0; t -= stride {
 		if own != f.At(t)[i] {
+			// The stage's inputs are Kx, and the backup's −Kx.
 			own = f.At(t)[i]
-			a.Scale(math.Sqrt(own.Gamma), own.A)
-			b.Scale(math.Sqrt(own.Gamma), own.B[Player1])
+			stage.Set(own, own.Gamma)
+			in = stage.Joined()
+			b.Scale(-1, in.B)
 			sT.Zero()
 			if own.Crossed() {
-				sT.Transpose(own.S[Player1])
+				sT.Scale(-1, in.st)
 			}
 		}
 		f.addNoise(&total, t, total.P)
-		if own.singularR1 || !backup.Run(gains[t*m*n:][:stride*m*n], total.P, a, b, own.Q, own.R[Player1], sT) {
+		gains := joined
+		if m2 == 0 {
+			gains = laws.Gains[Player1].RawMatrix().Data[t*m*n:][:stride*m*n]
+		}
+		if own.singularR1 || !backup.Run(gains, total.P, stage.A, b, own.Q, in.R, sT) {
 			return total, false
+		}
+		for step, rest := t, joined; len(rest) > 0; step++ {
+			for p, size := range [2]int{m1 * n, m2 * n} {
+				rest = rest[copy(laws.Gains[p].RawMatrix().Data[step*size:][:size], rest):]
+			}
 		}
 	}
 	return total, f.addStart(&total) == nil
@@ -191,7 +208,7 @@ func (f *Finite) noSaddle(i, t int, flaw error) error {
 func (f *Finite) Solve() (laws [2]Laws, values [2]Total, err error) {
 	for _, i := range f.solved() {
 		own := f.newLaws(i == Mean && f.affine)
-		total, solved := f.regulate(i, own)
+		total, solved := f.backUpFused(i, own)
 		if !solved {
 			r, t := f.newRecursion(i), 0
 			total, t, err = r.run(func(t int) error {

@@ -20,15 +20,13 @@ func (s *gainSolver) factor(h *Matrix) {
 	s.pivots[0].c = s.pivots[0].b // a lone pivot is made symmetric for nothing
 }
 
-// firm fails a determinant that has overflowed or underflowed too.
+// firm leaves H's signs to a test of their own. It fails a determinant that has overflowed or underflowed too.
 func (s *gainSolver) firm() trace.Truth {
 	const least, most = 1e-150, 1e150
 	var tests []trace.Truth
 	for _, p := range s.pivots {
-		tests = append(tests, trace.AtMost(least, p.scale), trace.AtMost(p.scale, most))
-		if p.last-p.first > 1 {
-			tests = append(tests, trace.AtMost(least, p.a))
-		}
+		scale := trace.Abs(p.scale)
+		tests = append(tests, trace.AtMost(least, scale), trace.AtMost(scale, most))
 	}
 	for i := 0; i < s.h.rows && s.h.rows > 1; i++ {
 		tests = append(tests, trace.AtMost(trace.Times(s.h.At(i, i), s.inverse.At(i, i)), mostCoupling))
@@ -36,7 +34,7 @@ func (s *gainSolver) firm() trace.Truth {
 	return fold(tests, trace.Both)
 }
 
-func (m *Matrix) symmetrizeMirrored() {
+func (m *Matrix) symmetrizeDiagonalBlocks() {
 	whole := New(m.Dims())
 	whole.Copy(m)
 	whole.Symmetrize()
@@ -45,11 +43,38 @@ func (m *Matrix) symmetrizeMirrored() {
 	}
 }
 
-func (s *gainSolver) solve(k, g *Matrix) {
+// solve spends one more operation on each vector of a small p, so that only one waits for the division.
+func (s *gainSolver) solve(k, p, g *Matrix) {
 	k.Copy(g)
-	for _, p := range s.pivots {
-		p.apply(k, false)
+	if len(s.pivots) > 1 || len(p.values) > narrowLen || trace.CurrentLayout() == trace.ByLane {
+		for _, pivot := range s.pivots {
+			pivot.apply(k, false)
+		}
+		p.symmetricProduct(p, -1, g, k, transposed)
+		return
 	}
+	unscaled, change := s.pivots[0], New(p.Dims())
+	unscaled.scale = trace.Number(1)
+	unscaled.apply(k, false)
+	change.symmetricProduct(nil, 1, g, k, transposed)
+	p.fill(func(i, v int) value { return trace.AddProduct(p.row(i)[v], -1, change.row(i)[v], s.pivots[0].scale) })
+	k.Scale(s.pivots[0].scale, k)
+}
+
+// urgentProduct sums a small product in two halves.
+func (m *Matrix) urgentProduct(c, a, b *Matrix, how productForm) {
+	if b.rows != narrowLen || m.across > 1 {
+		m.product(c, 1, a, b, how)
+		return
+	}
+	var halves [2]*Matrix
+	for half := range halves {
+		part := New(b.Dims())
+		copy(part.values[2*half:], b.values[2*half:][:2])
+		halves[half] = New(m.Dims())
+		halves[half].product([]*Matrix{c, nil}[half], 1, a, part, how)
+	}
+	m.Add(halves[0], halves[1])
 }
 
 // TraceBackup is plainBackup.step.
@@ -59,8 +84,19 @@ func TraceBackup(n, m int) {
 	if vectorLen() == 1 {
 		p.mirror()
 	}
-	sound := newPlainBackup(n, m).step(p, k, a, b, q, r, sT)
+	w := newPlainBackup(n, m)
+	firm := w.step(p, k, a, b, q, r, sT)
 	Output("p", p)
+	if trace.CurrentLayout() == trace.ByLane {
+		Output("k", k)
+		trace.Return(trace.Both(firm, allPositive(w.inputs.pivots)))
+		return
+	}
 	OutputPacked("k", k)
-	trace.Return(sound)
+	if m > 1 {
+		Output("h", w.h)
+	} else {
+		trace.NewPointer("h")
+	}
+	trace.Return(firm, allPositive(w.inputs.pivots))
 }

@@ -93,9 +93,15 @@ func (f *cyclicFactor) positive() trace.Truth { return allPositive(f.pivots) }
 // allPositive reports whether some pivots are positive definite, with determinants that did not overflow.
 func allPositive(pivots []pivot) trace.Truth {
 	const least = 1e-300
-	tests := []trace.Truth{trace.Mask(0, wideLen)}
+	if pivots == nil {
+		return trace.Mask(0, wideLen)
+	}
+	var tests []trace.Truth
 	for _, p := range pivots {
-		tests = append(tests, trace.AtMost(least, p.a), trace.AtMost(least, p.scale))
+		tests = append(tests, trace.AtMost(least, p.scale))
+		if p.last-p.first > 1 {
+			tests = append(tests, trace.AtMost(least, p.a))
+		}
 	}
 	return fold(tests, trace.Both)
 }

@@ -118,8 +118,15 @@ type SquareProductFunc = func(a, b, dst, scratch *float64)
 // SquareProduct has its kernels by size.
 var SquareProduct = simd.Traced[SquareProductFunc]{}
 
-// BackupFunc is plainBackup.step, from next into p, which may not be next.
-type BackupFunc = func(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+// BackupFunc is plainBackup.step, from next into p, which may not be next. k has no padding. It tests that H is
+// well conditioned and that it is positive definite, and stores H if there are several inputs.
+type BackupFunc = func(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
 
 // Backup has its kernels by size.
 var Backup = simd.Traced[BackupFunc]{}
+
+// BackupLanesFunc is Backup on one vector of a Bundle's lanes, with both tests in one.
+type BackupLanesFunc = func(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+
+// BackupLanes has its kernels by size.
+var BackupLanes = simd.Traced[BackupLanesFunc]{}

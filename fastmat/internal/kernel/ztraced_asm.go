@@ -38,7 +38,6 @@ func conclude8x3(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) s
 func conclude8x4(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func conclude12x4(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func cyclic8(a, reach, h, x, scratch *float64) simd.Failures
-func cyclic12(a, reach, h, x, scratch *float64) simd.Failures
 func cyclicDiagonal8(a, reach, h, x, scratch *float64) simd.Failures
 func cyclicDiagonal12(a, reach, h, x, scratch *float64) simd.Failures
 func riccatiClosedForm2x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
@@ -132,30 +131,42 @@ func squareProduct5(a, b, dst, scratch *float64)
 func squareProduct6(a, b, dst, scratch *float64)
 func squareProduct7(a, b, dst, scratch *float64)
 func squareProduct8(a, b, dst, scratch *float64)
-func backup1x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup1x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup2x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup2x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup3x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup3x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup3x3(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup4x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup4x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup4x3(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup4x4(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup5x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup5x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup6x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup6x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup6x3(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup6x4(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup7x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup7x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup8x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup8x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup8x3(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup8x4(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
-func backup12x4(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backup1x1(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup1x2(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup2x1(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup2x2(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup3x1(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup3x2(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup3x3(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup4x1(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup4x2(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup4x3(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup4x4(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup5x1(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup5x2(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup6x1(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup6x2(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup6x3(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup6x4(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup7x1(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup7x2(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup8x1(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup8x2(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup8x3(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup8x4(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backup12x4(next, a, b, q, r, crossT, p, k, h, scratch *float64) simd.Failures
+func backupLanes1x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes1x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes2x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes2x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes3x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes3x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes4x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes4x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes5x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes5x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes6x1(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes6x2(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
 
 func init() {
 	Riccati.Add(simd.Narrow, riccati1x1, 40, 1, 1)
@@ -190,7 +201,6 @@ func init() {
 	Conclude.Add(simd.Narrow, conclude8x4, 552, 8, 4)
 	Conclude.Add(simd.Narrow, conclude12x4, 1328, 12, 4)
 	Cyclic.Add(simd.Narrow, cyclic8, 768, 8)
-	Cyclic.Add(simd.Narrow, cyclic12, 1672, 12)
 	CyclicDiagonal.Add(simd.Narrow, cyclicDiagonal8, 752, 8)
 	CyclicDiagonal.Add(simd.Narrow, cyclicDiagonal12, 1616, 12)
 	RiccatiClosedForm.Add(simd.Narrow, riccatiClosedForm2x1, 72, 2, 1)
@@ -222,7 +232,7 @@ func init() {
 	RegulatorLanes.Add(simd.Narrow, regulatorLanes4x2, 1416, 4, 2)
 	RegulatorLanes.Add(simd.Narrow, regulatorLanes5x1, 3064, 5, 1)
 	RegulatorLanes.Add(simd.Narrow, regulatorLanes5x2, 3232, 5, 2)
-	RegulatorLanes.Add(simd.Narrow, regulatorLanes6x1, 4368, 6, 1)
+	RegulatorLanes.Add(simd.Narrow, regulatorLanes6x1, 4376, 6, 1)
 	RegulatorLanes.Add(simd.Narrow, regulatorLanes6x2, 4536, 6, 2)
 	RegulatorLanes.Add(simd.Narrow, regulatorLanes8x4, 8184, 8, 4)
 	Doubling.Add(simd.Narrow, doubling1, 8, 1)
@@ -289,23 +299,35 @@ func init() {
 	Backup.Add(simd.Narrow, backup2x1, 8, 2, 1)
 	Backup.Add(simd.Narrow, backup2x2, 32, 2, 2)
 	Backup.Add(simd.Narrow, backup3x1, 16, 3, 1)
-	Backup.Add(simd.Narrow, backup3x2, 40, 3, 2)
-	Backup.Add(simd.Narrow, backup3x3, 60, 3, 3)
+	Backup.Add(simd.Narrow, backup3x2, 24, 3, 2)
+	Backup.Add(simd.Narrow, backup3x3, 48, 3, 3)
 	Backup.Add(simd.Narrow, backup4x1, 12, 4, 1)
-	Backup.Add(simd.Narrow, backup4x2, 32, 4, 2)
-	Backup.Add(simd.Narrow, backup4x3, 60, 4, 3)
-	Backup.Add(simd.Narrow, backup4x4, 88, 4, 4)
+	Backup.Add(simd.Narrow, backup4x2, 24, 4, 2)
+	Backup.Add(simd.Narrow, backup4x3, 48, 4, 3)
+	Backup.Add(simd.Narrow, backup4x4, 76, 4, 4)
 	Backup.Add(simd.Narrow, backup5x1, 24, 5, 1)
-	Backup.Add(simd.Narrow, backup5x2, 60, 5, 2)
+	Backup.Add(simd.Narrow, backup5x2, 52, 5, 2)
 	Backup.Add(simd.Narrow, backup6x1, 40, 6, 1)
-	Backup.Add(simd.Narrow, backup6x2, 80, 6, 2)
-	Backup.Add(simd.Narrow, backup6x3, 108, 6, 3)
-	Backup.Add(simd.Narrow, backup6x4, 148, 6, 4)
+	Backup.Add(simd.Narrow, backup6x2, 72, 6, 2)
+	Backup.Add(simd.Narrow, backup6x3, 96, 6, 3)
+	Backup.Add(simd.Narrow, backup6x4, 132, 6, 4)
 	Backup.Add(simd.Narrow, backup7x1, 68, 7, 1)
-	Backup.Add(simd.Narrow, backup7x2, 112, 7, 2)
+	Backup.Add(simd.Narrow, backup7x2, 104, 7, 2)
 	Backup.Add(simd.Narrow, backup8x1, 88, 8, 1)
-	Backup.Add(simd.Narrow, backup8x2, 132, 8, 2)
-	Backup.Add(simd.Narrow, backup8x3, 160, 8, 3)
-	Backup.Add(simd.Narrow, backup8x4, 192, 8, 4)
-	Backup.Add(simd.Narrow, backup12x4, 336, 12, 4)
+	Backup.Add(simd.Narrow, backup8x2, 124, 8, 2)
+	Backup.Add(simd.Narrow, backup8x3, 148, 8, 3)
+	Backup.Add(simd.Narrow, backup8x4, 176, 8, 4)
+	Backup.Add(simd.Narrow, backup12x4, 320, 12, 4)
+	BackupLanes.Add(simd.Narrow, backupLanes1x1, 8, 1, 1)
+	BackupLanes.Add(simd.Narrow, backupLanes1x2, 8, 1, 2)
+	BackupLanes.Add(simd.Narrow, backupLanes2x1, 8, 2, 1)
+	BackupLanes.Add(simd.Narrow, backupLanes2x2, 56, 2, 2)
+	BackupLanes.Add(simd.Narrow, backupLanes3x1, 48, 3, 1)
+	BackupLanes.Add(simd.Narrow, backupLanes3x2, 120, 3, 2)
+	BackupLanes.Add(simd.Narrow, backupLanes4x1, 144, 4, 1)
+	BackupLanes.Add(simd.Narrow, backupLanes4x2, 224, 4, 2)
+	BackupLanes.Add(simd.Narrow, backupLanes5x1, 280, 5, 1)
+	BackupLanes.Add(simd.Narrow, backupLanes5x2, 360, 5, 2)
+	BackupLanes.Add(simd.Narrow, backupLanes6x1, 400, 6, 1)
+	BackupLanes.Add(simd.Narrow, backupLanes6x2, 488, 6, 2)
 }

@@ -55,6 +55,18 @@ func squareProduct5Wide(a, b, dst, scratch *float64)
 func squareProduct6Wide(a, b, dst, scratch *float64)
 func squareProduct7Wide(a, b, dst, scratch *float64)
 func squareProduct8Wide(a, b, dst, scratch *float64)
+func backupLanes1x1Wide(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes1x2Wide(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes2x1Wide(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes2x2Wide(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes3x1Wide(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes3x2Wide(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes4x1Wide(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes4x2Wide(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes5x1Wide(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes5x2Wide(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes6x1Wide(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
+func backupLanes6x2Wide(next, a, b, q, r, crossT, p, k, scratch *float64) simd.Failures
 
 func init() {
 	RiccatiLanes.Add(simd.Wide, riccatiLanes1x1Wide, 56, 1, 1)
@@ -77,7 +89,7 @@ func init() {
 	RegulatorLanes.Add(simd.Wide, regulatorLanes4x2Wide, 1416, 4, 2)
 	RegulatorLanes.Add(simd.Wide, regulatorLanes5x1Wide, 3064, 5, 1)
 	RegulatorLanes.Add(simd.Wide, regulatorLanes5x2Wide, 3232, 5, 2)
-	RegulatorLanes.Add(simd.Wide, regulatorLanes6x1Wide, 4368, 6, 1)
+	RegulatorLanes.Add(simd.Wide, regulatorLanes6x1Wide, 4376, 6, 1)
 	RegulatorLanes.Add(simd.Wide, regulatorLanes6x2Wide, 4536, 6, 2)
 	RegulatorLanes.Add(simd.Wide, regulatorLanes8x4Wide, 8184, 8, 4)
 	Doubling.Add(simd.Wide, doubling5Wide, 416, 5)
@@ -106,4 +118,16 @@ func init() {
 	SquareProduct.Add(simd.Wide, squareProduct6Wide, 8, 6)
 	SquareProduct.Add(simd.Wide, squareProduct7Wide, 8, 7)
 	SquareProduct.Add(simd.Wide, squareProduct8Wide, 8, 8)
+	BackupLanes.Add(simd.Wide, backupLanes1x1Wide, 8, 1, 1)
+	BackupLanes.Add(simd.Wide, backupLanes1x2Wide, 8, 1, 2)
+	BackupLanes.Add(simd.Wide, backupLanes2x1Wide, 8, 2, 1)
+	BackupLanes.Add(simd.Wide, backupLanes2x2Wide, 56, 2, 2)
+	BackupLanes.Add(simd.Wide, backupLanes3x1Wide, 48, 3, 1)
+	BackupLanes.Add(simd.Wide, backupLanes3x2Wide, 120, 3, 2)
+	BackupLanes.Add(simd.Wide, backupLanes4x1Wide, 144, 4, 1)
+	BackupLanes.Add(simd.Wide, backupLanes4x2Wide, 224, 4, 2)
+	BackupLanes.Add(simd.Wide, backupLanes5x1Wide, 280, 5, 1)
+	BackupLanes.Add(simd.Wide, backupLanes5x2Wide, 360, 5, 2)
+	BackupLanes.Add(simd.Wide, backupLanes6x1Wide, 400, 6, 1)
+	BackupLanes.Add(simd.Wide, backupLanes6x2Wide, 488, 6, 2)
 }
