@@ -5,6 +5,7 @@ import (
 
 	"github.com/mflq/mflq/fastmat/internal/kernel"
 	"github.com/mflq/mflq/internal/check"
+	"github.com/mflq/mflq/internal/simd"
 )
 
 // Copy sets m = a.
@@ -61,6 +62,17 @@ func Dot(a, b *Matrix) float64 {
 		return dotOfEntries(a, b)
 	}
 	return sum
+}
+
+// ColumnDots sets m, which is one row, to the diagonal of aᵀb.
+func (m *Matrix) ColumnDots(a, b *Matrix) {
+	m.mustBe(1, a.cols)
+	a.mustMatch(b)
+	if len(a.data) == 0 {
+		m.Zero()
+		return
+	}
+	kernel.ColumnDots(m.set, m.first(), a.first(), b.first(), a.rows, m.across, m.stride*simd.EntryBytes)
 }
 
 func dotOfEntries(a, b *Matrix) (sum float64) {

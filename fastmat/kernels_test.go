@@ -71,14 +71,16 @@ func TestProductsMatchTwins(t *testing.T) {
 func TestEntrywiseKernelsMatchTwins(t *testing.T) {
 	eachShape(t, func(t *testing.T, n int) {
 		for _, cols := range []int{n, 3} {
-			simdtest.Agree(t, fmt.Sprint(n, cols), n, func(g *simdtest.Guards) (all []float64) {
+			simdtest.Agree(t, fmt.Sprint(n, cols), n, func(g *simdtest.Guards) []float64 {
 				a, b, m, mT := guarded(g, n, cols), guarded(g, n, cols), guarded(g, n, cols), guarded(g, cols, n)
 				m.AddScaled(a, -1.5, b)
 				mT.Transpose(m)
 				if n == cols {
 					m.Symmetrize()
 				}
-				return append(append(append(all, Dot(a, b), a.MaxAbs()), entries(m)...), entries(mT)...)
+				dots := guarded(g, 1, cols)
+				dots.ColumnDots(a, b)
+				return append(append(append(entries(dots), Dot(a, b), a.MaxAbs()), entries(m)...), entries(mT)...)
 			})
 		}
 	})

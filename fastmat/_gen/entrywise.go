@@ -11,6 +11,9 @@ func init() {
 		name: "Dot", params: "a, b *float64, length int", returns: "float64",
 		doc: "returns the sum of the products of like values.", body: dot,
 	}, {
+		name: "ColumnDots", params: "dst, a, b *float64, rows, vectors, stride int",
+		doc: "sets the row dst to the sums, down each column, of the products of like values. It needs a row and a vector. The stride is in bytes.", body: columnDots,
+	}, {
 		name: "MaxAbs", params: "a *float64, length int", returns: "float64",
 		doc: "returns the largest magnitude. It may be NaN if a value is infinite, and is if one is NaN.", body: maxAbs,
 	}}})
@@ -89,6 +92,31 @@ func dot(m machine) {
 		m.do(fma, partial, x, y)
 	})
 	m.resultFloat(0)
+	m.ret()
+}
+
+func columnDots(m machine) {
+	const dst, a, b, vectors, stride, rows, offset = gpr(0), gpr(1), gpr(2), gpr(3), gpr(4), gpr(5), gpr(6)
+	const sum, x, spare = vec(0), vec(1), vec(2)
+	m.arg(dst, "dst")
+	m.arg(a, "a")
+	m.arg(b, "b")
+	m.arg(vectors, "vectors")
+	m.arg(stride, "stride")
+	repeat(m, vectors, func() {
+		m.zero(sum)
+		m.set(offset, imm(0))
+		m.arg(rows, "rows")
+		repeat(m, rows, func() {
+			m.load(x, indexed(a, offset, 1))
+			m.fmaLoad(sum, x, indexed(b, offset, 1), spare)
+			m.add(offset, stride)
+		})
+		m.store(at(dst, 0), sum)
+		for _, p := range []gpr{dst, a, b} {
+			m.add(p, imm(bytesOf(m)))
+		}
+	})
 	m.ret()
 }
 

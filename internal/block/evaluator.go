@@ -37,7 +37,7 @@ type Evaluator struct {
 	closedLoop
 	held, open             closedLoop
 	ridged, sigma, scratch *fastmat.Matrix
-	rough                  bool // P is an estimate, or the gains have moved since it was found
+	roughness              float64
 	unfused                bool // the block has cross terms, or was too hard for the kernel of Vary
 	lyapunov               *fastmat.Lyapunov
 	cholesky               *fastmat.Cholesky
@@ -142,7 +142,10 @@ func (e *Evaluator) Vary(p Player, k *fastmat.Matrix) bool { return e.Estimate(p
 func (e *Evaluator) Estimate(p Player, k *fastmat.Matrix, tolerance float64) (admissible bool) {
 	s := &e.sides[p]
 	s.setGain(k)
-	e.sides[p.Other()].differentiated, e.rough = false, tolerance > 0
+	e.sides[p.Other()].differentiated, e.roughness = false, tolerance*tolerance
+	if e.roughness < roundOff {
+		e.roughness = 0
+	}
 	kernels := &s.kernels
 	if kernels.vary != nil && !e.unfused && !e.Careful {
 		kernels.varying.Tolerance = tolerance
@@ -162,8 +165,10 @@ func (e *Evaluator) Estimate(p Player, k *fastmat.Matrix, tolerance float64) (ad
 	return admissible
 }
 
-// Rough reports whether P is only near that of the gains, after Estimate or Conclude.
-func (e *Evaluator) Rough() bool { return e.rough }
+const roundOff = 0x1p-53
+
+// Roughness returns the relative error that Estimate or Conclude may have left in P. It is zero after Vary.
+func (e *Evaluator) Roughness() float64 { return e.roughness }
 
 // Conclude takes p's last step of policy iteration, on the gain that Vary was given, and keeps P.
 // The step would change P only by the square of p's residual, so what follows is good to that
@@ -174,8 +179,8 @@ func (e *Evaluator) Conclude(p Player) {
 	s.includeBy(&s.kernels.varying, &e.closedLoop, &e.held)
 	s.e.Zero()
 	s.newton.Zero()
+	e.sides[p.Other()].differentiated, e.roughness = false, e.roughness+s.gap+roundOff
 	s.gap *= s.gap
-	e.sides[p.Other()].differentiated, e.rough = false, true
 }
 
 // solveCarefully finds X = Q + AXAᵀ, and reports whether A is stable.

@@ -148,7 +148,7 @@ func TestTheCertificateRestsOnNoEstimate(t *testing.T) {
 		e, full := NewEvaluator(b), NewEvaluator(b)
 		full.Evaluate(k)
 		e.Hold(Player2, k[Player2])
-		if !e.Estimate(Player1, k[Player1], 0.1) || !e.Rough() || mat.Equal(e.P, full.P) || !mat.EqualApprox(e.P, full.P, 0.01) {
+		if !e.Estimate(Player1, k[Player1], 0.1) || e.Roughness() == 0 || mat.Equal(e.P, full.P) || !mat.EqualApprox(e.P, full.P, 0.01) {
 			t.Errorf("at %d states, the estimate is not one", n)
 		}
 		if e.Flaw() == nil || !mat.Equal(e.P, full.P) {

@@ -26,6 +26,7 @@ type plainSide struct {
 	rk       *fastmat.Matrix // ±RK ∓ Sᵀ
 	e        *fastmat.Matrix
 	newton   *fastmat.Matrix // H⁻¹E
+	gaps     *fastmat.Matrix // the diagonal of EᵀH⁻¹E, as a row
 	o        *fastmat.Matrix
 	cross    *fastmat.Matrix // BᵀPB between the opponent's inputs and this player's
 	reaction *fastmat.Matrix // the opponent's H⁻¹ times cross
@@ -39,7 +40,7 @@ func newPlainSide(in *Inputs, others int) plainSide {
 	return plainSide{
 		Backup: in.NewBackup(), in: in, rk: fastmat.New(m, n), e: fastmat.New(m, n), newton: fastmat.New(m, n),
 		o: fastmat.New(m, m), cross: fastmat.New(others, m), reaction: fastmat.New(others, m),
-		oFactor: fastmat.NewCholesky(m), step: fastmat.New(m, n),
+		oFactor: fastmat.NewCholesky(m), step: fastmat.New(m, n), gaps: fastmat.New(1, n),
 	}
 }
 
@@ -47,7 +48,8 @@ func newPlainSide(in *Inputs, others int) plainSide {
 func (s *plainSide) include(dst, without *closedLoop) {
 	s.in.Close(dst.f, without.f, s.k)
 	s.in.Cost(dst.cost, s.rk, without.cost, s.k)
-	addTermSizes(dst.sizes, without.sizes, s.k, s.rk)
+	dst.sizes.ColumnDots(s.k, s.rk)
+	addSizes(dst.sizes, without.sizes)
 }
 
 // differentiate finds H, E and H⁻¹E for a loop whose value matrix is p. If H is positive definite, it returns the residual squared.
@@ -58,7 +60,8 @@ func (s *plainSide) differentiate(loop *closedLoop, p *fastmat.Matrix) (gap trac
 		return gap
 	}
 	s.cholesky.Solve(s.newton, s.e)
-	return worstGap(s.e, s.newton, loop.sizes, p)
+	s.gaps.ColumnDots(s.e, s.newton)
+	return worstGap(s.gaps, loop.sizes, p)
 }
 
 // react finds O and the reaction, from the opponent's BᵀP and a way to divide by its H.

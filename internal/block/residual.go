@@ -35,34 +35,25 @@ func (e *Evaluator) WellConditioned() bool {
 	return true
 }
 
-// addTermSizes sets the row dst to sizes, plus the magnitudes on the diagonal of kᵀrk.
-func addTermSizes(dst, sizes, k, rk *fastmat.Matrix) {
-	sums := dst.Row(0)
-	for i, size := range sizes.Row(0) {
-		sums[i] = size + math.Abs(columnDot(k, rk, i))
+// addSizes adds to the magnitudes in the row dst those in sizes.
+func addSizes(dst, sizes *fastmat.Matrix) {
+	terms := dst.Row(0)
+	for i, size := range sizes.Row(0)[:len(terms)] {
+		terms[i] = size + math.Abs(terms[i])
 	}
 }
 
-// worstGap returns the largest (EᵀH⁻¹E)ᵢᵢ / scaleᵢ, where scaleᵢ is a loop's sizes and a little of the state's value.
-func worstGap(e, newton, sizes, p *fastmat.Matrix) (worst float64) {
+// worstGap returns the largest of a row of gaps, each over its scale: a loop's sizes and a little of the state's value.
+func worstGap(gaps, sizes, p *fastmat.Matrix) (worst float64) {
 	value, stride := p.Raw()
-	for i, size := range sizes.Row(0) {
-		if ratio := columnDot(e, newton, i) / (size + valueShare*math.Abs(value[i*(stride+1)])); ratio > worst {
-			worst = ratio
-		} else if math.IsNaN(ratio) {
-			worst = math.Inf(1)
-		}
+	scales := sizes.Row(0)
+	for i, gap := range gaps.Row(0)[:len(scales)] {
+		// Magnitudes are ordered as their bits are, with NaN last, and integers compare without branches.
+		ratio := math.Abs(gap / (scales[i] + valueShare*math.Abs(value[i*(stride+1)])))
+		worst = math.Float64frombits(max(math.Float64bits(worst), math.Float64bits(ratio)))
+	}
+	if math.IsNaN(worst) {
+		return math.Inf(1)
 	}
 	return worst
-}
-
-// columnDot returns (aᵀb)ᵢᵢ.
-func columnDot(a, b *fastmat.Matrix, i int) (sum float64) {
-	left, stride := a.Raw()
-	right, _ := b.Raw()
-	right = right[:len(left)]
-	for ; uint(i) < uint(len(left)); i += stride {
-		sum += left[i] * right[i]
-	}
-	return sum
 }

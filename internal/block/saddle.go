@@ -49,7 +49,7 @@ func (e *Evaluator) Certify(k Gains) (admissible bool, flaw error) {
 // Flaw returns the first condition of a saddle point that the admissible gains
 // last evaluated fail, or nil if they are one.
 func (e *Evaluator) Flaw() error {
-	if e.rough {
+	if e.roughness > 0 {
 		_, flaw := e.Certify(Gains{e.sides[Player1].k, e.sides[Player2].k})
 		return flaw
 	}

@@ -32,16 +32,6 @@ func (m *Matrix) Abs() *Matrix {
 	return sizes
 }
 
-// ColumnDots returns the diagonal of aᵀb.
-func ColumnDots(a, b *Matrix) *Matrix {
-	a.mustBe(b.Dims())
-	dots := New(1, a.cols)
-	for i := range a.rows {
-		dots.fill(func(_, v int) value { return trace.AddProduct(dots.values[v], 1, a.row(i)[v], b.row(i)[v]) })
-	}
-	return dots
-}
-
 // GreatestRatio returns that of like entries in two rows, or zero if it is less, and whether all the ratios are finite.
 func GreatestRatio(a, b *Matrix) (trace.Scalar, trace.Truth) {
 	ratios := New(1, a.cols)

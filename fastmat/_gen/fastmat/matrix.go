@@ -72,6 +72,9 @@ func OutputPacked(name string, m *Matrix) {
 	pointer := trace.NewPointer(name)
 	for i := range m.rows {
 		whole := m.cols / vectorLen()
+		if i*m.cols%2 == 1 && vectorLen() > 1 {
+			whole = 0 // NEON's offsets count pairs of words
+		}
 		for v, vector := range m.row(i)[:whole] {
 			pointer.Store(i*m.cols+v*vectorLen(), vector)
 		}
@@ -210,6 +213,14 @@ func Dot(a, b *Matrix) trace.Scalar {
 		columns[j] = total.At(0, j)
 	}
 	return fold(columns, trace.Add)
+}
+
+func (m *Matrix) ColumnDots(a, b *Matrix) {
+	a.mustBe(b.Dims())
+	m.Zero()
+	for i := range a.rows {
+		m.fill(func(_, v int) value { return trace.AddProduct(m.values[v], 1, a.row(i)[v], b.row(i)[v]) })
+	}
 }
 
 func (m *Matrix) diagonal() (entries []value) {

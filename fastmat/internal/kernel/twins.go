@@ -42,6 +42,17 @@ func dotGo(_ simd.Set, a, b *float64, length int) (sum float64) {
 	return sum
 }
 
+func columnDotsGo(_ simd.Set, dst, a, b *float64, rows, vectors, stride int) {
+	sums := unsafe.Slice(dst, vectors*simd.NarrowLen)
+	clear(sums)
+	for i := range rows {
+		x, y := unsafe.Slice(at[float64](a, i*stride), len(sums)), unsafe.Slice(at[float64](b, i*stride), len(sums))
+		for j := range sums {
+			sums[j] += x[j] * y[j]
+		}
+	}
+}
+
 func maxAbsGo(_ simd.Set, a *float64, length int) float64 {
 	// Magnitudes are ordered as their bits are, with NaN last.
 	var largest uint64

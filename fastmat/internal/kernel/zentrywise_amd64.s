@@ -370,6 +370,70 @@ narrow_done8:
 narrow_otherSet:
 	JMP ·dotGo(SB)
 
+// func ColumnDots(set int, dst uintptr, a uintptr, b uintptr, rows int, vectors int, stride int)
+// Requires: AVX,AVX512F,FMA3
+TEXT ·ColumnDots(SB),NOSPLIT,$0-56
+	MOVQ set+0(FP),AX
+	CMPQ AX,$+2
+	JNE wide_otherSet
+	MOVQ dst+8(FP),AX
+	MOVQ a+16(FP),BX
+	MOVQ b+24(FP),CX
+	MOVQ vectors+40(FP),DX
+	MOVQ stride+48(FP),SI
+
+wide_loop1:
+	VXORPD X0,X0,X0
+	MOVQ $+0,R8
+	MOVQ rows+32(FP),DI
+
+wide_loop2:
+	VMOVUPD (BX)(R8*1),Z1
+	VFMADD231PD (CX)(R8*1),Z1,Z0
+	ADDQ SI,R8
+	DECQ DI
+	JNE wide_loop2
+	VMOVUPD Z0,(AX)
+	ADDQ $+64,AX
+	ADDQ $+64,BX
+	ADDQ $+64,CX
+	DECQ DX
+	JNE wide_loop1
+	VZEROUPPER
+	RET
+
+wide_otherSet:
+	CMPQ AX,$+0
+	JEQ narrow_otherSet
+	MOVQ dst+8(FP),AX
+	MOVQ a+16(FP),BX
+	MOVQ b+24(FP),CX
+	MOVQ vectors+40(FP),DX
+	MOVQ stride+48(FP),SI
+
+narrow_loop3:
+	VXORPD X0,X0,X0
+	MOVQ $+0,R8
+	MOVQ rows+32(FP),DI
+
+narrow_loop4:
+	VMOVUPD (BX)(R8*1),Y1
+	VFMADD231PD (CX)(R8*1),Y1,Y0
+	ADDQ SI,R8
+	DECQ DI
+	JNE narrow_loop4
+	VMOVUPD Y0,(AX)
+	ADDQ $+32,AX
+	ADDQ $+32,BX
+	ADDQ $+32,CX
+	DECQ DX
+	JNE narrow_loop3
+	VZEROUPPER
+	RET
+
+narrow_otherSet:
+	JMP ·columnDotsGo(SB)
+
 // func MaxAbs(set int, a uintptr, length int) float64
 // Requires: AVX,AVX512F
 TEXT ·MaxAbs(SB),NOSPLIT,$0-32

@@ -209,6 +209,41 @@ done4:
 otherSet:
 	B ·dotGo(SB)
 
+// func ColumnDots(set simd.Set, dst, a, b *float64, rows, vectors, stride int)
+TEXT ·ColumnDots(SB),NOSPLIT,$0-56
+	MOVD set+0(FP),R0
+	CMP $0,R0
+	BEQ otherSet
+	MOVD dst+8(FP),R0
+	MOVD a+16(FP),R1
+	MOVD b+24(FP),R2
+	MOVD vectors+40(FP),R3
+	MOVD stride+48(FP),R4
+loop1:
+	VMOVI $0,V0.B16
+	VMOVI $0,V1.B16
+	MOVD $0,R6
+	MOVD rows+32(FP),R5
+loop2:
+	ADD R6<<0,R1,R15
+	FLDPQ 0(R15),(F2,F3)
+	ADD R6<<0,R2,R15
+	FLDPQ 0(R15),(F4,F5)
+	VFMLA V4.D2,V2.D2,V0.D2
+	VFMLA V5.D2,V3.D2,V1.D2
+	ADD R4,R6
+	SUBS $1,R5
+	BNE loop2
+	FSTPQ (F0,F1),0(R0)
+	ADD $32,R0
+	ADD $32,R1
+	ADD $32,R2
+	SUBS $1,R3
+	BNE loop1
+	RET
+otherSet:
+	B ·columnDotsGo(SB)
+
 // func MaxAbs(set simd.Set, a *float64, length int) float64
 TEXT ·MaxAbs(SB),NOSPLIT,$0-32
 	MOVD set+0(FP),R0

@@ -27,6 +27,13 @@ func Dot(set simd.Set, a, b *float64, length int) float64
 
 var _ func(set simd.Set, a, b *float64, length int) float64 = dotGo
 
+// ColumnDots sets the row dst to the sums, down each column, of the products of like values. It needs a row and a vector. The stride is in bytes.
+//
+//go:noescape
+func ColumnDots(set simd.Set, dst, a, b *float64, rows, vectors, stride int)
+
+var _ func(set simd.Set, dst, a, b *float64, rows, vectors, stride int) = columnDotsGo
+
 // MaxAbs returns the largest magnitude. It may be NaN if a value is infinite, and is if one is NaN.
 //
 //go:noescape

@@ -17,5 +17,10 @@ func Times(set simd.Set, dst, a, b *float64, length int) { timesGo(set, dst, a, 
 // Dot returns the sum of the products of like values.
 func Dot(set simd.Set, a, b *float64, length int) float64 { return dotGo(set, a, b, length) }
 
+// ColumnDots sets the row dst to the sums, down each column, of the products of like values. It needs a row and a vector. The stride is in bytes.
+func ColumnDots(set simd.Set, dst, a, b *float64, rows, vectors, stride int) {
+	columnDotsGo(set, dst, a, b, rows, vectors, stride)
+}
+
 // MaxAbs returns the largest magnitude. It may be NaN if a value is infinite, and is if one is NaN.
 func MaxAbs(set simd.Set, a *float64, length int) float64 { return maxAbsGo(set, a, length) }

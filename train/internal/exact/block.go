@@ -142,12 +142,9 @@ func (l *blockLearner) respondAfter(gap float64, p block.Player, limit int) bool
 // That step leaves a residual of about half the gap, and the next of about an eighth of its square.
 // An error in P that is well below this costs no further step.
 func (l *blockLearner) toleranceAfter(gap float64) float64 {
-	const (
-		share, roughest = 0.15, 0.03
-		farGap          = 2e-4 // from less, the step may come near enough to be the last that is evaluated
-	)
+	const share, roughest = 0.25, 0.06
 	switch {
-	case !l.estimates || l.Careful || gap < farGap:
+	case !l.estimates || l.Careful:
 		return 0
 	case gap < roughest/share:
 		return share * gap
@@ -164,13 +161,13 @@ func (l *blockLearner) keepResponding(p block.Player, limit int) bool {
 		if _, definite := l.H(p); !definite || l.Ctx.Err() != nil {
 			break
 		}
-		near := 4*gap <= l.tolerance && !l.Rough() // the next step squares the residual
-		l.responded = (near && gap <= l.tolerance*l.tolerance) || (steps == limit && limit > 0) ||
-			(steps > usualResponseSteps && !l.Rough() && l.stalled(l.Residual(p), &last))
+		near, exact := 4*gap <= l.tolerance, l.Roughness() == 0 // the next step squares the residual
+		l.responded = (exact && gap <= l.tolerance*l.tolerance) || (steps == limit && limit > 0) ||
+			(steps > usualResponseSteps && exact && l.stalled(l.Residual(p), &last))
 		if l.responded {
 			break
 		}
-		if near && l.mayConclude(p) {
+		if near && 4*l.Roughness() <= l.tolerance && l.mayConclude(p) {
 			l.Conclude(p)
 			l.responded = l.leaderHasStep()
 			if l.responded {

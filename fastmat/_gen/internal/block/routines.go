@@ -6,15 +6,13 @@ import (
 	"github.com/mflq/mflq/internal/trace"
 )
 
-func addTermSizes(dst, sizes, k, rk *fastmat.Matrix) {
-	dst.AddScaled(sizes, 1, fastmat.ColumnDots(k, rk).Abs())
-}
+func addSizes(dst, sizes *fastmat.Matrix) { dst.Add(sizes, dst.Abs()) }
 
 // worstGap adds to the kernel's tests that it is finite.
-func worstGap(e, newton, sizes, p *fastmat.Matrix) trace.Scalar {
+func worstGap(gaps, sizes, p *fastmat.Matrix) trace.Scalar {
 	scales := fastmat.New(sizes.Dims())
 	scales.AddScaled(sizes, valueShare, p.DiagonalSizes())
-	gap, finite := fastmat.GreatestRatio(fastmat.ColumnDots(e, newton), scales)
+	gap, finite := fastmat.GreatestRatio(gaps, scales)
 	trace.Return(finite)
 	return gap
 }
