@@ -111,7 +111,7 @@ func (w *Backup) stepThrough(gains []float64, p, a, b, q, r, sT *Matrix) bool {
 		if w.Maximisers > 0 || !w.plain.step(p, w.k, a, b, q, r, sT) {
 			return false
 		}
-		w.k.storeRows(gains[end-m*n : end])
+		w.k.Store(gains[end-m*n : end])
 	}
 	p.Symmetrize()
 	return true

@@ -134,14 +134,24 @@ func copyRow(dst, src []float64) {
 	}
 }
 
-// storeRows copies m into dst, row by row.
-func (m *Matrix) storeRows(dst []float64) {
-	if m.stride == m.cols {
-		copy(dst, m.data)
+// Store copies m into the start of dst, row by row.
+func (m *Matrix) Store(dst []float64) {
+	cols, stride, src := m.cols, m.stride, m.data
+	dst = dst[: m.rows*cols : len(dst)]
+	if stride == cols {
+		copy(dst, src)
 		return
 	}
-	for i := range m.rows {
-		copyRow(dst[i*m.cols:], m.data[i*m.stride:][:m.cols])
+	for ; len(dst) > 0; dst, src = dst[cols:], src[stride:] {
+		// These are too short for copyRow's call.
+		switch cols {
+		case 2:
+			dst[1], dst[0] = src[1], src[0]
+		case 3:
+			dst[2], dst[1], dst[0] = src[2], src[1], src[0]
+		default:
+			copyRow(dst, src[:cols])
+		}
 	}
 }
 
@@ -151,7 +161,7 @@ func (m *Matrix) Dense() *mat.Dense {
 		return nil
 	}
 	data := make([]float64, m.rows*m.cols)
-	m.storeRows(data)
+	m.Store(data)
 	return mat.NewDense(m.rows, m.cols, data)
 }
 

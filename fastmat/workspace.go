@@ -113,9 +113,9 @@ func (w *workspace) solveLoaded(j *job, index int, symmetric bool) (free []FreeM
 		if !w.minimises() {
 			return nil, errNotMinimiser
 		}
-		w.k.storeRows(j.k[index*j.m*j.n:])
+		w.k.Store(j.k[index*j.m*j.n:])
 	}
-	w.x.storeRows(j.x[index*j.n*j.n:])
+	w.x.Store(j.x[index*j.n*j.n:])
 	return free, nil
 }
 

@@ -48,7 +48,7 @@ type Evaluator struct {
 type side struct {
 	plainSide
 	inputs         int
-	differentiated bool // Backup, e, newton and gap are current
+	differentiated bool // Backup, e, improved and gap are current
 	fused          bool // but for BP, which a kernel does not keep
 	gap            float64
 	kernels        sideKernels
@@ -142,20 +142,39 @@ func (e *Evaluator) Vary(p Player, k *fastmat.Matrix) bool { return e.Estimate(p
 func (e *Evaluator) Estimate(p Player, k *fastmat.Matrix, tolerance float64) (admissible bool) {
 	s := &e.sides[p]
 	s.setGain(k)
+	return e.estimate(p, &s.kernels.varying, tolerance)
+}
+
+// Step is Improve, on the gain that Vary was given, and then Estimate.
+func (e *Evaluator) Step(p Player, tolerance float64) (admissible bool) {
+	return e.estimate(p, e.differentiate(p).takeStep(), tolerance)
+}
+
+// takeStep returns the operands that include the improved gain. Without a kernel, it moves the caller's gain there itself.
+func (s *side) takeStep() *kernel.Operands {
+	if s.kernels.include == nil {
+		s.k.Copy(s.improved)
+	}
+	return &s.kernels.stepping
+}
+
+func (e *Evaluator) estimate(p Player, operands *kernel.Operands, tolerance float64) (admissible bool) {
+	s := &e.sides[p]
 	e.sides[p.Other()].differentiated, e.roughness = false, tolerance*tolerance
 	if e.roughness < roundOff {
 		e.roughness = 0
 	}
 	kernels := &s.kernels
 	if kernels.vary != nil && !e.unfused && !e.Careful {
-		kernels.varying.Tolerance = tolerance
-		if kernels.vary(&kernels.varying, kernels.scratch) == 0 {
+		operands.Tolerance = tolerance
+		if kernels.vary(operands, kernels.scratch) == 0 {
 			s.differentiated, s.Definite, s.fused, s.gap = true, true, true, *kernels.scratch
 			return true
 		}
+		operands = &kernels.varying // the step has been taken
 	}
 	s.differentiated = false
-	s.includeBy(&kernels.varying, &e.closedLoop, &e.held)
+	s.includeBy(operands, &e.closedLoop, &e.held)
 	if e.Careful {
 		e.scratch.Transpose(e.f)
 		return solveCarefully(e.P, e.scratch, e.cost)
@@ -174,11 +193,9 @@ func (e *Evaluator) Roughness() float64 { return e.roughness }
 // The step would change P only by the square of p's residual, so what follows is good to that
 // order. That proves nothing, so Flaw evaluates such gains again.
 func (e *Evaluator) Conclude(p Player) {
-	s := &e.sides[p]
-	e.Improve(s.k, p)
-	s.includeBy(&s.kernels.varying, &e.closedLoop, &e.held)
+	s := e.differentiate(p)
+	s.includeBy(s.takeStep(), &e.closedLoop, &e.held)
 	s.e.Zero()
-	s.newton.Zero()
 	e.sides[p.Other()].differentiated, e.roughness = false, e.roughness+s.gap+roundOff
 	s.gap *= s.gap
 }
@@ -201,7 +218,7 @@ func (s *side) setGain(k *fastmat.Matrix) {
 		if rows, cols := k.Dims(); rows != m || cols != n {
 			panic(mat.ErrShape)
 		}
-		s.k, s.kernels.holding.K, s.kernels.varying.K = k, data(k), data(k)
+		s.k, s.kernels.holding.K, s.kernels.varying.K, s.kernels.stepping.CopyOfK = k, data(k), data(k), data(k)
 	}
 }
 
@@ -258,10 +275,7 @@ func (e *Evaluator) H(p Player) (h *fastmat.Matrix, definite bool) {
 
 // Improve sets dst to p's gain after a step of policy iteration, K ∓ H⁻¹E. It
 // needs H positive definite. dst may be the gain that was evaluated.
-func (e *Evaluator) Improve(dst *fastmat.Matrix, p Player) {
-	s := e.differentiate(p)
-	dst.AddScaled(s.k, p.Sign(), s.newton)
-}
+func (e *Evaluator) Improve(dst *fastmat.Matrix, p Player) { dst.Copy(e.differentiate(p).improved) }
 
 // O returns the curvature in p's gain when the opponent responds to it,
 // Oₚ = Hₚ + XᵀH⁻¹X with the opponent's H, and the reaction H⁻¹X: to first order, a
@@ -317,7 +331,7 @@ func (e *Evaluator) differentiate(p Player) *side {
 	return s
 }
 
-// backUp finds a side's H, E, H⁻¹E and gap. A kernel settles only an H that is far from singular.
+// backUp finds a side's H, E, improved gain and gap. A kernel settles only an H that is far from singular.
 func (e *Evaluator) backUp(s *side) {
 	k := &s.kernels
 	s.differentiated, s.Definite, s.gap = true, true, 0
@@ -326,6 +340,9 @@ func (e *Evaluator) backUp(s *side) {
 		s.gap = *k.scratch
 	} else if s.inputs > 0 {
 		s.gap = s.differentiate(&e.closedLoop, e.P)
+		if !s.Definite {
+			s.gap = math.Inf(1)
+		}
 	}
 }
 

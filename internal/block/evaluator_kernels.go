@@ -18,7 +18,8 @@ type sideKernels struct {
 	lead          kernel.LeadFunc
 	scratch       *float64
 	// holding takes the open loop to the held one, and varying takes that to the closed one.
-	holding, varying kernel.Operands
+	// stepping is varying for the improved gain, which it copies to the caller's. The others copy theirs to a spare matrix.
+	holding, varying, stepping kernel.Operands
 }
 
 // findKernels follows the making of all e's matrices.
@@ -38,18 +39,21 @@ func (e *Evaluator) findKernels(p Player) {
 	k.scratch = &simd.Floats(slices.Max(words[:]))[0]
 	k.holding = kernel.Operands{
 		FWithout: data(e.open.f), SizesWithout: data(e.open.sizes), F: data(e.held.f), Cost: data(e.held.cost), Sizes: data(e.held.sizes),
-		B: data(s.in.B), Rk: data(s.rk),
+		B: data(s.in.B), Rk: data(s.rk), CopyOfK: data(s.step),
 	}
 	k.varying = kernel.Operands{
 		FWithout: data(e.held.f), CostWithout: data(e.held.cost), SizesWithout: data(e.held.sizes), F: data(e.f), Cost: data(e.cost), Sizes: data(e.sizes),
-		B: data(s.in.B), Rk: data(s.rk), Sign: s.in.sign, P: data(e.P), H: data(s.H), Inverse: data(s.cholesky.Inverse()), E: data(s.e), Newton: data(s.newton),
-		OtherB: data(opponent.in.B), OtherInverse: data(opponent.cholesky.Inverse()), OtherNewton: data(opponent.newton), O: data(s.o), Reaction: data(s.reaction),
+		B: data(s.in.B), Rk: data(s.rk), CopyOfK: data(s.step), Sign: s.in.sign, P: data(e.P), H: data(s.H), Inverse: data(s.cholesky.Inverse()), E: data(s.e), Improved: data(s.improved),
+		OtherB: data(opponent.in.B), OtherInverse: data(opponent.cholesky.Inverse()), OtherImproved: data(opponent.improved), O: data(s.o), Reaction: data(s.reaction),
 	}
+	k.stepping = k.varying
+	k.stepping.K = data(s.improved)
 }
 
 // useWeights points the kernels at the matrices that belong to the block.
 func (k *sideKernels) useWeights(in *Inputs) {
-	k.holding.R, k.varying.R, k.varying.Weight = data(in.R), data(in.R), data(in.weight)
+	r, weight := data(in.R), data(in.weight)
+	k.holding.R, k.varying.R, k.stepping.R, k.varying.Weight, k.stepping.Weight = r, r, r, weight, weight
 }
 
 // data returns where a kernel finds m.

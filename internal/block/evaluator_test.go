@@ -57,7 +57,7 @@ func TestKernelsMatchTheProducts(t *testing.T) {
 							n <= 4 && (s.kernels.vary == nil || e.unfused != b.Crossed()) || n <= 6 && m2 > 0 && s.kernels.lead == nil) {
 						t.Fatalf("%d×%d×%d: player %d was refused, or missed a kernel", n, m1, m2, p+1)
 					}
-					for _, result := range []*fastmat.Matrix{e.P, h, e.E(p), s.newton, o, reaction} {
+					for _, result := range []*fastmat.Matrix{e.P, h, e.E(p), s.improved, o, reaction} {
 						if copied := result.Dense(); copied != nil {
 							all = append(all, copied.RawMatrix().Data...)
 						}

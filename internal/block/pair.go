@@ -265,40 +265,30 @@ func (g *Pair) PolicyWith(gains [2]Gains, offsets Offsets) *control.Policy {
 
 // columns copies count of m's columns, from the given first one.
 func columns(arena *dense.Arena, m *fastmat.Matrix, first, count int) *mat.Dense {
-	rows, _ := m.Dims()
-	part := arena.New(rows, count)
-	if rows > 0 {
-		copyColumns(part.RawMatrix().Data, m, first, count)
+	rows, cols := m.Dims()
+	part, entries := arena.New(rows, count)
+	if count == cols {
+		m.Store(entries)
+		return part
+	}
+	for i := range rows {
+		copy(entries[i*count:][:count], m.Row(i)[first:])
 	}
 	return part
 }
 
-// copyColumns fills dst with them, row by row. Rows are short, so it makes no call for each.
-func copyColumns(dst []float64, m *fastmat.Matrix, first, count int) {
-	const longRow = 8
-	entries, stride := m.Raw()
-	for ; len(dst) > 0; dst, first = dst[count:], first+stride {
-		from, to := entries[first:][:count], dst[:count]
-		if count > longRow {
-			copy(to, from)
-			continue
-		}
-		for j := range to { //nolint:staticcheck // copy is what this avoids
-			to[j] = from[j]
-		}
-	}
-}
-
 // Flatten appends the entries of K1, L1, K2 and L2 to dst, row by row.
 func Flatten(dst []float64, gains [2]Gains) []float64 {
-	for _, p := range Players {
-		for _, k := range gains {
-			rows, cols := k[p].Dims()
-			dst = slices.Grow(dst, rows*cols)[:len(dst)+rows*cols]
-			copyColumns(dst[len(dst)-rows*cols:], k[p], 0, cols)
-		}
-	}
-	return dst
+	m1, n := gains[Deviation][Player1].Dims()
+	m2, _ := gains[Deviation][Player2].Dims()
+	first, second := m1*n, m2*n
+	dst = slices.Grow(dst, 2*(first+second))
+	room := dst[len(dst):][:2*(first+second)]
+	gains[Deviation][Player1].Store(room)
+	gains[Mean][Player1].Store(room[first:])
+	gains[Deviation][Player2].Store(room[2*first:])
+	gains[Mean][Player2].Store(room[2*first+second:])
+	return dst[:len(dst)+len(room)]
 }
 
 // Unflatten undoes [Flatten].

@@ -26,6 +26,7 @@ type plainSide struct {
 	rk       *fastmat.Matrix // ±RK ∓ Sᵀ
 	e        *fastmat.Matrix
 	newton   *fastmat.Matrix // H⁻¹E
+	improved *fastmat.Matrix // K ∓ H⁻¹E
 	gaps     *fastmat.Matrix // the diagonal of EᵀH⁻¹E, as a row
 	o        *fastmat.Matrix
 	cross    *fastmat.Matrix // BᵀPB between the opponent's inputs and this player's
@@ -40,7 +41,7 @@ func newPlainSide(in *Inputs, others int) plainSide {
 	return plainSide{
 		Backup: in.NewBackup(), in: in, rk: fastmat.New(m, n), e: fastmat.New(m, n), newton: fastmat.New(m, n),
 		o: fastmat.New(m, m), cross: fastmat.New(others, m), reaction: fastmat.New(others, m),
-		oFactor: fastmat.NewCholesky(m), step: fastmat.New(m, n), gaps: fastmat.New(1, n),
+		oFactor: fastmat.NewCholesky(m), step: fastmat.New(m, n), improved: fastmat.New(m, n), gaps: fastmat.New(1, n),
 	}
 }
 
@@ -52,7 +53,7 @@ func (s *plainSide) include(dst, without *closedLoop) {
 	addSizes(dst.sizes, without.sizes)
 }
 
-// differentiate finds H, E and H⁻¹E for a loop whose value matrix is p. If H is positive definite, it returns the residual squared.
+// differentiate finds H and E for a loop whose value matrix is p. If H is positive definite, it improves the gain, and returns the residual squared.
 func (s *plainSide) differentiate(loop *closedLoop, p *fastmat.Matrix) (gap trace.Scalar) {
 	s.in.Backup(&s.Backup, p)
 	s.Slope(s.e, s.rk, loop.f)
@@ -60,6 +61,7 @@ func (s *plainSide) differentiate(loop *closedLoop, p *fastmat.Matrix) (gap trac
 		return gap
 	}
 	s.cholesky.Solve(s.newton, s.e)
+	s.improved.AddScaled(s.k, trace.Times(s.in.sign, -1), s.newton)
 	s.gaps.ColumnDots(s.e, s.newton)
 	return worstGap(s.gaps, loop.sizes, p)
 }
@@ -77,7 +79,6 @@ func (s *plainSide) lead(follower *plainSide) (square trace.Scalar, definite tra
 	definite = s.oFactor.Factor(s.o)
 	s.oFactor.Solve(s.step, s.e)
 	s.k.AddScaled(s.k, trace.Times(s.in.sign, -1), s.step)
-	follower.k.AddScaled(follower.k, s.in.sign, follower.newton)
-	follower.k.MulAdd(follower.k, -1, s.reaction, s.step)
+	follower.k.MulAdd(follower.improved, -1, s.reaction, s.step)
 	return fastmat.Dot(s.step, s.step), definite
 }

@@ -15,11 +15,7 @@ func (e *Evaluator) Residual(p Player) float64 { return math.Sqrt(e.Gap(p)) }
 
 // Gap is the square of Residual, for a loop that cannot wait for a root.
 func (e *Evaluator) Gap(p Player) float64 {
-	s := e.differentiate(p)
-	if !s.Definite {
-		return math.Inf(1)
-	}
-	return s.gap
+	return e.differentiate(p).gap
 }
 
 // WellConditioned reports whether no state's value is so far above its cost for one step

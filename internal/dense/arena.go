@@ -32,14 +32,15 @@ func (a *Arena) Reserve(matrices, entries int, others ...*mat.Dense) {
 	}
 }
 
-// New returns a zero matrix, or nil if it would have no entries.
-func (a *Arena) New(rows, cols int) *mat.Dense {
+// New returns a zero matrix with its entries, or nil if it would have none.
+func (a *Arena) New(rows, cols int) (m *mat.Dense, entries []float64) {
 	size := rows * cols
-	if size == 0 {
-		return nil
-	}
-	if size >= arenaEntries {
-		return mat.NewDense(rows, cols, nil)
+	switch {
+	case size == 0:
+		return nil, nil
+	case size >= arenaEntries:
+		entries = make([]float64, size)
+		return mat.NewDense(rows, cols, entries), entries
 	}
 	if len(a.headers) == 0 {
 		a.headers = make([]mat.Dense, arenaMatrices)
@@ -47,10 +48,10 @@ func (a *Arena) New(rows, cols int) *mat.Dense {
 	if len(a.data) < size {
 		a.data = make([]float64, min(arenaMatrices*size, arenaEntries))
 	}
-	m := &a.headers[0]
-	m.SetRawMatrix(blas64.General{Rows: rows, Cols: cols, Stride: cols, Data: a.data[:size:size]})
+	m, entries = &a.headers[0], a.data[:size:size]
+	m.SetRawMatrix(blas64.General{Rows: rows, Cols: cols, Stride: cols, Data: entries})
 	a.headers, a.data = a.headers[1:], a.data[size:]
-	return m
+	return m, entries
 }
 
 // CloneEach replaces each matrix by a copy. The small ones share an arena of just their size.
@@ -76,7 +77,7 @@ func (a *Arena) Clone(m *mat.Dense) *mat.Dense {
 	if from.Stride != from.Cols || m.IsEmpty() {
 		return mat.DenseCopyOf(m)
 	}
-	clone := a.New(from.Rows, from.Cols)
-	copy(clone.RawMatrix().Data, from.Data)
+	clone, entries := a.New(from.Rows, from.Cols)
+	copy(entries, from.Data)
 	return clone
 }

@@ -97,8 +97,8 @@ func (l *blockLearner) assess() float64 {
 	if !l.admissible {
 		return math.Inf(1)
 	}
-	first, second := l.Residual(block.Player1), l.Residual(block.Player2)
-	residual := max(first, second)
+	first, second := l.Gap(block.Player1), l.Gap(block.Player2)
+	residual := math.Sqrt(max(first, second))
 	l.sinceBest++
 	if residual < l.best {
 		l.best, l.sinceBest = residual, 0
@@ -110,9 +110,9 @@ func (l *blockLearner) assess() float64 {
 	switch {
 	case residual <= l.tolerance:
 		l.settled = true
-	case l.stepper.AtBoundary && first <= game.CertifiedResidual:
+	case l.stepper.AtBoundary && first <= game.CertifiedResidual*game.CertifiedResidual:
 		l.settled = true // against the projection's boundary
-	case min(first, second) <= l.tolerance && (l.waits(block.Player1) || l.waits(block.Player2)):
+	case math.IsInf(residual, 1) && min(first, second) <= l.tolerance*l.tolerance && (l.waits(block.Player1) || l.waits(block.Player2)):
 		l.settled = true // one player waits for another that is done
 	case l.sinceBest >= patience/2 && residual < refineBelow && !l.Careful:
 		l.Careful, l.best = true, math.Inf(1) // round-off may be what holds it up
@@ -158,7 +158,7 @@ func (l *blockLearner) keepResponding(p block.Player, limit int) bool {
 	last := math.Inf(1)
 	for steps := 0; l.admissible && steps < maxResponseSteps; steps++ {
 		gap := l.Gap(p)
-		if _, definite := l.H(p); !definite || l.Ctx.Err() != nil {
+		if gap > math.MaxFloat64 || l.Ctx.Err() != nil { // H is not positive definite
 			break
 		}
 		near, exact := 4*gap <= l.tolerance, l.Roughness() == 0 // the next step squares the residual
@@ -167,16 +167,16 @@ func (l *blockLearner) keepResponding(p block.Player, limit int) bool {
 		if l.responded {
 			break
 		}
-		if near && 4*l.Roughness() <= l.tolerance && l.mayConclude(p) {
-			l.Conclude(p)
-			l.responded = l.leaderHasStep()
-			if l.responded {
-				break
-			}
-		} else {
-			l.Improve(l.k[p], p)
+		if !near || 4*l.Roughness() > l.tolerance || !l.mayConclude(p) {
+			l.admissible = l.Step(p, l.toleranceAfter(gap))
+			continue
 		}
-		l.admissible = l.Estimate(p, l.k[p], l.toleranceAfter(gap))
+		l.Conclude(p)
+		l.responded = l.leaderHasStep()
+		if l.responded {
+			break
+		}
+		l.admissible = l.Vary(p, l.k[p])
 	}
 	return l.responded
 }

@@ -37,7 +37,9 @@ func pose(n, m, others int) *posed {
 	return s
 }
 
+// traceInclude also copies the gain, so that a step to an improved one needs no call of its own.
 func (s *posed) traceInclude() {
+	fastmat.Output("copyOfK", s.k)
 	s.include(&s.with, &s.without)
 	fastmat.Output("f", s.with.f)
 	fastmat.Output("cost", s.with.cost)
@@ -50,7 +52,7 @@ func (s *posed) traceDifferentiate() {
 	fastmat.Output("h", s.H)
 	fastmat.Output("inverse", s.cholesky.Inverse())
 	fastmat.Output("e", s.e)
-	fastmat.Output("newton", s.newton)
+	fastmat.Output("improved", s.improved)
 	trace.Return(s.Definite)
 }
 
@@ -88,7 +90,7 @@ func TraceReact(n, m, others int) {
 
 // TraceLead is that and plainSide.lead. Each vector of a gain is read once, so it can be overwritten.
 func TraceLead(n, m, others int) {
-	s, follower := poseReaction(n, m, others), &plainSide{k: fastmat.Input("otherK", others, n), newton: fastmat.Input("otherNewton", others, n)}
+	s, follower := poseReaction(n, m, others), &plainSide{k: fastmat.New(others, n), improved: fastmat.Input("otherImproved", others, n)}
 	s.e = fastmat.Input("e", m, n)
 	square, definite := s.lead(follower)
 	fastmat.Output("k", s.k)

@@ -36,28 +36,29 @@ var Lead = simd.Traced[LeadFunc]{}
 
 // Operands has the matrices' data, and the numbers, that the kernels read and write.
 type Operands struct {
-	FWithout     *float64
-	CostWithout  *float64
-	SizesWithout *float64
-	F            *float64
-	Cost         *float64
-	Sizes        *float64
-	P            *float64
-	B            *float64
-	R            *float64
-	Weight       *float64
-	Sign         float64
-	K            *float64
-	Rk           *float64
-	H            *float64
-	Inverse      *float64
-	E            *float64
-	Newton       *float64
-	Tolerance    float64
-	OtherB       *float64
-	OtherInverse *float64
-	O            *float64
-	Reaction     *float64
-	OtherK       *float64
-	OtherNewton  *float64
+	FWithout      *float64
+	CostWithout   *float64
+	SizesWithout  *float64
+	F             *float64
+	Cost          *float64
+	Sizes         *float64
+	P             *float64
+	B             *float64
+	R             *float64
+	Weight        *float64
+	Sign          float64
+	K             *float64
+	Rk            *float64
+	CopyOfK       *float64
+	H             *float64
+	Inverse       *float64
+	E             *float64
+	Improved      *float64
+	Tolerance     float64
+	OtherB        *float64
+	OtherInverse  *float64
+	O             *float64
+	Reaction      *float64
+	OtherImproved *float64
+	OtherK        *float64
 }

@@ -11,10 +11,11 @@ DATA constants<>+96(SB)/8, $0xffffffffffffffff
 DATA constants<>+104(SB)/8, $0xffffffffffffffff
 DATA constants<>+112(SB)/8, $0xffffffffffffffff
 DATA constants<>+120(SB)/8, $0xffffffffffffffff
-DATA constants<>+128(SB)/8, $0x3f1a36e2eb1c432d
-DATA constants<>+136(SB)/8, $0x7fefffffffffffff
-DATA constants<>+144(SB)/8, $0x5f138d352e5096af
-DATA constants<>+152(SB)/8, $0x40c3880000000000
+DATA constants<>+128(SB)/8, $0xbff0000000000000
+DATA constants<>+136(SB)/8, $0x3f1a36e2eb1c432d
+DATA constants<>+144(SB)/8, $0x7fefffffffffffff
+DATA constants<>+152(SB)/8, $0x5f138d352e5096af
+DATA constants<>+160(SB)/8, $0x40c3880000000000
 DATA constants<>+192(SB)/8, $0xffffffffffffffff
 DATA constants<>+256(SB)/8, $0x3ff0000000000000
 DATA constants<>+328(SB)/8, $0xffffffffffffffff
@@ -36,10 +37,9 @@ DATA constants<>+912(SB)/8, $0x4010000000000000
 DATA constants<>+920(SB)/8, $0x3027288e1271f513
 DATA constants<>+928(SB)/8, $0x4050000000000000
 DATA constants<>+936(SB)/8, $0x3fe0000000000000
-DATA constants<>+944(SB)/8, $0xbff0000000000000
-DATA constants<>+952(SB)/8, $0x4030000000000000
-DATA constants<>+960(SB)/8, $0x3f70000000000000
-DATA constants<>+968(SB)/8, $0x4028000000000000
-DATA constants<>+976(SB)/8, $0x4018000000000000
-DATA constants<>+984(SB)/8, $0x4020000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $992
+DATA constants<>+944(SB)/8, $0x4030000000000000
+DATA constants<>+952(SB)/8, $0x3f70000000000000
+DATA constants<>+960(SB)/8, $0x4028000000000000
+DATA constants<>+968(SB)/8, $0x4018000000000000
+DATA constants<>+976(SB)/8, $0x4020000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $984
