@@ -40,6 +40,10 @@ func (l *plainLyapunov) sum(x *Matrix, tolerance, accuracy trace.Scalar) (ended,
 	for loop.Next() {
 		l.carried.mulFresh(x, l.power)
 		size = Dot(l.power, l.power)
+		if l.endsByTripling(x, size, tolerance, accuracy) {
+			l.span = trace.Times(loop.Span(), 1.5)
+			return trace.Finite(x.Trace()), trace.Finite(size)
+		}
 		x.symmetricProduct(x, 1, l.power, l.carried, transposed)
 		if loop.Leave(decided(size, tolerance)) || trace.Surely(l.power.provesUnstable(size)) {
 			break
@@ -52,6 +56,20 @@ func (l *plainLyapunov) sum(x *Matrix, tolerance, accuracy trace.Scalar) (ended,
 	ended = trace.Both(trace.AtMost(size, tolerance), trace.Finite(x.Trace()))
 	// What is left is carried by the square of this power, whose norm is at most size.
 	return ended, x.negligible(trace.Times(size, size), accuracy)
+}
+
+// endsByTripling completes x if doubling its terms is too little but tripling is enough, which takes no further power.
+func (l *plainLyapunov) endsByTripling(x *Matrix, size, tolerance, accuracy trace.Scalar) bool {
+	remainder := trace.Times(size, trace.Times(size, size))
+	enough := trace.Both(trace.AtMost(tolerance, size), trace.AtMost(remainder, trace.Times(tolerance, tolerance)))
+	if !trace.Surely(enough) || !trace.Surely(x.negligible(remainder, accuracy)) {
+		return false
+	}
+	l.next.symmetricProduct(x, 1, l.power, l.carried, transposed)
+	l.carried.Mul(l.next, l.power)
+	x.symmetricProduct(x, 1, l.power, l.carried, transposed)
+	x.Symmetrize()
+	return true
 }
 
 func (l *plainLyapunov) square() {

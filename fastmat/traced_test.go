@@ -138,7 +138,7 @@ func TestLyapunovKernelsMatchTheirSource(t *testing.T) {
 					if !solve(x, e.a, e.q) {
 						t.Fatalf("size %d was refused", n)
 					}
-					all = append(append(all, entries(x)...), l.span)
+					all = append(append(all, entries(x)...), math.Ceil(math.Log2(l.span))) // a kernel doubles where its source may triple
 				}
 				return all
 			})

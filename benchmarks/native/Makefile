@@ -21,6 +21,12 @@ $(BLASFEO):
 $(OUT)/training_%.so: ../training/peer/training.cpp
 	$(WITH_EIGEN)
 
+$(OUT)/inlined_training_%.so: ../training/peer/training.cpp
+	$(WITH_EIGEN) '-DINLINING=[[gnu::flatten]]'
+
+$(OUT)/shortcut_training_%.so: ../training/peer/training.cpp
+	$(WITH_EIGEN) '-DINLINING=[[gnu::flatten]]' -DSHORTCUTS=true
+
 $(OUT)/finite_%.so: ../finite/peer/finite.cpp
 	$(WITH_EIGEN)
 

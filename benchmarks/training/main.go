@@ -1,6 +1,6 @@
 // Command training times nested quasi-Newton training, from no start to a
-// residual of 1e-8, beside the same steps on fixed-size Eigen. The peer evaluates
-// every gain, while mflq spares most responses their last evaluation. Arguments
+// residual of 1e-8, beside the same steps on fixed-size Eigen. The peer is timed
+// both evaluating every gain in full, and with mflq's shortcuts. Arguments
 // give the numbers of states; the default is 2 to 32.
 package main
 
@@ -28,15 +28,17 @@ func main() {
 	sizes := slices.DeleteFunc(measure.Sizes(flag.Args()), func(n int) bool { return n < 2 || n > 32 })
 	var libraries []string
 	for _, n := range sizes {
-		libraries = append(libraries, "training_"+strconv.Itoa(n)+".so")
+		libraries = append(libraries, library("", n), library("inlined_", n), library("shortcut_", n))
 	}
 	native.Build(libraries...)
-	for i, n := range sizes {
-		compare(rand.New(rand.NewPCG(*seed, uint64(n))), n, libraries[i])
+	for _, n := range sizes {
+		compare(rand.New(rand.NewPCG(*seed, uint64(n))), n)
 	}
 }
 
-func compare(random *rand.Rand, n int, library string) {
+func library(form string, n int) string { return form + "training_" + strconv.Itoa(n) + ".so" }
+
+func compare(random *rand.Rand, n int) {
 	m := measure.Inputs(n)
 	g := gametest.Recipe{States: n, Inputs1: m, Inputs2: m, Radius: 1.05, Gamma: 0.95, Level: 2}.Random(random)
 	inputs := []*mat.Dense{game.Diag(g.Gamma())}
@@ -55,7 +57,12 @@ func compare(random *rand.Rand, n int, library string) {
 		gains = append(gains, k.RawMatrix().Data...)
 	}
 	theirs := mat.NewDense(4*m, n, nil)
-	ways := native.Ways(library, "train", theirs.RawMatrix().Data, inputs...)
+	load := func(form string) []measure.Work {
+		return native.Ways(library(form, n), "train", theirs.RawMatrix().Data, inputs...)
+	}
+	ways := append(load(""), load("inlined_")...)
+	plain := len(ways)
+	ways = append(ways, load("shortcut_")...)
 	for _, way := range ways {
 		theirs.Zero()
 		if way(1); !(gametest.Distance(theirs, mat.NewDense(4*m, n, gains)) <= 1e-8) {
@@ -64,10 +71,13 @@ func compare(random *rand.Rand, n int, library string) {
 	}
 	times := measure.Best(append(ways, ours)...)
 	measured := measure.Measurement{
-		Work: "nested training to 1e-8", Size: strconv.Itoa(n), Peer: "Eigen", Ours: times[len(ways)], Theirs: slices.Min(times[:len(ways)]),
+		Work: "nested training to 1e-8", Size: strconv.Itoa(n), Peer: "Eigen", Ours: times[len(ways)], Theirs: slices.Min(times[:plain]),
 	}
+	shortcuts := measured
+	shortcuts.Peer, shortcuts.Theirs = "Eigen, with mflq's shortcuts", slices.Min(times[plain:len(ways)])
 	if slices.Contains(measure.Judged, n) {
 		measured.Target, measured.MeanTarget = 1.2, 2
 	}
 	measured.Report()
+	shortcuts.Report()
 }

@@ -14,9 +14,8 @@ func init() {
 	pairs := slices.DeleteFunc(sizesUpTo(mostStates, mostStates, mostStates), func(s []int) bool {
 		return rare(s) || s[1] != s[2] && max(s[1], s[2]) > 2
 	})
-	// Past one vector a row, the calls cost little beside the loop, which is faster with wide vectors.
-	small := slices.DeleteFunc(slices.Clone(shapes), func(s []int) bool { return s[0] > lanes })
-	const mostLeading = 6 // states, past which a leader's step is a small part of the work
+	// In larger shapes the calls cost little beside the loop, which is faster with wide vectors.
+	large := func(s []int) bool { return s[0] > mostStatesWhole || s[0] > lanes && slices.Max(s[1:]) > 2 }
 	routines := []routine{{
 		name: "Include", doc: "is plainSide.include.",
 		sizes: shapes, trace: func(s []int) { block.TraceInclude(s[0], s[1]) },
@@ -25,13 +24,13 @@ func init() {
 		sizes: shapes, trace: func(s []int) { block.TraceDifferentiate(s[0], s[1]) },
 	}, {
 		name: "Vary", doc: "is Include, Lyapunov.EstimateT and Differentiate.",
-		sizes: small, trace: func(s []int) { block.TraceVary(s[0], s[1]) },
+		sizes: slices.DeleteFunc(slices.Clone(shapes), large), trace: func(s []int) { block.TraceVary(s[0], s[1]) },
 	}, {
 		name: "React", doc: "is plainSide.react, by the states, the player's inputs and its opponent's.",
 		sizes: pairs, trace: func(s []int) { block.TraceReact(s[0], s[1], s[2]) },
 	}, {
 		name: "Lead", doc: "is React and plainSide.lead.",
-		sizes: slices.DeleteFunc(slices.Clone(pairs), func(s []int) bool { return s[0] > mostLeading }), trace: func(s []int) { block.TraceLead(s[0], s[1], s[2]) },
+		sizes: slices.DeleteFunc(slices.Clone(pairs), large), trace: func(s []int) { block.TraceLead(s[0], s[1], s[2]) },
 	}}
 	for _, r := range routines {
 		r.narrowOnly, r.inStruct = true, true

@@ -66,9 +66,10 @@ func (r routine) layouts(states int) []trace.Layout {
 
 // A listing is kernels, and the loops that they call.
 type listing struct {
-	name  string
-	text  string
-	loops []string
+	name   string
+	layout trace.Layout
+	text   string
+	loops  []string
 }
 
 // add writes a kernel. The macro KERNEL picks its name for the set, since one that is ByLane serves both.
@@ -120,7 +121,7 @@ func joined(sizes []int, separator string) string {
 func writeTraced(owner string, routines []routine) {
 	var table trace.Constants
 	var operands trace.Operands
-	narrow, wide, byLane := &listing{name: "narrow"}, &listing{name: "wide"}, &listing{name: "lanes"}
+	narrow, wide, byLane := &listing{name: "narrow", layout: trace.Rows}, &listing{name: "wide", layout: trace.WideRows}, &listing{name: "lanes", layout: trace.ByLane}
 	narrowSet, wideSet := &catalogue{set: "Narrow"}, &catalogue{set: "Wide", suffix: "Wide"}
 	tables := "package kernel\n\n" + simdImport
 	for _, r := range routines {
@@ -180,7 +181,7 @@ func instructionSet(registerPrefix string, macroFiles []string, listings ...*lis
 	}
 	text += "\n#include \"ztraced_constants.h\"\n#include \"ztraced_macros.h\"\n"
 	for _, l := range listings {
-		text += fmt.Sprintf("#include \"ztraced_%s.h\"\n", l.name)
+		text += fmt.Sprintf("#define UNIT %d\n#include \"ztraced_%s.h\"\n#undef UNIT\n", trace.OffsetBytes(l.layout), l.name)
 	}
 	return []byte(text)
 }

@@ -1,12 +1,24 @@
 // Nested quasi-Newton training on fixed-size Eigen, built once for each size:
 // -DSTATES=n. It takes mflq's steps, from the same automatic start to the same
-// residual, but keeps no history and never backtracks.
+// residual, but keeps no history and never backtracks. It evaluates every gain
+// in full, unless -DSHORTCUTS=true gives it mflq's shortcuts: it starts at half the
+// discount, estimates far gains, and spares a response its last evaluation.
 #include <Eigen/Cholesky>
 #include <Eigen/LU>
+#include <algorithm>
 #include <cmath>
+
+// Inlining everything is faster at some sizes and slower at others, so both are built.
+#ifndef INLINING
+#define INLINING
+#endif
+#ifndef SHORTCUTS
+#define SHORTCUTS false
+#endif
 
 namespace {
 
+constexpr bool shortcuts = SHORTCUTS;
 constexpr int n = STATES;
 constexpr int m = n < 4 ? 1 : n < 8 ? 2 : n < 16 ? 4 : 8;  // inputs of each player
 constexpr double tolerance = 1e-8, roundOff = 0x1p-53;
@@ -45,6 +57,7 @@ struct Learner {
   Matrix<n, m> b[2];
   Gain k[2], rk[2], bp[2], e[2], newton[2];
   Small h[2], inverse[2];
+  double roughness, leading;  // of the value, and the leader's residual
 
   explicit Learner(const Block& block) : block(block) {}
 
@@ -94,8 +107,9 @@ struct Learner {
     include(heldF, heldStage, 1);
   }
 
-  // evaluate solves P = stage + F'PF by doubling, and reports whether F is stable.
-  bool evaluate() {
+  // evaluate solves P = stage + F'PF by doubling, and reports whether F is stable. The gains have come from a residual.
+  bool evaluate(double from) {
+    roughness = shortcuts ? std::pow(std::min(0.3 * from * from, 0.08), 2) : 0;
     f = heldF, stage = heldStage;
     include(f, stage, 0);
     power = f, value = stage;
@@ -104,7 +118,7 @@ struct Learner {
       if (!(size < 1e300)) return false;
       carried.noalias() = times(value, power);
       value.noalias() += times(power.transpose(), carried);
-      if (size * size <= roundOff) return true;
+      if (size * size <= (shortcuts ? std::max(roundOff, roughness) : roundOff)) return true;
       carried.noalias() = times(power, power);
       power = carried;
     }
@@ -127,12 +141,12 @@ struct Learner {
 
   bool passes(double gamma) {
     discount(gamma), hold();
-    return evaluate();
+    return evaluate(1);
   }
 
   void climb(double target) {
     k[0].setZero(), k[1].setZero();
-    double gamma = target;
+    double gamma = shortcuts ? target / 2 : target;
     while (!passes(gamma)) gamma /= 2;
     while (gamma < target) {
       residual(0);
@@ -145,17 +159,26 @@ struct Learner {
 
   // respond runs policy iteration from gains that have been evaluated.
   bool respond() {
-    for (double size; (size = residual(0)) > tolerance;) {
+    for (double size; (size = residual(0)) > tolerance || (shortcuts && roughness > roundOff);) {
       k[0] -= newton[0];
-      if (std::isinf(size) || !evaluate()) return false;
+      if (shortcuts && 4 * std::max(size * size, roughness) <= tolerance) {
+        f = heldF, stage = heldStage;
+        include(f, stage, 0);
+        newton[0].setZero();
+        if ((leading = residual(1)) > tolerance) return true;
+        size = 0;
+      }
+      if (std::isinf(size) || !evaluate(size)) return false;
     }
+    if (shortcuts) leading = residual(1);
     return true;
   }
 
   bool train(double gamma) {
     climb(gamma);
     for (int iteration = 0; iteration < 100 && respond(); iteration++) {
-      if (residual(1) <= tolerance) return Eigen::LLT<Square>(value).info() == Eigen::Success;
+      if (!shortcuts) leading = residual(1);
+      if (leading <= tolerance) return Eigen::LLT<Square>(value).info() == Eigen::Success;
       Small cross = times(bp[0], b[1]), reaction = times(inverse[0], cross), o = h[1], oInverse;
       o.noalias() += times(cross.transpose(), reaction);
       if (!invert(oInverse, o)) return false;
@@ -164,7 +187,7 @@ struct Learner {
       k[0] -= newton[0];
       k[0].noalias() += times(reaction, change);
       hold();
-      if (!evaluate()) return false;
+      if (!evaluate(leading)) return false;
     }
     return false;
   }
@@ -173,7 +196,7 @@ struct Learner {
 // The input is the discount, then each block's A, Q, B1, R1, B2 and R2. The
 // output is K1, K2, L1 and L2.
 template <bool lazy>
-void train(long calls, const double* in, double* out) {
+INLINING void train(long calls, const double* in, double* out) {
   double gamma = *in++;
   Block blocks[] = {Block(in), Block(in)};
   while (calls--) {

@@ -1,4 +1,4 @@
-// What AVX2 and AVX-512 share. A destination comes first, and memory is an offset in words and a pointer.
+// What AVX2 and AVX-512 share. A destination comes first, and memory is an offset, of UNIT bytes, and a pointer.
 // The suffixes M and S take the last factor from memory: a vector, or one number for every lane.
 #define p0 AX
 #define p1 BX
@@ -23,10 +23,10 @@
 #define VERDICT(v, shift) FAILING(v); SHLQ $shift, R14; ORQ R14, R13
 
 #define MOVE(d, a) VMOVAPD a, d
-#define LD(d, o, p) VMOVUPD (8*o)(p), d
-#define SPLAT(d, o, p) VBROADCASTSD (8*o)(p), d
-#define ST(a, o, p) VMOVUPD a, (8*o)(p)
-#define STFIRST(a, o, p) MOVE(z, a); VMOVSD X15, (8*o)(p)
+#define LD(d, o, p) VMOVUPD (UNIT*o)(p), d
+#define SPLAT(d, o, p) VBROADCASTSD (UNIT*o)(p), d
+#define ST(a, o, p) VMOVUPD a, (UNIT*o)(p)
+#define STFIRST(a, o, p) MOVE(z, a); VMOVSD X15, (UNIT*o)(p)
 
 #define FADD(d, a, b) VADDPD b, a, d
 #define FSUB(d, a, b) VSUBPD b, a, d
@@ -37,9 +37,9 @@
 #define FMA(d, a, b) VFMADD231PD b, a, d
 #define FNMA(d, a, b) VFNMADD231PD b, a, d
 #define FSQRT(d, a) VSQRTPD a, d
-#define FMULM(d, a, o, p) FMUL(d, a, (8*o)(p))
-#define FMAM(d, a, o, p) FMA(d, a, (8*o)(p))
-#define FNMAM(d, a, o, p) FNMA(d, a, (8*o)(p))
+#define FMULM(d, a, o, p) FMUL(d, a, (UNIT*o)(p))
+#define FMAM(d, a, o, p) FMA(d, a, (UNIT*o)(p))
+#define FNMAM(d, a, o, p) FNMA(d, a, (UNIT*o)(p))
 #define BITAND(d, a, b) VANDPD b, a, d
 #define BITOR(d, a, b) VORPD b, a, d
 #define BITCLEAR(d, a, b) VANDNPD a, b, d

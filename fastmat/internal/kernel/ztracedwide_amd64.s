@@ -21,7 +21,7 @@
 #define o Z14
 #define z Z15
 
-// What AVX2 and AVX-512 share. A destination comes first, and memory is an offset in words and a pointer.
+// What AVX2 and AVX-512 share. A destination comes first, and memory is an offset, of UNIT bytes, and a pointer.
 // The suffixes M and S take the last factor from memory: a vector, or one number for every lane.
 #define p0 AX
 #define p1 BX
@@ -46,10 +46,10 @@
 #define VERDICT(v, shift) FAILING(v); SHLQ $shift, R14; ORQ R14, R13
 
 #define MOVE(d, a) VMOVAPD a, d
-#define LD(d, o, p) VMOVUPD (8*o)(p), d
-#define SPLAT(d, o, p) VBROADCASTSD (8*o)(p), d
-#define ST(a, o, p) VMOVUPD a, (8*o)(p)
-#define STFIRST(a, o, p) MOVE(z, a); VMOVSD X15, (8*o)(p)
+#define LD(d, o, p) VMOVUPD (UNIT*o)(p), d
+#define SPLAT(d, o, p) VBROADCASTSD (UNIT*o)(p), d
+#define ST(a, o, p) VMOVUPD a, (UNIT*o)(p)
+#define STFIRST(a, o, p) MOVE(z, a); VMOVSD X15, (UNIT*o)(p)
 
 #define FADD(d, a, b) VADDPD b, a, d
 #define FSUB(d, a, b) VSUBPD b, a, d
@@ -60,9 +60,9 @@
 #define FMA(d, a, b) VFMADD231PD b, a, d
 #define FNMA(d, a, b) VFNMADD231PD b, a, d
 #define FSQRT(d, a) VSQRTPD a, d
-#define FMULM(d, a, o, p) FMUL(d, a, (8*o)(p))
-#define FMAM(d, a, o, p) FMA(d, a, (8*o)(p))
-#define FNMAM(d, a, o, p) FNMA(d, a, (8*o)(p))
+#define FMULM(d, a, o, p) FMUL(d, a, (UNIT*o)(p))
+#define FMAM(d, a, o, p) FMA(d, a, (UNIT*o)(p))
+#define FNMAM(d, a, o, p) FNMA(d, a, (UNIT*o)(p))
 #define BITAND(d, a, b) VANDPD b, a, d
 #define BITOR(d, a, b) VORPD b, a, d
 #define BITCLEAR(d, a, b) VANDNPD a, b, d
@@ -72,11 +72,15 @@
 #define FAILING(v) VPMOVQ2M v, K1; KMOVB K1, R14; XORQ $255, R14
 #define ATMOST(d, a, b) VCMPPD $0x12, b, a, K1; VPMOVM2Q K1, d
 #define NOTATMOST(d, a, b) VCMPPD $0x16, b, a, K1; VPMOVM2Q K1, d
-#define FMULS(d, a, o, p) VMULPD.BCST (8*o)(p), a, d
-#define FMAS(d, a, o, p) VFMADD231PD.BCST (8*o)(p), a, d
-#define FNMAS(d, a, o, p) VFNMADD231PD.BCST (8*o)(p), a, d
+#define FMULS(d, a, o, p) VMULPD.BCST (UNIT*o)(p), a, d
+#define FMAS(d, a, o, p) VFMADD231PD.BCST (UNIT*o)(p), a, d
+#define FNMAS(d, a, o, p) VFNMADD231PD.BCST (UNIT*o)(p), a, d
 
 #include "ztraced_constants.h"
 #include "ztraced_macros.h"
+#define UNIT 8
 #include "ztraced_wide.h"
+#undef UNIT
+#define UNIT 64
 #include "ztraced_lanes.h"
+#undef UNIT

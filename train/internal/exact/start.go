@@ -62,7 +62,8 @@ func (l *blockLearner) startFollower() bool {
 // From there, each step of policy iteration makes room to raise the discount,
 // until it is back at the block's own.
 func (l *blockLearner) anneal() bool {
-	if (l.Careful || l.OpenLoopStable()) && l.admissibleAlone() {
+	// Where estimates serve, the start is only the way to a response, and a first stage costs less than this test.
+	if !l.estimates && (l.Careful || l.OpenLoopStable()) && l.admissibleAlone() {
 		return true
 	}
 	for attempt := range ridges {

@@ -20,7 +20,18 @@ const (
 )
 
 func (r register) String() string { return Registers[r : r+1] }
-func (p place) String() string    { return fmt.Sprintf("%d,%s", p.offset/wordBytes, p.base) }
+
+func (p place) String() string {
+	return fmt.Sprintf("%d,%s", p.offset/OffsetBytes(current.layout), p.base)
+}
+
+// OffsetBytes returns the unit of a listing's offsets. With a problem a lane they count whole entries, which takes fewer digits.
+func OffsetBytes(layout Layout) int {
+	if layout == ByLane {
+		return widestVector * wordBytes
+	}
+	return wordBytes
+}
 
 // locations says where the values are. One may be in a register, in memory, or both.
 type locations struct {

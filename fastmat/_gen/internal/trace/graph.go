@@ -171,7 +171,7 @@ func (c *Constants) vector(words ...uint64) Value {
 
 // Number returns a constant in every lane.
 func Number(v float64) Scalar {
-	n := Splat(current.table.vector(math.Float64bits(v)), 0)
+	n := Splat(current.table.vector(slices.Repeat([]uint64{math.Float64bits(v)}, OffsetBytes(current.layout)/wordBytes)...), 0)
 	n.number, n.constant = v, true
 	return n
 }

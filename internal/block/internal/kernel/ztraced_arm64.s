@@ -40,7 +40,7 @@
 #define ACCESS(code, r, index, p) WORD $((code)+(r)+((p)<<5)+((index)<<10))
 #define COPY(d, a) ONE(0x4ea01c00, d, a, a)
 // BYNUMBER takes its last factor from lane 0 of register 30.
-#define BYNUMBER(code, d, a, o, p) ACCESS(0xfd400000, 30, o, p); ONE(code, 2*d, 2*a, 30); ONE(code, 2*d+1, 2*a+1, 30)
+#define BYNUMBER(code, d, a, o, p) ACCESS(0xfd400000, 30, o*UNIT/8, p); ONE(code, 2*d, 2*a, 30); ONE(code, 2*d+1, 2*a+1, 30)
 #define FAILINGLANE(lane, bit) VMOV lane, R13; MVN R13, R13; AND $bit, R13; ORR R13, R12
 // FAILING sets a bit of R12 for each lane that is false.
 #define FAILING(v) MOVE(z, v); MOVD $0, R12; FAILINGLANE(V30.D[0], 1); FAILINGLANE(V30.D[1], 2); FAILINGLANE(V31.D[0], 4); FAILINGLANE(V31.D[1], 8)
@@ -57,10 +57,10 @@
 #define VERDICT(v, shift) FAILING(v); ORR R12<<shift, R11
 
 #define MOVE(d, a) BITOR(d, a, a)
-#define LD(d, o, p) ACCESS(0x3dc00000, 2*d, o/2, p); ACCESS(0x3dc00000, 2*d+1, o/2+1, p)
-#define SPLAT(d, o, p) ACCESS(0xfd400000, 30, o, p); ONE(0x4e080400, 2*d, 30, 0); ONE(0x4e080400, 2*d+1, 30, 0)
-#define ST(a, o, p) ACCESS(0x3d800000, 2*a, o/2, p); ACCESS(0x3d800000, 2*a+1, o/2+1, p)
-#define STFIRST(a, o, p) ACCESS(0xfd000000, 2*a, o, p)
+#define LD(d, o, p) ACCESS(0x3dc00000, 2*d, o*UNIT/16, p); ACCESS(0x3dc00000, 2*d+1, o*UNIT/16+1, p)
+#define SPLAT(d, o, p) ACCESS(0xfd400000, 30, o*UNIT/8, p); ONE(0x4e080400, 2*d, 30, 0); ONE(0x4e080400, 2*d+1, 30, 0)
+#define ST(a, o, p) ACCESS(0x3d800000, 2*a, o*UNIT/16, p); ACCESS(0x3d800000, 2*a+1, o*UNIT/16+1, p)
+#define STFIRST(a, o, p) ACCESS(0xfd000000, 2*a, o*UNIT/8, p)
 
 #define FADD(d, a, b) BOTH(0x4e60d400, d, a, b)
 #define FSUB(d, a, b) BOTH(0x4ee0d400, d, a, b)
@@ -91,5 +91,9 @@
 
 #include "ztraced_constants.h"
 #include "ztraced_macros.h"
+#define UNIT 8
 #include "ztraced_narrow.h"
+#undef UNIT
+#define UNIT 64
 #include "ztraced_lanes.h"
+#undef UNIT

@@ -63,6 +63,10 @@ func vary4x1(operands *Operands, scratch *float64) simd.Failures
 func vary4x2(operands *Operands, scratch *float64) simd.Failures
 func vary4x3(operands *Operands, scratch *float64) simd.Failures
 func vary4x4(operands *Operands, scratch *float64) simd.Failures
+func vary5x1(operands *Operands, scratch *float64) simd.Failures
+func vary5x2(operands *Operands, scratch *float64) simd.Failures
+func vary6x1(operands *Operands, scratch *float64) simd.Failures
+func vary6x2(operands *Operands, scratch *float64) simd.Failures
 func react1x1x1(operands *Operands, scratch *float64)
 func react1x1x2(operands *Operands, scratch *float64)
 func react1x2x1(operands *Operands, scratch *float64)
@@ -129,8 +133,6 @@ func lead6x1x1(operands *Operands, scratch *float64) simd.Failures
 func lead6x1x2(operands *Operands, scratch *float64) simd.Failures
 func lead6x2x1(operands *Operands, scratch *float64) simd.Failures
 func lead6x2x2(operands *Operands, scratch *float64) simd.Failures
-func lead6x3x3(operands *Operands, scratch *float64) simd.Failures
-func lead6x4x4(operands *Operands, scratch *float64) simd.Failures
 
 func init() {
 	Include.Add(simd.Narrow, include1x1, 8, 1, 1)
@@ -190,6 +192,10 @@ func init() {
 	Vary.Add(simd.Narrow, vary4x2, 36, 4, 2)
 	Vary.Add(simd.Narrow, vary4x3, 48, 4, 3)
 	Vary.Add(simd.Narrow, vary4x4, 52, 4, 4)
+	Vary.Add(simd.Narrow, vary5x1, 132, 5, 1)
+	Vary.Add(simd.Narrow, vary5x2, 132, 5, 2)
+	Vary.Add(simd.Narrow, vary6x1, 180, 6, 1)
+	Vary.Add(simd.Narrow, vary6x2, 180, 6, 2)
 	React.Add(simd.Narrow, react1x1x1, 8, 1, 1, 1)
 	React.Add(simd.Narrow, react1x1x2, 8, 1, 1, 2)
 	React.Add(simd.Narrow, react1x2x1, 8, 1, 2, 1)
@@ -256,6 +262,4 @@ func init() {
 	Lead.Add(simd.Narrow, lead6x1x2, 24, 6, 1, 2)
 	Lead.Add(simd.Narrow, lead6x2x1, 28, 6, 2, 1)
 	Lead.Add(simd.Narrow, lead6x2x2, 32, 6, 2, 2)
-	Lead.Add(simd.Narrow, lead6x3x3, 44, 6, 3, 3)
-	Lead.Add(simd.Narrow, lead6x4x4, 56, 6, 4, 4)
 }
