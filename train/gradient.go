@@ -10,6 +10,7 @@ import (
 	"github.com/mflq/mflq/internal/fault"
 	"github.com/mflq/mflq/train/game"
 	"github.com/mflq/mflq/train/internal/sampled"
+	"github.com/mflq/mflq/train/internal/step"
 	"github.com/mflq/mflq/train/sim"
 )
 
@@ -76,7 +77,7 @@ func SampledGradient(ctx context.Context, g *game.Game, policy *control.Policy, 
 	if _, err := block.Of(g).Gains(policy); err != nil {
 		return nil, err
 	}
-	run, err := newRun(ctx, g, o)
+	run, err := step.NewRun(ctx, g, o.stepping())
 	if err != nil {
 		return nil, err
 	}

@@ -42,6 +42,7 @@ const (
 
 type history struct {
 	records []Record
+	first   [firstRecords]Record // their storage, until there are more
 	kept    int
 	room    []float64 // for the gains of the next records
 }
@@ -50,14 +51,13 @@ type history struct {
 func (r *Result) record(run *step.Run, seen step.Observation, final bool) *Record {
 	h := &r.history
 	if h.records == nil {
-		h.records = make([]Record, 0, firstRecords)
+		h.records = h.first[:0]
 	}
-	h.records = append(h.records, Record{
-		Iteration: run.Iteration, Samples: seen.Samples, Cost: seen.Cost, Residual: seen.Residual,
-		GradientNorm: seen.GradientNorm, MappingNorm: seen.MappingNorm, Step: seen.Step,
-	})
-	r.Cost, r.Samples = seen.Cost, seen.Samples
+	h.records = append(h.records, Record{})
 	record := &h.records[len(h.records)-1]
+	record.Iteration, record.Samples, record.Cost, record.Residual = run.Iteration, seen.Samples, seen.Cost, seen.Residual
+	record.GradientNorm, record.MappingNorm, record.Step[0], record.Step[1] = seen.GradientNorm, seen.MappingNorm, seen.Step[0], seen.Step[1]
+	r.Cost, r.Samples = seen.Cost, seen.Samples
 	if powerOfTwo := run.Iteration&(run.Iteration-1) == 0; h.kept >= keptEntries && !final && !powerOfTwo {
 		if !r.sampled {
 			record.GradientNorm = newGradientMeter(r.game).norm(run.Gains)

@@ -79,7 +79,11 @@ func (r *Result) Certificate() *game.Certificate {
 // it returns what it reached instead, with Converged false. With
 // ErrNotConverged, and when ctx ends, the Result holds the history so far.
 func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
-	result, err := runToVerdict(ctx, g, opts)
+	c := calls.Get().(*call)
+	c.opts = opts
+	result, err := runToVerdict(ctx, g, &c.opts, &c.run)
+	*c = call{}
+	calls.Put(c)
 	terms := block.Of(g).Terms
 	if result != nil {
 		result.Reason = terms.Phrase(result.Reason)
@@ -87,11 +91,22 @@ func Train(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
 	return result, terms.Reword(err)
 }
 
-func runToVerdict(ctx context.Context, g *game.Game, opts Options) (*Result, error) {
-	if err := cmp.Or(opts.resolve(), checkKeys(g, &opts)); err != nil {
+// A call is the state of Train while it runs. Allocating it would add a twentieth to a small game's training.
+type call struct {
+	opts Options
+	run  step.Run
+}
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+func runToVerdict(ctx context.Context, g *game.Game, opts *Options, run *step.Run) (*Result, error) {
+	if err := cmp.Or(opts.resolve(), checkKeys(g, opts)); err != nil {
 		return nil, err
 	}
-	run, learner, err := newLearner(ctx, g, &opts)
+	if err := run.Reset(ctx, g, opts.stepping()); err != nil {
+		return nil, err
+	}
+	learner, err := newLearner(run, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -150,29 +165,23 @@ func checkKeys(g *game.Game, o *Options) error {
 	return block.Of(g).Runnable()
 }
 
-// newLearner hands each of the resolved options to the package that reads it.
-func newLearner(ctx context.Context, g *game.Game, o *Options) (*step.Run, step.Learner, error) {
-	run, err := newRun(ctx, g, o)
-	if err != nil {
-		return nil, nil, err
-	}
+// newLearner hands the resolved options to the package that reads them.
+func newLearner(run *step.Run, o *Options) (step.Learner, error) {
 	if !o.sampled() {
-		learner, err := exact.New(run, o.Tolerance)
-		return run, learner, err
+		return exact.New(run, o.Tolerance)
 	}
 	sampling := o.sampling()
 	if run.Pair.Affine() {
 		sampling.Samples -= sampling.Samples / sampled.OffsetParts
 	}
-	learner, err := sampled.New(run, sampling)
-	return run, learner, err
+	return sampled.New(run, sampling)
 }
 
-func newRun(ctx context.Context, g *game.Game, o *Options) (*step.Run, error) {
-	return step.NewRun(ctx, g, step.Options{
+func (o *Options) stepping() step.Options {
+	return step.Options{
 		Method: string(o.Method), Scheme: string(o.Scheme), Leader: block.Player(o.Leader - 1), Project: o.Project, Zeta: o.Zeta,
 		Step: o.Step, Start: o.Start, Iterations: o.Iterations, InnerSteps: o.InnerSteps, Budgeted: o.budgeted(),
-	})
+	}
 }
 
 func (o *Options) sampling() sampled.Options {

@@ -23,7 +23,7 @@ func init() {
 		name: "Differentiate", doc: "is plainSide.differentiate. It reports the gap, and tests that this is finite and H firmly definite.",
 		sizes: shapes, trace: func(s []int) { block.TraceDifferentiate(s[0], s[1]) },
 	}, {
-		name: "Vary", doc: "is Include, Lyapunov.EstimateT and Differentiate.",
+		name: "Vary", doc: "is Include, Lyapunov.EstimateT and Differentiate. Its first test is that the gains may be admissible.",
 		sizes: slices.DeleteFunc(slices.Clone(shapes), large), trace: func(s []int) { block.TraceVary(s[0], s[1]) },
 	}, {
 		name: "React", doc: "is plainSide.react, by the states, the player's inputs and its opponent's.",

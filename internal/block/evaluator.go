@@ -38,10 +38,11 @@ type Evaluator struct {
 	held, open             closedLoop
 	ridged, sigma, scratch *fastmat.Matrix
 	roughness              float64
-	unfused                bool // the block has cross terms, or was too hard for the kernel of Vary
-	lyapunov               *fastmat.Lyapunov
-	cholesky               *fastmat.Cholesky
-	sides                  [2]side
+	// share is that of the tolerance at which the kernel of Vary stops. It is zero if the block is not for that kernel.
+	share    float64
+	lyapunov *fastmat.Lyapunov
+	cholesky *fastmat.Cholesky
+	sides    [2]side
 }
 
 // A side is a plainSide with its kernels.
@@ -82,7 +83,10 @@ func NewCarefulEvaluator(b *Block) *Evaluator {
 
 // Use turns the evaluator to another block of the same sizes.
 func (e *Evaluator) Use(b *Block) {
-	e.block, e.unfused = b, b.Crossed()
+	e.block, e.share = b, 1
+	if b.Crossed() {
+		e.share = 0
+	}
 	e.stage.Set(b, b.Gamma)
 	e.useStateCost(b.Q)
 	for p := range e.sides {
@@ -165,11 +169,12 @@ func (e *Evaluator) estimate(p Player, operands *kernel.Operands, tolerance floa
 		e.roughness = 0
 	}
 	kernels := &s.kernels
-	if kernels.vary != nil && !e.unfused && !e.Careful {
-		operands.Tolerance = tolerance
-		if kernels.vary(operands, kernels.scratch) == 0 {
-			s.differentiated, s.Definite, s.fused, s.gap = true, true, true, *kernels.scratch
-			return true
+	if kernels.vary != nil && e.share > 0 && !e.Careful {
+		operands.Tolerance, operands.Share = tolerance, e.share
+		failures := kernels.vary(operands, kernels.scratch)
+		s.differentiated, s.Definite, s.fused, s.gap = failures == 0, true, true, *kernels.scratch
+		if failures == 0 || !failures.Passed(0) {
+			return failures == 0
 		}
 		operands = &kernels.varying // the step has been taken
 	}
@@ -180,7 +185,13 @@ func (e *Evaluator) estimate(p Player, operands *kernel.Operands, tolerance floa
 		return solveCarefully(e.P, e.scratch, e.cost)
 	}
 	admissible = e.lyapunov.EstimateT(e.P, e.f, e.cost, tolerance)
-	e.unfused = e.unfused || admissible
+	if admissible {
+		// Mostly the kernel has stopped too soon for a state of little value.
+		const longer, longest = 0x1p-8, 0x1p-16
+		if e.share *= longer; e.share < longest {
+			e.share = 0
+		}
+	}
 	return admissible
 }
 

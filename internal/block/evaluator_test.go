@@ -54,7 +54,7 @@ func TestKernelsMatchTheProducts(t *testing.T) {
 					s := &e.sides[p]
 					if traced := simd.Active != simd.Generic && n <= 8; !definite || !ok ||
 						traced && max(m1, m2) <= 2 && (!s.fused || s.kernels.include == nil || m2 > 0 && s.kernels.react == nil ||
-							n <= 6 && (s.kernels.vary == nil || e.unfused != b.Crossed()) || n <= 6 && m2 > 0 && s.kernels.lead == nil) {
+							n <= 6 && (s.kernels.vary == nil || (e.share == 1) == b.Crossed()) || n <= 6 && m2 > 0 && s.kernels.lead == nil) {
 						t.Fatalf("%d×%d×%d: player %d was refused, or missed a kernel", n, m1, m2, p+1)
 					}
 					for _, result := range []*fastmat.Matrix{e.P, h, e.E(p), s.improved, o, reaction} {

@@ -249,14 +249,13 @@ func (g *Pair) PolicyWith(gains [2]Gains, offsets Offsets) *control.Policy {
 			}
 		}
 	}
-	made.plant = control.Plant{
-		A: arena.Clone(s.A), ABar: arena.Clone(s.ABar), B1: arena.Clone(s.B1), B1Bar: arena.Clone(s.B1Bar),
-		B2: arena.Clone(s.B2), B2Bar: arena.Clone(s.B2Bar), Drift: slices.Clone(s.Drift),
-	}
+	plant := &made.plant
+	plant.A, plant.B1, plant.B2, plant.Drift = arena.Clone(s.A), arena.Clone(s.B1), arena.Clone(s.B2), slices.Clone(s.Drift)
+	plant.ABar, plant.B1Bar, plant.B2Bar = arena.Clone(s.ABar), arena.Clone(s.B1Bar), arena.Clone(s.B2Bar)
 	if offsets.Given() {
 		policy.Offset1, policy.Offset2 = offsets.Signed()
 	}
-	policy.Plant, policy.FreeModes = &made.plant, g.freeModes()
+	policy.Plant, policy.FreeModes = plant, g.freeModes()
 	if policy.Lookahead != 0 {
 		g.lookAhead(policy, gains)
 	}

@@ -105,16 +105,17 @@ func TraceLyapunovClosedForm(start func(power, a *Matrix)) {
 	trace.Return(solved)
 }
 
-// EstimateT is that of Lyapunov, by its first method alone.
-func EstimateT(x, a, q *Matrix, tolerance trace.Scalar) trace.Truth {
+// EstimateT is that of Lyapunov, by its first method alone. It cannot go on with a sum that is
+// not complete, so its caller can have it end at a share of the tolerance.
+func EstimateT(x, a, q *Matrix, tolerance, share trace.Scalar) (ended, complete trace.Truth) {
 	l := newPlainLyapunov(a.rows)
 	l.power.Copy(a)
 	x.Copy(q)
 	if a.rows == 2 {
-		return l.solveTwoStates(x)
+		return trace.Mask(0, wideLen), l.solveTwoStates(x) // a failure proves nothing
 	}
 	tolerance = trace.Max(tolerance, rootRoundOff)
-	return trace.Both(l.sum(x, tolerance, trace.Times(tolerance, tolerance)))
+	return l.sum(x, trace.Times(tolerance, share), trace.Times(tolerance, tolerance))
 }
 
 // TraceCheckedLyapunov sums X = Q + A X Aᵀ and checks it. A lane cannot

@@ -57,7 +57,8 @@ func borrowLearner(r *step.Run, index int, solved *reference, tolerance float64)
 			block.NewEvaluator(b), [3]int{n, m1, m2}, step.NewStepper(r, index), b.NewGains(), b.NewGains(),
 		}}
 	}
-	l.Run, l.reference, l.tolerance, l.block, l.progress = r, solved, tolerance, b, progress{best: math.Inf(1)}
+	l.Run, l.reference, l.tolerance, l.block, l.progress = r, solved, tolerance, b, progress{}
+	l.best = math.Inf(1)
 	l.estimates = r.HasFollower() && r.Opts.Leader == block.Player2 && r.Opts.Method == step.QuasiNewton &&
 		r.Opts.Start == nil && r.Opts.InnerSteps == 0 && r.Opts.Step == 0 && !b.Degenerate()
 	for p, k := range l.k {

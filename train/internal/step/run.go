@@ -34,10 +34,17 @@ type Run struct {
 	Projectors [2]*Projector // by block; nil without projection
 }
 
-// NewRun checks the projection and the start against g.
+// NewRun returns a run that is [Run.Reset].
 func NewRun(ctx context.Context, g *game.Game, opts Options) (*Run, error) {
+	r := new(Run)
+	return r, r.Reset(ctx, g, opts)
+}
+
+// Reset starts r afresh, and checks the projection and the start against g.
+func (r *Run) Reset(ctx context.Context, g *game.Game, opts Options) error {
 	_, _, m2 := g.Sizes()
-	r := &Run{Ctx: ctx, Game: g, Pair: block.Of(g), Opts: opts, OnePlayer: m2 == 0}
+	*r = Run{}
+	r.Ctx, r.Game, r.Pair, r.Opts, r.OnePlayer = ctx, g, block.Of(g), opts, m2 == 0
 	if r.OnePlayer {
 		r.Opts.Leader = block.Player1
 	}
@@ -45,14 +52,14 @@ func NewRun(ctx context.Context, g *game.Game, opts Options) (*Run, error) {
 	for i := 0; opts.Project && i < len(r.Projectors); i++ {
 		r.Projectors[i], err = newProjector(r.Pair.Blocks[i], opts.Zeta)
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if opts.Start != nil {
 		r.Gains, err = r.Pair.Gains(opts.Start)
 		if err != nil {
-			return nil, fault.Input("start: %w", err)
+			return fault.Input("start: %w", err)
 		}
 	}
-	return r, nil
+	return nil
 }

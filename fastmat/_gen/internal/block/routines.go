@@ -8,12 +8,13 @@ import (
 
 func addSizes(dst, sizes *fastmat.Matrix) { dst.Add(sizes, dst.Abs()) }
 
-// worstGap adds to the kernel's tests that it is finite.
-func worstGap(gaps, sizes, p *fastmat.Matrix) trace.Scalar {
+// gapIsFinite is the test of the last worstGap, which has no room to return it.
+var gapIsFinite trace.Truth
+
+func worstGap(gaps, sizes, p *fastmat.Matrix) (gap trace.Scalar) {
 	scales := fastmat.New(sizes.Dims())
 	scales.AddScaled(sizes, valueShare, p.DiagonalSizes())
-	gap, finite := fastmat.GreatestRatio(gaps, scales)
-	trace.Return(finite)
+	gap, gapIsFinite = fastmat.GreatestRatio(gaps, scales)
 	return gap
 }
 
@@ -47,29 +48,28 @@ func (s *posed) traceInclude() {
 	fastmat.Output("rk", s.rk)
 }
 
-func (s *posed) traceDifferentiate() {
+func (s *posed) traceDifferentiate() (sound trace.Truth) {
 	trace.Report(s.differentiate(&s.with, s.p))
 	fastmat.Output("h", s.H)
 	fastmat.Output("inverse", s.cholesky.Inverse())
 	fastmat.Output("e", s.e)
 	fastmat.Output("improved", s.improved)
-	trace.Return(s.Definite)
+	return trace.Both(s.Definite, gapIsFinite)
 }
 
 // TraceInclude is plainSide.include.
 func TraceInclude(n, m int) { pose(n, m, 0).traceInclude() }
 
 // TraceDifferentiate is plainSide.differentiate.
-func TraceDifferentiate(n, m int) { pose(n, m, 0).traceDifferentiate() }
+func TraceDifferentiate(n, m int) { trace.Return(pose(n, m, 0).traceDifferentiate()) }
 
 // TraceVary is both, with the Lyapunov equation between them.
 func TraceVary(n, m int) {
 	s := pose(n, m, 0)
 	s.traceInclude()
-	solved := fastmat.EstimateT(s.p, s.with.f, s.with.cost, trace.Given("tolerance"))
+	ended, complete := fastmat.EstimateT(s.p, s.with.f, s.with.cost, trace.Given("tolerance"), trace.Given("share"))
 	fastmat.Output("p", s.p)
-	s.traceDifferentiate()
-	trace.Return(solved)
+	trace.Return(ended, trace.Both(complete, s.traceDifferentiate()))
 }
 
 func poseReaction(n, m, others int) *posed {

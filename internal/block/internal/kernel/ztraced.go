@@ -16,7 +16,7 @@ type DifferentiateFunc = func(operands *Operands, scratch *float64) simd.Failure
 // Differentiate has its kernels by size.
 var Differentiate = simd.Traced[DifferentiateFunc]{}
 
-// VaryFunc is Include, Lyapunov.EstimateT and Differentiate.
+// VaryFunc is Include, Lyapunov.EstimateT and Differentiate. Its first test is that the gains may be admissible.
 type VaryFunc = func(operands *Operands, scratch *float64) simd.Failures
 
 // Vary has its kernels by size.
@@ -55,6 +55,7 @@ type Operands struct {
 	E             *float64
 	Improved      *float64
 	Tolerance     float64
+	Share         float64
 	OtherB        *float64
 	OtherInverse  *float64
 	O             *float64
