@@ -22,7 +22,26 @@ func group(all []measure.Measurement) (comparisons []comparison) {
 		}
 		comparisons[i] = append(comparisons[i], m)
 	}
+	for i, c := range comparisons {
+		comparisons[i] = c.averaged()
+	}
 	return comparisons
+}
+
+// averaged takes the geometric mean of the times of each size's draws.
+func (c comparison) averaged() (sizes comparison) {
+	for len(c) > 0 {
+		mean, logOurs, logTheirs, draws := c[0], 0.0, 0.0, 0.0
+		c = slices.DeleteFunc(c, func(m measure.Measurement) bool {
+			if m.Size == mean.Size {
+				logOurs, logTheirs, draws = logOurs+math.Log(m.Ours), logTheirs+math.Log(m.Theirs), draws+1
+			}
+			return m.Size == mean.Size
+		})
+		mean.Ours, mean.Theirs = math.Exp(logOurs/draws), math.Exp(logTheirs/draws)
+		sizes = append(sizes, mean)
+	}
+	return sizes
 }
 
 func ratio(m measure.Measurement) float64 { return m.Theirs / m.Ours }

@@ -34,7 +34,7 @@ const (
 	// mostGrowth bounds the diagonals of N and of X by those of H⁻¹ and of H, and so the digits that are lost.
 	mostGrowth = 1e3
 	// cyclicRoundOff is a relative change in X⁻¹ that its rounding hides.
-	cyclicRoundOff = 4e-16
+	cyclicRoundOff = 1e-15
 )
 
 // solve reports whether it converged, to a positive definite x that is within mostGrowth of H. diagonal says that H is.

@@ -8,6 +8,9 @@ import (
 // Judged has the numbers of states that people use most, on which the targets are set.
 var Judged = []int{2, 3, 4, 5, 6, 8, 12, 16, 24, 32}
 
+// Draws is how many random problems of a size are timed, where the work depends on the problem.
+const Draws = 8
+
 // Sizes reads numbers of states from a suite's arguments. With none, it returns the Judged ones.
 func Sizes(args []string) (sizes []int) {
 	for _, arg := range args {

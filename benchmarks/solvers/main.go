@@ -37,9 +37,15 @@ func main() {
 		}
 	}
 	native.Build(libraries...)
-	for _, work := range []func(source, int){product, lyapunov, riccati, step} {
+	for _, work := range []struct {
+		time  func(source, int)
+		draws int
+	}{{product, 1}, {lyapunov, measure.Draws}, {riccati, measure.Draws}, {step, 1}} {
 		for _, n := range sizes {
-			work(source{rand.New(rand.NewPCG(*seed, uint64(n)))}, n)
+			s := source{rand.New(rand.NewPCG(*seed, uint64(n)))}
+			for range work.draws {
+				work.time(s, n)
+			}
 		}
 	}
 	for _, e := range machines {

@@ -32,7 +32,10 @@ func main() {
 	}
 	native.Build(libraries...)
 	for _, n := range sizes {
-		compare(rand.New(rand.NewPCG(*seed, uint64(n))), n)
+		random := rand.New(rand.NewPCG(*seed, uint64(n)))
+		for range measure.Draws {
+			compare(random, n)
+		}
 	}
 }
 
