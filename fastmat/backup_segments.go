@@ -18,9 +18,6 @@ const (
 	joinTolerance = longestSegment * 0x1p-50
 )
 
-// A stages is the map P ↦ H + AᵀP(I + GP)⁻¹A, by which some steps take a value matrix back.
-type stages struct{ a, g, h *Matrix }
-
 // A segmentedBackup runs the recursion of a [Backup] with a segment a lane.
 type segmentedBackup struct {
 	run     kernel.BackupLanesFunc

@@ -57,8 +57,8 @@ func (e *equation) isFastRegulator() bool {
 	return e.s == nil && (e.a.rows == 2 || e.r.data[last*(e.r.stride+1)] > 0 && e.seemsFast() && e.q.isPositiveDiagonal())
 }
 
-// solve takes its data from d.
-func (c *cyclicSolver) solve(x *Matrix, d *doubling) (converged bool) {
+// solve finds the fixed point of a step.
+func (c *cyclicSolver) solve(x *Matrix, d stages) (converged bool) {
 	a, g, h, result, diagonal := d.a, d.g, d.h, x, d.h.isPositiveDiagonal()
 	if c.padded != nil {
 		a, g, h, result = c.padded[0], c.padded[1], c.padded[2], c.padded[3]

@@ -19,7 +19,7 @@ type Riccati struct {
 	whole []kernel.RiccatiFunc
 	// regulates is tried before them, on a fast regulator.
 	regulates kernel.RegulatorFunc
-	reduces   kernel.ReduceFunc
+	reaches   kernel.ReachFunc
 	doubles   kernel.DoublingFunc
 	concludes kernel.ConcludeFunc
 	// unpivoted and lowRank speed up the general loop, and cyclic takes its place where it can. Each may be nil.
@@ -33,6 +33,9 @@ type Riccati struct {
 	refiner *refiner
 }
 
+// A stages is the map P ↦ H + AᵀP(I + GP)⁻¹A, by which some steps take a value matrix back.
+type stages struct{ a, g, h *Matrix }
+
 // NewRiccati returns a solver for n states and m inputs.
 func NewRiccati(n, m int) *Riccati {
 	r := &Riccati{plainRiccati: newPlainRiccati(n, m), noCross: New(n, m)}
@@ -45,9 +48,10 @@ func NewRiccati(n, m int) *Riccati {
 	r.regulates, words[3] = kernel.Regulator.For(n, m)
 	if r.whole == nil {
 		r.unpivoted, r.lowRank, r.cyclic, r.weight = newUnpivoted(n), newLowRankSteps(n, m), newCyclicSolver(n), NewCholesky(m)
+		r.inputs.definite = r.weight
 		r.doubles, words[0] = kernel.Doubling.For(n)
 		if r.closed.paddedNarrowly() {
-			r.reduces, words[1] = kernel.Reduce.For(n, m)
+			r.reaches, words[1] = kernel.Reach.For(n, m)
 			r.concludes, words[2] = kernel.Conclude.For(n, m)
 		}
 	}
@@ -121,12 +125,12 @@ func (r *Riccati) solvePlain(x, k *Matrix, e equation) (near, accurate bool) {
 	run := func(solve kernel.RiccatiFunc) simd.Failures {
 		return solve(e.a.first(), e.b.first(), e.q.first(), e.r.first(), cross.first(), x.first(), k.first(), r.curvature.first(), r.closed.first(), &r.scratch[0])
 	}
-	failures := ^simd.Failures(0)
+	failures, kernels := ^simd.Failures(0), r.whole
 	if r.regulates != nil && e.isFastRegulator() {
-		failures = run(r.regulates)
+		failures, kernels = run(r.regulates), kernels[max(0, len(kernels)-1):] // a closed form has had its try
 	}
-	for i := 0; i < len(r.whole) && failures != 0; i++ {
-		failures = run(r.whole[i])
+	for i := 0; i < len(kernels) && failures != 0; i++ {
+		failures = run(kernels[i])
 	}
 	r.doubling.span = r.scratch[0]
 	return failures.Passed(0), failures.Passed(1)
@@ -135,14 +139,16 @@ func (r *Riccati) solvePlain(x, k *Matrix, e equation) (near, accurate bool) {
 // solveInParts is solvePlain for a shape that no one kernel solves. cross is S, or else zero.
 func (r *Riccati) solveInParts(x, k *Matrix, e equation, cross *Matrix) (near, accurate bool) {
 	d := r.doubling
-	if r.cyclic != nil && e.seemsFast() && r.reduceQuickly(e, cross) && r.cyclic.solve(x, d) {
-		// With R and H positive definite, and X not far above H, X is a Lyapunov function of its loop.
-		d.span = r.cyclic.span
-		if near, accurate = r.concludeQuickly(x, k, e, cross, r.weight.Factor(e.r)); near && accurate {
-			return true, true
+	if r.cyclic != nil && e.seemsFast() {
+		if reduced, regular := r.reduced(&e); regular && r.cyclic.solve(x, reduced) {
+			// With R and H positive definite, and X not far above H, X is a Lyapunov function of its loop.
+			d.span = r.cyclic.span
+			if near, accurate = r.concludeQuickly(x, k, e, cross, r.weight.Factor(e.r)); near && accurate {
+				return true, true
+			}
 		}
 	}
-	converged := r.double(e, cross)
+	converged := r.double(&e)
 	x.Copy(d.h)
 	if !converged || !r.quick() {
 		// The refiner checks a slow loop, so that need not be done twice.
@@ -151,13 +157,16 @@ func (r *Riccati) solveInParts(x, k *Matrix, e equation, cross *Matrix) (near, a
 	return r.concludeQuickly(x, k, e, cross, d.provesStable())
 }
 
-// reduceQuickly is reduce, by a kernel if there is one. That leaves no factors of G.
-func (r *Riccati) reduceQuickly(e equation, cross *Matrix) bool {
+// reduced is reduce, by a kernel if there is one. That leaves only G in the doubling, and no factors of it.
+func (r *Riccati) reduced(e *equation) (step stages, regular bool) {
 	d := r.doubling
-	return r.reduces != nil && r.reduces(e.a.first(), e.b.first(), e.q.first(), e.r.first(), cross.first(), d.a.first(), d.g.first(), d.h.first(), &r.scratch[0]) == 0 || r.reduce(e)
+	if e.s == nil && r.reaches != nil && r.reaches(e.b.first(), e.r.first(), d.g.first(), &r.scratch[0]) == 0 {
+		return stages{e.a, d.g, e.q}, true
+	}
+	return stages{d.a, d.g, d.h}, r.reduce(*e)
 }
 
-// concludeQuickly is conclude likewise, for the doubling's span.
+// concludeQuickly is conclude, by a kernel if there is one, for the doubling's span.
 func (r *Riccati) concludeQuickly(x, k *Matrix, e equation, cross *Matrix, proved bool) (near, accurate bool) {
 	if r.concludes != nil {
 		r.scratch[0], r.scratch[1] = r.doubling.span, trace.Choose(proved, 1, 0)
@@ -169,16 +178,17 @@ func (r *Riccati) concludeQuickly(x, k *Matrix, e equation, cross *Matrix, prove
 }
 
 // double reports whether plain doubling converged.
-func (r *Riccati) double(e equation, cross *Matrix) bool {
+func (r *Riccati) double(e *equation) bool {
 	d := r.doubling
 	d.span = 0
 	if r.doubles == nil {
-		return r.reduce(e) && r.doubleInGeneral()
+		return r.reduce(*e) && r.doubleInGeneral()
 	}
-	if !r.reduceQuickly(e, cross) {
+	step, regular := r.reduced(e)
+	if !regular {
 		return false
 	}
-	failures := r.doubles(d.a.first(), d.g.first(), d.h.first(), d.h.first(), &r.scratch[0])
+	failures := r.doubles(step.a.first(), step.g.first(), step.h.first(), d.h.first(), &r.scratch[0])
 	d.span, d.reach = r.scratch[0], r.scratch[1]
 	return failures == 0
 }

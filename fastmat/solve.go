@@ -35,12 +35,16 @@ func (c *Cholesky) Factor(a *Matrix) bool {
 		c.inverse.data[0] = inverse
 		return pivot > 0 && check.IsFinite(pivot+inverse)
 	}
-	// The kernel accepts only a matrix that is far from singular.
-	if c.kernel != nil && a.layout == c.inverse.layout && c.kernel(a.first(), c.inverse.first(), c.scratch) == 0 {
+	if c.factorFirmly(a) {
 		return true
 	}
 	c.inverse.Copy(a)
 	return c.sweep(c.inverse, 0, positivePivots) == a.rows && check.IsFinite(c.inverse.MaxAbs()+a.Trace())
+}
+
+// factorFirmly is Factor by the kernel, which accepts only a matrix that is far from singular.
+func (c *Cholesky) factorFirmly(a *Matrix) bool {
+	return c.kernel != nil && a.layout == c.inverse.layout && c.kernel(a.first(), c.inverse.first(), c.scratch) == 0
 }
 
 // Inverse returns A⁻¹ itself, not a copy, for the last A, which Factor must have accepted.

@@ -31,6 +31,8 @@ type inverter struct {
 	swaps  []int
 	// unpivoted takes the place of a sweep, while a residual will check the result.
 	unpivoted func(m *Matrix)
+	// definite, for matrices that are symmetric, has a kernel that is tried first. It may be nil.
+	definite *Cholesky
 }
 
 func newInverter(n int) inverter { return inverter{scales: New(1, n), swaps: make([]int, n)} }
@@ -72,6 +74,10 @@ func (m *Matrix) clearPadding() (spoiled bool) {
 func (v *inverter) invert(m *Matrix) bool {
 	if v.unpivoted != nil {
 		v.unpivoted(m)
+		return true
+	}
+	if v.definite != nil && v.definite.factorFirmly(m) {
+		m.Copy(v.definite.inverse)
 		return true
 	}
 	if m.cols == 1 {

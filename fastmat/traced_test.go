@@ -48,7 +48,7 @@ func TestRiccatiKernelsMatchTheirSource(t *testing.T) {
 				r, e, x, k := NewRiccati(n, m), easyEquation(g, n, m), guarded(g, n, n), guarded(g, m, n)
 				r.closed, r.curvature, r.scratch = guarded(g, n, n), guarded(g, m, m), guardedScratch(g, r.scratch)
 				if traced, few := simd.Active != simd.Generic && n <= 8, m <= []int{1: 2, 2, 3, 4, 2, 4, 2, 4, 0}[n]; (r.whole != nil) != (traced && few && n <= 6) ||
-					(r.doubles != nil) != (traced && r.whole == nil) || (r.reduces != nil) != (traced && few && n > 6) {
+					(r.doubles != nil) != (traced && r.whole == nil) || (r.reaches != nil) != (traced && few && n > 6) {
 					t.Fatalf("%d×%d has the wrong kernel", n, m)
 				}
 				r.whole, r.cyclic = r.whole[max(0, len(r.whole)-1):], nil // the closed form has no twin

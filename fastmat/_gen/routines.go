@@ -27,8 +27,8 @@ func init() {
 		name: "Riccati", doc: "is Riccati.solvePlain. It reports the span, and tests that X is near and that it is accurate.", narrowOnly: true,
 		sizes: shapes[:firstInParts], trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], false, true) },
 	}, routine{
-		name: "Reduce", doc: "is plainRiccati.reduce.", narrowOnly: true,
-		sizes: inParts, trace: func(s []int) { fastmat.TraceReduce(s[0], s[1]) },
+		name: "Reach", doc: "finds the G of plainRiccati.reduce.", narrowOnly: true,
+		sizes: inParts, trace: func(s []int) { fastmat.TraceReach(s[0], s[1]) },
 	}, routine{
 		name: "Conclude", doc: "is plainRiccati.conclude, given the span and then 1 for proved, at the start of the scratch space.", narrowOnly: true,
 		sizes: inParts, trace: func(s []int) { fastmat.TraceConclude(s[0], s[1]) },

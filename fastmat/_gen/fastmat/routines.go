@@ -48,13 +48,11 @@ func inputEquation(n, m int) equation {
 	return equation{Input("a", n, n), Input("b", n, m), Input("q", n, n), Input("r", m, m), Input("cross", n, m)}
 }
 
-// TraceReduce is plainRiccati.reduce.
-func TraceReduce(n, m int) {
+// TraceReach is plainRiccati.reduce without a cross term, where only G needs work.
+func TraceReach(n, m int) {
 	r := newPlainRiccati(n, m)
-	regular := r.reduce(inputEquation(n, m))
-	Output("reducedA", r.doubling.a)
+	regular := r.reduce(equation{a: New(n, n), b: Input("b", n, m), q: New(n, n), r: Input("r", m, m)})
 	Output("reach", r.doubling.g)
-	Output("h", r.doubling.h)
 	trace.Return(regular)
 }
 

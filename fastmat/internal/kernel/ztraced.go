@@ -10,11 +10,11 @@ type RiccatiFunc = func(a, b, q, r, cross, x, k, curvature, closed, scratch *flo
 // Riccati has its kernels by size.
 var Riccati = simd.Traced[RiccatiFunc]{}
 
-// ReduceFunc is plainRiccati.reduce.
-type ReduceFunc = func(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
+// ReachFunc finds the G of plainRiccati.reduce.
+type ReachFunc = func(b, r, reach, scratch *float64) simd.Failures
 
-// Reduce has its kernels by size.
-var Reduce = simd.Traced[ReduceFunc]{}
+// Reach has its kernels by size.
+var Reach = simd.Traced[ReachFunc]{}
 
 // ConcludeFunc is plainRiccati.conclude, given the span and then 1 for proved, at the start of the scratch space.
 type ConcludeFunc = func(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures

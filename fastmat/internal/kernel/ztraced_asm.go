@@ -23,13 +23,13 @@ func riccati6x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) si
 func riccati6x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati6x3(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func riccati6x4(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
-func reduce7x1(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
-func reduce7x2(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
-func reduce8x1(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
-func reduce8x2(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
-func reduce8x3(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
-func reduce8x4(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
-func reduce12x4(a, b, q, r, cross, reducedA, reach, h, scratch *float64) simd.Failures
+func reach7x1(b, r, reach, scratch *float64) simd.Failures
+func reach7x2(b, r, reach, scratch *float64) simd.Failures
+func reach8x1(b, r, reach, scratch *float64) simd.Failures
+func reach8x2(b, r, reach, scratch *float64) simd.Failures
+func reach8x3(b, r, reach, scratch *float64) simd.Failures
+func reach8x4(b, r, reach, scratch *float64) simd.Failures
+func reach12x4(b, r, reach, scratch *float64) simd.Failures
 func conclude7x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func conclude7x2(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 func conclude8x1(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
@@ -186,13 +186,13 @@ func init() {
 	Riccati.Add(simd.Narrow, riccati6x2, 968, 6, 2)
 	Riccati.Add(simd.Narrow, riccati6x3, 988, 6, 3)
 	Riccati.Add(simd.Narrow, riccati6x4, 1016, 6, 4)
-	Reduce.Add(simd.Narrow, reduce7x1, 12, 7, 1)
-	Reduce.Add(simd.Narrow, reduce7x2, 20, 7, 2)
-	Reduce.Add(simd.Narrow, reduce8x1, 12, 8, 1)
-	Reduce.Add(simd.Narrow, reduce8x2, 20, 8, 2)
-	Reduce.Add(simd.Narrow, reduce8x3, 24, 8, 3)
-	Reduce.Add(simd.Narrow, reduce8x4, 28, 8, 4)
-	Reduce.Add(simd.Narrow, reduce12x4, 68, 12, 4)
+	Reach.Add(simd.Narrow, reach7x1, 12, 7, 1)
+	Reach.Add(simd.Narrow, reach7x2, 16, 7, 2)
+	Reach.Add(simd.Narrow, reach8x1, 12, 8, 1)
+	Reach.Add(simd.Narrow, reach8x2, 16, 8, 2)
+	Reach.Add(simd.Narrow, reach8x3, 20, 8, 3)
+	Reach.Add(simd.Narrow, reach8x4, 28, 8, 4)
+	Reach.Add(simd.Narrow, reach12x4, 60, 12, 4)
 	Conclude.Add(simd.Narrow, conclude7x1, 416, 7, 1)
 	Conclude.Add(simd.Narrow, conclude7x2, 436, 7, 2)
 	Conclude.Add(simd.Narrow, conclude8x1, 484, 8, 1)
