@@ -40,7 +40,9 @@ func (r *plainRiccati) conclude(x, k *Matrix, e equation, span trace.Scalar, pro
 		return regular, regular
 	}
 	accurate = trace.Both(regular, r.accurate(x, k, e, span))
-	return r.powers.stableGiven(trace.Both(proved, accurate), r.closed), accurate
+	// The refiner checks a slow loop, so that need not be done twice.
+	slow := trace.Not(trace.AtMost(span, quickSpan))
+	return r.powers.stableGiven(trace.Either(trace.Both(proved, accurate), trace.Both(slow, regular)), r.closed), accurate
 }
 
 // accurate judges x and its gain k by their residual, once the loop is closed.

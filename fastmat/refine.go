@@ -76,14 +76,15 @@ func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 func (f *refiner) newton(x, k *Matrix, e equation) bool {
 	// A step leaves its own size times its relative error. That is at most worstSolve from rounding,
 	// and from the term that it drops, about its size times the loop's span.
-	const steps, worstSolve = 3, 1e-4
+	// So its own sum can end at an error of tolerance², which is far less.
+	const steps, worstSolve, tolerance = 3, 1e-4, 1e-4
 	for range steps {
 		regular := f.riccati.closeLoop(k, x, e)
 		if !regular {
 			return false
 		}
 		f.findResidual(x, k, e)
-		stable := f.lyapunov.SolveT(f.correction, f.closed.high, f.residual.high)
+		stable := f.lyapunov.EstimateT(f.correction, f.closed.high, f.residual.high, tolerance)
 		if !stable {
 			return false
 		}
@@ -171,14 +172,15 @@ func (f *refiner) stabilises(x, k *Matrix, e equation, basis *schurBasis) bool {
 		return false
 	}
 	basis.enter(r.closed)
-	return r.powers.stable(r.closed)
+	return f.lyapunov.Stable(r.closed)
 }
 
 // traceOfMagnitudes returns tr(|a||b|), which no change of units affects.
 func traceOfMagnitudes(a, b *Matrix) (sum float64) {
 	for i := range a.rows {
+		column := b.data[i:]
 		for j, v := range a.Row(i) {
-			sum += math.Abs(v * b.At(j, i))
+			sum += math.Abs(v * column[j*b.stride])
 		}
 	}
 	return sum
@@ -257,8 +259,9 @@ func relativeChange(correction, x *Matrix, floor float64, scales []float64) floa
 	for i, scale := range scales {
 		row := x.Row(i)
 		for j, v := range correction.Row(i) {
-			if v != 0 {
-				change = max(change, math.Abs(v)/max(scale*scales[j], math.Abs(row[j])))
+			// Most entries are ruled out without a division.
+			if size := math.Abs(v); !(size <= change*scale*scales[j]) && v != 0 {
+				change = max(change, size/max(scale*scales[j], math.Abs(row[j])))
 			}
 		}
 	}

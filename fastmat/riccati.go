@@ -151,8 +151,7 @@ func (r *Riccati) solveInParts(x, k *Matrix, e equation, cross *Matrix) (near, a
 	converged := r.double(&e)
 	x.Copy(d.h)
 	if !converged || !r.quick() {
-		// The refiner checks a slow loop, so that need not be done twice.
-		return converged, false
+		return converged, false // as conclude would
 	}
 	return r.concludeQuickly(x, k, e, cross, d.provesStable())
 }
