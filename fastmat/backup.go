@@ -122,7 +122,11 @@ func (w *Backup) runTraced(gains []float64, p *Matrix, a, b, q, r, sT *float64) 
 	next, value, h, scratch := p.first(), w.spare.first(), w.h.first(), &w.scratch[0]
 	for end := len(gains); end >= size; end -= size {
 		failures := w.traced(next, a, b, q, r, sT, value, &gains[end-size], h, scratch)
-		if w.Maximisers == 0 && failures != 0 || w.Maximisers > 0 && !(failures.Passed(0) && w.isSaddle()) {
+		sound := failures == 0
+		if w.Maximisers > 0 {
+			sound = failures.Passed(0) && w.isSaddle()
+		}
+		if !sound {
 			return false
 		}
 		next, value = value, next

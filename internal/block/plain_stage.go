@@ -16,10 +16,6 @@ type Inputs struct {
 	sign   trace.Scalar
 }
 
-// signedTerms are some inputs' columns of S, with their transpose, and their rows of r.
-// S is nil in a block without cross terms, and r in one that is not affine.
-type signedTerms struct{ s, st, r *fastmat.Matrix }
-
 // Close sets f = a + BK, the loop a closed by the gain k.
 func (in *Inputs) Close(f, a, k *fastmat.Matrix) { f.MulAdd(a, 1, in.B, k) }
 

@@ -27,6 +27,10 @@ type Stage struct {
 	places  [2]*fastmat.Matrix // [I 0] and [0 I], which put a player's inputs among the joined ones
 }
 
+// signedTerms are some inputs' columns of S, with their transpose, and their rows of r.
+// S is nil in a block without cross terms, and r in one that is not affine.
+type signedTerms struct{ s, st, r *fastmat.Matrix }
+
 // blockTerms are those of all a block's inputs.
 type blockTerms struct {
 	players [2]signedTerms

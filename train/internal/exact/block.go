@@ -33,7 +33,7 @@ type workspace struct {
 // progress is where a learner stands.
 type progress struct {
 	admissible, responded bool
-	estimates bool // gains that are far from a response are evaluated roughly
+	estimates             bool    // gains that are far from a response are evaluated roughly
 	eta, mapping          float64 // of the leader's last step
 	best                  float64 // the least residual so far
 	sinceBest             int     // iterations since then

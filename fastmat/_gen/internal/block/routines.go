@@ -6,6 +6,9 @@ import (
 	"github.com/mflq/mflq/internal/trace"
 )
 
+// signedTerms is empty, as the kernels leave cross terms to their caller.
+type signedTerms struct{}
+
 func addSizes(dst, sizes *fastmat.Matrix) { dst.Add(sizes, dst.Abs()) }
 
 // gapIsFinite is the test of the last worstGap, which has no room to return it.
@@ -31,7 +34,7 @@ func pose(n, m, others int) *posed {
 		return closedLoop{fastmat.Input("f"+suffix, n, n), fastmat.Input("cost"+suffix, n, n), fastmat.Input("sizes"+suffix, 1, n)}
 	}
 	s := &posed{without: loop("Without"), with: loop(""), p: fastmat.Input("p", n, n), in: Inputs{
-		B: fastmat.Input("b", n, m), R: fastmat.Input("r", m, m), weight: fastmat.Input("weight", m, m), sign: trace.Given("sign"),
+		B: fastmat.Input("b", n, m), R: fastmat.Input("r", m, m), weight: fastmat.Input("weight", m, m), sign: trace.Given("sign"), signedTerms: signedTerms{},
 	}}
 	s.plainSide = newPlainSide(&s.in, others)
 	s.k, s.rk = fastmat.Input("k", m, n), fastmat.Input("rk", m, n)
