@@ -4,6 +4,9 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/lapack"
+	"gonum.org/v1/gonum/lapack/gonum"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mflq/mflq/internal/check"
@@ -106,11 +109,17 @@ func Cholesky(m mat.Matrix) (factor *mat.Cholesky, definite bool) {
 
 // SymmetricEigenvalues returns those of a symmetric m in rising order, or NaNs if m is not finite.
 func SymmetricEigenvalues(m mat.Matrix) []float64 {
-	var eigen mat.EigenSym
-	if s := Symmetric(m); !check.IsFinite(mat.Norm(s, 1)) || !eigen.Factorize(s, false) {
-		return slices.Repeat([]float64{math.NaN()}, s.SymmetricDim())
+	s := Symmetric(m)
+	n := s.SymmetricDim()
+	if check.IsFinite(mat.Norm(s, 1)) {
+		// mat.EigenSym would call Dsterf, which in gonum 0.17 panics on a block of very large or very small entries.
+		lapack64, values, beside := gonum.Implementation{}, make([]float64, n), make([]float64, n-1)
+		lapack64.Dsytd2(blas.Upper, n, s.RawSymmetric().Data, n, values, beside, make([]float64, n-1))
+		if lapack64.Dsteqr(lapack.EVCompNone, n, values, beside, nil, 1, nil) {
+			return values
+		}
 	}
-	return eigen.RawValues()
+	return slices.Repeat([]float64{math.NaN()}, n)
 }
 
 // LeastEigenvalue returns that of a symmetric m, or NaN if m is empty or not finite.
