@@ -185,3 +185,16 @@ func TestExtremeEntriesGetAnAnswerOrAnError(t *testing.T) {
 		t.Fatal("a solve never returned")
 	}
 }
+
+// A − I is all but singular in these units, though the nearest pole is far from 1.
+func TestBadUnitsMakeNoFreeMode(t *testing.T) {
+	a := square(0.619, 4.51e-10, -2.02e-12, -8.4e8, -0.241, -0.0118, -1.29e10, 68, -0.909)
+	b, q := mat.NewDense(3, 1, []float64{1.09e-6, -366, 7.46e4}), square(2.76e11, 0, 0, 0, 1.05e-6, 0, 0, 0, 1.35e-10)
+	cross := mat.NewDense(3, 1, []float64{-0.0257, -0.0188, 0.0494})
+	if modes, err := FreeModes(a, b, q, square(1.45), cross); modes != nil || err != nil {
+		t.Errorf("got the modes %v and the error %v", modes, err)
+	}
+	if k, _, err := DLQR(a, b, q, square(1.45), cross); !errors.Is(err, ErrNoSolution) {
+		t.Errorf("got the gain %v and the error %v", k, err)
+	}
+}

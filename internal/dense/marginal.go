@@ -41,7 +41,7 @@ func Unseen(a, c *mat.Dense, tolerance float64) (found Marginal) {
 	s := search{given: a, a: a, c: c, tolerance: tolerance, found: &found}
 	s.deflate(1)
 	modes := Modes(s.a, s.c)
-	if found.Leak > 0 && s.splitsCluster(modes) {
+	if found.Leak > 0 && (s.splitsCluster(modes) || farFromOne(a)) {
 		found, s.a, s.c = Marginal{Exact: true}, a, c
 		modes = Modes(a, c)
 	}
@@ -135,6 +135,14 @@ func (s *search) splitsCluster(rest []Mode) bool {
 	return nearest <= spread && !slices.ContainsFunc(Eigenvalues(s.given), func(pole complex128) bool {
 		return cmplx.Abs(pole-1) <= max(nearest/4, s.tolerance)
 	})
+}
+
+// farFromOne reports whether every pole is farther from 1 than ModelError spreads even a chain of them all.
+// In bad units A − I can be all but singular without such a pole.
+func farFromOne(a *mat.Dense) bool {
+	poles := Eigenvalues(a)
+	reach := max(spread, 2*math.Pow(ModelError, 1/float64(len(poles))))
+	return !slices.ContainsFunc(poles, func(pole complex128) bool { return cmplx.Abs(pole-1) <= reach })
 }
 
 // candidates returns the points of the circle, other than 1, at which a cluster of poles has its mean.
