@@ -37,7 +37,8 @@ func newCyclicSolver(states int) *cyclicSolver {
 	return c
 }
 
-// seemsFast reports whether cyclic reduction is worth a try. A finely sampled plant has its poles near 1, and a slow loop.
+// seemsFast reports whether cyclic reduction is worth a try. It needs a cost on every state,
+// and a finely sampled plant has its poles near 1, and a slow loop.
 func (e *equation) seemsFast() bool {
 	const mostMeanPole = 0.8
 	a, q, trace := e.a.data, e.q.data[:len(e.a.data)], 0.0
@@ -117,7 +118,7 @@ func newCyclicFactor(n int) cyclicFactor { return newTriangularFactor(n) }
 
 func (*triangularFactor) left(u *Matrix) *Matrix { return u }
 
-// positive reports whether M is positive definite, unless a NaN says otherwise.
+// positive is for the kernels that take no roots. Here an M that is not positive definite has given NaN already.
 func (*triangularFactor) positive() bool { return true }
 
 func (t *triangularFactor) findRoot(row int) {

@@ -26,7 +26,7 @@ type Riccati struct {
 	unpivoted func(m *Matrix)
 	lowRank   []*lowRankStep
 	cyclic    *cyclicSolver
-	weight    *Cholesky // of R
+	definite  *Cholesky // for R and R + BᵀX B
 	scratch   []float64
 	noCross   *Matrix
 	// refiner is made when a problem first needs it.
@@ -47,8 +47,7 @@ func NewRiccati(n, m int) *Riccati {
 	}
 	r.regulates, words[3] = kernel.Regulator.For(n, m)
 	if r.whole == nil {
-		r.unpivoted, r.lowRank, r.cyclic, r.weight = newUnpivoted(n), newLowRankSteps(n, m), newCyclicSolver(n), NewCholesky(m)
-		r.inputs.definite = r.weight
+		r.unpivoted, r.lowRank, r.cyclic, r.definite = newUnpivoted(n), newLowRankSteps(n, m), newCyclicSolver(n), NewCholesky(m)
 		r.doubles, words[0] = kernel.Doubling.For(n)
 		if r.closed.paddedNarrowly() {
 			r.reaches, words[1] = kernel.Reach.For(n, m)
@@ -139,14 +138,8 @@ func (r *Riccati) solvePlain(x, k *Matrix, e equation) (near, accurate bool) {
 // solveInParts is solvePlain for a shape that no one kernel solves. cross is S, or else zero.
 func (r *Riccati) solveInParts(x, k *Matrix, e equation, cross *Matrix) (near, accurate bool) {
 	d := r.doubling
-	if r.cyclic != nil && e.seemsFast() {
-		if reduced, regular := r.reduced(&e); regular && r.cyclic.solve(x, reduced) {
-			// With R and H positive definite, and X not far above H, X is a Lyapunov function of its loop.
-			d.span = r.cyclic.span
-			if near, accurate = r.concludeQuickly(x, k, e, cross, r.weight.Factor(e.r)); near && accurate {
-				return true, true
-			}
-		}
+	if r.cyclic != nil && e.seemsFast() && r.solveCyclically(x, k, &e, cross) {
+		return true, true
 	}
 	converged := r.double(&e)
 	x.Copy(d.h)
@@ -154,6 +147,20 @@ func (r *Riccati) solveInParts(x, k *Matrix, e equation, cross *Matrix) (near, a
 		return converged, false // as conclude would
 	}
 	return r.concludeQuickly(x, k, e, cross, d.provesStable())
+}
+
+// solveCyclically reports whether cyclic reduction has found an accurate x and k, with a stable loop.
+func (r *Riccati) solveCyclically(x, k *Matrix, e *equation, cross *Matrix) bool {
+	r.inputs.definite = r.definite
+	defer func() { r.inputs.definite = nil }()
+	reduced, regular := r.reduced(e)
+	if !regular || !r.cyclic.solve(x, reduced) {
+		return false
+	}
+	r.doubling.span = r.cyclic.span
+	// With R and H positive definite, and X not far above H, X is a Lyapunov function of its loop.
+	near, accurate := r.concludeQuickly(x, k, *e, cross, r.definite.Factor(e.r))
+	return near && accurate
 }
 
 // reduced is reduce, by a kernel if there is one. That leaves only G in the doubling, and no factors of it.

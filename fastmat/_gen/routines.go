@@ -45,7 +45,7 @@ func init() {
 		name: "RiccatiLanes", doc: "is Riccati, in closed form where it can be, on one vector of a Bundle's lanes, with both tests in one.", byLane: true,
 		sizes: sizesUpTo(mostStatesByLane, mostInputsByLane), trace: func(s []int) { fastmat.TraceRiccati(s[0], s[1], s[0] == 2, true) },
 	}, routine{
-		name: "Regulator", doc: "is Riccati for a diagonal Q, no cross term and a fast loop.", narrowOnly: true,
+		name: "Regulator", doc: "is Riccati without a cross term: in closed form at two states, and otherwise for a diagonal Q and a fast loop.", narrowOnly: true,
 		sizes: [][]int{{2, 1}, {2, 2}, {5, 1}, {5, 2}, {6, 1}, {6, 2}, {6, 3}}, trace: traceRegulator,
 	}, routine{
 		name: "RegulatorLanes", doc: "is that for RiccatiLanes.", byLane: true,

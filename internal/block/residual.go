@@ -13,7 +13,7 @@ import (
 // would gain in a step, and its share of the Riccati equation's residual.
 func (e *Evaluator) Residual(p Player) float64 { return math.Sqrt(e.Gap(p)) }
 
-// Gap is the square of Residual, for a loop that cannot wait for a root.
+// Gap is the square of Residual. It spares a learner the root at each step.
 func (e *Evaluator) Gap(p Player) float64 {
 	return e.differentiate(p).gap
 }

@@ -46,7 +46,7 @@ type RiccatiLanesFunc = func(a, b, q, r, cross, x, k, curvature, scratch *float6
 // RiccatiLanes has its kernels by size.
 var RiccatiLanes = simd.Traced[RiccatiLanesFunc]{}
 
-// RegulatorFunc is Riccati for a diagonal Q, no cross term and a fast loop.
+// RegulatorFunc is Riccati without a cross term: in closed form at two states, and otherwise for a diagonal Q and a fast loop.
 type RegulatorFunc = func(a, b, q, r, cross, x, k, curvature, closed, scratch *float64) simd.Failures
 
 // Regulator has its kernels by size.
