@@ -56,6 +56,7 @@ func (r *Riccati) findFree(x, k *Matrix, e equation) dense.Marginal {
 		return found
 	}
 	explained := math.Pow(max(leakGain*max(found.Leak, cost.noise), dense.ModelError), 1/float64(found.Chain))
+	farthest := 1 + max(explained, leakGain*dense.ModelError)
 	if slices.ContainsFunc(dense.LeadingStates(found.Directions), func(state int) bool { return cost.weighs[state] }) {
 		explained = dense.ModelError // the state's own weight moves it, and that is no error
 	}
@@ -72,6 +73,12 @@ func (r *Riccati) findFree(x, k *Matrix, e equation) dense.Marginal {
 	if others := len(found.Directions) - len(exact.Directions); exact.Directions != nil && others > 0 && matter(e.without(exact.Directions), others) {
 		return exact
 	}
+	// In very unlike units, a direction can pass for a mode that is none. The poles that its gain leaves show that in any units.
+	if r.solve(x, k, reduced) == nil {
+		if r.xf.MulAdd(e.a, -1, e.b, k); dense.Radius(r.xf) > farthest {
+			return dense.Marginal{}
+		}
+	}
 	return found
 }
 
@@ -82,7 +89,7 @@ func (r *Riccati) slow(count int, margin float64) bool {
 	r.xf.AddDiagonal(-1)
 	moves, fastest := dense.Eigenvalues(r.xf), 0.0
 	for _, move := range moves {
-		fastest = max(fastest, cmplx.Abs(move))
+		fastest = max(fastest, min(cmplx.Abs(move), cmplx.Abs(move+2))) // a pole near −1 is slow too
 	}
 	if count < len(moves) {
 		margin = min(margin, slowShare*fastest)

@@ -198,3 +198,30 @@ func TestBadUnitsMakeNoFreeMode(t *testing.T) {
 		t.Errorf("got the gain %v and the error %v", k, err)
 	}
 }
+
+// The equation has no solution. In these units a direction seems free, and the gain that ignores it leaves a pole at 1.02.
+func TestAFreeModeMustLeaveNoUnstablePole(t *testing.T) {
+	a := square(-0.0915, 4.59, -2.28e-9, 0.151, -0.458, 2.69e-10, 1.36e8, 6.11e7, 0.697)
+	b, q := mat.NewDense(3, 1, []float64{6.95e-5, 4.27e-6, -4.03e4}), square(4.43e8, 0, 0, 0, 4.99e10, 0, 0, 0, 1.45e-9)
+	if k, _, err := DLQR(a, b, q, square(0.747), mat.NewDense(3, 1, []float64{-0.0614, -0.0855, 0.0042})); !errors.Is(err, ErrNoSolution) {
+		t.Errorf("got the gain %v and the error %v", k, err)
+	}
+}
+
+// Negating A and B leaves X as it is, but moves slow poles from 1 to −1.
+func TestSlowPolesAtMinusOneAreNoMoreFreeThanAtOne(t *testing.T) {
+	rng := rand.New(rand.NewPCG(5, 6))
+	for trial := range 50 {
+		const step, unit = 1e-3, 1e9
+		a, b, q := randomDense(rng, 2, 2), randomDense(rng, 2, 1), square(1, 0, 0, 1/unit/unit)
+		a.MulElem(a, square(step, step/unit, step*unit, step))
+		a.Add(a, eye(2))
+		b.MulElem(b, mat.NewDense(2, 1, []float64{step, step * unit}))
+		want, err := DARE(a, b, q, eye(1), nil)
+		a.Scale(-1, a)
+		got, negatedErr := DARE(a, b, q, eye(1), nil)
+		if err != nil || negatedErr != nil || !(distance(got, want) < 1e-9) {
+			t.Errorf("trial %d gives %v and %v, for %v and %v", trial, got, negatedErr, want, err)
+		}
+	}
+}
