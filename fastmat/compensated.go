@@ -33,7 +33,7 @@ func (w precise) subtract(a *Matrix) {
 	}
 }
 
-// addProduct makes w += sign·op(a) b.
+// addProduct makes w += sign·op(a) b, or only its lower blocks if how says so.
 func (w precise) addProduct(sign float64, a, b precise, how productForm) {
 	if a.low != nil {
 		w.low.product(w.low, sign, a.low, b.high, how)
@@ -46,17 +46,21 @@ func (w precise) addProduct(sign float64, a, b precise, how productForm) {
 		aRow, aStep = aStep, aRow
 	}
 	for i, l := 0, w.high.layout; i < w.high.rows && len(b.high.data) > 0; i++ {
+		vectors := l.across
+		if how&triangular != 0 {
+			vectors = i/l.set.Len() + 1
+		}
 		kernel.AddPreciseRow(l.set, &w.high.data[i*l.stride], &w.low.data[i*l.stride], &a.high.data[i*aRow], b.high.first(),
-			l.across, b.high.rows, aStep*simd.EntryBytes, l.stride*simd.EntryBytes, sign)
+			vectors, b.high.rows, aStep*simd.EntryBytes, l.stride*simd.EntryBytes, sign)
 	}
 }
 
-// addStageDefect makes w += FᵀX F − X, with xf as scratch space.
-func (w precise) addStageDefect(x *Matrix, f, xf precise) {
+// addStageDefect makes w += FᵀX F − X, with xf as scratch space. how may ask for the lower blocks alone.
+func (w precise) addStageDefect(x *Matrix, f, xf precise, how productForm) {
 	xf.zero()
 	xf.addProduct(1, precise{high: x}, f, 0)
 	w.subtract(x)
-	w.addProduct(1, f, xf, transposed)
+	w.addProduct(1, f, xf, transposed|how)
 }
 
 // symmetrize makes w = (w + wᵀ)/2 without losing digits.

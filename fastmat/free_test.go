@@ -208,15 +208,15 @@ func TestAFreeModeMustLeaveNoUnstablePole(t *testing.T) {
 	}
 }
 
-// Negating A and B leaves X as it is, but moves slow poles from 1 to −1.
+// Negating A leaves X as it is, but moves slow poles from 1 to −1.
 func TestSlowPolesAtMinusOneAreNoMoreFreeThanAtOne(t *testing.T) {
 	rng := rand.New(rand.NewPCG(5, 6))
 	for trial := range 50 {
-		const step, unit = 1e-3, 1e9
-		a, b, q := randomDense(rng, 2, 2), randomDense(rng, 2, 1), square(1, 0, 0, 1/unit/unit)
-		a.MulElem(a, square(step, step/unit, step*unit, step))
-		a.Add(a, eye(2))
-		b.MulElem(b, mat.NewDense(2, 1, []float64{step, step * unit}))
+		const n, step = 3, 1e-3
+		a, b, q, units := randomDense(rng, n, n), randomDense(rng, n, 1), eye(n), [n]float64{1, math.Pow(10, -20*rng.Float64()), 1e-20}
+		a.Apply(func(i, j int, v float64) float64 { return q.At(i, j) + step*v*units[j]/units[i] }, a)
+		b.Apply(func(i, _ int, v float64) float64 { return step * v / units[i] }, b)
+		q.Apply(func(i, j int, v float64) float64 { return v * units[i] * units[j] }, q)
 		want, err := DARE(a, b, q, eye(1), nil)
 		a.Scale(-1, a)
 		got, negatedErr := DARE(a, b, q, eye(1), nil)

@@ -46,7 +46,7 @@ func (c *checkedLyapunov) solveRefined(x, a, q *Matrix, symmetric bool) error {
 		x.Zero()
 		return refined(func() (float64, bool) {
 			residual.set(1, q)
-			residual.addStageDefect(x, precise{high: c.aT}, scratch)
+			residual.addStageDefect(x, precise{high: c.aT}, scratch, 0)
 			symmetrize(residual.high)
 			basis.enter(residual.high)
 			stable := solve(correction, f, residual.high)

@@ -34,7 +34,7 @@ const (
 	// mostGrowth bounds the diagonals of N and of X by those of H⁻¹ and of H, and so the digits that are lost.
 	mostGrowth = 1e3
 	// cyclicRoundOff is a relative change in X⁻¹ that its rounding hides.
-	cyclicRoundOff = 1e-15
+	cyclicRoundOff = 2e-15
 )
 
 // solve reports whether it converged, to a positive definite x that is within mostGrowth of H. diagonal says that H is.
@@ -65,7 +65,7 @@ func (c *plainCyclic) solve(x, a, g, h *Matrix, diagonal bool) trace.Truth {
 		coming := trace.Times(change, ratio)
 		if trace.Surely(trace.AtMost(coming, cyclicRoundOff)) {
 			c.span = loop.Span()
-			return c.end(x, a, g, h)
+			return c.end(x, a, g, h, diagonal)
 		}
 		converged = trace.AtMost(trace.Times(coming, trace.Max(change, trace.Times(ratio, ratio))), cyclicRoundOff)
 		if !trace.Surely(converged) {
@@ -88,7 +88,7 @@ func (c *plainCyclic) solve(x, a, g, h *Matrix, diagonal bool) trace.Truth {
 	c.span = loop.Span()
 	c.cyclicFactor.solve(c.next)
 	c.inverse.lowerProduct(c.inverse, -1, c.left(c.next), c.next)
-	return trace.Both(trace.Both(modest, converged), c.end(x, a, g, h))
+	return trace.Both(trace.Both(modest, converged), c.end(x, a, g, h, diagonal))
 }
 
 // begin sets X⁻¹, N and C.
@@ -111,12 +111,14 @@ func (c *plainCyclic) begin(a, g, h *Matrix, diagonal bool) {
 }
 
 // end sets X = H + Aᵀ(X⁻¹ + G)⁻¹A, which is one more stage, and reports whether that is positive definite and within mostGrowth of H.
-func (c *plainCyclic) end(x, a, g, h *Matrix) trace.Truth {
+func (c *plainCyclic) end(x, a, g, h *Matrix, diagonal bool) trace.Truth {
 	c.m.Add(c.inverse, g)
 	c.c.Copy(a)
 	c.factor(c.c)
 	x.symmetricProduct(h, 1, c.left(c.c), c.c, transposed)
-	x.Symmetrize()
+	if !diagonal || c.left(c.c) != c.c { // otherwise it is exactly symmetric
+		x.Symmetrize()
+	}
 	c.spare.setToDiagonal(x)
 	c.spare.scaleColumns(c.spare, c.first)
 	return trace.Both(c.positive(), trace.AtMost(c.spare.MaxAbs(), mostGrowth))

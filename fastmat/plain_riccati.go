@@ -55,9 +55,11 @@ func (r *plainRiccati) accurate(x, k *Matrix, e equation, span trace.Scalar) (ac
 	}
 	r.residual.Sub(e.q, x)
 	r.residual.TMulAdd(r.residual, 1, k, r.weighed)
+	if e.s != nil {
+		r.residual.Symmetrize()
+	}
 	tolerance, quick := residualTolerance(span), trace.AtMost(span, quickSpan)
 	trace.Share(x.rows >= smallestShared, func() {
-		r.residual.Symmetrize()
 		r.xf.Mul(x, r.closed)
 		r.residual.symmetricProduct(r.residual, 1, r.closed, r.xf, transposed)
 		accurate = r.residual.smallBeside(x, tolerance)

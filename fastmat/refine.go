@@ -245,7 +245,8 @@ func (f *refiner) findResidual(x, k *Matrix, e equation) {
 	if e.s != nil {
 		f.residual.symmetrize()
 	}
-	f.residual.addStageDefect(x, f.closed, f.xf)
+	f.residual.addStageDefect(x, f.closed, f.xf, triangular)
+	f.residual.high.mirror()
 	f.residual.high.Symmetrize()
 }
 

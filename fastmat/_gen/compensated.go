@@ -4,7 +4,7 @@ func init() {
 	register(family{owner: "fastmat", name: "compensated", kernels: []function{{
 		name: "AddPreciseRow", params: "high, low, a, b *float64, vectors, depth, aStep, stride int, sign float64",
 		doc: "adds sign·a b to high + low, for one row a, and leaves low at round-off beside high.\n" +
-			"The entries of a lie aStep bytes apart, and the rows of b stride bytes. Both counts are at least 1.",
+			"The entries of a lie aStep bytes apart, and the rows of b stride bytes. Both counts are at least 1, and the sign is 1 or −1.",
 		body: addPreciseRow,
 	}}})
 }
@@ -32,15 +32,16 @@ func addPreciseRow(m machine) {
 		sum
 		fromProduct
 		sign
+		one
 	)
-	// twoSum adds product to total, and leaves the rounding error in product.
+	// twoSum adds product to total, and leaves the rounding error in product. Some sums are products with 1, so that the multipliers share the adders' work.
 	twoSum := func() {
 		m.do(fadd, sum, total, product)
 		m.do(fsub, fromProduct, sum, total)
-		m.do(fsub, product, product, fromProduct)
+		m.do(fnma, product, fromProduct, one)
 		m.do(fsub, fromProduct, sum, fromProduct)
 		m.do(fsub, total, total, fromProduct)
-		m.do(fadd, product, product, total)
+		m.do(fma, product, total, one)
 		m.move(total, sum)
 	}
 	m.arg(high, "high")
@@ -50,6 +51,7 @@ func addPreciseRow(m machine) {
 	m.arg(aStep, "aStep")
 	m.arg(stride, "stride")
 	m.argSplat(sign, "sign")
+	m.do(fmul, one, sign, sign)
 	repeat(m, vectors, func() {
 		m.arg(a, "a")
 		m.arg(depth, "depth")
@@ -64,7 +66,7 @@ func addPreciseRow(m machine) {
 			m.move(lost, product)
 			m.do(fnma, lost, factor, term)
 			twoSum()
-			m.do(fsub, product, product, lost)
+			m.do(fnma, product, lost, one)
 			m.do(fadd, errors, errors, product)
 			m.add(a, aStep)
 			m.add(b, stride)

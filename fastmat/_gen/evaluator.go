@@ -18,10 +18,10 @@ func init() {
 	large := func(s []int) bool { return s[0] > mostStatesWhole || s[0] > lanes && slices.Max(s[1:]) > 2 }
 	routines := []routine{{
 		name: "Include", doc: "is plainSide.include.",
-		sizes: shapes, trace: func(s []int) { block.TraceInclude(s[0], s[1]) },
+		sizes: append(shapes, quadrotor), trace: func(s []int) { block.TraceInclude(s[0], s[1]) },
 	}, {
 		name: "Differentiate", doc: "is plainSide.differentiate. It reports the gap, and tests that this is finite and H firmly definite.",
-		sizes: shapes, trace: func(s []int) { block.TraceDifferentiate(s[0], s[1]) },
+		sizes: append(shapes, quadrotor), trace: func(s []int) { block.TraceDifferentiate(s[0], s[1]) },
 	}, {
 		name: "Vary", doc: "is Include, Lyapunov.EstimateT and Differentiate. Its first test is that the gains may be admissible.",
 		sizes: slices.DeleteFunc(slices.Clone(shapes), large), trace: func(s []int) { block.TraceVary(s[0], s[1]) },

@@ -28,7 +28,10 @@ func (e *Evaluator) findKernels(p Player) {
 	k := &s.kernels
 	n, m := s.in.B.Dims()
 	var words [5]int
-	k.include, words[0] = kernel.Include.For(n, m)
+	// The kernels are narrow, and past one wide vector the sets pad their rows differently.
+	if n <= simd.WideLen || simd.For(n) != simd.Wide {
+		k.include, words[0] = kernel.Include.For(n, m)
+	}
 	if k.include == nil {
 		return
 	}

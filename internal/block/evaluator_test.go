@@ -38,7 +38,7 @@ func easyBlock(g *simdtest.Guards, n, m1, m2 int, crossed bool) (*Block, Gains) 
 
 func TestKernelsMatchTheProducts(t *testing.T) {
 	simdtest.EachSet(t, func(t *testing.T) {
-		for shape := range 9 * 5 * 5 {
+		for shape := range 12 * 5 * 5 {
 			n, m1, m2 := 1+shape/25, 1+shape/5%5, shape%5
 			simdtest.Agree(t, fmt.Sprint(n, m1, m2), shape, func(g *simdtest.Guards) (all []float64) {
 				first, _ := easyBlock(g, n, m1, m2, false)

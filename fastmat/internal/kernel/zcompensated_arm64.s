@@ -18,6 +18,8 @@ TEXT ·AddPreciseRow(SB),NOSPLIT,$0-80
 	FMOVD sign+72(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
+	WORD $0x6e70de12 // fmul v18, v16, v16
+	WORD $0x6e71de33 // fmul v19, v17, v17
 loop1:
 	MOVD a+24(FP),R2
 	MOVD depth+48(FP),R6
@@ -40,18 +42,18 @@ loop2:
 	WORD $0x4e69d42d // fadd v13, v1, v9
 	WORD $0x4ee0d58e // fsub v14, v12, v0
 	WORD $0x4ee1d5af // fsub v15, v13, v1
-	WORD $0x4eeed508 // fsub v8, v8, v14
-	WORD $0x4eefd529 // fsub v9, v9, v15
+	VFMLS V18.D2,V14.D2,V8.D2
+	VFMLS V19.D2,V15.D2,V9.D2
 	WORD $0x4eeed58e // fsub v14, v12, v14
 	WORD $0x4eefd5af // fsub v15, v13, v15
 	WORD $0x4eeed400 // fsub v0, v0, v14
 	WORD $0x4eefd421 // fsub v1, v1, v15
-	WORD $0x4e60d508 // fadd v8, v8, v0
-	WORD $0x4e61d529 // fadd v9, v9, v1
+	VFMLA V18.D2,V0.D2,V8.D2
+	VFMLA V19.D2,V1.D2,V9.D2
 	VMOV V12.B16,V0.B16
 	VMOV V13.B16,V1.B16
-	WORD $0x4eead508 // fsub v8, v8, v10
-	WORD $0x4eebd529 // fsub v9, v9, v11
+	VFMLS V18.D2,V10.D2,V8.D2
+	VFMLS V19.D2,V11.D2,V9.D2
 	WORD $0x4e68d442 // fadd v2, v2, v8
 	WORD $0x4e69d463 // fadd v3, v3, v9
 	ADD R7,R2
@@ -64,14 +66,14 @@ loop2:
 	WORD $0x4e69d42d // fadd v13, v1, v9
 	WORD $0x4ee0d58e // fsub v14, v12, v0
 	WORD $0x4ee1d5af // fsub v15, v13, v1
-	WORD $0x4eeed508 // fsub v8, v8, v14
-	WORD $0x4eefd529 // fsub v9, v9, v15
+	VFMLS V18.D2,V14.D2,V8.D2
+	VFMLS V19.D2,V15.D2,V9.D2
 	WORD $0x4eeed58e // fsub v14, v12, v14
 	WORD $0x4eefd5af // fsub v15, v13, v15
 	WORD $0x4eeed400 // fsub v0, v0, v14
 	WORD $0x4eefd421 // fsub v1, v1, v15
-	WORD $0x4e60d508 // fadd v8, v8, v0
-	WORD $0x4e61d529 // fadd v9, v9, v1
+	VFMLA V18.D2,V0.D2,V8.D2
+	VFMLA V19.D2,V1.D2,V9.D2
 	VMOV V12.B16,V0.B16
 	VMOV V13.B16,V1.B16
 	FSTPQ (F0,F1),0(R0)

@@ -7,7 +7,7 @@ package kernel
 import "github.com/mflq/mflq/internal/simd"
 
 // AddPreciseRow adds sign·a b to high + low, for one row a, and leaves low at round-off beside high.
-// The entries of a lie aStep bytes apart, and the rows of b stride bytes. Both counts are at least 1.
+// The entries of a lie aStep bytes apart, and the rows of b stride bytes. Both counts are at least 1, and the sign is 1 or −1.
 //
 //go:noescape
 func AddPreciseRow(set simd.Set, high, low, a, b *float64, vectors, depth, aStep, stride int, sign float64)

@@ -29,6 +29,7 @@ func include8x1(operands *Operands, scratch *float64)
 func include8x2(operands *Operands, scratch *float64)
 func include8x3(operands *Operands, scratch *float64)
 func include8x4(operands *Operands, scratch *float64)
+func include12x4(operands *Operands, scratch *float64)
 func differentiate1x1(operands *Operands, scratch *float64) simd.Failures
 func differentiate1x2(operands *Operands, scratch *float64) simd.Failures
 func differentiate2x1(operands *Operands, scratch *float64) simd.Failures
@@ -52,6 +53,7 @@ func differentiate8x1(operands *Operands, scratch *float64) simd.Failures
 func differentiate8x2(operands *Operands, scratch *float64) simd.Failures
 func differentiate8x3(operands *Operands, scratch *float64) simd.Failures
 func differentiate8x4(operands *Operands, scratch *float64) simd.Failures
+func differentiate12x4(operands *Operands, scratch *float64) simd.Failures
 func vary1x1(operands *Operands, scratch *float64) simd.Failures
 func vary1x2(operands *Operands, scratch *float64) simd.Failures
 func vary2x1(operands *Operands, scratch *float64) simd.Failures
@@ -158,6 +160,7 @@ func init() {
 	Include.Add(simd.Narrow, include8x2, 8, 8, 2)
 	Include.Add(simd.Narrow, include8x3, 8, 8, 3)
 	Include.Add(simd.Narrow, include8x4, 8, 8, 4)
+	Include.Add(simd.Narrow, include12x4, 8, 12, 4)
 	Differentiate.Add(simd.Narrow, differentiate1x1, 8, 1, 1)
 	Differentiate.Add(simd.Narrow, differentiate1x2, 8, 1, 2)
 	Differentiate.Add(simd.Narrow, differentiate2x1, 8, 2, 1)
@@ -181,6 +184,7 @@ func init() {
 	Differentiate.Add(simd.Narrow, differentiate8x2, 24, 8, 2)
 	Differentiate.Add(simd.Narrow, differentiate8x3, 40, 8, 3)
 	Differentiate.Add(simd.Narrow, differentiate8x4, 48, 8, 4)
+	Differentiate.Add(simd.Narrow, differentiate12x4, 64, 12, 4)
 	Vary.Add(simd.Narrow, vary1x1, 28, 1, 1)
 	Vary.Add(simd.Narrow, vary1x2, 36, 1, 2)
 	Vary.Add(simd.Narrow, vary2x1, 44, 2, 1)
