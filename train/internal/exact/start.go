@@ -38,11 +38,14 @@ func (l *blockLearner) start() bool {
 	if l.anneal() && l.startFollower() {
 		return true
 	}
-	if wasCareful || l.reasonToStop() != nil {
+	switch {
+	case l.estimates && l.Ctx.Err() == nil:
+		l.estimates, l.Careful = false, wasCareful // they may have been to blame
+	case wasCareful || l.reasonToStop() != nil:
 		return false
+	default:
+		l.Careful = true // there is a saddle point, so round-off was
 	}
-	// There is a saddle point, so the estimates were to blame, or else round-off.
-	l.Careful, l.estimates = !l.estimates, false
 	l.k[block.Player1].Zero()
 	return l.start()
 }
