@@ -36,7 +36,9 @@ type Evaluator struct {
 	closedLoop
 	held, open             closedLoop
 	ridged, sigma, scratch *fastmat.Matrix
-	roughness              float64
+	// discount is the one that the stage is yet to take, or zero. It waits for an evaluation, as a start may ask for another first.
+	discount  float64
+	roughness float64
 	// share is that of the tolerance at which the kernel of Vary stops. It is zero if the block is not for that kernel.
 	share    float64
 	lyapunov *fastmat.Lyapunov
@@ -86,7 +88,8 @@ func (e *Evaluator) Use(b *Block) {
 	if b.Crossed() {
 		e.share = 0
 	}
-	e.stage.Set(b, b.Gamma)
+	e.stage.setWeights(b)
+	e.discount = b.Gamma
 	e.useStateCost(b.Q)
 	for p := range e.sides {
 		e.sides[p].kernels.useWeights(&e.stage.Players[p])
@@ -96,7 +99,7 @@ func (e *Evaluator) Use(b *Block) {
 // Relax evaluates an easier block from now on: one with the given discount,
 // and with ridge, which may be nil, added to Q's diagonal.
 func (e *Evaluator) Relax(discount float64, ridge []float64) {
-	e.stage.discount(e.block, discount)
+	e.discount = discount
 	if ridge == nil {
 		if e.stage.Q != e.block.Q {
 			e.useStateCost(e.block.Q)
@@ -121,7 +124,17 @@ func (e *Evaluator) useStateCost(q *fastmat.Matrix) {
 }
 
 // OpenLoopStable reports whether zero gains are admissible. Where they are not, that takes far less than Evaluate.
-func (e *Evaluator) OpenLoopStable() bool { return e.lyapunov.Stable(e.open.f) }
+func (e *Evaluator) OpenLoopStable() bool {
+	e.takeDiscount()
+	return e.lyapunov.Stable(e.open.f)
+}
+
+func (e *Evaluator) takeDiscount() {
+	if e.discount != 0 {
+		e.stage.discount(e.block, e.discount)
+		e.discount = 0
+	}
+}
 
 // Evaluate finds P for the gains k, and reports whether they are admissible:
 // γρ(F)² < 1. Later calls read k, so it must stay as it is until they are done.
@@ -134,6 +147,7 @@ func (e *Evaluator) Evaluate(k Gains) bool {
 func (e *Evaluator) Hold(p Player, k *fastmat.Matrix) {
 	s := &e.sides[p]
 	s.setGain(k)
+	e.takeDiscount()
 	s.includeBy(&s.kernels.holding, &e.held, &e.open)
 }
 

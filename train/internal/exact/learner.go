@@ -33,7 +33,9 @@ type Learner struct {
 	reference
 	learners []*blockLearner
 	byBlock  [2]*blockLearner
-	cost     float64 // at the last observation
+	// cost is that of the last observation, and costs has its parts, which a block that has settled keeps.
+	cost  float64
+	costs [2]float64
 }
 
 // New returns a learner that stops at a residual of tolerance, or the default if that is zero.
@@ -127,10 +129,11 @@ func (l *Learner) failed() bool {
 func (l *Learner) Observe() (seen step.Observation, stop bool) {
 	squares := 0.0
 	for i, each := range l.byBlock {
-		seen.Cost += each.cost(l.Pair.Blocks[i].W)
 		if !each.settled {
+			l.costs[i] = each.cost(l.Pair.Blocks[i].W)
 			seen.Step[i], squares = each.eta, squares+each.mapping*each.mapping
 		}
+		seen.Cost += l.costs[i]
 	}
 	if l.Pair.Affine() {
 		mean := l.Pair.Settle(l.Gains[block.Mean])
