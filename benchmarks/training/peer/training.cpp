@@ -109,7 +109,7 @@ struct Learner {
 
   // evaluate solves P = stage + F'PF by doubling, and reports whether F is stable. The gains have come from a residual.
   bool evaluate(double from) {
-    roughness = shortcuts ? std::pow(std::min(0.4 * from * from, 0.25), 2) : 0;
+    roughness = shortcuts ? std::pow(std::min(0.5 * from * from, 0.3), 2) : 0;
     f = heldF, stage = heldStage;
     include(f, stage, 0);
     power = f, value = stage;

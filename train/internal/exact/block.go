@@ -143,7 +143,7 @@ func (l *blockLearner) respondAfter(gap float64, p block.Player, limit int) bool
 // That step leaves a residual of about half the gap, and the next of about an eighth of its square.
 // An error in P that is well below this costs no further step.
 func (l *blockLearner) toleranceAfter(gap float64) float64 {
-	const share, roughest = 0.4, 0.25
+	const share, roughest = 0.5, 0.3
 	switch {
 	case !l.estimates || l.Careful:
 		return 0
