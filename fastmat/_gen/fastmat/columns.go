@@ -57,7 +57,7 @@ func acrossRow(vectors []value, combine func(a, b value) value) value {
 
 // acrossLanes folds the four lanes of a vector, into each.
 func acrossLanes(vector value, combine func(a, b value) value) value {
-	vector = combine(trace.Do("LOWHALVES", vector, vector), trace.Do("HIGHHALVES", vector, vector))
+	vector = combine(vector, trace.Do("INNERHALVES", vector, vector))
 	return combine(trace.Do("EVENLANES", vector, vector), trace.Do("ODDLANES", vector, vector))
 }
 

@@ -8,7 +8,7 @@ func Interleave() { current.interleaved = true }
 
 // latencies are in cycles, on a Zen 3. Other steps take one.
 var latencies = map[string]int{
-	"FMA": 4, "FNMA": 4, "FMUL": 4, "FADD": 3, "FSUB": 3, "FDIV": 13, "FSQRT": 20, "LOWHALVES": 3, "HIGHHALVES": 3, splat: 10,
+	"FMA": 4, "FNMA": 4, "FMUL": 4, "FADD": 3, "FSUB": 3, "FDIV": 13, "FSQRT": 20, "LOWHALVES": 3, "HIGHHALVES": 3, "INNERHALVES": 3, splat: 10,
 }
 
 // finishTimes has the cycle in which each step that was issued is done.

@@ -77,7 +77,8 @@
 #define FNMAS(d, a, o, p) SPLAT(z, o, p); FNMA(d, a, z)
 #define EVENLANES(d, a, b) VUNPCKLPD b, a, d
 #define ODDLANES(d, a, b) VUNPCKHPD b, a, d
-#define LOWHALVES(d, a, b) VPERM2F128 $0x20, b, a, d
+// On AMD processors an insertion is quicker than a permutation. Only z has a name for its low half.
+#define LOWHALVES(d, a, b) MOVE(z, b); VINSERTF128 $1, X15, a, d
 #define HIGHHALVES(d, a, b) VPERM2F128 $0x31, b, a, d
 // These take the low half of a and the high half of b, or else the other two.
 #define OUTERHALVES(d, a, b) VPBLENDD $0xf0, b, a, d
