@@ -121,7 +121,9 @@ func joined(sizes []int, separator string) string {
 func writeTraced(owner string, routines []routine) {
 	var table trace.Constants
 	var operands trace.Operands
-	narrow, wide, byLane := &listing{name: "narrow", layout: trace.Rows}, &listing{name: "wide", layout: trace.WideRows}, &listing{name: "lanes", layout: trace.ByLane}
+	entries, narrow := &listing{name: "entries", layout: trace.Entries}, &listing{name: "narrow", layout: trace.Rows}
+	wide, byLane := &listing{name: "wide", layout: trace.WideRows}, &listing{name: "lanes", layout: trace.ByLane}
+	listings := []*listing{trace.Entries: entries, trace.Rows: narrow, trace.WideRows: wide, trace.ByLane: byLane}
 	narrowSet, wideSet := &catalogue{set: "Narrow"}, &catalogue{set: "Wide", suffix: "Wide"}
 	tables := "package kernel\n\n" + simdImport
 	for _, r := range routines {
@@ -137,7 +139,7 @@ func writeTraced(owner string, routines []routine) {
 				if k.Verdicts > 0 {
 					signature += " simd.Failures"
 				}
-				[...]*listing{trace.Entries: narrow, trace.Rows: narrow, trace.WideRows: wide, trace.ByLane: byLane}[layout].add(name, k)
+				listings[layout].add(name, k)
 				if layout != trace.WideRows {
 					narrowSet.add(r, name, signature, sizes, k)
 				}
@@ -154,13 +156,14 @@ func writeTraced(owner string, routines []routine) {
 	}
 	files := map[string][]byte{
 		".go": goFile(tables), "_asm.go": narrowSet.file("(amd64 || arm64) && !noasm"), "wide_amd64.go": wideSet.file("!noasm"),
-		"_amd64.s":     instructionSet("Y", []string{"x86", "avx2"}, narrow, byLane),
-		"wide_amd64.s": instructionSet("Z", []string{"x86", "avx512"}, wide, byLane),
-		"_arm64.s":     instructionSet("", []string{"neon"}, narrow, byLane),
-		"_constants.h": constantsFile(table),
-		"_macros.h":    []byte(generatedHeader + "\n" + abbreviate(&narrow.text, &wide.text, &byLane.text)),
+		"_amd64.s":        instructionSet("Y", []string{"x86", "avx2"}, narrow, byLane),
+		"wide_amd64.s":    instructionSet("Z", []string{"x86", "avx512"}, wide, byLane),
+		"entries_amd64.s": instructionSet("X", []string{"x86", "avx2", "entries"}, entries),
+		"_arm64.s":        instructionSet("", []string{"neon"}, entries, narrow, byLane),
+		"_constants.h":    constantsFile(table),
+		"_macros.h":       []byte(generatedHeader + "\n" + abbreviate(&entries.text, &narrow.text, &wide.text, &byLane.text)),
 	}
-	for _, l := range []*listing{narrow, wide, byLane} {
+	for _, l := range listings {
 		files["_"+l.name+".h"] = []byte(generatedHeader + l.text)
 	}
 	for suffix, text := range files {

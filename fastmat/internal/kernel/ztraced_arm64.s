@@ -92,6 +92,9 @@
 #include "ztraced_constants.h"
 #include "ztraced_macros.h"
 #define UNIT 8
+#include "ztraced_entries.h"
+#undef UNIT
+#define UNIT 8
 #include "ztraced_narrow.h"
 #undef UNIT
 #define UNIT 64
