@@ -216,7 +216,7 @@ func (r *Riccati) weighsAll(cost *Matrix, span, forZero float64) bool {
 		}
 		d.w.Set(i, i, entry)
 	}
-	return d.sweep(d.w, 0, positivePivots) == cost.rows
+	return d.sweep(d.w, positivePivots)
 }
 
 // heldByCost reports whether the x of a plain solve shows that a real cost, not round-off, made its loop stable.

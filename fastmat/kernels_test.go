@@ -96,7 +96,11 @@ func TestSweepMatchesTwin(t *testing.T) {
 					if n%3 == 0 {
 						m.Set(n/2, n/2, 0.001)
 					}
-					stopped := (&inverter{scales: guarded(g, 1, n)}).sweep(m, 0, rule)
+					top, bottom := 0, n
+					if shift < 0 && n%2 == 0 {
+						top, bottom = n/4, n-n/4
+					}
+					stopped := (&inverter{scales: guarded(g, 1, n)}).sweepRows(m, top, bottom, top, rule)
 					return append([]float64{float64(stopped)}, entries(m)...)
 				})
 			}

@@ -39,7 +39,7 @@ func (c *Cholesky) Factor(a *Matrix) bool {
 		return true
 	}
 	c.inverse.Copy(a)
-	return c.sweep(c.inverse, 0, positivePivots) == a.rows && check.IsFinite(c.inverse.MaxAbs()+a.Trace())
+	return c.sweep(c.inverse, positivePivots) && check.IsFinite(c.inverse.MaxAbs()+a.Trace())
 }
 
 // factorFirmly is Factor by the kernel, which accepts only a matrix that is far from singular.

@@ -3,6 +3,7 @@ package fastmat
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -24,8 +25,12 @@ func TestSolversMatchGonum(t *testing.T) {
 			if err := want.Solve(a, b); err != nil {
 				t.Fatal(err)
 			}
-			if !NewSolver(n, 3).Solve(got, From(a), From(b)) || !(distance(got, &want) < 1e-10) {
+			solver := NewSolver(n, 3)
+			if !solver.Solve(got, From(a), From(b)) || !(distance(got, &want) < 1e-10) {
 				t.Errorf("the pivoted solve is wrong at size %d", n)
+			}
+			if n > 96 && (solver.pivotRows == nil || solver.pivotRows.MaxAbs() == 0) {
+				t.Errorf("size %d was not swept in panels", n)
 			}
 
 			definite, cholesky := sum(dense.Product(a.T(), a), 1, eye(n)), NewCholesky(n)
@@ -38,6 +43,25 @@ func TestSolversMatchGonum(t *testing.T) {
 			cholesky.Solve(got, From(b))
 			if !(distance(dense.Product(definite, got), b) < 1e-11) {
 				t.Errorf("the Cholesky solve is wrong at size %d", n)
+			}
+		}
+	})
+}
+
+func TestPanelsRefuseAndRecover(t *testing.T) {
+	simdtest.EachSet(t, func(t *testing.T) {
+		const n = 101
+		good, x, solver := randomDense(rand.New(rand.NewPCG(3, n)), n, n), New(n, n), NewSolver(n, n)
+		for _, row := range []int{0, n / 2, n - 1} {
+			for _, fill := range []float64{0, math.NaN(), math.Inf(1)} {
+				bad := mat.DenseCopyOf(good)
+				bad.SetRow(row, slices.Repeat([]float64{fill}, n))
+				if solver.Solve(x, From(bad), From(eye(n))) {
+					t.Errorf("solved with a row %d of %v", row, fill)
+				}
+				if !solver.Solve(x, From(good), From(good)) || !(distance(x, eye(n)) < 1e-11) {
+					t.Errorf("a row %d of %v spoiled the next solve", row, fill)
+				}
 			}
 		}
 	})

@@ -2,6 +2,7 @@ package fastmat
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/mflq/mflq/fastmat/internal/kernel"
@@ -28,26 +29,41 @@ var (
 type inverter struct {
 	// scales has, for each swept column, the factor −1/pivot that it still lacks.
 	scales *Matrix
-	swaps  []int
+	// swaps has the pairs of columns that have changed places.
+	swaps [][2]int
+	// pivotRows and multipliers are a panel's rows, and its columns in the other rows. They are nil unless the size takes panels.
+	pivotRows, multipliers *Matrix
 	// unpivoted takes the place of a sweep, while a residual will check the result.
 	unpivoted func(m *Matrix)
 	// definite, for matrices that are symmetric, has a kernel that is tried first. It may be nil.
 	definite *Cholesky
 }
 
-func newInverter(n int) inverter { return inverter{scales: New(1, n), swaps: make([]int, n)} }
+// Once a row has so many vectors, a sweep spends its time on loads and stores, and panels of a few rows are faster.
+const leastVectorsInPanels, panelRows = 12, 12
+
+func newInverter(n int) inverter {
+	v := inverter{scales: New(1, n), swaps: make([][2]int, 0, n)}
+	if v.scales.across >= leastVectorsInPanels {
+		v.pivotRows, v.multipliers = New(panelRows, n), New(n, panelRows)
+	}
+	return v
+}
 
 // pivotsPerCall bounds one call into assembly.
 const pivotsPerCall = 32
 
-// sweep runs Gauss-Jordan elimination on m from the given pivot, and returns the
-// first pivot that the rule refuses. If that is none, it returns the size, and m
-// holds its inverse.
-func (v *inverter) sweep(m *Matrix, from int, rule pivotRule) int {
+// sweep runs Gauss-Jordan elimination on m, and reports whether the rule took every pivot. If so, m holds its inverse.
+func (v *inverter) sweep(m *Matrix, rule pivotRule) bool {
+	return v.sweepRows(m, 0, m.rows, 0, rule) == m.rows
+}
+
+// sweepRows is sweep for the rows from top up to bottom, from a given pivot on. It returns the first pivot that the rule refuses, or bottom.
+func (v *inverter) sweepRows(m *Matrix, top, bottom, from int, rule pivotRule) int {
 	step, stride, keep := unsafe.SliceData(m.step[m.stride:]), m.stride*simd.EntryBytes, math.Float64frombits(rule.keep)
-	for to := from; from == to && to < m.rows; {
-		to = min(m.rows, from+pivotsPerCall)
-		from = kernel.Sweep(m.set, m.first(), v.scales.first(), step, m.rows, from, to, m.across, stride, rule.threshold, keep)
+	for to := from; from == to && to < bottom; {
+		to = min(bottom, from+pivotsPerCall)
+		from = kernel.Sweep(m.set, m.first(), v.scales.first(), step, m.rows, top, bottom, from, to, m.across, stride, rule.threshold, keep)
 		if from == to {
 			continue
 		}
@@ -85,33 +101,64 @@ func (v *inverter) invert(m *Matrix) bool {
 		m.data[0] = 1 / pivot
 		return math.Abs(pivot) > 0
 	}
-	refused := v.sweep(m, 0, largePivots)
-	return refused == m.rows || v.swapAndFinish(m, refused)
+	v.swaps = v.swaps[:0]
+	var regular bool
+	if v.pivotRows == nil {
+		regular = v.sweepWithSwaps(m, 0, m.rows)
+	} else {
+		regular = v.sweepInPanels(m)
+	}
+	// Swapped columns of a matrix are swapped rows of its inverse.
+	for _, swap := range slices.Backward(v.swaps) {
+		here, there := m.Row(swap[0]), m.Row(swap[1])
+		for j := range here {
+			here[j], there[j] = there[j], here[j]
+		}
+	}
+	return regular
 }
 
-func (v *inverter) swapAndFinish(m *Matrix, refused int) bool {
-	n := m.rows
-	for k := refused; k < n; {
+// sweepWithSwaps is sweepRows, with a better column in the place of each pivot that is refused. It reports whether there always was one.
+func (v *inverter) sweepWithSwaps(m *Matrix, top, bottom int) bool {
+	for k := v.sweepRows(m, top, bottom, top, largePivots); k < bottom; {
 		best := k + dense.LargestEntry(m.Row(k)[k:])
 		for i := 0; i < len(m.data); i += m.stride {
 			m.data[i+k], m.data[i+best] = m.data[i+best], m.data[i+k]
 		}
-		next := v.sweep(m, k, largePivots)
+		next := v.sweepRows(m, top, bottom, k, largePivots)
 		if next == k {
 			return false
 		}
-		for v.swaps[k], k = best, k+1; k < next; k++ {
-			v.swaps[k] = k
-		}
+		v.swaps, k = append(v.swaps, [2]int{k, best}), next
 	}
-	// Swapped columns of a matrix are swapped rows of its inverse.
-	for k := n - 1; k >= refused; k-- {
-		if v.swaps[k] != k {
-			here, there := m.Row(k), m.Row(v.swaps[k])
-			for j := range here {
-				here[j], there[j] = there[j], here[j]
+	return true
+}
+
+// sweepInPanels sweeps a few rows at a time, and then clears their columns from all the other rows by one product.
+func (v *inverter) sweepInPanels(m *Matrix) bool {
+	for top := 0; top < m.rows; top += panelRows {
+		bottom := min(m.rows, top+panelRows)
+		for j := range m.cols {
+			v.scales.data[j] = 1
+		}
+		regular := v.sweepWithSwaps(m, top, bottom)
+		if !regular {
+			return false
+		}
+		if bottom-top < panelRows {
+			v.pivotRows.Zero()
+		}
+		copy(v.pivotRows.data, m.data[top*m.stride:bottom*m.stride])
+		v.multipliers.Zero()
+		for i := range m.rows {
+			if i < top || i >= bottom {
+				entries, multipliers := m.Row(i)[top:bottom], v.multipliers.Row(i)
+				for j, entry := range entries {
+					multipliers[j], entries[j] = entry, 0
+				}
 			}
 		}
+		m.MulAdd(m, -1, v.multipliers, v.pivotRows)
 	}
 	return true
 }

@@ -6,10 +6,11 @@ import "math"
 const widestInRegisters = 8
 
 func init() {
-	const params = "a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64"
+	const params = "a, scales *float64, step *uint64, n, top, bottom, from, to, vectors, stride int, threshold, keep float64"
 	register(family{owner: "fastmat", name: "sweep", kernels: []function{{
 		name: "Sweep", params: params, returns: "int",
-		doc: "runs Gauss-Jordan elimination on the pivots in [from, to), and returns the first that it refuses, or to.\n" +
+		doc: "runs Gauss-Jordan elimination on the rows in [top, bottom) of an n×n matrix.\n" +
+			"It takes the pivots in [from, to), and returns the first that it refuses, or to.\n" +
 			"It refuses a pivot whose bits in keep are not above threshold times the largest entry on its right.\n" +
 			"step points at the first of a row's worth of all-ones words, which as many zeros precede. The stride is in bytes.",
 		body: sweep,
@@ -46,12 +47,15 @@ func sweep(m machine) {
 	m.arg(k, "from")
 	m.arg(to, "to")
 	m.arg(stride, "stride")
-	m.arg(end, "n")
+	m.arg(end, "bottom")
 	m.mul(end, stride)
 	m.add(end, a)
 	m.set(pivotRow, k)
 	m.mul(pivotRow, stride)
 	m.add(pivotRow, a)
+	m.arg(row, "top")
+	m.mul(row, stride)
+	m.add(a, row)
 	m.set(column, imm(wordBytes))
 	m.mul(column, k)
 	m.arg(fromK, "step")

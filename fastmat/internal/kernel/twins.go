@@ -119,7 +119,7 @@ func symmetrizeGo(_ simd.Set, a *float64, blocks, stride int) {
 	}
 }
 
-func sweepGo(_ simd.Set, a, scales *float64, _ *uint64, n, from, to, _, stride int, threshold, keep float64) int {
+func sweepGo(_ simd.Set, a, scales *float64, _ *uint64, n, top, bottom, from, to, _, stride int, threshold, keep float64) int {
 	for k := from; k < to; k++ {
 		row, largest := unsafe.Slice(at[float64](a, k*stride), n), 0.0
 		for _, v := range row[k+1:] {
@@ -128,14 +128,14 @@ func sweepGo(_ simd.Set, a, scales *float64, _ *uint64, n, from, to, _, stride i
 		if !(math.Float64frombits(math.Float64bits(row[k])&math.Float64bits(keep)) > threshold*largest) {
 			return k
 		}
-		eliminate(a, scales, n, k, stride)
+		eliminate(a, scales, n, top, bottom, k, stride)
 	}
 	return to
 }
 
 // eliminate takes pivot k. It leaves the pivot's column
 // unscaled until the last pivot, so that an elimination is one multiply-add along a whole row.
-func eliminate(a, scales *float64, n, k, stride int) {
+func eliminate(a, scales *float64, n, top, bottom, k, stride int) {
 	const pitch = simd.EntryBytes
 	pivotRow, end := at[float64](a, k*stride), n*pitch
 	pivot := at[float64](pivotRow, k*pitch)
@@ -144,14 +144,14 @@ func eliminate(a, scales *float64, n, k, stride int) {
 	for j := 0; j < end; j += pitch {
 		*at[float64](pivotRow, j) *= -scale
 	}
-	for i := range n {
+	for i := top; i < bottom; i++ {
 		row := at[float64](a, i*stride)
 		for j, factor := 0, *at[float64](row, k*pitch); j < end; j += pitch {
 			*at[float64](row, j) -= factor * *at[float64](pivotRow, j)
 		}
 	}
 	*pivot = -1
-	for i := 0; k == n-1 && i < n; i++ {
+	for i := top; k == bottom-1 && i < bottom; i++ {
 		for j := 0; j < end; j += pitch {
 			*at[float64](a, i*stride+j) *= *at[float64](scales, j)
 		}

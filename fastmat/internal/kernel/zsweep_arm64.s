@@ -4,22 +4,25 @@
 
 #include "textflag.h"
 
-// func Sweep(set simd.Set, a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int
-TEXT ·Sweep(SB),NOSPLIT,$0-96
+// func Sweep(set simd.Set, a, scales *float64, step *uint64, n, top, bottom, from, to, vectors, stride int, threshold, keep float64) int
+TEXT ·Sweep(SB),NOSPLIT,$0-112
 	MOVD set+0(FP),R0
 	CMP $0,R0
 	BEQ otherSet
 	MOVD a+8(FP),R0
 	MOVD scales+16(FP),R8
-	MOVD from+40(FP),R3
-	MOVD to+48(FP),R4
-	MOVD stride+64(FP),R2
-	MOVD n+32(FP),R1
+	MOVD from+56(FP),R3
+	MOVD to+64(FP),R4
+	MOVD stride+80(FP),R2
+	MOVD bottom+48(FP),R1
 	MUL R2,R1
 	ADD R0,R1
 	MOVD R3,R5
 	MUL R2,R5
 	ADD R0,R5
+	MOVD top+40(FP),R9
+	MUL R2,R9
+	ADD R9,R0
 	MOVD $8,R6
 	MUL R3,R6
 	MOVD step+24(FP),R7
@@ -30,7 +33,7 @@ TEXT ·Sweep(SB),NOSPLIT,$0-96
 	MOVD $0x7fffffffffffffff,R15
 	VDUP R15,V28.D2
 	VDUP R15,V29.D2
-	MOVD vectors+56(FP),R11
+	MOVD vectors+72(FP),R11
 	CMP $5,R11
 	BGE upper1
 	CMP $3,R11
@@ -62,12 +65,12 @@ while4:
 	VZIP2 V25.D2,V25.D2,V17.D2
 	WORD $0x4e70f718 // fmax v24, v24, v16
 	WORD $0x4e71f739 // fmax v25, v25, v17
-	FMOVD threshold+72(FP),F16
+	FMOVD threshold+88(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	WORD $0x6e70df18 // fmul v24, v24, v16
 	WORD $0x6e71df39 // fmul v25, v25, v17
-	FMOVD keep+80(FP),F16
+	FMOVD keep+96(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	VAND V20.B16,V16.B16,V16.B16
@@ -170,12 +173,12 @@ while11:
 	VZIP2 V25.D2,V25.D2,V17.D2
 	WORD $0x4e70f718 // fmax v24, v24, v16
 	WORD $0x4e71f739 // fmax v25, v25, v17
-	FMOVD threshold+72(FP),F16
+	FMOVD threshold+88(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	WORD $0x6e70df18 // fmul v24, v24, v16
 	WORD $0x6e71df39 // fmul v25, v25, v17
-	FMOVD keep+80(FP),F16
+	FMOVD keep+96(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	VAND V20.B16,V16.B16,V16.B16
@@ -312,12 +315,12 @@ while19:
 	VZIP2 V25.D2,V25.D2,V17.D2
 	WORD $0x4e70f718 // fmax v24, v24, v16
 	WORD $0x4e71f739 // fmax v25, v25, v17
-	FMOVD threshold+72(FP),F16
+	FMOVD threshold+88(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	WORD $0x6e70df18 // fmul v24, v24, v16
 	WORD $0x6e71df39 // fmul v25, v25, v17
-	FMOVD keep+80(FP),F16
+	FMOVD keep+96(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	VAND V20.B16,V16.B16,V16.B16
@@ -484,12 +487,12 @@ while26:
 	VZIP2 V25.D2,V25.D2,V17.D2
 	WORD $0x4e70f718 // fmax v24, v24, v16
 	WORD $0x4e71f739 // fmax v25, v25, v17
-	FMOVD threshold+72(FP),F16
+	FMOVD threshold+88(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	WORD $0x6e70df18 // fmul v24, v24, v16
 	WORD $0x6e71df39 // fmul v25, v25, v17
-	FMOVD keep+80(FP),F16
+	FMOVD keep+96(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	VAND V20.B16,V16.B16,V16.B16
@@ -692,12 +695,12 @@ while35:
 	VZIP2 V25.D2,V25.D2,V17.D2
 	WORD $0x4e70f718 // fmax v24, v24, v16
 	WORD $0x4e71f739 // fmax v25, v25, v17
-	FMOVD threshold+72(FP),F16
+	FMOVD threshold+88(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	WORD $0x6e70df18 // fmul v24, v24, v16
 	WORD $0x6e71df39 // fmul v25, v25, v17
-	FMOVD keep+80(FP),F16
+	FMOVD keep+96(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	VAND V20.B16,V16.B16,V16.B16
@@ -928,12 +931,12 @@ while42:
 	VZIP2 V25.D2,V25.D2,V17.D2
 	WORD $0x4e70f718 // fmax v24, v24, v16
 	WORD $0x4e71f739 // fmax v25, v25, v17
-	FMOVD threshold+72(FP),F16
+	FMOVD threshold+88(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	WORD $0x6e70df18 // fmul v24, v24, v16
 	WORD $0x6e71df39 // fmul v25, v25, v17
-	FMOVD keep+80(FP),F16
+	FMOVD keep+96(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	VAND V20.B16,V16.B16,V16.B16
@@ -1198,12 +1201,12 @@ while50:
 	VZIP2 V25.D2,V25.D2,V17.D2
 	WORD $0x4e70f718 // fmax v24, v24, v16
 	WORD $0x4e71f739 // fmax v25, v25, v17
-	FMOVD threshold+72(FP),F16
+	FMOVD threshold+88(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	WORD $0x6e70df18 // fmul v24, v24, v16
 	WORD $0x6e71df39 // fmul v25, v25, v17
-	FMOVD keep+80(FP),F16
+	FMOVD keep+96(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	VAND V20.B16,V16.B16,V16.B16
@@ -1500,12 +1503,12 @@ while58:
 	VZIP2 V25.D2,V25.D2,V17.D2
 	WORD $0x4e70f718 // fmax v24, v24, v16
 	WORD $0x4e71f739 // fmax v25, v25, v17
-	FMOVD threshold+72(FP),F16
+	FMOVD threshold+88(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	WORD $0x6e70df18 // fmul v24, v24, v16
 	WORD $0x6e71df39 // fmul v25, v25, v17
-	FMOVD keep+80(FP),F16
+	FMOVD keep+96(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	VAND V20.B16,V16.B16,V16.B16
@@ -1772,12 +1775,12 @@ done68:
 	VZIP2 V25.D2,V25.D2,V17.D2
 	WORD $0x4e70f718 // fmax v24, v24, v16
 	WORD $0x4e71f739 // fmax v25, v25, v17
-	FMOVD threshold+72(FP),F16
+	FMOVD threshold+88(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	WORD $0x6e70df18 // fmul v24, v24, v16
 	WORD $0x6e71df39 // fmul v25, v25, v17
-	FMOVD keep+80(FP),F16
+	FMOVD keep+96(FP),F16
 	VDUP V16.D[0],V16.D2
 	VMOV V16.B16,V17.B16
 	VAND V20.B16,V16.B16,V16.B16
@@ -1894,7 +1897,7 @@ done81:
 done79:
 	B stop
 stop:
-	MOVD R3, ret+88(FP)
+	MOVD R3, ret+104(FP)
 	RET
 otherSet:
 	B ·sweepGo(SB)

@@ -6,11 +6,12 @@ package kernel
 
 import "github.com/mflq/mflq/internal/simd"
 
-// Sweep runs Gauss-Jordan elimination on the pivots in [from, to), and returns the first that it refuses, or to.
+// Sweep runs Gauss-Jordan elimination on the rows in [top, bottom) of an n×n matrix.
+// It takes the pivots in [from, to), and returns the first that it refuses, or to.
 // It refuses a pivot whose bits in keep are not above threshold times the largest entry on its right.
 // step points at the first of a row's worth of all-ones words, which as many zeros precede. The stride is in bytes.
 //
 //go:noescape
-func Sweep(set simd.Set, a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int
+func Sweep(set simd.Set, a, scales *float64, step *uint64, n, top, bottom, from, to, vectors, stride int, threshold, keep float64) int
 
-var _ func(set simd.Set, a, scales *float64, step *uint64, n, from, to, vectors, stride int, threshold, keep float64) int = sweepGo
+var _ func(set simd.Set, a, scales *float64, step *uint64, n, top, bottom, from, to, vectors, stride int, threshold, keep float64) int = sweepGo
