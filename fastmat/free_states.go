@@ -24,7 +24,17 @@ func (r *Riccati) solveWithFreeStates(x, k *Matrix, e equation) (found dense.Mar
 	r.xf.Mul(r.doubling.h, rest)
 	x.Mul(rest, r.xf)
 	solved := r.refinerFor(e).newton(x, k, reduced)
-	if !solved || !r.restIsSeen(reduced, states) {
+	if !solved {
+		return dense.Marginal{}
+	}
+	// This power keeps the slow poles alone, and is most of the way to a proof of stability.
+	r.powers.power.Copy(r.closed)
+	for span := 1; span < quickSpan; span *= 2 {
+		r.powers.square()
+	}
+	further := r.refiner.lyapunov
+	stable := further.stable(r.powers.power)
+	if !stable || further.span*quickSpan > 1<<maxDoublings || !r.restIsSeen(reduced, states) {
 		return dense.Marginal{}
 	}
 	return found
@@ -79,13 +89,9 @@ func (r *Riccati) leavesAlone(states []int, e equation) bool {
 }
 
 // restIsSeen reports whether an equation that has just been solved without some states has no further free mode.
+// That would be a slow pole of the closed loop, which r.powers has raised to quickSpan.
 func (r *Riccati) restIsSeen(reduced equation, states []int) bool {
-	// A further one would be a slow pole of the closed loop. This power keeps those alone.
 	p := r.powers
-	p.power.Copy(r.closed)
-	for span := 1; span < quickSpan; span *= 2 {
-		p.square()
-	}
 	size := Dot(p.power, p.power)
 	if size <= rootRoundOff {
 		return true

@@ -46,7 +46,7 @@ var attempts = [...]attempt{{0.8317, false}, {1.9e3, false}, {3.7e-4, true}, {4.
 func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 	if near {
 		f.estimate.Copy(x)
-		solved := f.newton(x, k, given)
+		solved := f.newton(x, k, given) && f.lyapunov.Stable(f.riccati.closed)
 		if solved {
 			return nil
 		}
@@ -72,7 +72,7 @@ func (f *refiner) solve(x, k *Matrix, given equation, near bool) error {
 }
 
 // newton corrects an x that is already close, at a small part of the cost of converge.
-// A step is a Lyapunov equation, which needs no balancing.
+// A step is a Lyapunov equation, which needs no balancing. The caller must test that the last closed loop is stable.
 func (f *refiner) newton(x, k *Matrix, e equation) bool {
 	// A step leaves its own size times its relative error. That is at most worstSolve from rounding,
 	// and from the term that it drops, about its size times the loop's span.
@@ -90,7 +90,7 @@ func (f *refiner) newton(x, k *Matrix, e equation) bool {
 		}
 		x.Add(x, f.correction)
 		if change := relativeChange(f.correction, x, 0, f.scales); change*max(worstSolve, change*f.lyapunov.span) <= exactChange {
-			return f.stabilises(x, k, e, nil) && check.IsFinite(x.MaxAbs()+k.MaxAbs())
+			return f.closeSoundly(x, k, e) && check.IsFinite(x.MaxAbs()+k.MaxAbs())
 		}
 	}
 	return false
@@ -155,11 +155,15 @@ func (f *refiner) converge(x, k *Matrix, e equation, rotated bool) bool {
 		const floor = 1e-8
 		return relativeChange(d.h, x, floor, f.scales), true
 	})
-	return converged && f.stabilises(x, k, e, basis)
+	if !converged || !f.closeSoundly(x, k, e) {
+		return false
+	}
+	basis.enter(r.closed)
+	return f.lyapunov.Stable(r.closed)
 }
 
-// stabilises finds the gain of x, and reports whether its closed loop is stable.
-func (f *refiner) stabilises(x, k *Matrix, e equation, basis *schurBasis) bool {
+// closeSoundly finds the gain of x, and reports whether a test of its closed loop can be trusted.
+func (f *refiner) closeSoundly(x, k *Matrix, e equation) bool {
 	r := f.riccati
 	regular := r.closeLoop(k, x, e)
 	if !regular {
@@ -168,11 +172,7 @@ func (f *refiner) stabilises(x, k *Matrix, e equation, basis *schurBasis) bool {
 	// A gain so large that rounding swamps the sum of the poles, or of their
 	// squares, can seem to stabilise what no gain does.
 	const roundingLimit = 0.01 / roundOff
-	if !(traceOfMagnitudes(e.b, k) < roundingLimit && traceOfMagnitudes(r.closed, r.closed) < roundingLimit) {
-		return false
-	}
-	basis.enter(r.closed)
-	return f.lyapunov.Stable(r.closed)
+	return traceOfMagnitudes(e.b, k) < roundingLimit && traceOfMagnitudes(r.closed, r.closed) < roundingLimit
 }
 
 // traceOfMagnitudes returns tr(|a||b|), which no change of units affects.
@@ -241,8 +241,10 @@ func (f *refiner) findResidual(x, k *Matrix, e equation) {
 	}
 	f.weighed.addProduct(1, precise{high: e.r}, gain, 0)
 	f.residual.set(1, e.q)
-	f.residual.addProduct(1, gain, f.weighed, transposed)
-	if e.s != nil {
+	if e.s == nil {
+		f.residual.addProduct(1, gain, f.weighed, transposed|triangular)
+	} else {
+		f.residual.addProduct(1, gain, f.weighed, transposed)
 		f.residual.symmetrize()
 	}
 	f.residual.addStageDefect(x, f.closed, f.xf, triangular)
