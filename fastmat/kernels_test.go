@@ -3,6 +3,7 @@ package fastmat
 import (
 	"fmt"
 	"math"
+	"math/big"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -83,6 +84,35 @@ func TestEntrywiseKernelsMatchTwins(t *testing.T) {
 				return append(append(append(entries(dots), Dot(a, b), a.MaxAbs()), entries(m)...), entries(mT)...)
 			})
 		}
+	})
+}
+
+func TestPreciseProductsKeepTwiceTheDigits(t *testing.T) {
+	eachShape(t, func(t *testing.T, n int) {
+		const rows, depth = 2, 7
+		g := simdtest.NewGuards(n)
+		a, b, start := guarded(g, rows, depth), guarded(g, depth, n), guarded(g, rows, n)
+		exactly := func(v float64) *big.Rat { return new(big.Rat).SetFloat64(v) }
+		for _, sign := range []float64{1, -1} {
+			w := precise{guarded(g, rows, n), guarded(g, rows, n)}
+			w.high.Copy(start)
+			w.low.Scale(0x1p-60, start)
+			w.addProduct(sign, precise{high: a}, precise{high: b}, 0)
+			for e := range rows * n {
+				i, j := e/n, e%n
+				miss := exactly(start.At(i, j))
+				for _, v := range []float64{0x1p-60 * start.At(i, j), -w.high.At(i, j), -w.low.At(i, j)} {
+					miss.Add(miss, exactly(v))
+				}
+				for p := range depth {
+					miss.Add(miss, new(big.Rat).Mul(exactly(sign*a.At(i, p)), exactly(b.At(p, j))))
+				}
+				if off, _ := miss.Float64(); !(math.Abs(off) < 1e-29) {
+					t.Fatalf("with %d columns and the sign %v, entry (%d, %d) is off by %.2g", n, sign, i, j, off)
+				}
+			}
+		}
+		g.Check(t)
 	})
 }
 

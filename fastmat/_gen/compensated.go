@@ -22,28 +22,7 @@ func addPreciseRow(m machine) {
 		aStep
 		stride
 	)
-	const (
-		total vec = iota
-		errors
-		factor
-		term
-		product
-		lost
-		sum
-		fromProduct
-		sign
-		one
-	)
-	// twoSum adds product to total, and leaves the rounding error in product. Some sums are products with 1, so that the multipliers share the adders' work.
-	twoSum := func() {
-		m.do(fadd, sum, total, product)
-		m.do(fsub, fromProduct, sum, total)
-		m.do(fnma, product, fromProduct, one)
-		m.do(fsub, fromProduct, sum, fromProduct)
-		m.do(fsub, total, total, fromProduct)
-		m.do(fma, product, total, one)
-		m.move(total, sum)
-	}
+	const factor, sign, one = vec(13), vec(14), vec(15)
 	m.arg(high, "high")
 	m.arg(low, "low")
 	m.arg(column, "b")
@@ -52,32 +31,71 @@ func addPreciseRow(m machine) {
 	m.arg(stride, "stride")
 	m.argSplat(sign, "sign")
 	m.do(fmul, one, sign, sign)
-	repeat(m, vectors, func() {
-		m.arg(a, "a")
-		m.arg(depth, "depth")
-		m.set(b, column)
-		m.load(total, at(high, 0))
-		m.load(errors, at(low, 0))
-		repeat(m, depth, func() {
-			m.splat(factor, at(a, 0))
-			m.do(fmul, factor, factor, sign)
-			m.load(term, at(b, 0))
-			m.do(fmul, product, factor, term)
-			m.move(lost, product)
-			m.do(fnma, lost, factor, term)
-			twoSum()
-			m.do(fnma, product, lost, one)
-			m.do(fadd, errors, errors, product)
-			m.add(a, aStep)
-			m.add(b, stride)
-		})
-		m.move(product, errors)
-		twoSum()
-		m.store(at(high, 0), total)
-		m.store(at(low, 0), product)
-		for _, pointer := range []gpr{high, low, column} {
-			m.add(pointer, imm(bytesOf(m)))
+	// A term is a long chain of operations, so two vectors take turns while there are two.
+	for _, group := range []int{2, 1} {
+		each := func(steps ...func(p preciseSum)) {
+			for _, step := range steps {
+				for i := range group {
+					v := vec(6 * i)
+					step(preciseSum{v, v + 1, v + 2, v + 3, v + 4, v + 5, i * bytesOf(m)})
+				}
+			}
 		}
-	})
+		// twoSum adds term to total, and leaves the rounding error in term. Some sums are products with 1, so that the multipliers share the adders' work.
+		twoSum := func() {
+			each(
+				func(p preciseSum) { m.do(fadd, p.sum, p.total, p.term) },
+				func(p preciseSum) { m.do(fsub, p.fromTerm, p.sum, p.total) },
+				func(p preciseSum) { m.do(fnma, p.term, p.fromTerm, one) },
+				func(p preciseSum) { m.do(fsub, p.fromTerm, p.sum, p.fromTerm) },
+				func(p preciseSum) { m.do(fsub, p.total, p.total, p.fromTerm) },
+				func(p preciseSum) { m.do(fma, p.term, p.total, one) },
+				func(p preciseSum) { m.move(p.total, p.sum) })
+		}
+		while(m, vectors, atLeast, imm(group), func() {
+			m.arg(a, "a")
+			m.arg(depth, "depth")
+			m.set(b, column)
+			// The sums carry the sign, so that the terms need not.
+			each(func(p preciseSum) {
+				m.doLoad(fmul, p.total, sign, at(high, p.offset), p.sum)
+				m.doLoad(fmul, p.errors, sign, at(low, p.offset), p.sum)
+			})
+			repeat(m, depth, func() {
+				m.splat(factor, at(a, 0))
+				each(func(p preciseSum) {
+					m.load(p.sum, at(b, p.offset))
+					m.do(fmul, p.term, factor, p.sum)
+					m.move(p.lost, p.term)
+					m.do(fnma, p.lost, factor, p.sum)
+				})
+				twoSum()
+				each(
+					func(p preciseSum) { m.do(fnma, p.term, p.lost, one) },
+					func(p preciseSum) { m.do(fadd, p.errors, p.errors, p.term) })
+				m.add(a, aStep)
+				m.add(b, stride)
+			})
+			each(func(p preciseSum) {
+				m.do(fmul, p.total, p.total, sign)
+				m.do(fmul, p.term, p.errors, sign)
+			})
+			twoSum()
+			each(func(p preciseSum) {
+				m.store(at(high, p.offset), p.total)
+				m.store(at(low, p.offset), p.term)
+			})
+			for _, pointer := range []gpr{high, low, column} {
+				m.add(pointer, imm(group*bytesOf(m)))
+			}
+			m.sub(vectors, imm(group))
+		})
+	}
 	m.ret()
+}
+
+// A preciseSum is the registers that work on one vector of a row, which lies offset bytes past the first of its group.
+type preciseSum struct {
+	total, errors, term, lost, sum, fromTerm vec
+	offset                                   int
 }

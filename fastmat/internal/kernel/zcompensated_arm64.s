@@ -15,74 +15,204 @@ TEXT ·AddPreciseRow(SB),NOSPLIT,$0-80
 	MOVD vectors+40(FP),R5
 	MOVD aStep+56(FP),R7
 	MOVD stride+64(FP),R8
-	FMOVD sign+72(FP),F16
-	VDUP V16.D[0],V16.D2
-	VMOV V16.B16,V17.B16
-	WORD $0x6e70de12 // fmul v18, v16, v16
-	WORD $0x6e71de33 // fmul v19, v17, v17
-loop1:
+	FMOVD sign+72(FP),F28
+	VDUP V28.D[0],V28.D2
+	VMOV V28.B16,V29.B16
+	WORD $0x6e7cdf9e // fmul v30, v28, v28
+	WORD $0x6e7ddfbf // fmul v31, v29, v29
+	CMP $2,R5
+	BLT done2
+while1:
 	MOVD a+24(FP),R2
 	MOVD depth+48(FP),R6
 	MOVD R4,R3
-	FLDPQ 0(R0),(F0,F1)
-	FLDPQ 0(R1),(F2,F3)
-loop2:
-	VLD1R (R2),[V4.D2]
-	VLD1R (R2),[V5.D2]
-	WORD $0x6e70dc84 // fmul v4, v4, v16
-	WORD $0x6e71dca5 // fmul v5, v5, v17
-	FLDPQ 0(R3),(F6,F7)
-	WORD $0x6e66dc88 // fmul v8, v4, v6
-	WORD $0x6e67dca9 // fmul v9, v5, v7
-	VMOV V8.B16,V10.B16
-	VMOV V9.B16,V11.B16
-	VFMLS V6.D2,V4.D2,V10.D2
-	VFMLS V7.D2,V5.D2,V11.D2
-	WORD $0x4e68d40c // fadd v12, v0, v8
-	WORD $0x4e69d42d // fadd v13, v1, v9
-	WORD $0x4ee0d58e // fsub v14, v12, v0
-	WORD $0x4ee1d5af // fsub v15, v13, v1
-	VFMLS V18.D2,V14.D2,V8.D2
-	VFMLS V19.D2,V15.D2,V9.D2
-	WORD $0x4eeed58e // fsub v14, v12, v14
-	WORD $0x4eefd5af // fsub v15, v13, v15
-	WORD $0x4eeed400 // fsub v0, v0, v14
-	WORD $0x4eefd421 // fsub v1, v1, v15
-	VFMLA V18.D2,V0.D2,V8.D2
-	VFMLA V19.D2,V1.D2,V9.D2
-	VMOV V12.B16,V0.B16
-	VMOV V13.B16,V1.B16
-	VFMLS V18.D2,V10.D2,V8.D2
-	VFMLS V19.D2,V11.D2,V9.D2
-	WORD $0x4e68d442 // fadd v2, v2, v8
-	WORD $0x4e69d463 // fadd v3, v3, v9
+	FLDPQ 0(R0),(F8,F9)
+	WORD $0x6e68df80 // fmul v0, v28, v8
+	WORD $0x6e69dfa1 // fmul v1, v29, v9
+	FLDPQ 0(R1),(F8,F9)
+	WORD $0x6e68df82 // fmul v2, v28, v8
+	WORD $0x6e69dfa3 // fmul v3, v29, v9
+	FLDPQ 32(R0),(F20,F21)
+	WORD $0x6e74df8c // fmul v12, v28, v20
+	WORD $0x6e75dfad // fmul v13, v29, v21
+	FLDPQ 32(R1),(F20,F21)
+	WORD $0x6e74df8e // fmul v14, v28, v20
+	WORD $0x6e75dfaf // fmul v15, v29, v21
+loop3:
+	VLD1R (R2),[V26.D2]
+	VLD1R (R2),[V27.D2]
+	FLDPQ 0(R3),(F8,F9)
+	WORD $0x6e68df44 // fmul v4, v26, v8
+	WORD $0x6e69df65 // fmul v5, v27, v9
+	VMOV V4.B16,V6.B16
+	VMOV V5.B16,V7.B16
+	VFMLS V8.D2,V26.D2,V6.D2
+	VFMLS V9.D2,V27.D2,V7.D2
+	FLDPQ 32(R3),(F20,F21)
+	WORD $0x6e74df50 // fmul v16, v26, v20
+	WORD $0x6e75df71 // fmul v17, v27, v21
+	VMOV V16.B16,V18.B16
+	VMOV V17.B16,V19.B16
+	VFMLS V20.D2,V26.D2,V18.D2
+	VFMLS V21.D2,V27.D2,V19.D2
+	WORD $0x4e64d408 // fadd v8, v0, v4
+	WORD $0x4e65d429 // fadd v9, v1, v5
+	WORD $0x4e70d594 // fadd v20, v12, v16
+	WORD $0x4e71d5b5 // fadd v21, v13, v17
+	WORD $0x4ee0d50a // fsub v10, v8, v0
+	WORD $0x4ee1d52b // fsub v11, v9, v1
+	WORD $0x4eecd696 // fsub v22, v20, v12
+	WORD $0x4eedd6b7 // fsub v23, v21, v13
+	VFMLS V30.D2,V10.D2,V4.D2
+	VFMLS V31.D2,V11.D2,V5.D2
+	VFMLS V30.D2,V22.D2,V16.D2
+	VFMLS V31.D2,V23.D2,V17.D2
+	WORD $0x4eead50a // fsub v10, v8, v10
+	WORD $0x4eebd52b // fsub v11, v9, v11
+	WORD $0x4ef6d696 // fsub v22, v20, v22
+	WORD $0x4ef7d6b7 // fsub v23, v21, v23
+	WORD $0x4eead400 // fsub v0, v0, v10
+	WORD $0x4eebd421 // fsub v1, v1, v11
+	WORD $0x4ef6d58c // fsub v12, v12, v22
+	WORD $0x4ef7d5ad // fsub v13, v13, v23
+	VFMLA V30.D2,V0.D2,V4.D2
+	VFMLA V31.D2,V1.D2,V5.D2
+	VFMLA V30.D2,V12.D2,V16.D2
+	VFMLA V31.D2,V13.D2,V17.D2
+	VMOV V8.B16,V0.B16
+	VMOV V9.B16,V1.B16
+	VMOV V20.B16,V12.B16
+	VMOV V21.B16,V13.B16
+	VFMLS V30.D2,V6.D2,V4.D2
+	VFMLS V31.D2,V7.D2,V5.D2
+	VFMLS V30.D2,V18.D2,V16.D2
+	VFMLS V31.D2,V19.D2,V17.D2
+	WORD $0x4e64d442 // fadd v2, v2, v4
+	WORD $0x4e65d463 // fadd v3, v3, v5
+	WORD $0x4e70d5ce // fadd v14, v14, v16
+	WORD $0x4e71d5ef // fadd v15, v15, v17
 	ADD R7,R2
 	ADD R8,R3
 	SUBS $1,R6
-	BNE loop2
-	VMOV V2.B16,V8.B16
-	VMOV V3.B16,V9.B16
-	WORD $0x4e68d40c // fadd v12, v0, v8
-	WORD $0x4e69d42d // fadd v13, v1, v9
-	WORD $0x4ee0d58e // fsub v14, v12, v0
-	WORD $0x4ee1d5af // fsub v15, v13, v1
-	VFMLS V18.D2,V14.D2,V8.D2
-	VFMLS V19.D2,V15.D2,V9.D2
-	WORD $0x4eeed58e // fsub v14, v12, v14
-	WORD $0x4eefd5af // fsub v15, v13, v15
-	WORD $0x4eeed400 // fsub v0, v0, v14
-	WORD $0x4eefd421 // fsub v1, v1, v15
-	VFMLA V18.D2,V0.D2,V8.D2
-	VFMLA V19.D2,V1.D2,V9.D2
-	VMOV V12.B16,V0.B16
-	VMOV V13.B16,V1.B16
+	BNE loop3
+	WORD $0x6e7cdc00 // fmul v0, v0, v28
+	WORD $0x6e7ddc21 // fmul v1, v1, v29
+	WORD $0x6e7cdc44 // fmul v4, v2, v28
+	WORD $0x6e7ddc65 // fmul v5, v3, v29
+	WORD $0x6e7cdd8c // fmul v12, v12, v28
+	WORD $0x6e7dddad // fmul v13, v13, v29
+	WORD $0x6e7cddd0 // fmul v16, v14, v28
+	WORD $0x6e7dddf1 // fmul v17, v15, v29
+	WORD $0x4e64d408 // fadd v8, v0, v4
+	WORD $0x4e65d429 // fadd v9, v1, v5
+	WORD $0x4e70d594 // fadd v20, v12, v16
+	WORD $0x4e71d5b5 // fadd v21, v13, v17
+	WORD $0x4ee0d50a // fsub v10, v8, v0
+	WORD $0x4ee1d52b // fsub v11, v9, v1
+	WORD $0x4eecd696 // fsub v22, v20, v12
+	WORD $0x4eedd6b7 // fsub v23, v21, v13
+	VFMLS V30.D2,V10.D2,V4.D2
+	VFMLS V31.D2,V11.D2,V5.D2
+	VFMLS V30.D2,V22.D2,V16.D2
+	VFMLS V31.D2,V23.D2,V17.D2
+	WORD $0x4eead50a // fsub v10, v8, v10
+	WORD $0x4eebd52b // fsub v11, v9, v11
+	WORD $0x4ef6d696 // fsub v22, v20, v22
+	WORD $0x4ef7d6b7 // fsub v23, v21, v23
+	WORD $0x4eead400 // fsub v0, v0, v10
+	WORD $0x4eebd421 // fsub v1, v1, v11
+	WORD $0x4ef6d58c // fsub v12, v12, v22
+	WORD $0x4ef7d5ad // fsub v13, v13, v23
+	VFMLA V30.D2,V0.D2,V4.D2
+	VFMLA V31.D2,V1.D2,V5.D2
+	VFMLA V30.D2,V12.D2,V16.D2
+	VFMLA V31.D2,V13.D2,V17.D2
+	VMOV V8.B16,V0.B16
+	VMOV V9.B16,V1.B16
+	VMOV V20.B16,V12.B16
+	VMOV V21.B16,V13.B16
 	FSTPQ (F0,F1),0(R0)
-	FSTPQ (F8,F9),0(R1)
+	FSTPQ (F4,F5),0(R1)
+	FSTPQ (F12,F13),32(R0)
+	FSTPQ (F16,F17),32(R1)
+	ADD $64,R0
+	ADD $64,R1
+	ADD $64,R4
+	SUB $2,R5
+	CMP $2,R5
+	BGE while1
+done2:
+	CMP $1,R5
+	BLT done5
+while4:
+	MOVD a+24(FP),R2
+	MOVD depth+48(FP),R6
+	MOVD R4,R3
+	FLDPQ 0(R0),(F8,F9)
+	WORD $0x6e68df80 // fmul v0, v28, v8
+	WORD $0x6e69dfa1 // fmul v1, v29, v9
+	FLDPQ 0(R1),(F8,F9)
+	WORD $0x6e68df82 // fmul v2, v28, v8
+	WORD $0x6e69dfa3 // fmul v3, v29, v9
+loop6:
+	VLD1R (R2),[V26.D2]
+	VLD1R (R2),[V27.D2]
+	FLDPQ 0(R3),(F8,F9)
+	WORD $0x6e68df44 // fmul v4, v26, v8
+	WORD $0x6e69df65 // fmul v5, v27, v9
+	VMOV V4.B16,V6.B16
+	VMOV V5.B16,V7.B16
+	VFMLS V8.D2,V26.D2,V6.D2
+	VFMLS V9.D2,V27.D2,V7.D2
+	WORD $0x4e64d408 // fadd v8, v0, v4
+	WORD $0x4e65d429 // fadd v9, v1, v5
+	WORD $0x4ee0d50a // fsub v10, v8, v0
+	WORD $0x4ee1d52b // fsub v11, v9, v1
+	VFMLS V30.D2,V10.D2,V4.D2
+	VFMLS V31.D2,V11.D2,V5.D2
+	WORD $0x4eead50a // fsub v10, v8, v10
+	WORD $0x4eebd52b // fsub v11, v9, v11
+	WORD $0x4eead400 // fsub v0, v0, v10
+	WORD $0x4eebd421 // fsub v1, v1, v11
+	VFMLA V30.D2,V0.D2,V4.D2
+	VFMLA V31.D2,V1.D2,V5.D2
+	VMOV V8.B16,V0.B16
+	VMOV V9.B16,V1.B16
+	VFMLS V30.D2,V6.D2,V4.D2
+	VFMLS V31.D2,V7.D2,V5.D2
+	WORD $0x4e64d442 // fadd v2, v2, v4
+	WORD $0x4e65d463 // fadd v3, v3, v5
+	ADD R7,R2
+	ADD R8,R3
+	SUBS $1,R6
+	BNE loop6
+	WORD $0x6e7cdc00 // fmul v0, v0, v28
+	WORD $0x6e7ddc21 // fmul v1, v1, v29
+	WORD $0x6e7cdc44 // fmul v4, v2, v28
+	WORD $0x6e7ddc65 // fmul v5, v3, v29
+	WORD $0x4e64d408 // fadd v8, v0, v4
+	WORD $0x4e65d429 // fadd v9, v1, v5
+	WORD $0x4ee0d50a // fsub v10, v8, v0
+	WORD $0x4ee1d52b // fsub v11, v9, v1
+	VFMLS V30.D2,V10.D2,V4.D2
+	VFMLS V31.D2,V11.D2,V5.D2
+	WORD $0x4eead50a // fsub v10, v8, v10
+	WORD $0x4eebd52b // fsub v11, v9, v11
+	WORD $0x4eead400 // fsub v0, v0, v10
+	WORD $0x4eebd421 // fsub v1, v1, v11
+	VFMLA V30.D2,V0.D2,V4.D2
+	VFMLA V31.D2,V1.D2,V5.D2
+	VMOV V8.B16,V0.B16
+	VMOV V9.B16,V1.B16
+	FSTPQ (F0,F1),0(R0)
+	FSTPQ (F4,F5),0(R1)
 	ADD $32,R0
 	ADD $32,R1
 	ADD $32,R4
-	SUBS $1,R5
-	BNE loop1
+	SUB $1,R5
+	CMP $1,R5
+	BGE while4
+done5:
 	RET
 otherSet:
 	B ·addPreciseRowGo(SB)
