@@ -173,8 +173,7 @@ func rewindCentring(m machine) {
 func centreVector(m machine) {
 	m = m.narrow()
 	m.load(crowdMean, at(centreFrom, 0))
-	m.load(crowdSpare, at(crowdCenter, 0))
-	m.do(fsub, crowdMean, crowdMean, crowdSpare)
+	m.doLoad(fsub, crowdMean, crowdMean, at(crowdCenter, 0), crowdSpare)
 	m.store(at(centreTo, 0), crowdMean)
 	for _, p := range []gpr{centreFrom, crowdCenter, centreTo} {
 		m.add(p, imm(vecBytes))

@@ -41,15 +41,15 @@ func addDeviations(m machine) {
 			m.prefetch(at(ahead, 2*vecBytes))
 			m.add(ahead, imm(4*vecBytes))
 			m.load(start, at(origin, 0))
-			loadRows(m, 0, rowsOf(x, stretch, triple))
-			for i := range vec(4) {
-				m.do(fsub, i, i, start)
+			// Taken this way round, a subtraction reads its own operand.
+			for i, place := range rowsOf(x, stretch, triple) {
+				m.doLoad(fsub, vec(i), start, place, sum)
 			}
 			m.do(fadd, 0, 0, 1)
 			m.do(fadd, 2, 2, 3)
 			m.do(fadd, 0, 0, 2)
 			m.load(sum, at(sums, 0))
-			m.do(fadd, sum, sum, 0)
+			m.do(fsub, sum, sum, 0)
 			m.store(at(sums, 0), sum)
 			for _, p := range []gpr{sums, x, origin} {
 				m.add(p, imm(bytesOf(m)))

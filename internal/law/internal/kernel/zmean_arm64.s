@@ -27,21 +27,21 @@ loop2:
 	PRFM (R15),PLDL1KEEP
 	ADD $128,R7
 	FLDPQ 0(R2),(F10,F11)
-	FLDPQ 0(R1),(F0,F1)
+	FLDPQ 0(R1),(F8,F9)
+	WORD $0x4ee8d540 // fsub v0, v10, v8
+	WORD $0x4ee9d561 // fsub v1, v11, v9
 	ADD R5<<0,R1,R15
-	FLDPQ 0(R15),(F2,F3)
+	FLDPQ 0(R15),(F8,F9)
+	WORD $0x4ee8d542 // fsub v2, v10, v8
+	WORD $0x4ee9d563 // fsub v3, v11, v9
 	ADD R5<<1,R1,R15
-	FLDPQ 0(R15),(F4,F5)
+	FLDPQ 0(R15),(F8,F9)
+	WORD $0x4ee8d544 // fsub v4, v10, v8
+	WORD $0x4ee9d565 // fsub v5, v11, v9
 	ADD R6<<0,R1,R15
-	FLDPQ 0(R15),(F6,F7)
-	WORD $0x4eead400 // fsub v0, v0, v10
-	WORD $0x4eebd421 // fsub v1, v1, v11
-	WORD $0x4eead442 // fsub v2, v2, v10
-	WORD $0x4eebd463 // fsub v3, v3, v11
-	WORD $0x4eead484 // fsub v4, v4, v10
-	WORD $0x4eebd4a5 // fsub v5, v5, v11
-	WORD $0x4eead4c6 // fsub v6, v6, v10
-	WORD $0x4eebd4e7 // fsub v7, v7, v11
+	FLDPQ 0(R15),(F8,F9)
+	WORD $0x4ee8d546 // fsub v6, v10, v8
+	WORD $0x4ee9d567 // fsub v7, v11, v9
 	WORD $0x4e62d400 // fadd v0, v0, v2
 	WORD $0x4e63d421 // fadd v1, v1, v3
 	WORD $0x4e66d484 // fadd v4, v4, v6
@@ -49,8 +49,8 @@ loop2:
 	WORD $0x4e64d400 // fadd v0, v0, v4
 	WORD $0x4e65d421 // fadd v1, v1, v5
 	FLDPQ 0(R0),(F8,F9)
-	WORD $0x4e60d508 // fadd v8, v8, v0
-	WORD $0x4e61d529 // fadd v9, v9, v1
+	WORD $0x4ee0d508 // fsub v8, v8, v0
+	WORD $0x4ee1d529 // fsub v9, v9, v1
 	FSTPQ (F8,F9),0(R0)
 	ADD $32,R0
 	ADD $32,R1
