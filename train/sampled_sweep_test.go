@@ -185,7 +185,9 @@ func TestNoSampledVerdictIsFalse(t *testing.T) {
 		})
 	}
 	t.Logf("of %d runs %d converged, and the bound covered %d of those; %d stated a bound, and %d of those held", runs, converged, covered, bounded, boundsHeld)
-	if 100*covered < 95*converged || 100*boundsHeld < 95*bounded || 3*converged < runs {
+	// Under 20 runs, 5% is less than one, and a true 95% bound would fail about half the time.
+	missesTooOften := func(held, total int) bool { return total-held > max(1, total/20) }
+	if missesTooOften(covered, converged) || missesTooOften(boundsHeld, bounded) || 3*converged < runs {
 		t.Error("the bound must cover the error in 95% of the runs, and a third must converge")
 	}
 }
