@@ -234,7 +234,7 @@ func step(s source, n int) {
 			},
 			eigen: native.Ways(eigenLibrary(n), "step", theirs.RawMatrix().Data, k, l, x, xbar, xRef, uRef, uMin, uMax),
 		}
-		if n >= 12 {
+		if n >= 8 {
 			c.target = 1
 		}
 		c.run()
